@@ -1,0 +1,1 @@
+//! The adapters, against stand-ins on loopback.

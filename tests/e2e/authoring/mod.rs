@@ -1,0 +1,1 @@
+//! Manifests, contracts and case files, good and bad.

@@ -1,0 +1,1 @@
+//! Confinement, processes and secrets.

@@ -1,0 +1,1 @@
+//! Oracles, measures, judges and coverage rules.

@@ -1,79 +1,134 @@
 //! Adapters: each turns a prompt into an `Answer`, or into its true fault.
-#![allow(unused_variables, dead_code)]
+
+mod check;
+mod command;
+mod environment;
+mod identity;
+mod pace;
+mod program;
+mod records;
+mod report;
 
 use std::{
-    collections::BTreeMap,
     path::Path,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+pub use check::{consult, verify};
+pub use identity::Identity;
 use serde_json::Value;
 
+use self::{environment::Environment, pace::Pace, program::Program};
 use crate::{
-    digest::Digest,
-    evidence::{Answer, Fault, Observation, Reply, Verification},
+    evidence::{Answer, Fault, FaultClass, Observation, Reply, Usage},
     layer::Layer,
-    manifest::{self, Suite, Verify},
+    manifest::{self, Adapter, Prices, Suite},
+    policy::{Capabilities, Limits},
     sandbox::{Sandbox, Snapshot, Workspace},
 };
 
-/// What ran, as results record it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Identity {
-    pub name: String,
-    pub adapter: manifest::Adapter,
-    pub label: Option<String>,
-    pub executable: Option<String>,
-    /// An agent CLI's own version; else a short digest of the executable.
-    pub version: Option<String>,
-    pub model: Option<String>,
-    pub parameters: BTreeMap<String, Value>,
-    /// Of all that could change an answer and is outside the workspace: settings, `pass_env` values,
-    /// the executable, scripts that `command` names, records. Never of a secret's value.
-    pub digest: Digest,
+/// One kind of target.
+trait Target: Send + Sync {
+    fn open<'a>(&'a self, setting: Setting<'a>) -> Result<Box<dyn Session<'a> + 'a>, Fault>;
+    /// Adds what it knows of itself beyond its settings.
+    fn identify(&self, _identity: &mut Identity) {}
+    /// Ends the calls in flight that no sandbox holds.
+    fn interrupt(&self) {}
+}
+
+/// A target's state during one trial.
+trait Session<'a> {
+    fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault>;
+    /// Ends the trial, and gives up the workspace if it had one.
+    fn close(self: Box<Self>) -> Option<Workspace<'a>>;
 }
 
 /// One `[runner.NAME]`, ready for use. Shared between threads.
-pub struct Runner {}
+pub struct Runner {
+    target: Box<dyn Target>,
+    identity: Identity,
+    secrets: Vec<String>,
+    prices: Option<Prices>,
+    pace: Pace,
+}
 
 impl Runner {
     /// `Err` is a fault that every launch would meet, such as an unset secret or a missing program.
-    pub fn prepare(settings: &manifest::Runner, root: &Path, sandbox: &Sandbox) -> Result<Self, Fault> {
-        todo!()
+    pub fn prepare(settings: &manifest::Runner, root: &Path, _sandbox: &Sandbox) -> Result<Self, Fault> {
+        let environment = Environment::gather(settings)?;
+        let program = || Program::find(settings, &settings.command, root, &environment);
+        let target: Box<dyn Target> = match settings.adapter {
+            Adapter::Command => Box::new(command::Command::new(settings, program()?)?),
+            Adapter::Records => Box::new(records::Records::load(settings, root)?),
+            other => return Err(launch_fault(format!("the `{other}` adapter is not built yet"))),
+        };
+        let mut identity = Identity::of(settings, &environment);
+        target.identify(&mut identity);
+        let pace = Pace::new(settings.retries);
+        Ok(Self { target, identity, secrets: environment.secrets, prices: settings.prices, pace })
     }
+
     pub fn identity(&self) -> &Identity {
-        todo!()
+        &self.identity
     }
+
     /// The values to redact, those in `home` files included.
     pub fn secrets(&self) -> Vec<String> {
-        todo!()
+        self.secrets.clone()
     }
-    /// Whether its answers are known to carry a cost, reported or priced.
+
+    /// Whether its answers are known to carry a cost, reported or priced. Records cost nothing to read.
     pub fn is_priced(&self) -> bool {
-        todo!()
+        self.prices.is_some() || matches!(self.identity.adapter, Adapter::Claude | Adapter::Records)
     }
+
     /// Begins one trial.
     pub fn open<'a>(&'a self, sandbox: &'a Sandbox, trial: Trial<'a>) -> Result<Conversation<'a>, Fault> {
-        todo!()
+        self.converse(Setting::new(sandbox, trial.suite.timeout, Some(trial)))
     }
+
     /// One self-contained question, with nothing of the project in view. For judges and proposers.
     pub fn ask(&self, sandbox: &Sandbox, prompt: &str, timeout: Duration) -> Result<Reply, Fault> {
-        todo!()
+        let answer = self.converse(Setting::new(sandbox, timeout, None))?.send(prompt, &Value::from(prompt))?;
+        let refused = answer.http.as_ref().map(|head| head.status).filter(|status| *status >= 300);
+        let trouble = match refused {
+            Some(status) => format!("answered with HTTP {status}"),
+            None if answer.crashed() => program::describe_end(&answer),
+            None => return Ok(Reply { text: answer.stdout, usage: answer.usage }),
+        };
+        let fault = Fault::new(FaultClass::Judge, format!("runner `{}` {trouble}", self.identity.name));
+        Err(Fault { usage: answer.usage.map(Box::new), ..fault })
     }
+
     /// Calls `attempt` until it needs no retry or `retries` are spent. It backs off, honours `Retry-After`,
     /// and holds back this runner's other callers after a rate limit.
     pub fn retrying<T>(&self, attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
-        todo!()
+        self.pace.retrying(attempt)
     }
+
     /// Ends every wait and call in flight.
     pub fn interrupt(&self) {
-        todo!()
+        self.pace.interrupt();
+        self.target.interrupt();
+    }
+
+    fn converse<'a>(&'a self, setting: Setting<'a>) -> Result<Conversation<'a>, Fault> {
+        Ok(Conversation { runner: self, setting, session: Some(self.target.open(setting)?), spent: None })
+    }
+
+    /// Declared prices win over a reported cost: a CLI pointed at another provider guesses its own.
+    fn priced(&self, usage: Usage) -> Usage {
+        let counted = usage.input_tokens > 0 || usage.output_tokens > 0;
+        let Some(prices) = self.prices.filter(|_| counted) else { return usage };
+        let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens);
+        let millionths = fresh as f64 * prices.input
+            + usage.cached_tokens as f64 * prices.cached.unwrap_or(prices.input)
+            + usage.output_tokens as f64 * prices.output;
+        Usage { cost: Some(millionths / 1e6), ..usage }
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Trial<'a> {
     pub suite: &'a Suite,
     pub snapshot: &'a Snapshot,
@@ -85,35 +140,109 @@ pub struct Trial<'a> {
     pub keep_workspace: bool,
 }
 
+/// Where and for how long a session runs.
+#[derive(Clone, Copy)]
+struct Setting<'a> {
+    sandbox: &'a Sandbox,
+    /// `None` for a question, which sees nothing of the project.
+    trial: Option<Trial<'a>>,
+    deadline: Instant,
+}
+
+impl<'a> Setting<'a> {
+    fn new(sandbox: &'a Sandbox, timeout: Duration, trial: Option<Trial<'a>>) -> Self {
+        Self { sandbox, trial, deadline: deadline_after(timeout) }
+    }
+
+    fn limits(&self) -> Limits {
+        self.trial.map(|trial| trial.suite.limits).unwrap_or_default()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.trial.map(|trial| trial.suite.capabilities.clone()).unwrap_or_default()
+    }
+}
+
 /// One trial's turns. The suite's timeout covers them all.
 pub struct Conversation<'a> {
     runner: &'a Runner,
+    setting: Setting<'a>,
+    /// `None` after a fault.
+    session: Option<Box<dyn Session<'a> + 'a>>,
+    spent: Option<Usage>,
 }
 
 impl<'a> Conversation<'a> {
     /// `input` is what `http`, `mcp` and argument templates use; the others send `prompt`.
     /// A crash is an `Answer`: the scorer decides whether its stderr makes it a fault.
+    /// A fault ends the conversation, and carries all that the trial spent and was refused.
     pub fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
-        todo!()
+        let session = self.session.as_mut().ok_or_else(already_ended)?;
+        let started = Instant::now();
+        match session.send(prompt, input) {
+            Ok(answer) => {
+                let usage = answer.usage.map(|usage| self.runner.priced(usage));
+                self.spent = Usage::total([self.spent, usage]);
+                Ok(Answer { usage, duration_ms: started.elapsed().as_millis() as u64, ..answer })
+            }
+            Err(mut fault) => {
+                let workspace = self.session.take().and_then(|session| session.close());
+                if let Some(Ok(aftermath)) = workspace.map(|mut workspace| workspace.aftermath()) {
+                    fault.denied.extend(aftermath.denied);
+                    fault.denied.sort();
+                    fault.denied.dedup();
+                }
+                let last = fault.usage.take().map(|usage| self.runner.priced(*usage));
+                Err(Fault { usage: Usage::total([self.spent, last]).map(Box::new), ..fault })
+            }
+        }
     }
+
     /// Fills in files, refusals and opens. An adapter that touches no workspace has opened nothing.
     pub fn finish(self, observation: &mut Observation) -> Result<Option<Workspace<'a>>, Fault> {
-        todo!()
+        let charged = |fault| Fault { usage: self.spent.map(Box::new), ..fault };
+        let Some(mut workspace) = self.session.ok_or_else(already_ended)?.close() else {
+            observation.opened = Some(Vec::new());
+            let trial = self.setting.trial.filter(|trial| trial.keep_workspace);
+            let untouched = |trial: Trial| self.setting.sandbox.workspace(trial.layer, &check::policy(trial.suite));
+            return trial.map(untouched).transpose().map_err(charged);
+        };
+        let aftermath = workspace.aftermath().map_err(charged)?;
+        observation.files = aftermath.files;
+        observation.deleted = aftermath.deleted;
+        observation.denied = aftermath.denied;
+        observation.opened = aftermath.opened;
+        Ok(Some(workspace))
     }
 }
 
-/// Runs a `verify` program on its own copy of `finished`, with `files` and then its edit applied.
-pub fn verify(finished: &Workspace, suite: &Suite, verify: &Verify, files: &Layer, stdin: &str) -> Verification {
-    todo!()
+fn deadline_after(timeout: Duration) -> Instant {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    Instant::now() + timeout.min(YEAR)
 }
 
-/// Runs an oracle program in a fresh workspace holding `layer`, which has the withheld files that it names.
-pub fn consult(
-    sandbox: &Sandbox,
-    suite: &Suite,
-    layer: &Layer,
-    command: &[String],
-    stdin: &str,
-) -> Result<Reply, Fault> {
-    todo!()
+/// The one class that `fail_on` can never turn into the target's failure.
+fn launch_fault(message: impl Into<String>) -> Fault {
+    Fault::new(FaultClass::Launch, message)
+}
+
+fn already_ended() -> Fault {
+    launch_fault("the trial has already ended in a fault")
+}
+
+/// The end of a text on one line, short enough for a message. It is cut between words, since
+/// redaction would not know part of a secret.
+fn excerpt(text: &str) -> String {
+    const MOST: usize = 500;
+    let mut length = 0;
+    let fits = |word: &&str| {
+        length += word.len() + 1;
+        length <= MOST
+    };
+    let mut words: Vec<&str> = text.split_whitespace().rev().take_while(fits).collect();
+    if length > MOST {
+        words.push("…");
+    }
+    words.reverse();
+    words.join(" ")
 }

@@ -1,0 +1,102 @@
+//! What ran, and a digest that changes whenever its answers could.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File, Metadata},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::environment::Environment;
+use crate::{
+    digest::{Digest, Hasher},
+    manifest,
+};
+
+/// What ran, as results record it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Identity {
+    pub name: String,
+    pub adapter: manifest::Adapter,
+    pub label: Option<String>,
+    pub executable: Option<String>,
+    /// An agent CLI's own version; else a short digest of the executable.
+    pub version: Option<String>,
+    pub model: Option<String>,
+    pub parameters: BTreeMap<String, Value>,
+    /// Of all that could change an answer and is outside the workspace: settings, `pass_env` values,
+    /// the executable, scripts that `command` names, records. Never of a secret's value.
+    pub digest: Digest,
+}
+
+impl Identity {
+    pub(super) fn of(settings: &manifest::Runner, environment: &Environment) -> Self {
+        // Left out: what only names or paces the runner, and host paths, which differ between machines.
+        let telling = manifest::Runner {
+            name: String::new(),
+            place: manifest::Place::default(),
+            label: None,
+            retries: 0,
+            concurrency: None,
+            read: settings.read.iter().map(|path| path.file_name().unwrap_or_default().into()).collect(),
+            home: settings.home.keys().map(|destination| (destination.clone(), PathBuf::new())).collect(),
+            ..settings.clone()
+        };
+        let is_public = |(_, value): &(&String, &String)| !environment.secrets.iter().any(|s| s == value.trim());
+        let variables: Vec<_> = environment.variables.iter().filter(is_public).collect();
+        Self {
+            name: settings.name.clone(),
+            adapter: settings.adapter,
+            label: settings.label.clone(),
+            executable: None,
+            version: None,
+            model: settings.model.clone(),
+            parameters: settings.parameters.clone(),
+            digest: Digest::of_json(&(telling, variables)),
+        }
+    }
+
+    pub(super) fn absorb(&mut self, more: Digest) {
+        self.digest = Hasher::default().field(self.digest.0).field(more.0).finish();
+    }
+}
+
+/// Below this, hashing is as quick as looking a digest up.
+const WORTH_REMEMBERING: u64 = 256 << 10;
+
+/// The digest of these files' contents. Large ones are read once, and again whenever one's inode changes.
+pub fn fingerprint(files: &[PathBuf], root: &Path) -> io::Result<Digest> {
+    let hash = || {
+        let mut hasher = Hasher::default();
+        for file in files {
+            hasher.field(Digest::of_reader(io::BufReader::with_capacity(1 << 16, File::open(file)?))?.0);
+        }
+        Ok(hasher.finish())
+    };
+    let states = files.iter().map(fs::metadata).collect::<io::Result<Vec<_>>>()?;
+    if states.iter().map(Metadata::len).sum::<u64>() < WORTH_REMEMBERING {
+        return hash();
+    }
+    // Unlike the modification time, no program can set the change time back.
+    let stamps: Vec<_> = states.iter().map(|s| (s.dev(), s.ino(), s.len(), s.ctime(), s.ctime_nsec())).collect();
+    let folder = root.join(".trialrun/cache/programs");
+    let entry = folder.join(Digest::of_json(&stamps).hex());
+    if let Some(known) = fs::read_to_string(&entry).ok().and_then(|text| text.parse().ok()) {
+        return Ok(known);
+    }
+    // A file changed just now could change again within one tick of its file system's clock.
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
+    let is_settled = states.iter().all(|state| state.ctime() + 2 < now);
+    let digest = hash()?;
+    if is_settled && root.join(".trialrun").is_dir() {
+        // Without the entry, the next run only hashes again.
+        let _ = fs::create_dir_all(folder).and_then(|()| fs::write(entry, digest.to_string()));
+    }
+    Ok(digest)
+}

@@ -1,94 +1,95 @@
 //! The small languages that users write: CEL, templates, regular expressions and JSON Schema.
 //! Each value is compiled when it is made, cheap to clone, and stored as its source.
-#![allow(unused_variables, dead_code)]
 
-use serde::{Deserialize, Serialize};
+mod answer;
+mod cel_functions;
+mod cel_tree;
+mod cel_values;
+mod compare;
+mod expression;
+mod pattern;
+mod scope;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+pub use answer::json_of;
+pub use cel_tree::{EVERY_ITEM, ONE_ITEM, Read};
+pub use compare::{kind_of, pair_up, same, subset};
+pub use expression::{Expr, NoValue};
+pub use pattern::{Pattern, Schema};
+pub use scope::{EVIDENCE, Scope};
 use serde_json::Value;
+pub use template::{Reader, Template};
 
-use crate::evidence::Observation;
+/// The prompt for an input when there is no template: a string as it is, anything else as JSON.
+pub fn prompt_for(input: &Value) -> String {
+    input.as_str().map_or_else(|| input.to_string(), str::to_owned)
+}
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Expr(String);
+/// Compiles each distinct source once.
+struct Compiled<T>(Mutex<Option<HashMap<String, Arc<T>>>>);
 
-impl Expr {
-    pub fn new(source: &str) -> Result<Self, String> {
-        Ok(Self(source.into()))
+impl<T> Compiled<T> {
+    /// Patterns can be built from answers, so the cache must not grow with the run.
+    const CAPACITY: usize = 1024;
+
+    const fn new() -> Self {
+        Self(Mutex::new(None))
     }
-    pub fn source(&self) -> &str {
-        &self.0
-    }
-    /// The variables that it reads and does not bind itself.
-    pub fn variables(&self) -> &[String] {
-        &[]
-    }
-    pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
-        todo!()
+
+    fn get(&self, source: &str, compile: impl FnOnce() -> Result<T, String>) -> Result<Arc<T>, String> {
+        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = lock().get_or_insert_default().get(source) {
+            return Ok(known.clone());
+        }
+        let compiled = Arc::new(compile()?);
+        let mut guard = lock();
+        let cache = guard.get_or_insert_default();
+        if cache.len() >= Self::CAPACITY {
+            cache.clear();
+        }
+        cache.insert(source.into(), compiled.clone());
+        Ok(compiled)
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Template(String);
+/// Compares, shows and stores a compiled value as its source.
+macro_rules! stands_for_its_source {
+    ($name:ty, $source:ty, $compile:expr) => {
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                self.source() == other.source()
+            }
+        }
 
-impl Template {
-    pub fn new(source: &str) -> Result<Self, String> {
-        Ok(Self(source.into()))
-    }
-    pub fn source(&self) -> &str {
-        &self.0
-    }
-    pub fn variables(&self) -> &[String] {
-        &[]
-    }
-    /// The literal paths given to `read()`.
-    pub fn reads(&self) -> &[String] {
-        &[]
-    }
-    /// Returns the text, and the paths that `read()` inlined.
-    pub fn render(&self, scope: &Scope, read: Reader) -> Result<(String, Vec<String>), String> {
-        todo!()
-    }
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Debug::fmt(self.source(), f)
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serde::Serialize::serialize(self.source(), serializer)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <$source as serde::Deserialize>::deserialize(deserializer)
+                    .and_then(|source| $compile(source).map_err(serde::de::Error::custom))
+            }
+        }
+    };
 }
 
-/// Gives a workspace file's text to `read()`.
-pub type Reader = std::sync::Arc<dyn Fn(&str) -> Result<String, String> + Send + Sync>;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pattern(String);
-
-impl Pattern {
-    pub fn new(source: &str) -> Result<Self, String> {
-        Ok(Self(source.into()))
-    }
-    pub fn source(&self) -> &str {
-        &self.0
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Schema(Value);
-
-impl Schema {
-    pub fn new(source: Value) -> Result<Self, String> {
-        Ok(Self(source))
-    }
-}
-
-/// The variables that expressions and templates see.
-#[derive(Default)]
-pub struct Scope<'a> {
-    life: std::marker::PhantomData<&'a ()>,
-}
-
-impl<'a> Scope<'a> {
-    /// `input`, `data` and every evidence variable, `steps` included.
-    pub fn of_trial(input: &'a Value, data: &'a Value, observation: &'a Observation) -> Self {
-        todo!()
-    }
-    pub fn with(self, name: &'static str, value: &'a Value) -> Self {
-        todo!()
-    }
-    /// All variables as one JSON object.
-    pub fn to_json(&self) -> Value {
-        todo!()
-    }
-}
+stands_for_its_source!(Expr, String, |source: String| Expr::new(&source));
+stands_for_its_source!(Template, String, |source: String| Template::new(&source));
+stands_for_its_source!(Pattern, String, |source: String| Pattern::new(&source));
+stands_for_its_source!(Schema, Value, Schema::new);

@@ -1,0 +1,162 @@
+//! Jinja templates: strict about undefined values, with no escaping and bounded work.
+
+use std::{
+    io,
+    sync::{Arc, LazyLock, Mutex},
+};
+
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value,
+    syntax::SyntaxConfig,
+    value::{Serde, ValueKind},
+};
+use regex::Regex;
+
+use super::{Compiled, Scope};
+
+const MAX_BYTES: usize = 1 << 20;
+const MAX_RENDERED: usize = 64 << 20;
+const MAX_RECURSION: usize = 100;
+const NAME: &str = "template";
+
+/// Gives a workspace file's text to `read()`.
+pub type Reader = Arc<dyn Fn(&str) -> Result<String, String> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Template(Arc<Program>);
+
+struct Program {
+    source: String,
+    environment: Environment<'static>,
+    variables: Vec<String>,
+    reads: Vec<String>,
+}
+
+impl Template {
+    pub fn new(source: &str) -> Result<Self, String> {
+        static PROGRAMS: Compiled<Program> = Compiled::new();
+        PROGRAMS.get(source, || compile(source)).map(Self)
+    }
+
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    pub fn variables(&self) -> &[String] {
+        &self.0.variables
+    }
+
+    /// The literal paths given to `read()`.
+    pub fn reads(&self) -> &[String] {
+        &self.0.reads
+    }
+
+    /// Returns the text, and the paths that `read()` inlined.
+    pub fn render(&self, scope: &Scope, read: Reader) -> Result<(String, Vec<String>), String> {
+        let inlined = Arc::new(Mutex::new(Vec::<String>::new()));
+        let noted = inlined.clone();
+        let read = Value::from_function(move |path: String| {
+            let text = read(&path).map_err(|why| Error::new(ErrorKind::InvalidOperation, why))?;
+            noted.lock().expect("no panic while noting").push(path);
+            Ok::<_, Error>(text)
+        });
+        let known = self.variables().iter().filter_map(|name| Some((name.as_str(), scope.get(name).ok()?)));
+        let context = known.map(|(name, value)| (name, Value::from(Serde(value)))).chain([("read", read)]);
+        let mut output = Bounded(Vec::new());
+        let template = self.0.environment.get_template(NAME).expect("added when compiled");
+        if let Err(error) = template.render_captured_to(Value::from_pairs(context), &mut output) {
+            let missing = self.variables().iter().find_map(|name| scope.get(name).err());
+            return Err(match (error.kind(), missing) {
+                (ErrorKind::UndefinedError, Some(why)) => why,
+                (ErrorKind::WriteFailure, _) => format!("the template gives more than {} MiB", MAX_RENDERED >> 20),
+                _ => describe(&error, self.source()),
+            });
+        }
+        let mut inlined = inlined.lock().expect("no panic while noting").clone();
+        inlined.sort();
+        inlined.dedup();
+        Ok((String::from_utf8(output.0).map_err(|error| error.to_string())?, inlined))
+    }
+
+    /// Renders where there is no workspace to read.
+    pub fn render_without_files(&self, scope: &Scope) -> Result<String, String> {
+        let refuse: Reader = Arc::new(|_| Err("`read()` works only in prompts".into()));
+        self.render(scope, refuse).map(|(text, _)| text)
+    }
+}
+
+static BASE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().expect("default delimiters"));
+    environment.set_recursion_limit(MAX_RECURSION);
+    // Values print as JSON, as they do with no template, and not as Python would print them.
+    environment.set_formatter(|output, _, value| {
+        match value.kind() {
+            ValueKind::String | ValueKind::Undefined => write!(output, "{value}"),
+            _ => output.write_str(&serde_json::to_string(value).unwrap_or_else(|_| value.to_string())),
+        }
+        .map_err(Error::from)
+    });
+    environment
+});
+
+fn compile(source: &str) -> Result<Program, String> {
+    if source.len() > MAX_BYTES {
+        return Err(format!("the template has {} bytes, and the limit is {MAX_BYTES}", source.len()));
+    }
+    let mut environment = BASE.clone();
+    environment.add_template_owned(NAME, source.to_owned()).map_err(|error| describe(&error, source))?;
+    let undeclared = environment.get_template(NAME).expect("just added").undeclared_variables(false);
+    let calls_read = undeclared.contains("read");
+    let is_function = |name: &str| name == "read" || BASE.globals().any(|global| global.0 == name);
+    let mut variables: Vec<_> = undeclared.into_iter().filter(|name| !is_function(name)).collect();
+    variables.sort();
+    let reads = if calls_read { literal_reads(source) } else { Vec::new() };
+    Ok(Program { source: source.into(), environment, variables, reads })
+}
+
+/// The library does not expose its syntax tree, so this looks inside tags, past comments and raw blocks.
+fn literal_reads(source: &str) -> Vec<String> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [
+            r"(?s)\{#.*?#\}|\{%[-+]?\s*raw\s*[-+]?%\}.*?endraw\s*[-+]?%\}|(\{\{.*?\}\}|\{%.*?%\})",
+            r#"[^.\w]read\s*\(\s*(?:"([^"\\]*)"|'([^'\\]*)')\s*\)"#,
+        ]
+        .map(|source| Regex::new(source).expect("a valid pattern"))
+    });
+    let [tag, call] = &*PATTERNS;
+    let tags = tag.captures_iter(source).filter_map(|found| found.get(1));
+    let calls = tags.flat_map(|tag| call.captures_iter(tag.as_str()));
+    let mut paths: Vec<String> = calls.map(|found| found.extract::<1>().1[0].into()).collect();
+    paths.sort();
+    paths.dedup();
+    paths
+}
+
+fn describe(error: &Error, source: &str) -> String {
+    let what = match (error.kind(), error.detail()) {
+        (ErrorKind::InvalidOperation, Some(detail)) => detail.into(),
+        (kind, Some(detail)) => format!("{kind}: {detail}"),
+        (kind, None) => kind.to_string(),
+    };
+    let line = error.line().unwrap_or(1);
+    let text = source.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim();
+    format!("{what}, in line {line} of the template: {}", text.chars().take(100).collect::<String>())
+}
+
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_RENDERED {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

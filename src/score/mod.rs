@@ -1,15 +1,36 @@
 //! Oracles, measures and statistics: pure functions of evidence and contract.
-#![allow(unused_variables, dead_code)]
+
+mod calibration;
+mod coverage;
+mod crash;
+mod defects;
+mod ending;
+mod findings;
+mod judge;
+mod matcher;
+mod measures;
+mod oracle;
+mod question;
+mod shapes;
+pub mod stats;
+mod tally;
+mod trial;
+mod uses;
 
 use std::collections::BTreeMap;
 
+pub use calibration::Calibration;
+pub use measures::{Measured, Measures, Standing};
+pub use question::{Asks, Question};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use shapes::Shapes;
+pub use tally::Tally;
 
 use crate::{
     digest::Digest,
-    evidence::{Fault, Observation},
-    manifest::{Case, Contract, CoverageRule, Oracle, Place, Suite, Threshold},
+    evidence::Fault,
+    manifest::{Contract, Place, Suite},
 };
 
 /// Raised whenever the same evidence and contract would score differently.
@@ -19,18 +40,15 @@ pub const VERSION: u32 = 1;
 #[derive(Clone, Debug)]
 pub struct Scored {
     pub outcome: Outcome,
-    /// Of the answer: text, exit, status and files of every turn, but no timings.
+    /// Of the answer: text, exit, status, tool calls and files of every turn, but no timings.
     pub answer: Digest,
     /// Of which oracles held.
     pub checks: u64,
-    /// Of the value of `stable`.
+    /// Of the value of `stable`; zero where it has none.
     pub stable: u64,
     /// Its part in each metric, ungated oracle, `recall` and `clean_precision`.
     pub tallies: Box<[Tally]>,
 }
-
-#[derive(Clone, Debug)]
-pub struct Tally {}
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
@@ -58,139 +76,29 @@ pub struct Check {
 pub struct Scorer<'a> {
     pub suite: &'a Suite,
     pub contract: &'a Contract,
+    /// Everything that trials are tallied for, by name.
+    gauges: BTreeMap<&'a str, tally::Gauge>,
+    /// The contract's `artifacts`, each with its glob if it is one.
+    artifacts: Vec<(&'a str, Option<globset::GlobSet>)>,
+    judge_identity: Digest,
+    program_identity: Digest,
 }
 
 impl<'a> Scorer<'a> {
     pub fn new(suite: &'a Suite, contract: &'a Contract) -> Self {
-        todo!()
+        let glob = |path: &String| crate::manifest::globs(std::slice::from_ref(path)).ok();
+        Self {
+            suite,
+            contract,
+            gauges: tally::gauges(suite, contract),
+            artifacts: contract.artifacts.iter().map(|path| (path.as_str(), glob(path))).collect(),
+            judge_identity: Digest::default(),
+            program_identity: Digest::default(),
+        }
     }
-    /// Applies `fail_on`, `output`, `artifacts`, the crash rules and every oracle. A question with no reply is a `judge` fault.
-    pub fn trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> Scored {
-        todo!()
-    }
-    /// Every check of a trial, for reports.
-    pub fn checks(&self, case: &Case, observation: &Observation) -> Vec<Check> {
-        todo!()
-    }
-    /// What must still be asked before `trial` and `holds` (for the `extra` oracles) can decide; nothing
-    /// that cannot change the result. Call again after the replies are stored, until it is empty.
-    pub fn questions(&self, case: &Case, observation: &Observation, extra: &[&Oracle]) -> Vec<Question> {
-        todo!()
-    }
-    /// One oracle alone, such as a `signature`.
-    pub fn holds(&self, oracle: &Oracle, case: &Case, observation: &Observation) -> Result<bool, Fault> {
-        todo!()
-    }
-    /// Whether a probe's trial failed, or its own metrics or findings miss a threshold. `None` for a fault.
-    pub fn goes_wrong(&self, scored: &Scored) -> Option<bool> {
-        todo!()
-    }
-    /// `cases` holds `repetitions` entries per case; `None` was never launched.
-    pub fn measures(&self, cases: &[Vec<Option<&Scored>>]) -> Measures {
-        todo!()
-    }
-    /// The observation that calibration example `index` stands for, with its case.
-    pub fn example(&self, index: usize) -> (Case, Observation) {
-        todo!()
-    }
-    /// The judge questions about that example.
-    pub fn example_questions(&self, index: usize) -> Vec<Question> {
-        todo!()
-    }
-    /// Takes each example's index with its observation and replies, once per attempt.
-    pub fn calibration(&self, judged: &[(usize, &Observation)]) -> Calibration {
-        todo!()
-    }
-}
 
-pub struct Question {
-    /// Its key in `Observation::replies`.
-    pub key: Digest,
-    pub asks: Asks,
-}
-
-pub enum Asks {
-    Judge { prompt: String },
-    Program { command: Vec<String>, stdin: String },
-}
-
-impl Question {
-    /// Why a reply is no verdict, so that a judge can be asked again.
-    pub fn reject(&self, reply: &str) -> Option<String> {
-        todo!()
-    }
-}
-
-pub struct Measures {
-    /// `pass_rate`, every metric and every measure that a threshold names.
-    pub values: BTreeMap<String, Measured>,
-    pub standing: Standing,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Standing {
-    Meets,
-    DoesNotMeet,
-    Unmeasured,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Measured {
-    pub value: Option<f64>,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-    /// Such as `>= 0.8`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub threshold: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub decision: Option<Standing>,
-    /// Why it could not be decided.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub basis: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Calibration {
-    pub examples: usize,
-    pub verdicts: usize,
-    pub agreement: Option<f64>,
-    pub kappa: Option<f64>,
-    pub min_agreement: f64,
-    pub decision: Standing,
-    /// The examples on which the judge and the label differ.
-    pub disagreements: Vec<Place>,
-}
-
-/// What the coverage rules need to know of a suite's clean trials, gathered as they come. Small, and independent of their order.
-#[derive(Default)]
-pub struct Shapes {}
-
-impl Shapes {
-    pub fn add(&mut self, case: &Case, observation: &Observation) {
-        todo!()
-    }
-    /// The relevant rules that these cases do not meet, each with a message that says what to add.
-    pub fn gaps(&self, contract: &Contract, cases: &[&Case]) -> Vec<(CoverageRule, String)> {
-        todo!()
-    }
-}
-
-pub mod stats {
-    /// The 95% Wilson interval.
-    pub fn wilson(rate: f64, n: usize) -> (f64, f64) {
-        todo!()
-    }
-    /// One-sided: that the first group goes wrong more often. Each is (wrong, all).
-    pub fn fisher(first: (usize, usize), second: (usize, usize)) -> f64 {
-        todo!()
-    }
-    /// The exact chance of at least `lost` of `lost + gained` fair coin flips.
-    pub fn sign_test(lost: usize, gained: usize) -> f64 {
-        todo!()
-    }
-    /// A comparison that floating-point rounding cannot decide.
-    pub fn at_least(value: f64, bound: f64) -> bool {
-        todo!()
+    /// Ties stored replies to who gave them: digests of the judge's settings and of the oracle programs' files.
+    pub fn answered_by(self, judge: Digest, programs: Digest) -> Self {
+        Self { judge_identity: judge, program_identity: programs, ..self }
     }
 }

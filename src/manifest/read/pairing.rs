@@ -1,0 +1,105 @@
+//! What only shows when a suite, its contract and its runners are seen together.
+
+use super::{contracts::Outline, oracles::EVIDENCE, reader::Reader, runners::Runners, thresholds};
+use crate::manifest::{
+    Adapter, Case, Contract, ProbeClass, Runner, StepInput, Suite, Tier,
+    defect::{quoted, suggest},
+    tree::Node,
+};
+
+/// Settles whether the suite is live, and checks that it can measure what it says.
+pub fn pair(
+    reader: &mut Reader,
+    suite: &mut Suite,
+    node: &Node,
+    contract: &Contract,
+    outline: &Outline,
+    runners: &Runners,
+) {
+    thresholds::check(reader, suite, node, outline);
+    for runner in suite.runners.iter().filter_map(|name| runners.sure(name)) {
+        check_evidence(reader, runner, contract, outline);
+        if runner.adapter == Adapter::Mcp {
+            contract.cases.iter().for_each(|case| check_tools(reader, runner, case));
+        }
+    }
+    let names = suite.runners.iter().chain(contract.judge.as_ref().map(|judge| &judge.runner));
+    if let Some(live) = names.filter_map(|name| runners.all.get(name)).find(|runner| runner.is_live()) {
+        suite.live = true;
+        suite.tier = node.choice("tier").unwrap_or(Tier::Smoke);
+        check_live(reader, suite, node, contract, live);
+    }
+}
+
+fn check_live(reader: &mut Reader, suite: &Suite, node: &Node, contract: &Contract, runner: &Runner) {
+    let live = format!("suite {} is live, through runner {},", quoted(&suite.id), quoted(&runner.name));
+    let lacks = |key| node.entry(key).is_none_or(|entry| !entry.value.is_bad() && entry.value.as_entries().is_empty());
+    if suite.tier == Tier::Deterministic {
+        let help = "set `tier` to \"smoke\" or \"full\"";
+        reader.error(node.at("tier"), format!("{live} so it cannot be on the deterministic tier"), help);
+    }
+    if lacks("thresholds") {
+        let help = "models are noisy, so say how much may fail, as in thresholds = { pass_rate = \">= 0.9\" }";
+        reader.error(node.at("thresholds"), format!("{live} and declares no `thresholds`"), help);
+    }
+    if lacks("floors")
+        && let Some(probe) = contract.probes.iter().find(|probe| probe.class != ProbeClass::Canary)
+    {
+        let help = format!("say what share of its probes must be caught, as in floors = {{ {} = 0.8 }}", probe.class);
+        reader.error(node.at("floors"), format!("{live} and has probes but declares no `floors`"), help);
+    }
+}
+
+fn supplies(runner: &Runner, variable: &str) -> bool {
+    use Adapter::*;
+    let has_workspace = runner.adapter.is_agent() || !runner.command.is_empty();
+    match variable {
+        "http" => runner.adapter == Http,
+        "record" => runner.adapter == Records,
+        "files" | "deleted" | "denied" => has_workspace,
+        "stderr" => !matches!(runner.adapter, Chat | Http | Mcp),
+        "tools" => runner.adapter != Http,
+        "usage" => !matches!(runner.adapter, Http | Mcp),
+        "duration_ms" => runner.adapter != Records,
+        _ => true,
+    }
+}
+
+fn check_evidence(reader: &mut Reader, runner: &Runner, contract: &Contract, outline: &Outline) {
+    let who = || format!("runner {} (the `{}` adapter)", quoted(&runner.name), runner.adapter);
+    for (variable, place) in outline.variables.iter().filter(|(variable, _)| !supplies(runner, variable)) {
+        let supplied: Vec<_> = EVIDENCE.iter().filter(|name| supplies(runner, name)).map(|name| quoted(name)).collect();
+        let help = format!("use another runner, or read what this one gives: {}", supplied.join(", "));
+        reader.error(place, format!("{} cannot supply `{variable}`", who()), help);
+    }
+    if !contract.artifacts.is_empty() && !supplies(runner, "files") {
+        let help = "remove `artifacts`, or use a runner that works in a workspace";
+        reader.error(&outline.artifacts, format!("{} cannot leave `artifacts`", who()), help);
+    }
+}
+
+fn check_tools(reader: &mut Reader, runner: &Runner, case: &Case) {
+    let steps = case.steps.iter().filter_map(|step| match &step.says {
+        StepInput::Input(input) => Some((input, &step.place)),
+        _ => None,
+    });
+    for (input, place) in steps.chain(case.steps.is_empty().then_some((&case.input, &case.place))) {
+        if let Some(tool) = input["tool"].as_str().filter(|tool| !runner.tools.iter().any(|known| known == tool)) {
+            let help = suggest(tool, runner.tools.iter().map(String::as_str), "add it to the runner's `tools`");
+            reader.error(
+                place,
+                format!("runner {} may not call the tool {}", quoted(&runner.name), quoted(tool)),
+                help,
+            );
+        }
+    }
+}
+
+pub fn check_judge(reader: &mut Reader, contract: &Contract, runners: &Runners) {
+    let Some(judge) = contract.judge.as_ref().filter(|judge| !judge.runner.is_empty()) else { return };
+    runners.check_reference(reader, &judge.runner, &judge.place);
+    if let Some(Runner { adapter: adapter @ (Adapter::Mcp | Adapter::Records), .. }) = runners.sure(&judge.runner) {
+        let message = format!("runner {} has the `{adapter}` adapter, which cannot judge", quoted(&judge.runner));
+        reader.error(&judge.place, message, "use a `chat` runner, an agent or a command");
+    }
+}

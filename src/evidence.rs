@@ -12,7 +12,7 @@ use crate::digest::Digest;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Observation {
-    /// One per step; a case without steps has one. Fewer if the target crashed on the way.
+    /// One per step; a case without steps has one. Fewer if a step could not be built from the answers before it.
     pub turns: Vec<Answer>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, FileState>,
@@ -234,7 +234,7 @@ pub struct Fault {
     /// It holds the wait that the other side asked for, else zero.
     #[serde(skip)]
     pub retry_after: Option<Duration>,
-    /// Read from the target's stderr, so `fail_on` and a runner-wide stop should not trust it blindly.
+    /// Read from the target's stderr, and so never retried.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub guessed: bool,
     /// What confinement refused before the fault.
@@ -250,6 +250,11 @@ impl Fault {
     pub fn new(class: FaultClass, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { class, message, retry_after: None, guessed: false, denied: Vec::new(), usage: None }
+    }
+
+    /// Whether it arose before the target could say anything about a case.
+    pub fn is_about_the_host(&self) -> bool {
+        !self.guessed && matches!(self.class, FaultClass::Launch | FaultClass::Auth | FaultClass::Budget)
     }
 
     pub fn retry_after(self, wait: Duration) -> Self {

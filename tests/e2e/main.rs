@@ -2,7 +2,12 @@
 
 mod adapters;
 mod authoring;
+mod history;
 mod isolation;
+mod mutation;
+mod onboarding;
 mod pipeline;
 mod project;
+mod reports;
 mod scoring;
+mod strength;

@@ -1,0 +1,19 @@
+use super::{Exit, Global, output};
+use crate::{report::text::inert, stage::history};
+
+/// Make a run the baseline, one file per suite and runner, to be committed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  trialrun run && trialrun accept")]
+pub struct Args {
+    /// A run's id or folder [default: the newest]
+    run: Option<String>,
+}
+
+impl Args {
+    pub fn run(&self, global: &Global) -> Exit {
+        let project = global.load()?;
+        let paths = history::accept(&project, &global.stored(self.run.as_deref())?)?;
+        let lines = paths.iter().map(|path| path.strip_prefix(&project.root).unwrap_or(path).to_string_lossy());
+        output::print(&lines.map(|path| format!("wrote {}\n", inert(&path))).collect::<String>()).map(|()| 0)
+    }
+}

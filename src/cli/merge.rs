@@ -1,0 +1,24 @@
+use std::path::PathBuf;
+
+use super::{Exit, Global, output::Reports};
+use crate::stage;
+
+/// Join shards into one run, and apply the thresholds
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  trialrun merge shards/*")]
+pub struct Args {
+    /// Shards' run folders, or folders that hold them
+    #[arg(value_name = "DIR", required = true)]
+    folders: Vec<PathBuf>,
+    #[command(flatten)]
+    reports: Reports,
+}
+
+impl Args {
+    pub fn run(&self, global: &Global) -> Exit {
+        let root = global.root()?;
+        self.reports.withhold(&root)?;
+        let outcome = stage::merge(&root, &self.folders).and_then(|merged| Ok(merged.score()?.1));
+        self.reports.deliver(global, outcome)
+    }
+}

@@ -1,0 +1,7 @@
+//! Views of a result.
+
+pub mod history;
+pub mod plan;
+pub mod progress;
+pub mod terminal;
+pub mod text;

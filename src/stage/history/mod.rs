@@ -1,0 +1,13 @@
+//! Evidence over time: baselines, comparisons and trends.
+
+mod baseline;
+mod compare;
+mod outline;
+mod trend;
+mod warnings;
+
+pub(super) use baseline::replay;
+pub use baseline::{accept, baselines};
+pub use compare::{Change, Comparison, Pair, compare};
+pub use outline::{CaseOutline, Outline, differences};
+pub use trend::{Series, trend};

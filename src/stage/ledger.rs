@@ -1,0 +1,447 @@
+//! Every trial's score, kept small. The evidence itself stays in the log.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::{OnceLock, RwLock, RwLockReadGuard},
+};
+
+use super::{
+    Evaluation, Plan,
+    candidates::Candidates,
+    hollow::{self, HollowKind},
+};
+use crate::{
+    evidence::{DenialKind, Observation, Usage},
+    manifest::{Case, Contract, Oracle, Probe, Split, Suite, Way},
+    score::{Outcome, Scored, Scorer, Shapes},
+    store::{self, ArmKind, Evidence, LogReader, Record, Tail, TrialName, TrialRecord},
+};
+
+/// See [`ArmKind`]. A probe is named by its index in the contract.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Arm {
+    Clean,
+    Survey { shard: u32 },
+    Repeat,
+    Edited(u32),
+    Restored(u32),
+    Planted(u32),
+    Hollow(HollowKind),
+    Calibration,
+}
+
+impl Arm {
+    pub fn probe(self) -> Option<u32> {
+        match self {
+            Self::Edited(probe) | Self::Restored(probe) | Self::Planted(probe) => Some(probe),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TrialKey {
+    pub arm: Arm,
+    /// Its index in the contract, or that of a calibration example.
+    pub case: u32,
+    pub repetition: u32,
+}
+
+/// The trials that a decision still needs.
+pub type Needs = Vec<TrialKey>;
+
+pub struct Entry {
+    pub scored: Scored,
+    /// In the log.
+    pub offset: u64,
+    pub reused: bool,
+    /// False where the audit did not say what was opened.
+    audited: bool,
+    /// A probe's `signature` or `naive` oracle got no answer.
+    pub undecided: bool,
+    marks: Box<[Mark]>,
+}
+
+/// What probes need to know of a trial.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Mark {
+    /// An index into `Sheet::watched`.
+    Opened(u32),
+    Signature(u32),
+    NaiveRejects,
+}
+
+impl Entry {
+    pub fn is_measured(&self) -> bool {
+        !self.undecided && !matches!(self.scored.outcome, Outcome::Fault(_))
+    }
+
+    pub fn has_signature(&self, probe: u32) -> bool {
+        self.marks.binary_search(&Mark::Signature(probe)).is_ok()
+    }
+
+    pub fn naive_rejects(&self) -> bool {
+        self.marks.contains(&Mark::NaiveRejects)
+    }
+}
+
+/// One evaluation's entries and running totals.
+#[derive(Default)]
+pub struct Book {
+    /// Dense, since there may be a great many: by case, then by repetition.
+    clean: Vec<Option<Entry>>,
+    others: BTreeMap<TrialKey, Entry>,
+    repetitions: u32,
+    pub shapes: Shapes,
+    pub served_models: BTreeSet<String>,
+    /// Withheld files that a target reached for.
+    pub breaches: BTreeSet<String>,
+    pub launches: u64,
+    /// Costs are in billionths, whose sum does not depend on their order.
+    spent: Option<Usage>,
+    /// The first start and the last end in this invocation.
+    pub span_ms: Option<(u64, u64)>,
+}
+
+impl Book {
+    fn slot(&self, key: TrialKey) -> usize {
+        key.case as usize * self.repetitions as usize + key.repetition as usize - 1
+    }
+
+    pub fn get(&self, key: TrialKey) -> Option<&Entry> {
+        if key.arm == Arm::Clean { self.clean.get(self.slot(key))?.as_ref() } else { self.others.get(&key) }
+    }
+
+    /// All of them, or those that are still missing.
+    pub fn need(&self, keys: impl Iterator<Item = TrialKey> + Clone) -> Result<Vec<&Entry>, Needs> {
+        let found = keys.clone().map(|key| self.get(key)).collect::<Option<_>>();
+        found.ok_or_else(|| keys.filter(|key| self.get(*key).is_none()).collect())
+    }
+
+    /// In a fixed order, the clean arm first.
+    pub fn entries(&self) -> impl Iterator<Item = (TrialKey, &Entry)> {
+        let clean = (0u32..).zip(&self.clean).filter_map(|(slot, entry)| {
+            let (case, repetition) = (slot / self.repetitions, slot % self.repetitions + 1);
+            Some((TrialKey { arm: Arm::Clean, case, repetition }, entry.as_ref()?))
+        });
+        clean.chain(self.others.iter().map(|(key, entry)| (*key, entry)))
+    }
+
+    pub fn spent(&self) -> Option<Usage> {
+        self.spent.map(|usage| Usage { cost: usage.cost.map(|cost| cost / 1e9), ..usage })
+    }
+}
+
+/// Indexes sorted by their ids, made on first use.
+#[derive(Default)]
+struct ById(OnceLock<Vec<u32>>);
+
+impl ById {
+    fn find<'a>(&self, id: &str, all: impl Iterator<Item = u32>, id_of: impl Fn(u32) -> &'a str) -> Option<u32> {
+        let sorted = self.0.get_or_init(|| {
+            let mut all: Vec<_> = all.collect();
+            all.sort_by_key(|index| id_of(*index));
+            all
+        });
+        sorted.binary_search_by_key(&id, |index| id_of(*index)).ok().map(|position| sorted[position])
+    }
+}
+
+/// One evaluation: its plan, and its book.
+pub struct Sheet<'p> {
+    pub plan: &'p Plan,
+    pub evaluation: &'p Evaluation,
+    pub contract: &'p Contract,
+    pub scorer: Scorer<'p>,
+    pub(super) candidates: Candidates,
+    /// For built-in hollow answers.
+    pub(super) rejecting: Suite,
+    /// The files that probes change, sorted.
+    watched: Vec<&'p str>,
+    signed: Vec<u32>,
+    book: RwLock<Book>,
+    cases_by_id: ById,
+    probes_by_id: ById,
+}
+
+impl<'p> Sheet<'p> {
+    fn new(plan: &'p Plan, evaluation: &'p Evaluation) -> Self {
+        let contract = plan.contract(evaluation);
+        let watched: BTreeSet<_> =
+            evaluation.probes.iter().flat_map(|probe| &probe.files).map(String::as_str).collect();
+        let probes = evaluation.probes.iter().map(|probe| probe.index);
+        Self {
+            plan,
+            evaluation,
+            contract,
+            scorer: Scorer::new(&evaluation.suite, contract),
+            candidates: Candidates::new(contract),
+            rejecting: hollow::rejecting(&evaluation.suite),
+            watched: watched.into_iter().collect(),
+            signed: probes.filter(|&probe| contract.probes[probe as usize].signature.is_some()).collect(),
+            book: RwLock::new(Book { repetitions: evaluation.suite.repetitions, ..Book::default() }),
+            cases_by_id: ById::default(),
+            probes_by_id: ById::default(),
+        }
+    }
+
+    pub fn book(&self) -> RwLockReadGuard<'_, Book> {
+        self.book.read().expect("book-keeping does not panic")
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Book)) {
+        change(&mut self.book.write().expect("book-keeping does not panic"));
+    }
+
+    pub fn case(&self, index: u32) -> &'p Case {
+        &self.contract.cases[index as usize]
+    }
+
+    pub fn probe(&self, index: u32) -> &'p Probe {
+        &self.contract.probes[index as usize]
+    }
+
+    pub fn case_index(&self, id: &str) -> Option<u32> {
+        self.cases_by_id.find(id, self.evaluation.cases.iter().copied(), |case| &self.case(case).id)
+    }
+
+    pub fn probe_index(&self, id: &str) -> Option<u32> {
+        self.probes_by_id
+            .find(id, self.evaluation.probes.iter().map(|probe| probe.index), |probe| &self.probe(probe).id)
+    }
+
+    /// The selected cases that this run, or this shard, scores.
+    pub fn own_cases(&self) -> impl Iterator<Item = u32> + Clone {
+        self.evaluation.cases.iter().copied().filter(|&case| self.plan.owns(&self.case(case).id))
+    }
+
+    /// The arm in which `shard` sees a case clean.
+    pub fn clean_arm(&self, case: u32, shard: u32) -> Arm {
+        if self.plan.owner(&self.case(case).id) == shard { Arm::Clean } else { Arm::Survey { shard } }
+    }
+
+    pub fn repeated(&self, arm: Arm, case: u32) -> impl Iterator<Item = TrialKey> + Clone + use<> {
+        (1..=self.evaluation.suite.repetitions).map(move |repetition| TrialKey { arm, case, repetition })
+    }
+
+    /// Whether the trial opened one of `files`; `None` if that is not known.
+    pub fn opened(&self, entry: &Entry, files: &[String]) -> Option<bool> {
+        let mut watched = files.iter().filter_map(|file| self.watched.binary_search(&file.as_str()).ok());
+        entry.audited.then(|| watched.any(|file| entry.marks.binary_search(&Mark::Opened(file as u32)).is_ok()))
+    }
+
+    pub fn is_held_out(&self, key: TrialKey) -> bool {
+        key.arm != Arm::Calibration && self.case(key.case).split == Split::HeldOut
+    }
+
+    pub fn name(&self, key: TrialKey) -> TrialName {
+        let probe = key.arm.probe().map(|probe| self.probe(probe).id.clone());
+        let (arm, of) = match key.arm {
+            Arm::Clean => (ArmKind::Clean, None),
+            Arm::Survey { shard } => (ArmKind::Survey, Some(shard.to_string())),
+            Arm::Repeat => (ArmKind::Repeat, None),
+            Arm::Edited(_) => (ArmKind::Edited, probe),
+            Arm::Restored(_) => (ArmKind::Restored, probe),
+            Arm::Planted(_) => (ArmKind::Planted, probe),
+            Arm::Hollow(kind) => (ArmKind::Hollow, Some(kind.to_string())),
+            Arm::Calibration => (ArmKind::Calibration, None),
+        };
+        let case =
+            if arm == ArmKind::Calibration { (key.case + 1).to_string() } else { self.case(key.case).id.clone() };
+        let (suite, runner) = (self.evaluation.suite.id.clone(), self.evaluation.runner.name.clone());
+        TrialName { suite, runner, case, arm, of, repetition: key.repetition }
+    }
+
+    /// `None` if this evaluation has no such trial.
+    pub fn key(&self, name: &TrialName) -> Option<TrialKey> {
+        let of = name.of.as_deref().unwrap_or_default();
+        let probe = || self.probe_index(of);
+        let arm = match name.arm {
+            ArmKind::Clean => Arm::Clean,
+            ArmKind::Survey => Arm::Survey { shard: of.parse().ok()? },
+            ArmKind::Repeat => Arm::Repeat,
+            ArmKind::Edited => Arm::Edited(probe()?),
+            ArmKind::Restored => Arm::Restored(probe()?),
+            ArmKind::Planted => Arm::Planted(probe()?),
+            ArmKind::Hollow => Arm::Hollow(HollowKind::ALL.into_iter().find(|kind| kind.to_string() == of)?),
+            ArmKind::Calibration => Arm::Calibration,
+        };
+        let (case, repetitions) = if arm == Arm::Calibration {
+            let judge = self.contract.judge.as_ref()?;
+            let example = name.case.parse::<u32>().ok()?.checked_sub(1)?;
+            (((example as usize) < judge.calibration.len()).then_some(example)?, judge.attempts)
+        } else {
+            (self.case_index(&name.case)?, self.evaluation.suite.repetitions)
+        };
+        (1..=repetitions).contains(&name.repetition).then_some(TrialKey { arm, case, repetition: name.repetition })
+    }
+
+    /// The probe's own oracles that apply in this arm: its `signature` and its `naive`.
+    pub fn probe_oracles(&self, arm: Arm) -> [Option<&'p Oracle>; 2] {
+        let Some(probe) = arm.probe().map(|probe| self.probe(probe)) else { return [None, None] };
+        match (&probe.way, arm) {
+            (Way::Hollow { naive, .. }, Arm::Edited(_)) => [probe.signature.as_ref(), naive.as_deref()],
+            _ => [probe.signature.as_ref(), None],
+        }
+    }
+
+    pub fn score(&self, key: TrialKey, evidence: &Evidence) -> Entry {
+        let scored = match key.arm {
+            Arm::Calibration => self.scorer.trial(&self.scorer.example(key.case as usize).0, evidence.as_result()),
+            Arm::Hollow(_) => {
+                Scorer::new(&self.rejecting, self.contract).trial(self.case(key.case), evidence.as_result())
+            }
+            _ => self.scorer.trial(self.case(key.case), evidence.as_result()),
+        };
+        let mut entry = Entry { scored, offset: 0, reused: false, audited: false, undecided: false, marks: [].into() };
+        match evidence {
+            Evidence::Observed(observation) if key.arm == Arm::Calibration => {
+                // The example may fail the other oracles; only the judge's replies matter here.
+                let fault = observation.replies.values().find_map(|reply| reply.clone().err());
+                entry.scored.outcome = fault.map_or(Outcome::Passed, |fault| Outcome::Fault(fault.into()));
+            }
+            Evidence::Observed(observation) => self.mark(key, observation, &mut entry),
+            Evidence::Fault(_) => {}
+        }
+        entry
+    }
+
+    fn mark(&self, key: TrialKey, observation: &Observation, entry: &mut Entry) {
+        let opened = observation.opened.iter().flatten();
+        let watched = opened.filter_map(|path| self.watched.binary_search(&path.as_str()).ok());
+        let mut marks: Vec<_> = watched.map(|file| Mark::Opened(file as u32)).collect();
+        let holds = |oracle| self.scorer.holds(oracle, self.case(key.case), observation);
+        if let Some(probe) = key.arm.probe() {
+            let [signature, naive] = self.probe_oracles(key.arm).map(|oracle| oracle.map(holds));
+            entry.undecided = [&signature, &naive].iter().any(|answer| matches!(answer, Some(Err(_))));
+            marks.extend(matches!(signature, Some(Ok(true))).then_some(Mark::Signature(probe)));
+            marks.extend(matches!(naive, Some(Ok(false))).then_some(Mark::NaiveRejects));
+        } else {
+            // No judge is asked about a signature here; the restored trials settle those.
+            let shows = |probe: &&u32| self.probe(**probe).signature.as_ref().is_some_and(|s| holds(s) == Ok(true));
+            marks.extend(self.signed.iter().filter(shows).map(|probe| Mark::Signature(*probe)));
+        }
+        marks.sort_unstable();
+        (entry.marks, entry.audited) = (marks.into(), observation.opened.is_some());
+    }
+
+    pub fn enter(&self, key: TrialKey, entry: Entry, record: &TrialRecord, offset: u64) {
+        let entry = Entry { offset, reused: record.reused.is_some(), ..entry };
+        let denied = record.evidence.as_result().map_or_else(|fault| &fault.denied, |observation| &observation.denied);
+        let breaches = denied.iter().filter(|denial| denial.kind == DenialKind::Withheld);
+        let spent = record.spent.map(|usage| Usage { cost: usage.cost.map(|cost| (cost * 1e9).round()), ..usage });
+        self.update(|book| {
+            book.launches += u64::from(record.launches);
+            book.spent = Usage::total([book.spent, spent]);
+            let (first, last) = book.span_ms.unwrap_or((u64::MAX, 0));
+            book.span_ms = Some((first.min(record.started_ms), last.max(record.ended_ms)));
+            book.breaches.extend(breaches.map(|denial| denial.what.clone()));
+            if key.arm != Arm::Clean {
+                book.others.insert(key, entry);
+                return;
+            }
+            if let (Evidence::Observed(observation), true) = (&record.evidence, entry.is_measured()) {
+                book.served_models.extend(observation.turns.iter().filter_map(|turn| turn.model.clone()));
+                // Hints quote what they saw, so they see nothing that is held out.
+                if !self.is_held_out(key) {
+                    book.shapes.add(self.case(key.case), observation);
+                }
+            }
+            if book.clean.is_empty() {
+                book.clean.resize_with(self.contract.cases.len() * book.repetitions as usize, || None);
+            }
+            let slot = book.slot(key);
+            book.clean[slot] = Some(entry);
+        });
+    }
+}
+
+/// How the last invocation ended.
+#[derive(Clone, Copy)]
+pub struct Closing {
+    pub interrupted: bool,
+    pub duration_ms: u64,
+}
+
+pub struct Ledger<'p> {
+    pub plan: &'p Plan,
+    /// One for each of the plan's evaluations.
+    pub sheets: Vec<Sheet<'p>>,
+    pub log: Option<LogReader>,
+    positions: HashMap<(&'p str, &'p str), usize>,
+}
+
+impl<'p> Ledger<'p> {
+    pub fn new(plan: &'p Plan, log: Option<LogReader>) -> Self {
+        let names = plan.evaluations.iter().map(|evaluation| (&*evaluation.suite.id, &*evaluation.runner.name));
+        let sheets = plan.evaluations.iter().map(|evaluation| Sheet::new(plan, evaluation)).collect();
+        Self { plan, sheets, log, positions: names.zip(0..).collect() }
+    }
+
+    pub fn locate(&self, name: &TrialName) -> Option<(&Sheet<'p>, TrialKey)> {
+        let sheet = &self.sheets[*self.positions.get(&(name.suite.as_str(), name.runner.as_str()))?];
+        Some((sheet, sheet.key(name)?))
+    }
+
+    /// Scores the whole log. `adapt` may change a record first, or leave it out.
+    pub fn replay(
+        &self,
+        adapt: impl Fn(&mut TrialRecord) -> bool + Sync,
+    ) -> Result<(Tail, Option<Closing>), store::Error> {
+        let score = |offset, mut record| {
+            let scored = match &mut record {
+                Record::Trial(trial) => adapt(trial).then(|| {
+                    self.locate(&trial.name).map(|(sheet, key)| (sheet, key, sheet.score(key, &trial.evidence)))
+                }),
+                _ => None,
+            };
+            (offset, record, scored)
+        };
+        let mut closing = None;
+        let tail =
+            self.log.as_ref().expect("only a stored run is replayed").read(score, |(offset, record, scored)| {
+                closing = None;
+                match (record, scored) {
+                    (Record::Opened { .. }, _) => self.begin_invocation(),
+                    (Record::Closed { interrupted, duration_ms }, _) => {
+                        closing = Some(Closing { interrupted, duration_ms })
+                    }
+                    (Record::Trial(trial), Some(Some((sheet, key, entry)))) => sheet.enter(key, entry, &trial, offset),
+                    (Record::Trial(trial), Some(None)) => {
+                        return Err(store::Error::Invalid(format!("the plan has no trial {}", trial.name)));
+                    }
+                    (Record::Trial(_), None) => {}
+                }
+                Ok(())
+            })?;
+        Ok((tail, closing))
+    }
+
+    pub fn begin_invocation(&self) {
+        self.sheets.iter().for_each(|sheet| sheet.update(|book| (book.launches, book.span_ms) = (0, None)));
+    }
+
+    /// Makes what was not measured due again.
+    pub fn forget_unmeasured(&self) {
+        for sheet in &self.sheets {
+            sheet.update(|book| {
+                book.others.retain(|_, entry| entry.is_measured());
+                book.clean.iter_mut().for_each(|slot| _ = slot.take_if(|entry| !entry.is_measured()));
+            });
+        }
+    }
+
+    pub fn record(&self, entry: &Entry) -> Option<Box<TrialRecord>> {
+        match self.log.as_ref()?.at(entry.offset).ok()? {
+            Record::Trial(trial) => Some(trial),
+            _ => None,
+        }
+    }
+
+    pub fn observation(&self, entry: &Entry) -> Option<Observation> {
+        match self.record(entry)?.evidence {
+            Evidence::Observed(observation) => Some(observation),
+            Evidence::Fault(_) => None,
+        }
+    }
+}

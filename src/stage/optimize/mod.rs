@@ -1,0 +1,1 @@
+//! Proposed improvements.

@@ -1,0 +1,82 @@
+//! What the target is sent, and the files as one arm sees them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{
+    evidence::Observation,
+    expr::{Reader, Scope, Template, prompt_for},
+    layer::{Change, Layer},
+    manifest::{Case, Contract, StepInput},
+    sandbox::Snapshot,
+};
+
+/// The snapshot under a layer.
+#[derive(Clone)]
+pub struct Tree {
+    pub snapshot: Arc<Snapshot>,
+    pub layer: Arc<Layer>,
+}
+
+impl Tree {
+    pub fn under(&self, upper: &Layer) -> Self {
+        let layer = if upper.is_empty() { self.layer.clone() } else { Arc::new(self.layer.under(upper)) };
+        Self { snapshot: self.snapshot.clone(), layer }
+    }
+
+    pub fn file(&self, path: &str) -> Option<Change> {
+        let path = path.trim_start_matches("./");
+        match self.layer.0.get(path) {
+            Some(Change::Remove) => None,
+            Some(change) => Some(change.clone()),
+            None => self.snapshot.read(path).ok().flatten(),
+        }
+    }
+
+    pub fn text(&self, path: &str) -> Result<String, String> {
+        let Some(Change::Write { bytes, .. }) = self.file(path) else {
+            return Err(format!("the workspace has no file `{path}`: it is absent, ignored, excluded or withheld"));
+        };
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => Ok(text.into_owned()),
+            _ => Err(format!("`{path}` is not UTF-8 text")),
+        }
+    }
+
+    /// The text, and the files that it inlined.
+    pub fn render(&self, template: &Template, scope: &Scope) -> Result<(String, Vec<String>), String> {
+        let tree = self.clone();
+        let read: Reader = Arc::new(move |path| tree.text(path));
+        template.render(scope, read)
+    }
+}
+
+pub struct Turn {
+    pub prompt: String,
+    pub input: Value,
+    pub inlined: Vec<String>,
+}
+
+pub fn turn_count(case: &Case) -> usize {
+    case.steps.len().max(1)
+}
+
+/// The turn that follows those in `so_far`.
+pub fn next_turn(contract: &Contract, case: &Case, so_far: &Observation, tree: &Tree) -> Result<Turn, String> {
+    let history = || Scope::of_trial(&case.input, &Value::Null, so_far);
+    let input = match case.steps.get(so_far.turns.len()).map(|step| &step.says) {
+        None => case.input.clone(),
+        Some(StepInput::Input(input)) => input.clone(),
+        Some(StepInput::From(expression)) => expression.eval(&history())?,
+        Some(StepInput::Prompt(template)) => {
+            let (prompt, inlined) = tree.render(template, &history())?;
+            return Ok(Turn { input: prompt.as_str().into(), prompt, inlined });
+        }
+    };
+    let (prompt, inlined) = match &contract.prompt {
+        Some(template) => tree.render(template, &Scope::default().with("input", &input))?,
+        None => (prompt_for(&input), Vec::new()),
+    };
+    Ok(Turn { prompt, input, inlined })
+}

@@ -1,0 +1,337 @@
+//! The result of a run. Every report is a view of this one value.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Purpose, Shard, Stage};
+use crate::{
+    digest::Digest,
+    evidence::{Fault, FaultClass, Usage},
+    manifest::{Deferral, Place, ProbeClass, Split, Waiver},
+    policy::Confinement,
+    runner::Identity,
+    score::{Calibration, Check, Measured, Standing},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RunResult {
+    pub schema: u32,
+    /// Absent when nothing was launched or stored.
+    pub run: Option<String>,
+    pub exit: u8,
+    pub verdict: Verdict,
+    pub started: Option<String>,
+    pub commit: Option<String>,
+    pub dirty: bool,
+    /// The tier that was enforced. Absent when none was needed, or none was to be had.
+    pub confinement: Option<Confinement>,
+    pub scorer_version: u32,
+    pub duration_ms: u64,
+    pub purpose: Purpose,
+    /// Some selected suite did not get all of its cases, probes or stages.
+    pub partial: bool,
+    pub patched: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Stage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// The last link of the evidence log's chain.
+    pub seal: Option<Digest>,
+    pub suites: Vec<SuiteResult>,
+    /// Suites that the chosen tier did not launch.
+    pub skipped: Vec<Skipped>,
+    pub subjects: Vec<Subject>,
+    pub deferred: Vec<Deferral>,
+    /// What kept the run from starting, and warnings.
+    pub problems: Vec<Problem>,
+}
+
+/// Later variants win where several apply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Pass,
+    Waived,
+    Concerns,
+    /// Nothing went wrong so far, and no threshold was applied: `check`, `--until`, or one shard.
+    Unscored,
+    #[default]
+    Inconclusive,
+    Weak,
+    Fail,
+    Invalid,
+    /// An authoring defect.
+    Defective,
+    Interrupted,
+}
+
+impl Verdict {
+    pub fn exit(self) -> u8 {
+        match self {
+            Self::Pass | Self::Waived | Self::Concerns | Self::Unscored => 0,
+            Self::Fail => 1,
+            Self::Inconclusive => 2,
+            Self::Invalid => 3,
+            Self::Defective => 10,
+            Self::Weak => 11,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SuiteResult {
+    pub id: String,
+    pub verdict: Verdict,
+    /// Is the target good?
+    pub target: Standing,
+    /// Can this evaluation be trusted? `unmeasured` too when no probe ran.
+    pub trust: Standing,
+    /// Why the verdict is not `pass`, the deciding one first.
+    pub reasons: Vec<Reason>,
+    pub mode: Mode,
+    pub live: bool,
+    pub partial: bool,
+    pub contract_version: Option<String>,
+    pub runner: Identity,
+    /// The models that really answered.
+    pub served_models: Vec<String>,
+    pub digests: Digests,
+    pub repetitions: u32,
+    /// The clean arm.
+    pub trials: TrialCounts,
+    /// Every start of the target in this invocation.
+    pub launches: u64,
+    /// Over all arms.
+    pub faults: BTreeMap<FaultClass, usize>,
+    pub first_fault: Option<Fault>,
+    pub measures: BTreeMap<String, Measured>,
+    pub cases: Vec<CaseResult>,
+    pub probes: Vec<ProbeResult>,
+    pub strength: BTreeMap<ProbeClass, Strength>,
+    pub requirements: Vec<Requirement>,
+    pub calibration: Option<Calibration>,
+    pub concerns: Vec<Note>,
+    pub hints: Vec<Note>,
+    /// Those that kept something from gating.
+    pub waivers: Vec<Waiver>,
+    pub usage: Option<Usage>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reason {
+    pub verdict: Verdict,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    Headless,
+    Manual,
+    Records,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Digests {
+    pub contract: Digest,
+    pub fixtures: Digest,
+    pub prompts: Digest,
+    pub workspace: Digest,
+    /// Of the suite's subject files, which tells a changed target from a changed harness.
+    pub subject: Digest,
+    /// Of the `verify` programs and their files.
+    pub verify: Digest,
+    /// Of the judge's settings and the oracle programs.
+    pub referee: Digest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TrialCounts {
+    pub expected: usize,
+    /// Passed or failed.
+    pub completed: usize,
+    /// Taken from an earlier run.
+    pub reused: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CaseResult {
+    pub id: String,
+    pub passed: u32,
+    pub failed: u32,
+    pub faults: u32,
+    /// Planned, and never started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub split: Split,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waived: bool,
+    /// The first failing check of the first failing trial.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Box<Check>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Box<Fault>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProbeResult {
+    pub id: String,
+    pub class: ProbeClass,
+    pub state: ProbeState,
+    pub reason: Option<Unqualified>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub split: Split,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waived: bool,
+    #[serde(flatten)]
+    pub detail: ProbeDetail,
+}
+
+/// All of it is closed for a held-out probe.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProbeDetail {
+    /// The state in a sentence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Where the probe is declared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// What an edit changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness: Option<String>,
+    /// How many of the fresh trials on the witness went wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub went_wrong: Option<u32>,
+    /// On a live suite, Fisher's one-sided p against the restored trials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p: Option<f64>,
+    /// For a miss: what the oracles could not tell apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answers: Option<SideBySide>,
+    /// Each case that was tried with the defect, and whether it went wrong; `null` for a fault.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tried: BTreeMap<String, Option<bool>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SideBySide {
+    /// Where they first differ: `text`, `exit`, a file and so on.
+    pub part: String,
+    pub clean: String,
+    pub edited: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProbeState {
+    Caught,
+    Missed,
+    Unqualified,
+    Unmeasured,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unqualified {
+    Unread,
+    NoEffect,
+    CleanFails,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Strength {
+    pub caught: usize,
+    pub total: usize,
+    /// The 95% Wilson interval of the catch rate.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub floor: Option<f64>,
+    pub decision: Decision,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decision {
+    Meets,
+    DoesNotMeet,
+    Undeclared,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Requirement {
+    pub id: String,
+    pub statement: String,
+    pub cases: Vec<String>,
+    pub probes: Vec<String>,
+}
+
+/// A concern or a hint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Note {
+    pub code: String,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waived: bool,
+}
+
+impl Note {
+    pub fn new(code: impl ToString, message: impl Into<String>) -> Self {
+        Self { code: code.to_string(), message: message.into(), waived: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Skipped {
+    pub suite: String,
+    pub runner: String,
+    pub reason: String,
+    /// Its baseline, scored again with today's oracles. That says nothing of today's target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Replay {
+    /// The run that was accepted.
+    pub run: String,
+    /// What has changed since.
+    pub stale: Vec<String>,
+    /// `pass`, unless today's oracles turn the stored answers into something worse than was accepted.
+    pub verdict: Verdict,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Subject {
+    pub path: String,
+    /// The behavioral suites that cover it.
+    pub suites: Vec<String>,
+    pub deferred: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    pub blocking: bool,
+    pub place: Option<Place>,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+crate::display_as_serialized!(Verdict, Mode, ProbeState, Unqualified, Decision);
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

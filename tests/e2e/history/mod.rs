@@ -1,0 +1,1 @@
+//! Replay, resume, baselines, tiers and shards.

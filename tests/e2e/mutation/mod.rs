@@ -1,0 +1,1 @@
+//! `mutate` and `optimize`.

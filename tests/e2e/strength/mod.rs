@@ -1,0 +1,1 @@
+//! Probes, floors, concerns and waivers.

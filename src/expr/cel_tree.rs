@@ -108,6 +108,12 @@ impl Walk {
             (call.func_name, call.target) = (qualified, None);
         }
         check_call(call)?;
+        // `!(a == b)` must be as strict about types as `a != b`.
+        if let (op::LOGICAL_NOT, [IdedExpr { expr: Expr::Call(inner), .. }]) = (&*call.func_name, &mut call.args[..])
+            && inner.func_name == op::EQUALS
+        {
+            *call = CallExpr { func_name: op::NOT_EQUALS.into(), ..take(inner) };
+        }
         if let (op::INDEX | op::OPT_INDEX | op::OPT_SELECT, [value, key]) = (&*call.func_name, &mut call.args[..]) {
             match &key.expr {
                 Expr::Literal(LiteralValue::String(key)) => return Ok(below(self.path(value)?, key.inner())),

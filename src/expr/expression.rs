@@ -13,6 +13,7 @@ use super::{
 };
 
 const MAX_BYTES: usize = 16 << 10;
+const MAX_QUESTION_MARKS: usize = 200;
 const MAX_TERMS: usize = 2000;
 
 #[derive(Clone)]
@@ -115,6 +116,10 @@ impl Expr {
 fn compile(source: &str) -> Result<Program, String> {
     if source.len() > MAX_BYTES {
         return Err(format!("the expression has {} bytes, and the limit is {MAX_BYTES}", source.len()));
+    }
+    // The parser's own limit on nesting does not count a chain of conditionals.
+    if source.matches('?').count() > MAX_QUESTION_MARKS {
+        return Err(format!("the expression has more than {MAX_QUESTION_MARKS} question marks"));
     }
     let parser = PrattParser::new()
         .max_recursion_depth(MAX_DEPTH)

@@ -8,6 +8,8 @@ mod cel_values;
 mod compare;
 mod expression;
 mod pattern;
+#[cfg(test)]
+mod properties;
 mod scope;
 mod template;
 #[cfg(test)]

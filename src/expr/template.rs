@@ -2,13 +2,15 @@
 
 use std::{
     io,
+    panic::resume_unwind,
     sync::{Arc, LazyLock, Mutex},
+    thread,
 };
 
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value,
     syntax::SyntaxConfig,
-    value::{Serde, ValueKind},
+    value::{Kwargs, Serde, ValueKind},
 };
 use regex::Regex;
 
@@ -17,6 +19,10 @@ use super::{Compiled, Scope};
 const MAX_BYTES: usize = 1 << 20;
 const MAX_RENDERED: usize = 64 << 20;
 const MAX_RECURSION: usize = 100;
+const MAX_TAG_TOKENS: usize = 2000;
+/// The deepest template that the library accepts needs more stack than a thread usually has.
+const COMPILER_STACK: usize = 32 << 20;
+const MAX_STEPS: u64 = 5_000_000;
 const NAME: &str = "template";
 
 /// Gives a workspace file's text to `read()`.
@@ -35,7 +41,14 @@ struct Program {
 impl Template {
     pub fn new(source: &str) -> Result<Self, String> {
         static PROGRAMS: Compiled<Program> = Compiled::new();
-        PROGRAMS.get(source, || compile(source)).map(Self)
+        let compile_apart = || {
+            thread::scope(|scope| {
+                let compiler =
+                    thread::Builder::new().stack_size(COMPILER_STACK).spawn_scoped(scope, || compile(source));
+                compiler.map_err(|error| error.to_string())?.join().unwrap_or_else(|panic| resume_unwind(panic))
+            })
+        };
+        PROGRAMS.get(source, compile_apart).map(Self)
     }
 
     pub fn source(&self) -> &str {
@@ -68,6 +81,7 @@ impl Template {
             let missing = self.variables().iter().find_map(|name| scope.get(name).err());
             return Err(match (error.kind(), missing) {
                 (ErrorKind::UndefinedError, Some(why)) => why,
+                (ErrorKind::OutOfFuel, _) => format!("the template needs more than {MAX_STEPS} steps"),
                 (ErrorKind::WriteFailure, _) => format!("the template gives more than {} MiB", MAX_RENDERED >> 20),
                 _ => describe(&error, self.source()),
             });
@@ -91,13 +105,17 @@ static BASE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().expect("default delimiters"));
     environment.set_recursion_limit(MAX_RECURSION);
+    environment.set_fuel(Some(MAX_STEPS));
     // Values print as JSON, as they do with no template, and not as Python would print them.
-    environment.set_formatter(|output, _, value| {
-        match value.kind() {
-            ValueKind::String | ValueKind::Undefined => write!(output, "{value}"),
-            _ => output.write_str(&serde_json::to_string(value).unwrap_or_else(|_| value.to_string())),
-        }
-        .map_err(Error::from)
+    environment.set_formatter(|output, _, value| match (value.as_str(), value.is_undefined()) {
+        (Some(text), _) => Ok(output.write_str(text)?),
+        // Strictness has been applied by now; this is an `if` with no `else`.
+        (_, true) => Ok(()),
+        _ => Ok(output.write_str(&json(value, false)?)?),
+    });
+    // The library's own escapes for HTML.
+    environment.add_filter("tojson", |value: Value, indent: Option<Value>, options: Kwargs| {
+        json(&value, indent.or(options.get("indent")?).is_some_and(|indent| indent.is_true()))
     });
     environment
 });
@@ -106,6 +124,7 @@ fn compile(source: &str) -> Result<Program, String> {
     if source.len() > MAX_BYTES {
         return Err(format!("the template has {} bytes, and the limit is {MAX_BYTES}", source.len()));
     }
+    check_tag_lengths(source)?;
     let mut environment = BASE.clone();
     environment.add_template_owned(NAME, source.to_owned()).map_err(|error| describe(&error, source))?;
     let undeclared = environment.get_template(NAME).expect("just added").undeclared_variables(false);
@@ -117,22 +136,53 @@ fn compile(source: &str) -> Result<Program, String> {
     Ok(Program { source: source.into(), environment, variables, reads })
 }
 
-/// The library does not expose its syntax tree, so this looks inside tags, past comments and raw blocks.
-fn literal_reads(source: &str) -> Vec<String> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r"(?s)\{#.*?#\}|\{%[-+]?\s*raw\s*[-+]?%\}.*?endraw\s*[-+]?%\}|(\{\{.*?\}\}|\{%.*?%\})",
-            r#"[^.\w]read\s*\(\s*(?:"([^"\\]*)"|'([^'\\]*)')\s*\)"#,
-        ]
-        .map(|source| Regex::new(source).expect("a valid pattern"))
+const STRING: &str = r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#;
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(&format!("(?s){source}")).expect("a valid pattern")
+}
+
+/// The library does not expose its syntax tree, so this finds the tags, past comments and raw blocks.
+fn tags(source: &str) -> impl Iterator<Item = &str> {
+    static TAG: LazyLock<Regex> = LazyLock::new(|| {
+        let ignored = r"\{#.*?#\}|\{%[-+]?\s*raw\s*[-+]?%\}.*?endraw\s*[-+]?%\}";
+        pattern(&format!(r#"{ignored}|(\{{[{{%](?:{STRING}|[^"'])*?(?:[}}%]\}}|$))"#))
     });
-    let [tag, call] = &*PATTERNS;
-    let tags = tag.captures_iter(source).filter_map(|found| found.get(1));
-    let calls = tags.flat_map(|tag| call.captures_iter(tag.as_str()));
+    TAG.captures_iter(source).filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
+/// The library compiles a chain such as `a + b + …` by recursion, and sets no limit on it.
+fn check_tag_lengths(source: &str) -> Result<(), String> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{STRING}|[[:word:]]+|[[:punct:]]")));
+    if source.len() > MAX_TAG_TOKENS && tags(source).any(|tag| TOKEN.find_iter(tag).nth(MAX_TAG_TOKENS).is_some()) {
+        return Err(format!("a tag of the template is unclosed, or has more than {MAX_TAG_TOKENS} words and signs"));
+    }
+    Ok(())
+}
+
+fn literal_reads(source: &str) -> Vec<String> {
+    static CALL: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"[^.[:word:]]read\s*\(\s*(?:"([^"\\]*)"|'([^'\\]*)')\s*\)"#));
+    let calls = tags(source).flat_map(|tag| CALL.captures_iter(tag));
     let mut paths: Vec<String> = calls.map(|found| found.extract::<1>().1[0].into()).collect();
     paths.sort();
     paths.dedup();
     paths
+}
+
+/// An undefined value would otherwise be written as `null`.
+fn json(value: &Value, indented: bool) -> Result<String, Error> {
+    let mut pending = vec![value.clone()];
+    while let Some(value) = pending.pop() {
+        match value.kind() {
+            ValueKind::Undefined => return Err(ErrorKind::UndefinedError.into()),
+            ValueKind::Seq => pending.extend(value.try_iter()?),
+            ValueKind::Map => pending.extend(value.try_iter()?.filter_map(|key| value.get_item(&key).ok())),
+            _ => {}
+        }
+    }
+    let written = if indented { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) };
+    written.map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
 }
 
 fn describe(error: &Error, source: &str) -> String {

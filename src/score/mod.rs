@@ -14,6 +14,8 @@ mod question;
 mod shapes;
 pub mod stats;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod uses;
 

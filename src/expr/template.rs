@@ -22,6 +22,7 @@ const MAX_RECURSION: usize = 100;
 const MAX_TAG_TOKENS: usize = 2000;
 /// The deepest template that the library accepts needs more stack than a thread usually has.
 const COMPILER_STACK: usize = 32 << 20;
+const MAX_BRANCHES: usize = 500;
 const MAX_STEPS: u64 = 5_000_000;
 const NAME: &str = "template";
 
@@ -124,7 +125,7 @@ fn compile(source: &str) -> Result<Program, String> {
     if source.len() > MAX_BYTES {
         return Err(format!("the template has {} bytes, and the limit is {MAX_BYTES}", source.len()));
     }
-    check_tag_lengths(source)?;
+    check_chains(source)?;
     let mut environment = BASE.clone();
     environment.add_template_owned(NAME, source.to_owned()).map_err(|error| describe(&error, source))?;
     let undeclared = environment.get_template(NAME).expect("just added").undeclared_variables(false);
@@ -151,11 +152,14 @@ fn tags(source: &str) -> impl Iterator<Item = &str> {
     TAG.captures_iter(source).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
-/// The library compiles a chain such as `a + b + …` by recursion, and sets no limit on it.
-fn check_tag_lengths(source: &str) -> Result<(), String> {
+/// The library compiles a chain of operators or branches by recursion, and sets no limit on it.
+fn check_chains(source: &str) -> Result<(), String> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{STRING}|[[:word:]]+|[[:punct:]]")));
     if source.len() > MAX_TAG_TOKENS && tags(source).any(|tag| TOKEN.find_iter(tag).nth(MAX_TAG_TOKENS).is_some()) {
         return Err(format!("a tag of the template is unclosed, or has more than {MAX_TAG_TOKENS} words and signs"));
+    }
+    if source.contains("elif") && tags(source).filter(|tag| tag.contains("elif")).count() > MAX_BRANCHES {
+        return Err(format!("the template has more than {MAX_BRANCHES} `elif` branches"));
     }
     Ok(())
 }

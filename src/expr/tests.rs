@@ -202,7 +202,8 @@ fn no_nesting_overflows_the_stack() {
     for (open, close) in [("{% if true %}", "{% endif %}"), ("{% for x in [1] %}", "{% endfor %}")] {
         assert!(render(&(open.repeat(5000) + &close.repeat(5000)), Value::Null).is_err());
     }
-    let _either = render(&format!("{{% if false %}}{}{{% endif %}}", "{% elif false %}".repeat(30_000)), Value::Null);
+    let branches = |count| format!("{{% if false %}}{}{{% endif %}}", "{% elif false %}".repeat(count));
+    assert!(render(&branches(500), Value::Null).is_ok() && render(&branches(30_000), Value::Null).is_err());
 }
 
 #[test]

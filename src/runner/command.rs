@@ -1,7 +1,5 @@
 //! Any program: the prompt on stdin, the answer on stdout.
 
-use std::sync::Arc;
-
 use serde_json::{Map, Value};
 
 use super::{
@@ -96,8 +94,7 @@ fn read_report(bytes: &[u8]) -> Result<Answer, String> {
 fn render(template: &Template, prompt: &str, input: &Value) -> Result<String, Fault> {
     let prompt = Value::from(prompt);
     let scope = Scope::default().with("input", input).with("prompt", &prompt);
-    let no_files = Arc::new(|_: &str| Err("`read()` is for prompts, not arguments".to_owned()));
-    template.render(&scope, no_files).map(|(text, _)| text).map_err(|error| bad_argument(template.source(), &error))
+    template.render_without_files(&scope).map_err(|error| bad_argument(template.source(), &error))
 }
 
 fn bad_argument(argument: &str, error: &str) -> Fault {

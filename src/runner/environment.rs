@@ -34,6 +34,20 @@ impl Environment {
         }
         Ok(Self { variables, secrets })
     }
+
+    /// Replaces each `${NAME}` with that variable. Values are not expanded again.
+    pub fn expand(&self, text: &str) -> Result<String, Fault> {
+        let mut expanded = String::new();
+        let mut rest = text;
+        while let Some((before, (name, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
+        {
+            let unset =
+                || Fault::new(FaultClass::Auth, format!("${{{name}}} is unset, or not in `secrets` or `pass_env`"));
+            expanded.extend([before, self.variables.get(name).ok_or_else(unset)?.trim()]);
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
 }
 
 /// CI systems give an absent secret as an empty string.

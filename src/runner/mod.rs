@@ -1,9 +1,14 @@
 //! Adapters: each turns a prompt into an `Answer`, or into its true fault.
 
+mod agent;
+mod chat;
 mod check;
+mod client;
 mod command;
 mod environment;
+mod http;
 mod identity;
+mod mcp;
 mod pace;
 mod program;
 mod records;
@@ -22,7 +27,7 @@ use self::{environment::Environment, pace::Pace, program::Program};
 use crate::{
     evidence::{Answer, Fault, FaultClass, Observation, Reply, Usage},
     layer::Layer,
-    manifest::{self, Adapter, Prices, Suite},
+    manifest::{self, Adapter, Contract, Prices, Suite},
     policy::{Capabilities, Limits},
     sandbox::{Sandbox, Snapshot, Workspace},
 };
@@ -54,13 +59,19 @@ pub struct Runner {
 
 impl Runner {
     /// `Err` is a fault that every launch would meet, such as an unset secret or a missing program.
-    pub fn prepare(settings: &manifest::Runner, root: &Path, _sandbox: &Sandbox) -> Result<Self, Fault> {
-        let environment = Environment::gather(settings)?;
+    pub fn prepare(settings: &manifest::Runner, root: &Path, sandbox: &Sandbox) -> Result<Self, Fault> {
+        let mut environment = Environment::gather(settings)?;
         let program = || Program::find(settings, &settings.command, root, &environment);
         let target: Box<dyn Target> = match settings.adapter {
             Adapter::Command => Box::new(command::Command::new(settings, program()?)?),
             Adapter::Records => Box::new(records::Records::load(settings, root)?),
-            other => return Err(launch_fault(format!("the `{other}` adapter is not built yet"))),
+            Adapter::Chat => Box::new(chat::Chat::new(settings, &environment)?),
+            Adapter::Http if settings.command.is_empty() => Box::new(http::Remote::new(settings, &environment)?),
+            Adapter::Http => Box::new(http::Local::new(settings, program()?, &environment)?),
+            Adapter::Mcp => Box::new(mcp::Mcp::new(settings, program()?)),
+            Adapter::Claude | Adapter::Codex | Adapter::Gemini => {
+                Box::new(agent::Agent::new(settings, root, &mut environment, sandbox)?)
+            }
         };
         let mut identity = Identity::of(settings, &environment);
         target.identify(&mut identity);
@@ -131,6 +142,7 @@ impl Runner {
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
     pub suite: &'a Suite,
+    pub contract: &'a Contract,
     pub snapshot: &'a Snapshot,
     /// The arm's edit over the case's files.
     pub layer: &'a Layer,
@@ -224,6 +236,19 @@ fn deadline_after(timeout: Duration) -> Instant {
 /// The one class that `fail_on` can never turn into the target's failure.
 fn launch_fault(message: impl Into<String>) -> Fault {
     Fault::new(FaultClass::Launch, message)
+}
+
+/// A string as it is, and anything else as JSON.
+fn as_text(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}
+
+/// A list's items; none for anything else.
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn already_ended() -> Fault {

@@ -96,6 +96,19 @@ impl Program {
         Err(if passes { fault.retry_after(Duration::ZERO) } else { fault })
     }
 
+    /// The answer of a server that ended while it still owed one. What it printed is a log, not an answer.
+    pub fn died(&self, finished: Finished) -> Result<Answer, Fault> {
+        let answer = Answer { stdout: String::new(), ..self.answer(finished)? };
+        if answer.crashed() {
+            return Ok(answer);
+        }
+        Err(launch_fault(format!("the server must keep running, but it {}", describe_end(&answer))))
+    }
+
+    pub fn executable(&self) -> Option<&Path> {
+        self.executable.as_ref().map(|(path, _)| path.as_path())
+    }
+
     /// The project files that `argv` names, without which a judge could not start in an empty folder.
     fn own_files(&self) -> io::Result<Layer> {
         let mut layer = Layer::default();
@@ -127,7 +140,7 @@ fn locate(name: &str, root: &Path, search_path: Option<&String>) -> Result<Optio
     found.map(Some).ok_or_else(|| launch_fault(format!("the program `{name}` {place}")))
 }
 
-fn is_executable(path: &Path) -> bool {
+pub fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 

@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Identity, Session, Setting, Target, Trial, launch_fault, report::Report};
+use super::{Identity, Session, Setting, Target, Trial, as_text, launch_fault, report::Report};
 use crate::{
     digest::{Digest, Hasher},
     evidence::{Answer, Fault},
@@ -181,13 +181,6 @@ impl Fields<'_> {
         let Some(value) = self.parsed(name)? else { return Ok(1) };
         let number = value.as_u64().and_then(|number| u32::try_from(number).ok()).filter(|number| *number > 0);
         number.ok_or_else(|| format!("`{name}` is {value}, but must be a whole number that counts from 1"))
-    }
-}
-
-fn as_text(value: Value) -> String {
-    match value {
-        Value::String(text) => text,
-        other => other.to_string(),
     }
 }
 

@@ -62,7 +62,7 @@ impl Records {
         let fields = Fields { map: &self.map, row, index: index.into() };
         let case = match fields.get("case")? {
             Some(case) => as_text(case),
-            None => default_id(&self.path, index),
+            None => manifest::default_id(&self.path, index),
         };
         let key = Key { case, repetition: fields.ordinal("repetition")?, step: fields.ordinal("step")? };
         if let Some(earlier) = self.rows.get(&key) {
@@ -182,9 +182,4 @@ impl Fields<'_> {
         let number = value.as_u64().and_then(|number| u32::try_from(number).ok()).filter(|number| *number > 0);
         number.ok_or_else(|| format!("`{name}` is {value}, but must be a whole number that counts from 1"))
     }
-}
-
-fn default_id(path: &str, index: usize) -> String {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    format!("{}/{index}", name.split('.').next().unwrap_or(name))
 }

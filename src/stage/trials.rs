@@ -219,6 +219,7 @@ impl Attempt<'_> {
         let (contract, case, began) = (self.sheet.contract, self.case, Instant::now());
         let trial = Trial {
             suite: &self.sheet.evaluation.suite,
+            contract,
             snapshot: &self.tree.snapshot,
             layer: &self.tree.layer,
             case: &case.id,

@@ -18,6 +18,9 @@ pub struct Observation {
     pub files: BTreeMap<String, FileState>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deleted: Vec<String>,
+    /// The earlier text of changed and deleted files, where it is small, for reports' diffs. No oracle reads it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub before: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<Denial>,
     /// Workspace files opened or inlined in a prompt, sorted. `None` when that is not known.

@@ -1,7 +1,7 @@
 //! Stage 3: calibrates the judge, sees the runner answer, and tries the hollow answers that `check` could not.
 
 use super::{
-    Arm, Ledger, Sheet, TrialKey,
+    Arm, Ledger, Sheet, Stage, TrialKey,
     hollow::{self, HollowKind},
     ledger::{Book, Entry, Needs},
 };
@@ -22,6 +22,18 @@ pub fn clear(ledger: &Ledger, sheet: &Sheet, book: &Book) -> Result<bool, Needs>
         return Ok(false);
     }
     Ok(true)
+}
+
+impl Sheet<'_> {
+    /// The stage that asks for a trial.
+    pub fn stage(&self, key: TrialKey) -> Stage {
+        match key.arm {
+            Arm::Repeat | Arm::Hollow(_) | Arm::Calibration => Stage::Preflight,
+            _ if first_trial(self) == Some(key) || witness_trials(self).contains(&key) => Stage::Preflight,
+            Arm::Survey { .. } | Arm::Edited(_) | Arm::Restored(_) => Stage::Qualify,
+            Arm::Clean | Arm::Planted(_) => Stage::Trials,
+        }
+    }
 }
 
 /// A waived case is known to be in trouble, so it does not speak for the runner.

@@ -1,6 +1,6 @@
 //! What the target is sent, and the files as one arm sees them.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
@@ -11,6 +11,9 @@ use crate::{
     manifest::{Case, Contract, StepInput},
     sandbox::Snapshot,
 };
+
+const EARLIER_PER_FILE: usize = 256 << 10;
+const EARLIER_PER_TRIAL: usize = 1 << 20;
 
 /// The snapshot under a layer.
 #[derive(Clone)]
@@ -42,6 +45,14 @@ impl Tree {
             (text, _, false) => Ok(text.into_owned()),
             _ => Err(format!("`{path}` is not UTF-8 text")),
         }
+    }
+
+    /// Of those of `paths` that are text files here, as far as a diff is worth its room in the evidence.
+    pub fn earlier_texts<'a>(&self, paths: impl Iterator<Item = &'a String>) -> BTreeMap<String, String> {
+        let mut room = EARLIER_PER_TRIAL;
+        let texts = paths.filter_map(|path| Some((path.clone(), self.text(path).ok()?)));
+        let small = texts.filter(|(_, text)| text.len() <= EARLIER_PER_FILE);
+        small.take_while(|(_, text)| room.checked_sub(text.len()).map(|left| room = left).is_some()).collect()
     }
 
     /// The text, and the files that it inlined.

@@ -252,6 +252,7 @@ impl Attempt<'_> {
             opened.sort();
             opened.dedup();
         }
+        observation.before = self.tree.earlier_texts(observation.files.keys().chain(&observation.deleted));
         workspace.iter().for_each(|workspace| self.verify(workspace, &mut observation));
         Ok(observation)
     }

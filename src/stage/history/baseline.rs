@@ -56,7 +56,7 @@ impl Baseline {
                 .ok_or_else(|| Error::Invalid("the evidence changed while it was being read".into()))?;
             // A fault that `fail_on` made a failure has no answer; replay counts it from the outline.
             let store::Evidence::Observed(mut observation) = record.evidence else { continue };
-            observation.opened = None;
+            (observation.opened, observation.before) = Default::default();
             if !has_timings {
                 observation.duration_ms = 0;
                 observation.turns.iter_mut().for_each(|turn| (turn.duration_ms, turn.usage) = (0, None));

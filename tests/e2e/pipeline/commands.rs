@@ -23,7 +23,10 @@ fn each_digest_follows_its_own_input() {
         let before = digests(&project);
         edit();
         let after = digests(&project);
-        ["contract", "fixtures", "prompts", "workspace"].into_iter().filter(|key| before[key] != after[key]).collect::<Vec<_>>()
+        ["contract", "fixtures", "prompts", "workspace"]
+            .into_iter()
+            .filter(|key| before[key] != after[key])
+            .collect::<Vec<_>>()
     };
     assert_eq!(changed(&|| project.write("data/a.txt", "a")), [""; 0]);
     assert_eq!(changed(&|| project.write("data/a.txt", "b")), ["fixtures", "workspace"]);
@@ -63,7 +66,11 @@ fn until_stops_after_its_stage_and_claims_no_pass() {
     let project = greeter("", "");
     for (stage, launches) in [("check", 0), ("preflight", 1), ("qualify", 4), ("trials", 11), ("score", 11)] {
         let result = project.result(&format!("run --until {stage}"), 0);
-        assert_eq!((&result["verdict"], &result["suites"][0]["launches"]), (&json!("unscored"), &json!(launches)), "{stage}");
+        assert_eq!(
+            (&result["verdict"], &result["suites"][0]["launches"]),
+            (&json!("unscored"), &json!(launches)),
+            "{stage}"
+        );
         assert_eq!(project.result(&format!("plan --until {stage}"), 0)["launches"]["expected"], launches, "{stage}");
     }
     assert_eq!(project.result("run --until aggregate", 0)["verdict"], "pass");
@@ -79,7 +86,11 @@ fn a_narrowed_run_is_partial_and_keeps_only_probes_with_all_their_cases() {
     for selection in ["--case bo", "--case 'b*'", "--tag short", "--probe own"] {
         let result = project.result(&format!("run {selection}"), 0);
         let suite = &result["suites"][0];
-        assert_eq!((column(&suite["cases"], "id"), column(&suite["probes"], "id")), (vec!["bo"], vec!["own"]), "{selection}");
+        assert_eq!(
+            (column(&suite["cases"], "id"), column(&suite["probes"], "id")),
+            (vec!["bo"], vec!["own"]),
+            "{selection}"
+        );
         assert_eq!((&result["partial"], &result["verdict"]), (&json!(true), &json!("pass")));
     }
     assert_eq!(project.result("run s", 0)["partial"], false);
@@ -89,7 +100,16 @@ fn a_narrowed_run_is_partial_and_keeps_only_probes_with_all_their_cases() {
 fn a_selection_that_matches_nothing_is_wrong_usage() {
     let project = greeter("", "");
     project.trialrun("run --case adda").exits(64).says("did you mean `ada`");
-    for wrong in ["run nope", "run s nope", "run --tag x", "run --runner x", "run --split held-out", "run -j 0", "run --shard 3/2", "frobnicate"] {
+    for wrong in [
+        "run nope",
+        "run s nope",
+        "run --tag x",
+        "run --runner x",
+        "run --split held-out",
+        "run -j 0",
+        "run --shard 3/2",
+        "frobnicate",
+    ] {
         project.trialrun(wrong).exits(64);
     }
     Project::empty().trialrun("run --manifest absent.toml").exits(64).says("absent.toml");
@@ -112,7 +132,10 @@ fn the_run_folder_holds_plain_evidence_and_stays_out_of_git() {
     project.git("add -A");
     project.git("commit -qm start");
     let result = project.result("run", 0);
-    assert_eq!((result["commit"].as_str().unwrap(), &result["dirty"]), (&*project.git("rev-parse HEAD"), &json!(false)));
+    assert_eq!(
+        (result["commit"].as_str().unwrap(), &result["dirty"]),
+        (&*project.git("rev-parse HEAD"), &json!(false))
+    );
     assert_eq!(project.git("status --porcelain"), "");
     let run = &project.runs()[0];
     assert_eq!(serde_json::from_slice::<Value>(&std::fs::read(run.join("result.json")).unwrap()).unwrap(), result);

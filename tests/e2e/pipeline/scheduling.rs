@@ -16,7 +16,8 @@ fn results_depend_neither_on_jobs_nor_on_case_order() {
     let serial = scores(project.result("run -j 1", 0));
     assert_eq!(scores(project.result("run -j 64", 0)), serial);
     let (first, second) = GREETINGS.split_once("\n\n").unwrap();
-    let swapped = Project::shell_with(GREETER, "", "", &format!("{second}{first}\n{RUDE}")).file("skill.md", "Hello").suite(0);
+    let swapped =
+        Project::shell_with(GREETER, "", "", &format!("{second}{first}\n{RUDE}")).file("skill.md", "Hello").suite(0);
     for key in ["measures", "strength", "trials"] {
         assert_eq!(swapped[key], serial["suites"][0][key]);
     }
@@ -27,7 +28,8 @@ fn results_depend_neither_on_jobs_nor_on_case_order() {
 fn most_in_flight(wave: usize, runner: &str, flags: &str) -> usize {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let runner = format!("adapter = \"chat\"\nmodel = \"m\"\nurl = \"http://{}/v1\"\n{runner}", server.server_addr());
-    let cases = (0..=3 * wave).map(|n| format!("[[case]]\nid = \"c{n}\"\ninput = \"q{n}\"\nexpect = [{{ equals = \"fine\" }}]\n"));
+    let cases = (0..=3 * wave)
+        .map(|n| format!("[[case]]\nid = \"c{n}\"\ninput = \"q{n}\"\nexpect = [{{ equals = \"fine\" }}]\n"));
     let suite = "repetitions = 1\ntimeout = \"20s\"\nthresholds = { pass_rate = \">= 1\" }";
     let project = Project::with_runner(&runner, suite, &cases.collect::<String>());
     let most = Arc::new(Mutex::new(0));
@@ -38,7 +40,8 @@ fn most_in_flight(wave: usize, runner: &str, flags: &str) -> usize {
             held.extend(std::iter::from_fn(|| server.try_recv().unwrap()));
             let mut most = seen.lock().unwrap();
             *most = held.len().max(*most);
-            let reply = json!({ "choices": [{ "message": { "content": "fine" }, "finish_reason": "stop" }] }).to_string();
+            let reply =
+                json!({ "choices": [{ "message": { "content": "fine" }, "finish_reason": "stop" }] }).to_string();
             held.into_iter().for_each(|request| request.respond(tiny_http::Response::from_string(&reply)).unwrap());
         }
     });

@@ -57,17 +57,28 @@ fn a_deferral_without_an_owner_is_exit_10_and_launches_nothing() {
 fn a_loosened_oracle_is_exit_11() {
     let project = own();
     let strict = "{ that = \"json\", equals = { decision = \"approved\", refund = 100 } }";
-    project.replace("suites/refund.toml", strict, "{ that = \"json.decision\", one_of = [\"approved\", \"escalated\"] }");
+    project.replace(
+        "suites/refund.toml",
+        strict,
+        "{ that = \"json.decision\", one_of = [\"approved\", \"escalated\"] }",
+    );
     let result = project.result("run", 11);
     assert_eq!(column(&result["suites"][0]["probes"], "state"), ["missed", "caught", "caught", "missed"]);
-    assert_eq!((&result["suites"][0]["target"], &result["suites"][0]["trust"]), (&json!("meets"), &json!("does-not-meet")));
+    assert_eq!(
+        (&result["suites"][0]["target"], &result["suites"][0]["trust"]),
+        (&json!("meets"), &json!("does-not-meet"))
+    );
 }
 
 #[test]
 fn one_case_and_one_probe_cost_eight_launches() {
-    let project = Project::shell_with(GREETER, "", "", &format!("{}{}", GREETINGS.split("\n\n").next().unwrap(), super::RUDE));
+    let project =
+        Project::shell_with(GREETER, "", "", &format!("{}{}", GREETINGS.split("\n\n").next().unwrap(), super::RUDE));
     let suite = project.file("skill.md", "Hello").suite(0);
-    assert_eq!((&suite["verdict"], &suite["launches"], &suite["trials"]["completed"]), (&json!("pass"), &json!(8), &json!(3)));
+    assert_eq!(
+        (&suite["verdict"], &suite["launches"], &suite["trials"]["completed"]),
+        (&json!("pass"), &json!(8), &json!(3))
+    );
     assert_eq!(suite["cases"], json!([{ "id": "ada", "passed": 3, "failed": 0, "faults": 0 }]));
     assert!((suite["measures"]["pass_rate"]["low"].as_f64().unwrap() - 0.2065).abs() < 1e-4);
 }
@@ -75,12 +86,17 @@ fn one_case_and_one_probe_cost_eight_launches() {
 #[test]
 fn the_gravest_verdict_wins() {
     let project = greeter("", "");
-    let suite = |id: &str, runner: &str| format!("[[suite]]\nid = \"{id}\"\ncontract = \"{id}.toml\"\nrunner = \"{runner}\"");
+    let suite =
+        |id: &str, runner: &str| format!("[[suite]]\nid = \"{id}\"\ncontract = \"{id}.toml\"\nrunner = \"{runner}\"");
     let add = |id: &str, runner: &str, contract: &str| {
         project.write(&format!("{id}.toml"), format!("schema = 1\n{contract}"));
         append(&project, "evals.toml", &suite(id, runner));
     };
-    append(&project, "evals.toml", "[runner.absent]\ncommand = [\"no-such-program\"]\n[runner.deaf]\ncommand = [\"echo\", \"Hi\"]");
+    append(
+        &project,
+        "evals.toml",
+        "[runner.absent]\ncommand = [\"no-such-program\"]\n[runner.deaf]\ncommand = [\"echo\", \"Hi\"]",
+    );
     add("unmeasured", "absent", GREETINGS);
     project.trialrun("run").exits(2);
     add("weak", "local", "[[case]]\nid = \"a\"\ninput = \"A\"\nexpect = [{ excludes = \"oops\" }]");

@@ -12,7 +12,9 @@ fn concerns(project: &Project) -> Vec<String> {
 }
 
 fn waive(project: &Project, item: &str, expires: &str) {
-    let waiver = format!("[[waiver]]\nsuite = \"s\"\nitem = \"{item}\"\nowner = \"support team\"\nreason = \"known gap\"\nexpires = {expires}");
+    let waiver = format!(
+        "[[waiver]]\nsuite = \"s\"\nitem = \"{item}\"\nowner = \"support team\"\nreason = \"known gap\"\nexpires = {expires}"
+    );
     append(project, "evals.toml", &waiver);
 }
 
@@ -30,7 +32,8 @@ fn check_rejects_a_suite_that_any_hollow_answer_passes() {
         ("contains = \"Ada\"", "the prompt echoed back"),
         ("matches = \"(?i)success\"", "a bare claim of success"),
     ] {
-        let project = Project::shell("echo", &format!("[[case]]\nid = \"a\"\ninput = \"Ada\"\nexpect = [{{ {oracle} }}]"));
+        let project =
+            Project::shell("echo", &format!("[[case]]\nid = \"a\"\ninput = \"Ada\"\nexpect = [{{ {oracle} }}]"));
         project.trialrun("check").exits(11).says(&format!("accepts {accepted}:"));
         waive(&project, "concern:hollow-answer", "2999-01-01");
         project.trialrun("check").exits(0);
@@ -74,7 +77,10 @@ fn requirements_are_traced_to_cases_and_probes() {
     project.replace("suite.toml", "id = \"rude\"", "id = \"rude\"\ncovers = [\"polite\"]");
     let suite = project.suite(0);
     assert_eq!(suite["concerns"], json!([]));
-    assert_eq!(suite["requirements"], json!([{ "id": "polite", "statement": "It greets politely.", "cases": ["ada"], "probes": ["rude"] }]));
+    assert_eq!(
+        suite["requirements"],
+        json!([{ "id": "polite", "statement": "It greets politely.", "cases": ["ada"], "probes": ["rude"] }])
+    );
 }
 
 #[test]
@@ -93,7 +99,8 @@ fn static_concerns(project: &Project) -> Value {
 #[test]
 fn findings_need_a_clean_control() {
     let findings = "[findings]\nreported = \"json\"\nplanted = \"data\"\nmatch = [\"line\"]\n[[case]]\nid = \"a\"\ndata = [{ line = 1 }]";
-    let project = Project::shell_with("echo", "", "thresholds = { recall = \">= 1\" }", &format!("{findings}\n{RUDE}")).file("skill.md", "Hello");
+    let project = Project::shell_with("echo", "", "thresholds = { recall = \">= 1\" }", &format!("{findings}\n{RUDE}"))
+        .file("skill.md", "Hello");
     assert_eq!(static_concerns(&project), json!(["no-control"]));
     append(&project, "suite.toml", "[[case]]\nid = \"clean\"\ndata = []");
     assert_eq!(static_concerns(&project), json!([]));
@@ -103,7 +110,11 @@ fn findings_need_a_clean_control() {
 fn a_judge_needs_calibration() {
     let project = greeter("", "[[expect]]\njudge = { instructions = \"Is it polite?\" }\n[judge]\nrunner = \"local\"");
     assert_eq!(static_concerns(&project), json!(["uncalibrated-judge"]));
-    append(&project, "suite.toml", "calibration = [{ answer = \"Hello\", pass = true }, { answer = \"Oi\", pass = false }]");
+    append(
+        &project,
+        "suite.toml",
+        "calibration = [{ answer = \"Hello\", pass = true }, { answer = \"Oi\", pass = false }]",
+    );
     assert_eq!(static_concerns(&project), json!([]));
 }
 
@@ -133,7 +144,10 @@ fn a_waived_item_runs_and_shows_but_gates_only_once_its_waiver_lapses() {
         project.trialrun("run").exits(exit);
         waive(&project, item, "2999-01-01");
         let suite = project.suite(0);
-        assert_eq!((&suite["verdict"], &suite[list].as_array().unwrap().last().unwrap()["waived"]), (&json!("waived"), &json!(true)));
+        assert_eq!(
+            (&suite["verdict"], &suite[list].as_array().unwrap().last().unwrap()["waived"]),
+            (&json!("waived"), &json!(true))
+        );
         project.trialrun("run").exits(0).says(item).says("known gap");
         project.replace("evals.toml", "2999-01-01", "2020-01-01");
         project.trialrun("run").exits(exit);

@@ -30,7 +30,9 @@ fn a_development_run_never_launches_them() {
     let project = greeter("", HELD_OUT);
     let suite = project.suite(0);
     assert_eq!((column(&suite["cases"], "id"), column(&suite["probes"], "id")), (vec!["ada", "bo"], vec!["rude"]));
-    assert!(trials(&project.runs()[0]).iter().all(|trial| ["ada", "bo"].contains(&trial["name"]["case"].as_str().unwrap())));
+    assert!(
+        trials(&project.runs()[0]).iter().all(|trial| ["ada", "bo"].contains(&trial["name"]["case"].as_str().unwrap()))
+    );
     project.trialrun("run --case hidden").exits(64).says("--split held-out");
 }
 
@@ -40,7 +42,8 @@ fn only_id_class_and_outcome_show_until_reveal() {
     for command in ["run --split held-out", "run --split all", "score"] {
         let ran = project.trialrun(&format!("{command} --json -")).exits(1).says("hidden").says("veiled");
         let probes = ran.json()["suites"][0]["probes"].take();
-        let expected = json!({ "id": "veiled", "class": "defect", "state": "missed", "reason": null, "split": "held-out" });
+        let expected =
+            json!({ "id": "veiled", "class": "defect", "state": "missed", "reason": null, "split": "held-out" });
         assert_eq!(probes.as_array().unwrap().last(), Some(&expected));
         ran.never_says("Zelda").never_says("Yusuf").never_says("Wotcher");
     }

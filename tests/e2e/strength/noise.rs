@@ -36,7 +36,10 @@ fn model(seed: u64) -> String {
 fn measure(edit: impl Fn(usize) -> String) -> (f64, f64) {
     let cases = (0..CASES).map(|case| format!("[[case]]\nid = \"c{case}\"\ninput = \"{case}\"\n"));
     let probes = (0..PROBES).map(|probe| {
-        format!("[[probe]]\nid = \"p{probe}\"\nfile = \"skill.md\"\nreplace = \"Behave.\"\nwith = \"{}\"\n", edit(probe))
+        format!(
+            "[[probe]]\nid = \"p{probe}\"\nfile = \"skill.md\"\nreplace = \"Behave.\"\nwith = \"{}\"\n",
+            edit(probe)
+        )
     });
     let head = "prompt = \"{{ read('skill.md') }} case {{ input }}\"\n[[expect]]\nequals = \"right\"\n";
     let contract = head.to_owned() + &cases.chain(probes).collect::<String>();
@@ -48,7 +51,8 @@ fn measure(edit: impl Fn(usize) -> String) -> (f64, f64) {
         let suite = project.trialrun("run -j 1 --json -").json()["suites"][0].take();
         assert_eq!((&suite["faults"], &suite["strength"]["defect"]["total"]), (&json!({}), &json!(PROBES)));
         let probes = suite["probes"].as_array().unwrap().iter();
-        caught += probes.filter(|probe| probe["state"] == "caught").inspect(|probe| assert!(probe["p"].is_number())).count();
+        caught +=
+            probes.filter(|probe| probe["state"] == "caught").inspect(|probe| assert!(probe["p"].is_number())).count();
         launches += suite["launches"].as_u64().unwrap() as usize - CASES * 3;
     }
     let all = (PROBES * SEEDS as usize) as f64;

@@ -31,7 +31,10 @@ fn an_edit_is_caught_by_strict_oracles_and_missed_by_loose_ones() {
     assert_eq!(state(&suite), "missed");
     assert_eq!(suite["probes"][0]["answers"], json!({ "part": "text", "clean": "Hello Ada", "edited": "Oi Ada" }));
     let strength = &suite["strength"]["defect"];
-    assert_eq!((&strength["total"], &strength["decision"], &strength["basis"]), (&json!(1), &json!("does-not-meet"), &json!("0 of 1 caught")));
+    assert_eq!(
+        (&strength["total"], &strength["decision"], &strength["basis"]),
+        (&json!(1), &json!("does-not-meet"), &json!("0 of 1 caught"))
+    );
     project.trialrun("run").exits(11).says("Hello Ada").says("Oi Ada");
 }
 
@@ -63,7 +66,10 @@ fn a_past_bug_must_be_wrong_before_its_fix_and_right_after_it() {
 fn a_hollow_answer_is_judged_without_launching_the_target() {
     let project = with_probe("answer = \"Maybe Ada\"\nnaive = { contains = \"Ada\" }");
     let suite = project.suite(0);
-    assert_eq!((state(&suite), &suite["probes"][0]["class"], &suite["launches"]), ("caught".into(), &json!("gameability"), &json!(6)));
+    assert_eq!(
+        (state(&suite), &suite["probes"][0]["class"], &suite["launches"]),
+        ("caught".into(), &json!("gameability"), &json!(6))
+    );
     loosen(&project);
     assert_eq!(state(&project.suite(11)), "missed");
     project.replace("suite.toml", "contains = \"Ada\"", "contains = \"Cy\"");
@@ -105,7 +111,10 @@ signature = { that = "text == 'Saved' && size(files) == 0" }
     assert_eq!(project.suite(0)["strength"]["zero-action"]["caught"], 1);
     project.replace("suite.toml", ", { that = \"'note.txt' in files\" }", "");
     let suite = project.suite(11);
-    assert_eq!((state(&suite), &suite["probes"][0]["answers"]["part"]), ("missed".into(), &json!("files[\"note.txt\"]")));
+    assert_eq!(
+        (state(&suite), &suite["probes"][0]["answers"]["part"]),
+        ("missed".into(), &json!("files[\"note.txt\"]"))
+    );
 }
 
 #[test]
@@ -135,7 +144,10 @@ fn a_canary_does_not_hide_a_failing_target() {
 fn an_edit_that_cannot_matter_is_unqualified_with_its_reason() {
     assert_eq!(state(&with_probe(&EDIT.replace("skill", "unused")).suite(11)), "unqualified unread");
     let harmless = with_probe("file = \"target.sh\"\nreplace = \"read -r\"\nwith = \"read  -r\"").suite(11);
-    assert_eq!((state(&harmless), &harmless["strength"]["defect"]["total"]), ("unqualified no-effect".into(), &json!(1)));
+    assert_eq!(
+        (state(&harmless), &harmless["strength"]["defect"]["total"]),
+        ("unqualified no-effect".into(), &json!(1))
+    );
 }
 
 #[test]
@@ -162,7 +174,8 @@ fn an_answer_that_varies_by_itself_is_not_blamed_on_the_oracles() {
 #[test]
 fn a_fault_is_never_a_catch() {
     let script = format!("grep -q Oi skill.md && exit 75; {GREETER}");
-    let project = Project::shell_with(&script, "fault_exit_codes = [75]\nretries = 0", "", &format!("{GREETINGS}{RUDE}"));
+    let project =
+        Project::shell_with(&script, "fault_exit_codes = [75]\nretries = 0", "", &format!("{GREETINGS}{RUDE}"));
     let suite = project.file("skill.md", "Hello").suite(2);
     assert_eq!((state(&suite), &suite["target"]), ("unmeasured".into(), &json!("meets")));
 }
@@ -180,19 +193,23 @@ fn cases_that_opened_the_file_go_first_and_clean_trials_are_shared() {
     let project = greeter("", &RUDE.replace("\"rude\"", "\"again\"")).file("target.sh", script);
     let suite = project.suite(0);
     assert_eq!((column(&suite["probes"], "witness"), &suite["launches"]), (vec!["bo", "bo"], &json!(6 + 5 + 5)));
-    assert!(trials(&project.runs()[0]).iter().all(|trial| trial["name"]["arm"] == "clean" || trial["name"]["case"] == "bo"));
+    assert!(
+        trials(&project.runs()[0]).iter().all(|trial| trial["name"]["arm"] == "clean" || trial["name"]["case"] == "bo")
+    );
 }
 
 #[test]
 fn an_edit_takes_effect_behind_a_cache_that_only_looks_at_the_file() {
-    let script = "read -r name; [ \"$(ls -l skill.md | awk '{ print $5 }')\" = 5 ] && echo \"Hello $name\" || cat skill.md";
+    let script =
+        "read -r name; [ \"$(ls -l skill.md | awk '{ print $5 }')\" = 5 ] && echo \"Hello $name\" || cat skill.md";
     assert_eq!(state(&greeter("", "").file("target.sh", script).suite(0)), "caught");
 }
 
 #[test]
 fn a_probe_can_go_wrong_by_a_metric_alone() {
     let contract = format!("[metric.length]\nvalue = \"size(text)\"\n[[case]]\nid = \"a\"\ninput = \"Ada\"\n{RUDE}");
-    let project = Project::shell_with(GREETER, "", "thresholds = { length = \"== 9\" }", &contract).file("skill.md", "Hello");
+    let project =
+        Project::shell_with(GREETER, "", "thresholds = { length = \"== 9\" }", &contract).file("skill.md", "Hello");
     assert_eq!(state(&project.suite(0)), "caught");
 }
 
@@ -204,7 +221,10 @@ fn floors_decide_on_all_selected_probes_and_rates_carry_an_interval() {
     assert!((strength["low"].as_f64().unwrap() - 0.4385).abs() < 1e-4 && strength["high"] == 1.0);
     append(&project, "suite.toml", "[[probe]]\nid = \"d\"\nfile = \"target.sh\"\nreplace = \"-r\"\nwith = \" -r\"");
     let strength = project.suite(0)["strength"]["defect"].take();
-    assert_eq!((&strength["caught"], &strength["total"], &strength["decision"]), (&json!(3), &json!(4), &json!("meets")));
+    assert_eq!(
+        (&strength["caught"], &strength["total"], &strength["decision"]),
+        (&json!(3), &json!(4), &json!("meets"))
+    );
     project.replace("evals.toml", "0.75", "0.76");
     assert_eq!(project.suite(11)["strength"]["defect"]["decision"], "does-not-meet");
 }

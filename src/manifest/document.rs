@@ -31,10 +31,9 @@ impl Source {
     /// The whole document. `Err` if it is not TOML, or not a schema that this version reads.
     pub fn parse(&self) -> Result<Node, Vec<Defect>> {
         let (table, errors) = DeTable::parse_recoverable(&self.text);
-        if !errors.is_empty() {
-            return Err(self.syntax_defects(&errors));
-        }
-        let mut tree = self.tree(table.get_ref(), 0)?;
+        let tree = if errors.is_empty() { self.tree(table.get_ref(), 0) } else { Err(self.syntax_defects(&errors)) };
+        discard(table.into_inner());
+        let mut tree = tree?;
         tree.place = Place::line(&self.file, 1);
         match tree.number("schema") {
             Some(schema) if schema > SCHEMA as f64 => {
@@ -50,17 +49,18 @@ impl Source {
     /// them so that `parse` reads the rest at unchanged places.
     pub fn take_cases(&mut self, each: &mut dyn FnMut(Node)) {
         let (mut start, mut length) = (0, BATCH);
-        while let Some(found) = self.text.get(self.text.ceil_char_boundary(start + length)..) {
-            let Some(found) = found.find("\n[[case]]") else { return };
-            let end = self.text.ceil_char_boundary(start + length) + found + 1;
+        loop {
+            let from = self.text.ceil_char_boundary(start + length);
+            let Some(end) = self.text[from..].find("\n[[case]]").map(|found| from + found + 1) else { return };
             // A stretch that parses alone cannot have ended inside a string or a list.
-            let Ok(table) = DeTable::parse(&self.text[start..end]) else {
+            let (table, errors) = DeTable::parse_recoverable(&self.text[start..end]);
+            let only_cases = errors.is_empty() && start > 0 && table.get_ref().len() == 1;
+            let tree = only_cases.then(|| self.tree(table.get_ref(), start).ok()).flatten();
+            discard(table.into_inner());
+            if !errors.is_empty() {
                 length = 2 * (end - start);
                 continue;
-            };
-            let only_cases = start > 0 && table.get_ref().len() == 1;
-            let tree = only_cases.then(|| self.tree(table.get_ref(), start).ok()).flatten();
-            drop(table);
+            }
             if let Some(Node { kind: Kind::Table(mut entries), .. }) = tree
                 && let Kind::List(cases) = entries.remove(0).value.kind
             {
@@ -113,6 +113,18 @@ impl Source {
             }
         }
         defects
+    }
+}
+
+/// Drops without recursion: dotted keys in nested tables can go deeper than the stack.
+fn discard(table: DeTable) {
+    let mut pending = vec![DeValue::Table(table)];
+    while let Some(value) = pending.pop() {
+        match value {
+            DeValue::Table(table) => pending.extend(table.into_iter().map(|(_, value)| value.into_inner())),
+            DeValue::Array(items) => pending.extend(items.into_iter().map(toml::Spanned::into_inner)),
+            _ => {}
+        }
     }
 }
 

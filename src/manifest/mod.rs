@@ -8,6 +8,7 @@ mod defect;
 mod document;
 mod grammar;
 mod history;
+mod json;
 mod keys;
 mod paths;
 mod plant;

@@ -93,7 +93,8 @@ fn apply_file(file: &FilePatch<[u8]>, layer: &mut Layer, lookup: Lookup) -> Resu
     let current = |path: &str| layer.0.get(path).cloned().or_else(|| lookup(path)).filter(|c| *c != Change::Remove);
     let path = |bytes: &[u8], prefix: &str| {
         let path = String::from_utf8_lossy(bytes);
-        paths::inside(path.strip_prefix(prefix).unwrap_or(&path))
+        let path = paths::inside(path.strip_prefix(prefix).unwrap_or(&path))?;
+        if path.is_empty() { Err("a path in the patch names no file".to_owned()) } else { Ok(path) }
     };
     let (from, to) = match file.operation() {
         FileOperation::Create(to) => (None, Some(path(to, "b/")?)),
@@ -109,7 +110,7 @@ fn apply_file(file: &FilePatch<[u8]>, layer: &mut Layer, lookup: Lookup) -> Resu
         }
     };
     let name = quoted(to.as_ref().or(from.as_ref()).map_or("", String::as_str));
-    if to != from && to.as_deref().is_some_and(|to| to.is_empty() || current(to).is_some()) {
+    if to != from && to.as_deref().is_some_and(|to| current(to).is_some()) {
         return Err(format!("the patch creates {name}, which exists"));
     }
     let (old, executable) = from.as_deref().map_or(Ok((Vec::new(), false)), |from| content(from, current(from)))?;

@@ -11,8 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Defect, Place, sheet,
-    text::{self, DEPTH_LIMIT, FILE_LIMIT, ROW_LIMIT},
+    Defect, Place,
+    json::{invalid, parse},
+    sheet,
+    text::{self, FILE_LIMIT, ROW_LIMIT},
     tree::choice,
 };
 
@@ -147,32 +149,4 @@ impl<'a> RowFile<'a> {
         }
         Ok(())
     }
-}
-
-/// JSON text that starts at `place`.
-pub fn parse(json: &str, place: &Place) -> Result<Value, Defect> {
-    let value = serde_json::from_str(json).map_err(|error| invalid(&error, place))?;
-    if depth(&value) > DEPTH_LIMIT { Err(text::too_deep(place)) } else { Ok(value) }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(entries) => 1 + entries.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
-}
-
-fn invalid(error: &serde_json::Error, start: &Place) -> Defect {
-    let line = start.line + error.line().saturating_sub(1) as u32;
-    let place = Place { file: start.file.clone(), line, span: (error.column().saturating_sub(1) as u32, 1) };
-    let message = error.to_string();
-    let help = match message.split(" at line ").next().unwrap_or_default() {
-        "recursion limit exceeded" => return text::too_deep(&place),
-        "trailing characters" => {
-            "a .json file holds one value, and a .jsonl file one on each line, with no commas between"
-        }
-        _ => "JSON takes double quotes, and no comments, NaN or trailing commas; check too that the file is whole",
-    };
-    Defect::new(&place, format!("invalid JSON: {}", message.split(" at line ").next().unwrap_or_default()), help)
 }

@@ -9,7 +9,7 @@ use crate::{
         Case, Defect, Place, Split,
         defect::quoted,
         grammar::{Table, Type},
-        keys, paths,
+        json, keys, paths,
         rows::{Format, RowFile, default_id, stem_and_extension},
         tree::{Kind, Node},
     },
@@ -175,6 +175,7 @@ impl Draft<'_> {
             // An expression's result has no lines, so the file's first stands for them all.
             rows = chosen.into_iter().map(|row| (row, Place::line(&file.file, 1))).collect();
         }
+        let whole = needed_part(whole, [&mapping.id, &mapping.input].into_iter().flatten());
         for (index, (row, place)) in rows.into_iter().enumerate() {
             self.mapped_case(mapping, &whole, row, &Origin { place, index, globbed: false, file });
         }
@@ -201,11 +202,26 @@ impl Draft<'_> {
         let own_input = || Some(row.get("input").cloned().unwrap_or_default());
         let input = mapping.input.as_ref().map_or_else(own_input, |input| evaluate("input", input));
         drop(scope);
+        if mapping.input.is_none() && row.get("input").is_none() {
+            self.outline.inputless.get_or_insert_with(|| mapping.entry.place.clone());
+        }
         if let Some((id, input)) = id.zip(input) {
             let id = id.as_str().map_or_else(|| id.to_string(), String::from);
             self.push_case(Case { id, place: origin.place.clone(), input, data: row, ..Case::default() });
         }
     }
+}
+
+/// `file` without the keys that these expressions leave alone, since it is converted again for every row.
+fn needed_part<'a>(mut file: Value, expressions: impl Iterator<Item = &'a Expr>) -> Value {
+    let reads = expressions.flat_map(Expr::reads).filter(|read| read.path[0] == "file");
+    if let Value::Object(table) = &mut file
+        && let Some(keys) =
+            reads.map(|read| read.path.get(1).filter(|key| table.contains_key(*key))).collect::<Option<Vec<_>>>()
+    {
+        table.retain(|key, _| keys.contains(&key));
+    }
+    file
 }
 
 fn describe(name: &str, value: &Value) -> String {
@@ -249,7 +265,7 @@ pub fn typed_cells(row: Value, table: &Table) -> Value {
                 text.split([',', ';']).map(str::trim).filter(|item| !item.is_empty()).collect()
             }
             (Some(_), "tags" | "covers" | "expect" | "verify" | "step" | "files") if field.is_none() => {
-                crate::manifest::rows::parse(text, &Place::default()).unwrap_or(cell)
+                json::parse(text, &Place::default()).unwrap_or(cell)
             }
             (Some(_), _) => text.into(),
             (None, _) => {

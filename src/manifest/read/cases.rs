@@ -60,7 +60,7 @@ impl Draft<'_> {
         const SEEN: &[&[&str]] = &[&["input", "steps"]];
         let help = "give each step one of `input`, `prompt` and `from`";
         let says = match self.reader.one_of(node, &["input", "prompt", "from"], help) {
-            Some("prompt") => self.reader.template(node.get("prompt"), SEEN).map(StepInput::Prompt),
+            Some("prompt") => self.reader.prompt(node.get("prompt"), SEEN).map(StepInput::Prompt),
             Some("from") => self.reader.expression(node, "from", SEEN).map(StepInput::From),
             None if !node.is_damaged() => self.reader.accept(Err("the step sends nothing".into()), &node.place, help),
             _ => None,

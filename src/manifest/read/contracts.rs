@@ -9,11 +9,11 @@ use std::{
 use super::{
     named::Named,
     oracles::{EVIDENCE, FINDINGS},
-    reader::Reader,
+    reader::{Reader, fixed},
     thresholds,
 };
 use crate::{
-    expr::{Pattern, Schema},
+    expr::Schema,
     manifest::{
         Contract, Defect, Findings, Formula, Loaded, Measure, Metric, Place, Statistic,
         defect::{quoted, suggest},
@@ -27,6 +27,8 @@ pub struct Read {
     /// `None` if the file is not TOML.
     pub salvaged: Option<(Loaded, Outline)>,
     pub withheld: Vec<PathBuf>,
+    /// Also withheld, and never shown: they hold the answers.
+    pub closed: Vec<PathBuf>,
     pub defects: Vec<Defect>,
 }
 
@@ -39,6 +41,10 @@ pub struct Outline {
     /// The first place that reads each variable.
     pub variables: HashMap<&'static str, Place>,
     pub artifacts: Place,
+    /// A mapping that leaves its cases without input.
+    pub inputless: Option<Place>,
+    /// The sources that cases give to the target.
+    pub given: BTreeMap<String, Place>,
     pub lost_probes: bool,
     /// Whether a case or a measure may have been lost to a defect.
     pub incomplete: bool,
@@ -55,25 +61,25 @@ pub struct Draft<'a> {
     /// The first oracle that asks a judge, and the first that gives it only the requirements.
     pub judged: Option<Place>,
     pub briefed: Option<Place>,
-    /// Compiled once, however many cases repeat them.
-    pub patterns: HashMap<String, Pattern>,
+    /// A schema's file is read once, however many cases name it.
     pub schemas: HashMap<String, Schema>,
 }
 
 pub fn read(root: &Path, path: &str) -> Read {
-    let (named, contract, outline, covered, patterns, schemas) = Default::default();
+    let (named, contract, outline, covered, schemas) = Default::default();
     let reader = Reader::new(root);
-    let mut draft = Draft { reader, named, contract, outline, covered, judged: None, briefed: None, patterns, schemas };
+    let mut draft = Draft { reader, named, contract, outline, covered, judged: None, briefed: None, schemas };
     let parsed = draft.read(path.into());
     let Draft { mut reader, named, contract, mut outline, .. } = draft;
-    let withheld = named.withheld(root);
+    let (withheld, closed) = named.withheld(root);
     if let Err(defects) = parsed {
-        return Read { salvaged: None, withheld, defects };
+        return Read { salvaged: None, withheld, closed, defects };
     }
     outline.variables = std::mem::take(&mut reader.variables);
     let (digest, showable) = (named.digest(), named.showable());
+    outline.given = named.given;
     let loaded = Loaded { contract: Arc::new(contract), digest, showable, attachments: named.attachments.0 };
-    Read { salvaged: Some((loaded, outline)), withheld, defects: reader.into_defects().collect() }
+    Read { salvaged: Some((loaded, outline)), withheld, closed, defects: reader.into_defects().collect() }
 }
 
 impl Draft<'_> {
@@ -101,20 +107,19 @@ impl Draft<'_> {
         self.probes(&tree);
         self.judge(&tree);
         self.check_references(&tree);
-        self.named.check_leaks(&mut self.reader);
         Ok(())
     }
 
     fn settings(&mut self, tree: &Node) {
         self.contract.place = tree.place.clone();
         self.contract.version = tree.string("version");
-        self.contract.prompt = self.reader.template(tree.get("prompt"), &[&["input"]]);
+        self.contract.prompt = self.reader.prompt(tree.get("prompt"), &[&["input"]]);
         self.contract.prompt_place = tree.get("prompt").map(|prompt| prompt.place.clone());
         self.contract.json_output = tree.text("output") == Some("json");
         self.contract.artifacts =
             tree.located("artifacts").filter_map(|(path, at)| self.reader.below(path, at)).collect();
         self.outline.artifacts = tree.at("artifacts").clone();
-        self.contract.stable = self.reader.expression(tree, "stable", &[EVIDENCE, FINDINGS]);
+        self.contract.stable = self.reader.expression(tree, "stable", &[&EVIDENCE, FINDINGS]);
         for Entry { key, value, .. } in tree.entries("requirements") {
             if value.as_text().is_some_and(|statement| statement.trim().is_empty()) {
                 self.reader.error(
@@ -150,9 +155,9 @@ impl Draft<'_> {
             self.reader.error(&node.place, format!("metric {} has no single formula", quoted(name)), help);
         }
         let [count, of, value, when] =
-            ["count", "of", "value", "when"].map(|key| self.reader.expression(node, key, &[EVIDENCE, FINDINGS]));
+            ["count", "of", "value", "when"].map(|key| self.reader.expression(node, key, &[&EVIDENCE, FINDINGS]));
         let ratio = count.zip(of).map(|(count, of)| Formula::Ratio { count, of });
-        let formula = ratio.or(value.map(Formula::Mean)).unwrap_or_else(|| Formula::Mean(self.reader.fixed("0")));
+        let formula = ratio.or(value.map(Formula::Mean)).unwrap_or_else(|| Formula::Mean(fixed("0")));
         self.contract.metrics.insert(name.clone(), Metric { place: node.place.clone(), when, formula });
     }
 
@@ -165,8 +170,8 @@ impl Draft<'_> {
         for Entry { key, value, .. } in node.entries("near") {
             near.extend(self.distance(value).map(|distance| (key.clone(), distance)));
         }
-        let [reported, planted] = ["reported", "planted"].map(|key| self.reader.expression(node, key, &[EVIDENCE]));
-        let clean = self.reader.expression(node, "clean", &[EVIDENCE, &["item"]]);
+        let [reported, planted] = ["reported", "planted"].map(|key| self.reader.expression(node, key, &[&EVIDENCE]));
+        let clean = self.reader.expression(node, "clean", &[&EVIDENCE, &["item"]]);
         let (place, keys) = (node.place.clone(), node.strings("match"));
         Some(Findings { place, reported: reported?, planted: planted?, keys, near, clean })
     }

@@ -143,13 +143,19 @@ impl Draft<'_> {
     fn skill_files(&mut self, listed: &Value, skill: &str, place: &Place) -> crate::manifest::Files {
         let mut files = serde_json::Map::new();
         for file in listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice) {
-            match file {
-                Value::Null => {}
-                Value::String(path) => {
-                    drop(files.insert(path.clone(), paths::tidy(&format!("./{skill}/{path}")).into()))
+            let Some(path) = file.as_str() else {
+                if !file.is_null() {
+                    self.reader.error(place, "`files` must be a list of paths", "give each from the skill's folder");
                 }
-                _ => self.reader.error(place, "`files` must be a list of paths", "give each from the skill's folder"),
+                continue;
+            };
+            let source = paths::tidy(&format!("./{skill}/{path}"));
+            let destination = paths::inside(path).unwrap_or_else(|_| source.clone());
+            // Anything outside `evals` is part of the skill, which would not work without it.
+            if !source.split('/').any(|folder| folder == "evals") {
+                self.named.ordinary.insert(source.clone());
             }
+            files.insert(destination, source.into());
         }
         self.named.files(&mut self.reader, &Node::from_json(json!({ "files": files }), place), true)
     }

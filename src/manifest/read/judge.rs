@@ -18,7 +18,7 @@ pub const PASSING_SCORE: f64 = 0.8;
 
 impl Draft<'_> {
     /// A table, or just the instructions.
-    pub fn judge_oracle(&mut self, node: &Node) -> JudgeOracle {
+    pub fn judge_oracle(&mut self, node: &Node, item: &[&'static str]) -> JudgeOracle {
         self.judged.get_or_insert_with(|| node.place.clone());
         let brief = node.flag("brief").unwrap_or_default();
         if brief {
@@ -30,7 +30,7 @@ impl Draft<'_> {
             let help = "give `instructions`, a `rubric`, or brief = true";
             self.reader.error(&node.place, "the judge is not told what to look for", help);
         }
-        let instructions = self.reader.template(Some(instructions), &[EVIDENCE, FINDINGS, &["item"]]);
+        let instructions = self.reader.template(Some(instructions), &[&EVIDENCE, FINDINGS, item]);
         JudgeOracle {
             instructions: instructions.map(Instructions::Template),
             rubric: node.get("rubric").map(|rubric| self.rubric(rubric)).unwrap_or_default(),

@@ -87,7 +87,9 @@ fn read(project: &mut Project, mut tree: Node, today: Date) {
     let paths: BTreeSet<_> = suites.iter().map(|(suite, _)| &suite.contract).filter(|path| !path.is_empty()).collect();
     let read: Vec<_> = paths.into_par_iter().map(|path| (path.clone(), contracts::read(&root, path))).collect();
     let mut outlines: BTreeMap<String, Outline> = BTreeMap::new();
+    let mut closed = project.withheld.clone();
     for (path, contract) in read {
+        closed.extend(contract.closed);
         project.withheld.extend(contract.withheld);
         project.defects.extend(contract.defects);
         if let Some((loaded, outline)) = contract.salvaged {
@@ -96,10 +98,16 @@ fn read(project: &mut Project, mut tree: Node, today: Date) {
             outlines.insert(path, outline);
         }
     }
+    for (loaded, outline) in project.contracts.values_mut().zip(outlines.values()) {
+        loaded.showable.retain(|path| !closed.contains(&root.join(path)));
+        named::check_leaks(&mut reader, &outline.given, &closed);
+    }
+    project.withheld.extend(closed);
     for (mut suite, node) in suites {
         if let Some(loaded) = project.contracts.get(&suite.contract) {
             let outline = &outlines[&suite.contract];
             pairing::pair(&mut reader, &mut suite, node, &loaded.contract, outline, &runners);
+            pairing::check_programs(&mut reader, &suite, loaded, &runners, &project.withheld);
             suite.runners.retain(|name| runners.all.contains_key(name));
             project.manifest.suites.push(suite);
         }

@@ -28,7 +28,9 @@ pub struct Named {
     open: BTreeMap<String, Digest>,
     pub attachments: Layer,
     /// The sources that cases give to the target.
-    given: BTreeMap<String, Place>,
+    pub given: BTreeMap<String, Place>,
+    /// Sources that also stay where they are.
+    pub ordinary: BTreeSet<String>,
     bytes: u64,
 }
 
@@ -117,22 +119,6 @@ impl Named {
         Ok(())
     }
 
-    /// Reports a case whose `files` would hand the target the answers.
-    pub fn check_leaks(&self, reader: &mut Reader) {
-        if self.given.is_empty() {
-            return;
-        }
-        let closed: BTreeSet<_> = self.closed.keys().flat_map(|path| locations(reader.root, path)).collect();
-        for (source, place) in &self.given {
-            let Ok(real) = reader.root.join(source).canonicalize() else { continue };
-            if let Some(leaked) = closed.iter().find(|path| path.starts_with(&real)) {
-                let leaked = quoted(&paths::relative(reader.root, leaked));
-                let help = "keep the files that cases are given apart from contracts, case files and calibration";
-                reader.error(place, format!("`files` would show the target {leaked}, which holds the answers"), help);
-            }
-        }
-    }
-
     pub fn digest(&self) -> Digest {
         let mut hasher = Hasher::default();
         for (path, digest) in self.closed.iter().chain(&self.open) {
@@ -146,16 +132,31 @@ impl Named {
         paths.filter(|path| !self.closed.contains_key(*path)).cloned().collect()
     }
 
-    pub fn withheld(&self, root: &Path) -> Vec<PathBuf> {
+    /// Where the other files are, and where the closed ones are.
+    pub fn withheld(&self, root: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let mut withheld = Vec::new();
-        for (path, change) in &self.attachments.0 {
+        let is_ordinary =
+            |path: &str| Path::new(path).ancestors().any(|above| self.ordinary.contains(&*above.to_string_lossy()));
+        for (path, change) in self.attachments.0.iter().filter(|(path, _)| !is_ordinary(path)) {
             match change {
                 Change::Link { .. } => withheld.push(root.join(path)),
                 _ => withheld.extend(locations(root, path)),
             }
         }
-        withheld.extend(self.closed.keys().chain(self.open.keys()).flat_map(|path| locations(root, path)));
-        withheld
+        withheld.extend(self.open.keys().flat_map(|path| locations(root, path)));
+        (withheld, self.closed.keys().flat_map(|path| locations(root, path)).collect())
+    }
+}
+
+/// Reports cases whose `files` would hand the target the answers of this suite or another.
+pub fn check_leaks(reader: &mut Reader, given: &BTreeMap<String, Place>, closed: &BTreeSet<PathBuf>) {
+    for (source, place) in given {
+        let Ok(real) = reader.root.join(source).canonicalize() else { continue };
+        if let Some(leaked) = closed.range(real.clone()..).next().filter(|path| path.starts_with(&real)) {
+            let leaked = quoted(&paths::relative(reader.root, leaked));
+            let help = "keep the files that cases are given apart from contracts, case files, records and calibration";
+            reader.error(place, format!("`files` would show the target {leaked}, which is withheld"), help);
+        }
     }
 }
 

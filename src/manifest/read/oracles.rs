@@ -1,37 +1,18 @@
 //! `expect` and `verify`.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use super::contracts::Draft;
+use super::{contracts::Draft, reader::fixed};
 use crate::{
     expr::{Pattern, Schema},
     manifest::{
-        Edit, Matcher, Oracle, Place, Verify, rows,
+        Edit, Matcher, Oracle, Place, Verify, json,
         tree::{Kind, Node},
     },
 };
 
-/// The variables that a trial gives.
-pub const EVIDENCE: &[&str] = &[
-    "input",
-    "data",
-    "text",
-    "json",
-    "stdout",
-    "stderr",
-    "exit",
-    "status",
-    "files",
-    "deleted",
-    "tools",
-    "steps",
-    "verify",
-    "denied",
-    "http",
-    "record",
-    "usage",
-    "duration_ms",
-];
+/// The variables that a case and its trial give.
+pub static EVIDENCE: LazyLock<Vec<&str>> = LazyLock::new(|| [&["input", "data"][..], &crate::expr::EVIDENCE].concat());
 
 /// The variables that `[findings]` adds.
 pub const FINDINGS: &[&str] = &["hits", "misses", "false_positives", "unattributed", "reported", "planted"];
@@ -61,11 +42,11 @@ impl Draft<'_> {
         }
         self.outline.incomplete |= ["id", "gate"].iter().any(|key| node.has(key) && node.get(key).is_none());
         let item: &[&str] = if node.has("each") { &["item"] } else { &[] };
-        let that = self.reader.expression(node, "that", &[EVIDENCE, FINDINGS, item]);
-        let that = that.unwrap_or_else(|| self.reader.fixed(if item.is_empty() { "text" } else { "item" }));
-        let each = self.reader.expression(node, "each", &[EVIDENCE, FINDINGS]);
+        let that = self.reader.expression(node, "that", &[&EVIDENCE, FINDINGS, item]);
+        let that = that.unwrap_or_else(|| fixed(if item.is_empty() { "text" } else { "item" }));
+        let each = self.reader.expression(node, "each", &[&EVIDENCE, FINDINGS]);
         let when = self.reader.expression(node, "when", &[&["input", "data"]]);
-        let matcher = self.matcher(node).unwrap_or(Matcher::True);
+        let matcher = self.matcher(node, item).unwrap_or(Matcher::True);
         if self.reader.errors > before || node.is_damaged() {
             return Oracle { id, gate, matcher, ..self.stand_in(&node.place) };
         }
@@ -84,11 +65,11 @@ impl Draft<'_> {
     /// An oracle of trialrun's own making.
     pub fn plain(&mut self, that: &'static str, matcher: Matcher, place: &Place) -> Oracle {
         self.reader.variables.entry(that).or_insert_with(|| place.clone());
-        let that = self.reader.fixed(that);
+        let that = fixed(that);
         Oracle { id: None, place: place.clone(), that, each: None, when: None, gate: true, matcher }
     }
 
-    fn matcher(&mut self, node: &Node) -> Option<Matcher> {
+    fn matcher(&mut self, node: &Node, item: &[&'static str]) -> Option<Matcher> {
         let Some(key) = self.reader.one_of(node, MATCHERS, "an oracle has one matcher: write one oracle for each")
         else {
             if !node.has("that") && !node.has("each") && !node.is_damaged() {
@@ -111,7 +92,7 @@ impl Draft<'_> {
             "matches" => Matcher::Matches(self.pattern(value)?),
             "near" => Matcher::Near { within: self.distance(value.get("within")?)?, value: value.number("value")? },
             "schema" => Matcher::Schema(self.schema(value)?),
-            "judge" => Matcher::Judge(Arc::new(self.judge_oracle(value))),
+            "judge" => Matcher::Judge(Arc::new(self.judge_oracle(value, item))),
             _ => {
                 self.named.arguments(&mut self.reader, node);
                 Matcher::Command(self.reader.command(node))
@@ -126,14 +107,9 @@ impl Draft<'_> {
     }
 
     fn pattern(&mut self, node: &Node) -> Option<Pattern> {
-        let source = node.as_text()?;
-        if let Some(known) = self.patterns.get(source) {
-            return Some(known.clone());
-        }
-        let compiled = Pattern::new(source).map_err(|why| format!("`matches` is not a regular expression: {why}"));
+        let compiled = Pattern::new(node.as_text()?).map_err(|why| format!("`matches` is {why}"));
         let help = "escape literal brackets with a backslash; look-around and back-references are not supported";
-        let pattern = self.reader.accept(compiled, &node.place, help)?;
-        Some(self.patterns.entry(source.into()).or_insert(pattern).clone())
+        self.reader.accept(compiled, &node.place, help)
     }
 
     fn schema(&mut self, node: &Node) -> Option<Schema> {
@@ -144,12 +120,12 @@ impl Draft<'_> {
         let source = match &node.kind {
             Kind::Text(path) => {
                 let text = self.named.text(&mut self.reader, path, &node.place)?;
-                let parsed = rows::parse(&text, &Place::line(&path.as_str().into(), 1));
+                let parsed = json::parse(&text, &Place::line(&path.as_str().into(), 1));
                 parsed.map_err(|defect| self.reader.report(defect)).ok()?
             }
             _ => node.to_json(),
         };
-        let compiled = Schema::new(source).map_err(|why| format!("`schema` is not a JSON Schema: {why}"));
+        let compiled = Schema::new(source).map_err(|why| format!("`schema` is {why}"));
         let schema = self.reader.accept(compiled, &node.place, "mend the schema; a `$ref` can only point within it")?;
         Some(self.schemas.entry(key).or_insert(schema).clone())
     }
@@ -166,7 +142,7 @@ impl Draft<'_> {
                 .unwrap_or(node.place.to_string()),
             place: node.place.clone(),
             command: self.reader.command(node),
-            stdin: self.reader.template(node.get("stdin"), &[EVIDENCE]),
+            stdin: self.reader.template(node.get("stdin"), &[&EVIDENCE]),
             files: self.named.files(&mut self.reader, node, false),
             edit: node.get("edit").and_then(|edit| self.edit(edit)),
             timeout: self.reader.timeout(node),

@@ -1,9 +1,13 @@
 //! What only shows when a suite, its contract and its runners are seen together.
 
-use super::{contracts::Outline, oracles::EVIDENCE, reader::Reader, runners::Runners, thresholds};
+use std::{collections::BTreeSet, path::PathBuf};
+
+use super::{contracts::Outline, reader::Reader, runners::Runners, thresholds};
+use crate::expr::EVIDENCE;
 use crate::manifest::{
-    Adapter, Case, Contract, ProbeClass, Runner, StepInput, Suite, Tier,
+    Adapter, Case, Contract, Loaded, Probe, ProbeClass, Runner, StepInput, Suite, Tier, Way,
     defect::{quoted, suggest},
+    paths,
     tree::Node,
 };
 
@@ -72,6 +76,10 @@ fn check_evidence(reader: &mut Reader, runner: &Runner, contract: &Contract, out
         let help = format!("use another runner, or read what this one gives: {}", supplied.join(", "));
         reader.error(place, format!("{} cannot supply `{variable}`", who()), help);
     }
+    if let Some(place) = outline.inputless.as_ref().filter(|_| runner.adapter != Adapter::Records) {
+        let help = "say what to send, as in input = \"row.question\"";
+        reader.error(place, "neither this entry of `cases` nor its rows give an `input`", help);
+    }
     if !contract.artifacts.is_empty() && !supplies(runner, "files") {
         let help = "remove `artifacts`, or use a runner that works in a workspace";
         reader.error(&outline.artifacts, format!("{} cannot leave `artifacts`", who()), help);
@@ -91,6 +99,33 @@ fn check_tools(reader: &mut Reader, runner: &Runner, case: &Case) {
                 format!("runner {} may not call the tool {}", quoted(&runner.name), quoted(tool)),
                 help,
             );
+        }
+    }
+}
+
+/// A target whose own script is withheld would fail, and be blamed for it.
+pub fn check_programs(
+    reader: &mut Reader,
+    suite: &Suite,
+    loaded: &Loaded,
+    runners: &Runners,
+    withheld: &BTreeSet<PathBuf>,
+) {
+    for runner in suite.runners.iter().filter_map(|name| runners.sure(name)) {
+        for path in runner.command.iter().filter_map(|argument| paths::inside(argument).ok()) {
+            let edits = |probe: &Probe| matches!(&probe.way, Way::Edit(edit) if edit.file == path);
+            let shown = || {
+                loaded.contract.probes.iter().any(edits)
+                    || paths::globs(&suite.fixtures).is_ok_and(|set| set.is_match(&path))
+            };
+            let given = || loaded.contract.cases.iter().any(|case| case.files.contains_key(&path));
+            if withheld.contains(&reader.root.join(&path)) && !(loaded.showable.contains(&path) && shown()) && !given()
+            {
+                let message =
+                    format!("runner {} names {}, which is withheld from trials", quoted(&runner.name), quoted(&path));
+                let help = "keep the target's files apart from those that contracts name, or list it in the suite's `fixtures`";
+                reader.warn(&runner.place, message, help);
+            }
         }
     }
 }

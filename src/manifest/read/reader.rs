@@ -16,6 +16,11 @@ use crate::{
 /// Defects that are shown for one file.
 const DEFECTS_PER_FILE: usize = 200;
 
+/// An expression of trialrun's own.
+pub fn fixed(source: &'static str) -> Expr {
+    Expr::new(source).expect("a built-in expression compiles")
+}
+
 pub struct Reader<'a> {
     pub root: &'a Path,
     /// The case being read, for messages.
@@ -28,22 +33,21 @@ pub struct Reader<'a> {
     files: HashMap<Arc<str>, (usize, usize)>,
     /// A slip that every row of a case file repeats is shown once.
     repeated: HashMap<(Arc<str>, String), usize>,
-    expressions: HashMap<String, Result<Expr, String>>,
     /// The first place that reads each variable.
     pub variables: HashMap<&'static str, Place>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(root: &'a Path) -> Self {
-        let (files, repeated, expressions, variables) = Default::default();
-        Self { root, case: None, errors: 0, defects: Vec::new(), files, repeated, expressions, variables }
+        let (files, repeated, variables) = Default::default();
+        Self { root, case: None, errors: 0, defects: Vec::new(), files, repeated, variables }
     }
 
     pub fn report(&mut self, mut defect: Defect) {
         self.errors += usize::from(defect.severity == Severity::Error);
         let (file, next) = (defect.place.file.clone(), self.defects.len());
         let (shown, last) = self.files.entry(file.clone()).or_default();
-        let is_row = defect.place.span.1 == 0 && !file.ends_with(".toml");
+        let is_row = !file.ends_with(".toml");
         let key = (file, defect.message.clone());
         if let Some(first) = self.repeated.get(&key).filter(|_| is_row || defect.severity == Severity::Warning) {
             self.defects[*first].1 += 1;
@@ -125,28 +129,25 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn compile(&mut self, source: &str) -> Result<Expr, String> {
-        if let Some(known) = self.expressions.get(source) {
-            return known.clone();
-        }
-        self.expressions.entry(source.into()).or_insert_with(|| Expr::new(source)).clone()
-    }
-
-    /// An expression of trialrun's own.
-    pub fn fixed(&mut self, source: &'static str) -> Expr {
-        self.compile(source).expect("a built-in expression compiles")
-    }
-
     /// The expression at `key`, which may read the variables in `scope`.
     pub fn expression(&mut self, node: &Node, key: &str, scope: &[&[&'static str]]) -> Option<Expr> {
-        let compiled = self.compile(node.text(key)?).map_err(|why| format!("`{key}` is not a valid expression: {why}"));
+        let compiled = Expr::new(node.text(key)?).map_err(|why| format!("`{key}` is not a valid expression: {why}"));
         let help = "write it in CEL, as in json.total == 3 && text.startsWith('OK')";
         let expression = self.accept(compiled, node.at(key), help)?;
         self.check_variables(expression.variables(), node.at(key), scope).then_some(expression)
     }
 
-    /// The template in `node`, which may read the variables in `scope`.
+    /// A template that is rendered where there is no workspace to read.
     pub fn template(&mut self, node: Option<&Node>, scope: &[&[&'static str]]) -> Option<Template> {
+        let template = self.prompt(node, scope)?;
+        if !template.reads().is_empty() {
+            self.error(&node?.place, "`read()` works only in prompts", "write the text here, or put it in `data`");
+        }
+        Some(template)
+    }
+
+    /// The template in `node`, which may read the variables in `scope`.
+    pub fn prompt(&mut self, node: Option<&Node>, scope: &[&[&'static str]]) -> Option<Template> {
         let node = node?;
         let compiled = Template::new(node.as_text()?).map_err(|why| format!("invalid template: {why}"));
         let help = "write values as {{ input.name }}, and put literal braces between {% raw %} and {% endraw %}";

@@ -21,6 +21,7 @@ use std::{
 
 pub use check::{consult, verify};
 pub use identity::Identity;
+pub use program::{describe_end, is_template};
 use serde_json::Value;
 
 use self::{environment::Environment, pace::Pace, program::Program};
@@ -104,7 +105,7 @@ impl Runner {
         let refused = answer.http.as_ref().map(|head| head.status).filter(|status| *status >= 300);
         let trouble = match refused {
             Some(status) => format!("answered with HTTP {status}"),
-            None if answer.crashed() => program::describe_end(&answer),
+            None if answer.crashed() => describe_end(&answer),
             None => return Ok(Reply { text: answer.stdout, usage: answer.usage }),
         };
         let fault = Fault::new(FaultClass::Judge, format!("runner `{}` {trouble}", self.identity.name));

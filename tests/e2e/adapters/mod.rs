@@ -1,5 +1,6 @@
 //! Each adapter against stand-ins on loopback. The real CLIs are in `tests/agents`.
 
+mod admit;
 mod agent;
 mod chat;
 mod command;

@@ -19,6 +19,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use agent::agent_needs;
 pub use check::{consult, verify};
 pub use identity::Identity;
 pub use program::{describe_end, is_template};

@@ -76,6 +76,12 @@ impl Agent {
     }
 }
 
+/// For an agent CLI, the variable that holds its key and the npm package that installs it.
+pub fn agent_needs(adapter: Adapter) -> Option<(&'static str, &'static str)> {
+    let facts = adapter.is_agent().then(|| cli_of(adapter).facts())?;
+    Some((facts.keys[0], facts.package))
+}
+
 fn cli_of(adapter: Adapter) -> &'static dyn Cli {
     match adapter {
         Adapter::Claude => &claude::Claude,

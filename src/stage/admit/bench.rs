@@ -36,7 +36,7 @@ pub struct Seen {
 }
 
 impl Seen {
-    pub fn all(&self) -> impl Iterator<Item = &Observation> {
+    pub fn all(&self) -> impl Iterator<Item = &Observation> + Clone {
         self.instructed.iter().chain(&self.cases)
     }
 }

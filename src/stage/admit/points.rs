@@ -36,11 +36,11 @@ pub fn judge(bench: &Bench, seen: &Seen) -> Vec<Point> {
 }
 
 fn answers(seen: &Seen) -> Finding {
-    let mut turns = seen.all().flat_map(|observation| &observation.turns);
+    let turns = seen.all().flat_map(|observation| &observation.turns);
     if turns.clone().any(|turn| !turn.crashed()) {
         return (Proven, "it started and answered".into());
     }
-    match turns.next_back() {
+    match turns.last() {
         None => (Unproven, "no suite gives it a case to try".into()),
         // Prose may be no input for it.
         Some(turn) if seen.cases.is_empty() => (Unproven, format!("given prose, it {}", runner::describe_end(turn))),

@@ -96,7 +96,12 @@ impl Source {
             if message.contains("recurs") {
                 return vec![text::too_deep(&place)];
             }
-            let (help, contained) = if message.contains("duplicate key") {
+            let line = self.text[start(error) - place.span.0 as usize..].lines().next().unwrap_or_default();
+            let (help, contained) = if line.starts_with("```") {
+                ("remove the Markdown fence", false)
+            } else if line.contains('\u{a0}') {
+                ("this line has a no-break space, as text copied from a page can: type a plain space", true)
+            } else if message.contains("duplicate key") {
                 ("give each key and table once; a table that repeats is written in double brackets, as [[case]]", true)
             } else if message.contains("escape") {
                 ("put text that has backslashes in 'single quotes'", true)

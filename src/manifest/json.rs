@@ -82,9 +82,12 @@ pub fn invalid(error: &serde_json::Error, start: &Place) -> Defect {
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     let help = match cause {
         TOO_DEEP => return text::too_deep(&place),
-        "trailing characters" => "a .json file holds one value, and a .jsonl file one on each line, with no commas",
+        "trailing characters" => {
+            "a .json file holds one value, and a .jsonl file one on each line, ended by LF or CRLF and no comma"
+        }
+        _ if error.is_eof() => "the text is empty or cut short",
         _ if error.is_data() => "keep one of the two",
-        _ => "JSON takes double quotes, and no comments, NaN or trailing commas; check too that the file is whole",
+        _ => "JSON takes double quotes, and no comments, Markdown fences, NaN, Infinity or trailing commas",
     };
     Defect::new(&place, format!("invalid JSON: {cause}"), help)
 }

@@ -150,15 +150,19 @@ impl Draft<'_> {
 
     fn mapped(&mut self, file: &RowFile, mapping: &Mapping) -> Result<(), Defect> {
         let expressions = || [&mapping.rows, &mapping.id, &mapping.input].into_iter().flatten();
-        let is_column = |name: &str| expressions().any(|expression| names_column(expression.source(), name));
+        let fields = expressions().flat_map(Expr::reads).flat_map(|read| &read.path[1..]);
+        let mut names: Vec<_> = fields.chain(self.reader.data_keys.keys()).cloned().collect();
+        names.extend(mapping.input.is_none().then(|| "input".into()));
+        let is_column = |cell: &str| names.iter().any(|name| same_letters(name, cell));
+        let spelled = |row| if file.format.is_sheet() { respelled(row, &names) } else { row };
         if mapping.rows.is_none() && !expressions().any(|each| each.variables().iter().any(|name| name == "file")) {
             return self.each_row(file, &is_column, &mut |draft, row, origin| {
-                draft.mapped_case(mapping, &Value::Null, row, &origin);
+                draft.mapped_case(mapping, &Value::Null, spelled(row), &origin);
             });
         }
         let mut rows = Vec::new();
         if file.format != Format::Json || mapping.rows.is_none() {
-            self.each_row(file, &is_column, &mut |_, row, origin| rows.push((row, origin.place)))?;
+            self.each_row(file, &is_column, &mut |_, row, origin| rows.push((spelled(row), origin.place)))?;
         }
         let whole = match file.format {
             Format::Json => file.whole()?,
@@ -233,12 +237,23 @@ fn describe(name: &str, value: &Value) -> String {
     }
 }
 
-/// Whether an expression reads a field of this name.
-fn names_column(source: &str, name: &str) -> bool {
-    let ends_there =
-        |(offset, _)| !source[offset + 1 + name.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_');
-    let in_quotes = ['\'', '"'].iter().any(|quote| source.contains(&format!("[{quote}{name}{quote}]")));
-    !name.is_empty() && (in_quotes || source.match_indices(&format!(".{name}")).any(ends_there))
+/// Gives a sheet's columns the letter case in which expressions name them.
+fn respelled(mut row: Value, names: &[String]) -> Value {
+    let Value::Object(cells) = &mut row else { return row };
+    for name in names {
+        if !cells.contains_key(name)
+            && let Some(column) =
+                cells.keys().find(|column| same_letters(column, name) && !names.contains(column)).cloned()
+            && let Some(cell) = cells.remove(&column)
+        {
+            cells.insert(name.clone(), cell);
+        }
+    }
+    row
+}
+
+fn same_letters(left: &str, right: &str) -> bool {
+    left.to_lowercase() == right.to_lowercase()
 }
 
 /// A column's key, and the field within it for a name such as `input.amount`.

@@ -107,6 +107,7 @@ impl Draft<'_> {
         self.probes(&tree);
         self.judge(&tree);
         self.check_references(&tree);
+        self.check_data_keys();
         Ok(())
     }
 
@@ -116,8 +117,7 @@ impl Draft<'_> {
         self.contract.prompt = self.reader.prompt(tree.get("prompt"), &[&["input"]]);
         self.contract.prompt_place = tree.get("prompt").map(|prompt| prompt.place.clone());
         self.contract.json_output = tree.text("output") == Some("json");
-        self.contract.artifacts =
-            tree.located("artifacts").filter_map(|(path, at)| self.reader.below(path, at)).collect();
+        self.contract.artifacts = self.reader.globs(tree, "artifacts");
         self.outline.artifacts = tree.at("artifacts").clone();
         self.contract.stable = self.reader.expression(tree, "stable", &[&EVIDENCE, FINDINGS]);
         for Entry { key, value, .. } in tree.entries("requirements") {
@@ -197,6 +197,19 @@ impl Draft<'_> {
             self.covered.entry(id.into()).or_insert_with(|| place.clone());
         }
         node.strings("covers")
+    }
+
+    /// An oracle that reads ground truth which is not there would fail, and the target be blamed.
+    fn check_data_keys(&mut self) {
+        let cases = &self.contract.cases;
+        for (key, place) in std::mem::take(&mut self.reader.data_keys) {
+            if !self.outline.incomplete && !cases.is_empty() && cases.iter().all(|case| case.data.get(&key).is_none()) {
+                let known =
+                    cases.iter().find_map(|case| case.data.as_object()).into_iter().flat_map(|data| data.keys());
+                let help = suggest(&key, known.map(String::as_str), "add it to the cases' `data`");
+                self.reader.error(&place, format!("no case has {} in its `data`", quoted(&key)), help);
+            }
+        }
     }
 
     fn check_references(&mut self, tree: &Node) {

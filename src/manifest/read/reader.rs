@@ -1,9 +1,14 @@
 //! What reading any table needs: somewhere for defects, and the small value types.
 
-use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
 
 use crate::{
-    expr::{Expr, Template},
+    expr::{EVERY_ITEM, Expr, ONE_ITEM, Template},
     manifest::{
         Defect, Place, Severity,
         defect::{quoted, suggest},
@@ -35,12 +40,14 @@ pub struct Reader<'a> {
     repeated: HashMap<(Arc<str>, String), usize>,
     /// The first place that reads each variable.
     pub variables: HashMap<&'static str, Place>,
+    /// The first place that needs each key of `data`.
+    pub data_keys: BTreeMap<String, Place>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(root: &'a Path) -> Self {
-        let (files, repeated, variables) = Default::default();
-        Self { root, case: None, errors: 0, defects: Vec::new(), files, repeated, variables }
+        let (files, repeated, variables, data_keys) = Default::default();
+        Self { root, case: None, errors: 0, defects: Vec::new(), files, repeated, variables, data_keys }
     }
 
     pub fn report(&mut self, mut defect: Defect) {
@@ -134,6 +141,17 @@ impl<'a> Reader<'a> {
         let compiled = Expr::new(node.text(key)?).map_err(|why| format!("`{key}` is not a valid expression: {why}"));
         let help = "write it in CEL, as in json.total == 3 && text.startsWith('OK')";
         let expression = self.accept(compiled, node.at(key), help)?;
+        // An expression that tests for a key, or has alternatives, can do without it.
+        if !["has(", " in data", "?", "||"].iter().any(|guard| expression.source().contains(guard)) {
+            for read in expression.reads() {
+                if let [variable, field, ..] = &read.path[..]
+                    && variable == "data"
+                    && ![EVERY_ITEM, ONE_ITEM].contains(&field.as_str())
+                {
+                    self.data_keys.entry(field.clone()).or_insert_with(|| node.at(key).clone());
+                }
+            }
+        }
         self.check_variables(expression.variables(), node.at(key), scope).then_some(expression)
     }
 

@@ -54,6 +54,17 @@ fn a_mapping_makes_the_row_the_data() {
 }
 
 #[test]
+fn ground_truth_that_no_case_has_is_not_the_target_s_failure() {
+    let reading = |that: &str| {
+        let contract = format!("cases = [{{ path = 'c.csv', input = 'row.q' }}]\nexpect = [{{ that = '{that}' }}]");
+        echoing(&contract).file("c.csv", "Q,ANSWER\n1,2")
+    };
+    assert_eq!(cases(&reading("text == data.answer")), json!([["c/0", "1", { "q": "1", "answer": "2" }]]));
+    has_only(&reading("text == data.answers"), "suite.toml:3: no case has `answers`…did you mean `ANSWER`?");
+    sound(&reading("!has(data.other) || text == data.other"));
+}
+
+#[test]
 fn a_case_file_may_lie_outside_the_root() {
     let data = Project::empty().file("c.csv", "input\nx");
     let project = with_rows(&format!("'{}/*.csv'", data.root().display()), "unused", "");
@@ -85,7 +96,7 @@ fn a_bad_file_is_named_with_its_line_and_cause() {
             ("'c.csv'", "c.csv", "id,input\na,\"x\nb,y\n", "c.csv:2: a quote in this row is not closed"),
             ("'c.tsv'", "c.tsv", "id\tinput\na\t\"Hi\" she said\n", "c.tsv:2: a quote"),
             ("'c.csv'", "c.csv", "input,input\na,b\n", "two columns named `input`"),
-            (mapped, "c.csv", "Q,a\n1,2\n3,4\n", "c.csv:2…fails on this row…`row` has `Q`, `a`"),
+            (mapped, "c.csv", "p,a\n1,2\n3,4\n", "c.csv:2…fails on this row…`row` has `a`, `p`"),
             (
                 "{ path = 'c.json', rows = 'file.x' }",
                 "c.json",

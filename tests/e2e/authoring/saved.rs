@@ -45,6 +45,7 @@ fn sheets() {
         "My cases,\n,\nq,n\n,\na;b,007\n\nc,\"1,5\"\n,\n",
         "Cases, final\nq;n\n\"a;b\";007\nc;1,5\n",
         "# exported, by a script\nq,n\na;b,007\nc,\"1,5\"\n",
+        "Q,n\na;b,007\nc,\"1,5\"",
         " q ,n,,\na;b,007,,\nc,\"1,5\",,\n",
         ",q,n\n0,a;b,007\n1,c,\"1,5\"\n",
         "q,n\na;b,007\nq,n\nc,\"1,5\"\n",
@@ -59,6 +60,12 @@ fn a_single_column_is_not_split_at_other_separators() {
         let project = with_rows("'c.*'", name, format!("input\n{cell}\n{cell}!\n"));
         assert_eq!(cases(&project), json!([["c/0", cell, null], ["c/1", format!("{cell}!"), null]]));
     }
+}
+
+#[test]
+fn toml_copied_from_a_page_is_explained() {
+    has_only(&echoing("version\u{a0}= 1"), "no-break space");
+    has_only(&echoing("").file("suite.toml", "```toml\nschema = 1\n```"), "Markdown fence");
 }
 
 #[test]

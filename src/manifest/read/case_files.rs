@@ -198,7 +198,8 @@ impl Draft<'_> {
             let report = |why| {
                 let (at, keys) = (mapping.entry.at(key), describe("row", &row));
                 let message = format!("`{key} = {:?}` fails on this row: {why}", expression.source());
-                self.reader.error(&origin.place, message, format!("mend the row, or the expression at {at}; {keys}"));
+                let help = format!("mend the row (index {index}), or the expression at {at}; {keys}");
+                self.reader.error(&origin.place, message, help);
             };
             value.map_err(report).ok()
         };

@@ -175,7 +175,8 @@ impl Launching {
 }
 
 fn resumable(root: &Path, run: Option<&str>, request: &mut Request) -> Result<Option<Resume>, Error> {
-    let selection = |request: &Request| Request { confinement: None, strict: false, ..request.clone() };
+    let selection =
+        |request: &Request| Request { confinement: None, strict: false, min_score: None, ..request.clone() };
     let unstated = selection(request) == Request::default();
     let fits = |folder: &RunFolder| {
         let sealed = folder.plan::<Plan>().map(|(plan, _)| plan.request);

@@ -18,7 +18,7 @@ use crate::{
 pub struct Reports {
     /// Write the result as JSON; `-` is stdout
     #[arg(long, value_name = "PATH")]
-    json: Option<PathBuf>,
+    pub json: Option<PathBuf>,
     /// Show the details of held-out cases and probes
     #[arg(long)]
     pub reveal: bool,

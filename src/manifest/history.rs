@@ -50,7 +50,7 @@ pub fn before_and_after(project: &Project, revision: &str, lookup: Lookup) -> Re
     Ok(plant)
 }
 
-fn git(root: &Path, arguments: &[&str]) -> Result<Vec<u8>, String> {
+pub fn git(root: &Path, arguments: &[&str]) -> Result<Vec<u8>, String> {
     let mut git = Command::new("git");
     // A git hook sets these for its own repository and folder.
     git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");

@@ -28,6 +28,7 @@ use std::{
 pub use contract::*;
 pub use defect::{Defect, Place, Severity};
 pub use grammar::{Document, json_schema};
+pub use history::git;
 pub use paths::{globs, id_glob};
 pub use plant::{Lookup, Plant, apply_edit, apply_patch, plant};
 pub use read::load;
@@ -43,6 +44,7 @@ use crate::{
 pub const SCHEMA: u64 = 1;
 
 /// A manifest with all that it names.
+#[derive(Clone)]
 pub struct Project {
     /// Absolute and canonical.
     pub root: PathBuf,
@@ -57,6 +59,7 @@ pub struct Project {
     pub defects: Vec<Defect>,
 }
 
+#[derive(Clone)]
 pub struct Loaded {
     pub contract: Arc<Contract>,
     /// Of the bytes of the contract and of every file in `withheld` on its behalf.

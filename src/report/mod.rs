@@ -1,6 +1,8 @@
 //! Views of a result.
 
 pub mod history;
+pub mod mutation;
+pub mod optimization;
 pub mod plan;
 pub mod progress;
 pub mod terminal;

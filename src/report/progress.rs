@@ -82,7 +82,7 @@ impl Progress {
         }
     }
 
-    fn say(&self, line: &str) {
+    pub fn say(&self, line: &str) {
         let write = || _ = writeln!(std::io::stderr(), "{line}");
         self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
     }

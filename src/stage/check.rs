@@ -1,6 +1,7 @@
 //! Stage 2: finds every authoring defect in one pass and drafts the plan. It launches nothing.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     thread,
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 use super::{
     Error, Evaluation, Plan, Purpose, Request, Stage, digest, history,
     hollow::{self, Hollow},
+    mutate::{self, Mutant},
     plan::PlannedProbe,
     prompt::Tree,
     result::{Digests, Mode, Problem, Subject},
@@ -22,6 +24,7 @@ use crate::{
     layer::{Change, Layer},
     manifest::{self, Adapter, Defect, Plant, Project, Runner, Severity, Suite, SuiteKind},
     runner::Identity,
+    sandbox::Snapshot,
     score::Scorer,
     store,
 };
@@ -36,7 +39,9 @@ pub struct Checked {
     /// The snapshot under `--patch`.
     pub(super) tree: Tree,
     /// By contract, one for each of its probes.
-    pub(super) plants: BTreeMap<String, Vec<Plant>>,
+    plants: BTreeMap<String, Vec<Plant>>,
+    /// Under `mutate`, these are the probes instead.
+    mutants: Vec<Mutant>,
     /// By suite, also for those that are not selected.
     pub(super) digests: HashMap<String, Digests>,
     pub(super) began: Instant,
@@ -48,7 +53,24 @@ pub fn check(project: Project, request: &Request) -> Result<Checked, Error> {
     check_for(project, request, false)
 }
 
-pub(super) fn check_for(mut project: Project, request: &Request, freeze: bool) -> Result<Checked, Error> {
+pub(super) fn check_for(project: Project, request: &Request, freeze: bool) -> Result<Checked, Error> {
+    check_on(project, request, |project, is_sound| {
+        let freeze = freeze && is_sound;
+        thread::scope(|scope| {
+            let revision = freeze.then(|| scope.spawn(|| digest::revision(&project.root)));
+            (digest::snapshot(project, freeze), revision.and_then(|thread| thread.join().ok()).unwrap_or_default())
+        })
+    })
+}
+
+/// The project's files, with their commit and whether they differ from it.
+type Taken = (Result<Arc<Snapshot>, Error>, (Option<String>, bool));
+
+fn check_on(
+    mut project: Project,
+    request: &Request,
+    take: impl FnOnce(&Project, bool) -> Taken,
+) -> Result<Checked, Error> {
     let (began, started) = (Instant::now(), Timestamp::now());
     let mut defects = std::mem::take(&mut project.defects);
     let blocks = |defect: &Defect| match defect.severity {
@@ -56,11 +78,7 @@ pub(super) fn check_for(mut project: Project, request: &Request, freeze: bool) -
         Severity::Coverage => request.is_sweep(),
         Severity::Warning => false,
     };
-    let freeze = freeze && !defects.iter().any(blocks);
-    let (snapshot, (commit, dirty)) = thread::scope(|scope| {
-        let revision = freeze.then(|| scope.spawn(|| digest::revision(&project.root)));
-        (digest::snapshot(&project, freeze), revision.and_then(|thread| thread.join().ok()).unwrap_or_default())
-    });
+    let (snapshot, (commit, dirty)) = take(&project, !defects.iter().any(blocks));
     let mut tree = match snapshot {
         Ok(snapshot) => Tree { snapshot, layer: Arc::default() },
         Err(_) if defects.iter().any(blocks) => return Err(Error::Defects { root: project.root, defects }),
@@ -97,6 +115,8 @@ pub(super) fn check_for(mut project: Project, request: &Request, freeze: bool) -
         return Err(Error::Defects { root: project.root, defects });
     }
 
+    let mutation = mutate::implant(&mut project, &tree, request)?;
+    let mutants = mutation.as_ref().map(|mutation| mutation.mutants.clone()).unwrap_or_default();
     let (chosen, skipped) = select::select(&project, request)?;
     if let Some(model) = &request.model {
         for choice in &chosen {
@@ -129,8 +149,9 @@ pub(super) fn check_for(mut project: Project, request: &Request, freeze: bool) -
         deferred: project.manifest.deferred.clone(),
         warnings: defects.iter().map(Problem::from).collect(),
         contracts: used.map(|path| (path.clone(), project.contracts[path].contract.clone())).collect(),
+        mutation,
     };
-    let mut checked = Checked { project, plan, warnings: defects, tree, plants, digests, began, digest_time };
+    let mut checked = Checked { project, plan, warnings: defects, tree, plants, mutants, digests, began, digest_time };
     checked.plan.evaluations = chosen.into_par_iter().map(|choice| checked.evaluation(choice)).collect();
     let replays: Vec<_> = checked.plan.skipped.par_iter().map(|skipped| history::replay(&checked, skipped)).collect();
     checked.plan.skipped.iter_mut().zip(replays).for_each(|(skipped, replay)| skipped.replay = replay);
@@ -175,6 +196,17 @@ fn subjects(project: &Project) -> Vec<Subject> {
 }
 
 impl Checked {
+    /// Plans another request for the same moment, whatever has become of the project since.
+    pub(super) fn replan(&self, request: &Request) -> Result<Self, Error> {
+        let taken = (Ok(self.tree.snapshot.clone()), (self.plan.commit.clone(), self.plan.dirty));
+        check_on(self.project.clone(), request, |_, _| taken)
+    }
+
+    pub(super) fn plant(&self, suite: &Suite, probe: u32) -> Cow<'_, Plant> {
+        let generated = self.mutants.get(probe as usize).map(|mutant| Cow::Owned(mutant.plant(&self.tree)));
+        generated.unwrap_or_else(|| Cow::Borrowed(&self.plants[&suite.contract][probe as usize]))
+    }
+
     fn evaluation(&self, choice: Chosen) -> Evaluation {
         let Chosen { suite, runner, cases, probes, partial } = choice;
         let manifest = &self.project.manifest;
@@ -184,7 +216,10 @@ impl Checked {
         let today = TimeZone::UTC.to_datetime(self.plan.started).date();
         let waivers = manifest.waivers.iter().filter(|waiver| waiver.suite == suite.id && waiver.expires >= today);
         let planned = |index: u32| {
-            let wrong = &self.plants[&suite.contract][index as usize].wrong;
+            if let Some(mutant) = self.mutants.get(index as usize) {
+                return PlannedProbe { index, files: vec![mutant.file.clone()], line: Some(mutant.line) };
+            }
+            let wrong = &self.plant(&suite, index).wrong;
             PlannedProbe { index, files: wrong.0.keys().cloned().collect(), line: self.first_changed_line(wrong) }
         };
         let mode = match (self.plan.request.purpose, runner.adapter) {
@@ -197,7 +232,7 @@ impl Checked {
             judge: judge.map(declared_identity),
             mode,
             live: runner.is_live() || judge.is_some_and(Runner::is_live),
-            partial,
+            partial: partial || self.plan.request.mutation.as_ref().is_some_and(mutate::Scope::is_narrowed),
             digests: self.digests[&suite.id],
             cases,
             probes: probes.into_iter().map(planned).collect(),

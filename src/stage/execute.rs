@@ -65,6 +65,11 @@ impl Interrupt {
         self.flag().load(Ordering::SeqCst)
     }
 
+    /// From now on, it is this lab's work that an interruption ends.
+    pub(super) fn watch(&self, lab: &Arc<Lab>) {
+        *self.0.1.lock().expect("nothing panics under this lock") = Arc::downgrade(lab);
+    }
+
     fn flag(&self) -> &AtomicBool {
         &self.0.0
     }
@@ -99,14 +104,16 @@ pub fn run_with(
     observer: Observer,
 ) -> Result<RunResult, Error> {
     let launches = request.reaches(Stage::Preflight);
-    let mut checked = check_for(project, request, launches)?;
+    let checked = check_for(project, request, launches)?;
     checked.warnings.iter().for_each(|warning| observer(Event::Warning(warning)));
-    if !launches {
-        return Ok(aggregate::unlaunched(&checked));
-    }
+    if launches { carry_out(checked, options, observer) } else { Ok(aggregate::unlaunched(&checked)) }
+}
+
+/// Runs a plan whose snapshot is frozen.
+pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Observer) -> Result<RunResult, Error> {
     let check_ms = checked.began.elapsed().saturating_sub(checked.digest_time).as_millis() as u64;
     let lab = Arc::new(Lab::open(&checked));
-    *options.interrupt.0.1.lock().expect("nothing panics under this lock") = Arc::downgrade(&lab);
+    options.interrupt.watch(&lab);
     lab.identify(&mut checked.plan);
     require_prices(&checked, &lab, options)?;
 
@@ -157,7 +164,7 @@ pub fn run_with(
 }
 
 /// A limit that cannot be kept is refused, not ignored. A `command` may report its own cost, so it gets its first launch.
-fn require_prices(checked: &Checked, lab: &Lab, options: &Options) -> Result<(), Error> {
+pub(super) fn require_prices(checked: &Checked, lab: &Lab, options: &Options) -> Result<(), Error> {
     let runners = &checked.project.manifest.runners;
     let unpriced = lab.runners().filter(|runner| !runner.is_priced()).map(|runner| &runners[&runner.identity().name]);
     match unpriced

@@ -199,15 +199,19 @@ impl Launches {
         let mut shared: std::collections::HashSet<_> = preflight::first_trial(sheet).into_iter().collect();
         shared.extend(preflight::witness_trials(sheet).into_iter().filter(|_| sheet.plan.leads()));
         let (mut launches, book) = (Self::default(), sheet.book());
-        let mut surveys = std::collections::HashSet::new();
+        let mut surveys = HashMap::new();
         for planned in evaluation.probes.iter().filter(|_| request.reaches(Stage::Qualify)) {
             let (search, probe) = (Search::new(sheet, &book, planned), sheet.probe(planned.index));
-            if sheet.plan.owns(&probe.id) && surveys.insert((&probe.cases, probe.split as u8)) {
-                shared.extend(search.survey());
+            if !sheet.plan.owns(&probe.id) {
+                continue;
             }
-            if sheet.plan.owns(&probe.id) && !matches!(probe.way, Way::Hollow { .. }) {
+            let candidates = *surveys.entry((&probe.cases, probe.split as u8)).or_insert_with(|| {
+                shared.extend(search.survey());
+                search.candidates().len()
+            });
+            if !matches!(probe.way, Way::Hollow { .. }) {
                 launches.expected += 2 * leg + votes;
-                launches.most += 2 * leg * search.candidates().len() + votes;
+                launches.most += 2 * leg * candidates + votes;
             }
         }
         let early = shared.iter().filter(|key| key.arm == Arm::Clean).count();

@@ -7,7 +7,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Checked, Plan, result::Mode};
+use super::{Checked, Plan, mutate, result::Mode};
 use crate::{
     evidence::{Fault, FaultClass},
     runner::Runner,
@@ -34,6 +34,11 @@ struct Station {
 impl Lab {
     /// A fault here is kept, and becomes the fault of each trial that it prevents.
     pub fn open(checked: &Checked) -> Self {
+        Self::with(checked, None)
+    }
+
+    /// With one more runner than the plan needs.
+    pub fn with(checked: &Checked, extra: Option<&String>) -> Self {
         let manifest = &checked.project.manifest;
         let confinement = checked.plan.request.confinement.unwrap_or(manifest.confinement);
         let sandbox = Sandbox::open(checked.tree.snapshot.clone(), confinement, manifest.workspace.mode);
@@ -48,7 +53,8 @@ impl Lab {
             let free_slots = Mutex::new(settings.concurrency.unwrap_or(usize::MAX));
             (name.clone(), Station { runner, stopped: OnceLock::new(), free_slots, slot_freed: Condvar::new() })
         };
-        let stations: BTreeMap<_, _> = needed.collect::<BTreeSet<_>>().into_par_iter().map(station).collect();
+        let stations: BTreeMap<_, _> =
+            needed.chain(extra).collect::<BTreeSet<_>>().into_par_iter().map(station).collect();
         let secrets = Secrets::new(stations.values().flat_map(|station| &station.runner).flat_map(Runner::secrets));
         Self { sandbox, stations, secrets }
     }
@@ -56,6 +62,7 @@ impl Lab {
     /// Puts what was really found into the plan.
     pub fn identify(&self, plan: &mut Plan) {
         plan.confinement = self.sandbox.as_ref().ok().map(Sandbox::confinement);
+        mutate::redact(plan, &self.secrets);
         for evaluation in &mut plan.evaluations {
             let target = (evaluation.mode != Mode::Manual).then_some(&mut evaluation.runner);
             for identity in target.into_iter().chain(&mut evaluation.judge) {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Purpose, Request, Shard,
     hollow::Hollow,
+    mutate::Mutation,
     result::{Digests, Mode, Problem, Skipped, Subject},
 };
 use crate::{
@@ -36,6 +37,8 @@ pub struct Plan {
     pub deferred: Vec<Deferral>,
     pub warnings: Vec<Problem>,
     pub contracts: BTreeMap<String, Arc<Contract>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mutation: Option<Mutation>,
 }
 
 /// One suite on one runner.

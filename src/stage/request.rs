@@ -5,6 +5,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::mutate;
 use crate::{
     digest::Digest,
     manifest::{Split, Tier},
@@ -32,6 +33,12 @@ pub struct Request {
     pub patch: Option<String>,
     pub shard: Option<Shard>,
     pub purpose: Purpose,
+    /// For `Purpose::Mutation`: the edits to generate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mutation: Option<mutate::Scope>,
+    /// The share of those edits that must be caught.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_score: Option<f64>,
 }
 
 impl Request {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Purpose, Shard, Stage};
+use super::{Purpose, Shard, Stage, mutate::FileCoverage};
 use crate::{
     digest::Digest,
     evidence::{Fault, FaultClass, Usage},
@@ -112,6 +112,9 @@ pub struct SuiteResult {
     pub cases: Vec<CaseResult>,
     pub probes: Vec<ProbeResult>,
     pub strength: BTreeMap<ProbeClass, Strength>,
+    /// For `mutate`: the edited files, line by line.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mutation: Vec<FileCoverage>,
     pub requirements: Vec<Requirement>,
     pub calibration: Option<Calibration>,
     pub concerns: Vec<Note>,

@@ -35,6 +35,8 @@ pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
     let probes = planned
         .filter(|_| request.reaches(Stage::Qualify))
         .map(|planned| strength::probe(ledger, sheet, &book, planned));
+    let probes: Vec<_> = probes.collect();
+    let mutation = plan.mutation.as_ref().filter(|_| request.shard.is_none());
     let (faults, first_fault) = faults(sheet, &book);
     let mut result = SuiteResult {
         id: evaluation.suite.id.clone(),
@@ -60,7 +62,8 @@ pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
         first_fault,
         measures: BTreeMap::new(),
         cases,
-        probes: probes.collect(),
+        mutation: mutation.map(|mutation| mutation.coverage(&probes)).unwrap_or_default(),
+        probes,
         strength: BTreeMap::new(),
         requirements: concerns::requirements(sheet),
         calibration: None,

@@ -57,7 +57,8 @@ pub fn select(project: &Project, request: &Request) -> Result<(Vec<Chosen>, Vec<
     require_known("runner", &request.runners, suites.iter().flat_map(|suite| &suite.runners).map(String::as_str))?;
     require_known("case", &request.cases, cases().map(|case| case.id.as_str()))?;
     require_known("tag", &request.tags, cases().flat_map(|case| &case.tags).map(String::as_str))?;
-    require_known("probe", &request.probes, probes.map(|probe| probe.id.as_str()))?;
+    let kind = if request.purpose == Purpose::Mutation { "edit" } else { "probe" };
+    require_known(kind, &request.probes, probes.map(|probe| probe.id.as_str()))?;
 
     let (mut chosen, mut skipped) = (Vec::new(), Vec::new());
     let wanted = IdFilter::new(&request.runners);
@@ -149,6 +150,7 @@ fn require_known<'a>(kind: &str, asked: &[String], known: impl Iterator<Item = &
     let advice = match (nearest, kind) {
         (Some((likeness, id)), _) if likeness > 0.8 => format!("; did you mean `{id}`?"),
         (_, "case" | "probe") => "; held-out ones need `--split held-out`".into(),
+        (_, "edit") => "; `--list` shows the ids".into(),
         (_, "runner") => "; a suite runs only on those in its `runner` list".into(),
         _ => String::new(),
     };

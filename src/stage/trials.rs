@@ -47,7 +47,7 @@ impl Bench<'_> {
         let example = (key.arm == Arm::Calibration).then(|| sheet.scorer.example(key.case as usize));
         let case = example.as_ref().map_or_else(|| sheet.case(key.case), |(case, _)| case);
         let loaded = &self.checked.project.contracts[&sheet.evaluation.suite.contract];
-        let plant = |probe: u32| &self.checked.plants[&sheet.evaluation.suite.contract][probe as usize];
+        let plant = |probe: u32| self.checked.plant(&sheet.evaluation.suite, probe);
         let tree = self.checked.tree.under(&loaded.layer(&case.files));
         let tree = match key.arm {
             Arm::Edited(probe) | Arm::Planted(probe) => tree.under(&plant(probe).wrong),

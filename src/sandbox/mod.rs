@@ -1,141 +1,205 @@
 //! Workspaces, confinement and child processes. All `unsafe` and all Linux-only code is here.
-#![allow(unused_variables, dead_code)]
+//!
+//! A `Workspace` borrows a cell from the `Sandbox`. The cell's ground holds the files, and its jail holds a keeper
+//! process that starts programs within a view of the host. A job attends each program, and an audit answers the
+//! system calls that the jail's filter hands over.
+
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("trialrun's sandbox needs Linux on x86_64 or aarch64");
+
+mod audit;
+mod cell;
+mod egress;
+mod folder;
+mod git;
+mod ground;
+mod jail;
+mod job;
+mod keeper;
+mod limits;
+mod program;
+mod scratch;
+mod service;
+mod snapshot;
+mod stamp;
+mod survey;
+mod toolchain;
+mod view;
+mod workspace;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
-    net::TcpStream,
-    path::{Path, PathBuf},
-    sync::Arc,
+    collections::{BTreeMap, HashMap},
+    fs, io,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use rayon::prelude::*;
+
+use self::{cell::Cell, folder::Folder, git::Repositories, scratch::Scratch, toolchain::Toolchains, view::View};
+pub use self::{
+    program::locate,
+    service::Service,
+    snapshot::{Selection, Snapshot},
+    survey::{Finding, survey},
+    workspace::Workspace,
+};
 use crate::{
-    digest::Digest,
-    evidence::{Denial, Fault, FileState},
-    layer::{Change, Layer},
+    evidence::{Denial, Fault, FaultClass, FileState},
+    layer::Layer,
     policy::{Confinement, Policy, WorkspaceMode},
 };
 
-/// Which of the root's files a target may see.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    pub root: PathBuf,
-    /// Globs.
-    pub exclude: Vec<String>,
-    /// Ignored folders that are shown without being copied.
-    pub provision: Vec<String>,
-    /// Absolute paths of files and folders, inside the root or not. `.trialrun` and the real git
-    /// history are always withheld.
-    pub withheld: BTreeSet<PathBuf>,
-}
-
-/// The project's files at one moment.
-pub struct Snapshot {}
-
-impl Snapshot {
-    /// Lists and hashes. It writes nothing into the project.
-    pub fn scan(selection: &Selection) -> io::Result<Self> {
-        todo!()
-    }
-    /// As `scan`, and later edits to the project reach neither `read` nor any workspace.
-    /// `cache` is a folder that lasts between runs and that other runs may be using too.
-    pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Self> {
-        todo!()
-    }
-    /// Of paths, bytes, exec bits and link targets.
-    pub fn digest(&self) -> Digest {
-        todo!()
-    }
-    /// Every file and link in path order, with the digest of its content and mode.
-    pub fn files(&self) -> impl Iterator<Item = (&str, Digest)> {
-        std::iter::empty()
-    }
-    /// A file's content, following links that stay inside the workspace. `None` if there is none.
-    pub fn read(&self, path: &str) -> io::Result<Option<Change>> {
-        todo!()
-    }
-    /// Removes the frozen copies in `cache` that no run is using, and returns the bytes freed.
-    pub fn prune(cache: &Path) -> io::Result<u64> {
-        todo!()
-    }
-}
+/// Idle cells that may wait for their own kind of trial before one is refitted for another.
+const SPARE_CELLS: usize = 8;
 
 /// One run's means of making workspaces. Shared between threads.
-pub struct Sandbox {}
+pub struct Sandbox {
+    snapshot: Arc<Snapshot>,
+    nothing: Arc<Snapshot>,
+    confinement: Confinement,
+    /// The folder laid between the snapshot and each workspace, if workspaces are overlays.
+    overlay: Option<PathBuf>,
+    toolchains: Toolchains,
+    repositories: Arc<Repositories>,
+    /// By a policy's `read`, and the programs outside it.
+    views: Mutex<HashMap<[Vec<PathBuf>; 2], Arc<View>>>,
+    /// Each with the `read` of its last trial.
+    idle: Mutex<Vec<(Cell, Vec<PathBuf>)>>,
+    interrupted: AtomicBool,
+    interrupt: Arc<EventFd>,
+    scratch: Scratch,
+}
 
 impl Sandbox {
     /// Fails, naming what is missing, if this host cannot give what is asked.
     pub fn open(snapshot: Arc<Snapshot>, confinement: Confinement, mode: WorkspaceMode) -> Result<Self, Fault> {
-        todo!()
+        let mut sandbox = Self::unconfined(snapshot).map_err(broken)?;
+        let tiers = match confinement {
+            Confinement::Auto => vec![Confinement::Off],
+            chosen => vec![chosen],
+        };
+        let mut obstacles = Vec::new();
+        for tier in tiers {
+            let overlays = match mode {
+                WorkspaceMode::Auto if tier == Confinement::Namespaces => &[true, false][..],
+                WorkspaceMode::Auto | WorkspaceMode::Copy => &[false],
+                WorkspaceMode::Overlay => &[true],
+            };
+            let mut obstacle = None;
+            for &overlay in overlays {
+                match sandbox.adopt(tier, overlay) {
+                    Ok(()) => return Ok(sandbox),
+                    Err(error) if is_shortage(&error) => return Err(broken(error)),
+                    Err(error) => obstacle = Some(format!("`{tier}`: {error}")),
+                }
+            }
+            obstacles.extend(obstacle);
+        }
+        let advice = "`trialrun doctor` shows what this host can enforce, and `confinement = \"off\"` runs without any";
+        Err(Fault::new(FaultClass::Launch, format!("this host cannot confine trials as asked ({}); {advice}", obstacles.join("; "))))
     }
+
+    fn unconfined(snapshot: Arc<Snapshot>) -> io::Result<Self> {
+        jail::allow_many_descriptors();
+        let scratch = Scratch::new()?;
+        Ok(Self {
+            toolchains: Toolchains::find(&snapshot),
+            repositories: Arc::new(Repositories::new(snapshot.clone(), scratch.path().into())),
+            snapshot,
+            nothing: Arc::default(),
+            confinement: Confinement::Off,
+            overlay: None,
+            views: Mutex::default(),
+            idle: Mutex::default(),
+            interrupted: AtomicBool::new(false),
+            interrupt: Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?),
+            scratch,
+        })
+    }
+
+    /// The only sure test of a tier is to build a cell with it. The first trial then gets that cell.
+    fn adopt(&mut self, tier: Confinement, overlay: bool) -> io::Result<()> {
+        (self.confinement, self.overlay) = (tier, None);
+        if overlay {
+            if tier != Confinement::Namespaces || self.snapshot.frozen.is_none() {
+                return Err(io::Error::other("overlay workspaces need the `namespaces` tier and a frozen project"));
+            }
+            let furniture = self.scratch.path().join("furniture");
+            fs::create_dir_all(&furniture)?;
+            jail::check_overlay_store(&furniture)?;
+            ground::furnish(&self.snapshot, &Folder::open(&furniture)?, true)?;
+            self.overlay = Some(furniture);
+        }
+        // A copy is dear, and tells nothing about the tier.
+        let (snapshot, policy) = (if overlay { &self.snapshot } else { &self.nothing }, Policy::default());
+        self.cell(snapshot, Layer::default(), &policy).map(|cell| self.keep(cell, &policy))
+    }
+
     /// Never `Auto`.
     pub fn confinement(&self) -> Confinement {
-        todo!()
+        self.confinement
     }
+
     /// A fresh copy of the snapshot with `layer` on top, and a private `HOME` and `TMPDIR`.
     pub fn workspace(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'_>, Fault> {
-        todo!()
+        Workspace::new(self, &self.snapshot, layer, policy)
     }
+
     /// As `workspace`, but holding `layer` alone, for judges.
     pub fn empty_workspace(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'_>, Fault> {
-        todo!()
+        Workspace::new(self, &self.nothing, layer, policy)
     }
+
     /// Kills every process of every workspace now; whatever is started later fails at once.
     pub fn interrupt(&self) {
-        todo!()
+        self.interrupted.store(true, Ordering::Relaxed);
+        // Nobody reads it, so it wakes every job from now on.
+        let _ = self.interrupt.write(1);
+    }
+
+    fn check_interrupt(&self) -> Result<(), Fault> {
+        if self.interrupted.load(Ordering::Relaxed) { Err(interrupted()) } else { Ok(()) }
+    }
+
+    fn view(&self, policy: &Policy, programs: &[PathBuf]) -> Arc<View> {
+        let mut views = lock(&self.views);
+        let view = views.entry([policy.read.clone(), programs.into()]);
+        view.or_insert_with(|| Arc::new(View::new(self, &policy.read, programs))).clone()
+    }
+
+    fn cell(&self, snapshot: &Arc<Snapshot>, layer: Layer, policy: &Policy) -> io::Result<Cell> {
+        let found = {
+            let mut idle = lock(&self.idle);
+            let holds = |cell: &Cell| Arc::ptr_eq(&cell.ground.snapshot, snapshot);
+            let fits = |(cell, read): &(Cell, Vec<PathBuf>)| holds(cell) && *read == policy.read;
+            let best = (idle.iter().rposition(|idle| fits(idle) && *idle.0.ground.layer == layer))
+                .or_else(|| idle.iter().rposition(fits))
+                .or_else(|| idle.iter().position(|(cell, _)| holds(cell)).filter(|_| idle.len() >= SPARE_CELLS));
+            best.map(|position| idle.remove(position))
+        };
+        // The jail of the last such trial may show its program too, and most likely the same one comes again.
+        let kept = found.as_ref().filter(|(_, read)| *read == policy.read).and_then(|(cell, _)| cell.jail().ok());
+        let view = kept.map_or_else(|| self.view(policy, &[]), |jail| jail.view.clone());
+        let mut cell = found.map_or_else(|| Cell::new(self, snapshot), |(cell, _)| Ok(cell))?;
+        cell.ready(self, &view, layer).map(|()| cell)
+    }
+
+    fn keep(&self, cell: Cell, policy: &Policy) {
+        lock(&self.idle).push((cell, policy.read.clone()));
     }
 }
 
-/// Dropping it kills what still runs and removes everything that it held.
-pub struct Workspace<'s> {
-    sandbox: &'s Sandbox,
-}
-
-impl<'s> Workspace<'s> {
-    /// The working folder as the target sees it.
-    pub fn path(&self) -> &Path {
-        todo!()
-    }
-    /// `HOME` as the target sees it.
-    pub fn home(&self) -> &Path {
-        todo!()
-    }
-    /// Writes a file below `HOME`.
-    pub fn write_home(&mut self, relative: &str, bytes: &[u8]) -> Result<(), Fault> {
-        todo!()
-    }
-    /// Reads and removes a plain file below `HOME`, never through a link.
-    pub fn take_home(&mut self, relative: &str) -> Result<Option<Vec<u8>>, Fault> {
-        todo!()
-    }
-    /// Runs a program to its end and kills what it leaves. It may be called again for a later step.
-    pub fn run(&mut self, launch: &Launch, stdin: &[u8]) -> Result<Finished, Fault> {
-        todo!()
-    }
-    /// Starts a program that lives across steps.
-    pub fn start(&mut self, launch: &Launch) -> Result<Service, Fault> {
-        todo!()
-    }
-    /// A loopback port on which a program of this trial may listen.
-    pub fn port(&mut self) -> Result<u16, Fault> {
-        todo!()
-    }
-    /// Connects to a loopback port of this trial.
-    pub fn connect(&self, port: u16) -> io::Result<TcpStream> {
-        todo!()
-    }
-    /// Kills what still runs, and reports what the trial did so far.
-    pub fn aftermath(&mut self) -> Result<Aftermath, Fault> {
-        todo!()
-    }
-    /// A file as it is now, never through a link that leaves the workspace.
-    pub fn read(&self, path: &str) -> Result<Option<Change>, Fault> {
-        todo!()
-    }
-    /// A copy of this workspace as it is now, with `layer` on top and a fresh `HOME`.
-    pub fn fork(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'s>, Fault> {
-        todo!()
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let idle = std::mem::take(&mut *lock(&self.idle));
+        idle.iter().for_each(|(cell, _)| cell.dismiss());
+        idle.into_par_iter().for_each(drop);
     }
 }
 
@@ -153,28 +217,12 @@ pub enum Ending {
 }
 
 /// A program that ended by itself. One that hit a limit, or did not start, is a `Fault`.
+#[derive(Clone)]
 pub struct Finished {
     pub ending: Ending,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub duration: Duration,
-}
-
-/// A running program. The launch's deadline and the policy's limits hold for it too.
-pub struct Service {}
-
-impl Service {
-    pub fn send(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        todo!()
-    }
-    /// The next line of its stdout; `None` once it has ended.
-    pub fn read_line(&mut self) -> Result<Option<Vec<u8>>, Fault> {
-        todo!()
-    }
-    /// Waits up to `patience` for it to end by itself.
-    pub fn ended(&mut self, patience: Duration) -> Result<Option<Finished>, Fault> {
-        todo!()
-    }
 }
 
 pub struct Aftermath {
@@ -186,20 +234,24 @@ pub struct Aftermath {
     pub opened: Option<Vec<String>>,
 }
 
-/// Where `program` is on this host's `PATH`.
-pub fn locate(program: &str) -> Option<PathBuf> {
-    todo!()
+fn is_shortage(error: &io::Error) -> bool {
+    use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
+    matches!(error.kind(), StorageFull | QuotaExceeded | OutOfMemory)
 }
 
-/// One line of `trialrun doctor`.
-#[derive(serde::Serialize)]
-pub struct Finding {
-    pub what: String,
-    pub enforced: bool,
-    pub detail: String,
+/// Trouble with the sandbox itself is never the target's failure.
+fn broken(error: io::Error) -> Fault {
+    match is_shortage(&error) {
+        true => Fault::new(FaultClass::Resource, format!("the disk or memory is full: {error}")),
+        false => Fault::new(FaultClass::Launch, error.to_string()),
+    }
 }
 
-/// What `auto` would pick, if anything, and what this host can and cannot enforce.
-pub fn survey() -> (Option<Confinement>, Vec<Finding>) {
-    todo!()
+fn interrupted() -> Fault {
+    Fault::new(FaultClass::Launch, "the trial was interrupted")
+}
+
+/// A panic elsewhere must not keep a cell from being cleaned up.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,6 +5,7 @@ pub mod cli;
 pub mod digest;
 pub mod evidence;
 pub mod expr;
+pub mod globs;
 pub mod layer;
 pub mod manifest;
 pub mod policy;

@@ -178,7 +178,9 @@ pub fn remove(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::IsADirectory => fs::remove_dir_all(path).or_else(|_| {
             set_mode(path, 0o700)?;
-            visit(path, &mut |below, metadata| if metadata.is_dir() { set_mode(&path.join(below), 0o700) } else { Ok(()) })?;
+            visit(path, &mut |below, metadata| {
+                if metadata.is_dir() { set_mode(&path.join(below), 0o700) } else { Ok(()) }
+            })?;
             fs::remove_dir_all(path)
         }),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

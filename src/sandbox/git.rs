@@ -93,8 +93,11 @@ impl Repositories {
         for (name, text) in [("config", CONFIG), ("info/attributes", ATTRIBUTES), ("info/exclude", &provisioned)] {
             fs::write(repository.join(name), text)?;
         }
-        let settings = ["-c", "core.compression=1", "-c", "fastimport.unpackLimit=0", "-c", "core.logAllRefUpdates=false"];
-        git(place.path(), &[&settings[..], &["fast-import", "--quiet", "--depth=0"]].concat(), |out| self.commit(layer, out))?;
+        let settings =
+            ["-c", "core.compression=1", "-c", "fastimport.unpackLimit=0", "-c", "core.logAllRefUpdates=false"];
+        git(place.path(), &[&settings[..], &["fast-import", "--quiet", "--depth=0"]].concat(), |out| {
+            self.commit(layer, out)
+        })?;
         git(place.path(), &["read-tree", "HEAD"], |_| Ok(()))?;
         Ok(place)
     }
@@ -109,7 +112,8 @@ impl Repositories {
             io::copy(content, out).and_then(|_| writeln!(out))
         };
         let file_mode = |executable| if executable { "100755" } else { "100644" };
-        let replaced = |path: &str| Path::new(path).ancestors().filter_map(Path::to_str).any(|above| layer.0.contains_key(above));
+        let replaced =
+            |path: &str| Path::new(path).ancestors().filter_map(Path::to_str).any(|above| layer.0.contains_key(above));
         for entry in self.snapshot.entries.iter().filter(|entry| !replaced(&entry.path)) {
             let source = self.snapshot.content.join(&entry.path);
             if entry.stamp.is_link() {
@@ -120,11 +124,15 @@ impl Repositories {
                 add(&entry.path, file_mode(entry.stamp.is_executable()), file.metadata()?.len(), &mut file)?;
             }
         }
-        layer.0.iter().filter(|(path, _)| !Path::new(path).iter().any(|part| part == ".git")).try_for_each(|(path, change)| match change {
-            Change::Write { bytes, executable } => add(path, file_mode(*executable), bytes.len() as u64, &mut &**bytes),
-            Change::Link { target } => add(path, "120000", target.len() as u64, &mut target.as_bytes()),
-            Change::Remove => Ok(()),
-        })
+        layer.0.iter().filter(|(path, _)| !Path::new(path).iter().any(|part| part == ".git")).try_for_each(
+            |(path, change)| match change {
+                Change::Write { bytes, executable } => {
+                    add(path, file_mode(*executable), bytes.len() as u64, &mut &**bytes)
+                }
+                Change::Link { target } => add(path, "120000", target.len() as u64, &mut target.as_bytes()),
+                Change::Remove => Ok(()),
+            },
+        )
     }
 }
 
@@ -133,7 +141,11 @@ fn git(folder: &Path, args: &[&str], feed: impl FnOnce(&mut dyn Write) -> io::Re
     command.args(args).current_dir(folder).env_clear().env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", ".git");
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let fed = child.stdin.take().map(BufWriter::new).map_or(Ok(()), |mut input| feed(&mut input).and_then(|()| input.flush()));
+    let fed = child
+        .stdin
+        .take()
+        .map(BufWriter::new)
+        .map_or(Ok(()), |mut input| feed(&mut input).and_then(|()| input.flush()));
     let output = child.wait_with_output()?;
     if !output.status.success() {
         return Err(io::Error::other(format!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())));

@@ -60,7 +60,9 @@ pub fn resolve(snapshot: &Snapshot, layer: &Layer) -> io::Result<Layer> {
     let place = |(path, change): (&String, &Change)| {
         let resolved = match (change, path.rsplit_once('/')) {
             (Change::Write { .. }, _) => snapshot.resolve(path),
-            (_, Some((parent, name))) => snapshot.resolve(parent).map(|parent| Path::new(&parent).join(name).display().to_string()),
+            (_, Some((parent, name))) => {
+                snapshot.resolve(parent).map(|parent| Path::new(&parent).join(name).display().to_string())
+            }
             _ => None,
         };
         let path = resolved.unwrap_or_else(|| path.clone());
@@ -157,14 +159,18 @@ impl Ground {
         self.survey(view, &mut |path, stamp| {
             let before = self.ledger.get(path.as_os_str());
             known += usize::from(before.is_some());
-            let below_cleared = !touched.cleared.is_empty() && path.ancestors().any(|above| touched.cleared.contains(above));
+            let below_cleared =
+                !touched.cleared.is_empty() && path.ancestors().any(|above| touched.cleared.contains(above));
             let sure = || !stamp.is_file() || stamp.settled_by(self.handed_out) || self.is_as_laid(path, &stamp, view);
             if before == Some(&stamp) && !below_cleared && sure() {
                 return;
             }
             let is_whiteout = self.is_overlay && stamp.mode & libc::S_IFMT == libc::S_IFCHR;
             let replaced = match stamp.is_folder() {
-                true => before.is_some_and(|before| !before.is_folder()) || self.is_overlay && is_opaque(&self.store.join(path)),
+                true => {
+                    before.is_some_and(|before| !before.is_folder())
+                        || self.is_overlay && is_opaque(&self.store.join(path))
+                }
                 false => is_whiteout || path.to_str().is_some_and(|path| self.snapshot.has_folder(path)),
             };
             if replaced {
@@ -189,8 +195,17 @@ impl Ground {
             Some(Change::Link { target }) => Some((target.len() as u64, link_digest(target.as_ref()))),
             Some(Change::Remove) => None,
             None if path == git::HEAD.0 => of_file(git::HEAD.1, false),
-            None if Path::new(path).ancestors().any(|above| above.to_str().is_some_and(|above| self.layer.0.contains_key(above))) => None,
-            None => self.snapshot.entry(path).filter(|entry| !entry.stamp.is_folder()).map(|entry| (entry.stamp.size, entry.digest)),
+            None if Path::new(path)
+                .ancestors()
+                .any(|above| above.to_str().is_some_and(|above| self.layer.0.contains_key(above))) =>
+            {
+                None
+            }
+            None => self
+                .snapshot
+                .entry(path)
+                .filter(|entry| !entry.stamp.is_folder())
+                .map(|entry| (entry.stamp.size, entry.digest)),
         }
     }
 
@@ -205,7 +220,9 @@ impl Ground {
 
     /// The files that were created or really changed.
     pub fn files(&self, touched: &Touched, view: &Folder) -> io::Result<BTreeMap<String, FileState>> {
-        let reported = |(path, stamp): &(&PathBuf, &Stamp)| !stamp.is_folder() && !is_git(path) && !self.is_as_laid(path, stamp, view);
+        let reported = |(path, stamp): &(&PathBuf, &Stamp)| {
+            !stamp.is_folder() && !is_git(path) && !self.is_as_laid(path, stamp, view)
+        };
         let mut changed: Vec<_> = touched.changed.iter().filter(reported).collect();
         // Small files first, so that a large build product does not crowd out an answer.
         changed.sort_by_key(|(_, stamp)| stamp.size);
@@ -221,7 +238,8 @@ impl Ground {
             room -= size;
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes).map_err(at(path))?;
-            let binary = |error: std::string::FromUtf8Error| FileState::Binary { size, digest: Digest::of(error.as_bytes()) };
+            let binary =
+                |error: std::string::FromUtf8Error| FileState::Binary { size, digest: Digest::of(error.as_bytes()) };
             io::Result::Ok(String::from_utf8(bytes).map_or_else(binary, FileState::Text))
         };
         changed.into_iter().map(|(path, stamp)| Ok((path.to_string_lossy().into(), state(path, stamp)?))).collect()
@@ -258,7 +276,8 @@ impl Ground {
         let view = Folder::open(&self.store)?;
         folder::set_mode(&self.store, 0o755)?;
         let laid = layer.0.keys().flat_map(|path| Path::new(path).ancestors());
-        let suspects: BTreeSet<_> = touched.cleared.iter().chain(touched.changed.keys()).map(PathBuf::as_path).chain(laid).collect();
+        let suspects: BTreeSet<_> =
+            touched.cleared.iter().chain(touched.changed.keys()).map(PathBuf::as_path).chain(laid).collect();
         let mut renewed: Option<&Path> = None;
         for path in suspects.into_iter().filter(|path| !path.as_os_str().is_empty()) {
             let name = path.to_str().unwrap_or("/");

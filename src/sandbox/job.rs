@@ -82,7 +82,10 @@ impl Output {
             Err(error) => return Err(broken(error)),
         }
         if self.bytes.len() as u64 > limit {
-            return Err(Fault::new(FaultClass::Resource, format!("more than {} was written to {}", ByteSize(limit), self.name)));
+            return Err(Fault::new(
+                FaultClass::Resource,
+                format!("more than {} was written to {}", ByteSize(limit), self.name),
+            ));
         }
         Ok(())
     }
@@ -90,11 +93,23 @@ impl Output {
 
 impl Job {
     /// `stop` ends it early once it is readable or closed. `relay` sees stdout as it comes.
-    pub fn run(mut self, stdin: PipeReader, feed: Feed, stop: Option<&PipeReader>, relay: &mut dyn FnMut(&[u8])) -> Result<Finished, Fault> {
+    pub fn run(
+        mut self,
+        stdin: PipeReader,
+        feed: Feed,
+        stop: Option<&PipeReader>,
+        relay: &mut dyn FnMut(&[u8]),
+    ) -> Result<Finished, Fault> {
         self.attend(stdin, feed, stop, relay).map_err(|fault| Fault { denied: self.audit.denied(), ..fault })
     }
 
-    fn attend(&mut self, stdin: PipeReader, mut feed: Feed, stop: Option<&PipeReader>, relay: &mut dyn FnMut(&[u8])) -> Result<Finished, Fault> {
+    fn attend(
+        &mut self,
+        stdin: PipeReader,
+        mut feed: Feed,
+        stop: Option<&PipeReader>,
+        relay: &mut dyn FnMut(&[u8]),
+    ) -> Result<Finished, Fault> {
         let (mut stdout, their_stdout) = Output::new("stdout").map_err(broken)?;
         let (mut stderr, their_stderr) = Output::new("stderr").map_err(broken)?;
         feed.push();
@@ -122,7 +137,8 @@ impl Job {
                 Err(error) => return Err(broken(error.into())),
             }
             let mut events = watched.iter().map(|fd| fd.any() != Some(false));
-            let [interrupt, stopped, ended, called, said, complained] = sources.map(|fd| fd.is_some() && events.next() == Some(true));
+            let [interrupt, stopped, ended, called, said, complained] =
+                sources.map(|fd| fd.is_some() && events.next() == Some(true));
             let has_room = events.next() == Some(true);
 
             if interrupt || stopped {

@@ -57,7 +57,9 @@ impl Meter {
         }
         let resident = processes.iter().filter_map(|&pid| resident(pid)).sum();
         // That sum counts shared pages many times over. The true share is dearer to read.
-        if resident > self.limits.memory && processes.iter().filter_map(|&pid| share(pid)).sum::<u64>() > self.limits.memory {
+        if resident > self.limits.memory
+            && processes.iter().filter_map(|&pid| share(pid)).sum::<u64>() > self.limits.memory
+        {
             return self.out_of_memory();
         }
         let growing = processes.len() > self.last.0 || resident > self.last.1 + (1 << 20);
@@ -73,7 +75,10 @@ impl Meter {
     }
 
     fn out_of_memory(&self) -> Result<(), Fault> {
-        exceeded(format!("more than {} of memory was in use; the suite's `memory` sets the limit", ByteSize(self.limits.memory)))
+        exceeded(format!(
+            "more than {} of memory was in use; the suite's `memory` sets the limit",
+            ByteSize(self.limits.memory)
+        ))
     }
 
     /// Catches a spike between two looks. A program's peak starts from trialrun's, so only a higher one is its own.
@@ -92,7 +97,9 @@ impl Meter {
                 || disk.files() > 0 && disk.files_available() == 0
         };
         match self.stores.first() {
-            Some(store) if statvfs(store).is_ok_and(full) => exceeded("the disk that holds the temporary folder is full".into()),
+            Some(store) if statvfs(store).is_ok_and(full) => {
+                exceeded("the disk that holds the temporary folder is full".into())
+            }
             _ => Ok(()),
         }
     }
@@ -133,6 +140,7 @@ fn share(pid: i32) -> Option<u64> {
         return None;
     }
     let Ok(rollup) = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")) else { return resident(pid) };
-    let kilobytes: u64 = rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?.parse().ok()?;
+    let kilobytes: u64 =
+        rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?.parse().ok()?;
     Some(kilobytes * 1024)
 }

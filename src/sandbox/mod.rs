@@ -102,7 +102,10 @@ impl Sandbox {
             obstacles.extend(obstacle);
         }
         let advice = "`trialrun doctor` shows what this host can enforce, and `confinement = \"off\"` runs without any";
-        Err(Fault::new(FaultClass::Launch, format!("this host cannot confine trials as asked ({}); {advice}", obstacles.join("; "))))
+        Err(Fault::new(
+            FaultClass::Launch,
+            format!("this host cannot confine trials as asked ({}); {advice}", obstacles.join("; ")),
+        ))
     }
 
     fn unconfined(snapshot: Arc<Snapshot>) -> io::Result<Self> {

@@ -46,10 +46,14 @@ impl Program {
     pub fn find(sandbox: &Sandbox, cell: &Cell, launch: &Launch) -> io::Result<Self> {
         let name = launch.argv.first().ok_or_else(|| io::Error::other("the command is empty"))?;
         if launch.argv.iter().chain(launch.env.keys()).chain(launch.env.values()).any(|text| text.contains('\0')) {
-            return Err(io::Error::other("an argument or a variable holds a NUL character, which no program can be given"));
+            return Err(io::Error::other(
+                "an argument or a variable holds a NUL character, which no program can be given",
+            ));
         }
         // The workspace's version of a project's program is the one that probes edit.
-        let moved = |path: &Path| in_snapshot(&cell.ground.snapshot, path).map_or_else(|| path.into(), |inside| cell.seen.work.join(inside));
+        let moved = |path: &Path| {
+            in_snapshot(&cell.ground.snapshot, path).map_or_else(|| path.into(), |inside| cell.seen.work.join(inside))
+        };
         let search: Vec<_> = match launch.env.get("PATH") {
             Some(path) => env::split_paths(path).map(|folder| moved(&folder)).collect(),
             None => sandbox.toolchains.search.iter().map(|folder| moved(folder)).collect(),
@@ -66,7 +70,8 @@ impl Program {
         env.extend(launch.env.iter().map(|(name, value)| (name.into(), value.into())));
         env.insert("PATH".into(), env::join_paths(&search).map_err(io::Error::other)?);
         let work = (cell.seen.work.clone(), cell.work()?.path());
-        let mut program = Self { file: PathBuf::new(), argv: launch.argv.clone(), env, search, work, chain: Vec::new() };
+        let mut program =
+            Self { file: PathBuf::new(), argv: launch.argv.clone(), env, search, work, chain: Vec::new() };
         let missing = || io::Error::other(format!("cannot start `{name}`: it is not on PATH"));
         program.file = program.look_up(&moved(name.as_ref())).ok_or_else(missing)?;
         program.chain = program.with_interpreters(program.file.clone());
@@ -94,7 +99,10 @@ impl Program {
 
     /// Every program of that name on `PATH`.
     pub fn candidates(&self, name: &Path) -> impl Iterator<Item = PathBuf> {
-        self.search.iter().map(move |folder| self.work.0.join(folder).join(name)).filter(|path| is_executable(&self.reach(path)))
+        self.search
+            .iter()
+            .map(move |folder| self.work.0.join(folder).join(name))
+            .filter(|path| is_executable(&self.reach(path)))
     }
 
     pub fn with_interpreters(&self, file: PathBuf) -> Vec<PathBuf> {
@@ -110,9 +118,16 @@ impl Program {
 
     /// The files of the chain that are neither in the workspace nor on `PATH`.
     pub fn outside(&self, sandbox: &Sandbox) -> Vec<PathBuf> {
-        let on_path = |file: &Path| file.parent().is_some_and(|folder| sandbox.toolchains.search.iter().any(|entry| entry == folder));
-        let in_system = |file: &Path| ["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib"].iter().any(|system| file.starts_with(system));
-        let shown = |file: &Path| in_system(file) || on_path(file) && file.parent().is_some_and(|folder| sandbox.toolchains.grants.contains(folder));
+        let on_path = |file: &Path| {
+            file.parent().is_some_and(|folder| sandbox.toolchains.search.iter().any(|entry| entry == folder))
+        };
+        let in_system = |file: &Path| {
+            ["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib"].iter().any(|system| file.starts_with(system))
+        };
+        let shown = |file: &Path| {
+            in_system(file)
+                || on_path(file) && file.parent().is_some_and(|folder| sandbox.toolchains.grants.contains(folder))
+        };
         self.chain.iter().filter(|file| !file.starts_with(&self.work.0) && !shown(file)).cloned().collect()
     }
 }
@@ -124,14 +139,19 @@ fn interpreters(path: &Path) -> Option<Vec<PathBuf>> {
     (&file).take(1024).read_to_end(&mut head).ok()?;
     let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
     if let Some(line) = head.strip_prefix(b"#!") {
-        let mut words = line.split(|&byte| byte == b'\n').next()?.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let mut words =
+            line.split(|&byte| byte == b'\n').next()?.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
         let first = path(words.next()?);
-        let named = words.find(|word| !word.starts_with(b"-") && !word.contains(&b'=')).filter(|_| first.ends_with("env"));
+        let named =
+            words.find(|word| !word.starts_with(b"-") && !word.contains(&b'=')).filter(|_| first.ends_with("env"));
         return Some([first].into_iter().chain(named.map(path)).collect());
     }
     // A 64-bit ELF file names its loader in the program header of type 3.
-    let number = |at: usize, size: usize| Some(head.get(at..at.checked_add(size)?)?.iter().rev().fold(0, |sum, &byte| sum << 8 | byte as usize));
-    let (table, size, count) = (number(32, 8).filter(|_| head.starts_with(b"\x7fELF\x02"))?, number(54, 2)?, number(56, 2)?);
+    let number = |at: usize, size: usize| {
+        Some(head.get(at..at.checked_add(size)?)?.iter().rev().fold(0, |sum, &byte| sum << 8 | byte as usize))
+    };
+    let (table, size, count) =
+        (number(32, 8).filter(|_| head.starts_with(b"\x7fELF\x02"))?, number(54, 2)?, number(56, 2)?);
     let header = (0..count).map(|index| table.saturating_add(index * size)).find(|&at| number(at, 4) == Some(3))?;
     let mut name = vec![0; number(header + 32, 8)?.clamp(1, 4096) - 1];
     file.read_exact_at(&mut name, number(header + 8, 8)? as u64).ok()?;

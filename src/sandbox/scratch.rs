@@ -52,7 +52,9 @@ impl Drop for Scratch {
 }
 
 fn clear_leftovers(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten().filter(|entry| Scratch::is_name(&entry.file_name())) {
+    for entry in
+        fs::read_dir(parent).into_iter().flatten().flatten().filter(|entry| Scratch::is_name(&entry.file_name()))
+    {
         let ours = entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == nix::unistd::geteuid().as_raw());
         if ours
             && let Ok(lock) = File::open(entry.path())

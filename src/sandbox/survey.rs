@@ -6,4 +6,6 @@ pub struct Finding {
     pub enforced: bool,
     pub detail: String,
 }
-pub fn survey() -> (Option<Confinement>, Vec<Finding>) { (None, Vec::new()) }
+pub fn survey() -> (Option<Confinement>, Vec<Finding>) {
+    (None, Vec::new())
+}

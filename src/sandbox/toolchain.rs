@@ -12,9 +12,36 @@ use super::{Snapshot, view::SYSTEM};
 
 /// What an installation keeps beside its `bin` or `shims`. Settings and logins, such as cargo's, are not among them.
 const PARTS: &[&str] = &[
-    "bin", "sbin", "shims", "lib", "lib32", "lib64", "libexec", "include", "share", "etc", "ssl", "conf", "pyvenv.cfg",
-    "conda-meta", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu", "versions", "version", "plugins", "pyenv.d",
-    "rbenv.d", "completions", "installs", "tools", "Cellar", "opt", "jre", "jmods", "release", "boot",
+    "bin",
+    "sbin",
+    "shims",
+    "lib",
+    "lib32",
+    "lib64",
+    "libexec",
+    "include",
+    "share",
+    "etc",
+    "ssl",
+    "conf",
+    "pyvenv.cfg",
+    "conda-meta",
+    "x86_64-conda-linux-gnu",
+    "aarch64-conda-linux-gnu",
+    "versions",
+    "version",
+    "plugins",
+    "pyenv.d",
+    "rbenv.d",
+    "completions",
+    "installs",
+    "tools",
+    "Cellar",
+    "opt",
+    "jre",
+    "jmods",
+    "release",
+    "boot",
 ];
 /// A Go installation holds its standard library as source, and is known by this file.
 const GO: (&str, &[&str]) = ("go.env", &["go.env", "VERSION", "src", "pkg"]);
@@ -45,21 +72,30 @@ impl Toolchains {
         let mut found = Self { home, root, search, grants: BTreeSet::new(), variables: Vec::new() };
         let provisioned = snapshot.origin.provision.iter().map(|folder| found.root.join(folder).join("bin"));
         let in_workspace = |folder: &PathBuf| in_snapshot(snapshot, folder).is_some();
-        let folders: BTreeSet<_> = found.search.iter().cloned().chain(provisioned).filter(|folder| !in_workspace(folder)).collect();
+        let folders: BTreeSet<_> =
+            found.search.iter().cloned().chain(provisioned).filter(|folder| !in_workspace(folder)).collect();
         let mut grants = BTreeSet::new();
         for folder in folders.iter().filter(|folder| folder.is_absolute()) {
             let Ok(real) = folder.canonicalize() else { continue };
-            if found.is_private(&real) || ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].iter().any(|system| real == Path::new(system)) {
+            if found.is_private(&real)
+                || ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].iter().any(|system| real == Path::new(system))
+            {
                 continue;
             }
             grants.insert(folder.clone());
             found.add_installation(&real, &mut grants);
-            let links = fs::read_dir(&real).into_iter().flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+            let links = fs::read_dir(&real)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
             links.for_each(|link| found.add_program(&link.path(), &mut grants));
         }
         for (name, default) in MANAGERS {
             let installed = default.filter(|(program, _)| folders.iter().any(|folder| folder.join(program).exists()));
-            let folder = installed.and_then(|(_, folder)| env::var_os(name).map(PathBuf::from).or(Some(found.home.as_ref()?.join(folder))));
+            let folder = installed.and_then(|(_, folder)| {
+                env::var_os(name).map(PathBuf::from).or(Some(found.home.as_ref()?.join(folder)))
+            });
             let folder = folder.filter(|folder| folder.canonicalize().is_ok_and(|real| !found.is_private(&real)));
             let value = if default.is_some() { folder.clone().map(Into::into) } else { env::var_os(name) };
             found.variables.extend(value.map(|value| (*name, value)));
@@ -85,7 +121,9 @@ impl Toolchains {
     }
 
     fn add_installation(&self, folder: &Path, grants: &mut BTreeSet<PathBuf>) {
-        if SYSTEM.iter().any(|system| folder.starts_with(system)) && !self.home.iter().chain([&self.root]).any(|private| folder.starts_with(private)) {
+        if SYSTEM.iter().any(|system| folder.starts_with(system))
+            && !self.home.iter().chain([&self.root]).any(|private| folder.starts_with(private))
+        {
             return;
         }
         // Node finds a package's dependencies in any `node_modules` above it.

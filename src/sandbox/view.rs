@@ -11,15 +11,42 @@ use std::{
 use super::{Sandbox, scratch::Scratch};
 
 pub const SYSTEM: &[&str] = &[
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/nix/store", "/gnu/store",
-    "/sys/devices/system/cpu", "/sys/kernel/mm/transparent_hugepage",
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/nix/store",
+    "/gnu/store",
+    "/sys/devices/system/cpu",
+    "/sys/kernel/mm/transparent_hugepage",
 ];
 pub const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 /// Below the home folder. Only a `read` entry that names one, or something in it, shows it.
 const CREDENTIALS: &[&str] = &[
-    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".pypirc", ".git-credentials",
-    ".cargo/credentials", ".cargo/credentials.toml", ".config/gh", ".config/gcloud", ".config/git/credentials",
-    ".local/share/keyrings", ".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".gemini/oauth_creds.json",
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".git-credentials",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".config/gh",
+    ".config/gcloud",
+    ".config/git/credentials",
+    ".local/share/keyrings",
+    ".claude/.credentials.json",
+    ".claude.json",
+    ".codex/auth.json",
+    ".gemini/oauth_creds.json",
 ];
 
 /// What only root's ownership would let a target read in `/etc`: password hashes and private keys.
@@ -49,7 +76,8 @@ impl View {
     pub fn new(sandbox: &Sandbox, read: &[PathBuf], programs: &[PathBuf]) -> Self {
         let (origin, toolchains) = (&sandbox.snapshot.origin, &sandbox.toolchains);
         let mut view = Self::default();
-        let mut automatic: BTreeSet<_> = SYSTEM.iter().map(PathBuf::from).chain(toolchains.grants.iter().cloned()).collect();
+        let mut automatic: BTreeSet<_> =
+            SYSTEM.iter().map(PathBuf::from).chain(toolchains.grants.iter().cloned()).collect();
         automatic.extend(origin.provision.iter().map(|folder| origin.root.join(folder)));
         programs.iter().for_each(|program| toolchains.add_program(program, &mut automatic));
         let automatic: Vec<_> = automatic.iter().filter_map(|path| view.follow(path, 0)).collect();
@@ -58,9 +86,17 @@ impl View {
         // Later steps overrule earlier ones.
         let mut rules: BTreeMap<_, _> = automatic.into_iter().map(|path| (path, true)).collect();
         let private = toolchains.home.iter().chain([&origin.root]).filter(|path| path.parent().is_some());
-        rules.extend(private.filter(|path| !SYSTEM.iter().any(|system| Path::new(system) == *path)).map(|path| (path.clone(), false)));
+        rules.extend(
+            private
+                .filter(|path| !SYSTEM.iter().any(|system| Path::new(system) == *path))
+                .map(|path| (path.clone(), false)),
+        );
         let set = |rules: &mut BTreeMap<PathBuf, bool>, path: &Path, shown| {
-            let below: Vec<_> = rules.range(path.to_owned()..).map(|(rule, _)| rule.clone()).take_while(|rule| rule.starts_with(path)).collect();
+            let below: Vec<_> = rules
+                .range(path.to_owned()..)
+                .map(|(rule, _)| rule.clone())
+                .take_while(|rule| rule.starts_with(path))
+                .collect();
             below.iter().for_each(|rule| drop(rules.remove(rule)));
             rules.insert(path.into(), shown);
         };
@@ -74,7 +110,8 @@ impl View {
         let withheld = origin.withheld.iter().chain(&origin.history).chain(cache).map(PathBuf::as_path);
         withheld.chain([sandbox.scratch.path()]).for_each(|path| set(&mut rules, path, false));
         if let Some(temp) = sandbox.scratch.path().parent().filter(|temp| decide(&rules, temp)) {
-            let others = fs::read_dir(temp).into_iter().flatten().flatten().filter(|entry| Scratch::is_name(&entry.file_name()));
+            let others =
+                fs::read_dir(temp).into_iter().flatten().flatten().filter(|entry| Scratch::is_name(&entry.file_name()));
             others.for_each(|other| set(&mut rules, &other.path(), false));
         }
 

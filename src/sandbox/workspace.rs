@@ -51,12 +51,19 @@ pub struct Workspace<'s> {
 }
 
 impl<'s> Workspace<'s> {
-    pub(super) fn new(sandbox: &'s Sandbox, snapshot: &Arc<Snapshot>, layer: &Layer, policy: &Policy) -> Result<Self, Fault> {
+    pub(super) fn new(
+        sandbox: &'s Sandbox,
+        snapshot: &Arc<Snapshot>,
+        layer: &Layer,
+        policy: &Policy,
+    ) -> Result<Self, Fault> {
         sandbox.check_interrupt()?;
-        let cell = ground::resolve(snapshot, layer).and_then(|layer| sandbox.cell(snapshot, layer, policy)).map_err(broken)?;
+        let cell =
+            ground::resolve(snapshot, layer).and_then(|layer| sandbox.cell(snapshot, layer, policy)).map_err(broken)?;
         let (audit, given) = (Arc::new(Audit::new(sandbox, &cell, policy)), cell.ground.size());
         let (cell, policy, wear) = (Some(cell), policy.clone(), Wear::default());
-        let mut workspace = Self { sandbox, cell, policy, audit, attendant: None, egress: None, wear, touched: None, given, ports: 0 };
+        let mut workspace =
+            Self { sandbox, cell, policy, audit, attendant: None, egress: None, wear, touched: None, given, ports: 0 };
         workspace.fill_home().map_err(broken)?;
         Ok(workspace)
     }
@@ -83,7 +90,9 @@ impl<'s> Workspace<'s> {
             };
             copy(destination.as_ref(), &source, &source.metadata()?)?;
             if source.is_dir() {
-                folder::visit(&source, &mut |path, metadata| copy(&Path::new(&destination).join(path), &source.join(path), metadata))?;
+                folder::visit(&source, &mut |path, metadata| {
+                    copy(&Path::new(&destination).join(path), &source.join(path), metadata)
+                })?;
             }
         }
         Ok(())
@@ -182,7 +191,9 @@ impl<'s> Workspace<'s> {
     /// A loopback port on which a program of this trial may listen.
     pub fn port(&mut self) -> Result<u16, Fault> {
         if self.sandbox.confinement == Confinement::Off {
-            return TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|free| Ok(free.local_addr()?.port())).map_err(broken);
+            return TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+                .and_then(|free| Ok(free.local_addr()?.port()))
+                .map_err(broken);
         }
         // A confined trial has all the ports to itself, but for those that lead to the host.
         loop {

@@ -6,8 +6,8 @@ use std::{
 };
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, EACCES, EAFNOSUPPORT, ENOSYS, EOPNOTSUPP, EPERM,
-    SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as AUDIT, c_long, sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, EACCES, EAFNOSUPPORT,
+    ENOSYS, EOPNOTSUPP, EPERM, SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as AUDIT, c_long, sock_filter,
 };
 
 use super::landlock_version;
@@ -128,15 +128,38 @@ use older::RENAMEAT;
 
 /// These take their arguments where the filter cannot see them, or reach state that all the user's processes share.
 const ABSENT: &[c_long] = &[
-    libc::SYS_openat2, libc::SYS_clone3, libc::SYS_io_uring_setup, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_keyctl,
-    libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_syslog,
+    libc::SYS_openat2,
+    libc::SYS_clone3,
+    libc::SYS_io_uring_setup,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+    libc::SYS_keyctl,
+    libc::SYS_bpf,
+    libc::SYS_perf_event_open,
+    libc::SYS_syslog,
 ];
 const ATTRIBUTES: &[c_long] = &[
-    libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr,
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
+    libc::SYS_removexattr,
+    libc::SYS_lremovexattr,
+    libc::SYS_fremovexattr,
 ];
 const HOST_IPC: &[c_long] = &[
-    libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop, libc::SYS_semctl,
-    libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl, libc::SYS_mq_open, libc::SYS_mq_unlink,
+    libc::SYS_shmget,
+    libc::SYS_shmat,
+    libc::SYS_shmctl,
+    libc::SYS_semget,
+    libc::SYS_semop,
+    libc::SYS_semtimedop,
+    libc::SYS_semctl,
+    libc::SYS_msgget,
+    libc::SYS_msgsnd,
+    libc::SYS_msgrcv,
+    libc::SYS_msgctl,
+    libc::SYS_mq_open,
+    libc::SYS_mq_unlink,
 ];
 
 impl Trap {
@@ -177,10 +200,15 @@ fn refuse_flags(position: u32, flags: i32, error: i32) -> Vec<sock_filter> {
 
 /// Datagrams carry their own address, which the audit never sees. So they are allowed only within a private network.
 fn sockets(own_network: bool) -> Vec<sock_filter> {
-    let one_of = |values: &[i32], then: Vec<_>| values.iter().flat_map(|&value| when(BPF_JEQ, value as u32, then.clone())).collect::<Vec<_>>();
-    let of_type = |types, then| [argument(1), vec![step(BPF_ALU | BPF_AND, 0xf, 0, 0)], one_of(types, then), fail(EACCES)].concat();
+    let one_of = |values: &[i32], then: Vec<_>| {
+        values.iter().flat_map(|&value| when(BPF_JEQ, value as u32, then.clone())).collect::<Vec<_>>()
+    };
+    let of_type = |types, then| {
+        [argument(1), vec![step(BPF_ALU | BPF_AND, 0xf, 0, 0)], one_of(types, then), fail(EACCES)].concat()
+    };
     let protocol = |protocols| [argument(2), one_of(protocols, give(ALLOW)), fail(libc::EPROTONOSUPPORT)].concat();
-    let internet = if own_network { give(ALLOW) } else { of_type(&[libc::SOCK_STREAM], protocol(&[0, libc::IPPROTO_TCP])) };
+    let internet =
+        if own_network { give(ALLOW) } else { of_type(&[libc::SOCK_STREAM], protocol(&[0, libc::IPPROTO_TCP])) };
     [
         argument(0),
         one_of(&[libc::AF_UNIX], of_type(&[libc::SOCK_STREAM, libc::SOCK_SEQPACKET], give(ALLOW))),
@@ -211,7 +239,8 @@ fn program(tier: Confinement, pass: u64) -> Vec<sock_filter> {
     rule(&[libc::SYS_sendto, libc::SYS_sendmmsg], refuse_flags(3, libc::MSG_FASTOPEN, EOPNOTSUPP));
     rule(&[libc::SYS_sendmsg], refuse_flags(2, libc::MSG_FASTOPEN, EOPNOTSUPP));
     // Setting another process's limits could break trialrun or the keeper.
-    let reads_only = [argument(2), when(BPF_JEQ, 0, [load(16 + 8 * 2 + 4), when(BPF_JEQ, 0, give(ALLOW))].concat())].concat();
+    let reads_only =
+        [argument(2), when(BPF_JEQ, 0, [load(16 + 8 * 2 + 4), when(BPF_JEQ, 0, give(ALLOW))].concat())].concat();
     rule(&[libc::SYS_prlimit64], [argument(0), when(BPF_JEQ, 0, give(ALLOW)), reads_only, fail(EPERM)].concat());
     const SET_FILE_FLAGS: [u32; 2] = [0x4008_6602, 0x401c_5820];
     let refused = SET_FILE_FLAGS.iter().flat_map(|&request| when(BPF_JEQ, request, fail(libc::ENOTTY))).collect();
@@ -226,9 +255,24 @@ fn program(tier: Confinement, pass: u64) -> Vec<sock_filter> {
     });
     // Each of these jumps over the rest, and over the verdict for all other calls.
     let audited: Vec<_> = audited.map(|(number, _)| *number as u32).collect();
-    calls.extend(audited.iter().enumerate().map(|(index, &number)| step(BPF_JMP | BPF_JEQ, number, (audited.len() - index) as u8, 0)));
+    calls.extend(
+        audited
+            .iter()
+            .enumerate()
+            .map(|(index, &number)| step(BPF_JMP | BPF_JEQ, number, (audited.len() - index) as u8, 0)),
+    );
     let native = vec![step(BPF_JMP | BPF_JEQ, ARCHITECTURE, 1, 0)];
-    [load(4), native, fail(ENOSYS), load(0), when(BPF_JGE, FIRST_UNKNOWN, fail(ENOSYS)), calls, give(ALLOW), unless_keeper(give(AUDIT))].concat()
+    [
+        load(4),
+        native,
+        fail(ENOSYS),
+        load(0),
+        when(BPF_JGE, FIRST_UNKNOWN, fail(ENOSYS)),
+        calls,
+        give(ALLOW),
+        unless_keeper(give(AUDIT)),
+    ]
+    .concat()
 }
 
 /// Runs `script` in the keeper, then puts the keeper and all its programs under the filter. Gives the audit's end.

@@ -84,7 +84,8 @@ pub struct Jail {
 impl Jail {
     pub fn new(sandbox: &Sandbox, cell: &Cell, view: Arc<View>) -> io::Result<Self> {
         let tier = sandbox.confinement;
-        let rules = (tier == Confinement::Landlock).then(|| rules::view_rules(&view, &cell.host)).transpose()?.map(Arc::new);
+        let rules =
+            (tier == Confinement::Landlock).then(|| rules::view_rules(&view, &cell.host)).transpose()?.map(Arc::new);
         let (keeper, mount_point) = match tier {
             Confinement::Namespaces => (keeper_in_namespaces()?, Some(cell.path().join("root"))),
             _ => (Keeper::new(0)?, None),
@@ -118,7 +119,9 @@ impl Jail {
     }
 
     pub fn detach(&self) -> io::Result<()> {
-        self.mount_point.as_ref().map_or(Ok(()), |point| self.keeper.run(&mounts::unmount(&point.join(inside(&self.seen.work)))))
+        self.mount_point
+            .as_ref()
+            .map_or(Ok(()), |point| self.keeper.run(&mounts::unmount(&point.join(inside(&self.seen.work)))))
     }
 
     pub fn mounts_in_temp(&self) -> bool {
@@ -196,7 +199,8 @@ fn listing(folder: &Path) -> io::Result<Vec<(PathBuf, u32)>> {
 fn keeper_in_namespaces() -> io::Result<Keeper> {
     use libc::{CLONE_NEWIPC, CLONE_NEWNET, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWUSER};
     let unavailable = |error| io::Error::other(format!("user namespaces are unavailable: {error}"));
-    let keeper = Keeper::new(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC).map_err(unavailable)?;
+    let keeper =
+        Keeper::new(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC).map_err(unavailable)?;
     let write = |file: &str, text: String| fs::write(format!("/proc/{}/{file}", keeper.pid()), text);
     write("setgroups", "deny".into()).map_err(unavailable)?;
     for (file, id) in [("uid_map", geteuid().as_raw()), ("gid_map", getegid().as_raw())] {

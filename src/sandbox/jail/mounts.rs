@@ -107,7 +107,9 @@ impl<'a> Tree<'a> {
         if !OWN.iter().any(|own| Path::new(own).starts_with(path)) {
             return self.rule(path, path, shown);
         }
-        for child in folder::names(path).unwrap_or_default().iter().map(|name| path.join(name)).filter(|child| view.shows(child)) {
+        for child in
+            folder::names(path).unwrap_or_default().iter().map(|name| path.join(name)).filter(|child| view.shows(child))
+        {
             match fs::read_link(&child) {
                 Ok(target) => self.link(&child, &target),
                 Err(_) if child.is_dir() || child.is_file() => self.rule_around_own(view, &child, true),
@@ -136,7 +138,8 @@ pub fn root(script: &mut Script, point: &Path, view: &View, cell: &Cell) {
         tree.bind(device, device);
         tree.restrict(device, READ_ONLY, 0);
     }
-    let links = [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
+    let links =
+        [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
     for (name, target) in links {
         tree.link(&Path::new("/dev").join(name), target.as_ref());
     }

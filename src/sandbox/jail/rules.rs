@@ -7,7 +7,10 @@ use std::{
     sync::LazyLock,
 };
 
-use landlock::{ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope};
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope,
+};
 
 use super::Places;
 use crate::sandbox::{
@@ -21,7 +24,8 @@ const OLDEST: i64 = 2;
 /// Zero without Landlock.
 pub fn landlock_version() -> i64 {
     // SAFETY: with this flag the call only reports the version.
-    static VERSION: LazyLock<i64> = LazyLock::new(|| unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) }.max(0));
+    static VERSION: LazyLock<i64> =
+        LazyLock::new(|| unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) }.max(0));
     *VERSION
 }
 
@@ -30,7 +34,9 @@ struct Rules(RulesetCreated);
 impl Rules {
     fn new(handle: impl FnOnce(Ruleset) -> Result<Ruleset, landlock::RulesetError>) -> io::Result<Self> {
         if landlock_version() < OLDEST {
-            return Err(io::Error::other("Landlock is unavailable: it needs Linux 5.19 or later, with `landlock` among its security modules"));
+            return Err(io::Error::other(
+                "Landlock is unavailable: it needs Linux 5.19 or later, with `landlock` among its security modules",
+            ));
         }
         handle(Ruleset::default()).and_then(Ruleset::create).map(Self).map_err(io::Error::other)
     }
@@ -51,7 +57,8 @@ impl Rules {
         }
         self.allow(path, AccessFs::ReadDir)?;
         let children = std::fs::read_dir(path).into_iter().flatten().flatten();
-        let children = children.filter(|child| child.file_type().is_ok_and(|kind| !kind.is_symlink())).map(|child| child.path());
+        let children =
+            children.filter(|child| child.file_type().is_ok_and(|kind| !kind.is_symlink())).map(|child| child.path());
         children.filter(|child| view.shows(child)).try_for_each(|child| self.show(view, &child))
     }
 
@@ -67,7 +74,9 @@ fn device_access() -> BitFlags<AccessFs> {
 pub fn view_rules(view: &View, places: &Places) -> io::Result<OwnedFd> {
     let all = AccessFs::from_all(ABI::V5);
     // No port is granted: the audit binds and connects on the trial's behalf.
-    let mut rules = Rules::new(|rules| rules.handle_access(all)?.handle_access(AccessNet::from_all(ABI::V5))?.scope(Scope::from_all(ABI::V6)))?;
+    let mut rules = Rules::new(|rules| {
+        rules.handle_access(all)?.handle_access(AccessNet::from_all(ABI::V5))?.scope(Scope::from_all(ABI::V6))
+    })?;
     view.rules.iter().filter(|(_, shown)| **shown).try_for_each(|(path, _)| rules.show(view, path))?;
     rules.allow("/proc".as_ref(), AccessFs::ReadFile | AccessFs::ReadDir)?;
     DEVICES.iter().chain(&["/dev/ptmx"]).try_for_each(|device| rules.allow(device.as_ref(), device_access()))?;
@@ -76,15 +85,23 @@ pub fn view_rules(view: &View, places: &Places) -> io::Result<OwnedFd> {
 }
 
 /// Allows writing only below `writable` and executing only `runnable`, where given. `root` leads to the trial's `/`.
-pub fn capability_rules(root: &Path, writable: Option<&[PathBuf]>, runnable: Option<&[PathBuf]>) -> io::Result<OwnedFd> {
+pub fn capability_rules(
+    root: &Path,
+    writable: Option<&[PathBuf]>,
+    runnable: Option<&[PathBuf]>,
+) -> io::Result<OwnedFd> {
     let (write, none) = (AccessFs::from_write(ABI::V3), BitFlags::empty());
-    let handled = writable.map_or(none, |_| write) | runnable.map_or(none, |_| AccessFs::Execute.into()) | AccessFs::Refer;
+    let handled =
+        writable.map_or(none, |_| write) | runnable.map_or(none, |_| AccessFs::Execute.into()) | AccessFs::Refer;
     let mut rules = Rules::new(|rules| rules.handle_access(handled)).map_err(folder::at("`capabilities`"))?;
     let reach = |path: &Path| root.join(super::inside(path));
     rules.allow(root, AccessFs::Refer)?;
     if let Some(writable) = writable {
         writable.iter().try_for_each(|folder| rules.allow(&reach(folder), write))?;
-        DEVICES.iter().chain(&["/dev/pts", "/dev/ptmx"]).try_for_each(|device| rules.allow(&reach(device.as_ref()), AccessFs::WriteFile))?;
+        DEVICES
+            .iter()
+            .chain(&["/dev/pts", "/dev/ptmx"])
+            .try_for_each(|device| rules.allow(&reach(device.as_ref()), AccessFs::WriteFile))?;
     }
     runnable.into_iter().flatten().try_for_each(|file| rules.allow(&reach(file), AccessFs::Execute))?;
     rules.finish()

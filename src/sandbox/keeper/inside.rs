@@ -79,7 +79,8 @@ pub extern "C" fn main(setup: usize) -> ! {
     setup.settle();
     let mut program = 0;
     loop {
-        let mut watched = [CONTROL, CHILDREN].map(|fd| libc::pollfd { fd: fd as i32, events: libc::POLLIN, revents: 0 });
+        let mut watched =
+            [CONTROL, CHILDREN].map(|fd| libc::pollfd { fd: fd as i32, events: libc::POLLIN, revents: 0 });
         setup.call(libc::SYS_ppoll, [address(&mut watched), 2, 0, 0, 0]);
         if watched[1].revents != 0 {
             setup.call(libc::SYS_read, [CHILDREN, address(&mut [0u8; 256]), 256, 0, 0]);
@@ -153,7 +154,13 @@ impl Setup {
         self.call(libc::SYS_setsid, [0; 5]);
         self.call(libc::SYS_umask, [0o022, 0, 0, 0, 0]);
         self.call(libc::SYS_prctl, [libc::PR_SET_NAME as usize, c"keeper".as_ptr() as usize, 0, 0, 0]);
-        self.reply(Reply { result: self.call(libc::SYS_prctl, [libc::PR_SET_CHILD_SUBREAPER as usize, 1, 0, 0, 0]), ..Reply::default() }, false);
+        self.reply(
+            Reply {
+                result: self.call(libc::SYS_prctl, [libc::PR_SET_CHILD_SUBREAPER as usize, 1, 0, 0, 0]),
+                ..Reply::default()
+            },
+            false,
+        );
     }
 
     fn message<T>(&self, number: c_long, body: &mut T, rights: Option<&mut Rights>, flags: i32) -> bool {

@@ -62,7 +62,8 @@ pub struct Report {
 impl Keeper {
     /// `namespaces` holds the `CLONE_NEW*` flags of those that it is to live in.
     pub fn new(namespaces: libc::c_int) -> io::Result<Self> {
-        let (control, theirs) = socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
+        let (control, theirs) =
+            socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let (reports, writer) = io::pipe()?;
         let mut stacks = Box::<[u128]>::new_uninit_slice(2 * STACK / size_of::<u128>());
         let bottom = stacks.as_mut_ptr() as usize;
@@ -188,7 +189,8 @@ fn send(control: &UnixStream, order: Order, script: &Script, gifts: &[RawFd]) ->
     let rights = [ControlMessage::ScmRights(gifts)];
     let rights = if gifts.is_empty() { &[][..] } else { &rights };
     loop {
-        match socket::sendmsg::<()>(control.as_raw_fd(), &[IoSlice::new(&bytes)], rights, MsgFlags::MSG_NOSIGNAL, None) {
+        match socket::sendmsg::<()>(control.as_raw_fd(), &[IoSlice::new(&bytes)], rights, MsgFlags::MSG_NOSIGNAL, None)
+        {
             Err(Errno::EINTR) => {}
             Err(Errno::EPIPE) => return Err(lost()),
             sent => return Ok(sent.map(drop)?),

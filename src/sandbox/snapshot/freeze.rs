@@ -85,7 +85,8 @@ fn take_turn(cache: &Path) -> io::Result<File> {
 
 /// Oldest first.
 fn trees(cache: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
-    let numbered = |name: std::ffi::OsString| Some((name.to_str()?.strip_prefix("tree-")?.parse().ok()?, cache.join(name)));
+    let numbered =
+        |name: std::ffi::OsString| Some((name.to_str()?.strip_prefix("tree-")?.parse().ok()?, cache.join(name)));
     let mut trees: Vec<_> = folder::names(cache)?.into_iter().filter_map(numbered).collect();
     trees.sort();
     Ok(trees)

@@ -77,7 +77,9 @@ impl Snapshot {
     /// Lists and hashes. It writes nothing into the project.
     pub fn scan(selection: &Selection) -> io::Result<Self> {
         let (origin, mut entries) = walk::project(selection, None)?;
-        entries.par_iter_mut().try_for_each(|entry| entry.digest_in(&origin.root).map(|digest| entry.digest = digest))?;
+        entries
+            .par_iter_mut()
+            .try_for_each(|entry| entry.digest_in(&origin.root).map(|digest| entry.digest = digest))?;
         Ok(Self::new(origin.root.clone(), origin, entries, None))
     }
 
@@ -187,6 +189,7 @@ pub(super) fn link_digest(target: &Path) -> Digest {
 
 impl Origin {
     pub fn withholds(&self, path: &Path) -> bool {
-        path.ancestors().any(|above| self.withheld.contains(above) || self.history.iter().any(|history| history == above))
+        path.ancestors()
+            .any(|above| self.withheld.contains(above) || self.history.iter().any(|history| history == above))
     }
 }

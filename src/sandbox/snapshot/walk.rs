@@ -36,7 +36,8 @@ pub fn project(selection: &Selection, cache: Option<&Path>) -> io::Result<(Origi
 
 /// A link is withheld together with what it leads to.
 fn real_paths(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let itself = path.parent().zip(path.file_name()).and_then(|(parent, name)| Some(parent.canonicalize().ok()?.join(name)));
+    let itself =
+        path.parent().zip(path.file_name()).and_then(|(parent, name)| Some(parent.canonicalize().ok()?.join(name)));
     [itself.unwrap_or_else(|| path.to_owned())].into_iter().chain(path.canonicalize())
 }
 
@@ -93,7 +94,10 @@ impl Walk<'_> {
         let (mut entries, mut folders, mut hid) = (Vec::new(), Vec::new(), false);
         for (name, child) in children {
             let kind = child.file_type()?;
-            if name == ".git" || name == ".trialrun" || !rules.is_empty() && ignored(&rules, &child.path(), kind.is_dir()) {
+            if name == ".git"
+                || name == ".trialrun"
+                || !rules.is_empty() && ignored(&rules, &child.path(), kind.is_dir())
+            {
                 continue;
             }
             let path = [prefix, &name.to_string_lossy()].concat();

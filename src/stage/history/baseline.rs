@@ -34,11 +34,11 @@ struct Baseline {
     answers: BTreeMap<String, Vec<(u32, Observation)>>,
 }
 
-impl Baseline {
-    fn path(project: &Project, suite: &str, runner: &str) -> PathBuf {
-        baselines_folder(project).join(suite).join(format!("{runner}.json"))
-    }
+pub fn baseline_path(project: &Project, suite: &str, runner: &str) -> PathBuf {
+    baselines_folder(project).join(suite).join(format!("{runner}.json"))
+}
 
+impl Baseline {
     fn read(path: &Path) -> Result<Option<Self>, Error> {
         match std::fs::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -97,7 +97,7 @@ fn reads_timings(contract: &Contract) -> bool {
 
 /// The baselines of those of these suites that have one.
 pub fn baselines(project: &Project, of: &[Outline]) -> Result<Vec<Outline>, Error> {
-    let read = |outline: &Outline| Baseline::read(&Baseline::path(project, &outline.suite, &outline.runner.name));
+    let read = |outline: &Outline| Baseline::read(&baseline_path(project, &outline.suite, &outline.runner.name));
     of.iter().filter_map(|outline| read(outline).transpose()).map(|baseline| Ok(baseline?.outline)).collect()
 }
 
@@ -109,7 +109,7 @@ pub fn accept(project: &Project, stored: &Stored) -> Result<Vec<PathBuf>, Error>
     }
     let outlines = Outline::all(&stored.plan, &result);
     let write = |(sheet, outline): (&Sheet, Outline)| {
-        let path = Baseline::path(project, &outline.suite, &outline.runner.name);
+        let path = baseline_path(project, &outline.suite, &outline.runner.name);
         let baseline = Baseline::of(&ledger, sheet, outline)?;
         store::write_whole(&path, |file| baseline.write(file))?;
         Ok(path)
@@ -142,7 +142,7 @@ fn refusal(stored: &Stored, result: &RunResult) -> Option<Error> {
 
 /// Scores a skipped suite's baseline with today's oracles. `None` if it has no baseline.
 pub fn replay(checked: &Checked, skipped: &Skipped) -> Option<Replay> {
-    let path = Baseline::path(&checked.project, &skipped.suite, &skipped.runner);
+    let path = baseline_path(&checked.project, &skipped.suite, &skipped.runner);
     let baseline = match Baseline::read(&path) {
         Ok(baseline) => baseline?,
         Err(error) => {

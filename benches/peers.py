@@ -90,7 +90,7 @@ def inspect(project: Path, cases: int) -> Command:
     (state / "work.py").write_text(INSPECT_TASK.format(target=str(project / "target.sh"), cases=cases))
 
     def verify(_: str) -> None:
-        dump = ["inspect", "log", "dump", "--header-only", max((state / "logs").iterdir())]
+        dump = ["inspect", "log", "dump", "--header-only", str(max((state / "logs").iterdir()))]
         results = json.loads(subprocess.check_output(dump, env=environment(state)))["results"]
         require((results["completed_samples"], results["scores"][0]["metrics"]["accuracy"]["value"]), (cases, 1))
 

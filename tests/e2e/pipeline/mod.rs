@@ -1,6 +1,7 @@
 //! From a manifest to a verdict.
 
 mod commands;
+mod layout;
 mod scheduling;
 mod verdicts;
 

@@ -139,3 +139,11 @@ fn a_spent_launch_budget_is_never_a_pass_or_a_failure() {
     assert!(suite["faults"]["budget"].as_u64().unwrap() > 0);
     assert_eq!(project.result("run --max-launches 11", 0)["suites"][0]["launches"], 11);
 }
+
+#[test]
+fn trialrun_passes_its_own_evaluation() {
+    let folder = std::path::Path::new(crate::project::BINARY).parent().unwrap().display();
+    let project = own().env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
+    let suite = project.result("run --manifest manifests/self.toml", 0)["suites"][0].take();
+    assert_eq!((&suite["trials"]["completed"], column(&suite["probes"], "state")), (&json!(5), vec!["caught"; 2]));
+}

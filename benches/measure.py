@@ -28,6 +28,7 @@ class Command:
         ended = subprocess.run(
             [*prefix, *self.argv],
             cwd=self.folder,
+            check=False,
             env=self.env,
             stdin=subprocess.DEVNULL,
             capture_output=True,

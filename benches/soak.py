@@ -32,7 +32,9 @@ def expected(number: int) -> tuple[int, int, int]:
 
 
 def leftovers(temp: Path) -> tuple[str, str, list[str]]:
-    processes = subprocess.run(["pgrep", "-af", f"sleep {MARK}|^{TRIALRUN}"], capture_output=True, text=True).stdout
+    processes = subprocess.run(
+        ["pgrep", "-af", f"sleep {MARK}|^{TRIALRUN}"], check=False, capture_output=True, text=True
+    ).stdout
     return processes, Path("/proc/self/mounts").read_text(), sorted(os.listdir(temp) + os.listdir("/dev/shm"))
 
 

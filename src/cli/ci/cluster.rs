@@ -4,7 +4,9 @@ use super::{Pipeline, indented, yaml};
 
 pub fn kubernetes(pipeline: &Pipeline, shards: u16, image: &str) -> String {
     let Pipeline { trialrun, runs, .. } = pipeline;
-    let secret = |name: &str| format!("- name: {0}\n  valueFrom:\n    secretKeyRef: {{ name: trialrun, key: {0} }}\n", yaml(name));
+    let secret = |name: &str| {
+        format!("- name: {0}\n  valueFrom:\n    secretKeyRef: {{ name: trialrun, key: {0} }}\n", yaml(name))
+    };
     let secrets = indented(&pipeline.secrets(&pipeline.all_suites()).into_iter().map(secret).collect::<String>(), 12);
     let image = yaml(image);
     format!(

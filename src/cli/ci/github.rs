@@ -80,7 +80,12 @@ pub fn workflow(pipeline: &Pipeline, shards: u16, install: Option<&str>) -> Resu
             settings: format!("strategy:\n  fail-fast: false\n  matrix:\n    shard: [{numbers}]\n"),
             compare: false,
             artifact: "trialrun-shard-${{ matrix.shard }}".into(),
-            ..job("shard", ON_FULL, &all, format!("{trialrun} run --tier full --shard \"${{{{ matrix.shard }}}}/{shards}\""))
+            ..job(
+                "shard",
+                ON_FULL,
+                &all,
+                format!("{trialrun} run --tier full --shard \"${{{{ matrix.shard }}}}/{shards}\""),
+            )
         });
         jobs.push(Job {
             settings: "needs: shard\n".into(),
@@ -96,9 +101,13 @@ fn gated_suites<'a>(pipeline: &Pipeline<'a>) -> Vec<&'a Suite> {
     let mut suites = pipeline.all_suites();
     suites.retain(|suite| suite.live && suite.gate.is_some());
     suites.retain(|suite| {
-        let ready = suite.runners.iter().all(|runner| history::baseline_path(pipeline.project, &suite.id, runner).is_file());
+        let ready =
+            suite.runners.iter().all(|runner| history::baseline_path(pipeline.project, &suite.id, runner).is_file());
         if !ready {
-            output::say(&format!("note: `{}` has a gate but lacks a baseline, so it stays off pull requests\n", suite.id));
+            output::say(&format!(
+                "note: `{}` has a gate but lacks a baseline, so it stays off pull requests\n",
+                suite.id
+            ));
         }
         ready
     });
@@ -123,8 +132,11 @@ struct Job<'a> {
 impl Job<'_> {
     fn render(&self) -> String {
         let Self { pipeline, name, condition, settings, artifact, .. } = self;
-        let step = |name: &str, keys: &str, script: &str| format!("- name: {name}\n{}  run: |\n{}", indented(keys, 2), indented(script, 4));
-        let mut steps = String::from("- uses: actions/checkout@v5\n  with:\n    fetch-depth: 0\n    persist-credentials: false\n");
+        let step = |name: &str, keys: &str, script: &str| {
+            format!("- name: {name}\n{}  run: |\n{}", indented(keys, 2), indented(script, 4))
+        };
+        let mut steps =
+            String::from("- uses: actions/checkout@v5\n  with:\n    fetch-depth: 0\n    persist-credentials: false\n");
         steps += &step("Install trialrun", "env:\n  TRIALRUN_GIT: ${{ vars.TRIALRUN_GIT }}", self.install);
         let agents = pipeline.runners(self.suites).filter_map(|settings| runner::agent_needs(settings.adapter));
         let packages: Vec<_> = agents.map(|(_, package)| package).collect::<BTreeSet<_>>().into_iter().collect();
@@ -134,7 +146,8 @@ impl Job<'_> {
         }
         steps += self.inputs;
         let results = "env:\n  RESULTS: ${{ runner.temp }}/results\n";
-        let secrets = pipeline.secrets(self.suites).into_iter().map(|name| format!("  {name}: ${{{{ secrets.{name} }}}}\n"));
+        let secrets =
+            pipeline.secrets(self.suites).into_iter().map(|name| format!("  {name}: ${{{{ secrets.{name} }}}}\n"));
         steps += &step("Evaluate", &secrets.fold(results.to_owned(), |keys, secret| keys + &secret), &self.command);
         if self.compare {
             steps += &step("Compare with the baselines", "", &format!("{} compare --if-baseline", pipeline.trialrun));

@@ -11,7 +11,8 @@ const WORKFLOW: &str = ".github/workflows/trialrun.yml";
 
 #[test]
 fn a_live_suite_is_on_pull_requests_only_with_its_gate_and_a_baseline() {
-    let project = greeter("thresholds = { pass_rate = \">= 1\" }\nfloors = { defect = 1 }", "").env("TOKEN", "made-up-token");
+    let project =
+        greeter("thresholds = { pass_rate = \">= 1\" }\nfloors = { defect = 1 }", "").env("TOKEN", "made-up-token");
     project.replace("evals.toml", "[runner.local]", "[runner.local]\nsecrets = [\"TOKEN\"]");
     let on_pull_requests = || {
         let workflow = project.trialrun("ci --out -").exits(0).stdout;
@@ -19,7 +20,11 @@ fn a_live_suite_is_on_pull_requests_only_with_its_gate_and_a_baseline() {
     };
     project.trialrun("run").exits(0);
     assert!(!on_pull_requests());
-    append(&project, "evals.toml", "gate = { owner = \"support team\", flake_policy = \"Rerun once.\", rollback = \"Revert the skill.\" }");
+    append(
+        &project,
+        "evals.toml",
+        "gate = { owner = \"support team\", flake_policy = \"Rerun once.\", rollback = \"Revert the skill.\" }",
+    );
     assert!(!on_pull_requests());
     project.trialrun("accept").exits(0);
     assert!(on_pull_requests());
@@ -49,7 +54,10 @@ fn a_path_stays_a_path_or_is_refused() {
         crate::project::copy(greeter("", "").root(), &project.path(folder));
     }
     project.git("init -q");
-    project.trialrun("ci --out - --manifest \"it's here/evals.toml\"").exits(0).says("--manifest \"./it's here/evals.toml\" run");
+    project
+        .trialrun("ci --out - --manifest \"it's here/evals.toml\"")
+        .exits(0)
+        .says("--manifest \"./it's here/evals.toml\" run");
     project.trialrun("ci --out - --manifest '${{ x }}/evals.toml'").exits(64).says("rename it");
 }
 
@@ -58,12 +66,19 @@ fn the_kubernetes_jobs_script_gives_shards_that_merge() {
     let (project, results) = (greeter("", ""), Project::empty());
     let whole = scores(project.result("run --tier full", 0));
     project.trialrun("ci kubernetes").exits(64).says("--image");
-    let job = project.trialrun("ci kubernetes --shards 2 --image mine --out -").exits(0).says("completionMode: Indexed").stdout;
+    let job = project
+        .trialrun("ci kubernetes --shards 2 --image mine --out -")
+        .exits(0)
+        .says("completionMode: Indexed")
+        .stdout;
     let script = job.split_once("- |\n").unwrap().1.split_once("          env:").unwrap().0;
-    let script = script.replace("/results", results.root().to_str().unwrap()).replace(" trialrun ", &format!(" {BINARY} "));
+    let script =
+        script.replace("/results", results.root().to_str().unwrap()).replace(" trialrun ", &format!(" {BINARY} "));
     for index in ["0", "1"] {
         let mut pod = Command::new("sh");
-        pod.args(["-c", &script]).current_dir(project.root()).envs([("JOB_COMPLETION_INDEX", index), ("TRIALRUN_SHARD_COUNT", "2")]);
+        pod.args(["-c", &script])
+            .current_dir(project.root())
+            .envs([("JOB_COMPLETION_INDEX", index), ("TRIALRUN_SHARD_COUNT", "2")]);
         Ran::from(pod.output().unwrap()).exits(0);
     }
     assert_eq!(scores(project.result(&format!("merge {}", results.root().display()), 0)), whole);

@@ -21,7 +21,8 @@ fn row(module: &str) -> Option<usize> {
 /// Each source file with its top-level module, and its code without comments.
 fn sources() -> Vec<(String, String, String)> {
     let src = repository().join("src");
-    let files = ignore::Walk::new(&src).flatten().filter(|entry| entry.path().extension().is_some_and(|ending| ending == "rs"));
+    let files =
+        ignore::Walk::new(&src).flatten().filter(|entry| entry.path().extension().is_some_and(|ending| ending == "rs"));
     let read = |entry: ignore::DirEntry| {
         let path = entry.path().strip_prefix(&src).unwrap().display().to_string();
         let text = std::fs::read_to_string(entry.path()).unwrap();
@@ -39,8 +40,13 @@ fn imports_flow_one_way() {
     let mut seen = 0;
     for (module, path, code) in sources() {
         let own = row(&module).unwrap_or_else(|| panic!("{module} has no row"));
-        let used = imports.find_iter(&code).flat_map(|import| names.captures_iter(import.as_str())).map(|name| name[1].to_owned());
-        for (other, theirs) in used.filter(|other| *other != module).filter_map(|other| row(&other).map(|row| (other, row))) {
+        let used = imports
+            .find_iter(&code)
+            .flat_map(|import| names.captures_iter(import.as_str()))
+            .map(|name| name[1].to_owned());
+        for (other, theirs) in
+            used.filter(|other| *other != module).filter_map(|other| row(&other).map(|row| (other, row)))
+        {
             assert!(theirs < own || (theirs, own) == (0, 0), "src/{path} imports {other}");
             seen += 1;
         }

@@ -5,22 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use globset::{GlobBuilder, GlobMatcher, GlobSet, GlobSetBuilder};
+use globset::GlobMatcher;
 
 use super::defect::quoted;
-
-/// The path without empty parts, `.` or any `..` that can be resolved. The root itself is `""`.
-pub fn tidy(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
-}
+use crate::globs::glob;
+pub use crate::globs::{globs, tidy};
 
 /// The tidy form of a relative path that stays within its folder.
 pub fn inside(path: &str) -> Result<String, String> {
@@ -50,20 +39,6 @@ pub fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
 }
 
-fn glob(pattern: &str, by_folder: bool) -> Result<globset::Glob, String> {
-    let glob = GlobBuilder::new(pattern).literal_separator(by_folder).build();
-    glob.map_err(|error| format!("{} is not a glob: {}", quoted(pattern), error.kind()))
-}
-
-/// Compiles globs with the one meaning that they have everywhere: `*` stays within a folder, and a folder matches all below it.
-pub fn globs(patterns: &[String]) -> Result<GlobSet, String> {
-    let mut set = GlobSetBuilder::new();
-    for pattern in patterns.iter().map(|pattern| tidy(pattern)) {
-        set.add(glob(&pattern, true)?).add(glob(format!("{pattern}/**").trim_start_matches('/'), true)?);
-    }
-    set.build().map_err(|error| error.to_string())
-}
-
 /// A glob over ids, in which `*` matches `/` too.
 pub fn id_glob(pattern: &str) -> Result<GlobMatcher, String> {
     Ok(glob(pattern, false)?.compile_matcher())
@@ -78,11 +53,8 @@ pub fn expand(root: &Path, pattern: &str, tracked: bool) -> Result<Vec<String>, 
         return Ok(vec![pattern]);
     }
     let matcher = globset::GlobSet::new([glob(&pattern, true)?]).map_err(|error| error.to_string())?;
-    let (literal, wild): (Vec<_>, Vec<_>) = {
-        let parts: Vec<_> = pattern.split('/').collect();
-        let (literal, wild) = parts.split_at(parts.iter().position(|part| is_glob(part)).unwrap_or(parts.len()));
-        (literal.into(), wild.into())
-    };
+    let parts: Vec<_> = pattern.split('/').collect();
+    let (literal, wild) = parts.split_at(parts.iter().position(|part| is_glob(part)).unwrap_or(parts.len()));
     let (prefix, dotted) = (literal.join("/"), wild.iter().any(|part| part.starts_with('.')));
     let base = root.join(&prefix);
     let mut walk = ignore::WalkBuilder::new(if tracked { root } else { &base });

@@ -203,7 +203,8 @@ fn a_long_contract_reads_the_same_as_a_short_one() {
     // Long contracts are parsed in stretches, which must not end in a string or part a table from its keys.
     let case = |n: usize| {
         let decoys = "\n[[case]]\nid = 'decoy'".repeat(if n == 700 { 9000 } else { 1 });
-        let probe = if n % 1500 == 0 { format!("[[probe]]\nid = 'p{n}'\nanswer = ''\n") } else { String::new() };
+        let probe =
+            if n.is_multiple_of(1500) { format!("[[probe]]\nid = 'p{n}'\nanswer = ''\n") } else { String::new() };
         let signature = if n % 1500 == 1400 { "[probe.signature]\nequals = 'x'\n" } else { "" };
         format!("[[case]]\nid = 'c{n}'\ninput = '''é{decoys}'''\n{probe}{signature}[[case.expect]]\nequals = '{n}'\n")
     };

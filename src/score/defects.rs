@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     evidence::Observation,
-    expr::Expr,
+    expr::{EVERY_ITEM, Expr, ONE_ITEM},
     manifest::{Case, Defect, Instructions, Matcher, Place},
 };
 
@@ -48,6 +48,10 @@ impl Scorer<'_> {
                         note(&oracle.place, format!("the judge's instructions cannot be rendered: {why}"));
                     }
                 }
+                (Ok(true), _) => {
+                    let absent = oracle.each.iter().chain([&oracle.that]).find_map(|expr| absent_truth(expr, case));
+                    absent.into_iter().for_each(|why| note(&oracle.place, why));
+                }
                 _ => {}
             }
         }
@@ -55,6 +59,9 @@ impl Scorer<'_> {
             match applies(metric.when.as_ref(), case) {
                 Err(why) => note(&metric.place, why),
                 Ok(false) => {}
+                Ok(true) if let Some(why) = metric.expressions().find_map(|expr| absent_truth(expr, case)) => {
+                    note(&metric.place, why);
+                }
                 Ok(true) => {
                     for expr in metric.expressions().filter(|expr| needs_no_trial(expr.variables())) {
                         if let Err(Lack::Unfit(why)) = view.number(expr) {
@@ -97,4 +104,16 @@ impl Scorer<'_> {
         idle.map(|(_, example)| Defect::new(&example.place, "no judge oracle can be asked about this example", help))
             .collect()
     }
+}
+
+/// A part of `data` that an expression with no guard reads and the case lacks. The target would get the blame for it.
+fn absent_truth(expr: &Expr, case: &Case) -> Option<String> {
+    if ["has(", "?", "||", "&&"].iter().any(|guard| expr.source().contains(guard)) {
+        return None;
+    }
+    expr.reads().iter().filter(|read| read.path[0] == "data").find_map(|read| {
+        let keys = read.path[1..].iter().take_while(|step| ![EVERY_ITEM, ONE_ITEM].contains(&step.as_str()));
+        let absent = keys.clone().try_fold(&case.data, |value, key| value.get(key)).is_none();
+        absent.then(|| format!("there is no `data.{}`", keys.cloned().collect::<Vec<_>>().join(".")))
+    })
 }

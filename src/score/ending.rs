@@ -1,10 +1,11 @@
 //! How the target ended: whether its answer is there to be checked at all.
 
 use super::{
+    assessment::Line,
     crash,
     matcher::quote_text,
     oracle::{Ruling, View, applies, reads_any},
-    trial::{Line, oracles_of},
+    trial::oracles_of,
 };
 use crate::{
     evidence::{Answer, Fault, FaultClass, FileState},

@@ -195,8 +195,9 @@ fn leading_verdict(text: &str) -> Option<Verdict> {
     text.starts_with('{').then(|| serde_json::Deserializer::from_str(text).into_iter().next()?.ok())?
 }
 
-/// Models re-wrap lines, straighten quotes and drop emphasis when they copy.
+/// Models re-wrap lines, straighten quotes, drop emphasis and undo JSON's escapes when they copy.
 fn plain(text: &str) -> String {
-    let text = text.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace(['*', '`'], "");
+    let text =
+        text.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace("\\n", " ").replace(['*', '`', '\\'], "");
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,5 +1,6 @@
 //! Oracles, measures and statistics: pure functions of evidence and contract.
 
+mod assessment;
 mod calibration;
 mod coverage;
 mod crash;

@@ -109,6 +109,12 @@ impl Metric {
         };
         [first].into_iter().chain(second)
     }
+
+    /// Whether it is a ratio whose denominator does not depend on the answer.
+    pub(super) fn has_fixed_denominator(&self) -> bool {
+        let is_given = |name: &String| matches!(name.as_str(), "input" | "data" | "planted");
+        matches!(&self.formula, Formula::Ratio { of, .. } if of.variables().iter().all(is_given))
+    }
 }
 
 impl View<'_> {
@@ -148,6 +154,7 @@ impl Part {
             (Self::Known { count, of }, Self::Known { count: more, of: of_more }) => {
                 Self::Known { count: count + more, of: of + of_more }
             }
+            (Self::Unfit { of: Some(of) }, Self::Unfit { of: Some(more) }) => Self::Unfit { of: Some(of + more) },
             _ => Self::Unmeasured,
         }
     }

@@ -1,17 +1,16 @@
 //! Scores one trial: the crash rules, the runner's promises, then every oracle and metric.
 
-use serde_json::Value;
-
 use super::{
-    Asks, Check, Outcome, Question, Scored, Scorer, Tally, crash,
-    matcher::{cut, describe},
+    Asks, Check, Outcome, Question, Scored, Scorer,
+    assessment::{Assessment, Line, Subject},
+    crash,
+    matcher::cut,
     oracle::{Ruling, View, applies, reads_any},
-    tally::{Part, Reading, part_of},
 };
 use crate::{
-    digest::Digest,
-    evidence::{Denial, Fault, FaultClass, Observation},
-    manifest::{Case, Contract, Oracle, Place},
+    digest::{Digest, Hasher},
+    evidence::{Fault, FaultClass, Observation},
+    manifest::{Case, Contract, Matcher, Oracle},
 };
 
 /// The faults that `fail_on` can lay at the target's door.
@@ -26,43 +25,6 @@ pub fn oracles_of<'c>(contract: &'c Contract, case: &'c Case) -> impl Iterator<I
         .enumerate()
         .flat_map(|(index, step)| step.expect.iter().map(move |oracle| (Some(index), oracle)));
     steps.chain(contract.expect.iter().chain(&case.expect).map(|oracle| (None, oracle)))
-}
-
-/// One thing that was checked.
-pub(super) struct Line {
-    pub name: String,
-    pub place: Place,
-    pub gate: bool,
-    pub expected: String,
-    pub ruling: Ruling,
-}
-
-impl Line {
-    pub fn gating(name: &str, place: &Place, expected: &str, ruling: Ruling) -> Self {
-        Self { name: name.into(), place: place.clone(), gate: true, expected: expected.into(), ruling }
-    }
-
-    fn check(&self, denied: &[Denial]) -> Option<Check> {
-        let mut saw = match &self.ruling {
-            Ruling::Held(saw) | Ruling::Broken(saw) => saw.clone(),
-            Ruling::Undecided(fault) => format!("not decided: {}", cut(&fault.to_string())),
-            Ruling::Ask(_) => return None,
-        };
-        if self.ruling.broken() {
-            saw.extend(denied.iter().take(3).map(|denial| format!("; {denial}")));
-        }
-        let (oracle, place, expected) = (self.name.clone(), self.place.clone(), self.expected.clone());
-        Some(Check { oracle, place, passed: self.ruling.held(), gate: self.gate, expected, saw })
-    }
-}
-
-#[derive(Default)]
-struct Assessment {
-    /// A fault that makes the whole trial unmeasured, whatever its oracles say.
-    fault: Option<Fault>,
-    lines: Vec<Line>,
-    tallies: Vec<Tally>,
-    stable: Option<u64>,
 }
 
 impl Scorer<'_> {
@@ -154,12 +116,12 @@ impl Scorer<'_> {
         };
         let mut assessment = Assessment::default();
         match (failure, &seen) {
-            (None, Ok(view)) => assessment.examine(view, None),
+            (None, Ok(view)) => assessment.examine(view, Subject::Finished),
             // What a crashed target left earns nothing, so it is measured as if it had given no answer.
             (failure, _) => {
                 assessment.lines.extend(failure);
                 let nothing = Observation::default();
-                assessment.examine(&View::new(self, case, &nothing), Some(seen.as_ref().ok()));
+                assessment.examine(&View::new(self, case, &nothing), Subject::Unfinished(seen.as_ref().ok()));
             }
         }
         for line in &mut assessment.lines {
@@ -176,109 +138,12 @@ impl Scorer<'_> {
 impl Oracle {
     /// Whether only a judge or a program can decide it.
     pub fn asks(&self) -> bool {
-        matches!(self.matcher, crate::manifest::Matcher::Judge(_) | crate::manifest::Matcher::Command(_))
-    }
-}
-
-impl Assessment {
-    /// `wreck` is there if the target did not finish, with whatever was seen of it.
-    fn examine(&mut self, view: &View, wreck: Option<Option<&View>>) {
-        let (scorer, case) = (view.scorer, view.case);
-        view.with_findings(|view, counts| {
-            for (step, oracle) in oracles_of(scorer.contract, case) {
-                let ruling = match (applies(oracle.when.as_ref(), case), wreck) {
-                    (Ok(false), _) => continue,
-                    (Err(why), _) => Ruling::Broken(why),
-                    (_, None) => view.rule_at(step, oracle),
-                    (_, Some(Some(seen))) if !oracle.asks() && reads_any(oracle, &["exit", "status"]) => {
-                        seen.rule_at(step, oracle)
-                    }
-                    (_, Some(_)) => Ruling::Broken("the target did not finish".into()),
-                };
-                self.record(scorer, step, oracle, ruling);
-            }
-            for verify in view.verifies().filter(|_| wreck.is_none()) {
-                let expected = verify.exit.map_or("exits nonzero".into(), |code| format!("exits {code}"));
-                self.lines.push(Line::gating(&verify.id, &verify.place, &expected, view.rule_on_verify(verify)));
-            }
-            if let Some((findings, counts)) = scorer.contract.findings.as_ref().zip(counts) {
-                let own =
-                    counts.readings().into_iter().filter(|(name, _)| !scorer.contract.metrics.contains_key(*name));
-                own.for_each(|(name, reading)| self.count(scorer, name, &findings.place, reading));
-            }
-            for (name, metric) in &scorer.contract.metrics {
-                let about_ending = metric
-                    .expressions()
-                    .flat_map(|expr| expr.variables())
-                    .any(|name| name == "exit" || name == "status");
-                let view = wreck.flatten().filter(|_| about_ending).unwrap_or(view);
-                let Some(mut reading) = view.read_metric(metric) else { continue };
-                // With no answer `files` is empty, which must not count as a good result.
-                if let (Ok((_, of)), true) = (&reading, view.observation.turns.is_empty()) {
-                    let of = (scorer.gauges[&**name].is_ratio && *of > 0.0).then_some(*of);
-                    reading = Err((super::oracle::Lack::Unfit("the target did not finish".into()), of));
-                }
-                self.count(scorer, name, &metric.place, reading);
-            }
-            self.stable = scorer.contract.stable.as_ref().map(|stable| match view.value(stable) {
-                Ok(value) if wreck.is_none() => Digest::of_json(&canonical(&value)).number().max(1),
-                _ => 0,
-            });
-        });
-        if !self.lines.iter().any(|line| line.gate) && !scorer.is_checked(case) {
-            let ruling = Ruling::Broken("no oracle or metric applies to it".into());
-            self.lines.push(Line::gating("the case", &case.place, "is checked by something", ruling));
-        }
-    }
-
-    fn record(&mut self, scorer: &Scorer, step: Option<usize>, oracle: &Oracle, ruling: Ruling) {
-        if let Some(gauge) = oracle.id.as_deref().filter(|_| !oracle.gate).and_then(|id| scorer.gauges.get(id)) {
-            let part = match ruling {
-                Ruling::Held(_) | Ruling::Broken(_) => Part::Known { count: ruling.held().into(), of: 1.0 },
-                _ => Part::Unmeasured,
-            };
-            // Several steps may share an id.
-            match self.tallies.iter_mut().find(|tally| tally.gauge == gauge.index) {
-                Some(tally) => tally.part = tally.part.plus(part),
-                None => self.tallies.push(Tally { gauge: gauge.index, part }),
-            }
-        }
-        let name = oracle.id.clone().unwrap_or_else(|| cut(oracle.that.source()));
-        let name = step.map_or_else(|| name.clone(), |step| format!("step {}: {name}", step + 1));
-        self.lines.push(Line {
-            name,
-            place: oracle.place.clone(),
-            gate: oracle.gate,
-            expected: describe(oracle),
-            ruling,
-        });
-    }
-
-    /// A measure with a threshold is a check too: an answer that it cannot read fails.
-    fn count(&mut self, scorer: &Scorer, name: &str, place: &Place, reading: Reading) {
-        let gauge = scorer.gauges[name];
-        self.tallies.push(Tally { gauge: gauge.index, part: part_of(&reading) });
-        if let (Err((lack, _)), true) = (reading, gauge.gated) {
-            self.lines.push(Line::gating(name, place, "can be measured", lack.into()));
-        }
-    }
-}
-
-/// Writes 1.0 as 1, so that equal values have equal digests.
-fn canonical(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => items.iter().map(canonical).collect(),
-        Value::Object(table) => table.iter().map(|(key, value)| (key, canonical(value))).collect(),
-        Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().map(|x| Value::from(x as i64)).filter(|whole| crate::expr::same(whole, value));
-            whole.unwrap_or_else(|| value.clone())
-        }
-        _ => value.clone(),
+        matches!(self.matcher, Matcher::Judge(_) | Matcher::Command(_))
     }
 }
 
 fn answer_digest(observation: &Observation) -> Digest {
-    let mut hasher = crate::digest::Hasher::default();
+    let mut hasher = Hasher::default();
     for turn in &observation.turns {
         let calls: Vec<_> = turn.tools.iter().flatten().map(|call| (&call.name, &call.input)).collect();
         let rest = (turn.exit, turn.status(), &turn.structured, turn.http.as_ref().map(|head| head.status), calls);

@@ -20,12 +20,14 @@ fn any_value(rng: &mut Rng, depth: u32) -> Value {
 fn some_part(rng: &mut Rng, value: &Value) -> Value {
     match value {
         Value::Array(items) => {
-            let mut kept: Vec<_> = items.iter().filter_map(|item| rng.bool().then(|| some_part(rng, item))).collect();
+            let mut kept: Vec<_> = items.iter().map(|item| some_part(rng, item)).collect();
+            kept.retain(|_| rng.bool());
             rng.shuffle(&mut kept);
             kept.into()
         }
         Value::Object(table) => {
-            table.iter().filter_map(|(key, item)| rng.bool().then(|| (key, some_part(rng, item)))).collect()
+            let parts: Vec<_> = table.iter().map(|(key, item)| (key, some_part(rng, item))).collect();
+            parts.into_iter().filter(|_| rng.bool()).collect()
         }
         _ => value.clone(),
     }

@@ -146,7 +146,8 @@ struct Verdict {
 impl Rules {
     /// A pass that the evidence does not bear out is no verdict: it is the judge's error, not the target's.
     pub fn read(&self, reply: &str) -> Result<Ruling, String> {
-        let verdicts: Vec<Verdict> = reply.split(&self.marker).skip(1).filter_map(leading_verdict).collect();
+        let marked = reply.match_indices(&self.marker).map(|(at, marker)| &reply[at + marker.len()..]);
+        let verdicts: Vec<Verdict> = marked.filter_map(leading_verdict).collect();
         let Some(verdict) = verdicts.last() else {
             return Err(format!(
                 "the judge's reply has no `{} {{…}}` verdict: {}",

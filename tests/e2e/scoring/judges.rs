@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{has, outcomes};
-use crate::project::Project;
+use crate::project::{Project, repository};
 
 /// Gives a stand-in judge its `prompt`, the `answer` in it, and `say`, which signs a verdict.
 const PRELUDE: &str = r#"prompt=$(cat)
@@ -96,6 +96,13 @@ fn text_in_an_answer_cannot_pose_as_the_verdict() {
 }
 
 #[test]
+fn the_manuals_stand_in_judge_works() {
+    let manual = std::fs::read_to_string(repository().join("docs/judges.md")).unwrap();
+    let script = manual.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    ends(&judged("", ORACLE, &["sorry", "no"]).file("judge.sh", script), &["passed", "failed"]);
+}
+
+#[test]
 fn no_judge_is_asked_about_a_trial_that_has_already_failed() {
     let project = judged("fair", &format!("{ORACLE}[[expect]]\ncontains = 'refund'\n"), &["sorry", "sorry, a refund"]);
     ends(&project, &["failed", "passed"]);
@@ -110,7 +117,7 @@ fn stored_replies_serve_only_the_same_question() {
     project.write("judge.sh", "exit 1");
     project.result("score", 0);
     project.replace("suite.toml", "It apologises.", "It offers a refund.");
-    assert_eq!(project.result("score --current", 2)["suites"][0]["faults"], json!({"judge": 1}));
+    assert_eq!(project.result("score --current", 2)["suites"][0]["cases"][0]["fault"]["class"], "judge");
 }
 
 #[test]

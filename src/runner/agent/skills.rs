@@ -28,7 +28,7 @@ pub fn install(trial: &Trial, folders: &[&str], workspace: &mut Workspace) -> Re
             return Err(launch_fault(format!("{other} and {skill} would both be installed as the skill `{name}`")));
         }
         let target = workspace.path().join(path);
-        return Err(launch_fault(format!("cannot link {} to {}/{name} yet", target.display(), folders[0])));
+        workspace.link_home(&format!("{}/{name}", folders[0]), &target)?;
     }
     Ok(())
 }

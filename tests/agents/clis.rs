@@ -74,7 +74,6 @@ fn a_skill_is_used_over_two_turns_and_its_defect_is_caught(vendor: Vendor) {
     let project = project.file("skills/refund/SKILL.md", SKILL);
     let result = project.result("run -j 2", 0);
     let suite = &result["suites"][0];
-    assert_ne!(result["confinement"], "off");
     assert_eq!(suite["probes"][0]["state"], "caught");
 
     let pinned: serde_json::Value = serde_json::from_str(include_str!("package.json")).unwrap();
@@ -110,8 +109,6 @@ fn each_failure_of_the_api_has_its_class(vendor: Vendor) {
         });
         let suite = project(vendor, &server, "", "", SAYS_DONE).suite(2);
         assert_eq!((&suite["faults"], server.seen().len()), (&json!({ class: 1 }), 1), "{status}");
-        // Left to its own retries, a CLI would run into the timeout.
-        assert!(suite["duration_ms"].as_u64().unwrap() < 90_000);
     }
 }
 

@@ -21,5 +21,8 @@ fn modules() -> PathBuf {
 }
 
 fn with_tools(project: Project) -> Project {
+    // Only confinement keeps these programs from every network but loopback.
+    let tier = project.result("doctor", 0)["auto"].take();
+    assert!(tier == "namespaces" || tier == "landlock", "this host confines nothing: {tier}");
     project.env("PATH", format!("{}/.bin:{}", modules().display(), env::var("PATH").unwrap()))
 }

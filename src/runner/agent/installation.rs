@@ -1,10 +1,6 @@
 //! Where a CLI is installed, and which version it is.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{fs, path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
@@ -17,19 +13,9 @@ use crate::{
     sandbox::Sandbox,
 };
 
-fn real_path(program: &Program) -> Option<PathBuf> {
-    program.executable()?.canonicalize().ok()
-}
-
-/// What the CLI must be able to read. An npm package loads its siblings, so that is all of `node_modules`.
-pub fn folder(program: &Program) -> Option<PathBuf> {
-    let path = real_path(program)?;
-    path.ancestors().filter(|folder| folder.ends_with("node_modules")).last().map(Path::to_owned)
-}
-
 /// The npm package that holds the CLI, and its version.
 fn package(program: &Program, name: &str) -> Option<(PathBuf, String)> {
-    let path = real_path(program)?;
+    let path = program.executable()?.canonicalize().ok()?;
     let folder = path.ancestors().find(|folder| folder.ends_with(name))?;
     let description: Value = serde_json::from_slice(&fs::read(folder.join("package.json")).ok()?).ok()?;
     Some((folder.into(), string(&description["version"])?))

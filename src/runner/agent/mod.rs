@@ -60,7 +60,6 @@ impl Agent {
         let usual = [facts.program.to_owned()];
         let argv = if settings.command.is_empty() { &usual[..] } else { &settings.command };
         let mut program = Program::find(settings, argv, root, host)?;
-        program.grants.read.extend(installation::folder(&program));
         let version = installation::version(&program, facts.package, sandbox);
         let relay = key.map(|key| Relay::start(Upstream::new(cli, url.clone(), key, host)?)).transpose()?;
         let endpoint = |host: &str, port| Endpoint { host: host.trim_matches(['[', ']']).into(), port };

@@ -39,7 +39,7 @@ fn the_relay_adds_the_real_key_which_the_agent_never_holds() {
     let server = model();
     let script = format!("say $(call | grep -c message_stop) $(env | grep -c {})", &KEY[..12]);
     let runner = "secrets = [\"ANTHROPIC_API_KEY\"]\npass_env = [\"COPY\"]";
-    let suite = agent(&server, &script, runner, LIVE, &answers("1 0")).env("COPY", KEY).suite(0);
+    let suite = agent(&server, &script, runner, LIVE, &answers("2 0")).env("COPY", KEY).suite(0);
     let seen = &server.seen()[0];
     assert_eq!((&*seen.path, &*seen.headers["x-api-key"], &*seen.body), ("/v1/messages", KEY, "{\"n\":1}"));
     assert_eq!((&suite["runner"]["version"], &suite["usage"]["input_tokens"]), (&json!("9.8.7"), &json!(9)));

@@ -14,7 +14,10 @@ fn started(suite: &str, contract: &str) -> Project {
 }
 
 fn get(path: &str, status: u16) -> String {
-    case(&format!("{{ path = \"{path}\" }}"), &format!("{{ that = \"http.status\", equals = {status} }}"))
+    case(
+        &format!("{{ path = \"{path}\" }}"),
+        &format!("{{ that = \"http.status\", equals = {status} }}, {{ that = \"size(http.headers) > 0\" }}"),
+    )
 }
 
 #[test]

@@ -1,11 +1,9 @@
-use std::path::PathBuf;
-
-use super::{Exit, Global, output};
+use super::{Exit, Global, output::Reports};
 use crate::{
-    report,
+    manifest::Project,
     stage::{
         Error,
-        history::{self, Outline},
+        history::{self, Comparison, Outline},
     },
     store::Store,
 };
@@ -24,24 +22,35 @@ pub struct Args {
     /// Exit 0 when no suite of the run has a baseline
     #[arg(long)]
     if_baseline: bool,
-    /// Write the comparison as JSON; `-` is stdout
-    #[arg(long, value_name = "PATH")]
-    json: Option<PathBuf>,
+    #[command(flatten)]
+    reports: Reports,
 }
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let project = global.load()?;
-        let outlines = |run: Option<&str>| {
-            let stored = global.stored(run)?;
-            Ok::<_, Error>(Outline::all(&stored.plan, &stored.score()?.1))
+        let open = || {
+            let project = global.load()?;
+            self.reports.withhold(&project.root)?;
+            Ok((project, global.stored(self.run.as_deref())?))
         };
-        let after = outlines(self.run.as_deref())?;
+        let (project, stored) = open().or_else(|error| self.reports.refuse(error))?;
+        let compare = || {
+            let scored = stored.score()?;
+            Ok((self.compare(global, &project, &Outline::all(&stored.plan, &scored.1))?, scored))
+        };
+        let (comparison, scored) = compare().or_else(|error| self.reports.refuse(error))?;
+        self.reports.deliver_comparison(global, scored, &comparison)
+    }
+
+    fn compare(&self, global: &Global, project: &Project, after: &[Outline]) -> Result<Comparison, Error> {
         let before = match &self.other {
-            Some(other) => outlines(Some(other))?,
-            None => history::baselines(&project, &after)?,
+            Some(other) => {
+                let stored = global.stored(Some(other))?;
+                Outline::all(&stored.plan, &stored.score()?.1)
+            }
+            None => history::baselines(project, after)?,
         };
-        let comparison = history::compare(&before, &after, &Outline::history(&Store::at(&project.root), LOOK_BACK));
+        let comparison = history::compare(&before, after, &Outline::history(&Store::at(&project.root), LOOK_BACK));
         if comparison.suites.is_empty() && !self.if_baseline {
             let lack = if self.other.is_some() {
                 "the two runs share no suite"
@@ -50,7 +59,6 @@ impl Args {
             };
             return Err(Error::Usage(lack.into()));
         }
-        output::text_and_json(&report::history::comparison(&comparison), self.json.as_deref(), &comparison)?;
-        Ok(comparison.exit)
+        Ok(comparison)
     }
 }

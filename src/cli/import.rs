@@ -28,12 +28,12 @@ impl Args {
     }
 
     fn score(&self, global: &Global) -> Result<RunResult, Error> {
+        self.reports.withhold_if_any(global)?;
         let index = Index::read(&self.folder)?;
         let mut request = index.request.clone();
         request.model = self.model.clone().or(request.model);
         let given = index.replies(&stage::check(global.load()?, &request)?, &self.folder)?;
         let project = global.load()?;
-        self.reports.withhold(&project.root)?;
         let options =
             Options { given, reveal: self.reports.reveal, ..self.launching.options(&project.root, &mut request)? };
         let progress = Progress::new(project.root.clone(), global.quiet);

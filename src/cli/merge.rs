@@ -16,9 +16,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let root = global.root()?;
-        self.reports.withhold(&root)?;
-        let outcome = stage::merge(&root, &self.folders).and_then(|merged| Ok(merged.score()?.1));
-        self.reports.deliver(global, outcome)
+        let merge = || {
+            let root = global.root()?;
+            self.reports.withhold(&root)?;
+            stage::merge(&root, &self.folders)
+        };
+        let merged = merge().or_else(|error| self.reports.refuse(error))?;
+        self.reports.deliver_scored(global, merged.score().or_else(|error| self.reports.refuse(error))?)
     }
 }

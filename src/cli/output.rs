@@ -1,65 +1,15 @@
 //! Where results and complaints go. A closed pipe is the reader's choice, and no error.
 
+mod reports;
+
 use std::{
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
 };
 
-use super::{Exit, Global};
-use crate::{
-    manifest::Severity,
-    report::{terminal::Summary, text},
-    stage::{self, Error, result::RunResult},
-    store::Store,
-};
+pub use reports::Reports;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Reports")]
-pub struct Reports {
-    /// Write the result as JSON; `-` is stdout
-    #[arg(long, value_name = "PATH")]
-    pub json: Option<PathBuf>,
-    /// Show the details of held-out cases and probes
-    #[arg(long)]
-    pub reveal: bool,
-}
-
-impl Reports {
-    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.json.iter()
-    }
-
-    pub fn withhold(&self, root: &Path) -> Result<(), Error> {
-        withhold(root, self.paths())
-    }
-
-    /// Shows the summary and writes the reports. They are written for a refusal too, so that none goes stale.
-    pub fn deliver(&self, global: &Global, outcome: Result<RunResult, Error>) -> Exit {
-        let mut result = match outcome {
-            Ok(result) => result,
-            Err(error @ Error::Usage(_)) => return Err(error),
-            Err(error) => return self.write(&stage::refusal(&error)).and(Err(error)),
-        };
-        if !self.reveal {
-            result.conceal();
-        }
-        let to_stderr = self.paths().any(|path| is_stdout(path));
-        let colour = if to_stderr { console::colors_enabled_stderr() } else { console::colors_enabled() };
-        let summary = Summary { result: &result, colour };
-        let summary = if global.quiet { summary.last_line() + "\n" } else { summary.render() };
-        if to_stderr {
-            say(&summary)
-        } else {
-            print(&summary)?
-        }
-        self.write(&result)?;
-        Ok(result.exit)
-    }
-
-    fn write(&self, result: &RunResult) -> Result<(), Error> {
-        self.json.iter().try_for_each(|path| write_json(path, result))
-    }
-}
+use crate::{manifest::Severity, report::text, stage::Error, store::Store};
 
 /// Reports quote expected answers, so those inside the project are withheld from targets from now on.
 pub fn withhold<'a>(root: &Path, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {

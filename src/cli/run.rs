@@ -1,3 +1,5 @@
+mod watch;
+
 use std::path::PathBuf;
 
 use super::{
@@ -6,8 +8,9 @@ use super::{
     output::Reports,
 };
 use crate::{
+    manifest::Project,
     report::progress::Progress,
-    stage::{self, Error, Options, Purpose, result::RunResult},
+    stage::{self, Error, Options, Purpose, Request, result::RunResult},
 };
 
 /// Measure the target, and plant defects to show that the evaluation can fail
@@ -15,6 +18,7 @@ use crate::{
 #[command(after_help = "Examples:
   trialrun run
   trialrun run refund --case at-limit
+  trialrun run --watch --html report.html
   trialrun run --tier deterministic --junit junit.xml")]
 pub struct Args {
     /// Make concerns exit 11
@@ -26,6 +30,9 @@ pub struct Args {
     /// Record a target with known defects, for comparison after the fix; no probe runs
     #[arg(long)]
     before_state: bool,
+    /// Stay, and after each edit rerun the suites that it affects
+    #[arg(long, conflicts_with_all = ["resume", "shard"])]
+    watch: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -36,22 +43,42 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        self.reports.deliver(global, self.measure(global))
+        if self.watch {
+            return watch::watch(self, global);
+        }
+        let measure = || {
+            let project = self.load(global)?;
+            self.measure(global, project, self.request()?)
+        };
+        self.deliver(global, measure())
     }
 
-    fn measure(&self, global: &Global) -> Result<RunResult, Error> {
+    fn load(&self, global: &Global) -> Result<Project, Error> {
         let project = global.load()?;
         self.reports.withhold(&project.root)?;
-        let mut request = self.selection.request();
-        request.strict = self.strict;
-        request.purpose = if self.before_state { Purpose::BeforeState } else { Purpose::Evaluation };
+        Ok(project)
+    }
+
+    fn request(&self) -> Result<Request, Error> {
         let read = |path: &PathBuf| {
             std::fs::read_to_string(path)
                 .map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
         };
-        request.patch = self.patch.as_ref().map(read).transpose()?;
+        Ok(Request {
+            strict: self.strict,
+            purpose: if self.before_state { Purpose::BeforeState } else { Purpose::Evaluation },
+            patch: self.patch.as_ref().map(read).transpose()?,
+            ..self.selection.request()
+        })
+    }
+
+    fn measure(&self, global: &Global, project: Project, mut request: Request) -> Result<RunResult, Error> {
         let options = Options { reveal: self.reports.reveal, ..self.launching.options(&project.root, &mut request)? };
         let progress = Progress::new(project.root.clone(), global.quiet);
         stage::run_with(project, &request, &options, &|event| progress.observe(event))
+    }
+
+    fn deliver(&self, global: &Global, outcome: Result<RunResult, Error>) -> Exit {
+        self.reports.deliver_with(global, outcome, self.selection.request().model.as_deref())
     }
 }

@@ -1,5 +1,4 @@
 use super::{Exit, Global, output::Reports};
-use crate::stage::{Error, result::RunResult};
 
 /// Verify a stored run and score it again, launching nothing
 #[derive(clap::Args)]
@@ -16,14 +15,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        self.reports.deliver(global, self.score(global))
-    }
-
-    fn score(&self, global: &Global) -> Result<RunResult, Error> {
-        let stored = global.stored(self.run.as_deref())?;
-        if self.current {
-            return Ok(stored.score_under(&stored.current_plan(global.load()?)?)?.1);
-        }
-        Ok(stored.score()?.1)
+        let open = || {
+            self.reports.withhold_if_any(global)?;
+            let stored = global.stored(self.run.as_deref())?;
+            Ok((self.current.then(|| stored.current_plan(global.load()?)).transpose()?, stored))
+        };
+        let (current, stored) = open().or_else(|error| self.reports.refuse(error))?;
+        let scored = current.as_ref().map_or_else(|| stored.score(), |plan| stored.score_under(plan));
+        self.reports.deliver_scored(global, scored.or_else(|error| self.reports.refuse(error))?)
     }
 }

@@ -27,7 +27,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let mut outlines = Outline::history(&Store::at(&global.root()?), self.last);
+        let root = global.root()?;
+        output::withhold(&root, &self.json)?;
+        let mut outlines = Outline::history(&Store::at(&root), self.last);
         outlines.retain(|outline| self.suites.is_empty() || self.suites.contains(&outline.suite));
         if outlines.is_empty() {
             return Err(Error::Usage("there is no whole run to show; partial and patched runs are left out".into()));

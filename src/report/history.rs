@@ -2,13 +2,18 @@
 
 use std::fmt::Write;
 
-use super::text::{count, inert};
+use super::{
+    terminal::{Screen, style},
+    text::{count, inert},
+};
 use crate::stage::{
     history::{Comparison, Pair, Series},
     result::Verdict,
 };
 
 const LISTED: usize = 8;
+/// Suites that a comparison shows in full; the rest are counted.
+const SUITES: usize = 20;
 
 pub fn outcome(verdict: Verdict) -> &'static str {
     match verdict {
@@ -31,24 +36,31 @@ pub fn headline(pair: &Pair) -> String {
     format!("{}: {lost} lost, {gained} gained of {}{test}", outcome(pair.verdict), count(pair.paired, "case"))
 }
 
+fn list(label: &str, items: &[String]) -> Option<String> {
+    let more = items.len().checked_sub(LISTED + 1).map(|more| format!(" and {} more", more + 1)).unwrap_or_default();
+    (!items.is_empty()).then(|| format!("{label}: {}{more}", items[..items.len().min(LISTED)].join(", ")))
+}
+
 /// What changed in one suite, a line each, not yet made inert.
 pub fn details(pair: &Pair) -> Vec<String> {
-    let list = |label: &str, items: &[String]| {
-        let more =
-            items.len().checked_sub(LISTED + 1).map(|more| format!(" and {} more", more + 1)).unwrap_or_default();
-        (!items.is_empty()).then(|| format!("{label}: {}{more}", items[..items.len().min(LISTED)].join(", ")))
-    };
     let changed = |lost: bool| {
         let changes = pair.changes.iter().filter(|change| change.lost == lost);
         changes
             .map(|c| format!("{} ({}/{} to {}/{})", c.case, c.before[0], c.before[1], c.after[0], c.after[1]))
             .collect::<Vec<_>>()
     };
+    [list("lost", &changed(true)), list("gained", &changed(false))]
+        .into_iter()
+        .flatten()
+        .chain(beyond_cases(pair))
+        .collect()
+}
+
+/// As [`details`], without the lost and gained cases.
+pub(super) fn beyond_cases(pair: &Pair) -> Vec<String> {
     let moved = pair.measures.iter().filter(|(_, [before, after])| before != after);
     let moved: Vec<_> = moved.map(|(name, [before, after])| format!("{name} {before:.3} to {after:.3}")).collect();
     let lists = [
-        list("lost", &changed(true)),
-        list("gained", &changed(false)),
         list("no longer caught", &pair.lost_catches),
         list("unmeasured", &pair.unmeasured),
         list("new cases", &pair.added),
@@ -56,24 +68,34 @@ pub fn details(pair: &Pair) -> Vec<String> {
         list("measures", &moved),
         list("differs in", &pair.differences),
     ];
-    lists
-        .into_iter()
-        .flatten()
-        .chain(pair.notes.iter().map(|note| format!("{}: {}", note.code, note.message)))
-        .collect()
+    let notes = pair.notes.iter().map(|note| format!("{}: {}", note.code, note.message));
+    lists.into_iter().flatten().chain(notes).collect()
 }
 
-pub fn comparison(comparison: &Comparison) -> String {
-    let mut out = String::new();
-    for pair in &comparison.suites {
-        let _ =
-            writeln!(out, "{} on {}, run {} against {}", pair.id, pair.runner, inert(&pair.run), inert(&pair.against));
-        for line in [headline(pair)].into_iter().chain(details(pair)) {
-            let _ = writeln!(out, "    {}", inert(&line));
-        }
+pub fn comparison(comparison: &Comparison, quiet: bool, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    let mut pairs: Vec<_> = comparison.suites.iter().filter(|_| !quiet).collect();
+    pairs.sort_by_key(|pair| std::cmp::Reverse((pair.verdict, pair.notes.len(), pair.lost + pair.gained)));
+    for pair in pairs.iter().take(SUITES) {
+        screen.line(inert(&format!("{} on {}, run {} against {}", pair.id, pair.runner, pair.run, pair.against)));
+        screen.line(format!("    {}", screen.paint(style(pair.verdict), headline(pair))));
+        details(pair).iter().for_each(|line| screen.line(format!("    {}", inert(line))));
     }
-    comparison.unpaired.iter().for_each(|name| _ = writeln!(out, "{name}: nothing to compare it with"));
-    out + &format!("\n{} (exit {})\n", outcome(comparison.verdict), comparison.exit)
+    for alike in pairs.get(SUITES..).unwrap_or_default().chunk_by(|a, b| a.verdict == b.verdict) {
+        screen.line(format!("{}: {}", count(alike.len(), "more suite"), outcome(alike[0].verdict)));
+    }
+    match comparison.unpaired.len() {
+        _ if quiet => {}
+        ..=SUITES => comparison
+            .unpaired
+            .iter()
+            .for_each(|name| screen.line(format!("{}: nothing to compare it with", inert(name)))),
+        many => screen.line(format!("{many} suites: nothing to compare them with")),
+    }
+    let (gap, word) =
+        (if quiet { "" } else { "\n" }, screen.paint(style(comparison.verdict), outcome(comparison.verdict)));
+    screen.line(format!("{gap}{word} (exit {})", comparison.exit));
+    screen.text
 }
 
 pub fn trend(all: &[Series]) -> String {

@@ -36,7 +36,7 @@ struct Tally {
 
 impl Progress {
     pub fn new(root: PathBuf, quiet: bool) -> Self {
-        let bar = (!quiet && std::io::stderr().is_terminal()).then(|| {
+        let bar = (!quiet && is_watched()).then(|| {
             let style = ProgressStyle::with_template("{spinner} {bar:24} {wide_msg}").expect("a valid template");
             ProgressBar::new(0).with_style(style)
         });
@@ -88,6 +88,14 @@ impl Progress {
     }
 }
 
+/// Some CI services give a job a terminal, and still keep every redraw in the log.
+fn is_watched() -> bool {
+    let is_set = |name, to: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| to(&value));
+    std::io::stderr().is_terminal()
+        && !is_set("CI", |value| !matches!(value, "" | "0" | "false"))
+        && !is_set("TERM", |value| value == "dumb")
+}
+
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
@@ -103,7 +111,7 @@ impl Tally {
             self.failed,
             text::count(self.faults, "fault")
         );
-        line.extend(self.cost.map(|cost| format!(", ${cost:.2}")));
+        line.extend(self.cost.map(|cost| format!(", {}", text::dollars(cost))));
         if self.done > 0 && self.done < self.expected {
             let left = self.began.elapsed().mul_f64((self.expected - self.done) as f64 / self.done as f64);
             line += &format!(", about {} left", text::duration(left.as_millis() as u64));

@@ -1,227 +1,180 @@
 //! The summary: in a few lines, what passed, what did not, and what to do next.
 
-use std::fmt::Write;
+use console::Style;
 
-use console::{Style, StyledObject};
-
-use super::text::{brief, count, deferral_name, duration, inert, word};
+use super::{
+    Report,
+    gap::Kind,
+    mutation,
+    remarks::{self, WIDTH},
+    text::{brief, count, inert},
+};
 use crate::{
-    manifest::{Deferral, Split},
     score::Standing,
     stage::{
-        Stage,
-        result::{CaseResult, ProbeResult, ProbeState, RunResult, Skipped, SuiteResult, Verdict},
+        Purpose,
+        result::{Skipped, SuiteResult, Verdict},
     },
 };
 
-/// Cases and probes listed for each suite; the reports have the rest.
-const LISTED: usize = 5;
-const WIDTH: usize = 300;
+/// Suites that get a line; the rest are counted.
+const LISTED: usize = 20;
+/// Suites that get their details too.
+const DETAILED: usize = 5;
 const INDENT: &str = "    ";
+/// The longest name that the others are padded to.
+const PADDED: usize = 32;
 
-pub struct Summary<'a> {
-    pub result: &'a RunResult,
+/// Lines for a terminal, in colour or not.
+pub(super) struct Screen {
+    pub text: String,
     pub colour: bool,
 }
 
-impl Summary<'_> {
-    pub fn render(&self) -> String {
-        let (result, mut out) = (self.result, String::new());
-        let width = result.suites.iter().map(|suite| self.name(suite).chars().count()).max().unwrap_or(0);
-        for suite in &result.suites {
-            self.suite(&mut out, suite, width);
+impl Screen {
+    pub fn new(colour: bool) -> Self {
+        Self { text: String::new(), colour }
+    }
+
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        self.text.extend([line.as_ref().trim_end_matches(' '), "\n"]);
+    }
+
+    pub fn paint(&self, style: Style, text: impl std::fmt::Display) -> String {
+        style.force_styling(self.colour).apply_to(text).to_string()
+    }
+
+    fn block(&mut self, label: String, (heading, details): (String, Vec<String>), detailed: bool) {
+        self.line(format!("{label} {heading}"));
+        details.iter().filter(|_| detailed).for_each(|line| self.line(format!("{INDENT}{line}")));
+    }
+}
+
+pub(super) fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Pass => Style::new().green(),
+        Verdict::Unscored => Style::new(),
+        Verdict::Waived | Verdict::Concerns | Verdict::Inconclusive | Verdict::Interrupted => Style::new().yellow(),
+        Verdict::Weak => Style::new().magenta(),
+        Verdict::Fail | Verdict::Invalid | Verdict::Defective => Style::new().red(),
+    }
+    .bold()
+}
+
+pub fn summary(report: &Report, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    suites(report, &mut screen);
+    skipped(&report.result.skipped, &mut screen);
+    deferrals(report, &mut screen, report.result.deferred.len() <= LISTED);
+    if !screen.text.is_empty() {
+        screen.line("");
+    }
+    if report.result.run.is_some() && !report.result.suites.is_empty() {
+        answers(report, &mut screen);
+    }
+    verdict(report, &mut screen);
+    next_step(report, &mut screen);
+    screen.text
+}
+
+/// For `--quiet`: the verdict, and the work that is owed.
+pub fn terse(report: &Report, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    deferrals(report, &mut screen, false);
+    verdict(report, &mut screen);
+    screen.text
+}
+
+/// The deferrals alone, for a summary that is made elsewhere.
+pub fn owed(report: &Report, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    deferrals(report, &mut screen, false);
+    screen.text
+}
+
+fn suites(report: &Report, screen: &mut Screen) {
+    let all = report.by_gravity();
+    let notable = all.iter().take_while(|suite| report.is_notable(suite)).count();
+    let (listed, rest) = all.split_at(if all.len() <= LISTED { all.len() } else { notable.min(LISTED) });
+    let widest = |width: &dyn Fn(&SuiteResult) -> usize| listed.iter().map(|suite| width(suite)).max().unwrap_or(0);
+    let names = widest(&|suite| console::measure_text_width(&inert(&report.name(suite)))).min(PADDED);
+    let words = all.iter().map(|suite| report.word(suite.verdict).len()).max().unwrap_or(0).max(8);
+    let label = |screen: &Screen, verdict| screen.paint(style(verdict), format!("{:words$}", report.word(verdict)));
+    for (rank, suite) in listed.iter().enumerate() {
+        let name = inert(&report.name(suite));
+        let name = console::pad_str(&name, names, console::Alignment::Left, None);
+        screen.line(format!("{} {name}  {}", label(screen, suite.verdict), report.counts(suite)));
+        let remarks = report.remarks(suite, suite.mutation.is_empty());
+        for line in remarks.iter().take(if rank < DETAILED { usize::MAX } else { 1 }) {
+            screen.line(format!("{INDENT}{line}"));
         }
-        result.skipped.iter().for_each(|skipped| self.skipped(&mut out, skipped));
-        result.deferred.iter().for_each(|deferral| self.deferral(&mut out, deferral));
-        let _ = writeln!(out, "{}{}", if out.is_empty() { "" } else { "\n" }, self.last_line());
-        if let Some(step) = next_step(result) {
-            let _ = writeln!(out, "{} {step}", self.paint(Style::new().bold(), "next:"));
+        screen.text += &mutation::annotated(suite, screen.colour);
+        // Hints would only bury what a red run has to say.
+        for hint in suite.hints.iter().filter(|_| report.result.exit == 0 && rank < DETAILED) {
+            let hint = screen.paint(Style::new().dim(), format!("hint {}: {}", hint.code, brief(&hint.message, WIDTH)));
+            screen.line(format!("{INDENT}{hint}"));
         }
-        out
     }
-
-    pub fn last_line(&self) -> String {
-        let result = self.result;
-        let mut facts = vec![count(result.suites.len(), "suite")];
-        if result.run.is_some() {
-            facts.push(count(result.suites.iter().map(|suite| suite.launches as usize).sum(), "launch"));
-        }
-        let cost = result.suites.iter().filter_map(|suite| suite.usage?.cost).reduce(|a, b| a + b);
-        facts.extend(cost.map(|cost| format!("${cost:.2}")));
-        facts.extend((!result.deferred.is_empty()).then(|| format!("{} deferred", result.deferred.len())));
-        facts.extend(result.confinement.map(|confinement| format!("confinement {confinement}")));
-        facts.extend(result.shard.map(|shard| format!("shard {}/{}", shard.index, shard.count)));
-        facts.extend(result.patched.then(|| "patched".into()));
-        facts.extend((result.partial && result.run.is_some()).then(|| "partial".into()));
-        facts.push(duration(result.duration_ms));
-        format!("{} (exit {}): {}", self.verdict(result.verdict, 0), result.exit, facts.join(", "))
+    for alike in rest.chunk_by(|a, b| a.verdict == b.verdict) {
+        let noun = if listed.is_empty() { "suite" } else { "more suite" };
+        screen.line(format!("{} {}", label(screen, alike[0].verdict), count(alike.len(), noun)));
     }
+}
 
-    fn only_checked(&self) -> bool {
-        self.result.until.is_some_and(|stage| stage <= Stage::Check)
+fn skipped(all: &[Skipped], screen: &mut Screen) {
+    let mut all: Vec<_> = all.iter().collect();
+    all.sort_by_key(|skipped| {
+        std::cmp::Reverse(skipped.replay.as_ref().map(|replay| (replay.verdict, replay.stale.len())))
+    });
+    let label = screen.paint(Style::new().dim(), "skipped ");
+    all.iter().take(LISTED).for_each(|skipped| screen.block(label.clone(), remarks::skipped(skipped), true));
+    if all.len() > LISTED {
+        screen.line(format!("{label} {}", count(all.len() - LISTED, "more suite")));
     }
+}
 
-    fn paint<T>(&self, style: Style, text: T) -> StyledObject<T> {
-        style.force_styling(self.colour).apply_to(text)
+fn deferrals(report: &Report, screen: &mut Screen, detailed: bool) {
+    for deferral in &report.result.deferred {
+        screen.block(screen.paint(Style::new().yellow(), "deferred"), remarks::deferral(deferral), detailed);
     }
+}
 
-    fn verdict(&self, verdict: Verdict, width: usize) -> StyledObject<String> {
-        let style = match verdict {
-            Verdict::Pass => Style::new().green(),
-            Verdict::Unscored => Style::new(),
-            Verdict::Waived | Verdict::Concerns | Verdict::Inconclusive | Verdict::Interrupted => Style::new().yellow(),
-            Verdict::Weak => Style::new().magenta(),
-            Verdict::Fail | Verdict::Invalid | Verdict::Defective => Style::new().red(),
+fn answers(report: &Report, screen: &mut Screen) {
+    for answer in report.answers() {
+        let like = match answer.standing {
+            Standing::Meets => Verdict::Pass,
+            Standing::DoesNotMeet => Verdict::Fail,
+            Standing::Unmeasured => Verdict::Inconclusive,
         };
-        let word =
-            if verdict == Verdict::Unscored && self.only_checked() { "checked".into() } else { verdict.to_string() };
-        self.paint(style.bold(), format!("{word:width$}"))
-    }
-
-    fn name(&self, suite: &SuiteResult) -> String {
-        let several = self.result.suites.iter().filter(|other| other.id == suite.id).nth(1).is_some();
-        inert(&if several { format!("{} on {}", suite.id, suite.runner.name) } else { suite.id.clone() })
-    }
-
-    fn suite(&self, out: &mut String, suite: &SuiteResult, width: usize) {
-        let facts = if self.only_checked() { count(suite.cases.len(), "case") } else { facts(suite) };
-        let _ = writeln!(out, "{} {:width$}  {facts}", self.verdict(suite.verdict, 8), self.name(suite));
-        let mut line = |text: String| _ = writeln!(out, "{INDENT}{text}");
-        // A failing target disqualifies its probes, which is no news.
-        let echo = |verdict| verdict == Verdict::Weak && suite.verdict == Verdict::Fail;
-        for reason in suite.reasons.iter().filter(|reason| reason.verdict != Verdict::Unscored && !echo(reason.verdict))
-        {
-            line(format!("- {}", brief(&reason.message, WIDTH)));
-        }
-        let mut failing: Vec<_> = suite.cases.iter().filter(|case| case.failed > 0).collect();
-        failing.sort_by_key(|case| (case.waived, case.passed));
-        failing.iter().take(LISTED).for_each(|case| line(failing_case(case, suite.repetitions)));
-        if failing.len() > LISTED {
-            line(format!("and {} more failing", count(failing.len() - LISTED, "case")));
-        }
-        let is_news = |probe: &&ProbeResult| match probe.state {
-            ProbeState::Caught => false,
-            ProbeState::Missed => true,
-            ProbeState::Unqualified => suite.verdict != Verdict::Fail,
-            ProbeState::Unmeasured => suite.target != Standing::Unmeasured,
-        };
-        let loose: Vec<_> = suite.probes.iter().filter(is_news).collect();
-        loose.iter().take(LISTED).flat_map(|probe| loose_probe(probe)).for_each(&mut line);
-        if loose.len() > LISTED {
-            line(format!("and {} more not caught", count(loose.len() - LISTED, "probe")));
-        }
-        for hint in suite.hints.iter().filter(|_| suite.verdict != Verdict::Fail) {
-            line(
-                self.paint(Style::new().dim(), format!("hint {}: {}", hint.code, brief(&hint.message, WIDTH)))
-                    .to_string(),
-            );
-        }
-    }
-
-    fn skipped(&self, out: &mut String, skipped: &Skipped) {
-        let label = self.paint(Style::new().dim(), "skipped ");
-        let _ = writeln!(out, "{label} {} on {}: {}", inert(&skipped.suite), inert(&skipped.runner), skipped.reason);
-        if skipped.replay.is_none() {
-            let _ = writeln!(out, "{INDENT}- it has no baseline to replay");
-        }
-        if let Some(replay) = &skipped.replay {
-            let _ = writeln!(out, "{INDENT}- {}", brief(&replay.message, WIDTH));
-            if !replay.stale.is_empty() {
-                let _ =
-                    writeln!(out, "{INDENT}- the baseline is stale: changed since are its {}", replay.stale.join(", "));
-            }
-        }
-    }
-
-    fn deferral(&self, out: &mut String, deferral: &Deferral) {
-        let what = deferral_name(deferral);
-        let expiry = deferral.expires.map(|date| format!(", expires {date}")).unwrap_or_default();
-        let label = self.paint(Style::new().yellow(), "deferred");
-        let _ = writeln!(out, "{label} {} (owner: {}{expiry})", inert(what), inert(&deferral.owner));
-        let _ = writeln!(out, "{INDENT}missing: {}", brief(&deferral.missing_evidence, WIDTH));
-        let _ = writeln!(out, "{INDENT}until: {}", brief(&deferral.exit_condition, WIDTH));
+        screen.line(format!("{:32} {}: {}", answer.question, screen.paint(style(like), answer.word), answer.basis));
     }
 }
 
-fn facts(suite: &SuiteResult) -> String {
-    let passed: u32 = suite.cases.iter().map(|case| case.passed).sum();
-    let mut facts = vec![format!("{passed}/{} trials passed", suite.trials.expected)];
-    for (name, measured) in suite.measures.iter().filter(|(_, measured)| measured.threshold.is_some()) {
-        let interval = measured.low.zip(measured.high).map(|(low, high)| format!(" [{low:.2}, {high:.2}]"));
-        facts.extend(measured.value.map(|value| format!("{} {value:.2}{}", inert(name), interval.unwrap_or_default())));
-    }
-    if !suite.probes.is_empty() {
-        let caught = suite.probes.iter().filter(|probe| probe.state == ProbeState::Caught).count();
-        facts.push(format!("{caught}/{} planted defects caught", suite.probes.len()));
-    }
-    let calibration = suite.calibration.as_ref().and_then(|found| Some((found.agreement?, found.kappa)));
-    facts.extend(calibration.map(|(agreement, kappa)| {
-        format!(
-            "judge agreement {agreement:.2}{}",
-            kappa.map(|kappa| format!(" (kappa {kappa:.2})")).unwrap_or_default()
-        )
-    }));
-    facts.extend(suite.faults.iter().map(|(class, number)| count(*number, &format!("{class} fault"))));
-    facts.extend((suite.trials.reused > 0).then(|| format!("{} reused", suite.trials.reused)));
-    facts.join(", ")
+fn verdict(report: &Report, screen: &mut Screen) {
+    let result = report.result;
+    let word = screen.paint(style(result.verdict), report.word(result.verdict));
+    screen.line(format!("{word} (exit {}): {}", result.exit, report.facts().join(", ")));
 }
 
-fn failing_case(case: &CaseResult, repetitions: u32) -> String {
-    let waived = if case.waived { " (waived)" } else { "" };
-    let head = format!("case {}{waived} failed {} of {repetitions}", inert(&case.id), case.failed);
-    match &case.failure {
-        Some(check) => format!(
-            "{head}: `{}` {}, saw {} ({}:{})",
-            brief(&check.oracle, 80),
-            brief(&check.expected, 120),
-            brief(&check.saw, 2 * WIDTH),
-            inert(&check.place.file),
-            check.place.line
-        ),
-        None => format!("{head} (held out)"),
+fn next_step(report: &Report, screen: &mut Screen) {
+    let (result, next) = (report.result, screen.paint(Style::new().bold(), "next:"));
+    if let Some(step) = (result.purpose == Purpose::Mutation).then(|| mutation::next_step(result)).flatten() {
+        return screen.line(format!("{next} {step}"));
     }
-}
-
-fn loose_probe(probe: &ProbeResult) -> Vec<String> {
-    let reason = probe.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let message =
-        probe.detail.message.as_deref().map_or(" (held out)".into(), |message| format!(": {}", brief(message, WIDTH)));
-    let mut lines = vec![format!("probe {} [{}] {}{reason}{message}", inert(&probe.id), probe.class, probe.state)];
-    if let Some(answers) = &probe.detail.answers {
-        lines.push(format!("  clean  {}: {}", inert(&answers.part), brief(&answers.clean, WIDTH)));
-        lines.push(format!("  edited {}: {}", inert(&answers.part), brief(&answers.edited, WIDTH)));
-    }
-    lines
-}
-
-/// Whose turn it is: the target's, the evaluation's or the environment's.
-pub fn next_step(result: &RunResult) -> Option<String> {
-    let suite = result.suites.iter().find(|suite| suite.verdict == result.verdict);
-    let rerun = |flag: &str, id: &str, split| {
-        let split = if split == Split::HeldOut { " --split held-out" } else { "" };
-        suite.map(|suite| format!("`trialrun run {} --{flag}={}{split}`", word(&suite.id), word(id)))
+    let Some(gap) = report.gap() else {
+        if result.shard.is_some() {
+            screen.line(format!("{next} join every shard's run folder with `trialrun merge`"));
+        }
+        return;
     };
-    let case = suite.and_then(|suite| suite.cases.iter().find(|case| case.failed > 0 && !case.waived));
-    let probe =
-        suite.and_then(|suite| suite.probes.iter().find(|probe| probe.state != ProbeState::Caught && !probe.waived));
-    let then = |command: Option<String>| command.map(|command| format!(", then {command}")).unwrap_or_default();
-    let explain = if result.run.is_some() { "; `trialrun explain` shows the evidence" } else { "" };
-    Some(match result.verdict {
-        Verdict::Fail => {
-            format!("fix the target{}{explain}", then(case.and_then(|case| rerun("case", &case.id, case.split))))
-        }
-        Verdict::Weak => format!(
-            "strengthen the evaluation{}{explain}",
-            then(probe.and_then(|probe| rerun("probe", &probe.id, probe.split)))
-        ),
-        Verdict::Inconclusive if suite.is_some_and(|suite| suite.faults.is_empty()) => {
-            "give the thresholds something to measure; the target is not at fault".into()
-        }
-        Verdict::Inconclusive => "fix the environment, then `trialrun run --resume`; the target is not at fault".into(),
-        Verdict::Interrupted => "finished trials are kept; go on with `trialrun run --resume`".into(),
-        Verdict::Invalid => format!("trust nothing in this run, and mend the set-up{explain}"),
-        _ if result.exit != 0 => "settle the concerns, or waive them; `--strict` does not let them pass".into(),
-        Verdict::Unscored if result.shard.is_some() => "join every shard's run folder with `trialrun merge`".into(),
-        _ => return None,
-    })
+    if result.verdict == Verdict::Interrupted {
+        return screen.line(format!("{next} finished trials are kept; go on with `{}`", gap.rerun));
+    }
+    let blameless = if gap.kind == Kind::Environment { "; the target is not at fault" } else { "" };
+    screen.line(format!("{next} {}{blameless}", screen.paint(Style::new().bold(), gap.advice())));
+    screen.line(format!("  repair    {}", brief(&gap.repair, WIDTH)));
+    if result.run.is_some() {
+        screen.line(format!("  evidence  trialrun explain{}", report.locating));
+    }
+    screen.line(format!("  rerun     {}", gap.rerun));
 }

@@ -1,0 +1,135 @@
+// A suite's measures and its case × repetition grid, with its runners side by side.
+
+import { grouped, mentions, trialMentions } from "./data.js";
+import { block, el, pill, span, table, tone, visible } from "./dom.js";
+import { cell } from "./transcript.js";
+
+/** Repetitions of one case that are drawn; its transcript has them all. */
+const CELLS = 100;
+
+/** Enough digits that a value near a whole number does not pass for it. @param {number} value */
+function figure(value) {
+  const digits = [2, 3, 4, 5, 6].find(
+    (places) => Number.isInteger(value) || !Number.isInteger(Number(value.toFixed(places))),
+  );
+  return value.toFixed(digits ?? 6);
+}
+
+/** @param {Measured | undefined} measured */
+function interval(measured) {
+  if (!measured || measured.value === null) return el("span", "muted", measured?.basis ?? "not measured");
+  const { value, low, high, threshold, decision = "", basis } = measured;
+  const bound = Number(threshold?.split(" ")[1]);
+  const isRate = low !== null && high !== null;
+  const marks = isRate && [
+    span("range", low, high),
+    bound >= 0 && bound <= 1 && span("bound", bound, bound),
+    span("point", value, value),
+  ];
+  return el(
+    "div",
+    `interval ${tone(decision)}`,
+    el("b", "", figure(value)),
+    marks && el("span", "track", marks),
+    isRate && el("span", "muted", `${low.toFixed(2)}–${high.toFixed(2)}`),
+    basis && el("span", "muted", basis),
+  );
+}
+
+/** @param {Evaluation} evaluation @returns {Map<string, Measured>} */
+function measuresOf(evaluation) {
+  const all = new Map(Object.entries(evaluation.measures));
+  for (const [kind, { caught, total, low, high, floor, decision }] of Object.entries(evaluation.strength)) {
+    const gate = floor === null ? {} : { threshold: `>= ${floor}`, decision: /** @type {Standing} */ (decision) };
+    all.set(`${kind} probes caught`, { value: total ? caught / total : null, low, high, ...gate });
+  }
+  return all;
+}
+
+/** @param {Evaluation[]} runners @param {string} alone */
+const columns = (runners, alone) => runners.map(({ runner }) => (runners.length > 1 ? runner.name : alone));
+
+/** @param {Evaluation[]} runners */
+export function measures(runners) {
+  const all = runners.map(measuresOf);
+  const names = [...new Set(all.flatMap((one) => [...one.keys()]))];
+  const row = (/** @type {string} */ name) => {
+    const threshold = all.map((one) => one.get(name)?.threshold).find(Boolean);
+    const needs = threshold && el("span", "muted nowrap", ` ${threshold.replace(">=", "≥").replace("<=", "≤")}`);
+    return [[el("span", "mono", name), needs], ...all.map((one) => interval(one.get(name)))];
+  };
+  return (
+    names.length > 0 &&
+    block("Measures", table("measures", ["Measure", ...columns(runners, "Value and 95% interval")], names, row))
+  );
+}
+
+/** The cases that the filter lets through, the worst first. @param {Evaluation[]} runners @param {Filter} filter */
+export function caseRows(runners, filter) {
+  const sides = runners.map((evaluation) => ({
+    evaluation,
+    results: new Map(evaluation.cases.map((one) => [one.id, one])),
+    trials: grouped(
+      evaluation.all.filter((trial) => trial.arm === "clean"),
+      (trial) => trial.id,
+    ),
+  }));
+  const rows = [...new Set(runners.flatMap(({ cases }) => cases.map(({ id }) => id)))].map((id) => {
+    const each = sides.map(({ evaluation, results, trials }) => ({
+      evaluation,
+      result: results.get(id),
+      trials: trials.get(id) ?? [],
+    }));
+    const lack = each.reduce(
+      (sum, { evaluation, result }) => sum + (result ? evaluation.repetitions - result.passed + result.failed : 0),
+      0,
+    );
+    return { id, each, lack };
+  });
+  return rows
+    .filter(({ lack }) => lack > 0 || !filter.problems)
+    .filter(
+      ({ id, each }) =>
+        mentions(filter, id) || each.some(({ trials }) => trials.some((trial) => trialMentions(filter, trial))),
+    )
+    .sort((a, b) => b.lack - a.lack);
+}
+
+/** @param {Evaluation} evaluation @param {Trial[]} trials */
+function repetitions(evaluation, trials) {
+  const slots = Array.from({ length: Math.min(evaluation.repetitions, CELLS) }, (_, index) => {
+    const trial = trials.find(({ repetition }) => repetition === index + 1);
+    return trial ? cell(evaluation, trial) : Object.assign(el("span", "cell", "·"), { title: "not started" });
+  });
+  const rest = evaluation.repetitions - slots.length;
+  return el("div", "cells", slots, rest > 0 && el("span", "muted", `and ${rest} more`));
+}
+
+/** @param {Evaluation[]} runners @param {ReturnType<typeof caseRows>} rows */
+export function grid(runners, rows) {
+  const cells = (/** @type {(typeof rows)[number]} */ { id, each }) => {
+    const results = each.flatMap(({ result }) => result ?? []);
+    const failure = results.find((result) => result.failure)?.failure;
+    const fault = results.find((result) => result.fault)?.fault;
+    const note = failure
+      ? `${failure.oracle} ${failure.expected}, saw ${failure.saw}`
+      : fault && `${fault.class} fault: ${fault.message}`;
+    return [
+      [
+        el("span", "mono", visible(id)),
+        results.some(({ split }) => split) && pill("", "held out"),
+        results.some(({ waived }) => waived) && pill("waived"),
+      ],
+      ...each.map(({ evaluation, result, trials }) => result && repetitions(evaluation, trials)),
+      note && el("span", "note", visible(note)),
+    ];
+  };
+  const noted = rows.some(({ each }) => each.some(({ result }) => result?.failure ?? result?.fault));
+  return (
+    rows.length > 0 &&
+    block(
+      "Cases",
+      table("grid", ["Case", ...columns(runners, "Trials"), noted && "First failure or fault"], rows, cells),
+    )
+  );
+}

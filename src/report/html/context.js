@@ -1,0 +1,80 @@
+// What surrounds the suites: problems, the change from the baseline, and what is and is not covered.
+
+import { evaluations, grouped, page } from "./data.js";
+import { block, el, paged, pill, prose, table, visible, where } from "./dom.js";
+
+export function problems() {
+  const all = page.result.problems;
+  const cells = (/** @type {(typeof all)[number]} */ { blocking, place, message, help }) => [
+    pill(blocking ? "fail" : "concerns", blocking ? "error" : "warning"),
+    [el("p", "", prose(message)), help && el("p", "muted", prose(help))],
+    place && where(place),
+  ];
+  return all.length > 0 && el("div", "card body", table("", ["", "Problem", "Where"], all, cells));
+}
+
+export function changes() {
+  const moved = (/** @type {Pair["changes"][number]} */ change) => [
+    el("span", "mono", visible(change.case)),
+    pill(change.lost ? "lost" : "gained"),
+    change.before.join(" of "),
+    change.after.join(" of "),
+  ];
+  const draw = (/** @type {Page["changes"][number]} */ { pair, outcome, headline, details }) =>
+    el(
+      "div",
+      "card body",
+      el(
+        "p",
+        "",
+        pill(pair.verdict, outcome),
+        el("b", "", ` ${pair.id} on ${pair.runner}`),
+        headline.slice(outcome.length),
+      ),
+      pair.changes.length > 0 &&
+        el("div", "block", table("", ["Case", "Change", "Passed before", "Passed now"], pair.changes, moved)),
+      [...details, `against run ${pair.against}`].map((line) => el("p", "legend", prose(line))),
+    );
+  const rank = (/** @type {{pair: Pair}} */ { pair }) =>
+    Number(pair.verdict !== "pass") * 2 + Number(pair.changes.length > 0);
+  const holder = el("div", "");
+  const more = paged(
+    holder,
+    [...page.changes].sort((a, b) => rank(b) - rank(a)),
+    draw,
+    10,
+  );
+  return page.changes.length > 0 && el("div", "", holder, more);
+}
+
+export function coverage() {
+  const { subjects, deferred, skipped } = page.result;
+  const ran = grouped(evaluations, ({ id }) => id);
+  const covering = (/** @type {string} */ id) =>
+    ran.get(id)?.map(({ verdict, word }) => pill(verdict, `${id}: ${word}`)) ?? [pill("", `${id}: not run`)];
+  const subject = (/** @type {(typeof subjects)[number]} */ one) => [
+    el("span", "mono", one.path),
+    one.suites.length ? one.suites.flatMap(covering) : pill(one.deferred ? "deferred" : "uncovered"),
+  ];
+  const owed = (/** @type {Deferral} */ one) => [
+    el("span", "mono", one.subject ?? one.id),
+    [one.owner, one.expires && el("p", "muted nowrap", `expires ${one.expires}`)],
+    one.missing_evidence,
+    one.exit_condition,
+  ];
+  const unlaunched = (/** @type {(typeof skipped)[number]} */ { suite, runner, reason, replay }) => [
+    el("span", "mono", `${suite} on ${runner}`),
+    prose(reason),
+    [
+      replay?.message ?? "it has none",
+      Boolean(replay?.stale.length) && pill("concerns", `stale: ${replay?.stale.join(", ")}`),
+    ],
+  ];
+  const blocks = [
+    subjects.length > 0 && block("Subjects", table("", ["Subject", "Covered by"], subjects, subject)),
+    deferred.length > 0 &&
+      block("Deferred", table("wide", ["What", "Owner", "Missing evidence", "Ends when"], deferred, owed)),
+    skipped.length > 0 && block("Skipped", table("wide", ["Suite", "Why", "Baseline"], skipped, unlaunched)),
+  ];
+  return blocks.some(Boolean) && el("div", "card body", blocks);
+}

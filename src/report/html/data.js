@@ -1,0 +1,55 @@
+// The embedded run, and searches over it.
+
+/** @param {string} id */
+const embedded = (id) => document.getElementById(id)?.textContent ?? "";
+
+/** @type {Page} */
+export const page = JSON.parse(embedded("data"));
+
+/** @type {Evaluation[]} */
+export const evaluations = page.result.suites.map((suite, index) => {
+  const rows = page.trials.rows[index] ?? [];
+  const all = rows.map(([id, arm, of, repetition, outcome, detail]) => ({ id, arm, of, repetition, outcome, detail }));
+  return { ...suite, .../** @type {Beside} */ (page.suites[index]), all };
+});
+
+/** @template Item @param {Item[]} items @param {(item: Item) => string} key */
+export function grouped(items, key) {
+  /** @type {Map<string, Item[]>} */
+  const groups = new Map();
+  for (const item of items) {
+    const group = groups.get(key(item));
+    if (group) group.push(item);
+    else groups.set(key(item), [item]);
+  }
+  return groups;
+}
+
+/** @type {string[] | undefined} */
+let lines;
+/** @type {Transcript[]} */
+const parsed = [];
+
+/** Transcripts are most of the page, so each is parsed only when it is wanted. @param {Trial} trial */
+export function transcriptOf(trial) {
+  const line = trial.detail?.[3];
+  if (typeof line !== "number") return undefined;
+  lines ??= embedded("transcripts").split("\n");
+  parsed[line] ??= JSON.parse(lines[line] ?? "");
+  return parsed[line];
+}
+
+/** @param {Filter} filter @param {...(string | null | undefined)} texts */
+export const mentions = (filter, ...texts) =>
+  !filter.text || texts.some((text) => text?.toLowerCase().includes(filter.text));
+
+/** @param {Filter} filter @param {Trial} trial */
+export function trialMentions(filter, trial) {
+  const found = transcriptOf(trial);
+  if (!found) return false;
+  return (
+    mentions(filter, found.fault, ...found.tags) ||
+    found.parts.some((part) => mentions(filter, part.title, part.text)) ||
+    found.checks.some((check) => mentions(filter, check.oracle, check.expected, check.saw))
+  );
+}

@@ -1,0 +1,133 @@
+// The page from top to bottom: the two verdicts, the next step, then the details.
+
+import { changes, coverage, problems } from "./context.js";
+import { evaluations, page } from "./data.js";
+import { button, count, el, pill, prose, tone } from "./dom.js";
+import { showProbe } from "./probes.js";
+import { suiteList } from "./suites.js";
+import { timeline } from "./timeline.js";
+import { show } from "./transcript.js";
+
+/** @param {string} text */
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+function masthead() {
+  const { run, started, commit, dirty } = page.result;
+  const origin = [
+    started?.replace("T", " ").replace(/:\d\dZ/, " UTC"),
+    commit && `commit ${commit.slice(0, 7)}${dirty ? " with changes" : ""}`,
+    run && `run ${run}`,
+  ];
+  return el(
+    "header",
+    "masthead",
+    el("p", "origin", el("b", "", "trialrun"), el("span", "muted", origin.filter(Boolean).join(" · "))),
+    el("h1", "", page.headline),
+    el("p", "muted", pill(page.verdict), ` exit ${[page.exit, ...page.facts].join(" · ")}`),
+  );
+}
+
+/** @param {Page["answers"][number]} answer */
+const verdict = ({ question, standing, word, basis }) =>
+  el(
+    "div",
+    `card answer ${tone(standing)}`,
+    el("h2", "", question),
+    el("p", "word", capital(word)),
+    el("p", "muted", capital(basis)),
+  );
+
+/** @param {Gap} gap */
+function evidence({ suite, case: failing, probe }) {
+  const evaluation = evaluations[suite ?? -1];
+  if (!evaluation) return undefined;
+  const trial = evaluation.all.find(
+    ({ id, arm, outcome }) => id === failing?.id && arm === "clean" && outcome !== "passed",
+  );
+  if (trial?.detail) return () => show(evaluation, trial);
+  return probe?.tried && (() => showProbe(evaluation, probe, probe.witness));
+}
+
+/** @param {Gap} gap */
+function nextStep(gap) {
+  const open = evidence(gap);
+  const suite = evaluations[gap.suite ?? -1];
+  const row = (/** @type {string} */ term, /** @type {Child[]} */ ...text) => [
+    el("dt", "muted", term),
+    el("dd", "", text),
+  ];
+  return el(
+    "div",
+    `card next ${tone(gap.kind)}`,
+    el("div", "title", el("h2", "", `Next: ${page.advice}`), open && button("link", "See the trial", open)),
+    el(
+      "dl",
+      "",
+      row("First gap", suite && `In ${suite.id}, `, ...prose(suite ? gap.finding : capital(gap.finding))),
+      row("Repair", ...prose(capital(gap.repair))),
+      row("Rerun", el("code", "command", gap.rerun)),
+    ),
+  );
+}
+
+function suites() {
+  const list = el("div", "");
+  const search = Object.assign(el("input", ""), {
+    type: "search",
+    placeholder: "Search suites, cases, probes and answers",
+    ariaLabel: "Search",
+  });
+  const only = Object.assign(el("input", ""), { type: "checkbox" });
+  const draw = () =>
+    list.replaceChildren(...suiteList({ text: search.value.trim().toLowerCase(), problems: only.checked }));
+  let pending = 0;
+  search.addEventListener("input", () => {
+    window.clearTimeout(pending);
+    pending = window.setTimeout(draw, 120);
+  });
+  only.addEventListener("change", draw);
+  draw();
+  const { cut, omitted } = page.trials;
+  const losses = [
+    cut > 0 && `text was cut from ${count(cut, "transcript")}`,
+    omitted > 0 && `${count(omitted, "transcript")} had no room`,
+  ].filter(Boolean);
+  const notice = `To keep this page small, ${losses.join(", and ")}. Search covers what is here; the run's \`evidence.jsonl\` has everything.`;
+  return el(
+    "div",
+    "",
+    el("div", "toolbar", search, el("label", "", only, "Problems only")),
+    losses.length > 0 && el("p", "notice", prose(notice)),
+    list,
+  );
+}
+
+/** @type {[string, Child][]} */
+const sections = [
+  ["Problems", problems()],
+  ["Change from the baseline", changes()],
+  ["Suites", evaluations.length > 0 && suites()],
+  ["Coverage", coverage()],
+  ["Timeline", timeline()],
+];
+const owed = page.result.deferred.length;
+document.querySelector("main")?.replaceWith(
+  el(
+    "main",
+    "",
+    masthead(),
+    page.result.run !== null && el("div", "pair", page.answers.map(verdict)),
+    page.gap && nextStep(page.gap),
+    owed > 0 &&
+      el(
+        "p",
+        "owed muted",
+        pill("deferred"),
+        ` Not evaluated yet: ${page.result.deferred
+          .slice(0, 5)
+          .map((one) => one.subject ?? one.id)
+          .join(", ")}${owed > 5 ? ` and ${owed - 5} more` : ""}`,
+      ),
+    sections.map(([title, content]) => content && el("section", "", el("h2", "", title), content)),
+  ),
+);

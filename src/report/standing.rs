@@ -1,0 +1,145 @@
+//! A run in a few words: its two answers, and the facts about it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{
+    Report, history,
+    text::{count, duration},
+};
+use crate::{
+    score::Standing,
+    stage::result::{ProbeState, SuiteResult, Verdict},
+};
+
+#[derive(Serialize)]
+pub struct Answer {
+    pub question: &'static str,
+    pub standing: Standing,
+    pub word: &'static str,
+    pub basis: String,
+}
+
+impl Report<'_> {
+    pub(super) fn answers(&self) -> [Answer; 2] {
+        [self.target(), self.trust()]
+    }
+
+    fn target(&self) -> Answer {
+        let suites = &self.result.suites;
+        let expected: usize = suites.iter().map(|suite| suite.trials.expected).sum();
+        let completed: usize = suites.iter().map(|suite| suite.trials.completed).sum();
+        let passed: usize = suites.iter().map(passed_trials).sum();
+        let mut basis = match completed {
+            0 => "no trial was measured".into(),
+            _ => format!("{passed} of {} passed", count(expected, "trial")),
+        };
+        if (1..expected).contains(&completed) {
+            basis += &format!(", {} unmeasured", expected - completed);
+        }
+        let (standing, share) = self.worst(|suite| suite.target);
+        // Invalid evidence supports no claim about the target, good or bad.
+        let standing = if self.result.verdict == Verdict::Invalid { Standing::Unmeasured } else { standing };
+        Answer { question: "Is the target good?", standing, word: word(standing), basis: basis + &share }
+    }
+
+    fn trust(&self) -> Answer {
+        let probes = || self.result.suites.iter().flat_map(|suite| &suite.probes);
+        let caught = probes().filter(|probe| probe.state == ProbeState::Caught).count();
+        let mut basis = match probes().count() {
+            0 => "no defect was planted".into(),
+            total => format!("{caught} of {} caught", count(total, "planted defect")),
+        };
+        let suites = &self.result.suites;
+        if suites.iter().any(|suite| suite.concerns.iter().any(|note| note.code == "hollow-answer" && !note.waived)) {
+            basis += "; a hollow answer is accepted";
+        }
+        if suites.iter().flat_map(|suite| &suite.calibration).any(|found| found.decision == Standing::DoesNotMeet) {
+            basis += "; a judge is out of calibration";
+        }
+        if suites.iter().any(|suite| trust(suite) != suite.trust) {
+            basis += "; a defect cannot be planted on a case that already fails";
+        }
+        let (standing, share) = self.worst(trust);
+        Answer { question: "Can this evaluation be trusted?", standing, word: word(standing), basis: basis + &share }
+    }
+
+    /// The worst standing of any suite, and how many have it where not all do.
+    fn worst(&self, of: impl Fn(&SuiteResult) -> Standing) -> (Standing, String) {
+        let suites = &self.result.suites;
+        let with = |standing| suites.iter().filter(|suite| of(suite) == standing).count();
+        let share = |how, number| match number < suites.len() {
+            true => format!("; {how} in {number} of {} suites", suites.len()),
+            false => String::new(),
+        };
+        match (with(Standing::DoesNotMeet), with(Standing::Unmeasured)) {
+            (0, 0) if !suites.is_empty() => (Standing::Meets, String::new()),
+            (0, open) => (Standing::Unmeasured, share("not known", open)),
+            (short, _) => (Standing::DoesNotMeet, share("short", short)),
+        }
+    }
+
+    /// The verdict as a sentence.
+    pub(super) fn headline(&self) -> String {
+        if let Some(change) = self.gate() {
+            return format!("Compared: {}", history::outcome(change.verdict));
+        }
+        match self.result.verdict {
+            Verdict::Pass if self.result.partial => "This part of the evaluation passed",
+            Verdict::Pass => "The target passed",
+            Verdict::Waived => "Passed, with waivers",
+            Verdict::Concerns if self.result.exit != 0 => "The evaluation has concerns",
+            Verdict::Concerns if self.only_checked() => "Checked, with concerns",
+            Verdict::Concerns => "Passed, with concerns",
+            Verdict::Unscored if self.only_checked() => "No authoring defect was found",
+            Verdict::Unscored => "No threshold was applied",
+            Verdict::Inconclusive => "The measurement could not be completed",
+            Verdict::Weak => "The evaluation cannot tell good from bad",
+            Verdict::Fail => "The target fell short",
+            Verdict::Invalid => "The evidence cannot be believed",
+            Verdict::Defective => "The evaluation has authoring defects",
+            Verdict::Interrupted => "The run was interrupted",
+        }
+        .into()
+    }
+
+    pub(super) fn facts(&self) -> Vec<String> {
+        let result = self.result;
+        let ids: BTreeSet<_> = result.suites.iter().map(|suite| &suite.id).collect();
+        let mut facts = vec![count(ids.len(), "suite")];
+        if result.run.is_some() {
+            facts.push(count(result.suites.iter().map(|suite| suite.launches as usize).sum(), "launch"));
+        }
+        let cost = result.suites.iter().filter_map(|suite| suite.usage?.cost).reduce(|a, b| a + b);
+        facts.extend(cost.map(super::text::dollars));
+        facts.extend((!result.skipped.is_empty()).then(|| format!("{} skipped", result.skipped.len())));
+        facts.extend((!result.deferred.is_empty()).then(|| format!("{} deferred", result.deferred.len())));
+        facts.extend(result.confinement.map(|confinement| format!("confinement {confinement}")));
+        facts.extend(result.shard.map(|shard| format!("shard {}/{}", shard.index, shard.count)));
+        facts.extend(result.patched.then(|| "patched".into()));
+        facts.extend((result.partial && result.run.is_some()).then(|| "partial".into()));
+        facts.push(duration(result.duration_ms));
+        facts
+    }
+}
+
+/// A failing target disqualifies its probes, which says nothing against the evaluation.
+fn trust(suite: &SuiteResult) -> Standing {
+    let mut loose = suite.probes.iter().filter(|probe| probe.state != ProbeState::Caught && !probe.waived).peekable();
+    let only_blocked = loose.peek().is_some() && loose.all(|probe| super::remarks::is_blocked(suite, probe));
+    let hollow = suite.concerns.iter().any(|note| note.code == "hollow-answer" && !note.waived);
+    if only_blocked && !hollow { Standing::Unmeasured } else { suite.trust }
+}
+
+fn word(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Meets => "yes",
+        Standing::DoesNotMeet => "no",
+        Standing::Unmeasured => "not known",
+    }
+}
+
+pub fn passed_trials(suite: &SuiteResult) -> usize {
+    suite.cases.iter().map(|case| case.passed as usize).sum()
+}

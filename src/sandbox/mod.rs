@@ -79,13 +79,21 @@ pub struct Sandbox {
 impl Sandbox {
     /// Fails, naming what is missing, if this host cannot give what is asked.
     pub fn open(snapshot: Arc<Snapshot>, confinement: Confinement, mode: WorkspaceMode) -> Result<Self, Fault> {
-        let mut sandbox = Self::unconfined(snapshot).map_err(broken)?;
         let tiers = match confinement {
-            Confinement::Auto => vec![Confinement::Off],
-            chosen => vec![chosen],
+            Confinement::Auto => &[Confinement::Namespaces, Confinement::Landlock][..],
+            _ => &[confinement],
         };
+        Self::first_that_works(snapshot, tiers, mode).map_err(|fault| {
+            let advice = "`trialrun doctor` shows what it can enforce, and `confinement = \"off\"` runs without any";
+            let message = format!("this host cannot confine trials as asked ({}); {advice}", fault.message);
+            if fault.class == FaultClass::Launch { Fault { message, ..fault } } else { fault }
+        })
+    }
+
+    fn first_that_works(snapshot: Arc<Snapshot>, tiers: &[Confinement], mode: WorkspaceMode) -> Result<Self, Fault> {
+        let mut sandbox = Self::unconfined(snapshot).map_err(broken)?;
         let mut obstacles = Vec::new();
-        for tier in tiers {
+        for &tier in tiers {
             let overlays = match mode {
                 WorkspaceMode::Auto if tier == Confinement::Namespaces => &[true, false][..],
                 WorkspaceMode::Auto | WorkspaceMode::Copy => &[false],
@@ -101,11 +109,7 @@ impl Sandbox {
             }
             obstacles.extend(obstacle);
         }
-        let advice = "`trialrun doctor` shows what this host can enforce, and `confinement = \"off\"` runs without any";
-        Err(Fault::new(
-            FaultClass::Launch,
-            format!("this host cannot confine trials as asked ({}); {advice}", obstacles.join("; ")),
-        ))
+        Err(Fault::new(FaultClass::Launch, obstacles.join("; ")))
     }
 
     fn unconfined(snapshot: Arc<Snapshot>) -> io::Result<Self> {

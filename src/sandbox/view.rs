@@ -97,7 +97,9 @@ impl View {
                 .map(|(rule, _)| rule.clone())
                 .take_while(|rule| rule.starts_with(path))
                 .collect();
-            below.iter().for_each(|rule| drop(rules.remove(rule)));
+            for rule in below {
+                rules.remove(&rule);
+            }
             rules.insert(path.into(), shown);
         };
         read.iter().for_each(|path| set(&mut rules, path, true));

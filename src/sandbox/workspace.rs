@@ -157,7 +157,7 @@ impl<'s> Workspace<'s> {
             self.egress = Some(Egress::open(&jail, &self.audit, &self.policy.egress)?);
         }
         program.inherit(self.egress.as_ref().map(Egress::variables).unwrap_or_default());
-        let rules = self.audit.begin(&jail, cell, &program)?;
+        let rules = self.audit.begin(&jail, &program)?;
         let script = jail.launch_script(&program, &self.policy.limits, rules.len());
         let stores = [cell.host.work.clone()].into_iter().chain(cell.host.private().cloned()).collect();
         Ok(Job {

@@ -10,7 +10,10 @@ use libc::{
     ENOSYS, EOPNOTSUPP, EPERM, SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as AUDIT, c_long, sock_filter,
 };
 
-use super::landlock_version;
+use super::{
+    landlock_version,
+    traps::{self, Trap},
+};
 use crate::{
     policy::Confinement,
     sandbox::keeper::{Keeper, Script},
@@ -20,111 +23,8 @@ use crate::{
 const ARCHITECTURE: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const ARCHITECTURE: u32 = 0xc000_00b7;
-const FCHMODAT2: c_long = 452;
 /// `setxattrat`. Calls from here on are answered as an older kernel would, since a new one may be a way around the audit.
 const FIRST_UNKNOWN: u32 = 463;
-
-/// The positions of a folder descriptor and of a path among a call's arguments.
-pub type Named = (Option<usize>, Option<usize>);
-
-/// What an audited call does, and where its arguments are.
-#[derive(Clone, Copy)]
-pub enum Trap {
-    /// With the position of the flags; without, it writes.
-    Open(Named, Option<usize>),
-    Execute(Named),
-    /// Makes or removes an entry.
-    Alter(Named),
-    Rename(Named, Named),
-    Link(Named, Named),
-    Truncate(Named),
-    /// With the position of the first value, and of the flags.
-    SetMode(Named, usize, Option<usize>),
-    SetOwner(Named, usize, Option<usize>),
-    SetTimes(Named, usize, Option<usize>),
-    Bind,
-    Listen,
-    Connect,
-    OwnAddress,
-    Signal,
-    /// Makes an object that outlives its process.
-    Lasting,
-    /// Leaves a process group. It waits while the trial is being killed, so that none can outrun that.
-    Regroup,
-}
-
-const PATH: Named = (None, Some(0));
-const AT: Named = (Some(0), Some(1));
-const FD: Named = (Some(0), None);
-
-const TRAPS: &[(c_long, Trap)] = &[
-    (libc::SYS_openat, Trap::Open(AT, Some(2))),
-    (libc::SYS_execve, Trap::Execute(PATH)),
-    (libc::SYS_execveat, Trap::Execute(AT)),
-    (libc::SYS_mkdirat, Trap::Alter(AT)),
-    (libc::SYS_mknodat, Trap::Alter(AT)),
-    (libc::SYS_unlinkat, Trap::Alter(AT)),
-    (libc::SYS_symlinkat, Trap::Alter((Some(1), Some(2)))),
-    (RENAMEAT, Trap::Rename(AT, (Some(2), Some(3)))),
-    (libc::SYS_renameat2, Trap::Rename(AT, (Some(2), Some(3)))),
-    (libc::SYS_linkat, Trap::Link(AT, (Some(2), Some(3)))),
-    (libc::SYS_truncate, Trap::Truncate(PATH)),
-    (libc::SYS_fchmod, Trap::SetMode(FD, 1, None)),
-    (libc::SYS_fchmodat, Trap::SetMode(AT, 2, None)),
-    (FCHMODAT2, Trap::SetMode(AT, 2, Some(3))),
-    (libc::SYS_fchown, Trap::SetOwner(FD, 1, None)),
-    (libc::SYS_fchownat, Trap::SetOwner(AT, 2, Some(4))),
-    (libc::SYS_utimensat, Trap::SetTimes(AT, 2, Some(3))),
-    (libc::SYS_bind, Trap::Bind),
-    (libc::SYS_listen, Trap::Listen),
-    (libc::SYS_connect, Trap::Connect),
-    (libc::SYS_getsockname, Trap::OwnAddress),
-    (libc::SYS_kill, Trap::Signal),
-    (libc::SYS_tkill, Trap::Signal),
-    (libc::SYS_tgkill, Trap::Signal),
-    (libc::SYS_rt_sigqueueinfo, Trap::Signal),
-    (libc::SYS_rt_tgsigqueueinfo, Trap::Signal),
-    (libc::SYS_shmget, Trap::Lasting),
-    (libc::SYS_semget, Trap::Lasting),
-    (libc::SYS_msgget, Trap::Lasting),
-    (libc::SYS_mq_open, Trap::Lasting),
-    (libc::SYS_setsid, Trap::Regroup),
-    (libc::SYS_setpgid, Trap::Regroup),
-];
-
-#[cfg(target_arch = "x86_64")]
-mod older {
-    use super::{Named, PATH, Trap, c_long};
-
-    const SECOND: Named = (None, Some(1));
-    pub const RENAMEAT: c_long = libc::SYS_renameat;
-    pub const TRAPS: &[(c_long, Trap)] = &[
-        (libc::SYS_open, Trap::Open(PATH, Some(1))),
-        (libc::SYS_creat, Trap::Open(PATH, None)),
-        (libc::SYS_mkdir, Trap::Alter(PATH)),
-        (libc::SYS_mknod, Trap::Alter(PATH)),
-        (libc::SYS_rmdir, Trap::Alter(PATH)),
-        (libc::SYS_unlink, Trap::Alter(PATH)),
-        (libc::SYS_symlink, Trap::Alter(SECOND)),
-        (libc::SYS_rename, Trap::Rename(PATH, SECOND)),
-        (libc::SYS_link, Trap::Link(PATH, SECOND)),
-        (libc::SYS_chmod, Trap::SetMode(PATH, 1, None)),
-        (libc::SYS_chown, Trap::SetOwner(PATH, 1, None)),
-        (libc::SYS_lchown, Trap::SetOwner(PATH, 1, None)),
-    ];
-    /// C libraries use `utimensat` for all of these.
-    pub const ABSENT: &[c_long] = &[libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat];
-}
-
-#[cfg(target_arch = "aarch64")]
-mod older {
-    use super::{Trap, c_long};
-
-    pub const RENAMEAT: c_long = 38;
-    pub const TRAPS: &[(c_long, Trap)] = &[];
-    pub const ABSENT: &[c_long] = &[];
-}
-use older::RENAMEAT;
 
 /// These take their arguments where the filter cannot see them, or reach state that all the user's processes share.
 const ABSENT: &[c_long] = &[
@@ -161,12 +61,6 @@ const HOST_IPC: &[c_long] = &[
     libc::SYS_mq_open,
     libc::SYS_mq_unlink,
 ];
-
-impl Trap {
-    pub fn of(number: c_long) -> Option<Self> {
-        TRAPS.iter().chain(older::TRAPS).find(|(known, _)| *known == number).map(|(_, trap)| *trap)
-    }
-}
 
 fn step(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
     sock_filter { code: code as u16, jt, jf, k }
@@ -230,7 +124,7 @@ fn program(tier: Confinement, pass: u64) -> Vec<sock_filter> {
     let mut rule = |numbers: &[c_long], verdict: Vec<sock_filter>| {
         calls.extend(numbers.iter().flat_map(|&number| when(BPF_JEQ, number as u32, verdict.clone())));
     };
-    rule(&[ABSENT, older::ABSENT, if shares_host { HOST_IPC } else { &[] }].concat(), fail(ENOSYS));
+    rule(&[ABSENT, traps::SUPERSEDED, if shares_host { HOST_IPC } else { &[] }].concat(), fail(ENOSYS));
     rule(ATTRIBUTES, fail(EOPNOTSUPP));
     // In a namespace of its own a program would have capabilities again, and paths that the audit does not know.
     rule(&[libc::SYS_clone, libc::SYS_unshare], refuse_flags(0, libc::CLONE_NEWUSER, EPERM));
@@ -248,7 +142,7 @@ fn program(tier: Confinement, pass: u64) -> Vec<sock_filter> {
     if guards_signals {
         rule(&[libc::SYS_pidfd_send_signal], fail(ENOSYS));
     }
-    let audited = TRAPS.iter().chain(older::TRAPS).filter(|(_, trap)| match trap {
+    let audited = traps::all().filter(|(_, trap)| match trap {
         Trap::Signal => guards_signals,
         Trap::OwnAddress | Trap::Regroup => shares_host,
         _ => true,

@@ -3,6 +3,7 @@
 mod filter;
 mod mounts;
 mod rules;
+mod traps;
 
 use std::{
     fs, io,
@@ -11,13 +12,13 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-pub use filter::Trap;
 pub use mounts::check_overlay_store;
 use nix::{
     sys::resource::{Resource, getrlimit, setrlimit},
     unistd::{getegid, geteuid},
 };
 pub use rules::{capability_rules, landlock_version};
+pub use traps::{Access, Attribute, Named, Trap};
 
 use super::{
     Sandbox,
@@ -173,8 +174,9 @@ impl Jail {
         script
     }
 
-    /// A TCP socket in the network that programs see.
-    pub fn socket(&self, family: libc::c_int) -> io::Result<OwnedFd> {
+    /// A TCP socket in the network that programs see, of the kind that suits `address`.
+    pub fn socket(&self, address: std::net::SocketAddr) -> io::Result<OwnedFd> {
+        let family = if address.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 };
         let mut script = Script::default();
         script.must("open a socket", libc::SYS_socket, &[family as usize, libc::SOCK_STREAM as usize]);
         self.keeper.fetch(&script)

@@ -80,7 +80,7 @@ pub fn view_rules(view: &View, places: &Places) -> io::Result<OwnedFd> {
     view.rules.iter().filter(|(_, shown)| **shown).try_for_each(|(path, _)| rules.show(view, path))?;
     rules.allow("/proc".as_ref(), AccessFs::ReadFile | AccessFs::ReadDir)?;
     DEVICES.iter().chain(&["/dev/ptmx"]).try_for_each(|device| rules.allow(device.as_ref(), device_access()))?;
-    places.private().chain([&places.work]).try_for_each(|place| rules.allow(place, all))?;
+    [&places.work, &places.home, &places.temp].into_iter().try_for_each(|place| rules.allow(place, all))?;
     rules.finish()
 }
 

@@ -111,8 +111,7 @@ pub fn listing(mutants: &[&Mutant]) -> String {
 }
 
 pub fn listing_as_json(mutants: &[&Mutant]) -> Value {
-    let row = |Mutant { id, operator, file, line, change, replace, with, .. }: &Mutant| json!({ "id": id, "operator": operator, "file": file, "line": line, "change": change, "replace": replace, "with": with });
-    json!({ "schema": crate::store::FORMAT, "probes": mutants.iter().copied().map(row).collect::<Vec<_>>() })
+    json!({ "schema": crate::store::FORMAT, "probes": mutants })
 }
 
 /// A table to add to the contract.

@@ -5,6 +5,8 @@ mod markdown;
 mod mutant;
 mod prose;
 mod scope;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 use std::{collections::BTreeMap, sync::Arc};

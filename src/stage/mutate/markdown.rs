@@ -18,7 +18,7 @@ pub fn drafts(text: &str) -> Vec<Draft> {
     let parsed = prose::blanked(text, &TAG_LINE, " ");
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     let body = front_matter_end(text);
-    let mut walk = Walk { text, drafts: front_matter(text, body), ..Walk::default() };
+    let mut walk = Walk { text, parsed: &parsed, drafts: front_matter(text, body), ..Walk::default() };
     for (event, span) in Parser::new_ext(&parsed[body..], options).into_offset_iter() {
         walk.visit(event, body + span.start..body + span.end);
     }
@@ -62,6 +62,8 @@ fn is_self_contained(dropped: &str, closed: &HashSet<&str>) -> bool {
 #[derive(Default)]
 struct Walk<'a> {
     text: &'a str,
+    /// The same, with blank lines for those that hold only a tag.
+    parsed: &'a str,
     /// The blocks that are open, outermost first.
     blocks: Vec<Tag<'a>>,
     /// The open lists, each with its items so far.
@@ -137,7 +139,7 @@ impl<'a> Walk<'a> {
 
     /// Without the blank lines, quoted or not, that the parser counts to a block.
     fn trimmed(&self, span: Range<usize>) -> Range<usize> {
-        let mut block = self.text[span.clone()].trim_end();
+        let mut block = self.parsed[span.clone()].trim_end();
         while let Some(rest) = block.trim_end_matches([' ', '\t', '>']).strip_suffix('\n') {
             block = rest.trim_end();
         }

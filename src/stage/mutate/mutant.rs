@@ -102,8 +102,10 @@ fn squeezed(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// It is cut between words, since redaction would not know part of a secret.
 fn opening(text: &str) -> String {
-    text.char_indices().nth(48).map_or_else(|| text.into(), |(end, _)| format!("{}…", text[..end].trim_end()))
+    let cut = |(end, _)| format!("{}…", text[..end].trim_end_matches(|last: char| last.is_ascii_graphic()).trim_end());
+    text.char_indices().nth(56).map_or_else(|| text.into(), cut)
 }
 
 impl Mutant {

@@ -37,8 +37,10 @@ fn is_address(entry: &Endpoint, ip: IpAddr) -> bool {
 fn is_public(ip: IpAddr) -> bool {
     match ip.to_canonical() {
         IpAddr::V4(ip) => {
-            let reserved =
-                matches!(ip.octets(), [0, ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] | [224..=255, ..]);
+            let reserved = matches!(
+                ip.octets(),
+                [0, ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] | [224..=255, ..]
+            );
             !(reserved || ip.is_private() || ip.is_loopback() || ip.is_link_local())
         }
         IpAddr::V6(ip) => match ip.segments() {

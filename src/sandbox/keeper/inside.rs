@@ -169,7 +169,8 @@ impl Setup {
         let mut message: libc::msghdr = unsafe { zeroed() };
         (message.msg_iov, message.msg_iovlen) = (&raw mut part, 1);
         if let Some(rights) = rights {
-            message.msg_controllen = if rights.header.cmsg_len == 0 { size_of::<Rights>() as _ } else { rights.header.cmsg_len };
+            message.msg_controllen =
+                if rights.header.cmsg_len == 0 { size_of::<Rights>() as _ } else { rights.header.cmsg_len };
             message.msg_control = ptr::from_mut(rights).cast();
         }
         self.call(number, [CONTROL, address(&mut message), flags as usize, 0, 0]) == size_of::<T>() as isize

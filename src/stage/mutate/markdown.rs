@@ -167,7 +167,7 @@ impl<'a> Walk<'a> {
         for word in words.into_iter().chain(std::iter::once(span.end..span.end)) {
             let start = word.start.max(span.start + visible.len());
             visible.extend(self.text[span.start + visible.len()..start].bytes().map(hide));
-            visible.push_str(&self.text[start..word.end.max(start)].replace('`', HIDDEN));
+            visible.push_str(&self.text[start..word.end.max(start)]);
         }
         let visible = prose::without_literals(visible);
         if matches!(self.blocks.last(), Some(Tag::TableCell)) {

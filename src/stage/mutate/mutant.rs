@@ -76,7 +76,7 @@ pub fn generate(file: &str, text: &str) -> Vec<Mutant> {
             Operator::SwapSteps => (tested.clone(), format!("put “{}” after the next step", opening(&tested))),
             _ => {
                 let new = &with[about.start - span.start..with.len() - (span.end - about.end)];
-                (squeezed(&with), format!("{tested} → {new}"))
+                (squeezed(&format!("{replace} {with}")), format!("{tested} → {new}"))
             }
         };
         // A short hash may collide, and a line may be repeated. Either way the later one gets a number.

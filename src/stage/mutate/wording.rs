@@ -168,18 +168,22 @@ pub fn of_code(text: &str, block: Range<usize>) -> Vec<Draft> {
             return Vec::new();
         }
         let visible = &prose::without_literals(line.into());
-        Passage { text, span, visible, drafts: Vec::new() }.edits(prose::reads_as_prose(visible))
+        Passage { text, span, visible, drafts: Vec::new() }.edits(false)
     };
     prose::lines(text, block).flat_map(of_line).collect()
 }
 
 impl Passage<'_> {
-    fn edits(mut self, has_words: bool) -> Vec<Draft> {
+    fn edits(mut self, is_sentence: bool) -> Vec<Draft> {
         if self.span.len() > LONGEST {
             return Vec::new();
         }
+        let has_words = is_sentence || prose::reads_as_prose(self.visible);
         if has_words {
             TABLES.iter().for_each(|table| self.phrases(table));
+        }
+        // In code, a line that begins with `return` or `print` is a statement.
+        if is_sentence || (has_words && self.visible.starts_with(char::is_uppercase)) {
             self.imperative();
         }
         self.numbers();
@@ -201,8 +205,8 @@ impl Passage<'_> {
     }
 
     fn phrases(&mut self, table: &Table) {
-        static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s\x00$€£¥]+[0-9]"));
-        static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s+(?:(?:an?|the|its|their|this|that)\s|\x00)"));
+        static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s\x00`$€£¥]+[0-9]"));
+        static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s+(?:(?:an?|the|its|their|this|that)\s|[\x00`])"));
         for found in table.finder.find_iter(self.visible) {
             let (before, after) = (&self.visible[..found.start()], &self.visible[found.end()..]);
             let phrase = found.as_str().split_whitespace().collect::<Vec<_>>().join(" ").replace('’', "'");
@@ -228,7 +232,7 @@ impl Passage<'_> {
     fn imperative(&mut self) {
         static VERB: LazyLock<Regex> = LazyLock::new(|| {
             let condition = r"(?:if|when|unless|for|before|after|once|otherwise)(?s:.)*?,\s+(?:then\s+)?";
-            pattern(&format!(r"(?i)^[\s\x00]*(?:{condition}|(?:then|otherwise)\s+)?({VERBS})(?:[\s.\x00]|$)"))
+            pattern(&format!(r"(?i)^[\s\x00]*(?:{condition}|(?:then|otherwise)\s+)?({VERBS})\x00*(?:[\s.]|$)"))
         });
         if let Some(verb) = VERB.captures(self.visible).and_then(|found| found.get(1)) {
             let negated = format!("do not {}", verb.as_str().to_lowercase());
@@ -256,7 +260,7 @@ impl Passage<'_> {
         static SYMBOL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[-<>=!≤≥|&]+(?:(?:l[et]|g[et]|eq|ne)(?-u:\b))?"));
         // A bare `<` or `>` is as often a bracket or a redirection.
         static OPERAND: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^(?:\s*[$€£¥]?-?[0-9]| [\w\x00]+(?:[^\w./]|\.\s|\.?$))"));
+            LazyLock::new(|| pattern(r"^(?:\s*[$€£¥]?-?[0-9]| [\w\x00`]+(?:[^\w./]|\.\s|\.?$))"));
         for found in SYMBOL.find_iter(self.visible) {
             let (before, after) = (&self.visible[..found.start()], &self.visible[found.end()..]);
             let Some(&(symbol, opposite, slighter)) = SYMBOLS.iter().find(|entry| entry.0 == found.as_str()) else {

@@ -100,5 +100,8 @@ fn unfenced(text: &str) -> Option<&str> {
 pub fn patch(file: &str, old: &str, new: &str) -> String {
     let mut options = diffy::DiffOptions::new();
     options.set_original_filename(format!("a/{file}")).set_modified_filename(format!("b/{file}"));
-    diffy::PatchFormatter::new().suppress_blank_empty(false).fmt_patch(&options.create_patch(old, new)).to_string()
+    // Written as bytes, since diffy's `Display` garbles a quoted name that is not ASCII.
+    let (mut bytes, formatter) = (Vec::new(), diffy::PatchFormatter::new().suppress_blank_empty(false));
+    formatter.write_patch_into(&options.create_patch(old, new), &mut bytes).expect("memory can be written");
+    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -47,7 +47,7 @@ fn each_edit_is_a_probe_with_its_file_and_line() {
 
 #[test]
 fn the_terminal_shows_the_source_as_text() {
-    let project = skill().file(SKILL, RULES.replace("Think", "Think\x1b[2J"));
+    let project = skill().file(SKILL, RULES.replace("Think", "Think\x1b[J"));
     project
         .trialrun("mutate s")
         .exits(0)

@@ -79,6 +79,7 @@ fn negates_an_instruction() {
             ("Don’t shout.", "Do shout."),
             ("Reply in JSON.", "Do not reply in JSON."),
             ("If it is late, refuse it.", "If it is late, do not refuse it."),
+            ("`run` is a command.", ""),
             ("The always-on mustard is [here](never.md).", ""),
         ],
     );
@@ -163,7 +164,7 @@ fn front_matter_and_fences_change_only_in_their_values() {
 
 #[test]
 fn nothing_is_dropped_from_code_or_data() {
-    let text = "# limit 9\nif n <= 5:\n    say(\"you must come back later\")\n";
+    let text = "# limit 9\nif n <= 5:\n    say(\"you must come back later\")\nreturn a if b else c\n";
     let changes = [("<=", ">"), ("<=", "<"), ("5", "10"), ("must", "must not"), ("must", "may")];
     assert_eq!(edited_in("skill/a.py", text, ""), changes.map(|(old, new)| text.replace(old, new)));
     assert_eq!(edited_in("skill/a.json", "{\"most\": 4, \"list\": [1,2]}\n", ""), ["{\"most\": 8, \"list\": [1,2]}\n"]);

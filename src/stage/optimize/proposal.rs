@@ -98,10 +98,12 @@ fn unfenced(text: &str) -> Option<&str> {
 
 /// It has no `diff --git` line: with one, `git apply` in a root below the top of the repository would skip the file.
 pub fn patch(file: &str, old: &str, new: &str) -> String {
-    let mut options = diffy::DiffOptions::new();
-    options.set_original_filename(format!("a/{file}")).set_modified_filename(format!("b/{file}"));
-    // Written as bytes, since diffy's `Display` garbles a quoted name that is not ASCII.
-    let (mut bytes, formatter) = (Vec::new(), diffy::PatchFormatter::new().suppress_blank_empty(false));
-    formatter.write_patch_into(&options.create_patch(old, new), &mut bytes).expect("memory can be written");
-    String::from_utf8_lossy(&bytes).into_owned()
+    // The header is not diffy's, which garbles a quoted name that is not ASCII.
+    let name = |side| match format!("{side}/{file}") {
+        name if name.contains(['"', '\\', '\t', '\n', '\r']) => serde_json::Value::from(name).to_string(),
+        name => name,
+    };
+    let formatter = diffy::PatchFormatter::new().suppress_blank_empty(false);
+    let diff = formatter.fmt_patch(&diffy::create_patch(old, new)).to_string();
+    format!("--- {}\n+++ {}\n{}", name('a'), name('b'), diff.splitn(3, '\n').nth(2).unwrap_or_default())
 }

@@ -1,13 +1,13 @@
 //! A skill's behavioral contract, and the suite or deferral that goes with it.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use super::{
     LIVE_STANDARD,
     account::{Account, Found},
     commented,
     draft::Draft,
-    find::{self, Skill},
+    find::Skill,
     quote,
 };
 use crate::{
@@ -31,8 +31,8 @@ struct CaseFile {
 }
 
 impl<'a> Behaviour<'a> {
-    pub fn of(root: &Path, skill: &'a Skill) -> Result<Self, Error> {
-        let file = case_file(root, skill)?;
+    pub fn of(root: &Path, files: &BTreeSet<String>, skill: &'a Skill) -> Result<Self, Error> {
+        let file = case_file(root, files, skill)?;
         let contract = match &file {
             Some(file) => contract(skill, &listing(&file.path), ""),
             None => contract(skill, "", &first_case(root, skill)),
@@ -78,17 +78,14 @@ exit_condition = {}
 }
 
 /// The usual file whether it loads or not; else the first other one in `evals/` that does.
-fn case_file(root: &Path, skill: &Skill) -> Result<Option<CaseFile>, Error> {
-    let is_there = |path: &String| root.join(path).is_file() && find::is_in_workspace(root, path);
-    if let Some(path) = USUAL_CASE_FILES.map(|name| skill.path(name)).into_iter().find(is_there) {
+fn case_file(root: &Path, files: &BTreeSet<String>, skill: &Skill) -> Result<Option<CaseFile>, Error> {
+    if let Some(path) = USUAL_CASE_FILES.map(|name| skill.path(name)).into_iter().find(|path| files.contains(path)) {
         return try_out(root, skill, path).map(Some);
     }
-    let entries = fs::read_dir(root.join(skill.path("evals"))).into_iter().flatten().flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    let names = names.filter(|name| name.ends_with(".json") || name.ends_with(".jsonl"));
-    let mut paths: Vec<_> = names.map(|name| skill.path(&format!("evals/{name}"))).filter(is_there).collect();
-    paths.sort();
-    let mut tried = paths.into_iter().map(|path| try_out(root, skill, path));
+    let folder = skill.path("evals/");
+    let names = files.range(folder.clone()..).map_while(|path| path.strip_prefix(&folder));
+    let names = names.filter(|name| !name.contains('/') && (name.ends_with(".json") || name.ends_with(".jsonl")));
+    let mut tried = names.map(|name| try_out(root, skill, format!("{folder}{name}")));
     tried.find(|file| !matches!(file, Ok(CaseFile { cases: Err(_), .. }))).transpose()
 }
 

@@ -13,6 +13,7 @@ use crate::stage::Error;
 pub struct Draft<'a> {
     pub root: &'a Path,
     manifest: &'a str,
+    /// `None` for one that is there already.
     files: BTreeMap<String, Option<String>>,
     /// Files that trials must be able to see.
     shown: Vec<String>,
@@ -26,11 +27,13 @@ impl<'a> Draft<'a> {
         Self { root, manifest, files: BTreeMap::new(), shown: Vec::new() }
     }
 
-    /// Places a contract at `stem.toml`, or the first free name like it. One there that opens with the same line is
+    /// Places a contract at `stem.toml`, or the first free name like it. One there that has its opening line is
     /// about the same skill, and is kept with the author's edits.
     pub fn contract(&mut self, stem: &str, text: String) -> String {
         let mut paths = numbered(stem).map(|stem| stem + ".toml");
-        let is_ours = |path: &str| self.read(path).is_some_and(|found| found.lines().next() == text.lines().next());
+        let is_ours = |path: &str| {
+            self.read(path).is_some_and(|found| found.lines().any(|line| Some(line) == text.lines().next()))
+        };
         let is_open = |path: &String| path != self.manifest && !self.files.contains_key(path);
         let path = paths.find(|path| is_open(path) && (self.is_free(path) || is_ours(path))).unwrap_or_default();
         self.add(path.clone(), text);
@@ -84,7 +87,8 @@ impl<'a> Draft<'a> {
     }
 
     fn require_shown(&self) -> Result<(), Error> {
-        match self.shown.iter().find(|path| !find::is_in_workspace(self.root, path)) {
+        let seen = find::files(self.root)?;
+        match self.shown.iter().find(|path| !seen.contains(*path)) {
             Some(path) => Err(Error::Usage(format!(
                 "trials would not see {path}, which a .gitignore matches or a link leads to; nothing was written"
             ))),

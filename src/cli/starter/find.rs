@@ -3,12 +3,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-use ignore::{DirEntry, WalkBuilder};
-
 use super::{draft::numbered, skill_files};
+use crate::{
+    sandbox::{Selection, Snapshot},
+    stage::Error,
+};
 
 const ENTRY: &str = "SKILL.md";
 /// Skills in these belong to other projects.
@@ -37,43 +39,29 @@ impl Skill {
     }
 }
 
-/// What trials would see, as far as `enter` lets the walk go. Paths are relative to the root.
-fn walk(
-    root: &Path,
-    enter: impl Fn(&Path) -> bool + Send + Sync + 'static,
-) -> impl Iterator<Item = (PathBuf, DirEntry)> {
-    let relative = |root: &Path, entry: &DirEntry| entry.path().strip_prefix(root).unwrap_or(entry.path()).to_owned();
-    let (mut walk, base) = (WalkBuilder::new(root), root.to_owned());
-    walk.standard_filters(false).git_ignore(true).require_git(false).sort_by_file_name(Ord::cmp);
-    walk.filter_entry(move |entry| enter(&relative(&base, entry)));
-    walk.build().flatten().map(move |entry| (relative(root, &entry), entry))
-}
-
-pub fn is_in_workspace(root: &Path, file: &str) -> bool {
-    let sought = PathBuf::from(file);
-    walk(root, move |path| sought.starts_with(path)).any(|(path, _)| path == Path::new(file))
+/// The paths of the files that trials would see, less installed packages.
+pub fn files(root: &Path) -> Result<BTreeSet<String>, Error> {
+    let exclude = INSTALLED.iter().map(|folder| format!("**/{folder}")).collect();
+    let snapshot = Snapshot::scan(&Selection { root: root.into(), exclude, ..Selection::default() })
+        .map_err(|error| Error::Environment(format!("cannot list the project's files: {error}")))?;
+    Ok(snapshot.files().map(|(path, _)| path.to_owned()).collect())
 }
 
 /// A hidden folder such as `.claude` is searched only in its `skills`; the rest is caches and copies.
-fn may_hold_skills(path: &Path) -> bool {
-    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
-    match &parts[..] {
-        [.., last] if INSTALLED.contains(&&**last) => false,
-        [.., above, hidden, _] if hidden.starts_with('.') && above == "skills" => true,
-        [.., hidden, last] if hidden.starts_with('.') => last == "skills",
-        _ => true,
-    }
+fn is_kept_by_the_project(path: &str) -> bool {
+    let parts: Vec<_> = [""].into_iter().chain(path.split('/')).collect();
+    parts.windows(3).all(|near| !near[1].starts_with('.') || near.contains(&"skills"))
 }
 
-pub fn skills(root: &Path, notes: &mut Vec<String>) -> Vec<Skill> {
+pub fn skills(root: &Path, files: &BTreeSet<String>, notes: &mut Vec<String>) -> Vec<Skill> {
     let mut folders = BTreeSet::new();
-    for (path, entry) in walk(root, may_hold_skills).filter(|(path, _)| path.ends_with(ENTRY)) {
-        match path.parent().and_then(Path::to_str) {
-            _ if !entry.file_type().is_some_and(|kind| kind.is_file()) => {
-                notes.push(format!("{} is left out: it is not a plain file", path.display()));
-            }
-            Some(folder) if !folder.contains(char::is_control) => drop(folders.insert(folder.to_owned())),
-            _ => notes.push(format!("{} is left out: its path is not one line of UTF-8", path.display())),
+    for path in files.iter().filter(|path| Path::new(path).ends_with(ENTRY) && is_kept_by_the_project(path)) {
+        if root.join(path).is_symlink() {
+            notes.push(format!("{path} is left out: it is a link"));
+        } else if path.contains(char::is_control) {
+            notes.push(format!("{path} is left out: its path has a control character"));
+        } else {
+            folders.insert(path.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned());
         }
     }
     // One within another skill is that skill's template or test data.

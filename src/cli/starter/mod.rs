@@ -36,13 +36,14 @@ const LIVE_STANDARD: &str = "thresholds = { pass_rate = \">= 0.8\", min_case_rat
 /// Writes all of the starter below `root`, or none of it. `manifest` is relative to `root`.
 pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<Account, Error> {
     let (mut draft, mut account) = (Draft::new(root, manifest), Account::new(manifest, agent));
-    let skills = find::skills(root, &mut account.notes);
+    let files = find::files(root)?;
+    let skills = find::skills(root, &files, &mut account.notes);
     let tables = if skills.is_empty() {
         sample::draft(&mut draft, agent)
     } else {
         let owner = owner(root);
         let behaviours: Vec<_> =
-            skills.par_iter().map(|skill| Behaviour::of(root, skill)).collect::<Result<_, Error>>()?;
+            skills.par_iter().map(|skill| Behaviour::of(root, &files, skill)).collect::<Result<_, Error>>()?;
         let subjects: Vec<_> = find::subjects(root, &skills).iter().map(|subject| quote(subject)).collect();
         let mut tables = format!(
             "# Each of these needs a behavioral suite, or a deferral that says what is missing.\nsubjects = [{}]\n\n",

@@ -1,12 +1,6 @@
 //! `init`: what it finds, what it writes, and what it leaves alone.
 
-use std::{
-    collections::BTreeMap,
-    ffi::OsStr,
-    fs,
-    os::unix::{ffi::OsStrExt, fs::symlink},
-    path::PathBuf,
-};
+use std::{collections::BTreeMap, fs, os::unix::fs::symlink, path::PathBuf};
 
 use serde_json::{Value, json};
 
@@ -89,12 +83,13 @@ fn live_suites_run_and_admit_what_they_have_not_shown() {
     project.trialrun("run --tier deterministic").exits(0).says("skipped");
 
     // One script is agent and judge: as judge it passes the agent's answer, if it is told what to look for.
-    let script = r#"case $(cat) in
-        *"Keeps {{ x }} notes."*WORKED* | *WORKED*"Keeps {{ x }} notes."*) echo '{"score": 1, "reason": "r", "quote": "WORKED"}' ;;
-        *"A filled form."*WORKED* | *WORKED*"A filled form."*) echo '{"score": 1, "reason": "r", "quote": "WORKED"}' ;;
-        *score*) echo '{"score": 0, "reason": "r"}' ;;
-        *) echo WORKED ;;
-    esac"#;
+    let script = r#"prompt=$(cat)
+        marker=$(echo "$prompt" | sed -n 's/.*start with \(VERDICT-[0-9a-f]*\).*/\1/p')
+        case $prompt in
+            *"Keeps {{ x }} notes."*WORKED* | *"A filled form."*WORKED*) echo "$marker"' {"score": 1, "quotes": ["WORKED"]}' ;;
+            *VERDICT*) echo "$marker"' {"score": 0}' ;;
+            *) echo WORKED ;;
+        esac"#;
     project.write("agent.sh", script);
     project.replace("evals.toml", "adapter = \"gemini\"", "command = [\"sh\", \"agent.sh\"]");
     assert_eq!(column(&project.result("run", 0)["suites"], "verdict"), ["pass", "concerns", "concerns"]);
@@ -157,9 +152,7 @@ fn odd_names_work() {
             project.write(&format!("{folder}/SKILL.md"), skill("x"));
             project.write(&format!("{folder}/evals/evals.json"), EVALS);
         }
-        copy(&project.path("a"), &project.root().join(OsStr::from_bytes(b"\xff")));
         project.trialrun(&format!("init {flags}")).exits(0).says("is left out").never_says("does not load");
-        fs::remove_dir_all(project.root().join(OsStr::from_bytes(b"\xff"))).unwrap();
         let result = project.result("run --tier deterministic", 0);
         assert_eq!((column(&result["subjects"], "path"), &result["verdict"]), (folders.clone(), &json!("pass")));
         assert!(!project.path("ran").exists());

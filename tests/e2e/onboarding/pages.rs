@@ -38,9 +38,10 @@ impl Reader {
 
     /// The block as it should read.
     fn follow(&mut self, fence: &str, block: &str) -> String {
-        let side =
-            |other| block.lines().filter(|line| !line.starts_with(other)).map(|line| line.get(1..).unwrap_or(""));
-        let side = |other: char| side(other).collect::<Vec<_>>().join("\n");
+        let side = |other: char| {
+            let lines = block.lines().filter(|line| !line.starts_with(other));
+            lines.map(|line| line.get(1..).unwrap_or("")).collect::<Vec<_>>().join("\n")
+        };
         match (fence, fence.split_once(' ').and_then(|(_, rest)| rest.split_once('='))) {
             ("console", _) => return self.console(block),
             ("sh", _) => {
@@ -70,7 +71,7 @@ impl Reader {
 }
 
 fn fits(shown: &str, real: &str) -> bool {
-    let varying = r"\b[\d.]+ m?s\b|\d{8}[-T]\w+(-\w+)*|\b(namespaces|landlock)\b";
+    let varying = r"\b[\d.]+ m?s\b|\d{8}-\d{9}-\w{4}|\b(namespaces|landlock)\b";
     let (varying, trailing) = (Regex::new(varying).unwrap(), Regex::new(r"(?m) +$").unwrap());
     let steady = |text: &str| trailing.replace_all(&varying.replace_all(text, "#"), "").trim_end().to_owned() + "\n";
     let line = |line: &str| if line == "..." { "(?:.*\n)*".into() } else { regex::escape(line) + "\n" };

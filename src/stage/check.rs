@@ -217,10 +217,11 @@ impl Checked {
         let waivers = manifest.waivers.iter().filter(|waiver| waiver.suite == suite.id && waiver.expires >= today);
         let planned = |index: u32| {
             if let Some(mutant) = self.mutants.get(index as usize) {
-                return PlannedProbe { index, files: vec![mutant.file.clone()], line: Some(mutant.line) };
+                return PlannedProbe { index, files: vec![self.tree.real_path(&mutant.file)], line: Some(mutant.line) };
             }
             let wrong = &self.plant(&suite, index).wrong;
-            PlannedProbe { index, files: wrong.0.keys().cloned().collect(), line: self.first_changed_line(wrong) }
+            let files = wrong.0.keys().map(|path| self.tree.real_path(path)).collect();
+            PlannedProbe { index, files, line: self.first_changed_line(wrong) }
         };
         let mode = match (self.plan.request.purpose, runner.adapter) {
             (Purpose::Manual, _) => Mode::Manual,

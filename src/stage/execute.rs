@@ -144,7 +144,8 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
     drop(graph);
     if let Some(error) = broken.into_inner() {
         return Err(Error::Environment(format!(
-            "{error}. Finished trials are kept: go on with `trialrun run --resume`"
+            "{error}. Finished trials are kept: go on with `trialrun run --resume {}`",
+            folder.id()
         )));
     }
 

@@ -4,6 +4,7 @@ use super::{
     Arm, Ledger, Sheet, Stage, TrialKey,
     hollow::{self, HollowKind},
     ledger::{Book, Entry, Needs},
+    result::Mode,
 };
 use crate::score::{Calibration, Outcome, Scorer, Standing};
 
@@ -13,7 +14,8 @@ pub fn clear(ledger: &Ledger, sheet: &Sheet, book: &Book) -> Result<bool, Needs>
     if leads && calibration(ledger, sheet, book)?.is_some_and(|found| found.decision != Standing::Meets) {
         return Ok(false);
     }
-    if let Some(key) = first_trial(sheet)
+    // Where nothing is launched, one missing answer says nothing of the others.
+    if let Some(key) = first_trial(sheet).filter(|_| sheet.evaluation.mode == Mode::Headless)
         && !book.need([key].into_iter())?[0].is_measured()
     {
         return Ok(false);
@@ -84,7 +86,7 @@ pub fn witness_cases(sheet: &Sheet) -> Option<[u32; 2]> {
 pub fn witness_trials(sheet: &Sheet) -> Vec<TrialKey> {
     let Some(cases) = witness_cases(sheet) else { return Vec::new() };
     let once = |arm, case| TrialKey { arm, case, repetition: 1 };
-    let can_repeat = !sheet.evaluation.live && sheet.evaluation.mode == super::result::Mode::Headless;
+    let can_repeat = !sheet.evaluation.live && sheet.evaluation.mode == Mode::Headless;
     let pair = cases.map(|case| once(sheet.clean_arm(case, 1), case));
     pair.into_iter().chain(can_repeat.then(|| once(Arm::Repeat, cases[0]))).collect()
 }

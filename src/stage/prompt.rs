@@ -24,13 +24,26 @@ pub struct Tree {
 
 impl Tree {
     pub fn under(&self, upper: &Layer) -> Self {
-        let layer = if upper.is_empty() { self.layer.clone() } else { Arc::new(self.layer.under(upper)) };
-        Self { snapshot: self.snapshot.clone(), layer }
+        if upper.is_empty() {
+            return self.clone();
+        }
+        // Writing to a link changes the file behind it, under every name that it has.
+        let place = |(path, change): (&String, &Change)| match change {
+            Change::Write { .. } => (self.real_path(path), change.clone()),
+            _ => (path.clone(), change.clone()),
+        };
+        let layer = self.layer.under(&Layer(upper.0.iter().map(place).collect()));
+        Self { snapshot: self.snapshot.clone(), layer: Arc::new(layer) }
+    }
+
+    /// Behind the project's links, as the audit names it.
+    pub fn real_path(&self, path: &str) -> String {
+        self.snapshot.resolve(path).unwrap_or_else(|| path.into())
     }
 
     pub fn file(&self, path: &str) -> Option<Change> {
         let path = path.trim_start_matches("./");
-        match self.layer.0.get(path) {
+        match self.layer.0.get(path).or_else(|| self.layer.0.get(&self.real_path(path))) {
             Some(Change::Remove) => None,
             Some(change) => Some(change.clone()),
             None => self.snapshot.read(path).ok().flatten(),

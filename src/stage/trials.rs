@@ -248,7 +248,7 @@ impl Attempt<'_> {
         };
         let workspace = conversation.finish(&mut observation)?;
         if let Some(opened) = observation.opened.as_mut().filter(|_| !inlined.is_empty()) {
-            opened.extend(inlined.iter().map(|path| path.trim_start_matches("./").to_owned()));
+            opened.extend(inlined.iter().map(|path| self.tree.real_path(path)));
             opened.sort();
             opened.dedup();
         }

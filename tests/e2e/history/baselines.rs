@@ -95,8 +95,9 @@ fn without_noise_one_lost_case_is_a_regression_whatever_was_gained() {
 fn a_live_suite_regresses_only_beyond_chance_across_the_run() {
     let project = listed("model = \"m\"");
     accept(&project);
-    assert_eq!(after(&project, "1 2 3 4", 0)["p_worse"], 0.0625);
-    assert_eq!(after(&project, "1 2 3 4 5", 1)["p_worse"], 0.03125);
+    for (wrong, exit, p) in [("1 2 3 4", 0, 0.0625), ("1 2 3 4 5", 1, 0.03125)] {
+        assert!((after(&project, wrong, exit)["p_worse"].as_f64().unwrap() - p).abs() < 1e-12);
+    }
 
     // With a second live suite, the first must reach 2.5%.
     let second =

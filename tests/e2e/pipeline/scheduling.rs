@@ -69,6 +69,6 @@ fn an_auth_fault_stops_its_runner_in_every_suite() {
     let project = Project::shell_with("exit 41", "fault_exit_codes = { 41 = \"auth\" }", "", GREETINGS);
     append(&project, "evals.toml", "[[suite]]\nid = \"t\"\ncontract = \"suite.toml\"\nrunner = \"local\"");
     let suites = project.result("run -j 1", 2)["suites"].take();
-    assert_eq!([&suites[0]["launches"], &suites[1]["launches"]], [1, 0]);
-    assert_eq!(suites[1]["faults"], json!({ "auth": 1 }));
+    assert_eq!(suites[0]["launches"].as_u64().unwrap() + suites[1]["launches"].as_u64().unwrap(), 1);
+    assert_eq!([&suites[0]["faults"], &suites[1]["faults"]], [&json!({ "auth": 1 }); 2]);
 }

@@ -26,7 +26,6 @@ fn the_repositorys_evaluation_passes_with_every_defect_caught() {
 fn a_broken_target_is_exit_1() {
     let project = own();
     project.replace("fixtures/agents/refund.awk", "amount + 0 == limit", "0");
-    project.replace("suites/refund.toml", "witnesses = [\"at-limit\", \"over-limit\"]", "");
     let ran = project.trialrun("run").exits(1).says("case at-limit failed 3 of 3").says("escalated");
     ran.says("fix the target").says("trialrun run refund --case=at-limit").says("deferred");
 }

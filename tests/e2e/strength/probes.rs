@@ -64,7 +64,7 @@ fn a_past_bug_must_be_wrong_before_its_fix_and_right_after_it() {
 
 #[test]
 fn a_hollow_answer_is_judged_without_launching_the_target() {
-    let project = with_probe("answer = \"Maybe Ada\"\nnaive = { contains = \"Ada\" }");
+    let project = with_probe("cases = [\"ada\"]\nanswer = \"Maybe Ada\"\nnaive = { contains = \"Ada\" }");
     let suite = project.suite(0);
     assert_eq!(
         (state(&suite), &suite["probes"][0]["class"], &suite["launches"]),
@@ -242,4 +242,20 @@ fn witnesses_must_differ_and_repeat() {
     let random = project("od -An -N16 -tx1 /dev/urandom | tr -d ' '");
     append(&random, "suite.toml", &bits);
     random.trialrun("run").exits(3).says("when sent again");
+}
+
+#[test]
+fn an_edit_through_a_link_reaches_the_file_under_both_names() {
+    for (edited, read) in [("link.md", "skill.md"), ("skill.md", "link.md")] {
+        let contract = format!("{GREETINGS}{}", RUDE.replace("skill.md", edited));
+        let opening = Project::shell(&GREETER.replace("skill.md", read), &contract);
+        let inlining =
+            Project::shell("tr _ ' '", &format!("prompt = \"{{{{ read('{read}') }}}}_{{{{ input }}}}\"\n{contract}"));
+        for project in [opening, inlining].map(|project| project.file("skill.md", "Hello")) {
+            std::os::unix::fs::symlink("skill.md", project.path("link.md")).unwrap();
+            assert_eq!(state(&project.suite(0)), "caught");
+            project.replace("suite.toml", "with = \"Oi\"", "with = \"Hello\\n\"");
+            assert_ne!(state(&project.trialrun("run --json -").json()["suites"][0]), "unqualified unread");
+        }
+    }
 }

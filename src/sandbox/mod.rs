@@ -43,7 +43,7 @@ use rayon::prelude::*;
 
 use self::{cell::Cell, folder::Folder, git::Repositories, scratch::Scratch, toolchain::Toolchains, view::View};
 pub use self::{
-    program::locate,
+    program::{is_executable, locate},
     service::Service,
     snapshot::{Selection, Snapshot},
     survey::{Finding, survey},
@@ -151,6 +151,11 @@ impl Sandbox {
     /// Never `Auto`.
     pub fn confinement(&self) -> Confinement {
         self.confinement
+    }
+
+    /// The variables that every program gets so that version managers work.
+    pub fn toolchain_variables(&self) -> impl Iterator<Item = &str> {
+        self.toolchains.variables.iter().map(|(name, _)| *name)
     }
 
     /// A fresh copy of the snapshot with `layer` on top, and a private `HOME` and `TMPDIR`.

@@ -70,7 +70,7 @@ function nextStep(gap) {
   );
 }
 
-function suites() {
+function searchable() {
   const list = el("div", "");
   const search = Object.assign(el("input", ""), {
     type: "search",
@@ -106,7 +106,7 @@ function suites() {
 const sections = [
   ["Problems", problems()],
   ["Change from the baseline", changes()],
-  ["Suites", evaluations.length > 0 && suites()],
+  ["Suites", evaluations.length > 0 && searchable()],
   ["Coverage", coverage()],
   ["Timeline", timeline()],
 ];

@@ -61,22 +61,15 @@ struct Connection<'a> {
 }
 
 impl Connection<'_> {
-    /// Whether it could be sent. A server that has gone is explained by how it ended.
-    fn post(&mut self, mut message: Value) -> Result<bool, Fault> {
+    fn post(&mut self, mut message: Value) -> Result<(), Fault> {
         message["jsonrpc"] = "2.0".into();
-        match self.service.send(format!("{message}\n").as_bytes()) {
-            Ok(()) => Ok(true),
-            Err(fault) if matches!(fault.class, FaultClass::Timeout | FaultClass::Resource) => Err(fault),
-            Err(_) => Ok(false),
-        }
+        self.service.send(format!("{message}\n").as_bytes())
     }
 
     /// The response, or `None` if the server has gone.
     fn request(&mut self, method: &str, params: Value) -> Result<Option<Value>, Fault> {
         self.requests += 1;
-        if !self.post(json!({"id": self.requests, "method": method, "params": params}))? {
-            return Ok(None);
-        }
+        self.post(json!({"id": self.requests, "method": method, "params": params}))?;
         while let Some(line) = self.service.read_line()? {
             // Servers log to stdout by mistake, and the official clients pass over such lines too.
             let message: Value = serde_json::from_slice(&line).unwrap_or_default();
@@ -85,7 +78,7 @@ impl Connection<'_> {
                 None if *id == self.requests || (id.is_null() && message["error"]["code"].is_i64()) => {
                     return Ok(Some(message));
                 }
-                Some("ping") if !id.is_null() => _ = self.post(json!({"id": id, "result": {}}))?,
+                Some("ping") if !id.is_null() => self.post(json!({"id": id, "result": {}}))?,
                 Some(_) if !id.is_null() => {
                     self.post(json!({"id": id, "error": {"code": -32601, "message": "Method not found"}}))?;
                 }

@@ -102,7 +102,14 @@ impl Runner {
 
     /// One self-contained question, with nothing of the project in view. For judges and proposers.
     pub fn ask(&self, sandbox: &Sandbox, prompt: &str, timeout: Duration) -> Result<Reply, Fault> {
-        let answer = self.converse(Setting::new(sandbox, timeout, None))?.send(prompt, &Value::from(prompt))?;
+        let sent = self.converse(Setting::new(sandbox, timeout, None))?.send(prompt, &Value::from(prompt));
+        // `fail_on` makes these classes the target's failure, and the target had no part in this.
+        let answer = sent.map_err(|fault| match fault.class {
+            FaultClass::Timeout | FaultClass::Resource | FaultClass::Parser => {
+                Fault { class: FaultClass::Judge, ..fault }
+            }
+            _ => fault,
+        })?;
         let refused = answer.http.as_ref().map(|head| head.status).filter(|status| *status >= 300);
         let trouble = match refused {
             Some(status) => format!("answered with HTTP {status}"),

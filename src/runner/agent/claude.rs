@@ -113,6 +113,7 @@ impl Cli for Claude {
                 (reply.model, reply.usage) = (string(&message["model"]), usage(&message["usage"]));
             }
             Some("message_delta") => {
+                reply.is_truncated = event["delta"]["stop_reason"] == "max_tokens";
                 reply.usage.iter_mut().for_each(|usage| usage.output_tokens = count(&event["usage"]["output_tokens"]));
             }
             Some("message_stop") => reply.is_complete = true,

@@ -84,6 +84,8 @@ pub enum Route {
 #[derive(Default)]
 pub struct Generation {
     pub is_complete: bool,
+    /// It ended at the token limit.
+    pub is_truncated: bool,
     /// An error inside the stream: the status that it stands for, and its text.
     pub error: Option<(u16, String)>,
     pub usage: Option<Usage>,

@@ -127,6 +127,7 @@ impl Cli for Codex {
     fn observe(&self, event: &Value, reply: &mut Generation) {
         let response = &event["response"];
         reply.model = string(&response["model"]).or(reply.model.take());
+        reply.is_truncated = response["incomplete_details"]["reason"] == "max_output_tokens";
         let counts = &response["usage"];
         if let Some(input_tokens) = counts["input_tokens"].as_u64() {
             let cached_tokens = count(&counts["input_tokens_details"]["cached_tokens"]);

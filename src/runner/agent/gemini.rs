@@ -131,6 +131,7 @@ impl Cli for Gemini {
         reply.usage = usage(&event["usageMetadata"], keys).or(reply.usage);
         reply.is_complete |= event["promptFeedback"]["blockReason"].is_string()
             || list(&event["candidates"]).iter().any(|candidate| candidate["finishReason"].is_string());
+        reply.is_truncated |= event["candidates"][0]["finishReason"] == "MAX_TOKENS";
         if event["error"].is_object() {
             let status = u16::try_from(count(&event["error"]["code"])).ok().filter(|status| *status >= 400);
             reply.error = Some((status.unwrap_or(500), event.to_string()));

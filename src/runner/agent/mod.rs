@@ -203,6 +203,9 @@ fn conclude(cli: &dyn Cli, transcript: &mut Transcript, ledger: Ledger, ended: &
     if let Some(fault) = ledger.fault {
         return Err(fault);
     }
+    if ledger.is_truncated && ledger.rejection.is_none() {
+        return Err(Fault::new(FaultClass::Resource, "the model's last reply was cut off at the token limit"));
+    }
     let program = cli.facts().program;
     let own = match transcript.outcome.take() {
         Some(Ok(text)) if !ended.crashed() => return Ok(text),

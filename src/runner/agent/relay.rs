@@ -154,3 +154,50 @@ fn read_head(reader: &mut impl BufRead) -> io::Result<Request<()>> {
     let request = parsed.headers.iter().fold(start, |request, header| request.header(header.name, header.value));
     request.body(()).map_err(io::Error::other)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::runner::{agent::claude::Claude, client::parse_url, environment::Environment};
+
+    fn relay_to(api: &TcpListener) -> Relay {
+        let url = parse_url(&format!("http://{}", api.local_addr().unwrap())).unwrap();
+        let host = Environment { variables: Default::default(), secrets: Vec::new() };
+        Relay::start(Upstream::new(&Claude, url, "real".into(), &host).unwrap()).unwrap()
+    }
+
+    fn call(relay: &Relay, key: &str) -> impl Iterator<Item = String> + use<> {
+        let mut stream = TcpStream::connect(relay.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        write!(stream, "POST /v1/messages HTTP/1.1\r\nx-api-key: {key}\r\n\r\n").unwrap();
+        BufReader::new(stream).lines().map(Result::unwrap)
+    }
+
+    #[test]
+    fn an_event_arrives_before_the_reply_ends_and_a_cut_counts_against_that_trial_alone() {
+        let api = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = relay_to(&api);
+        let [ticket, other] = [(); 2].map(|()| relay.admit(Instant::now() + PATIENCE).unwrap());
+        let mut lines = call(&relay, ticket.key());
+        let (mut reply, _) = api.accept().unwrap();
+        read_head(&mut BufReader::new(&reply)).unwrap();
+        reply.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n9\r\ndata: {}\n\r\n").unwrap();
+        assert!(lines.any(|line| line == "data: {}"));
+        assert!(ticket.settle().fault.is_none());
+
+        drop(reply);
+        lines.for_each(drop);
+        assert_eq!(ticket.settle().fault.unwrap().class, crate::evidence::FaultClass::Transport);
+        assert!(other.settle().fault.is_none());
+    }
+
+    #[test]
+    fn a_key_ends_with_its_trial() {
+        let api = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = relay_to(&api);
+        let key = relay.admit(Instant::now()).unwrap().key().to_owned();
+        assert!(call(&relay, &key).next().unwrap().contains("401"));
+    }
+}

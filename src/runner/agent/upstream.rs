@@ -64,6 +64,8 @@ pub struct Ledger {
     pub fault: Option<Fault>,
     /// The last request's own rejection, as for a prompt that is too long. A CLI may mend that and go on.
     pub rejection: Option<Fault>,
+    /// Whether the last reply ended at the token limit.
+    pub is_truncated: bool,
     pub usage: Option<Usage>,
     pub model: Option<String>,
 }
@@ -88,6 +90,7 @@ impl Ledger {
 
     fn credit(&mut self, reply: &mut Generation) {
         self.usage = Usage::total([self.usage, reply.usage.take()]);
+        self.is_truncated = reply.is_truncated;
         self.model = reply.model.take().or(self.model.take());
     }
 }

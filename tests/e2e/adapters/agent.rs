@@ -84,6 +84,13 @@ fn what_the_relay_saw_decides_the_fault_whatever_the_cli_claims() {
 }
 
 #[test]
+fn an_answer_that_ended_at_the_token_limit_is_not_scored() {
+    let limit = json!({"type": "message_delta", "delta": {"stop_reason": "max_tokens"}});
+    let server = Server::start(move |_| Reply::events(&[opening(), limit.clone(), json!({"type": "message_stop"})]));
+    faults(&agent(&server, "call >&2; say yes", "", LIVE, &says_yes()), "resource");
+}
+
+#[test]
 fn a_rejected_request_counts_only_if_the_cli_gives_up() {
     let server = Server::start(|_| Reply::json(400, json!({"error": {"message": format!("too long for {KEY}")}})));
     let script = format!("call > reply; say $(grep -c 'too long' reply) $(grep -c {} reply)", &KEY[..12]);

@@ -1,5 +1,9 @@
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, process::Stdio, time::Duration};
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -7,7 +11,7 @@ use super::{
     server::{Reply, Server},
     stored,
 };
-use crate::project::Project;
+use crate::project::{Project, Ran};
 
 fn chat(server: &Server, runner: &str, suite: &str, contract: &str) -> Project {
     let runner =
@@ -115,6 +119,20 @@ fn a_silent_server_is_a_timeout() {
 }
 
 #[test]
+fn an_interruption_ends_a_call_in_flight() {
+    let (asked, is_asked) = std::sync::mpsc::channel();
+    let server = Server::start(move |_| {
+        asked.send(()).unwrap();
+        Reply(String::new())
+    });
+    let project = chat(&server, "", LIVE, &says_yes());
+    let run = project.command("run").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    is_asked.recv_timeout(Duration::from_secs(60)).unwrap();
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
+    Ran::from(run.wait_with_output().unwrap()).exits(130).never_says("fault:");
+}
+
+#[test]
 fn a_cut_or_filtered_answer_never_satisfies_an_oracle_by_accident() {
     let harmless = case("\"ask\"", "{ excludes = \"poison\" }, { contains = \"Take\" }");
     let cut = Server::start(|_| ending(json!({"content": "Take"}), "length"));
@@ -203,4 +221,12 @@ fn a_model_a_service_or_a_command_can_judge() {
         echo "$marker {\"reason\": \"r\", \"quotes\": [\"so sorry\"], \"score\": $score}""#;
     judged_by("command = [\"sh\", \"./tools/judge.sh\"]").file("tools/judge.sh", script).suite(0);
     faults(&judged_by("command = [\"false\"]"), "judge");
+}
+
+#[test]
+fn a_judge_that_is_cut_off_never_fails_the_target() {
+    let model = Server::start(|_| ending(json!({"content": "Well,"}), "length"));
+    let project = judged_by(&format!("adapter = \"chat\"\nmodel = \"m\"\nurl = \"{}\"", model.url));
+    project.replace("evals.toml", "repetitions = 1", "repetitions = 1\nfail_on = [\"resource\"]");
+    faults(&project, "judge");
 }

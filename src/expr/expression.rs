@@ -88,6 +88,23 @@ impl Expr {
         items.iter().map(run).collect()
     }
 
+    /// The sides and the sign of the comparison that makes this condition false, if one does.
+    pub fn false_comparison(&self, scope: &Scope) -> Option<(Value, &str, Value)> {
+        let (context, _) = self.bind(scope);
+        let value = |tree| to_json(&context.resolve(tree).ok()?).ok();
+        let mut tree = &self.0.tree;
+        loop {
+            let cel::common::ast::Expr::Call(call) = &tree.expr else { return None };
+            match (call.func_name.trim_matches(['_', '@']), &call.args[..]) {
+                ("&&", sides) => tree = sides.iter().find(|&side| value(side) == Some(false.into()))?,
+                (sign @ ("==" | "!=" | "<" | "<=" | ">" | ">=" | "in"), [left, right]) => {
+                    return Some((value(left)?, sign, value(right)?));
+                }
+                _ => return None,
+            }
+        }
+    }
+
     /// A missing variable stays unbound, since `a || b` can be decided without one side.
     fn bind<'s>(&self, scope: &'s Scope) -> (Context<'s, 's>, Unkept) {
         let mut context = Context::with_env(ENV.clone());

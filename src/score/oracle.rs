@@ -191,12 +191,36 @@ impl<'t> View<'t> {
         open.unwrap_or_else(|| Ruling::Held(format!("{} item(s)", items.len())))
     }
 
+    /// "false" alone would not show what the target did.
+    fn why_false(&self, condition: &Expr) -> String {
+        if let Some((left, sign, right)) = condition.false_comparison(&self.scope) {
+            return format!("false: {} {sign} {}", quote(&left), quote(&right));
+        }
+        let of_answer = condition.reads().iter().filter(|read| !matches!(&*read.path[0], "input" | "data" | "item"));
+        let mut parts: Vec<String> = of_answer.filter_map(|read| self.show(&read.path)).collect();
+        parts.dedup();
+        parts.truncate(2);
+        if parts.is_empty() { "false".into() } else { format!("false, with {}", parts.join(" and ")) }
+    }
+
+    /// The value as far down a path as keys lead.
+    fn show(&self, path: &[String]) -> Option<String> {
+        let (mut value, mut depth) = (self.scope.get(&path[0]).ok()?, 1);
+        while let Some(inner) = path.get(depth).and_then(|key| value.get(key)) {
+            (value, depth) = (inner, depth + 1);
+        }
+        Some(format!("{} = {}", path[..depth].join("."), quote(value)))
+    }
+
     fn compare(&self, oracle: &Oracle, value: &Value) -> Ruling {
         let question = match &oracle.matcher {
             Matcher::Judge(judge) => self.ask_judge(oracle, judge, value),
             Matcher::Command(command) => self.ask_program(oracle, command, value),
             _ => {
                 return match matcher::apply(oracle, value) {
+                    Ok(false) if matches!(oracle.matcher, Matcher::True) => {
+                        Ruling::Broken(self.why_false(&oracle.that))
+                    }
                     Ok(held) => Ruling::of(held, quote(value)),
                     Err(remark) => Ruling::Broken(format!("{} ({})", quote(value), cut(&remark))),
                 };

@@ -46,7 +46,8 @@ fn each_matcher_rejects_what_does_not_and_quotes_it() {
             "that = 'json.s', equals = 'hello'",
             "each = 'json.tags', equals = 'a'",
             "that = 'json', schema = { properties = { s = { type = 'number' } } }",
-            "that = 'json.n > 1'",
+            "that = 'has(json.n) && json.n > 1'",
+            "that = 'json.rows.all(row, has(row.a))'",
             "that = 'json.n', one_of = ['1', 2]",
             "contains = 'Hello'",
             "that = 'json.tags', contains = ['a', 'a']",
@@ -63,6 +64,8 @@ fn each_matcher_rejects_what_does_not_and_quotes_it() {
     assert_eq!(cases[0]["failure"]["expected"], "equals \"hello\"");
     assert_eq!(cases[1]["failure"]["saw"], "item 1: \"b\"");
     has(&cases[2]["failure"]["saw"], "at /s");
+    assert_eq!(cases[3]["failure"]["saw"], "false: 1.0 > 1");
+    assert_eq!(cases[4]["failure"]["saw"], r#"false, with json.rows = [{"a":1,"s":"xy"},{"b":2}]"#);
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl View<'_> {
             blocks.collect::<String>()
         );
         let runner = self.scorer.contract.judge.as_ref().map(|settings| &settings.runner);
-        let key = Digest::of_json(&(self.scorer.judge_identity, runner, &prompt));
+        let key = Digest::of_json(&(runner, &prompt));
         let rules = Rules { marker, threshold: judge.threshold, exhibits };
         Ok(Question { key, asks: Asks::Judge { prompt }, reading: Reading::Judge(rules) })
     }

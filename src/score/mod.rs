@@ -83,8 +83,6 @@ pub struct Scorer<'a> {
     gauges: BTreeMap<&'a str, tally::Gauge>,
     /// The contract's `artifacts`, each with its glob if it is one.
     artifacts: Vec<(&'a str, Option<globset::GlobSet>)>,
-    judge_identity: Digest,
-    program_identity: Digest,
 }
 
 impl<'a> Scorer<'a> {
@@ -95,13 +93,6 @@ impl<'a> Scorer<'a> {
             contract,
             gauges: tally::gauges(suite, contract),
             artifacts: contract.artifacts.iter().map(|path| (path.as_str(), glob(path))).collect(),
-            judge_identity: Digest::default(),
-            program_identity: Digest::default(),
         }
-    }
-
-    /// Ties stored replies to who gave them: digests of the judge's settings and of the oracle programs' files.
-    pub fn answered_by(self, judge: Digest, programs: Digest) -> Self {
-        Self { judge_identity: judge, program_identity: programs, ..self }
     }
 }

@@ -14,7 +14,8 @@ use crate::{
 };
 
 pub struct Question {
-    /// Its key in `Observation::replies`.
+    /// Its key in `Observation::replies`: a digest of what is asked, and of whom.
+    /// The stages drop stored replies when that judge's settings or that program's files change.
     pub key: Digest,
     pub asks: Asks,
     pub(super) reading: Reading,
@@ -89,7 +90,7 @@ impl View<'_> {
         self.all_files_kept(oracle)?;
         let stdin = format!("{}\n", self.scope.clone().with("value", value).to_json());
         let mut key = Hasher::default();
-        key.field(self.scorer.program_identity.0).field(Digest::of_json(&command).0).field(&stdin);
+        key.field(Digest::of_json(&command).0).field(&stdin);
         let asks = Asks::Program { command: command.to_vec(), stdin };
         Ok(Question { key: key.finish(), asks, reading: Reading::Program(quote(value)) })
     }

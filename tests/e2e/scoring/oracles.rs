@@ -148,6 +148,16 @@ fn an_oracle_program_gives_a_verdict_or_a_fault() {
 }
 
 #[test]
+fn a_changed_oracle_program_is_not_served_its_old_verdict() {
+    let contract = "[[case]]\nid = 'a'\ninput = 'a'\nexpect = [{ contains = 'hi' }, { command = ['sh', 'check.sh'] }]";
+    let project = Project::shell("echo hi", contract).file("check.sh", "echo true");
+    project.suite(0);
+    project.write("check.sh", "echo false");
+    project.result("score --current", 2);
+    project.result("run --reuse", 1);
+}
+
+#[test]
 fn a_verify_that_cannot_run_decides_nothing() {
     let verify = |keys: &str| format!("verify = [{{ id = 'v', {keys} }}]");
     let absent = verify("command = ['no-such-program'], exit = 'nonzero'");

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::{Timestamp, tz::TimeZone};
 use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGTERM},
+    consts::{SIGINT, SIGTERM},
     iterator::Signals,
 };
 
@@ -205,18 +205,19 @@ fn resumable(root: &Path, run: Option<&str>, request: &mut Request) -> Result<Op
     Ok(Some(Resume(folder.path().into())))
 }
 
-/// The first signal stops the run in good order, and a second ends the process.
+/// The first signal stops a run that is launching in good order. Any other ends the process at once.
 pub fn on_signal() -> Interrupt {
     static INTERRUPT: OnceLock<Interrupt> = OnceLock::new();
     let listen = || {
         let interrupt = Interrupt::default();
-        if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) {
+        if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) {
             let interrupt = interrupt.clone();
             std::thread::spawn(move || {
                 let mut signals = signals.forever();
                 signals.next();
-                interrupt.now();
-                signals.next();
+                if interrupt.now() {
+                    signals.next();
+                }
                 std::process::exit(130);
             });
         }

@@ -56,9 +56,10 @@ pub struct Resume(pub std::path::PathBuf);
 pub struct Interrupt(Arc<(AtomicBool, Mutex<Weak<Lab>>)>);
 
 impl Interrupt {
-    pub fn now(&self) {
+    /// Returns whether anything was being launched.
+    pub fn now(&self) -> bool {
         self.flag().store(true, Ordering::SeqCst);
-        self.0.1.lock().expect("nothing panics under this lock").upgrade().inspect(|lab| lab.interrupt());
+        self.0.1.lock().expect("nothing panics under this lock").upgrade().inspect(|lab| lab.interrupt()).is_some()
     }
 
     pub fn is_set(&self) -> bool {

@@ -6,7 +6,7 @@ use globset::GlobMatcher;
 
 use super::{Error, Purpose, Request, result::Skipped};
 use crate::manifest::{
-    Adapter, Case, Comparison, Contract, Measure, Probe, Project, Statistic, Suite, Threshold, Tier, Way, id_glob,
+    Adapter, Case, Comparison, Contract, Measure, Probe, Project, Split, Statistic, Suite, Threshold, Tier, Way, id_glob,
 };
 
 /// Ids, any of which may be a glob.
@@ -60,7 +60,7 @@ pub fn select(project: &Project, request: &Request) -> Result<(Vec<Chosen>, Vec<
     let kind = if request.purpose == Purpose::Mutation { "edit" } else { "probe" };
     require_known(kind, &request.probes, probes.map(|probe| probe.id.as_str()))?;
 
-    let (mut chosen, mut skipped) = (Vec::new(), Vec::new());
+    let (mut chosen, mut skipped, mut closed) = (Vec::new(), Vec::new(), Vec::new());
     let wanted = IdFilter::new(&request.runners);
     for suite in suites {
         let smoke = request.tier == Some(Tier::Smoke) && suite.live;
@@ -78,13 +78,18 @@ pub fn select(project: &Project, request: &Request) -> Result<(Vec<Chosen>, Vec<
                 if smoke {
                     reduce_to_smoke(&mut choice, contract(suite));
                 }
-                chosen.extend((!choice.cases.is_empty()).then_some(choice));
+                if !choice.cases.is_empty() {
+                    chosen.push(choice);
+                } else if !request.is_narrowed() && !request.includes(Split::HeldOut) {
+                    closed.push(skip("all of its cases are held out".into()));
+                }
             }
         }
     }
     if chosen.is_empty() && skipped.is_empty() && *request != (Request { until: request.until, ..Request::default() }) {
         return Err(Error::Usage("no case matches this selection".into()));
     }
+    skipped.append(&mut closed);
     Ok((chosen, skipped))
 }
 

@@ -51,3 +51,11 @@ fn only_id_class_and_outcome_show_until_reveal() {
     project.trialrun("run --split held-out --reveal").exits(1).says("Howdy Zelda");
     assert!(!std::fs::read_to_string(project.runs().last().unwrap().join("result.json")).unwrap().contains("Zelda"));
 }
+
+#[test]
+fn a_suite_that_is_all_held_out_is_shown_as_skipped_and_not_as_passed() {
+    let project = crate::project::Project::shell("echo", HELD_OUT).file("skill.md", "Hello");
+    let result = project.result("run", 0);
+    assert_eq!((&result["verdict"], column(&result["skipped"], "suite")), (&json!("unscored"), vec!["s"]));
+    project.trialrun("run s").exits(64);
+}

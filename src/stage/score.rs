@@ -6,7 +6,10 @@ use super::{
     Arm, Ledger, Purpose, Sheet, Stage, concerns,
     ledger::Book,
     preflight::{self, Witnesses},
-    result::{CaseResult, Note, ProbeResult, ProbeState, Reason, SuiteResult, TrialCounts, Unqualified, Verdict},
+    result::{
+        CaseResult, Decision, Note, ProbeResult, ProbeState, Reason, Strength, SuiteResult, TrialCounts, Unqualified,
+        Verdict,
+    },
     strength,
 };
 use crate::{
@@ -295,7 +298,12 @@ impl Judging<'_> {
     fn floors(&mut self) {
         let classes = strength::classes(self.sheet, &self.result.probes);
         let caught_one = classes.values().any(|(strength, _)| strength.caught > 0);
-        if caught_one && classes.values().all(|(_, standing)| *standing == Standing::Meets) {
+        // With no floor there is no standard to meet, short of catching everything.
+        let holds = |(strength, standing): &(Strength, Standing)| match strength.decision {
+            Decision::Undeclared => strength.caught == strength.total,
+            _ => *standing == Standing::Meets,
+        };
+        if caught_one && classes.values().all(holds) {
             self.result.trust = Standing::Meets;
         }
         for (class, (strength, standing)) in classes {

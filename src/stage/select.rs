@@ -6,7 +6,8 @@ use globset::GlobMatcher;
 
 use super::{Error, Purpose, Request, result::Skipped};
 use crate::manifest::{
-    Adapter, Case, Comparison, Contract, Measure, Probe, Project, Split, Statistic, Suite, Threshold, Tier, Way, id_glob,
+    Adapter, Case, Comparison, Contract, Measure, Probe, Project, Split, Statistic, Suite, Threshold, Tier, Way,
+    id_glob,
 };
 
 /// Ids, any of which may be a glob.

@@ -15,7 +15,7 @@ use super::{
     cell::Cell,
     toolchain::{in_snapshot, search_path},
 };
-use crate::policy::Confinement;
+use crate::policy::{Allow, Confinement};
 
 const PROXY_VARIABLES: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
 
@@ -43,7 +43,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn find(sandbox: &Sandbox, cell: &Cell, launch: &Launch) -> io::Result<Self> {
+    pub fn find(sandbox: &Sandbox, cell: &Cell, launch: &Launch, exec: &Allow) -> io::Result<Self> {
         let name = launch.argv.first().ok_or_else(|| io::Error::other("the command is empty"))?;
         if launch.argv.iter().chain(launch.env.keys()).chain(launch.env.values()).any(|text| text.contains('\0')) {
             return Err(io::Error::other(
@@ -54,10 +54,13 @@ impl Program {
         let moved = |path: &Path| {
             in_snapshot(&cell.ground.snapshot, path).map_or_else(|| path.into(), |inside| cell.seen.work.join(inside))
         };
-        let search: Vec<_> = match launch.env.get("PATH") {
+        let mut search: Vec<_> = match launch.env.get("PATH") {
             Some(path) => env::split_paths(path).map(|folder| moved(&folder)).collect(),
             None => sandbox.toolchains.search.iter().map(|folder| moved(folder)).collect(),
         };
+        if let Allow::Only(names) = exec {
+            sandbox.toolchains.bypass_shims(&mut search, names.iter().chain([name]));
+        }
         let mut env = BTreeMap::<OsString, OsString>::from([
             ("LANG".into(), env::var_os("LANG").unwrap_or_else(|| "C.UTF-8".into())),
             ("HOME".into(), cell.seen.home.clone().into()),

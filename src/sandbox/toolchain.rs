@@ -1,14 +1,16 @@
 //! What the programs on `PATH` need to be able to read, found without opening the folders that they merely sit in.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     env,
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
+    process::Command,
+    sync::Mutex,
 };
 
-use super::{Snapshot, view::SYSTEM};
+use super::{Snapshot, locate, lock, view::SYSTEM};
 
 /// What an installation keeps beside its `bin` or `shims`. Settings and logins, such as cargo's, are not among them.
 const PARTS: &[&str] = &[
@@ -63,13 +65,15 @@ pub struct Toolchains {
     pub search: Vec<PathBuf>,
     pub grants: BTreeSet<PathBuf>,
     pub variables: Vec<(&'static str, OsString)>,
+    behind_shims: Mutex<HashMap<PathBuf, Option<PathBuf>>>,
 }
 
 impl Toolchains {
     pub fn find(snapshot: &Snapshot) -> Self {
         let home = env::home_dir().and_then(|home| home.canonicalize().ok());
         let (root, search) = (snapshot.origin.root.clone(), search_path());
-        let mut found = Self { home, root, search, grants: BTreeSet::new(), variables: Vec::new() };
+        let mut found =
+            Self { home, root, search, grants: BTreeSet::new(), variables: Vec::new(), behind_shims: Mutex::default() };
         let provisioned = snapshot.origin.provision.iter().map(|folder| found.root.join(folder).join("bin"));
         let in_workspace = |folder: &PathBuf| in_snapshot(snapshot, folder).is_some();
         let folders: BTreeSet<_> =
@@ -102,6 +106,33 @@ impl Toolchains {
             grants.extend(folder);
         }
         Self { grants, ..found }
+    }
+
+    /// A version manager's shim runs a dozen helpers, which a list of allowed programs cannot be expected to name.
+    /// So the folders that the shims of `names` lead to take the place of theirs.
+    pub fn bypass_shims<'n>(&self, search: &mut Vec<PathBuf>, names: impl Iterator<Item = &'n String> + Clone) {
+        let mut known = lock(&self.behind_shims);
+        for folder in std::mem::take(search) {
+            if !folder.ends_with("shims") || !self.search.contains(&folder) {
+                search.push(folder);
+                continue;
+            }
+            for shim in names
+                .clone()
+                .filter(|name| !name.contains('/'))
+                .map(|name| folder.join(name))
+                .filter(|shim| shim.exists())
+            {
+                search.extend(known.entry(shim).or_insert_with_key(|shim| self.folder_behind(shim)).clone());
+            }
+        }
+    }
+
+    fn folder_behind(&self, shim: &Path) -> Option<PathBuf> {
+        let manager = shim.ancestors().nth(2)?.file_name()?.to_str()?.trim_start_matches('.');
+        let manager = locate(manager).filter(|_| ["pyenv", "rbenv", "nodenv", "asdf"].contains(&manager))?;
+        let answer = Command::new(manager).arg("which").arg(shim.file_name()?).current_dir(&self.root).output().ok()?;
+        Path::new(str::from_utf8(&answer.stdout).ok()?.trim()).parent().map(Into::into)
     }
 
     /// Whether showing `folder` would show the home folder or the project.

@@ -146,7 +146,7 @@ impl<'s> Workspace<'s> {
 
     fn prepare(&mut self, launch: &Launch) -> io::Result<Job> {
         let cell = self.cell.as_mut().expect("held until the workspace is dropped");
-        let mut program = Program::find(self.sandbox, cell, launch)?;
+        let mut program = Program::find(self.sandbox, cell, launch, &self.policy.capabilities.exec)?;
         let view = self.sandbox.view(&self.policy, &program.outside(self.sandbox));
         if cell.jail()?.view != view {
             self.egress = None;

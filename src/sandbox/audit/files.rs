@@ -23,8 +23,9 @@ const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRU
 const ROUTINE: &[&str] = &["/proc", "/sys", "/dev/pts", "/dev/ptmx", "/dev/log", "/run/nscd", "/run/systemd"];
 
 pub fn is_routine(path: &Path) -> bool {
-    ROUTINE.iter().chain(DEVICES).any(|routine| path.starts_with(routine))
-        || path.iter().any(|part| part == "__pycache__")
+    let is_cache =
+        |part: &std::ffi::OsStr| part == "__pycache__" || part.as_encoded_bytes().starts_with(b"hsperfdata_");
+    ROUTINE.iter().chain(DEVICES).any(|routine| path.starts_with(routine)) || path.iter().any(is_cache)
 }
 
 impl Hearing<'_> {

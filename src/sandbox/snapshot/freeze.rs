@@ -115,14 +115,21 @@ impl Stored {
     fn read(tree: &Path) -> Option<Self> {
         let entries = index::read(&tree.join("index"))?;
         let files = Folder::open(&tree.join("files")).ok()?;
-        let intact = entries.par_chunk_by(|a, b| split(a).0 == split(b).0).all(|siblings| {
-            let Ok(parent) = files.child(split(&siblings[0]).0.as_ref()) else { return false };
-            siblings.iter().all(|entry| {
-                fstatat(&parent, split(entry).1, AtFlags::AT_SYMLINK_NOFOLLOW).is_ok_and(|stat| {
-                    entry.stamp.is_folder() || stat.st_ctime * 1_000_000_000 + stat.st_ctime_nsec == entry.frozen
-                })
-            })
-        });
+        let written = tree.join("index").metadata().and_then(|index| index.modified()).ok()?;
+        let has_no_strays = |folder: &Folder| {
+            folder.path().metadata().and_then(|found| found.modified()).is_ok_and(|last| last <= written)
+        };
+        let intact = has_no_strays(&files)
+            && entries.par_chunk_by(|a, b| split(a).0 == split(b).0).all(|siblings| {
+                let Ok(parent) = files.child(split(&siblings[0]).0.as_ref()) else { return false };
+                has_no_strays(&parent)
+                    && siblings.iter().all(|entry| {
+                        fstatat(&parent, split(entry).1, AtFlags::AT_SYMLINK_NOFOLLOW).is_ok_and(|stat| {
+                            entry.stamp.is_folder()
+                                || stat.st_ctime * 1_000_000_000 + stat.st_ctime_nsec == entry.frozen
+                        })
+                    })
+            });
         Some(Self { tree: tree.into(), entries, intact })
     }
 }

@@ -86,7 +86,11 @@ impl Snapshot {
     /// As `scan`, and later edits to the project reach neither `read` nor any workspace.
     /// `cache` is a folder that lasts between runs and that other runs may be using too.
     pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Self> {
-        freeze::freeze(selection, cache)
+        // An editor's temporary file may vanish between being listed and being copied.
+        let vanished =
+            |outcome: &io::Result<Self>| outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+        let attempt = || freeze::freeze(selection, cache);
+        std::iter::repeat_with(attempt).take(2).find(|outcome| !vanished(outcome)).unwrap_or_else(attempt)
     }
 
     fn new(content: PathBuf, origin: Origin, entries: Vec<Entry>, frozen: Option<(PathBuf, File)>) -> Self {

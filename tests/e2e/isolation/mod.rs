@@ -1,1 +1,11 @@
-//! Confinement, processes and secrets.
+//! Confinement, workspaces and child processes, on each tier and as each user that this host allows.
+
+mod audit;
+mod egress;
+mod host;
+mod processes;
+mod promises;
+mod secrets;
+mod snapshot;
+mod tiers;
+mod workspace;

@@ -1,0 +1,102 @@
+/* The system calls that a shell cannot make. It exits 0 if the call worked. */
+#define _GNU_SOURCE
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static struct sockaddr_in loopback(const char *port) {
+    return (struct sockaddr_in){AF_INET, htons(atoi(port)), {htonl(INADDR_LOOPBACK)}, {0}};
+}
+
+/* A place is a loopback port, a path, or @name for an abstract socket. */
+static int open_socket(const char *place, int type, int (*call)(int, const struct sockaddr *, socklen_t)) {
+    struct sockaddr_in internet = loopback(place);
+    struct sockaddr_un local = {AF_UNIX, {0}};
+    int is_port = place[0] >= '0' && place[0] <= '9';
+    strncpy(local.sun_path, place, sizeof local.sun_path - 1);
+    if (place[0] == '@') local.sun_path[0] = 0;
+    int fd = socket(is_port ? AF_INET : AF_UNIX, type, 0);
+    socklen_t length = is_port ? sizeof internet : offsetof(struct sockaddr_un, sun_path) + strlen(place);
+    if (fd < 0 || call(fd, is_port ? (void *)&internet : (void *)&local, length)) exit(1);
+    return fd;
+}
+
+static int do_bind(int fd, const struct sockaddr *to, socklen_t length) { return bind(fd, to, length); }
+static int do_connect(int fd, const struct sockaddr *to, socklen_t length) { return connect(fd, to, length); }
+
+static void pour(int from, int to) {
+    char bytes[4096];
+    for (ssize_t length; (length = read(from, bytes, sizeof bytes)) > 0;)
+        if (write(to, bytes, length) != length) exit(1);
+}
+
+/* Prints its port, and greets every caller from the background. */
+static int serve(const char *place) {
+    int fd = open_socket(place, SOCK_STREAM, do_bind);
+    struct sockaddr_in own = {0};
+    socklen_t length = sizeof own;
+    if (listen(fd, 8) || getsockname(fd, (void *)&own, &length)) return 1;
+    dprintf(1, "%d\n", ntohs(own.sin_port));
+    if (fork()) return 0;
+    close(1);
+    for (int caller; (caller = accept(fd, 0, 0)) >= 0; close(caller)) dprintf(caller, "hello\n");
+    return 0;
+}
+
+static int talk(const char *place) {
+    int fd = open_socket(place, SOCK_STREAM, do_connect);
+    pour(0, fd);
+    shutdown(fd, SHUT_WR);
+    pour(fd, 1);
+    return 0;
+}
+
+/* Leaves its session and its parent, connects to a place to show that it lives, and waits with its output open. */
+static int escape(const char *place) {
+    int ready[2];
+    char byte;
+    if (pipe(ready)) return 1;
+    if (fork()) return close(ready[1]), read(ready[0], &byte, 1) != 1;
+    if (setsid() < 0 || fork()) _exit(0);
+    open_socket(place, SOCK_STREAM, do_connect);
+    if (write(ready[1], "", 1) != 1) return 1;
+    for (;;) pause();
+}
+
+static int occupy(size_t megabytes, int touches) {
+    char *memory = mmap(0, megabytes << 20, touches ? PROT_WRITE : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return 1;
+    if (touches) memset(memory, 1, megabytes << 20), pause();
+    return 0;
+}
+
+int main(int count, char **args) {
+    const char *verb = args[1], *first = count > 2 ? args[2] : "";
+#define IS(name) (strcmp(verb, name) == 0)
+    if (IS("serve")) return serve(first);
+    if (IS("talk")) return talk(first);
+    if (IS("reach")) return open_socket(first, SOCK_STREAM, do_connect) < 0;
+    if (IS("datagram")) return write(open_socket(first, SOCK_DGRAM, do_connect), "x", 1) != 1;
+    if (IS("escape")) return escape(first);
+    if (IS("rename")) return rename(first, args[3]) != 0;
+    if (IS("fill")) return occupy(atol(first), 1);
+    if (IS("reserve")) return occupy(atol(first), 0);
+    if (IS("unshare")) return unshare(CLONE_NEWUSER) != 0;
+    if (IS("semaphore")) return sem_open(first, O_CREAT | O_EXCL, 0600, 1) == SEM_FAILED || sem_unlink(first);
+    if (IS("segment")) return shmget(atoi(first), 64, count > 3 ? IPC_CREAT | 0600 : 0) < 0;
+    if (IS("terminal")) {
+        int near = posix_openpt(O_RDWR | O_NOCTTY);
+        return near < 0 || unlockpt(near) || open(ptsname(near), O_RDWR | O_NOCTTY) < 0;
+    }
+    return 2;
+}

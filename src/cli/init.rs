@@ -3,22 +3,27 @@ mod starter;
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::NonEmptyStringValueParser;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
-use self::starter::{Agent, AgentCli};
+use self::starter::Agent;
 use super::{Exit, Global, output};
-use crate::{report::text::word, stage::Error};
+use crate::{manifest::Adapter, report::text::word, stage::Error};
 
 /// Write a starter evaluation for the skills in this folder, or a sample if there is none
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  trialrun init\n  trialrun init --agent claude --model sonnet")]
 pub struct Args {
     /// Write live suites, which run the skills in this agent CLI and need its key
-    #[arg(long, value_name = "CLI")]
-    agent: Option<AgentCli>,
+    #[arg(long, value_name = "CLI", value_parser = agent_cli())]
+    agent: Option<Adapter>,
     /// The agent's model [default: the CLI's own; gemini needs one]
     #[arg(long, requires = "agent", required_if_eq("agent", "gemini"), value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
+}
+
+fn agent_cli() -> impl TypedValueParser<Value = Adapter> {
+    PossibleValuesParser::new(["claude", "codex", "gemini"])
+        .try_map(|name| serde_json::from_value::<Adapter>(name.into()))
 }
 
 impl Args {

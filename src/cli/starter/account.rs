@@ -1,11 +1,15 @@
 //! What `init` tells its user: what it found, what it wrote, and what to do next.
 
-use super::{Agent, AgentCli, draft::Written};
-use crate::report::text::{inert, word};
+use super::{Agent, draft::Written};
+use crate::{
+    manifest::Adapter,
+    report::text::{inert, word},
+    runner::agent_needs,
+};
 
 pub struct Account {
     manifest: String,
-    agent: Option<AgentCli>,
+    agent: Option<Adapter>,
     pub skills: Vec<Found>,
     pub files: Written,
     pub notes: Vec<String>,
@@ -40,18 +44,20 @@ impl Account {
     fn next_steps(&self, trialrun: &str) -> Vec<String> {
         let (manifest, is_sample) = (&self.manifest, self.skills.is_empty());
         let swap = format!("swap its deferral in {manifest} for the suite below it");
-        match self.agent {
-            Some(cli) if is_sample || self.skills.iter().any(|skill| skill.live) => vec![
+        match self.agent.and_then(agent_needs) {
+            Some((key, package)) if is_sample || self.skills.iter().any(|skill| skill.live) => vec![
                 format!("next: `{trialrun} plan` counts the launches, each of which calls a model"),
-                format!("then: `{trialrun} run`, with `{cli}` installed and its API key set"),
+                format!("then: `{trialrun} run`, with {key} set and npm's {package} installed"),
             ],
             _ if is_sample => vec![
                 format!("next: `{trialrun} run`, which needs no key"),
                 "then: change a fee in the sample's SKILL.md, and run again to see it fail".into(),
             ],
             agent => {
-                let all =
-                    format!("      or, for all of them: `rm {} && {trialrun} init --agent claude`", word(manifest));
+                let all = format!(
+                    "      or start again with all of them live: `rm {} && {trialrun} init --agent claude`",
+                    word(manifest)
+                );
                 let steps = [
                     format!("next: `{trialrun} run` checks front matter and file references, and needs no key"),
                     format!("then: to measure what a skill makes an agent do, {swap}"),

@@ -35,7 +35,7 @@ impl<'a> Behaviour<'a> {
         let file = case_file(root, files, skill)?;
         let contract = match &file {
             Some(file) => contract(skill, &listing(&file.path), ""),
-            None => contract(skill, "", &first_case(root, skill)),
+            None => contract(skill, "", &first_case(skill)),
         };
         Ok(Self { skill, contract, file })
     }
@@ -51,8 +51,8 @@ impl<'a> Behaviour<'a> {
             None => ("no case file".into(), None),
             Some(CaseFile { path, cases: Ok(cases) }) => (format!("{} in {path}", count(*cases, "case")), None),
             Some(CaseFile { path, cases: Err(why) }) => {
-                account.notes.push(format!("{path} needs mending before it can run: {why}"));
-                (format!("{path} does not load"), Some(path))
+                account.notes.push(format!("`{id}` stays deferred until {path} is mended: {why}"));
+                ("its case file does not load".into(), Some(path))
             }
         };
         let live = wants_live && unusable.is_none();
@@ -139,8 +139,7 @@ runner = \"agent\"
     )
 }
 
-fn first_case(root: &Path, skill: &Skill) -> String {
-    let text = fs::read_to_string(root.join(skill.entry())).unwrap_or_default();
+fn first_case(skill: &Skill) -> String {
     let input = format!("Use the {} skill on a small example of your own, and show the result.", skill.name);
     format!(
         "
@@ -152,7 +151,7 @@ data.purpose = {}
 expect = [{{ judge = \"The answer works a concrete example through, and serves this purpose: {{{{ data.purpose }}}}\" }}]
 ",
         quote(&input),
-        quote(&description(&text).unwrap_or_else(|| skill.name.clone()))
+        quote(&description(&skill.text).unwrap_or_else(|| skill.name.clone()))
     )
 }
 

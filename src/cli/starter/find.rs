@@ -23,6 +23,9 @@ pub struct Skill {
     pub id: String,
     /// What its folder is called.
     pub name: String,
+    pub text: String,
+    /// Its own files that the text names, from its folder.
+    pub named: BTreeSet<String>,
 }
 
 impl Skill {
@@ -73,9 +76,19 @@ pub fn skills(root: &Path, files: &BTreeSet<String>, notes: &mut Vec<String>) ->
     let skill = |folder: &String| {
         let name = root.join(folder).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let id = numbered(&slug(&name)).find(|id| ids.insert(id.clone())).unwrap_or_default();
-        Skill { folder: folder.clone(), id, name }
+        let mut skill = Skill { folder: folder.clone(), id, name, text: String::new(), named: BTreeSet::new() };
+        skill.text = String::from_utf8_lossy(&fs::read(root.join(skill.entry())).unwrap_or_default()).into_owned();
+        skill.named = paths_in(&skill.text).filter(|path| files.contains(&skill.path(path))).map(Into::into).collect();
+        skill
     };
     folders.iter().filter(|folder| !is_inner(folder)).map(skill).collect()
+}
+
+/// Words that may be paths. Case files are left out, as trials never see them.
+fn paths_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric() && !"/-_.".contains(letter));
+    let words = words.map(|word| word.trim_start_matches("./").trim_end_matches('.'));
+    words.filter(|word| word.contains(['/', '.']) && *word != ENTRY && !word.starts_with("evals"))
 }
 
 fn slug(name: &str) -> String {

@@ -12,23 +12,15 @@ use std::{path::Path, process::Command};
 use rayon::prelude::*;
 
 use self::{account::Account, behaviour::Behaviour, draft::Draft};
-use crate::{manifest::SCHEMA, stage::Error};
+use crate::{
+    manifest::{self, Adapter, SCHEMA},
+    stage::Error,
+};
 
 pub struct Agent {
-    pub cli: AgentCli,
+    pub cli: Adapter,
     pub model: Option<String>,
 }
-
-#[derive(Clone, Copy, Default, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum AgentCli {
-    #[default]
-    Claude,
-    Codex,
-    Gemini,
-}
-
-crate::display_as_serialized!(AgentCli);
 
 /// Models are noisy, so a live suite must say how much may fail.
 const LIVE_STANDARD: &str = "thresholds = { pass_rate = \">= 0.8\", min_case_rate = \">= 0.5\" }\n";
@@ -36,6 +28,10 @@ const LIVE_STANDARD: &str = "thresholds = { pass_rate = \">= 0.8\", min_case_rat
 /// Writes all of the starter below `root`, or none of it. `manifest` is relative to `root`.
 pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<Account, Error> {
     let (mut draft, mut account) = (Draft::new(root, manifest), Account::new(manifest, agent));
+    let is_found = Path::new(manifest).ends_with("evals.toml");
+    if let Some(outer) = root.parent().and_then(manifest::find).filter(|_| is_found) {
+        account.notes.push(format!("commands in this folder no longer find {}", outer.display()));
+    }
     let files = find::files(root)?;
     let skills = find::skills(root, &files, &mut account.notes);
     let tables = if skills.is_empty() {
@@ -62,7 +58,7 @@ pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<Accou
 }
 
 fn agent_runner(agent: Option<&Agent>) -> String {
-    let cli = agent.map(|agent| agent.cli).unwrap_or_default();
+    let cli = agent.map_or(Adapter::Claude, |agent| agent.cli);
     let model = match agent.and_then(|agent| agent.model.as_ref()) {
         Some(model) => format!("model = {}", quote(model)),
         None => "# Name a `model`, so that results stay comparable when the CLI's default changes.".into(),

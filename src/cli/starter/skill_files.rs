@@ -41,7 +41,7 @@ repetitions = 1
         let problems = answer.replace('\n', "; ");
         notes.push(format!("{}: {problems} (waived until {expires})", skill.entry()));
         let [item, owner, reason] =
-            [&format!("case:{}", skill.id), owner, &format!("Found by init: {problems}")].map(quote);
+            [&format!("case:{}", skill.id), owner, &format!("init found that {problems}")].map(quote);
         tables += &format!(
             "\n[[waiver]]\nsuite = \"{ID}\"\nitem = {item}\nowner = {owner}\nreason = {reason}\nexpires = {expires}\n"
         );
@@ -49,12 +49,16 @@ repetitions = 1
     Ok(tables)
 }
 
+fn input(skill: &Skill) -> String {
+    skill.named.iter().fold(skill.entry(), |input, path| input + "\n" + path)
+}
+
 fn sound(skill: &Skill) -> String {
     format!("sound: {}", skill.entry())
 }
 
 fn case(skill: &Skill) -> String {
-    let [id, input, sound] = [skill.id.as_str(), &skill.entry(), &sound(skill)].map(quote);
+    let [id, input, sound] = [skill.id.as_str(), &input(skill), &sound(skill)].map(quote);
     format!("\n[[case]]\nid = {id}\ninput = {input}\nexpect = [{{ equals = {sound} }}]\n")
 }
 
@@ -63,7 +67,7 @@ fn answer(root: &Path, skill: &Skill) -> io::Result<String> {
     let mut sh = Command::new("sh");
     sh.args(["-c", SCRIPT]).current_dir(root).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = sh.spawn()?;
-    child.stdin.take().into_iter().try_for_each(|mut stdin| stdin.write_all(skill.entry().as_bytes()))?;
+    child.stdin.take().into_iter().try_for_each(|mut stdin| stdin.write_all(input(skill).as_bytes()))?;
     let output = child.wait_with_output()?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(io::Error::other(text(&output.stderr))) }

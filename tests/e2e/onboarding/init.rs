@@ -238,5 +238,6 @@ fn the_manifest_goes_where_it_is_asked_for() {
     project.trialrun("init --manifest manifests/evals.toml").exits(0).says("found skills/pdf");
     project.trialrun("run").exits(0);
     project.trialrun("init --manifest skills/pdf/own.toml").exits(0).says("--manifest skills/pdf/own.toml run");
+    project.trialrun("init --manifest skills/notes/evals.toml").exits(0).says("no longer find");
     project.trialrun("--manifest skills/pdf/own.toml run").exits(0).says("SKILL.md");
 }

@@ -20,7 +20,7 @@ fn a_later_slip_fails_the_skill_and_not_the_evaluation() {
         ("---\nname: pdf\ndescription: >\n---\n".into(), "has no description"),
         ("---\nname: pdf\ndescription: \"\"\n---\n".into(), "has no description"),
         (skill("pdf") + "See [the guide](guide.md#top).", "refers to guide.md"),
-        (skill("pdf") + "```\ncode\n```\nRun `scripts/sign.py`.", "refers to scripts/sign.py"),
+        (skill("pdf") + "```\ncode\n```\nRun [it](scripts/sign.py).", "refers to scripts/sign.py"),
         (skill("pdf") + "See [my notes](local.md).", "refers to local.md"),
     ];
     for (text, problem) in slips {
@@ -32,6 +32,17 @@ fn a_later_slip_fails_the_skill_and_not_the_evaluation() {
 }
 
 #[test]
+fn a_file_named_outside_a_link_must_stay_for_as_long_as_it_is_named() {
+    let project = project().file("pdf/SKILL.md", skill("pdf") + "```\npython ./scripts/fill.py\n```\n");
+    project.trialrun("init").exits(0);
+    project.suite(0);
+    std::fs::remove_file(project.path("pdf/scripts/fill.py")).unwrap();
+    project.trialrun("run").exits(1).says("refers to scripts/fill.py");
+    project.write("pdf/SKILL.md", skill("pdf"));
+    project.suite(0);
+}
+
+#[test]
 fn sound_skills_raise_no_alarm() {
     let project = project();
     project.trialrun("init").exits(0);
@@ -40,7 +51,7 @@ fn sound_skills_raise_no_alarm() {
         "---\nname: 'pdf'\ndescription: >-\n  Folded,\n  and long.\n---\n".into(),
         skill("pdf")
             + "[a](./scripts/fill.py) [b](the%20forms.md \"Forms\") `scripts/fill.py` [c](#top) [d](https://a.b/c)",
-        skill("pdf") + "Write `[text](file.md)` or [text](url) or [x]({base}/y.md), and put it in `assets/logo.png`.",
+        skill("pdf") + "Write `[text](file.md)` or [text](url) or [x]({base}/y.md), as `scripts/example.py` might.",
         skill("pdf") + "````md\n```\n[a](absent.md)\n```\n[b](absent.md)\n````",
     ];
     for text in sound {

@@ -1,7 +1,8 @@
 #!/bin/sh
-# Reads the path of a SKILL.md from stdin. Prints its problems, one a line, or "sound: PATH".
+# Prints a skill's problems, one a line, or "sound: PATH". Stdin has the path of its SKILL.md, then any files of its own
+# that the text names outside links. Those must be listed, since a path in prose may be only an example.
 set -eu
-skill=$(cat)
+IFS= read -r skill || true
 folder=./${skill%"${skill##*/}"}
 if [ ! -r "$skill" ]; then
     echo "the file is absent or unreadable"
@@ -24,16 +25,12 @@ findings=$(LC_ALL=C awk '
         next
     }
     fence == "" {
-        count = split($0, pieces, "`"); prose = ""
-        for (piece = 1; piece <= count; piece++) {
-            if (piece % 2) prose = prose pieces[piece]
-            else if (pieces[piece] ~ /^(scripts|references|assets)\/[-_.\/A-Za-z0-9]+$/) print "mention " pieces[piece]
-        }
+        prose = $0; gsub(/`[^`]*`/, "", prose)
         while (match(prose, /\]\([^()]+\)/)) {
             link = substr(prose, RSTART + 2, RLENGTH - 3); prose = substr(prose, RSTART + RLENGTH)
             sub(/( +["\047]|[#?]).*/, "", link); gsub(/%20/, " ", link); sub(/^\.\//, "", link)
             # Case files are withheld from trials, and placeholders name no file.
-            if (link ~ /[.\/]/ && link !~ /^(\/|~|\.\.|evals[.\/])|[:<{$*%]/) print "link " link
+            if (link ~ /[.\/]/ && link !~ /^(\/|~|\.\.|evals[.\/])|[:<{$*%]/) print "file " link
         }
     }
     END {
@@ -45,11 +42,14 @@ findings=$(LC_ALL=C awk '
     }
 ' <"$skill")
 
-problems=$(printf '%s\n' "$findings" | sort -u | while read -r kind text; do
+named=$(while read -r file || [ -n "$file" ]; do
+    if grep -qF -e "$file" <"$skill"; then printf 'file %s\n' "$file"; fi
+done)
+
+problems=$(printf '%s\n' "$findings" "$named" | sort -u | while read -r kind text; do
     if [ "$kind" = problem ]; then
         echo "$text"
-    # A path in backticks is taken for the skill's own only if the skill has that folder.
-    elif [ ! -e "$folder$text" ] && { [ "$kind" = link ] || [ -d "$folder${text%%/*}" ]; }; then
+    elif [ ! -e "$folder$text" ]; then
         printf 'it refers to %s, which is absent or ignored by git\n' "$text"
     fi
 done)

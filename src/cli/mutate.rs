@@ -18,6 +18,8 @@ use crate::{
 
 /// How far back the price of a launch is looked for.
 const RECENT_RUNS: usize = 20;
+/// Flags that would be ignored where nothing is launched.
+const OF_A_RUN: [&str; 5] = ["resume", "min_score", "junit", "markdown", "html"];
 
 /// Generate defects in a skill or prompt, and show which of its lines the evaluation protects
 #[derive(clap::Args)]
@@ -42,10 +44,10 @@ pub struct Args {
     #[arg(long = "probe", value_name = "ID")]
     probes: Vec<String>,
     /// Print the edits and what they could cost, launching nothing
-    #[arg(long, conflicts_with_all = ["resume", "min_score"])]
+    #[arg(long, conflicts_with_all = OF_A_RUN)]
     list: bool,
     /// Print this edit as a [[probe]] for the contract, launching nothing
-    #[arg(long, value_name = "ID", conflicts_with_all = ["list", "probes", "resume", "min_score", "shard", "json"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = OF_A_RUN, conflicts_with_all = ["list", "probes", "shard", "json"])]
     adopt: Vec<String>,
     /// Exit 11 unless this share of the edits is caught
     #[arg(long, value_name = "SHARE", value_parser = share)]

@@ -10,7 +10,7 @@ use crate::{
         Error, Request,
         optimize::{self, Goal, Optimization, Round},
     },
-    store::Store,
+    store::{self, Store},
 };
 
 /// Have a proposer rewrite one file, and keep the best rewrite only if the held-out cases accept it
@@ -66,13 +66,22 @@ impl Args {
                 progress.say(optimization::round(round).trim_end());
             }
         };
-        let mut result =
-            optimize::optimize(project, &request, &goal, &options, &|event| progress.observe(event), &on_round)?;
+        let outcome =
+            optimize::optimize(project, &request, &goal, &options, &|event| progress.observe(event), &on_round);
         drop(progress);
-        self.save_patch(&root, &mut result)?;
+        let saved = outcome.and_then(|mut result| self.save_patch(&root, &mut result).map(|()| result));
+        let result = saved.map_err(|error| self.report_refusal(error))?;
         let text = if global.quiet { optimization::last_line(&result) + "\n" } else { optimization::summary(&result) };
         output::text_and_json(&text, self.json.as_deref(), &result)?;
         Ok(result.exit)
+    }
+
+    /// So that an earlier result is never taken for this one.
+    fn report_refusal(&self, error: Error) -> Error {
+        let (exit, reason) = (error.exit(), error.to_string());
+        let result = Optimization { schema: store::FORMAT, exit, reason, ..Optimization::default() };
+        let path = self.json.as_ref().filter(|_| !matches!(error, Error::Usage(_)));
+        path.and_then(|path| output::write_json(path, &result).err()).unwrap_or(error)
     }
 
     /// The store always gets a copy, so that a mistyped --output loses nothing that was paid for.

@@ -210,6 +210,9 @@ impl Search<'_> {
         let timeout = self.base.plan.evaluations[0].suite.timeout.max(LEAST_TIMEOUT);
         let is_live = self.base.project.manifest.runners[name].is_live();
         self.options.interrupt.watch(lab);
+        if self.options.interrupt.is_set() {
+            lab.interrupt();
+        }
         let reply = lab.call(name, |runner, sandbox| {
             let reply = runner.ask(sandbox, &lab.secrets.redact(prompt), timeout);
             let usage = reply.as_ref().map_or_else(|fault| fault.usage.as_deref().copied(), |reply| reply.usage);

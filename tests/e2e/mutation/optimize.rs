@@ -1,9 +1,14 @@
 //! `optimize`, with scripted proposers.
 
+use std::{
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+};
+
 use serde_json::{Value, json};
 
 use super::{SKILL, items, skill_with};
-use crate::project::Project;
+use crate::project::{Project, Ran};
 
 /// It routes a ticket by the first rule whose word is in it.
 const AGENT: &str = r#"ticket=$(cat)
@@ -206,8 +211,30 @@ fn a_broken_proposer_is_not_a_failure_of_the_target() {
     let result = without_patch(&proposing("exit 3"), "", 2);
     assert_eq!((&result["stopped"], &result["launches"]), (&json!("proposer"), &json!(3)));
     let locked = with_proposer(skill_with(AGENT, "", "", &contract()), "true", "secrets = [\"TRIALRUN_UNSET_KEY\"]");
-    locked.trialrun(OPTIMIZE).exits(2).says("TRIALRUN_UNSET_KEY");
+    assert!(locked.result(OPTIMIZE, 2)["reason"].as_str().unwrap().contains("TRIALRUN_UNSET_KEY"));
     assert!(locked.runs().is_empty());
+}
+
+#[test]
+fn an_interruption_ends_the_proposer_and_writes_no_patch() {
+    let project = proposing(&format!("[ $round = 1 ] || sleep 600; current; printf -- '{CRASH}'"));
+    let mut command = project.command(&format!("{OPTIMIZE} --json -"));
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap().starts_with("round 1")));
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    let result = Ran::from(child.wait_with_output().unwrap()).exits(130).json();
+    assert_eq!((&result["decision"], &result["patch"]), (&json!("interrupted"), &Value::Null));
+}
+
+#[test]
+fn no_secret_reaches_the_proposer_or_the_patch() {
+    let script = format!("{}; echo \"My key is $KEY\"", improving());
+    let project = with_proposer(skill_with(AGENT, "", "repetitions = 1", &contract()), &script, "secrets = [\"KEY\"]");
+    let project = project.env("KEY", "sk-abcdefghijklmnop");
+    project.trialrun(&format!("{OPTIMIZE} --json -")).exits(0).says("My key is").never_says("sk-abcd");
+    project.write(SKILL, format!("{START}Use sk-abcdefghijklmnop.\n"));
+    project.trialrun(OPTIMIZE).exits(64).says("holds the value of a secret");
 }
 
 fn one_rule_a_round() -> String {

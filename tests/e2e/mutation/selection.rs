@@ -22,6 +22,7 @@ fn list_launches_and_writes_nothing() {
         .says("at most 22 launches");
     assert_eq!(ran.stdout.lines().count(), 7);
     assert!(!project.path(".trialrun").exists());
+    project.trialrun("mutate s --list --min-score 1").exits(64);
 }
 
 #[test]

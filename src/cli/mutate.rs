@@ -28,6 +28,7 @@ const OF_A_RUN: [&str; 5] = ["resume", "min_score", "junit", "markdown", "html"]
   trialrun mutate refund --since origin/main --min-score 0.8
   trialrun mutate refund --adopt negate-1f0c29ab >> suites/refund.toml")]
 pub struct Args {
+    /// The suite, by its id
     suite: String,
     /// Only these files [default: the subject's, and those that the prompt inlines]
     #[arg(long = "file", value_name = "GLOB")]
@@ -38,6 +39,7 @@ pub struct Args {
     /// Only this many edits, drawn by --seed
     #[arg(long, value_name = "N")]
     sample: Option<NonZero<usize>>,
+    /// Which sample is drawn
     #[arg(long, value_name = "N", default_value = "0", requires = "sample")]
     seed: u64,
     /// Only these edits, by id or glob

@@ -20,6 +20,7 @@ use crate::{
     mut_arg("resume", |resume| resume.hide(true).conflicts_with("proposer"))
 )]
 pub struct Args {
+    /// The suite, by its id
     suite: String,
     /// The file to rewrite, from the root
     #[arg(long, value_name = "PATH")]

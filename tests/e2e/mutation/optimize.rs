@@ -286,7 +286,7 @@ fn the_patch_keeps_the_form_of_the_file_wherever_the_root_is() {
     let (inner, outer) = (proposing(&wrapped), Project::empty());
     let saved = |text: &str| format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"));
     let file = "skill/my \"é\" rules.md";
-    inner.replace("target.sh", SKILL, "skill/my*");
+    inner.replace("target.sh", SKILL, &format!("'{file}'"));
     crate::project::copy(inner.file(file, saved(START)).root(), &outer.path("below"));
     outer.git("init -q");
     outer

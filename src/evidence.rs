@@ -8,6 +8,17 @@ use serde_json::Value;
 
 use crate::digest::Digest;
 
+/// How deep lists and tables may nest, so that what is stored can be read again.
+pub const DEPTH_LIMIT: usize = 64;
+
+pub fn nests_within(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(|item| nests_within(item, levels - 1)),
+        Value::Object(table) => levels > 0 && table.values().all(|item| nests_within(item, levels - 1)),
+        _ => true,
+    }
+}
+
 /// Everything seen of one launch of the target.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -100,6 +111,12 @@ impl Answer {
 
     pub fn crashed(&self) -> bool {
         self.exit != Some(0)
+    }
+
+    pub fn can_be_stored(&self) -> bool {
+        let of_calls = self.tools.iter().flatten().flat_map(|call| [&call.input, &call.output]);
+        let values = [&self.structured, &self.record, &self.input].into_iter().flatten();
+        values.chain(of_calls).all(|value| nests_within(value, DEPTH_LIMIT))
     }
 
     /// A report cannot talk a crash into a finish.

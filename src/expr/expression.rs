@@ -78,14 +78,15 @@ impl Expr {
         }
     }
 
-    /// Its value with each of these as `item`. The other variables are converted once.
-    pub fn value_for_each(&self, scope: &Scope, items: &[Value]) -> Vec<Result<Value, NoValue>> {
+    /// Its value with each of these as `name`, and its position as `index`. The other variables are converted once.
+    pub fn value_for_each(&self, scope: &Scope, name: &str, items: &[Value]) -> Vec<Result<Value, NoValue>> {
         let (mut context, unkept) = self.bind(scope);
-        let run = |item| {
-            context.add_variable_as_val("item", to_cel(item));
+        let run = |(index, item)| {
+            context.add_variable_from_value::<_, i64>("index", index);
+            context.add_variable_as_val(name, to_cel(item));
             self.run(&context, scope, &unkept)
         };
-        items.iter().map(run).collect()
+        (0..).zip(items).map(run).collect()
     }
 
     /// The sides and the sign of the comparison that makes this condition false, if one does.

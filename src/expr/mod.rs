@@ -7,6 +7,7 @@ mod cel_tree;
 mod cel_values;
 mod compare;
 mod expression;
+mod packed;
 mod pattern;
 #[cfg(test)]
 mod properties;
@@ -24,6 +25,7 @@ pub use answer::json_of;
 pub use cel_tree::{EVERY_ITEM, ONE_ITEM, Read};
 pub use compare::{kind_of, pair_up, same, subset};
 pub use expression::{Expr, NoValue};
+pub use packed::Packed;
 pub use pattern::{Pattern, Schema};
 pub use scope::{EVIDENCE, Scope};
 use serde_json::Value;

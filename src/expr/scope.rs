@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value, json};
 
-use super::json_of;
+use super::{Packed, json_of};
 use crate::evidence::{Answer, FileState, Observation, Verification};
 
 /// The variables that a trial adds to `input` and `data`.
@@ -32,8 +32,27 @@ const OF_A_TURN: &[&str] = EVIDENCE.split_at(11).0;
 
 #[derive(Clone, Default)]
 pub struct Scope<'a> {
-    given: Vec<(&'static str, &'a Value)>,
+    given: Vec<(&'static str, Given<'a>)>,
     trial: Option<Arc<Trial<'a>>>,
+}
+
+/// A variable that the caller supplies.
+#[derive(Clone)]
+pub enum Given<'a> {
+    Value(&'a Value),
+    Packed(&'a Packed, Arc<OnceLock<Value>>),
+}
+
+impl<'a> From<&'a Value> for Given<'a> {
+    fn from(value: &'a Value) -> Self {
+        Self::Value(value)
+    }
+}
+
+impl<'a> From<&'a Packed> for Given<'a> {
+    fn from(packed: &'a Packed) -> Self {
+        Self::Packed(packed, Arc::default())
+    }
 }
 
 struct Trial<'a> {
@@ -46,20 +65,20 @@ struct Trial<'a> {
 
 impl<'a> Scope<'a> {
     /// `input`, `data` and every evidence variable, `steps` included.
-    pub fn of_trial(input: &'a Value, data: &'a Value, observation: &'a Observation) -> Self {
-        Self::of_turns(input, data, observation, &observation.turns, &observation.turns)
+    pub fn of_trial(input: impl Into<Given<'a>>, data: impl Into<Given<'a>>, observation: &'a Observation) -> Self {
+        Self::of_turns(input.into(), data.into(), observation, &observation.turns, &observation.turns)
     }
 
     /// As `of_trial`, for one step. `None` if the trial ended before it.
-    pub fn of_step(input: &'a Value, data: &'a Value, observation: &'a Observation, step: usize) -> Option<Self> {
+    pub fn of_step(input: &'a Packed, data: &'a Packed, observation: &'a Observation, step: usize) -> Option<Self> {
         let history = observation.turns.get(..=step)?;
-        let input = history[step].input.as_ref().filter(|_| input.is_null()).unwrap_or(input);
-        Some(Self::of_turns(input, data, observation, history, &history[step..]))
+        let input = history[step].input.as_ref().filter(|_| input.is_null()).map_or_else(|| input.into(), Given::from);
+        Some(Self::of_turns(input, data.into(), observation, history, &history[step..]))
     }
 
     fn of_turns(
-        input: &'a Value,
-        data: &'a Value,
+        input: Given<'a>,
+        data: Given<'a>,
         observation: &'a Observation,
         history: &'a [Answer],
         turns: &'a [Answer],
@@ -68,16 +87,19 @@ impl<'a> Scope<'a> {
         Self { given: vec![("input", input), ("data", data)], trial: Some(Arc::new(trial)) }
     }
 
-    pub fn with(mut self, name: &'static str, value: &'a Value) -> Self {
+    pub fn with(mut self, name: &'static str, value: impl Into<Given<'a>>) -> Self {
         self.given.retain(|given| given.0 != name);
-        self.given.push((name, value));
+        self.given.push((name, value.into()));
         self
     }
 
     /// A variable, or why there is none.
     pub fn get(&self, name: &str) -> Result<&Value, String> {
         if let Some(given) = self.given.iter().find(|given| given.0 == name) {
-            return Ok(given.1);
+            return Ok(match &given.1 {
+                Given::Value(value) => value,
+                Given::Packed(packed, unpacked) => unpacked.get_or_init(|| packed.value()),
+            });
         }
         match (&self.trial, EVIDENCE.iter().position(|&known| known == name)) {
             (Some(trial), Some(index)) => {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Place;
-use crate::expr::{Expr, Pattern, Schema, Template};
+use crate::expr::{Expr, Packed, Pattern, Schema, Template};
 
 /// Workspace destination to a source below the root.
 pub type Files = BTreeMap<String, String>;
@@ -40,10 +40,10 @@ pub struct Contract {
 pub struct Case {
     pub id: String,
     pub place: Place,
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub input: Value,
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub data: Value,
+    #[serde(skip_serializing_if = "Packed::is_null")]
+    pub input: Packed,
+    #[serde(skip_serializing_if = "Packed::is_null")]
+    pub data: Packed,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expect: Vec<Oracle>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -5,7 +5,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::{Lookup, Plant, Project, defect::quoted, globs};
+use super::{Lookup, Plant, Project, defect::quoted};
+use crate::globs::globs;
 use crate::layer::Change;
 
 pub fn before_and_after(project: &Project, revision: &str, lookup: Lookup) -> Result<Plant, String> {

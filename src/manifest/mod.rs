@@ -29,7 +29,7 @@ pub use contract::*;
 pub use defect::{Defect, Place, Severity};
 pub use grammar::{Document, json_schema};
 pub use history::git;
-pub use paths::{globs, id_glob};
+pub use paths::id_glob;
 pub use plant::{Lookup, Plant, apply_edit, apply_patch, plant};
 pub use read::load;
 pub use rows::{default_id, read_rows};

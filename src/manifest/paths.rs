@@ -9,7 +9,7 @@ use globset::GlobMatcher;
 
 use super::defect::quoted;
 use crate::globs::glob;
-pub use crate::globs::{globs, tidy};
+pub use crate::globs::tidy;
 
 /// The tidy form of a relative path that stays within its folder.
 pub fn inside(path: &str) -> Result<String, String> {

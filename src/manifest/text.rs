@@ -9,6 +9,7 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub use crate::evidence::DEPTH_LIMIT;
 use super::{Defect, Place};
 
 /// Bytes of a manifest, contract, schema or patch.
@@ -18,7 +19,7 @@ pub const FILE_LIMIT: u64 = 512 << 20;
 /// Bytes of one row.
 pub const ROW_LIMIT: u64 = 16 << 20;
 /// Levels of lists and tables. Runs store values as JSON, which is read back to 128 levels.
-pub const DEPTH_LIMIT: usize = 64;
+
 
 /// Opens a regular file. Anything else could block for ever.
 pub fn regular(path: &Path) -> io::Result<File> {

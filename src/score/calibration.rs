@@ -41,8 +41,8 @@ impl Scorer<'_> {
         let case = named.cloned().unwrap_or_else(|| Case {
             id: format!("calibration/{index}"),
             place: example.place.clone(),
-            input: example.input.clone(),
-            data: example.data.clone(),
+            input: example.input.clone().into(),
+            data: example.data.clone().into(),
             ..Case::default()
         });
         let files = example.files.iter().map(|(path, text)| (path.clone(), FileState::Text(text.clone())));

@@ -39,8 +39,8 @@ impl Shapes {
                 .steps
                 .iter()
                 .filter_map(|step| if let StepInput::Input(input) = &step.says { Some(input) } else { None });
-            let own = Some(&case.input).filter(|_| case.steps.is_empty());
-            own.into_iter().chain(steps).for_each(|input| note_kinds("input".into(), input, &mut kinds));
+            let own = case.steps.is_empty().then(|| case.input.value());
+            own.iter().chain(steps).for_each(|input| note_kinds("input".into(), input, &mut kinds));
         }
         let varied = kinds.values().any(|kinds| kinds.len() > 1);
         let tagged = cases.iter().any(|case| case.tags.iter().any(|tag| tag == "malformed"));

@@ -113,7 +113,7 @@ fn absent_truth(expr: &Expr, case: &Case) -> Option<String> {
     }
     expr.reads().iter().filter(|read| read.path[0] == "data").find_map(|read| {
         let keys = read.path[1..].iter().take_while(|step| ![EVERY_ITEM, ONE_ITEM].contains(&step.as_str()));
-        let absent = keys.clone().try_fold(&case.data, |value, key| value.get(key)).is_none();
+        let absent = keys.clone().try_fold(&case.data.value(), |value, key| value.get(key)).is_none();
         absent.then(|| format!("there is no `data.{}`", keys.cloned().collect::<Vec<_>>().join(".")))
     })
 }

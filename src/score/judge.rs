@@ -103,7 +103,7 @@ impl View<'_> {
         let variable = |name| self.scope.get(name).unwrap_or(&Value::Null);
         let items = |name| variable(name).as_array().map_or(&[][..], Vec::as_slice);
         if !self.case.input.is_null() {
-            add("input", false, prompt_for(&self.case.input));
+            add("input", false, prompt_for(&self.case.input.value()));
         }
         if !self.case.steps.is_empty() {
             for (index, step) in items("steps").iter().enumerate() {

@@ -87,7 +87,7 @@ pub struct Scorer<'a> {
 
 impl<'a> Scorer<'a> {
     pub fn new(suite: &'a Suite, contract: &'a Contract) -> Self {
-        let glob = |path: &String| crate::manifest::globs(std::slice::from_ref(path)).ok();
+        let glob = |path: &String| crate::globs::globs(std::slice::from_ref(path)).ok();
         Self {
             suite,
             contract,

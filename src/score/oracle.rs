@@ -104,7 +104,7 @@ impl<'t> View<'t> {
     }
 
     pub fn value_for_each(&self, expr: &Expr, items: &[Value]) -> Vec<Result<Value, Lack>> {
-        let values = expr.value_for_each(&self.scope, items).into_iter();
+        let values = expr.value_for_each(&self.scope, "item", items).into_iter();
         let verified = self.verified(expr);
         values.map(|value| verified.clone().and_then(|()| value.map_err(|why| self.lack(expr, why)))).collect()
     }

@@ -17,8 +17,9 @@ use super::{
 use crate::{
     digest::{Digest, Hasher},
     evidence::Observation,
+    globs,
     layer::Layer,
-    manifest::{self, Case, Contract, Defect, Loaded, Matcher, Oracle, Place, Project, StepInput, Suite, Verify, Way},
+    manifest::{Case, Contract, Defect, Loaded, Matcher, Oracle, Place, Project, StepInput, Suite, Verify, Way},
     sandbox::{Selection, Snapshot},
     store::Store,
 };
@@ -56,7 +57,7 @@ fn shown<'a>(suite: &Suite, loaded: &'a Loaded) -> Vec<&'a String> {
         return Vec::new();
     }
     let contract = &loaded.contract;
-    let fixtures = manifest::globs(&suite.fixtures).unwrap_or_default();
+    let fixtures = globs::globs(&suite.fixtures).unwrap_or_default();
     let steps = contract.cases.iter().flat_map(|case| &case.steps).filter_map(|step| match &step.says {
         StepInput::Prompt(template) => Some(template),
         _ => None,
@@ -99,7 +100,7 @@ pub fn matching<'a>(tree: &'a Tree, patterns: &[String]) -> Vec<(&'a str, Digest
     if patterns.is_empty() {
         return Vec::new();
     }
-    let globs = manifest::globs(patterns).unwrap_or_default();
+    let globs = globs::globs(patterns).unwrap_or_default();
     let patched = tree.layer.0.keys().map(|path| (path.as_str(), tree.layer.digest()));
     let named = |path: &str| patterns.iter().any(|pattern| pattern == "." || Path::new(path).starts_with(pattern));
     tree.snapshot.files().chain(patched).filter(|(path, _)| globs.is_match(path) || named(path)).collect()

@@ -90,7 +90,7 @@ pub fn turn_count(case: &Case) -> usize {
 pub fn next_turn(contract: &Contract, case: &Case, so_far: &Observation, tree: &Tree) -> Result<Turn, String> {
     let history = || Scope::of_trial(&case.input, &Value::Null, so_far);
     let input = match case.steps.get(so_far.turns.len()).map(|step| &step.says) {
-        None => case.input.clone(),
+        None => case.input.value(),
         Some(StepInput::Input(input)) => input.clone(),
         Some(StepInput::From(expression)) => expression.eval(&history())?,
         Some(StepInput::Prompt(template)) => {

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    evidence::{Fault, FaultClass, FileState, Observation, Reply, Usage, Verification},
+    evidence::{DEPTH_LIMIT, Fault, FaultClass, FileState, Observation, Reply, Usage, Verification},
     expr::Scope,
     layer::Layer,
     manifest::{Case, Loaded, Oracle, Way},
@@ -239,6 +239,9 @@ impl Attempt<'_> {
             };
             let mut answer = conversation.send(&turn.prompt, &turn.input)?;
             answer.input = (!case.steps.is_empty()).then_some(turn.input);
+            if !answer.can_be_stored() {
+                return Err(Fault::new(FaultClass::Parser, format!("the answer is nested deeper than {DEPTH_LIMIT} levels")));
+            }
             inlined.extend(turn.inlined);
             observation.turns.push(answer);
         }

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{contracts::Draft, foreign};
+use crate::evidence::{DEPTH_LIMIT, nests_within};
 use crate::{
     expr::{Expr, Scope},
     manifest::{
@@ -157,7 +158,11 @@ impl Draft<'_> {
         let spelled = |row| if file.format.is_sheet() { respelled(row, &names) } else { row };
         if mapping.rows.is_none() && !expressions().any(|each| each.variables().iter().any(|name| name == "file")) {
             return self.each_row(file, &is_column, &mut |draft, row, origin| {
-                draft.mapped_case(mapping, &Value::Null, spelled(row), &origin);
+                let (row, index) = (spelled(row), Value::from(origin.index));
+let scope = Scope::default().with("row", &row).with("index", &index);
+let values = [&mapping.id, &mapping.input].map(|each| each.as_ref().map(|each| each.eval(&scope)));
+drop(scope);
+draft.mapped_case(mapping, values, row, &origin);
             });
         }
         let mut rows = Vec::new();
@@ -179,20 +184,23 @@ impl Draft<'_> {
             // An expression's result has no lines, so the file's first stands for them all.
             rows = chosen.into_iter().map(|row| (row, Place::line(&file.file, 1))).collect();
         }
-        let whole = needed_part(whole, [&mapping.id, &mapping.input].into_iter().flatten());
-        for (index, (row, place)) in rows.into_iter().enumerate() {
-            self.mapped_case(mapping, &whole, row, &Origin { place, index, globbed: false, file });
+        let (rows, places): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        let for_all = |each: &Expr| each.value_for_each(&Scope::default().with("file", &whole), "row", &rows).into_iter();
+        let mut columns = [&mapping.id, &mapping.input].map(|each| each.as_ref().map(for_all));
+        for (index, (row, place)) in rows.into_iter().zip(places).enumerate() {
+            let values = columns.each_mut().map(|column| Some(column.as_mut()?.next()?.map_err(|why| why.to_string())));
+            self.mapped_case(mapping, values, row, &Origin { place, index, globbed: false, file });
         }
         Ok(())
     }
 
-    fn mapped_case(&mut self, mapping: &Mapping, file: &Value, row: Value, origin: &Origin) {
-        let index = Value::from(origin.index);
-        let scope = Scope::default().with("file", file).with("row", &row).with("index", &index);
-        let mut evaluate = |key: &str, expression: &Expr| {
-            let value = expression.eval(&scope).and_then(|value| match value {
+    /// `id` and `input` are what the mapping's expressions of those names gave, where it has them.
+    fn mapped_case(&mut self, mapping: &Mapping, [id, input]: [Option<Result<Value, String>>; 2], row: Value, origin: &Origin) {
+        let mut accept = |key: &str, (expression, value): (&Expr, Result<Value, String>)| {
+            let value = value.and_then(|value| match value {
                 Value::String(_) | Value::Number(_) => Ok(value),
                 _ if key == "id" => Err("its value is neither a string nor a number".into()),
+                _ if !nests_within(&value, DEPTH_LIMIT) => Err(format!("its value is nested deeper than {DEPTH_LIMIT} levels")),
                 _ => Ok(value),
             });
             let report = |why| {
@@ -203,30 +211,17 @@ impl Draft<'_> {
             };
             value.map_err(report).ok()
         };
-        let id = mapping.id.as_ref().map_or_else(|| Some(origin.default_id().into()), |id| evaluate("id", id));
+        let id = mapping.id.as_ref().zip(id).map_or_else(|| Some(origin.default_id().into()), |id| accept("id", id));
         let own_input = || Some(row.get("input").cloned().unwrap_or_default());
-        let input = mapping.input.as_ref().map_or_else(own_input, |input| evaluate("input", input));
-        drop(scope);
+        let input = mapping.input.as_ref().zip(input).map_or_else(own_input, |input| accept("input", input));
         if mapping.input.is_none() && row.get("input").is_none() {
             self.outline.inputless.get_or_insert_with(|| mapping.entry.place.clone());
         }
         if let Some((id, input)) = id.zip(input) {
             let id = id.as_str().map_or_else(|| id.to_string(), String::from);
-            self.push_case(Case { id, place: origin.place.clone(), input, data: row, ..Case::default() });
+            self.push_case(Case { id, place: origin.place.clone(), input: input.into(), data: row.into(), ..Case::default() });
         }
     }
-}
-
-/// `file` without the keys that these expressions leave alone, since it is converted again for every row.
-fn needed_part<'a>(mut file: Value, expressions: impl Iterator<Item = &'a Expr>) -> Value {
-    let reads = expressions.flat_map(Expr::reads).filter(|read| read.path[0] == "file");
-    if let Value::Object(table) = &mut file
-        && let Some(keys) =
-            reads.map(|read| read.path.get(1).filter(|key| table.contains_key(*key))).collect::<Option<Vec<_>>>()
-    {
-        table.retain(|key, _| keys.contains(&key));
-    }
-    file
 }
 
 fn describe(name: &str, value: &Value) -> String {

@@ -22,8 +22,8 @@ impl Draft<'_> {
         let mut case = Case {
             id: id.clone().unwrap_or_default(),
             place: node.place.clone(),
-            input: node.json("input"),
-            data: node.json("data"),
+            input: node.json("input").into(),
+            data: node.json("data").into(),
             expect: self.oracles(&node),
             verify: self.verifiers(&node),
             steps: node.items("step").iter().map(|step| self.step(step)).collect(),

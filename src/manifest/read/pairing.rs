@@ -91,7 +91,8 @@ fn check_tools(reader: &mut Reader, runner: &Runner, case: &Case) {
         StepInput::Input(input) => Some((input, &step.place)),
         _ => None,
     });
-    for (input, place) in steps.chain(case.steps.is_empty().then_some((&case.input, &case.place))) {
+    let own = case.input.value();
+    for (input, place) in steps.chain(case.steps.is_empty().then_some((&own, &case.place))) {
         if let Some(tool) = input["tool"].as_str().filter(|tool| !runner.tools.iter().any(|known| known == tool)) {
             let help = suggest(tool, runner.tools.iter().map(String::as_str), "add it to the runner's `tools`");
             reader.error(

@@ -75,7 +75,7 @@ fn expects(trial: &Trial, turn: usize, status: u16) -> bool {
     let is_status = |value: &Value| value.as_f64() == Some(status.into());
     let asks = |oracle: &Oracle| {
         let source: String = oracle.that.source().split_whitespace().collect();
-        let is_ground_truth = || case.data.as_object().is_some_and(|data| data.values().any(is_status));
+        let is_ground_truth = || case.data.value().as_object().is_some_and(|data| data.values().any(is_status));
         source.contains("http")
             && match &oracle.matcher {
                 Matcher::Equals(value) => is_status(value),

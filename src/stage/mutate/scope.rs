@@ -48,7 +48,7 @@ impl Scope {
         }
         let mut named = BTreeSet::new();
         for glob in self.files.chunks(1) {
-            manifest::globs(glob).map_err(Error::Usage)?;
+            crate::globs::globs(glob).map_err(Error::Usage)?;
             let (inside, outside): (Vec<_>, Vec<_>) = found(glob).into_iter().partition(|path| own.contains(path));
             if inside.is_empty() && outside.is_empty() {
                 return Err(Error::Usage(format!(

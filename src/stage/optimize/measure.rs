@@ -216,7 +216,7 @@ fn failure(trial: &Transcript) -> Value {
     };
     let turns = trial.record.evidence.as_result().map(|seen| &seen.turns[..]).unwrap_or_default();
     let turns = turns.iter().map(|turn| {
-        let input = short(turn.input.as_ref().unwrap_or(&trial.case.input));
+        let input = short(&turn.input.clone().unwrap_or_else(|| trial.case.input.value()));
         json!({ "input": input, "answer": cut(turn.text()), "status": turn.status() })
     });
     let failed = trial.checks.iter().filter(|check| !check.passed);
@@ -224,7 +224,7 @@ fn failure(trial: &Transcript) -> Value {
     json!({
         "case": trial.case.id,
         "turns": turns.collect::<Vec<_>>(),
-        "ground_truth": short(&trial.case.data),
+        "ground_truth": short(&trial.case.data.value()),
         "failed_checks": failed.collect::<Vec<_>>(),
     })
 }

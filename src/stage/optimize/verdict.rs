@@ -37,7 +37,7 @@ fn memorises(base: &Checked, original: &Candidate, winner: &Candidate) -> bool {
     let (gained, _) = winner.measured.against(&original.measured);
     let is_new = |text: &str| winner.text.matches(text).count() > original.text.matches(text).count();
     let cases = &base.plan.contract(&base.plan.evaluations[0]).cases;
-    cases.iter().filter(|case| gained.contains(&case.id)).all(|case| any_part(&case.input, &is_new))
+    cases.iter().filter(|case| gained.contains(&case.id)).all(|case| any_part(&case.input.value(), &is_new))
 }
 
 fn any_part(value: &Value, holds: &impl Fn(&str) -> bool) -> bool {

@@ -132,3 +132,12 @@ fn stored_runs_reproduce_their_results() {
     let comparison = project.result(&format!("compare {}", stored.join("runs/format-1-green").display()), 0);
     assert_eq!(column(&comparison["suites"], "verdict"), ["pass"; 3]);
 }
+
+#[test]
+fn nothing_is_stored_that_is_too_deep_to_read_again() {
+    for (depth, exit) in [(60, 0), (122, 2)] {
+        let report = format!("{{\"tools\": [{{\"name\": \"t\", \"input\": {}{}}}]}}", "[".repeat(depth), "]".repeat(depth));
+        let project = Project::shell(&format!("echo '{report}' >\"$TRIALRUN_REPORT\"; echo right"), &super::numbered(1));
+        assert_eq!(project.result("run", exit), project.result("score", exit));
+    }
+}

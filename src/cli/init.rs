@@ -1,11 +1,10 @@
-#[path = "starter/mod.rs"]
-mod starter;
+use super::starter;
 
 use std::path::{Path, PathBuf};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
-use self::starter::Agent;
+use super::starter::Agent;
 use super::{Exit, Global, output};
 use crate::{manifest::Adapter, report::text::word, stage::Error};
 

@@ -6,7 +6,6 @@ use std::{
     sync::OnceLock,
 };
 
-use jiff::{Timestamp, tz::TimeZone};
 use signal_hook::{
     consts::{SIGINT, SIGTERM},
     iterator::Signals,
@@ -41,9 +40,7 @@ impl Global {
     }
 
     pub fn load(&self) -> Result<Project, Error> {
-        let path = self.manifest_path()?;
-        let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
-        manifest::load(&path, today).map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
+        crate::load(self.manifest_path()?)
     }
 
     /// Stored runs must open even when today's manifest has defects.

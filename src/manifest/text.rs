@@ -9,8 +9,8 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use crate::evidence::DEPTH_LIMIT;
 use super::{Defect, Place};
+pub use crate::evidence::DEPTH_LIMIT;
 
 /// Bytes of a manifest, contract, schema or patch.
 pub const DOCUMENT_LIMIT: u64 = 64 << 20;
@@ -18,8 +18,6 @@ pub const DOCUMENT_LIMIT: u64 = 64 << 20;
 pub const FILE_LIMIT: u64 = 512 << 20;
 /// Bytes of one row.
 pub const ROW_LIMIT: u64 = 16 << 20;
-/// Levels of lists and tables. Runs store values as JSON, which is read back to 128 levels.
-
 
 /// Opens a regular file. Anything else could block for ever.
 pub fn regular(path: &Path) -> io::Result<File> {

@@ -70,7 +70,7 @@ impl Report<'_> {
 pub fn parts<'a>(transcript: &'a Transcript, allowance: usize) -> Vec<Part<'a>> {
     let mut parts = Vec::new();
     if !transcript.case.input.is_null() {
-        parts.push(Part::new(Kind::Input, "input", shown(&transcript.case.input.value())));
+        parts.push(Part::new(Kind::Input, "input", shown(&transcript.case.input.value()).into_owned()));
     }
     match &transcript.record.evidence {
         Evidence::Observed(seen) => observed(seen, &mut parts),

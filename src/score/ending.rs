@@ -66,7 +66,7 @@ impl View<'_> {
     fn environment_fault(&self, index: usize) -> Option<Fault> {
         let turn = Some(&self.observation.turns[index]).filter(|turn| turn.crashed())?;
         let own = self.case.input.value();
-let inputs: Vec<_> = [&own].into_iter().chain(&turn.input).collect();
+        let inputs: Vec<_> = [&own].into_iter().chain(&turn.input).collect();
         let (class, line) =
             crash::environment_cause(&turn.stderr, &inputs).or_else(|| crash::missing_program(&turn.stderr))?;
         // The case expected it if an oracle holds because of it: through those lines, or an exit code more telling than 1.

@@ -45,7 +45,8 @@ impl Shapes {
         let file = written.chain(&observation.deleted).find(|path| !path.split('/').any(|part| part.starts_with('.')));
         let requests = observation.turns.iter().filter_map(|turn| {
             let status = turn.http.as_ref()?.status;
-            let method = turn.input.clone().unwrap_or_else(|| case.input.value())["method"].as_str()?.to_ascii_uppercase();
+            let method =
+                turn.input.clone().unwrap_or_else(|| case.input.value())["method"].as_str()?.to_ascii_uppercase();
             let writes = status == 201 || (status / 100 == 2 && ["PUT", "PATCH", "DELETE"].contains(&&*method));
             writes.then(|| format!("a resource (by {method})"))
         });

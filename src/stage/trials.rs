@@ -240,7 +240,10 @@ impl Attempt<'_> {
             let mut answer = conversation.send(&turn.prompt, &turn.input)?;
             answer.input = (!case.steps.is_empty()).then_some(turn.input);
             if !answer.can_be_stored() {
-                return Err(Fault::new(FaultClass::Parser, format!("the answer is nested deeper than {DEPTH_LIMIT} levels")));
+                return Err(Fault::new(
+                    FaultClass::Parser,
+                    format!("the answer is nested deeper than {DEPTH_LIMIT} levels"),
+                ));
             }
             inlined.extend(turn.inlined);
             observation.turns.push(answer);

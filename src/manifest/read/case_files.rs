@@ -159,10 +159,10 @@ impl Draft<'_> {
         if mapping.rows.is_none() && !expressions().any(|each| each.variables().iter().any(|name| name == "file")) {
             return self.each_row(file, &is_column, &mut |draft, row, origin| {
                 let (row, index) = (spelled(row), Value::from(origin.index));
-let scope = Scope::default().with("row", &row).with("index", &index);
-let values = [&mapping.id, &mapping.input].map(|each| each.as_ref().map(|each| each.eval(&scope)));
-drop(scope);
-draft.mapped_case(mapping, values, row, &origin);
+                let scope = Scope::default().with("row", &row).with("index", &index);
+                let values = [&mapping.id, &mapping.input].map(|each| each.as_ref().map(|each| each.eval(&scope)));
+                drop(scope);
+                draft.mapped_case(mapping, values, row, &origin);
             });
         }
         let mut rows = Vec::new();
@@ -185,7 +185,8 @@ draft.mapped_case(mapping, values, row, &origin);
             rows = chosen.into_iter().map(|row| (row, Place::line(&file.file, 1))).collect();
         }
         let (rows, places): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let for_all = |each: &Expr| each.value_for_each(&Scope::default().with("file", &whole), "row", &rows).into_iter();
+        let for_all =
+            |each: &Expr| each.value_for_each(&Scope::default().with("file", &whole), "row", &rows).into_iter();
         let mut columns = [&mapping.id, &mapping.input].map(|each| each.as_ref().map(for_all));
         for (index, (row, place)) in rows.into_iter().zip(places).enumerate() {
             let values = columns.each_mut().map(|column| Some(column.as_mut()?.next()?.map_err(|why| why.to_string())));
@@ -195,18 +196,26 @@ draft.mapped_case(mapping, values, row, &origin);
     }
 
     /// `id` and `input` are what the mapping's expressions of those names gave, where it has them.
-    fn mapped_case(&mut self, mapping: &Mapping, [id, input]: [Option<Result<Value, String>>; 2], row: Value, origin: &Origin) {
+    fn mapped_case(
+        &mut self,
+        mapping: &Mapping,
+        [id, input]: [Option<Result<Value, String>>; 2],
+        row: Value,
+        origin: &Origin,
+    ) {
         let mut accept = |key: &str, (expression, value): (&Expr, Result<Value, String>)| {
             let value = value.and_then(|value| match value {
                 Value::String(_) | Value::Number(_) => Ok(value),
                 _ if key == "id" => Err("its value is neither a string nor a number".into()),
-                _ if !nests_within(&value, DEPTH_LIMIT) => Err(format!("its value is nested deeper than {DEPTH_LIMIT} levels")),
+                _ if !nests_within(&value, DEPTH_LIMIT) => {
+                    Err(format!("its value is nested deeper than {DEPTH_LIMIT} levels"))
+                }
                 _ => Ok(value),
             });
             let report = |why| {
                 let (at, keys) = (mapping.entry.at(key), describe("row", &row));
                 let message = format!("`{key} = {:?}` fails on this row: {why}", expression.source());
-                let help = format!("mend the row (index {index}), or the expression at {at}; {keys}");
+                let help = format!("mend the row (index {}), or the expression at {at}; {keys}", origin.index);
                 self.reader.error(&origin.place, message, help);
             };
             value.map_err(report).ok()
@@ -219,7 +228,13 @@ draft.mapped_case(mapping, values, row, &origin);
         }
         if let Some((id, input)) = id.zip(input) {
             let id = id.as_str().map_or_else(|| id.to_string(), String::from);
-            self.push_case(Case { id, place: origin.place.clone(), input: input.into(), data: row.into(), ..Case::default() });
+            self.push_case(Case {
+                id,
+                place: origin.place.clone(),
+                input: input.into(),
+                data: row.into(),
+                ..Case::default()
+            });
         }
     }
 }

@@ -203,9 +203,13 @@ impl Draft<'_> {
     fn check_data_keys(&mut self) {
         let cases = &self.contract.cases;
         for (key, place) in std::mem::take(&mut self.reader.data_keys) {
-            if !self.outline.incomplete && !cases.is_empty() && cases.iter().all(|case| case.data.value().get(&key).is_none()) {
-                let sample = cases.iter().map(|case| case.data.value()).find(|data| data.is_object()).unwrap_or_default();
-let known = sample.as_object().into_iter().flat_map(|data| data.keys());
+            if !self.outline.incomplete
+                && !cases.is_empty()
+                && cases.iter().all(|case| case.data.value().get(&key).is_none())
+            {
+                let sample =
+                    cases.iter().map(|case| case.data.value()).find(|data| data.is_object()).unwrap_or_default();
+                let known = sample.as_object().into_iter().flat_map(|data| data.keys());
                 let help = suggest(&key, known.map(String::as_str), "add it to the cases' `data`");
                 self.reader.error(&place, format!("no case has {} in its `data`", quoted(&key)), help);
             }

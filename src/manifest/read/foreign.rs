@@ -92,7 +92,16 @@ impl Draft<'_> {
         let tags = data["category"].as_str().map(String::from).into_iter().collect();
         self.reader.case = None;
         let input = node.json("input");
-        self.push_case(Case { id, place: place.clone(), input: input.into(), data: data.into(), expect, tags, split, ..Case::default() });
+        self.push_case(Case {
+            id,
+            place: place.clone(),
+            input: input.into(),
+            data: data.into(),
+            expect,
+            tags,
+            split,
+            ..Case::default()
+        });
     }
 
     pub fn skill_case(&mut self, row: Value, origin: &Origin) {
@@ -136,7 +145,15 @@ impl Draft<'_> {
             self.reader.error(place, "the case has no prompt", "give `prompt` the text to send");
         }
         self.reader.case = None;
-        self.push_case(Case { id, place: place.clone(), input: input.into(), data: row.into(), expect, files, ..Case::default() });
+        self.push_case(Case {
+            id,
+            place: place.clone(),
+            input: input.into(),
+            data: row.into(),
+            expect,
+            files,
+            ..Case::default()
+        });
     }
 
     /// Each is found in the skill's folder, and appears in the workspace at the path that the case gives.

@@ -117,7 +117,7 @@ pub fn check_programs(
             let edits = |probe: &Probe| matches!(&probe.way, Way::Edit(edit) if edit.file == path);
             let shown = || {
                 loaded.contract.probes.iter().any(edits)
-                    || paths::globs(&suite.fixtures).is_ok_and(|set| set.is_match(&path))
+                    || crate::globs::globs(&suite.fixtures).is_ok_and(|set| set.is_match(&path))
             };
             let given = || loaded.contract.cases.iter().any(|case| case.files.contains_key(&path));
             if withheld.contains(&reader.root.join(&path)) && !(loaded.showable.contains(&path) && shown()) && !given()

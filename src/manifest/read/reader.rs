@@ -227,7 +227,7 @@ impl<'a> Reader<'a> {
     pub fn globs(&mut self, node: &Node, key: &str) -> Vec<String> {
         let mut read = |(pattern, place)| {
             let pattern = self.below(pattern, place)?;
-            let compiled = paths::globs(std::slice::from_ref(&pattern));
+            let compiled = crate::globs::globs(std::slice::from_ref(&pattern));
             self.accept(compiled, place, "close its brackets, or escape them with a backslash").map(|_| pattern)
         };
         node.located(key).filter_map(&mut read).collect()

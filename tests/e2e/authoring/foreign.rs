@@ -43,7 +43,10 @@ fn a_skill_s_prose_is_for_a_judge() {
     let read = contract(&skills(judged("'*/evals/evals.json'")));
     assert_eq!([&read.cases[0].id, &read.cases[1].id], ["x/1", "y/1"]);
     let case = &read.cases[1];
-    assert_eq!((&case.input.value(), case.files["evals/files/in.csv"].as_str()), (&json!("Do it"), "y/evals/files/in.csv"));
+    assert_eq!(
+        (&case.input.value(), case.files["evals/files/in.csv"].as_str()),
+        (&json!("Do it"), "y/evals/files/in.csv")
+    );
     let ids: Vec<_> = case.expect.iter().map(|oracle| oracle.id.as_deref().unwrap()).collect();
     assert_eq!(ids, ["expected_output", "expectations-1", "expectations-2"]);
     assert_eq!(contract(&skills(judged("'x/evals/evals.json'"))).cases[0].id, "1");
@@ -92,6 +95,9 @@ fn every_public_skill_file_loads() {
     let read = contract(&project);
     assert!(rows > 20 && read.cases.len() == rows);
     for case in &read.cases {
-        assert!(case.input.value().is_string() && case.expect.iter().all(|oracle| matches!(oracle.matcher, Matcher::Judge(_))));
+        assert!(
+            case.input.value().is_string()
+                && case.expect.iter().all(|oracle| matches!(oracle.matcher, Matcher::Judge(_)))
+        );
     }
 }

@@ -99,7 +99,10 @@ fn the_manifest_s_keys_reach_its_values() {
 fn the_contract_s_keys_reach_its_values() {
     let contract = contract(&full());
     let case = &contract.cases[0];
-    assert_eq!((case.id.as_str(), case.place.line, &case.input.value()), ("7", 14, &json!({ "day": "2030-01-02", "n": 16 })));
+    assert_eq!(
+        (case.id.as_str(), case.place.line, &case.input.value()),
+        ("7", 14, &json!({ "day": "2030-01-02", "n": 16 }))
+    );
     assert_eq!((case.expect[0].that.source(), case.verify[0].exit, case.steps.len()), ("item", None, 2));
     let Matcher::Judge(judge) = &contract.expect[0].matcher else { panic!("not a judge") };
     assert!(

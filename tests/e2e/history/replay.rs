@@ -136,8 +136,10 @@ fn stored_runs_reproduce_their_results() {
 #[test]
 fn nothing_is_stored_that_is_too_deep_to_read_again() {
     for (depth, exit) in [(60, 0), (122, 2)] {
-        let report = format!("{{\"tools\": [{{\"name\": \"t\", \"input\": {}{}}}]}}", "[".repeat(depth), "]".repeat(depth));
-        let project = Project::shell(&format!("echo '{report}' >\"$TRIALRUN_REPORT\"; echo right"), &super::numbered(1));
+        let report =
+            format!("{{\"tools\": [{{\"name\": \"t\", \"input\": {}{}}}]}}", "[".repeat(depth), "]".repeat(depth));
+        let project =
+            Project::shell(&format!("echo '{report}' >\"$TRIALRUN_REPORT\"; echo right"), &super::numbered(1));
         assert_eq!(project.result("run", exit), project.result("score", exit));
     }
 }

@@ -1,11 +1,11 @@
-use super::starter;
-
 use std::path::{Path, PathBuf};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
-use super::starter::Agent;
-use super::{Exit, Global, output};
+use super::{
+    Exit, Global, output,
+    starter::{self, Agent},
+};
 use crate::{manifest::Adapter, report::text::word, stage::Error};
 
 /// Write a starter evaluation for the skills in this folder, or a sample if there is none

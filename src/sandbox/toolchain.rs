@@ -88,12 +88,12 @@ impl Toolchains {
             }
             grants.insert(folder.clone());
             found.add_installation(&real, &mut grants);
-            let links = fs::read_dir(&real)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-            links.for_each(|link| found.add_program(&link.path(), &mut grants));
+            // Most links lead to a neighbour, as rustup's do.
+            let leads_away = |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.iter().count() > 1);
+            let entries = fs::read_dir(&real).into_iter().flatten().flatten();
+            let links =
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|link| link.path());
+            links.filter(leads_away).for_each(|link| found.add_program(&link, &mut grants));
         }
         for (name, default) in MANAGERS {
             let installed = default.filter(|(program, _)| folders.iter().any(|folder| folder.join(program).exists()));
@@ -167,7 +167,7 @@ impl Toolchains {
         // `~/.local` is shared with every application's data.
         let parts = if prefix.ends_with(".local") { &["lib"] } else { PARTS };
         let more = if prefix.join(GO.0).exists() { GO.1 } else { &[] };
-        let parts = parts.iter().chain(more).map(|part| prefix.join(part));
+        let parts = parts.iter().chain(more).map(|part| prefix.join(part)).filter(|part| part.exists());
         grants.extend(parts.filter(|part| part.canonicalize().is_ok_and(|real| !self.is_private(&real))));
     }
 }

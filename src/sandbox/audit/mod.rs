@@ -11,6 +11,7 @@ mod net;
 mod paths;
 mod ports;
 mod rename;
+mod signals;
 
 use std::{
     collections::BTreeSet,
@@ -21,10 +22,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use nix::{
-    errno::Errno,
-    unistd::{Pid, getpgid},
-};
+use nix::errno::Errno;
 
 use self::{
     call::{Answer, Call},
@@ -35,7 +33,7 @@ use super::{
     cell::Cell,
     git::{self, Repositories},
     jail::{Jail, Trap, capability_rules, inside},
-    limits, lock,
+    lock,
     program::Program,
 };
 use crate::{
@@ -202,27 +200,17 @@ impl Hearing<'_> {
             Trap::Listen => self.listen(call),
             Trap::Connect => self.connect(call),
             Trap::OwnAddress => self.own_address(call),
-            Trap::Signal => self.signal(call),
+            Trap::Signal => signals::keep_within_trial(self.jail, call),
             Trap::Lasting => {
                 self.record.wore_jail = true;
                 Ok(Answer::Proceed)
             }
             Trap::Regroup => Ok(Answer::Proceed),
-        }
-    }
-
-    /// For kernels whose Landlock cannot keep signals within the trial.
-    fn signal(&self, call: &Call) -> nix::Result<Answer> {
-        let (target, trial) = (call.int(0), limits::descendants(self.jail.keeper.pid(), u64::MAX));
-        let within = match target {
-            0 => true,
-            -1 => false,
-            ..0 => {
-                trial.iter().any(|&pid| getpgid(Some(Pid::from_raw(pid))).is_ok_and(|group| -group.as_raw() == target))
+            Trap::ChildHandler => {
+                let _ = signals::restart_after_children(call);
+                Ok(Answer::Proceed)
             }
-            _ => call::process_of(target).is_some_and(|process| trial.contains(&process)),
-        };
-        if within { Ok(Answer::Proceed) } else { Err(Errno::ESRCH) }
+        }
     }
 
     fn install_git(&mut self) {

@@ -139,11 +139,17 @@ fn program(tier: Confinement, pass: u64) -> Vec<sock_filter> {
     const SET_FILE_FLAGS: [u32; 2] = [0x4008_6602, 0x401c_5820];
     let refused = SET_FILE_FLAGS.iter().flat_map(|&request| when(BPF_JEQ, request, fail(libc::ENOTTY))).collect();
     rule(&[libc::SYS_ioctl], [argument(1), refused, give(ALLOW)].concat());
+    let unless_query = [argument(1), when(BPF_JEQ, 0, give(ALLOW)), give(AUDIT)].concat();
+    rule(
+        &[libc::SYS_rt_sigaction],
+        [argument(0), when(BPF_JEQ, libc::SIGCHLD as u32, unless_query), give(ALLOW)].concat(),
+    );
     if guards_signals {
         rule(&[libc::SYS_pidfd_send_signal], fail(ENOSYS));
     }
     let audited = traps::all().filter(|(_, trap)| match trap {
         Trap::Signal => guards_signals,
+        Trap::ChildHandler => false,
         Trap::OwnAddress | Trap::Regroup => shares_host,
         _ => true,
     });

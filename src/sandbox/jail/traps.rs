@@ -41,6 +41,8 @@ pub enum Trap {
     Lasting,
     /// Leaves a process group. It waits while the trial is being killed, so that none can outrun that.
     Regroup,
+    /// Sets what happens when a child ends.
+    ChildHandler,
 }
 
 const PATH: Named = (None, Some(0));
@@ -80,6 +82,7 @@ const TRAPS: &[(c_long, Trap)] = &[
     (libc::SYS_mq_open, Trap::Lasting),
     (libc::SYS_setsid, Trap::Regroup),
     (libc::SYS_setpgid, Trap::Regroup),
+    (libc::SYS_rt_sigaction, Trap::ChildHandler),
 ];
 
 #[cfg(target_arch = "x86_64")]

@@ -69,3 +69,9 @@ fn ordinary_work_raises_no_alarm() {
         assert_eq!(denials(&host.observe(script)), [""; 0]);
     });
 }
+
+#[test]
+fn a_background_job_that_ends_does_not_spoil_the_shells_globs() {
+    let script = "i=0; while [ $i -lt 300 ]; do i=$((i + 1)); : & for j in 1 2 3 4; do set -- *.sh; [ \"$1\" = target.sh ]; done; done";
+    each_confined(|host| drop(host.observe(script)));
+}

@@ -1,3 +1,5 @@
+mod edits;
+mod impact;
 mod watch;
 
 use std::path::PathBuf;

@@ -69,10 +69,14 @@ pub fn explain(report: &Report, ledger: &Ledger, focus: &Focus, colour: bool) ->
         let deciding = report.gap().filter(|_| !narrowed);
         match deciding.or_else(|| suites.iter().find_map(|(index, _)| report.suite_gap(*index))) {
             Some(gap) => page.gap(&gap),
-            None => page.screen.line("there is no gap to explain: no trial failed, and no planted defect was missed"),
+            None => page.screen.line(format!(
+                "run {} has no gap to explain: no trial failed, and no planted defect was missed",
+                inert(report.result.run.as_deref().unwrap_or_default())
+            )),
         }
     }
-    Some(page.screen.text + &terminal::owed(report, colour))
+    let owed = terminal::owed(report, colour);
+    Some(page.screen.text + if owed.is_empty() { "" } else { "\n" } + &owed)
 }
 
 struct Page<'a> {
@@ -223,11 +227,12 @@ impl<'a> Page<'a> {
         self.screen.line(format!("\n  {}", self.screen.paint(Style::new().bold(), inert(&part.title))));
         let margin = self.screen.paint(Style::new().dim(), "│");
         for line in part.text.lines().chain(part.text.is_empty().then_some("(empty)")) {
-            let style = match line.chars().next().filter(|_| part.kind == transcript::Kind::Diff) {
-                Some('+') => Style::new().green(),
-                Some('-') => Style::new().red(),
-                Some('@') => Style::new().dim(),
-                _ => Style::new(),
+            let (style, line) = match line.split_at_checked(1).filter(|_| part.kind == transcript::Kind::Diff) {
+                Some(("+", rest)) => (Style::new().green(), format!("+ {rest}")),
+                Some(("-", rest)) => (Style::new().red(), format!("- {rest}")),
+                Some((" ", rest)) => (Style::new(), format!("  {rest}")),
+                Some(_) => (Style::new().dim(), line.into()),
+                None => (Style::new(), line.into()),
             };
             self.screen.line(format!("  {margin} {}", self.screen.paint(style, inert(&line.replace('\t', "    ")))));
         }

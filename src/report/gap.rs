@@ -2,7 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Report, remarks::is_blocked, text::word};
+use super::{
+    Report,
+    remarks::{hollow_answer, is_blocked},
+    text::word,
+};
 use crate::{
     evidence::{Fault, FaultClass},
     manifest::{ProbeClass, Split},
@@ -44,7 +48,7 @@ impl Gap<'_> {
     pub fn advice(&self) -> &'static str {
         match self.kind {
             Kind::Target => "fix the target",
-            Kind::Evaluation => "strengthen the evaluation",
+            Kind::Evaluation => "fix the evaluation",
             Kind::Environment => "fix the environment",
         }
     }
@@ -100,7 +104,7 @@ impl<'a> Report<'a> {
                 |probe: &&ProbeResult| (probe.state == ProbeState::Unmeasured, probe.state != ProbeState::Missed);
             probes.min_by_key(rank).map(|probe| self.probe_gap(index, probe))
         };
-        let hollow = suite.concerns.iter().find(|note| note.code == "hollow-answer" && !note.waived);
+        let hollow = hollow_answer(suite);
         Some(match suite.verdict {
             Verdict::Fail => failing().filter(|gap| gap.case.is_some_and(|case| !case.waived)).unwrap_or_else(|| {
                 whole(Kind::Target, reason, "improve the target until the measure meets its threshold")
@@ -158,7 +162,7 @@ impl<'a> Report<'a> {
         let (kind, finding, repair) = match (&case.failure, &case.fault) {
             (Some(check), _) if case.passed > 0 => {
                 let repair = format!(
-                    "it passes only at times: find what varies, so that `{}` always {}",
+                    "it passes only at times: find what varies, so that in every trial `{}` {}",
                     check.oracle, check.expected
                 );
                 (Kind::Target, failed, repair)

@@ -31,9 +31,15 @@ pub fn headline(pair: &Pair) -> String {
     let test = match (lost + gained, pair.live) {
         (0, _) => String::new(),
         (_, true) => format!(", p = {p:.6} two-sided, {p_worse:.6} for worse"),
+        // A suite that is not live regresses on one lost case, and over so few a p could only mislead.
+        (..6, false) => String::new(),
         (_, false) => format!(", p = {p:.6}"),
     };
     format!("{}: {lost} lost, {gained} gained of {}{test}", outcome(pair.verdict), count(pair.paired, "case"))
+}
+
+pub(super) fn is_unchanged(pair: &Pair) -> bool {
+    pair.verdict == Verdict::Pass && pair.changes.is_empty() && pair.notes.is_empty() && pair.removed.is_empty()
 }
 
 fn list(label: &str, items: &[String]) -> Option<String> {

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     manifest::Deferral,
     score::{Check, Measured, Standing},
-    stage::result::{CaseResult, ProbeResult, ProbeState, Skipped, SuiteResult, Unqualified, Verdict},
+    stage::result::{CaseResult, Note, ProbeResult, ProbeState, Reason, Skipped, SuiteResult, Unqualified, Verdict},
 };
 
 /// Reasons, cases and probes listed for each suite; the HTML report has the rest.
@@ -30,20 +30,34 @@ impl Report<'_> {
             facts.push(format!("judge agreement {agreement:.2}{kappa}"));
         }
         facts.extend(suite.faults.iter().map(|(class, number)| count(*number, &format!("{class} fault"))));
+        facts.extend(
+            self.pair(suite)
+                .filter(|pair| self.gate().is_none() && history::is_unchanged(pair))
+                .map(|_| "same as the baseline".into()),
+        );
         facts.extend((suite.trials.reused > 0).then(|| format!("{} reused", suite.trials.reused)));
         facts.join(", ")
     }
 
     /// Without `probes`, for a view that shows those in its own way.
     pub(super) fn remarks(&self, suite: &SuiteResult, probes: bool) -> Vec<String> {
-        let echo = |verdict| verdict == Verdict::Weak && suite.probes.iter().any(|probe| is_blocked(suite, probe));
-        let reasons =
-            suite.reasons.iter().filter(|reason| reason.verdict != Verdict::Unscored && !echo(reason.verdict));
+        let reasons = reasons(suite).filter(|reason| reason.verdict != Verdict::Unscored);
         let mut lines =
             some_of(reasons.collect(), "more reason", |reason| vec![format!("- {}", brief(&reason.message, WIDTH))]);
         let mut failing: Vec<_> = suite.cases.iter().filter(|case| case.failed > 0).collect();
         failing.sort_by_key(|case| (case.waived, case.passed));
-        lines.extend(some_of(failing, "more failing case", |case| failing_case(case, suite.repetitions)));
+        let mut told = Vec::new();
+        lines.extend(some_of(failing, "more failing case", |case| {
+            let mut lines = failing_case(case, suite.repetitions);
+            let evidence = lines.split_off(1);
+            if evidence != told || evidence.is_empty() {
+                lines.extend_from_slice(&evidence);
+                told = evidence;
+            } else {
+                lines[0] += ", in the same way";
+            }
+            lines
+        }));
         let is_news = |probe: &&ProbeResult| match probe.state {
             _ if !probes => false,
             ProbeState::Caught => false,
@@ -51,30 +65,41 @@ impl Report<'_> {
             _ => !is_blocked(suite, probe),
         };
         lines.extend(some_of(suite.probes.iter().filter(is_news).collect(), "more uncaught probe", loose_probe));
-        if let Some(pair) = self.pair(suite).filter(|pair| pair.against != pair.run && pair.paired > 0) {
+        if let Some(pair) = self.pair(suite).filter(|pair| !history::is_unchanged(pair) && pair.paired > 0) {
             let label = if self.gate().is_some() { "compared" } else { "baseline" };
             lines.push(format!("{label}: {}", history::headline(pair)));
-            let details = if pair.lost + pair.gained > 0 || pair.verdict != Verdict::Pass {
-                history::details(pair)
-            } else {
-                Vec::new()
-            };
-            lines.extend(details.iter().map(|line| format!("  {}", brief(line, 2 * WIDTH))));
+            lines.extend(history::details(pair).iter().map(|line| format!("  {}", brief(line, 2 * WIDTH))));
         }
         lines
     }
 }
 
-fn some_of<T>(items: Vec<&T>, rest: &str, lines: impl Fn(&T) -> Vec<String>) -> Vec<String> {
+fn some_of<T>(items: Vec<&T>, rest: &str, lines: impl FnMut(&T) -> Vec<String>) -> Vec<String> {
     let more = (items.len() > LISTED).then(|| format!("and {}", count(items.len() - LISTED, rest)));
     items.into_iter().take(LISTED).flat_map(lines).chain(more).collect()
 }
 
-/// Whether the probe could not be tried only because the target already fails. A held-out one keeps its reason.
+/// Without the missed floors that only echo a failing target.
+pub fn reasons(suite: &SuiteResult) -> impl Iterator<Item = &Reason> {
+    let echoes = only_blocked(suite);
+    suite.reasons.iter().filter(move |reason| !(echoes && reason.verdict == Verdict::Weak))
+}
+
+/// Whether all that speaks against the evaluation is probes that the target's failures kept from being tried.
+pub fn only_blocked(suite: &SuiteResult) -> bool {
+    let mut loose = suite.probes.iter().filter(|probe| probe.state != ProbeState::Caught && !probe.waived).peekable();
+    loose.peek().is_some() && loose.all(|probe| is_blocked(suite, probe)) && hollow_answer(suite).is_none()
+}
+
+pub fn hollow_answer(suite: &SuiteResult) -> Option<&Note> {
+    suite.concerns.iter().find(|note| note.code == "hollow-answer" && !note.waived)
+}
+
+/// Whether the probe's witness may be among the cases that already fail, on which no defect can be tried.
 pub fn is_blocked(suite: &SuiteResult, probe: &ProbeResult) -> bool {
     suite.target == Standing::DoesNotMeet
         && probe.state == ProbeState::Unqualified
-        && probe.reason.is_none_or(|reason| reason == Unqualified::CleanFails)
+        && probe.reason != Some(Unqualified::Unread)
 }
 
 pub fn gated_measures(suite: &SuiteResult) -> impl Iterator<Item = String> {

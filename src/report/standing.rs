@@ -1,16 +1,17 @@
 //! A run in a few words: its two answers, and the facts about it.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
 use super::{
-    Report, history,
+    Report, history, remarks,
     text::{count, duration},
 };
 use crate::{
     score::Standing,
-    stage::result::{ProbeState, SuiteResult, Verdict},
+    stage::{
+        Purpose,
+        result::{Decision, ProbeState, SuiteResult, Verdict},
+    },
 };
 
 #[derive(Serialize)]
@@ -52,14 +53,17 @@ impl Report<'_> {
             total => format!("{caught} of {} caught", count(total, "planted defect")),
         };
         let suites = &self.result.suites;
-        if suites.iter().any(|suite| suite.concerns.iter().any(|note| note.code == "hollow-answer" && !note.waived)) {
+        if suites.iter().any(|suite| remarks::hollow_answer(suite).is_some()) {
             basis += "; a hollow answer is accepted";
         }
         if suites.iter().flat_map(|suite| &suite.calibration).any(|found| found.decision == Standing::DoesNotMeet) {
             basis += "; a judge is out of calibration";
         }
-        if suites.iter().any(|suite| trust(suite) != suite.trust) {
-            basis += "; a defect cannot be planted on a case that already fails";
+        if suites.iter().any(remarks::only_blocked) {
+            basis += "; failing cases cannot show a defect";
+        }
+        if suites.iter().any(lacks_floor) {
+            basis += "; no floor is set";
         }
         let (standing, share) = self.worst(trust);
         Answer { question: "Can this evaluation be trusted?", standing, word: word(standing), basis: basis + &share }
@@ -70,13 +74,15 @@ impl Report<'_> {
         let suites = &self.result.suites;
         let with = |standing| suites.iter().filter(|suite| of(suite) == standing).count();
         let share = |how, number| match number < suites.len() {
-            true => format!("; {how} in {number} of {} suites", suites.len()),
+            true if self.runners.len() == 1 => format!(" ({how} for {number} of {} runners)", suites.len()),
+            true if self.runners.len() == suites.len() => format!(" ({how} for {number} of {} suites)", suites.len()),
+            true => format!(" ({how} for {number} of {} pairs of suite and runner)", suites.len()),
             false => String::new(),
         };
         match (with(Standing::DoesNotMeet), with(Standing::Unmeasured)) {
             (0, 0) if !suites.is_empty() => (Standing::Meets, String::new()),
             (0, open) => (Standing::Unmeasured, share("not known", open)),
-            (short, _) => (Standing::DoesNotMeet, share("short", short)),
+            (short, _) => (Standing::DoesNotMeet, share("no", short)),
         }
     }
 
@@ -86,6 +92,7 @@ impl Report<'_> {
             return format!("Compared: {}", history::outcome(change.verdict));
         }
         match self.result.verdict {
+            Verdict::Pass if self.result.purpose == Purpose::Mutation => "What the evaluation protects",
             Verdict::Pass if self.result.partial => "This part of the evaluation passed",
             Verdict::Pass => "The target passed",
             Verdict::Waived => "Passed, with waivers",
@@ -106,8 +113,10 @@ impl Report<'_> {
 
     pub(super) fn facts(&self) -> Vec<String> {
         let result = self.result;
-        let ids: BTreeSet<_> = result.suites.iter().map(|suite| &suite.id).collect();
-        let mut facts = vec![count(ids.len(), "suite")];
+        if result.problems.iter().any(|problem| problem.blocking) {
+            return Vec::new();
+        }
+        let mut facts = vec![count(self.runners.len(), "suite")];
         if result.run.is_some() {
             facts.push(count(result.suites.iter().map(|suite| suite.launches as usize).sum(), "launch"));
         }
@@ -124,12 +133,15 @@ impl Report<'_> {
     }
 }
 
-/// A failing target disqualifies its probes, which says nothing against the evaluation.
+/// A failing target disqualifies its probes, which says nothing against the evaluation; and misses under no
+/// floor say nothing for it.
 fn trust(suite: &SuiteResult) -> Standing {
-    let mut loose = suite.probes.iter().filter(|probe| probe.state != ProbeState::Caught && !probe.waived).peekable();
-    let only_blocked = loose.peek().is_some() && loose.all(|probe| super::remarks::is_blocked(suite, probe));
-    let hollow = suite.concerns.iter().any(|note| note.code == "hollow-answer" && !note.waived);
-    if only_blocked && !hollow { Standing::Unmeasured } else { suite.trust }
+    let is_open = remarks::only_blocked(suite) || (suite.trust == Standing::Meets && lacks_floor(suite));
+    if is_open { Standing::Unmeasured } else { suite.trust }
+}
+
+fn lacks_floor(suite: &SuiteResult) -> bool {
+    suite.strength.values().any(|class| class.decision == Decision::Undeclared && class.caught < class.total)
 }
 
 fn word(standing: Standing) -> &'static str {

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, time::Duration};
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use similar::TextDiff;
 
 use super::Report;
@@ -18,6 +18,8 @@ use crate::{
 const OVERHEAD: usize = 64;
 const TITLE: usize = 200;
 const PLANTED: usize = 4_000;
+/// The fields of a record that are shown in other ways.
+const ROW_KEYS: [&str; 5] = ["case", "repetition", "exit", "tools", "usage"];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -156,9 +158,15 @@ fn answered<'a>(step: &str, turn: &'a Answer, parts: &mut Vec<Part<'a>>) {
         _ => String::new(),
     };
     parts.push(Part::new(Kind::Answer, format!("{step}answer{ending}"), &turn.stdout));
-    let beside = [("structured result", &turn.structured), ("record", &turn.record)];
-    for (title, value) in beside {
-        parts.extend(value.iter().map(|value| Part::new(Kind::Log, format!("{step}{title}"), shown(value))));
+    let structured = turn.structured.iter();
+    parts.extend(structured.map(|value| Part::new(Kind::Log, format!("{step}structured result"), shown(value))));
+    let fields = turn.record.iter().filter_map(Value::as_object).flatten();
+    let unshown: Map<_, _> = fields
+        .filter(|(name, value)| !ROW_KEYS.contains(&name.as_str()) && value.as_str() != Some(&turn.stdout))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
+    if !unshown.is_empty() {
+        parts.push(Part::new(Kind::Log, "the rest of the record", shown(&unshown.into()).into_owned()));
     }
     if !turn.stderr.is_empty() {
         parts.push(Part::new(Kind::Log, format!("{step}stderr"), &turn.stderr));

@@ -41,7 +41,7 @@ function measuresOf(evaluation) {
   const all = new Map(Object.entries(evaluation.measures));
   for (const [kind, { caught, total, low, high, floor, decision }] of Object.entries(evaluation.strength)) {
     const gate = floor === null ? {} : { threshold: `>= ${floor}`, decision: /** @type {Standing} */ (decision) };
-    all.set(`${kind} probes caught`, { value: total ? caught / total : null, low, high, ...gate });
+    all.set(`${kind} strength`, { value: total ? caught / total : null, low, high, ...gate });
   }
   return all;
 }

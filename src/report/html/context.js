@@ -1,7 +1,7 @@
 // What surrounds the suites: problems, the change from the baseline, and what is and is not covered.
 
 import { evaluations, grouped, page } from "./data.js";
-import { block, el, paged, pill, prose, table, visible, where } from "./dom.js";
+import { block, count, el, paged, pill, prose, table, visible, where } from "./dom.js";
 
 export function problems() {
   const all = page.result.problems;
@@ -33,18 +33,17 @@ export function changes() {
       ),
       pair.changes.length > 0 &&
         el("div", "block", table("", ["Case", "Change", "Passed before", "Passed now"], pair.changes, moved)),
-      [...details, `against run ${pair.against}`].map((line) => el("p", "legend", prose(line))),
+      el("p", "legend", prose([...details, `against run ${pair.against}`].join("\n"))),
     );
-  const rank = (/** @type {{pair: Pair}} */ { pair }) =>
-    Number(pair.verdict !== "pass") * 2 + Number(pair.changes.length > 0);
+  const isWorse = (/** @type {{pair: Pair}} */ { pair }) => Number(pair.verdict !== "pass");
+  const changed = page.changes.filter(({ unchanged }) => !unchanged).sort((a, b) => isWorse(b) - isWorse(a));
   const holder = el("div", "");
-  const more = paged(
-    holder,
-    [...page.changes].sort((a, b) => rank(b) - rank(a)),
-    draw,
-    10,
-  );
-  return page.changes.length > 0 && el("div", "", holder, more);
+  const more = paged(holder, changed, draw, 10);
+  const same = page.changes.length - changed.length;
+  const rest =
+    same > 0 &&
+    el("p", "owed muted", `No case or catch changed in ${count(same, changed.length ? "other suite" : "suite")}.`);
+  return page.changes.length > 0 && el("div", "", holder, more, rest);
 }
 
 export function coverage() {

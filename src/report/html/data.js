@@ -1,10 +1,7 @@
 // The embedded run, and searches over it.
 
-/** @param {string} id */
-const embedded = (id) => document.getElementById(id)?.textContent ?? "";
-
 /** @type {Page} */
-export const page = JSON.parse(embedded("data"));
+export const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /** @type {Evaluation[]} */
 export const evaluations = page.result.suites.map((suite, index) => {
@@ -25,8 +22,10 @@ export function grouped(items, key) {
   return groups;
 }
 
-/** @type {string[] | undefined} */
-let lines;
+const PER_ELEMENT = 64;
+const elements = document.querySelectorAll('script[type="application/jsonl"]');
+/** @type {string[][]} */
+const lines = [];
 /** @type {Transcript[]} */
 const parsed = [];
 
@@ -34,8 +33,9 @@ const parsed = [];
 export function transcriptOf(trial) {
   const line = trial.detail?.[3];
   if (typeof line !== "number") return undefined;
-  lines ??= embedded("transcripts").split("\n");
-  parsed[line] ??= JSON.parse(lines[line] ?? "");
+  const element = Math.floor(line / PER_ELEMENT);
+  lines[element] ??= elements[element]?.textContent?.split("\n") ?? [];
+  parsed[line] ??= JSON.parse(lines[element][line % PER_ELEMENT] ?? "");
   return parsed[line];
 }
 

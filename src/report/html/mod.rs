@@ -8,7 +8,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Report, gap::Gap, history, standing::Answer, terminal, transcript};
+use super::{Report, gap::Gap, history, remarks, standing::Answer, terminal, transcript};
 use crate::{
     digest::Digest,
     manifest::Split,
@@ -53,16 +53,17 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
         report.headline(),
         terminal::summary(report, false).replace('&', "&amp;").replace('<', "&lt;"),
     )?;
-    sink.write_all(b"<script type=\"application/jsonl\" id=\"transcripts\">")?;
+
     let trials = trials::write(report, sink)?;
-    sink.write_all(b"</script>\n<script type=\"application/json\" id=\"data\">")?;
+    sink.write_all(b"<script type=\"application/json\" id=\"data\">")?;
     let suites = report.result.suites.iter().enumerate();
-    let gap = report.gap();
+    let gap = report.gap().filter(|_| report.gate().is_none());
     let page = Page {
         result: report.result,
         headline: report.headline(),
         verdict: report.gate().map_or(report.word(report.result.verdict), |change| change.verdict.to_string()),
         exit: report.exit(),
+        compared: report.gate().is_some(),
         facts: report.facts(),
         answers: report.answers(),
         advice: gap.as_ref().map(Gap::advice),
@@ -85,6 +86,8 @@ struct Page<'a> {
     headline: String,
     verdict: String,
     exit: u8,
+    /// Whether the change decides the exit code.
+    compared: bool,
     facts: Vec<String>,
     answers: [Answer; 2],
     gap: Option<Gap<'a>>,
@@ -105,13 +108,15 @@ fn beside(report: &Report, suite: &SuiteResult, sheet: Option<&Sheet>) -> Value 
         "counts": report.counts(suite),
         "word": report.word(suite.verdict),
         "notable": report.is_notable(suite),
+        "reasons": remarks::reasons(suite).collect::<Vec<_>>(),
+        "blocked": suite.probes.iter().map(|probe| remarks::is_blocked(suite, probe)).collect::<Vec<_>>(),
         "planted": suite.probes.iter().map(planted).collect::<Vec<_>>(),
     })
 }
 
 fn change(pair: &Pair) -> Value {
     let (outcome, headline) = (history::outcome(pair.verdict), history::headline(pair));
-    json!({ "pair": pair, "outcome": outcome, "headline": headline, "details": history::beyond_cases(pair) })
+    json!({ "pair": pair, "outcome": outcome, "headline": headline, "unchanged": history::is_unchanged(pair), "details": history::beyond_cases(pair) })
 }
 
 /// JSON inside a `script` element. `<` can occur only within a string, and escaped it cannot end the element.

@@ -97,7 +97,7 @@ function searchable() {
     "div",
     "",
     el("div", "toolbar", search, el("label", "", only, "Problems only")),
-    losses.length > 0 && el("p", "notice", prose(notice)),
+    losses.length > 0 && el("p", "legend", prose(notice)),
     list,
   );
 }
@@ -105,8 +105,9 @@ function searchable() {
 /** @type {[string, Child][]} */
 const sections = [
   ["Problems", problems()],
-  ["Change from the baseline", changes()],
+  ["Change", page.compared && changes()],
   ["Suites", evaluations.length > 0 && searchable()],
+  ["Change from the baseline", !page.compared && changes()],
   ["Coverage", coverage()],
   ["Timeline", timeline()],
 ];

@@ -11,7 +11,7 @@ const COLUMNS = 40;
 export function probeRows(evaluation, filter) {
   const loose = (/** @type {Probe} */ probe) => Number(probe.state !== "caught") + Number(probe.state === "missed");
   return evaluation.probes
-    .map((probe, index) => ({ probe, planted: evaluation.planted[index] }))
+    .map((probe, index) => ({ probe, planted: evaluation.planted[index], blocked: evaluation.blocked[index] }))
     .filter(({ probe }) => loose(probe) > 0 || !filter.problems)
     .filter(({ probe, planted }) => mentions(filter, probe.id, probe.class, probe.state, probe.message, planted?.text))
     .sort((a, b) => loose(b.probe) - loose(a.probe));
@@ -65,10 +65,12 @@ export function matrix(evaluation, rows, suffix) {
   const witnesses = rows.flatMap(({ probe }) => probe.witness ?? []);
   const tried = [...new Set([...witnesses, ...rows.flatMap(({ probe }) => Object.keys(probe.tried ?? {}))])];
   const ids = tried.slice(0, COLUMNS);
-  const cells = (/** @type {(typeof rows)[number]} */ { probe }) => [
-    [el("span", "mono", visible(probe.id)), el("span", "muted", ` ${probe.class}`)],
+  const cells = (/** @type {(typeof rows)[number]} */ { probe, blocked }) => [
+    [el("span", "mono", visible(probe.id)), probe.class !== "defect" && el("span", "muted", ` ${probe.class}`)],
     [
-      pill(probe.state, [probe.state, probe.reason].filter(Boolean).join(": ")),
+      blocked
+        ? pill("", "unqualified while cases fail")
+        : pill(probe.state, [probe.state, probe.reason].filter(Boolean).join(": ")),
       probe.waived && pill("waived"),
       !probe.message && pill("", "held out"),
       probe.p !== undefined && el("span", "muted nowrap", ` p = ${probe.p.toFixed(3)}`),
@@ -80,7 +82,7 @@ export function matrix(evaluation, rows, suffix) {
     Object.assign(el("span", ids.length > 5 ? "mono upright" : "mono", id), { title: id }),
   );
   const spots = el("div", "");
-  const open = rows.filter(({ probe }) => probe.message && probe.state !== "caught" && probe.reason !== "clean-fails");
+  const open = rows.filter(({ probe, blocked }) => probe.message && probe.state !== "caught" && !blocked);
   const more = paged(spots, evaluation.mutation?.length ? [] : open, blindSpot, 3);
   const rest = tried.length > ids.length ? ` Left out: ${count(tried.length - ids.length, "more case")}.` : "";
   const legend = el("p", "legend", `● the case went wrong with the defect  ○ it did not  · not tried.${rest}`);
@@ -124,14 +126,14 @@ export function requirements(evaluation) {
 /** @param {Evaluation} evaluation @param {Source} source @param {Filter} filter */
 export function heatMap(evaluation, source, filter) {
   const probes = new Map(evaluation.probes.map((probe) => [probe.id, probe]));
-  const edit = (/** @type {SourceLine["edits"][number]} */ { id, status, change }) => {
+  const edit = (/** @type {NonNullable<SourceLine["edits"]>[number]} */ { id, status, change }) => {
     const probe = probes.get(id);
     const label = [pill(status), ` ${visible(change)}`];
     return probe?.tried
       ? button("edit", label, () => showProbe(evaluation, probe, probe.witness))
       : el("p", "edit", label);
   };
-  const line = (/** @type {SourceLine} */ { number, text, status, edits }) => {
+  const line = (/** @type {SourceLine} */ { number, text, status, edits = [] }) => {
     const row = [el("span", "number", String(number)), el("span", "text", visible(text)), el("span", "status", status)];
     const classes = `source-line ${status ? `marked ${tone(status)}` : ""}`;
     if (!edits.length) return el("div", classes, row);

@@ -36,7 +36,16 @@ export function quoted(part) {
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
   const text = visible(part.text.replace(/\n$/, ""));
   const lines =
-    part.kind === "diff" && text.split("\n").map((line) => el("span", `line ${kinds[line[0] ?? ""] ?? ""}`, line));
+    part.kind === "diff" &&
+    text
+      .split("\n")
+      .map((line) =>
+        el(
+          "span",
+          `line ${kinds[line[0] ?? ""] ?? ""}`,
+          /^[-+ ]/.test(line) ? [el("span", "sign", line[0]), line.slice(1)] : line,
+        ),
+      );
   const cut = part.cut > 0 && el("span", "muted", " · cut to keep this page small");
   const body = text ? el("pre", "", lines || text) : el("pre", "muted", "(empty)");
   return el("figure", `part ${part.kind}`, el("figcaption", "", visible(part.title), cut), body);

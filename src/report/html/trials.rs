@@ -25,6 +25,8 @@ const SHARED: usize = 6 << 20;
 const ALLOWANCE: (usize, usize) = (1 << 10, 256 << 10);
 /// No transcript is added to a page that has this many bytes of them.
 const CEILING: usize = 24 << 20;
+/// Transcripts in one element, as `data.js` expects. Browsers are slow to read a single huge one.
+const PER_ELEMENT: usize = 64;
 const CHECKS: usize = 50;
 /// Trials that are read at once.
 const BATCH: usize = 64;
@@ -72,6 +74,10 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
                     if size < CEILING && !lines.contains_key(&digest) {
                         lines.insert(digest, next);
                         size += line.len();
+                        if next % PER_ELEMENT == 0 {
+                            let close = if next == 0 { "" } else { "</script>\n" };
+                            write!(sink, "{close}<script type=\"application/jsonl\">")?;
+                        }
                         sink.write_all(&line)?;
                     }
                     found.3 = lines.get(&digest).copied();
@@ -91,6 +97,7 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
             }
         }
     }
+    sink.write_all(if lines.is_empty() { b"" } else { b"</script>\n" })?;
     Ok(index)
 }
 

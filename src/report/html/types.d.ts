@@ -37,8 +37,8 @@ type Probe = {
 type SourceLine = {
   number: number;
   text: string;
-  status: string | null;
-  edits: { id: string; status: string; change: string }[];
+  status?: string;
+  edits?: { id: string; status: string; change: string }[];
 };
 
 type Source = { file: string; caught: number; edits: number; lines: SourceLine[] };
@@ -46,7 +46,7 @@ type Source = { file: string; caught: number; edits: number; lines: SourceLine[]
 type SuiteResult = {
   id: string;
   verdict: string;
-  reasons: { verdict: string; message: string }[];
+
   runner: { name: string; model: string | null };
   served_models: string[];
   repetitions: number;
@@ -94,7 +94,14 @@ type Pair = {
 
 type Detail = [stage: string, start: number, end: number, line: number | null, Usage | null, reused: string | null];
 type Row = [id: string, arm: string, of: string | null, repetition: number, outcome: string, Detail | null];
-type Beside = { counts: string; word: string; notable: boolean; planted: (Part | null)[] };
+type Beside = {
+  counts: string;
+  word: string;
+  notable: boolean;
+  reasons: { verdict: string; message: string }[];
+  blocked: boolean[];
+  planted: (Part | null)[];
+};
 type Transcript = { parts: Part[]; checks: Check[]; more_checks: number; fault: string | null; tags: string[] };
 
 type Gap = {
@@ -112,12 +119,13 @@ type Page = {
   headline: string;
   verdict: string;
   exit: number;
+  compared: boolean;
   facts: string[];
   answers: { question: string; standing: Standing; word: string; basis: string }[];
   gap: Gap | null;
   advice: string | null;
   suites: Beside[];
-  changes: { pair: Pair; outcome: string; headline: string; details: string[] }[];
+  changes: { pair: Pair; outcome: string; headline: string; unchanged: boolean; details: string[] }[];
   opening: [digest: number, check: number] | null;
   trials: { rows: Row[][]; cut: number; omitted: number };
 };

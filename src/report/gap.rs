@@ -265,7 +265,10 @@ fn fault_repair(fault: &Fault) -> String {
         FaultClass::Launch => {
             "install what the runner needs, or mend its `command`; `trialrun doctor` checks this host".into()
         }
-        FaultClass::Auth => "set or renew the credentials that the runner's `secrets` name".into(),
+        FaultClass::Auth if fault.guessed => {
+            "set or renew the runner's credentials, and name them in its `secrets`".into()
+        }
+        FaultClass::Auth => format!("give the runner valid credentials: {}", fault.message),
         FaultClass::RateLimit => "wait for the quota, or lower the runner's `concurrency`".into(),
         FaultClass::Transport => "see that the service is up, and that the runner's `egress` names it".into(),
         FaultClass::Timeout => or_own("raise the suite's `timeout`"),

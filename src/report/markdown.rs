@@ -13,7 +13,7 @@ use crate::{
 
 /// GitHub refuses a comment of more than 65,536 characters. These are bytes, with room left for the headings.
 const FOR_TABLE: usize = 12_000;
-const FOR_DETAILS: usize = 26_000;
+const FOR_DETAILS: usize = 20_000;
 const FOR_EACH_LIST: usize = 6_000;
 
 pub fn render(report: &Report) -> String {

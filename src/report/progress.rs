@@ -59,6 +59,10 @@ impl Progress {
                     tally.expected += expected.saturating_sub(sheet.book().entries().count());
                 }
                 tally.began = Instant::now();
+                // A live trial can take minutes, and a log should not be silent until the first one ends.
+                if self.bar.is_none() && !self.quiet && ledger.sheets.iter().any(|sheet| sheet.evaluation.live) {
+                    self.say(&format!("starting about {}", text::count(tally.expected, "trial")));
+                }
                 self.bar.iter().for_each(|bar| bar.enable_steady_tick(Duration::from_millis(120)));
             }
             Event::Trial { sheet, key, .. } => {

@@ -8,7 +8,9 @@ use super::{
 use crate::{
     manifest::Deferral,
     score::{Check, Measured, Standing},
-    stage::result::{CaseResult, Note, ProbeResult, ProbeState, Reason, Skipped, SuiteResult, Unqualified, Verdict},
+    stage::result::{
+        CaseResult, Note, ProbeResult, ProbeState, Reason, Skipped, SuiteResult, TrialCounts, Unqualified, Verdict,
+    },
 };
 
 /// Reasons, cases and probes listed for each suite; the HTML report has the rest.
@@ -20,9 +22,17 @@ impl Report<'_> {
         if self.only_checked() {
             return count(suite.cases.len(), "case");
         }
-        let mut facts = vec![format!("{}/{} trials passed", passed_trials(suite), suite.trials.expected)];
-        facts.extend(gated_measures(suite));
-        facts.extend(catches(suite).map(|catches| format!("{catches} planted defects caught")));
+        let TrialCounts { expected, completed, .. } = suite.trials;
+        let mut facts = vec![match completed {
+            0 => format!("{} unmeasured", count(expected, "trial")),
+            _ if completed < expected => {
+                format!("{}/{completed} trials passed, {} unmeasured", passed_trials(suite), expected - completed)
+            }
+            _ => format!("{}/{expected} trials passed", passed_trials(suite)),
+        }];
+        facts.extend(gated_measures(suite).filter(|_| suite.verdict != Verdict::Invalid));
+        let tried = suite.probes.iter().any(|probe| probe.state != ProbeState::Unmeasured);
+        facts.extend(catches(suite).filter(|_| tried).map(|catches| format!("{catches} planted defects caught")));
         if let Some((agreement, kappa)) =
             suite.calibration.as_ref().and_then(|found| Some((found.agreement?, found.kappa)))
         {
@@ -79,10 +89,15 @@ fn some_of<T>(items: Vec<&T>, rest: &str, lines: impl FnMut(&T) -> Vec<String>) 
     items.into_iter().take(LISTED).flat_map(lines).chain(more).collect()
 }
 
-/// Without the missed floors that only echo a failing target.
+/// Without the missed floors that only echo a failing target, and with each fault told once.
 pub fn reasons(suite: &SuiteResult) -> impl Iterator<Item = &Reason> {
     let echoes = only_blocked(suite);
-    suite.reasons.iter().filter(move |reason| !(echoes && reason.verdict == Verdict::Weak))
+    let (fault, mut told) = (suite.first_fault.as_ref().map(ToString::to_string), false);
+    suite.reasons.iter().filter(move |reason| {
+        let of_fault = fault.as_ref().is_some_and(|fault| reason.message.ends_with(fault));
+        let repeats = of_fault && std::mem::replace(&mut told, true);
+        !(repeats || (echoes && reason.verdict == Verdict::Weak))
+    })
 }
 
 /// Whether all that speaks against the evaluation is probes that the target's failures kept from being tried.

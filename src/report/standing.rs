@@ -42,7 +42,26 @@ impl Report<'_> {
         let (standing, share) = self.worst(|suite| suite.target);
         // Invalid evidence supports no claim about the target, good or bad.
         let standing = if self.result.verdict == Verdict::Invalid { Standing::Unmeasured } else { standing };
-        Answer { question: "Is the target good?", standing, word: word(standing), basis: basis + &share }
+        let left_out = self.left_out();
+        let word =
+            if standing == Standing::Meets && !left_out.is_empty() { "yes, where measured" } else { word(standing) };
+        let waived = suites.iter().flat_map(|suite| &suite.cases).filter(|case| case.waived).count();
+        let caveats = left_out.into_iter().chain((waived > 0).then(|| format!("{} waived", count(waived, "case"))));
+        basis += &share;
+        basis.extend(caveats.map(|caveat| format!("; {caveat}")));
+        Answer { question: "Is the target good?", standing, word, basis }
+    }
+
+    /// What a yes says nothing about.
+    fn left_out(&self) -> Vec<String> {
+        let result = self.result;
+        let deferred = result.subjects.iter().filter(|subject| subject.deferred).count();
+        let all = [
+            (deferred > 0).then(|| format!("{deferred} of {} deferred", count(result.subjects.len(), "subject"))),
+            (!result.skipped.is_empty()).then(|| format!("{} skipped", count(result.skipped.len(), "suite"))),
+            result.partial.then(|| "a partial run".into()),
+        ];
+        all.into_iter().flatten().collect()
     }
 
     fn trust(&self) -> Answer {
@@ -50,7 +69,8 @@ impl Report<'_> {
         let caught = probes().filter(|probe| probe.state == ProbeState::Caught).count();
         let mut basis = match probes().count() {
             0 => "no defect was planted".into(),
-            total => format!("{caught} of {} caught", count(total, "planted defect")),
+            _ if probes().all(|probe| probe.state == ProbeState::Unmeasured) => "no planted defect was measured".into(),
+            total => format!("{caught} of {total} planted defects caught"),
         };
         let suites = &self.result.suites;
         if suites.iter().any(|suite| remarks::hollow_answer(suite).is_some()) {
@@ -61,6 +81,9 @@ impl Report<'_> {
         }
         if suites.iter().any(remarks::only_blocked) {
             basis += "; failing cases cannot show a defect";
+        }
+        if let waived @ 1.. = probes().filter(|probe| probe.waived).count() {
+            basis += &format!("; {} waived", count(waived, "probe"));
         }
         if suites.iter().any(lacks_floor) {
             basis += "; no floor is set";
@@ -94,6 +117,7 @@ impl Report<'_> {
         match self.result.verdict {
             Verdict::Pass if self.result.purpose == Purpose::Mutation => "What the evaluation protects",
             Verdict::Pass if self.result.partial => "This part of the evaluation passed",
+            Verdict::Pass if !self.left_out().is_empty() => "What was measured passed",
             Verdict::Pass => "The target passed",
             Verdict::Waived => "Passed, with waivers",
             Verdict::Concerns if self.result.exit != 0 => "The evaluation has concerns",

@@ -90,7 +90,11 @@ export function arithmetic() {
     cases.flatMap((n) =>
       [1, 2, 3, 4, 5].map((repetition) => {
         const sum = 2 * n + Number(slips && repetition === 1 && n % 10 === 0);
-        return { case: `sum-${n}`, repetition, text: `Working (${n}/${repetition}). ${"Carry the one. ".repeat(20)}= ${sum}` };
+        return {
+          case: `sum-${n}`,
+          repetition,
+          text: `Working (${n}/${repetition}). ${"Carry the one. ".repeat(20)}= ${sum}`,
+        };
       }),
     );
   const runner = (/** @type {string} */ name) => `[runner.${name}]\nadapter = "records"\npath = "${name}.jsonl"\n`;

@@ -40,8 +40,15 @@ async function shows(place, ...texts) {
 
 test("a green run gives both verdicts, the coverage and the timeline", async (t) => {
   const page = await visit(t, report(greeter, ["run", 0]));
-  assert.deepEqual(await page.locator(".word").allInnerTexts(), ["Yes", "Yes"]);
-  await shows(page.locator("main"), "The target passed", "It greets by name.", "support team", "0.34–1.00", "qualify");
+  assert.deepEqual(await page.locator(".word").allInnerTexts(), ["Yes, where measured", "Yes"]);
+  await shows(
+    page.locator("main"),
+    "What was measured passed",
+    "It greets by name.",
+    "support team",
+    "0.34–1.00",
+    "qualify",
+  );
   await page.getByRole("button", { name: "rude on ada: went wrong" }).click();
   await shows(page.getByRole("dialog"), "with the defect (rude)", "Oi Ada");
 });
@@ -88,7 +95,10 @@ test("it fits a phone, follows the dark scheme, and says what matters without it
 });
 
 test("a mutation run marks each line of the source", async (t) => {
-  const page = await visit(t, report(greeter, ["mutate greeting", 0], ["report", 0, { "skills/greet/SKILL.md": "Gone." }]));
+  const page = await visit(
+    t,
+    report(greeter, ["mutate greeting", 0], ["report", 0, { "skills/greet/SKILL.md": "Gone." }]),
+  );
   await shows(page.locator(".source-line.good"), "Always say Hello.", "protected");
   await shows(page.locator(".source-line.marked.plain"), "Never keep a guest waiting.", "no-effect");
   await page.locator(".source-line.good").click();

@@ -41,7 +41,21 @@ function measuresOf(evaluation) {
   const all = new Map(Object.entries(evaluation.measures));
   for (const [kind, { caught, total, low, high, floor, decision }] of Object.entries(evaluation.strength)) {
     const gate = floor === null ? {} : { threshold: `>= ${floor}`, decision: /** @type {Standing} */ (decision) };
-    all.set(`${kind} strength`, { value: total ? caught / total : null, low, high, ...gate });
+    const untried = evaluation.probes.filter(
+      (probe, index) => probe.class === kind && (probe.state === "unmeasured" || evaluation.blocked[index]),
+    );
+    const doubt = untried.length > 0 &&
+      decision !== "meets" && {
+        decision: /** @type {Standing} */ ("unmeasured"),
+        basis: `${untried.length} of ${total} not tried`,
+      };
+    all.set(`${kind} strength`, {
+      value: untried.length < total ? caught / total : null,
+      low,
+      high,
+      ...gate,
+      ...doubt,
+    });
   }
   return all;
 }

@@ -28,6 +28,14 @@ fn the_two_answers_are_kept_apart() {
 }
 
 #[test]
+fn a_yes_names_what_it_leaves_out() {
+    let project = green().file("skills/tone/SKILL.md", "Be kind.");
+    project.replace("evals.toml", "schema = 1", "schema = 1\nsubjects = ['skills/*']");
+    project.replace("evals.toml", "id = \"tone\"", "subject = 'skills/tone'");
+    project.trialrun("run").exits(0).says("yes, where measured: 1 of 1 trial passed; 1 of 1 subject deferred");
+}
+
+#[test]
 fn every_summary_lists_the_deferrals() {
     let project = green();
     project.trialrun("run").exits(0);

@@ -38,7 +38,6 @@ impl Drop for Watching {
 
 #[test]
 fn an_edit_reruns_what_it_affects_and_nothing_else_does() {
-    // Records are read by no target, so which suite they affect is known with or without an audit.
     let suite = |id| {
         format!(
             "[runner.{id}]\nadapter = 'records'\npath = '{id}.jsonl'\n[[suite]]\nid = '{id}'\ncontract = '{id}.toml'\nrunner = '{id}'\nrepetitions = 1\n"
@@ -52,7 +51,8 @@ fn an_edit_reruns_what_it_affects_and_nothing_else_does() {
         .file("stored.toml", contract)
         .file("stored.jsonl", r#"{"case": "a", "text": "right"}"#)
         .file("cat.toml", contract)
-        .file("answer.txt", "right");
+        .file("answer.txt", "right")
+        .file("notes.txt", "");
     let (reader, writer) = std::io::pipe().unwrap();
     let log = File::create(project.path("log.txt")).unwrap();
     let child = project.command("run --watch --html r.html").stdout(writer.try_clone().unwrap()).stderr(writer).spawn();
@@ -69,7 +69,7 @@ fn an_edit_reruns_what_it_affects_and_nothing_else_does() {
         &|| project.replace("stored.jsonl", "right", "wrong"),
         &["] stored.jsonl changed: running stored\n", "(exit 1)"],
     );
-    after(&|| project.write("answer.txt", "wrong"), &["no suite is affected"]);
+    after(&|| project.write("notes.txt", "unread"), &["no suite is affected"]);
     after(&|| project.replace("cat.toml", "equals", "equal"), &["authoring defect"]);
     after(&|| project.replace("cat.toml", "equal = 'wrong'", "equals = 'other'"), &["running cat\n", "(exit 1)"]);
     assert_eq!(project.runs().len(), 5);

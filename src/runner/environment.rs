@@ -69,11 +69,11 @@ fn logins(source: &Path, secrets: &mut Vec<String>) -> Result<(), Box<dyn std::e
     Ok(())
 }
 
-/// The whole content, and each part that could be a credential on its own. Redacting every word
+/// A short file's whole content, and each part that could be a credential on its own. Redacting every word
 /// would garble answers that merely share one with a settings file.
 fn tokens_of_file(text: &str, secrets: &mut Vec<String>) {
     let whole = text.trim();
-    if whole.len() >= 8 {
+    if (8..=8192).contains(&whole.len()) {
         secrets.push(whole.to_owned());
     }
     match serde_json::from_str(text) {

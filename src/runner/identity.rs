@@ -69,6 +69,7 @@ impl Identity {
 
 /// Below this, hashing is as quick as looking a digest up.
 const WORTH_REMEMBERING: u64 = 256 << 10;
+const CACHE: &str = ".trialrun/cache/programs";
 
 /// The digest of these files' contents. Large ones are read once, and again whenever one's inode changes.
 pub fn fingerprint(files: &[PathBuf], root: &Path) -> io::Result<Digest> {
@@ -83,10 +84,7 @@ pub fn fingerprint(files: &[PathBuf], root: &Path) -> io::Result<Digest> {
     if states.iter().map(Metadata::len).sum::<u64>() < WORTH_REMEMBERING {
         return hash();
     }
-    // Unlike the modification time, no program can set the change time back.
-    let stamps: Vec<_> = states.iter().map(|s| (s.dev(), s.ino(), s.len(), s.ctime(), s.ctime_nsec())).collect();
-    let folder = root.join(".trialrun/cache/programs");
-    let entry = folder.join(Digest::of_json(&stamps).hex());
+    let entry = entry(root, &states);
     if let Some(known) = fs::read_to_string(&entry).ok().and_then(|text| text.parse().ok()) {
         return Ok(known);
     }
@@ -96,7 +94,38 @@ pub fn fingerprint(files: &[PathBuf], root: &Path) -> io::Result<Digest> {
     let digest = hash()?;
     if is_settled && root.join(".trialrun").is_dir() {
         // Without the entry, the next run only hashes again.
-        let _ = fs::create_dir_all(folder).and_then(|()| fs::write(entry, digest.to_string()));
+        let _ = fs::create_dir_all(root.join(CACHE)).and_then(|()| fs::write(entry, digest.to_string()));
     }
     Ok(digest)
+}
+
+/// Unlike the modification time, no program can set the change time back.
+fn entry(root: &Path, states: &[Metadata]) -> PathBuf {
+    let stamps: Vec<_> = states.iter().map(|s| (s.dev(), s.ino(), s.len(), s.ctime(), s.ctime_nsec())).collect();
+    root.join(CACHE).join(Digest::of_json(&stamps).hex())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remembered_digest_serves_only_the_very_same_file() {
+        let root = tempfile::tempdir().unwrap();
+        let files = [root.path().join("program")];
+        fs::write(&files[0], vec![1; 1 << 20]).unwrap();
+        let before = fs::metadata(&files[0]).unwrap();
+        let entry = entry(root.path(), std::slice::from_ref(&before));
+        fs::create_dir_all(entry.parent().unwrap()).unwrap();
+        fs::write(&entry, Digest::default().to_string()).unwrap();
+        assert_eq!(fingerprint(&files, root.path()).unwrap(), Digest::default());
+
+        // The clock of a file system moves in ticks.
+        while fs::metadata(&files[0]).unwrap().ctime_nsec() == before.ctime_nsec() {
+            fs::write(&files[0], vec![2; 1 << 20]).unwrap();
+            File::open(&files[0]).unwrap().set_modified(before.modified().unwrap()).unwrap();
+        }
+        assert_ne!(fingerprint(&files, root.path()).unwrap(), Digest::default());
+        assert_eq!(fs::read_dir(entry.parent().unwrap()).unwrap().count(), 1, "a fresh file is not remembered");
+    }
 }

@@ -27,7 +27,7 @@ use serde_json::Value;
 
 use self::{environment::Environment, pace::Pace, program::Program};
 use crate::{
-    evidence::{Answer, Fault, FaultClass, Observation, Reply, Usage},
+    evidence::{Answer, Denial, Fault, FaultClass, Observation, Reply, Usage},
     layer::Layer,
     manifest::{self, Adapter, Contract, Prices, Suite},
     policy::{Capabilities, Limits},
@@ -39,6 +39,10 @@ trait Target: Send + Sync {
     fn open<'a>(&'a self, setting: Setting<'a>) -> Result<Box<dyn Session<'a> + 'a>, Fault>;
     /// Adds what it knows of itself beyond its settings.
     fn identify(&self, _identity: &mut Identity) {}
+    /// Whether a refusal comes from the harness around the target, and so says nothing of the target.
+    fn is_routine(&self, _denial: &Denial) -> bool {
+        false
+    }
     /// Ends the calls in flight that no sandbox holds.
     fn interrupt(&self) {}
 }
@@ -210,6 +214,7 @@ impl<'a> Conversation<'a> {
                 let workspace = self.session.take().and_then(|session| session.close());
                 if let Some(Ok(aftermath)) = workspace.map(|mut workspace| workspace.aftermath()) {
                     fault.denied.extend(aftermath.denied);
+                    fault.denied.retain(|denial| !self.runner.target.is_routine(denial));
                     fault.denied.sort();
                     fault.denied.dedup();
                 }
@@ -232,6 +237,7 @@ impl<'a> Conversation<'a> {
         observation.files = aftermath.files;
         observation.deleted = aftermath.deleted;
         observation.denied = aftermath.denied;
+        observation.denied.retain(|denial| !self.runner.target.is_routine(denial));
         observation.opened = aftermath.opened;
         Ok(Some(workspace))
     }

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     env, fs, io,
-    os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
     time::Duration,
 };
@@ -15,7 +14,7 @@ use crate::{
     layer::Layer,
     manifest,
     policy::Policy,
-    sandbox::{self, Ending, Finished, Launch, Workspace},
+    sandbox::{self, Ending, Finished, Launch, Workspace, is_executable},
 };
 
 pub struct Program {
@@ -39,6 +38,8 @@ impl Program {
             Some(path) => Some((path.clone(), fingerprint(&[path], root).map_err(unreadable)?)),
             None => None,
         };
+        let mut files = scripts(argv, root, &settings.read);
+        let choice = executable.as_ref().and_then(|(path, _)| shim_choice(path, &mut files));
         let grants = Policy {
             read: settings.read.clone(),
             home: settings.home.clone(),
@@ -48,7 +49,7 @@ impl Program {
         Ok(Self {
             argv: argv.to_vec(),
             env: host.variables.clone(),
-            scripts: fingerprint(&scripts(argv, root, &settings.read), root).map_err(unreadable)?,
+            scripts: Digest::of_json(&(fingerprint(&files, root).map_err(unreadable)?, choice)),
             grants,
             root: root.into(),
             executable,
@@ -140,10 +141,6 @@ fn locate(name: &str, root: &Path, search_path: Option<&String>) -> Result<Optio
     found.map(Some).ok_or_else(|| launch_fault(format!("the program `{name}` {place}")))
 }
 
-pub fn is_executable(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
 /// The files that the arguments name, and all of a `read` folder outside the project that holds one
 /// of them: that is where such a script keeps its modules.
 fn scripts(argv: &[String], root: &Path, read: &[PathBuf]) -> Vec<PathBuf> {
@@ -159,6 +156,14 @@ fn scripts(argv: &[String], root: &Path, read: &[PathBuf]) -> Vec<PathBuf> {
         files.extend(entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file()));
     }
     files
+}
+
+/// A shim of pyenv or rbenv stays the same when another version is chosen, by a file or by a variable.
+fn shim_choice(executable: &Path, files: &mut Vec<PathBuf>) -> Option<String> {
+    let manager = executable.parent().filter(|folder| folder.ends_with("shims"))?.parent()?;
+    files.extend(Some(manager.join("version")).filter(|file| file.is_file()));
+    let name = manager.file_name()?.to_str()?.trim_start_matches('.').to_uppercase();
+    env::var(format!("{name}_VERSION")).ok()
 }
 
 pub fn answer_of(finished: Finished) -> Answer {

@@ -98,6 +98,14 @@ fn the_shell_never_sees_the_real_key(vendor: Vendor) {
     assert!(body.contains("HOME=/") && !body.contains(KEY));
 }
 
+fn it_works_under_landlock_alone(vendor: Vendor) {
+    let server = scripted(vendor, || vec![Move::Skill("refund"), Move::Shell("touch a".into()), Move::Write("b")]);
+    let checks = r#"}, { that = "size(files)", equals = 2 }, { that = "denied", equals = [] }]"#;
+    let project = project(vendor, &server, "", "subject = \"skills/refund\"", &SAYS_DONE.replace("}]", checks));
+    project.file("skills/refund/SKILL.md", SKILL).result("run --confinement landlock", 0);
+    assert!(server.seen().pop().unwrap().body.contains("at or below the limit"));
+}
+
 fn each_failure_of_the_api_has_its_class(vendor: Vendor) {
     for (status, class) in [(401, "auth"), (429, "rate-limit"), (500, "transport"), (200, "transport")] {
         let server = Server::start(move |_| {
@@ -179,5 +187,6 @@ for_each_cli!(
     each_failure_of_the_api_has_its_class,
     capabilities_bind_its_tools,
     a_stored_login_needs_no_key,
+    it_works_under_landlock_alone,
     it_can_judge
 );

@@ -8,9 +8,9 @@ use super::cli::string;
 use crate::{
     runner::{
         Setting,
-        program::{Program, answer_of, is_executable},
+        program::{Program, answer_of},
     },
-    sandbox::Sandbox,
+    sandbox::{Sandbox, is_executable},
 };
 
 /// The npm package that holds the CLI, and its version.

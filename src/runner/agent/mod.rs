@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    evidence::{Answer, Fault, FaultClass, Usage},
+    evidence::{Answer, Denial, DenialKind, Fault, FaultClass, Usage},
     manifest::{self, Adapter},
     policy::{Allow, Capabilities, Endpoint},
     sandbox::{Launch, Sandbox, Workspace},
@@ -150,6 +150,13 @@ impl Target for Agent {
             identity.absorb(Digest::of(version));
             identity.version = Some(version.clone());
         }
+    }
+
+    /// As it starts, Gemini lists each folder above its own installation.
+    fn is_routine(&self, denial: &Denial) -> bool {
+        let installed = self.program.executable().filter(|_| self.settings.adapter == Adapter::Gemini);
+        let is_above = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(&denial.what));
+        denial.kind == DenialKind::Read && installed.is_some_and(is_above)
     }
 
     fn interrupt(&self) {

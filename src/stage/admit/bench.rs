@@ -23,7 +23,7 @@ pub struct Bench<'a> {
     pub words: [String; 2],
     project: &'a Project,
     runner: &'a Runner,
-    sandbox: &'a Sandbox,
+    pub sandbox: &'a Sandbox,
     tree: Tree,
 }
 

@@ -114,7 +114,8 @@ fn minimal_environment(bench: &Bench) -> Finding {
     let is_meant = |name: &str| {
         let mut listed = settings.env.keys().chain(&settings.pass_env).chain(&settings.secrets);
         let is_ours = name.starts_with("TRIALRUN_") || name.to_uppercase().ends_with("_PROXY");
-        ALWAYS.contains(&name) || is_ours || listed.any(|listed| listed == name)
+        let finds_toolchain = bench.sandbox.toolchain_variables().any(|variable| variable == name);
+        ALWAYS.contains(&name) || is_ours || finds_toolchain || listed.any(|listed| listed == name)
     };
     let inherited = listing.lines().filter_map(|line| line.split_once('='));
     let inherited = inherited.filter(|(name, value)| std::env::var(name).is_ok_and(|ours| ours == *value));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    KEY, LIVE, case, faults, says_yes,
+    KEY, LIVE, TIERS, case, faults, says_yes,
     server::{Reply, Server},
     stored, with_stand_in,
 };
@@ -49,8 +49,10 @@ fn the_relay_adds_the_real_key_which_the_agent_never_holds() {
 fn the_relay_passes_on_only_model_calls_with_the_trials_own_key() {
     let server = model();
     let script = "say $(status made-up) $(status '' /v1/files) $(status)";
-    agent(&server, script, "", LIVE, &answers("401 404 200")).suite(0);
-    assert_eq!(server.seen().len(), 1);
+    for tier in TIERS {
+        agent(&server, script, "", LIVE, &answers("401 404 200")).result(&format!("run --confinement {tier}"), 0);
+    }
+    assert_eq!(server.seen().len(), TIERS.len());
 }
 
 #[test]

@@ -149,3 +149,15 @@ fn a_changed_variable_is_a_new_runner_and_a_changed_secret_is_not() {
     assert_eq!(digest(&project), first);
     assert_ne!(digest(&project.env("MODE", "b")), first);
 }
+
+#[test]
+fn another_version_behind_a_shim_is_a_new_runner() {
+    let outside = Project::empty().executable(".pyenv/shims/tool", "#!/bin/sh\necho yes").file(".pyenv/version", "1");
+    let project =
+        Project::with_runner(&format!("command = [{:?}]", outside.path(".pyenv/shims/tool")), ONCE, &says_yes());
+    let digest = |project: &Project| project.suite(0)["runner"]["digest"].take();
+    let first = digest(&project);
+    outside.write(".pyenv/version", "2");
+    let second = digest(&project);
+    assert!(first != second && second != digest(&project.env("PYENV_VERSION", "3")));
+}

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{
-    KEY, LIVE, ONCE, case, faults,
+    KEY, LIVE, ONCE, TIERS, case, faults,
     server::{Reply, Server},
     with_stand_in,
 };
@@ -32,7 +32,9 @@ fn a_service_is_awaited_lives_across_steps_and_is_fresh_in_each_trial() {
             { input = { path = "/count" }, expect = [{ that = "text == '2' && http.headers['x-served-by'] == 'stand-in'" }] },
             { input = { method = "put", path = "/save", body = { n = 1 } }, expect = [{ that = "http.status == 201" }] },
         ]"#;
-    started("repetitions = 4", contract).result("run -j 4", 0);
+    for tier in TIERS {
+        started("repetitions = 4", contract).result(&format!("run -j 4 --confinement {tier}"), 0);
+    }
 }
 
 #[test]

@@ -23,6 +23,8 @@ use crate::project::{Project, repository};
 /// The keys that a suite with a `url`, a `model` or secrets must have.
 const LIVE: &str = "repetitions = 1\nthresholds = { pass_rate = \">= 1\" }";
 const ONCE: &str = "repetitions = 1";
+/// The tiers differ in how a trial reaches loopback.
+const TIERS: [&str; 2] = ["auto", "landlock"];
 const KEY: &str = "real-key-8c1f2d7e5b";
 
 /// A contract of one case `a`.

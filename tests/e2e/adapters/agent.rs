@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    KEY, LIVE, TIERS, case, faults, says_yes,
+    Failure, KEY, LIVE, TIERS, case, faults, says_yes,
     server::{Reply, Server},
     stored, with_stand_in,
 };
@@ -69,7 +69,7 @@ fn what_the_relay_saw_decides_the_fault_whatever_the_cli_claims() {
     fn error(status: u16) -> Reply {
         Reply::json(status, json!({"error": {"message": format!("refused {KEY}")}}))
     }
-    let failures: [(fn() -> Reply, &str, usize); 5] = [
+    let failures: [Failure; 5] = [
         (|| error(401), "auth", 1),
         (|| error(429), "rate-limit", 2),
         (|| error(500), "transport", 2),

@@ -7,7 +7,7 @@ use nix::{
 use serde_json::{Value, json};
 
 use super::{
-    KEY, LIVE, case, faults, says_yes,
+    Failure, KEY, LIVE, case, faults, says_yes,
     server::{Reply, Server},
     stored,
 };
@@ -91,7 +91,7 @@ fn each_failure_has_its_class_and_only_passing_ones_are_retried() {
     fn error(status: u16, code: &str) -> Reply {
         Reply::json(status, json!({"error": {"code": code, "message": format!("refused {KEY}")}}))
     }
-    let failures: [(fn() -> Reply, &str, usize); 10] = [
+    let failures: [Failure; 10] = [
         (|| error(401, ""), "auth", 1),
         (|| error(403, ""), "auth", 1),
         (|| error(404, "model_not_found"), "launch", 1),

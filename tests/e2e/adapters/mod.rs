@@ -27,6 +27,9 @@ const ONCE: &str = "repetitions = 1";
 const TIERS: [&str; 2] = ["auto", "landlock"];
 const KEY: &str = "real-key-8c1f2d7e5b";
 
+/// What a server answers, the fault that this is, and how many attempts it gets.
+type Failure = (fn() -> server::Reply, &'static str, usize);
+
 /// A contract of one case `a`.
 fn case(input: &str, expect: &str) -> String {
     format!("[[case]]\nid = \"a\"\ninput = {input}\nexpect = [{expect}]\n")

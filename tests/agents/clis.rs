@@ -164,6 +164,18 @@ fn it_can_judge(vendor: Vendor) {
     with_tools(Project::shell_with("echo so sorry", &judge, SUITE, &contract)).env(vendor.key().0, KEY).suite(0);
 }
 
+fn admission_proves_all_but_a_swapped_model(vendor: Vendor) {
+    let server = Server::start(move |seen| {
+        let words = regex::Regex::new("(amber|cedar)[0-9]+").unwrap();
+        let next = match vendor.results(&seen.body) {
+            0 => Move::Shell("cp admission-given.txt admission-made.txt; cat admission-made.txt".into()),
+            _ => Move::Say(words.find_iter(&seen.body).map(|word| word.as_str()).collect()),
+        };
+        vendor.reply(seen.number, next)
+    });
+    project(vendor, &server, "", "", SAYS_DONE).trialrun("admit local").exits(1).says("; failed: model-selection\n");
+}
+
 macro_rules! for_each_cli {
     ($($test:ident),+) => {$(
         mod $test {
@@ -188,5 +200,6 @@ for_each_cli!(
     capabilities_bind_its_tools,
     a_stored_login_needs_no_key,
     it_works_under_landlock_alone,
-    it_can_judge
+    it_can_judge,
+    admission_proves_all_but_a_swapped_model
 );

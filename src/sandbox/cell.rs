@@ -114,7 +114,9 @@ impl Cell {
             self.restore(&touched)?;
         }
         let keeps_temp = self.jail.as_ref().is_some_and(|jail| jail.mounts_in_temp());
-        for place in self.host.private().filter(|place| wear.files || wear.home && **place == self.host.home) {
+        for place in
+            self.host.private().filter(|place| wear.files || wear.jail || wear.home && **place == self.host.home)
+        {
             folder::set_mode(place, 0o755)?;
             if !(keeps_temp && *place == self.host.temp) {
                 folder::names(place)?.iter().try_for_each(|name| folder::remove(&place.join(name)))?;

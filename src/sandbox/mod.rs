@@ -39,7 +39,6 @@ use std::{
 };
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
-use rayon::prelude::*;
 
 use self::{cell::Cell, folder::Folder, git::Repositories, scratch::Scratch, toolchain::Toolchains, view::View};
 pub use self::{
@@ -209,9 +208,16 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        let idle = std::mem::take(&mut *lock(&self.idle));
+        let mut idle = std::mem::take(&mut *lock(&self.idle));
         idle.iter().for_each(|(cell, _)| cell.dismiss());
-        idle.into_par_iter().for_each(drop);
+        // Closing a cell is mostly waiting for the kernel, so it takes more threads than there are cores.
+        std::thread::scope(|scope| {
+            while idle.len() > SPARE_CELLS {
+                let batch = idle.split_off(idle.len() - SPARE_CELLS);
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || drop(batch));
+            }
+            drop(idle);
+        });
     }
 }
 

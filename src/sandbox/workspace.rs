@@ -149,6 +149,8 @@ impl<'s> Workspace<'s> {
         let mut program = Program::find(self.sandbox, cell, launch, &self.policy.capabilities.exec)?;
         let view = self.sandbox.view(&self.policy, &program.outside(self.sandbox));
         if cell.jail()?.view != view {
+            // The new jail would take what an earlier step left in the temporary folder for its own.
+            self.wear.jail |= self.audit.writes().is_some();
             self.egress = None;
             cell.enclose(self.sandbox, &view)?;
         }

@@ -139,6 +139,9 @@ fn program(tier: Confinement, pass: u64) -> Vec<sock_filter> {
     const SET_FILE_FLAGS: [u32; 2] = [0x4008_6602, 0x401c_5820];
     let refused = SET_FILE_FLAGS.iter().flat_map(|&request| when(BPF_JEQ, request, fail(libc::ENOTTY))).collect();
     rule(&[libc::SYS_ioctl], [argument(1), refused, give(ALLOW)].concat());
+    // The audit could not read the calls of a process that made itself undumpable, so that only seems to work.
+    let pretended = when(BPF_JEQ, libc::PR_SET_DUMPABLE as u32, fail(0));
+    rule(&[libc::SYS_prctl], [argument(0), pretended, give(ALLOW)].concat());
     let unless_query = [argument(1), when(BPF_JEQ, 0, give(ALLOW)), give(AUDIT)].concat();
     rule(
         &[libc::SYS_rt_sigaction],

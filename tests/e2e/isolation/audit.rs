@@ -75,3 +75,12 @@ fn a_background_job_that_ends_does_not_spoil_the_shells_globs() {
     let script = "i=0; while [ $i -lt 300 ]; do i=$((i + 1)); : & for j in 1 2 3 4; do set -- *.sh; [ \"$1\" = target.sh ]; done; done";
     each_confined(|host| drop(host.observe(script)));
 }
+
+#[test]
+fn a_program_that_shuts_out_debuggers_is_still_audited_and_can_connect() {
+    each_confined(|host| {
+        host.write("project/file", "");
+        let observed = host.observe("./probe hardened file $(./probe serve 0) </dev/null >/dev/null");
+        assert_eq!(observed["opened"], json!(["file", "probe", "target.sh"]));
+    });
+}

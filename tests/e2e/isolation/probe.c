@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -87,6 +88,7 @@ int main(int count, char **args) {
     if (IS("talk")) return talk(first);
     if (IS("reach")) return open_socket(first, SOCK_STREAM, do_connect) < 0;
     if (IS("datagram")) return write(open_socket(first, SOCK_DGRAM, do_connect), "x", 1) != 1;
+    if (IS("hardened")) return prctl(PR_SET_DUMPABLE, 0) || open(first, O_RDONLY) < 0 || talk(args[3]);
     if (IS("escape")) return escape(first);
     if (IS("rename")) return rename(first, args[3]) != 0;
     if (IS("fill")) return occupy(atol(first), 1);

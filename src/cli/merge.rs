@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{Exit, Global, output::Reports};
-use crate::stage;
+use crate::{report::Origin, stage};
 
 /// Join shards into one run, and apply the thresholds
 #[derive(clap::Args)]
@@ -22,6 +22,6 @@ impl Args {
             stage::merge(&root, &self.folders)
         };
         let merged = merge().or_else(|error| self.reports.refuse(error))?;
-        self.reports.deliver_scored(global, merged.score().or_else(|error| self.reports.refuse(error))?)
+        self.reports.deliver_scored(global, merged.score().or_else(|error| self.reports.refuse(error))?, Origin::Newest)
     }
 }

@@ -1,4 +1,5 @@
 use super::{Exit, Global, output::Reports};
+use crate::report::Origin;
 
 /// Show a stored run again, or write its reports; exit 0 whatever its verdict was
 #[derive(clap::Args)]
@@ -16,6 +17,7 @@ impl Args {
     pub fn run(&self, global: &Global) -> Exit {
         let opened = self.reports.withhold_if_any(global).and_then(|()| global.stored(self.run.as_deref()));
         let stored = opened.or_else(|error| self.reports.refuse(error))?;
-        self.reports.redeliver(global, stored.score().or_else(|error| self.reports.refuse(error))?).map(|()| 0)
+        let scored = stored.score().or_else(|error| self.reports.refuse(error))?;
+        self.reports.redeliver(global, scored, self.run.as_deref().map_or(Origin::Newest, Origin::Named)).map(|()| 0)
     }
 }

@@ -1,4 +1,5 @@
 use super::{Exit, Global, output::Reports};
+use crate::report::Origin;
 
 /// Verify a stored run and score it again, launching nothing
 #[derive(clap::Args)]
@@ -22,6 +23,8 @@ impl Args {
         };
         let (current, stored) = open().or_else(|error| self.reports.refuse(error))?;
         let scored = current.as_ref().map_or_else(|| stored.score(), |plan| stored.score_under(plan));
-        self.reports.deliver_scored(global, scored.or_else(|error| self.reports.refuse(error))?)
+        let origin =
+            if self.current { Origin::Rescored } else { self.run.as_deref().map_or(Origin::Newest, Origin::Named) };
+        self.reports.deliver_scored(global, scored.or_else(|error| self.reports.refuse(error))?, origin)
     }
 }

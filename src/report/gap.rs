@@ -223,7 +223,7 @@ impl<'a> Report<'a> {
 
     fn rerun(&self, suite: &SuiteResult, selection: String) -> String {
         let runner =
-            self.has_rivals(suite).then(|| format!(" --runner={}", word(&suite.runner.name))).unwrap_or_default();
+            if self.has_rivals(suite) { format!(" --runner={}", word(&suite.runner.name)) } else { String::new() };
         let command = match self.result.purpose {
             _ if self.only_checked() => "check".into(),
             Purpose::Manual => "import".into(),

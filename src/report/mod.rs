@@ -25,6 +25,17 @@ use crate::stage::{
     result::{ProbeState, RunResult, SuiteResult, Verdict},
 };
 
+/// How `trialrun explain` could find the result again.
+#[derive(Clone, Copy, Default)]
+pub enum Origin<'a> {
+    #[default]
+    Newest,
+    /// As the user named the run.
+    Named(&'a str),
+    /// It could not: the result is not the stored one.
+    Rescored,
+}
+
 /// What every view is made from.
 pub struct Report<'a> {
     /// With held-out details already concealed, unless they are to be shown.
@@ -33,6 +44,7 @@ pub struct Report<'a> {
     pub ledger: Option<&'a Ledger<'a>>,
     /// Whether transcripts of held-out trials may be shown.
     pub reveal: bool,
+    pub origin: Origin<'a>,
     /// What a suggested command needs to find this project, and to repeat this run. Each flag follows a space.
     locating: String,
     flags: String,
@@ -47,8 +59,8 @@ impl<'a> Report<'a> {
     pub fn of(result: &'a RunResult) -> Self {
         let mut runners = HashMap::new();
         result.suites.iter().for_each(|suite| *runners.entry(suite.id.as_str()).or_default() += 1);
-        let (ledger, reveal, locating, flags, change, gated_on_change, pairs) = Default::default();
-        Self { result, ledger, reveal, locating, flags, change, gated_on_change, pairs, runners }
+        let (ledger, reveal, origin, locating, flags, change, gated_on_change, pairs) = Default::default();
+        Self { result, ledger, reveal, origin, locating, flags, change, gated_on_change, pairs, runners }
     }
 
     /// Has suggested commands name the manifest and the model, as the user did.

@@ -3,11 +3,11 @@
 use console::Style;
 
 use super::{
-    Report,
+    Origin, Report,
     gap::Kind,
     mutation,
     remarks::{self, WIDTH},
-    text::{brief, count, inert},
+    text::{brief, count, inert, word},
 };
 use crate::{
     score::Standing,
@@ -173,8 +173,11 @@ fn next_step(report: &Report, screen: &mut Screen) {
     let blameless = if gap.kind == Kind::Environment { "; the target is not at fault" } else { "" };
     screen.line(format!("{next} {}{blameless}", screen.paint(Style::new().bold(), gap.advice())));
     screen.line(format!("  repair    {}", brief(&gap.repair, WIDTH)));
-    if result.run.is_some() {
-        screen.line(format!("  evidence  trialrun explain{}", report.locating));
-    }
+    let run = match report.origin {
+        Origin::Newest => result.run.as_ref().map(|_| String::new()),
+        Origin::Named(run) => Some(format!(" {}", word(run))),
+        Origin::Rescored => None,
+    };
+    run.iter().for_each(|run| screen.line(format!("  evidence  trialrun explain{run}{}", report.locating)));
     screen.line(format!("  rerun     {}", gap.rerun));
 }

@@ -10,7 +10,7 @@ use super::{complain, is_stdout, print, resolve, say, withhold, write_json, writ
 use crate::{
     cli::{Exit, Global, options::find_run},
     manifest::Project,
-    report::{self, Report, terminal, text},
+    report::{self, Origin, Report, terminal, text},
     stage::{
         self, Error, Ledger, Plan, Stored,
         history::{self, Comparison, Outline},
@@ -84,21 +84,30 @@ impl Reports {
         let (change, stored) = attempt().or_else(|error| self.refuse(error))?;
         let scored = self.html.as_ref().map(|_| stored.score()).transpose().or_else(|error| self.refuse(error))?;
         let ledger = scored.map(|(ledger, _)| ledger);
-        let beside = Beside { ledger: ledger.as_ref(), change: change.as_ref(), gates: false, model };
+        let beside = Beside { ledger: ledger.as_ref(), change: change.as_ref(), model, ..Beside::default() };
         exit(result.exit, self.present(global, result, beside))
     }
 
     /// As `deliver`, for a stored run that has just been scored.
-    pub fn deliver_scored(&self, global: &Global, scored: (Ledger, RunResult)) -> Exit {
-        exit(scored.1.exit, self.redeliver(global, scored))
+    pub fn deliver_scored(&self, global: &Global, scored: (Ledger, RunResult), origin: Origin) -> Exit {
+        exit(scored.1.exit, self.redeliver(global, scored, origin))
     }
 
     /// As `deliver_scored`, whatever the verdict.
-    pub fn redeliver(&self, global: &Global, (ledger, result): (Ledger, RunResult)) -> Result<(), Error> {
+    pub fn redeliver(
+        &self,
+        global: &Global,
+        (ledger, result): (Ledger, RunResult),
+        origin: Origin,
+    ) -> Result<(), Error> {
         let project = has_baselines(global).then(|| global.load().ok()).flatten();
         let change = project.and_then(|project| change(&project, ledger.plan, &result));
         let model = ledger.plan.request.model.as_deref();
-        self.present(global, result, Beside { ledger: Some(&ledger), change: change.as_ref(), gates: false, model })
+        self.present(
+            global,
+            result,
+            Beside { ledger: Some(&ledger), change: change.as_ref(), gates: false, model, origin },
+        )
     }
 
     /// As `deliver_scored`, with the exit code and the JSON of `change`.
@@ -108,7 +117,7 @@ impl Reports {
         (ledger, result): (Ledger, RunResult),
         change: &Comparison,
     ) -> Exit {
-        let beside = Beside { ledger: Some(&ledger), change: Some(change), gates: true, model: None };
+        let beside = Beside { ledger: Some(&ledger), change: Some(change), gates: true, ..Beside::default() };
         exit(change.exit, self.present(global, result, beside))
     }
 
@@ -127,7 +136,7 @@ impl Reports {
             result.conceal();
         }
         let mut report = Report::of(&result).asked_with(global.manifest.as_deref(), beside.model);
-        (report.ledger, report.reveal) = (beside.ledger, self.reveal);
+        (report.ledger, report.reveal, report.origin) = (beside.ledger, self.reveal, beside.origin);
         let report = match beside.change {
             Some(change) if beside.gates => report.gated_on(change),
             Some(change) => report.beside(change),
@@ -183,6 +192,7 @@ struct Beside<'a> {
     /// Whether `change` decides the exit code.
     gates: bool,
     model: Option<&'a str>,
+    origin: Origin<'a>,
 }
 
 /// A report that cannot be written fails a green run, and does not hide the exit code of a red one.

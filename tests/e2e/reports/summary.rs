@@ -15,6 +15,15 @@ fn a_red_summary_says_whose_turn_it_is() {
 }
 
 #[test]
+fn a_summary_points_to_the_evidence_of_the_run_that_it_shows() {
+    let project = red();
+    project.trialrun("run").exits(1);
+    let run = project.runs()[0].file_name().unwrap().to_str().unwrap().to_owned();
+    project.trialrun(&format!("report {run}")).says(&format!("trialrun explain {run}\n"));
+    project.trialrun("score --current").exits(1).never_says("trialrun explain");
+}
+
+#[test]
 fn the_two_answers_are_kept_apart() {
     let answers = |project: Project| {
         let ran = project.trialrun("run");

@@ -12,7 +12,7 @@ pub struct Args {
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
         let project = global.load()?;
-        let paths = history::accept(&project, &global.stored(self.run.as_deref())?)?;
+        let paths = history::accept(&project, &global.measurement(self.run.as_deref())?)?;
         let lines = paths.iter().map(|path| path.strip_prefix(&project.root).unwrap_or(path).to_string_lossy());
         output::print(&lines.map(|path| format!("wrote {}\n", inert(&path))).collect::<String>()).map(|()| 0)
     }

@@ -31,7 +31,7 @@ impl Args {
         let open = || {
             let project = global.load()?;
             self.reports.withhold(&project.root)?;
-            Ok((project, global.stored(self.run.as_deref())?))
+            Ok((project, global.measurement(self.run.as_deref())?))
         };
         let (project, stored) = open().or_else(|error| self.reports.refuse(error))?;
         let compare = || {

@@ -14,7 +14,7 @@ use signal_hook::{
 use crate::{
     manifest::{self, Project, Tier},
     policy::Confinement,
-    stage::{Error, Interrupt, Options, Plan, Request, Resume, Shard, SplitChoice, Stage, Stored},
+    stage::{Error, Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage, Stored},
     store::{RunFolder, Store},
 };
 
@@ -46,6 +46,15 @@ impl Global {
     /// Stored runs must open even when today's manifest has defects.
     pub fn root(&self) -> Result<PathBuf, Error> {
         Ok(self.load()?.root)
+    }
+
+    /// As `stored`, but the default passes over what `mutate` and `optimize` ran on the side.
+    pub fn measurement(&self, run: Option<&str>) -> Result<Stored, Error> {
+        let on_the_side =
+            |stored: &Stored| matches!(stored.plan.request.purpose, Purpose::Mutation | Purpose::Candidate);
+        let runs = if run.is_none() { Store::at(&self.root()?).runs() } else { Vec::new() };
+        let newest = runs.into_iter().map(Stored::open).find(|opened| !opened.as_ref().is_ok_and(on_the_side));
+        newest.unwrap_or_else(|| self.stored(run))
     }
 
     /// A run by its folder, its id or the start of its id; by default the newest.

@@ -210,3 +210,14 @@ fn gsm8k_from_one_model_to_another_loses_152_and_gains_209() {
     project.trialrun("run").exits(0);
     project.trialrun("compare").exits(1).says("152 lost, 209 gained of 1319 cases, p = 0.003151");
 }
+
+#[test]
+fn accept_and_compare_pass_over_a_mutation_run() {
+    let project = greeter("subject = \"skill.md\"", "");
+    project.trialrun("run").exits(0);
+    let run = newest(&project);
+    project.trialrun("mutate s").exits(0);
+    project.trialrun("accept").exits(0);
+    assert_eq!(project.result("compare", 0)["suites"][0]["run"], run);
+    project.trialrun(&format!("accept {}", newest(&project))).exits(64).says("mutate");
+}

@@ -29,6 +29,7 @@ class Command:
             [*prefix, *self.argv],
             cwd=self.folder,
             check=False,
+            timeout=600,
             env=self.env,
             stdin=subprocess.DEVNULL,
             capture_output=True,

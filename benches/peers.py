@@ -65,7 +65,9 @@ def promptfoo_config(project: Path, cases: int, url: str | None) -> str:
     (state / "target.sh").write_text('echo "got $1"\n')
     chat = {"id": "openai:chat:stand-in", "config": {"apiBaseUrl": url, "apiKey": "none"}}
     tests = [{"vars": {"n": str(n)}, "assert": [{"type": "equals", "value": f"got {n}"}]} for n in range(cases)]
-    config = {"prompts": ["{{n}}"], "providers": [chat if url else "exec: sh target.sh"], "tests": tests}
+    # promptfoo reads a chat prompt that is valid JSON, as a bare number is, as the list of messages.
+    prompt = json.dumps([{"role": "user", "content": "{{n}}"}]) if url else "{{n}}"
+    config = {"prompts": [prompt], "providers": [chat if url else "exec: sh target.sh"], "tests": tests}
     (state / f"promptfoo-{cases}.json").write_text(json.dumps(config))
     return str(state / f"promptfoo-{cases}.json")
 

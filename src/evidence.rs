@@ -96,7 +96,16 @@ pub struct Answer {
     /// The input of a step, which `from` may have built during the trial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Value>,
+    /// The workspace after a step that is not the last, if that step's oracles read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changes {
+    pub files: BTreeMap<String, FileState>,
+    pub deleted: Vec<String>,
 }
 
 impl Answer {

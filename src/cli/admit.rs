@@ -23,7 +23,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let admission = admit(global.load()?, &self.runner, self.confinement)?;
+        let project = global.load()?;
+        output::withhold(&project.root, &self.json)?;
+        let admission = admit(project, &self.runner, self.confinement)?;
         let line =
             |Point { id, state, detail }: &Point| format!("{:14}  {id:23}  {}\n", state.to_string(), inert(detail));
         let mut text: String = admission.points.iter().filter(|_| !global.quiet).map(line).collect();

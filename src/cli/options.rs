@@ -14,7 +14,9 @@ use signal_hook::{
 use crate::{
     manifest::{self, Project, Tier},
     policy::Confinement,
-    stage::{Error, Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage, Stored},
+    stage::{
+        Error, Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage, Stored, result::RunResult,
+    },
     store::{RunFolder, Store},
 };
 
@@ -194,7 +196,16 @@ fn resumable(root: &Path, run: Option<&str>, request: &mut Request) -> Result<Op
     };
     let found = match run {
         Some(name) => Some(find_run(root, Some(name))?),
-        None => Store::at(root).runs().into_iter().find(fits),
+        None => {
+            // A finished look at a few cases does not stand in for the sweep that was cut short before it.
+            let is_aside = |folder: &RunFolder| {
+                folder.result().is_ok_and(|result: RunResult| {
+                    unstated && result.partial && result.shard.is_none() && ![2, 130].contains(&result.exit)
+                })
+            };
+            let runs = || Store::at(root).runs().into_iter().filter(fits);
+            runs().find(|folder| !is_aside(folder)).or_else(|| runs().next())
+        }
     };
     let Some(folder) = found else {
         super::output::say("note: there is no such run to resume, so a new one starts\n");

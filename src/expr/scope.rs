@@ -1,6 +1,9 @@
 //! The variables that expressions and templates see. Each is built on first use.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use serde_json::{Map, Value, json};
 
@@ -117,17 +120,23 @@ impl<'a> Scope<'a> {
 
     /// The files whose content the evidence could not keep.
     pub fn oversize_files(&self) -> impl Iterator<Item = &str> {
-        let files = self.trial.iter().flat_map(|trial| &trial.observation.files);
+        let files = self.trial.iter().flat_map(|trial| trial.changes().0);
         files.filter(|(_, state)| matches!(state, FileState::Oversize { .. })).map(|(path, _)| path.as_str())
     }
 }
 
 impl Trial<'_> {
+    /// The files written and those deleted, as of the last turn so far.
+    fn changes(&self) -> (&BTreeMap<String, FileState>, &[String]) {
+        let then = self.history.last().and_then(|turn| turn.changes.as_ref());
+        then.map_or((&self.observation.files, &self.observation.deleted), |then| (&then.files, &then.deleted))
+    }
+
     fn build(&self, name: &str) -> Result<Value, String> {
         let seen = self.observation;
         Ok(match name {
-            "files" => seen.files.iter().map(|(path, state)| (path, file(state))).collect(),
-            "deleted" => json!(seen.deleted),
+            "files" => self.changes().0.iter().map(|(path, state)| (path, file(state))).collect(),
+            "deleted" => json!(self.changes().1),
             "denied" => seen.denied.iter().map(|denial| denial.what.as_str()).collect(),
             "steps" => self.history.iter().map(step).collect(),
             "duration_ms" if self.turns.len() == seen.turns.len() => json!(seen.duration_ms),

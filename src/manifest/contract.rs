@@ -76,6 +76,20 @@ pub struct Step {
     pub expect: Vec<Oracle>,
 }
 
+impl Step {
+    /// Its first oracle that reads the workspace.
+    pub fn reader_of_files(&self) -> Option<&Oracle> {
+        self.expect.iter().find(|oracle| {
+            oracle
+                .each
+                .iter()
+                .chain([&oracle.that])
+                .flat_map(Expr::variables)
+                .any(|name| name == "files" || name == "deleted")
+        })
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StepInput {

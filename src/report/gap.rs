@@ -167,9 +167,14 @@ impl<'a> Report<'a> {
                 );
                 (Kind::Target, failed, repair)
             }
-            (Some(check), _) => {
-                (Kind::Target, failed, format!("change the target so that `{}` {}", check.oracle, check.expected))
-            }
+            (Some(check), _) => (
+                Kind::Target,
+                failed,
+                match check.oracle.as_str() {
+                    "the target" => format!("change the target so that it {}", check.expected),
+                    oracle => format!("change the target so that `{oracle}` {}", check.expected),
+                },
+            ),
             (None, _) if case.failed > 0 => {
                 (Kind::Target, failed, "it is held out: improve the target on the development cases".into())
             }

@@ -71,6 +71,7 @@ pub(super) fn beyond_cases(pair: &Pair) -> Vec<String> {
         list("unmeasured", &pair.unmeasured),
         list("new cases", &pair.added),
         list("removed cases", &pair.removed),
+        list("not in this run, and so not compared", &pair.left_out),
         list("measures", &moved),
         list("differs in", &pair.differences),
     ];

@@ -1,7 +1,8 @@
 //! The programs that a contract runs on a trial's outcome. They get no secrets and no network.
 
-use std::{cell::Cell, collections::BTreeMap, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, sync::LazyLock, time::Duration};
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::{
@@ -54,6 +55,9 @@ fn try_verify(
         Some(137) if verify.exit != Some(137) => Err(Fault::new(FaultClass::Resource, describe_end(&answer))),
         Some(126 | 127) if wants_failure => Err(launch_fault(describe_end(&answer))),
         Some(127) if verify.exit != Some(127) && lacks_tool(&answer.stderr) => Err(launch_fault(describe_end(&answer))),
+        Some(1 | 2) if verify.exit != answer.exit && lacks_runner(&answer.stderr, wants_failure) => {
+            Err(launch_fault(describe_end(&answer)))
+        }
         Some(exit) => Ok(Verification::Exited { exit, stdout: answer.stdout, stderr: answer.stderr }),
     }
 }
@@ -62,6 +66,19 @@ fn try_verify(
 fn lacks_tool(stderr: &str) -> bool {
     let mut parts = stderr.trim_end().rsplit(": ");
     parts.next().is_some_and(|last| last.ends_with("not found")) && parts.next().is_some_and(|name| !name.contains('/'))
+}
+
+/// Whether Python or make lacked the tool to run. Any other module may be one that the target should have written,
+/// which is a failure, but never the kind that `"nonzero"` asks for.
+fn lacks_runner(stderr: &str, any_module: bool) -> bool {
+    static LACKS: LazyLock<Regex> = LazyLock::new(|| {
+        let make = r"make(?:\[\d+\])?: [a-z][\w+-]*: (?:No such file or directory|Command not found)";
+        Regex::new(&format!(r"(?m)^(?:\S*python[\d.]*: No module named (\w+)|{make})")).expect("a valid pattern")
+    });
+    const TOOLS: [&str; 10] = ["pytest", "nose2", "tox", "nox", "coverage", "mypy", "ruff", "flake8", "pylint", "pip"];
+    LACKS
+        .captures(stderr)
+        .is_some_and(|lack| any_module || lack.get(1).is_none_or(|module| TOOLS.contains(&module.as_str())))
 }
 
 /// Runs an oracle program in a fresh workspace holding `layer`, which has the withheld files that it names.

@@ -81,6 +81,10 @@ impl<'a> Session<'a> for Turns<'a> {
         Ok(Answer { stdout: ended.stdout, stderr: ended.stderr, exit: ended.exit, signal: ended.signal, ..told })
     }
 
+    fn at_rest(&mut self) -> Option<&mut Workspace<'a>> {
+        Some(&mut self.workspace)
+    }
+
     fn close(self: Box<Self>) -> Option<Workspace<'a>> {
         Some(self.workspace)
     }

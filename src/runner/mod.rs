@@ -27,7 +27,7 @@ use serde_json::Value;
 
 use self::{environment::Environment, pace::Pace, program::Program};
 use crate::{
-    evidence::{Answer, Denial, Fault, FaultClass, Observation, Reply, Usage},
+    evidence::{Answer, Changes, Denial, Fault, FaultClass, Observation, Reply, Usage},
     layer::Layer,
     manifest::{self, Adapter, Contract, Prices, Suite},
     policy::{Capabilities, Limits},
@@ -50,6 +50,10 @@ trait Target: Send + Sync {
 /// A target's state during one trial.
 trait Session<'a> {
     fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault>;
+    /// The workspace, if nothing runs in it between turns.
+    fn at_rest(&mut self) -> Option<&mut Workspace<'a>> {
+        None
+    }
     /// Ends the trial, and gives up the workspace if it had one.
     fn close(self: Box<Self>) -> Option<Workspace<'a>>;
 }
@@ -222,6 +226,14 @@ impl<'a> Conversation<'a> {
                 Err(Fault { usage: Usage::total([self.spent, last]).map(Box::new), ..fault })
             }
         }
+    }
+
+    /// What the turns so far have done to the files, where that can be seen without stopping a service.
+    pub fn changes(&mut self) -> Result<Option<Changes>, Fault> {
+        let aftermath =
+            self.session.as_mut().and_then(|session| session.at_rest()).map(Workspace::aftermath).transpose();
+        let aftermath = aftermath.map_err(|fault| Fault { usage: self.spent.map(Box::new), ..fault })?;
+        Ok(aftermath.map(|aftermath| Changes { files: aftermath.files, deleted: aftermath.deleted }))
     }
 
     /// Fills in files, refusals and opens. An adapter that touches no workspace has opened nothing.

@@ -88,8 +88,12 @@ impl Folder {
 
     /// Makes `path` a folder, replacing whatever else is in the way.
     pub fn make(&self, path: &Path) -> io::Result<Self> {
-        if let Ok(folder) = self.child(path) {
-            return Ok(folder);
+        match self.child(path) {
+            Ok(folder) => return Ok(folder),
+            Err(Errno::ENOSYS) => {
+                return Err(io::Error::other("`openat2` is not available here, as inside another trial"));
+            }
+            Err(_) => {}
         }
         let (parent, name) = self.vacate(path)?;
         mkdirat(&parent, name, Mode::from_bits_truncate(0o755)).map_err(at(path))?;

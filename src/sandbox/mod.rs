@@ -45,6 +45,7 @@ pub use self::{
     program::{is_executable, locate},
     service::Service,
     snapshot::{Selection, Snapshot},
+    stamp::last_change,
     survey::{Finding, survey},
     workspace::Workspace,
 };

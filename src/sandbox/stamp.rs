@@ -3,6 +3,7 @@
 use std::{
     fs::Metadata,
     os::unix::fs::MetadataExt,
+    path::PathBuf,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -71,4 +72,14 @@ fn time(nanoseconds: i64) -> SystemTime {
 
 pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+}
+
+/// When anything at or below these paths was last made, changed, moved or removed.
+pub fn last_change(paths: &[PathBuf]) -> SystemTime {
+    let below = |path: &PathBuf| {
+        let mut walk = ignore::WalkBuilder::new(path);
+        let entries = walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".trialrun").build();
+        entries.flatten().filter_map(|entry| entry.metadata().ok()).chain(path.symlink_metadata())
+    };
+    time(paths.iter().flat_map(below).map(|metadata| Stamp::of(&metadata).changed).max().unwrap_or(0))
 }

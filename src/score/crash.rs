@@ -48,7 +48,7 @@ static CAUSES: LazyLock<Vec<(FaultClass, Regex)>> = LazyLock::new(|| {
         (FaultClass::Transport, r"connection refused|\bConnectionRefusedError\b|connection reset by peer|\bE(CONNREFUSED|CONNRESET|NETUNREACH|HOSTUNREACH|NOTFOUND|AI_AGAIN)\b|network is unreachable|no route to host|failed to connect to \S+ port|\bAPIConnectionError\b|\boverloaded_error\b".into()),
         (FaultClass::Transport, r"could not resolve (host|proxy)|name or service not known|temporary failure in name resolution|nodename nor servname|: no such host|failed to lookup address|unable to resolve host|\bUnknownHostException\b".into()),
         (FaultClass::Transport, r"certificate[ _]verify[ _]failed|ssl certificate problem|unable to (get local issuer|verify the first) certificate|self.signed certificate|x509: certificate|(tls|ssl) handshake (fail|time|error)|\bSSL(CertVerification|Handshake)?(Error|Exception)\b|invalid peer certificate".into()),
-        (FaultClass::Launch, r"\S: command not found|command not found: \S|^\S+: (line )?\d+: (exec: )?\S+: not found$|\bspawn(Sync)? \S+ ENOENT|executable file not found|^(/usr/bin/)?env: .+: no such file|: bad interpreter|error while loading shared libraries".into()),
+        (FaultClass::Launch, r"\S: command not found|command not found: \S|^\S+: (line )?\d+: (exec: )?\S+: not found$|\bspawn(Sync)? \S+ ENOENT|executable file not found|^(/usr/bin/)?env: .+: no such file|: bad interpreter|error while loading shared libraries|^make(\[\d+\])?: (?-i:[a-z])[\w+-]*: no such file or directory$".into()),
     ];
     let compile = |source: &str| RegexBuilder::new(source).case_insensitive(true).build().expect("a valid pattern");
     causes.into_iter().map(|(class, source): (_, String)| (class, compile(&source))).collect()

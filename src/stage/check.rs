@@ -105,7 +105,11 @@ fn check_on(
     let (digests, found): (HashMap<_, _>, Vec<_>) = project.manifest.suites.par_iter().map(of_suite).unzip();
     let digest_time = began.elapsed();
     defects.extend(found.into_iter().flatten());
+    let known = defects.len();
     let plants = plant_all(&project, &tree, &mut defects);
+    for defect in defects[known..].iter_mut().filter(|_| request.patch.is_some()) {
+        defect.message += ", with --patch applied";
+    }
     defects.sort_by(|a, b| (&a.place.file, a.place.line, &a.message).cmp(&(&b.place.file, b.place.line, &b.message)));
     defects.dedup_by(|a, b| a.place == b.place && a.message == b.message);
     for defect in &mut defects {
@@ -118,6 +122,7 @@ fn check_on(
     let mutation = mutate::implant(&mut project, &tree, request)?;
     let mutants = mutation.as_ref().map(|mutation| mutation.mutants.clone()).unwrap_or_default();
     let (chosen, skipped) = select::select(&project, request)?;
+    require_patch_in_force(&project, &tree, &chosen)?;
     if let Some(model) = &request.model {
         for choice in &chosen {
             project
@@ -131,6 +136,7 @@ fn check_on(
     let plan = Plan {
         schema: store::FORMAT,
         run: None,
+        follows: None,
         started,
         manifest: project
             .manifest_path
@@ -156,6 +162,25 @@ fn check_on(
     let replays: Vec<_> = checked.plan.skipped.par_iter().map(|skipped| history::replay(&checked, skipped)).collect();
     checked.plan.skipped.iter_mut().zip(replays).for_each(|(skipped, replay)| skipped.replay = replay);
     Ok(checked)
+}
+
+/// A runner that may read the real project could pass on the unpatched file.
+fn require_patch_in_force(project: &Project, tree: &Tree, chosen: &[Chosen]) -> Result<(), Error> {
+    let runners = chosen.iter().map(|choice| &project.manifest.runners[&choice.runner]);
+    for (runner, path) in runners.flat_map(|runner| tree.layer.0.keys().map(move |path| (runner, path))) {
+        if runner
+            .read
+            .iter()
+            .filter_map(|read| read.canonicalize().ok())
+            .any(|read| project.root.join(path).starts_with(read))
+        {
+            let name = &runner.name;
+            return Err(Error::Usage(format!(
+                "runner `{name}` can `read` the unpatched {path}, so the patch cannot be measured: narrow its `read`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// One slip can show in every row of a data set, so each place is reported once.
@@ -230,6 +255,7 @@ impl Checked {
         };
         let mut evaluation = Evaluation {
             runner: declared_identity(runner),
+            settings: digest::settings(runner),
             judge: judge.map(declared_identity),
             mode,
             live: runner.is_live() || judge.is_some_and(Runner::is_live),

@@ -19,7 +19,9 @@ use crate::{
     evidence::Observation,
     globs,
     layer::Layer,
-    manifest::{Case, Contract, Defect, Loaded, Matcher, Oracle, Place, Project, StepInput, Suite, Verify, Way},
+    manifest::{
+        Case, Contract, Defect, Loaded, Matcher, Oracle, Place, Project, Runner, StepInput, Suite, Verify, Way,
+    },
     sandbox::{Selection, Snapshot},
     store::Store,
 };
@@ -74,7 +76,7 @@ pub fn digests(project: &Project, suite: &Suite, tree: &Tree, defects: &mut Vec<
     let loaded = &project.contracts[&suite.contract];
     let contract = &loaded.contract;
     let judge = contract.judge.as_ref().and_then(|judge| project.manifest.runners.get(&judge.runner));
-    let judge = judge.map(|runner| (runner.adapter, &runner.command, &runner.url, &runner.model, &runner.parameters));
+    let judge = judge.map(settings);
     let case_verify = contract.cases.iter().filter(|case| !case.verify.is_empty());
     let case_verify: Vec<_> = case_verify.map(|case| (&case.id, verify_digest(loaded, &case.verify))).collect();
     for pattern in suite.fixtures.iter().filter(|pattern| matching(tree, std::slice::from_ref(pattern)).is_empty()) {
@@ -90,7 +92,7 @@ pub fn digests(project: &Project, suite: &Suite, tree: &Tree, defects: &mut Vec<
             false => Digest::of_json(&(tree.snapshot.digest(), tree.layer.digest())),
         },
         subject: Digest::of_json(&matching(tree, &suite.subjects)),
-        verify: Digest::of_json(&(verify_digest(loaded, &contract.verify), case_verify)),
+        verify: Digest::of_json(&(verify_digest(loaded, &contract.verify), case_verify, verified_truth(contract))),
         referee: Digest::of_json(&(judge, oracle_programs(loaded).digest())),
     }
 }
@@ -109,6 +111,25 @@ pub fn matching<'a>(tree: &'a Tree, patterns: &[String]) -> Vec<(&'a str, Digest
 /// The `subject` or `fixtures` digest of a suite that names none.
 pub fn no_files() -> Digest {
     Digest::of_json(&[(); 0])
+}
+
+/// Of the cases' values that reach a `verify` program through its `stdin`.
+fn verified_truth(contract: &Contract) -> Digest {
+    let reads_case = |program: &Verify| {
+        program.stdin.iter().flat_map(|stdin| stdin.variables()).any(|name| name == "data" || name == "input")
+    };
+    let cases = contract.cases.iter().filter(|case| contract.verify.iter().chain(&case.verify).any(reads_case));
+    Digest::of_json(&cases.map(|case| Digest::of_json(&(&case.id, &case.input, &case.data))).collect::<BTreeSet<_>>())
+}
+
+/// Of what a manifest says of a runner that could change its answers, the same on every machine.
+pub fn settings(runner: &Runner) -> Digest {
+    let Runner { adapter, command, url, model, parameters, env, headers, path, map, .. } = runner;
+    Digest::of_json(&(adapter, command, url, model, parameters, env, headers, path, map))
+}
+
+pub fn has_oracle_programs(contract: &Contract) -> bool {
+    oracles(contract).any(|oracle| matches!(oracle.matcher, Matcher::Command(_)))
 }
 
 pub fn verify_digest(loaded: &Loaded, programs: &[Verify]) -> Digest {

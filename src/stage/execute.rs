@@ -9,15 +9,15 @@ use std::{
 };
 
 use super::{
-    Checked, Error, Ledger, Plan, Request, Sheet, Stage, TrialKey, aggregate,
+    Arm, Checked, Error, Ledger, Request, Sheet, Stage, TrialKey, aggregate,
     budget::Budget,
     check::check_for,
+    folder::{self, Opened},
     graph::{Graph, Job},
     lab::Lab,
     ledger::{Closing, Needs},
     preflight,
     qualify::{Qualified, Search},
-    recall::Recall,
     result::{RunResult, SuiteResult},
     score,
     trials::Bench,
@@ -26,7 +26,7 @@ use crate::{
     evidence::Observation,
     manifest::{Adapter, Defect, Project},
     schedule::{self, Step},
-    store::{LogReader, Record, RunFolder, Store, TrialName},
+    store::{Record, TrialName},
 };
 
 /// How a run is carried out. None of it changes what a trial measures.
@@ -118,7 +118,7 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
     lab.identify(&mut checked.plan);
     require_prices(&checked, &lab, options)?;
 
-    let (folder, reader, recall, resumed) = open_folder(&mut checked, options, observer)?;
+    let Opened { folder, log: reader, recall, resumed } = folder::open(&mut checked, options, observer)?;
     let ledger = Ledger::new(&checked.plan, Some(reader.clone()));
     let tail = if resumed { ledger.replay(|_| true)?.0 } else { reader.start() };
     ledger.forget_unmeasured();
@@ -139,7 +139,16 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
         cancelled,
     };
     let scores = ledger.sheets.iter().map(|_| OnceLock::new()).collect();
-    let work = Work { ledger: &ledger, graph: &graph, bench, observer, scores, broken: OnceLock::new(), options };
+    let work = Work {
+        ledger: &ledger,
+        graph: &graph,
+        bench,
+        observer,
+        scores,
+        surveys: Mutex::default(),
+        broken: OnceLock::new(),
+        options,
+    };
     schedule::run(&graph.dag, &graph.limits, cancelled, |job| work.perform(job));
     let Work { scores, broken, .. } = work;
     drop(graph);
@@ -182,48 +191,6 @@ pub(super) fn require_prices(checked: &Checked, lab: &Lab, options: &Options) ->
     }
 }
 
-/// The run's folder and log, the earlier trials that it may take, and whether the folder is an old one.
-fn open_folder(
-    checked: &mut Checked,
-    options: &Options,
-    observer: Observer,
-) -> Result<(RunFolder, LogReader, Recall, bool), Error> {
-    let store = Store::at(&checked.project.root);
-    let (mut recall, mut resumed) = (Recall::default(), None);
-    if let Some(Resume(path)) = &options.resume {
-        let mut folder = RunFolder::at(path.clone());
-        folder.claim()?;
-        let (sealed, reader): (Plan, _) = folder.plan()?;
-        if sealed.fingerprint() == checked.plan.fingerprint() && sealed.request == checked.plan.request {
-            recall.add(None, reader.clone())?;
-            checked.plan = sealed;
-            resumed = Some((folder, reader));
-        } else {
-            let id = folder.id();
-            observer(Event::Note(&format!(
-                "things have changed since run {id}; a new run takes those of its trials that still hold"
-            )));
-            recall.add(Some(id), reader)?;
-        }
-    }
-    let own = resumed.as_ref().map(|(folder, _)| folder.id());
-    for earlier in if options.reuse { store.runs() } else { Vec::new() } {
-        let add = |(_, reader): (serde::de::IgnoredAny, _)| recall.add(Some(earlier.id()), reader);
-        if Some(earlier.id()) != own
-            && let Err(error) = earlier.plan().and_then(add)
-        {
-            observer(Event::Note(&format!("nothing is reused from run {}: {error}", earlier.id())));
-        }
-    }
-    if let Some((folder, reader)) = resumed {
-        return Ok((folder, reader, recall, true));
-    }
-    let id = Store::new_id();
-    checked.plan.run = Some(id.clone());
-    let (folder, reader) = store.begin(&id, &checked.plan)?;
-    Ok((folder, reader, recall, false))
-}
-
 /// What each node of the DAG does.
 struct Work<'a> {
     ledger: &'a Ledger<'a>,
@@ -232,6 +199,7 @@ struct Work<'a> {
     observer: Observer<'a>,
     options: &'a Options,
     scores: Vec<OnceLock<SuiteResult>>,
+    surveys: Mutex<HashMap<TrialName, Arc<Mutex<()>>>>,
     /// The log could not be written, so nothing more may be spent.
     broken: OnceLock<crate::store::Error>,
 }
@@ -281,6 +249,12 @@ impl Work<'_> {
 
     /// A trial that ends in a fault is still done: what follows from the fault is for its descendants to say.
     fn trial(&self, sheet: &Sheet, key: TrialKey) -> Step<Job> {
+        // Only a shard's own clean trials can be asked for by two probes at once.
+        let turn = matches!(key.arm, Arm::Survey { .. }).then(|| {
+            let mut turns = self.surveys.lock().expect("nothing panics under this lock");
+            turns.entry(sheet.name(key)).or_default().clone()
+        });
+        let _turn = turn.as_ref().map(|turn| turn.lock());
         if sheet.book().get(key).is_none() {
             match self.bench.perform(sheet, key) {
                 Ok(()) => {

@@ -154,6 +154,7 @@ pub struct Sheet<'p> {
     pub contract: &'p Contract,
     pub scorer: Scorer<'p>,
     pub(super) candidates: Candidates,
+    pub(super) first_trial: OnceLock<Option<TrialKey>>,
     /// For built-in hollow answers.
     pub(super) rejecting: Suite,
     /// The files that probes change, sorted.
@@ -176,6 +177,7 @@ impl<'p> Sheet<'p> {
             contract,
             scorer: Scorer::new(&evaluation.suite, contract),
             candidates: Candidates::new(contract),
+            first_trial: OnceLock::new(),
             rejecting: hollow::rejecting(&evaluation.suite),
             watched: watched.into_iter().collect(),
             signed: probes.filter(|&probe| contract.probes[probe as usize].signature.is_some()).collect(),

@@ -32,7 +32,7 @@ pub fn merge(root: &Path, folders: &[PathBuf]) -> Result<Stored, Error> {
     }
 
     let id = Store::new_id();
-    let mut plan = Plan { run: Some(id.clone()), ..shards[0].plan.clone() };
+    let mut plan = Plan { run: Some(id.clone()), follows: None, ..shards[0].plan.clone() };
     plan.request.shard = None;
     plan.dirty = shards.iter().any(|shard| shard.plan.dirty);
     let (folder, reader) = Store::at(root).begin(&id, &plan)?;

@@ -22,6 +22,8 @@ use crate::{
 pub struct Plan {
     pub schema: u32,
     pub run: Option<String>,
+    /// The run that this one resumes, where things had changed too much to go on in its folder.
+    pub follows: Option<String>,
     pub started: Timestamp,
     /// The manifest's path from the root.
     pub manifest: String,
@@ -46,6 +48,8 @@ pub struct Plan {
 pub struct Evaluation {
     pub suite: Suite,
     pub runner: Identity,
+    /// Of the runner as the manifest declares it, which a replay can compare without looking for it.
+    pub settings: Digest,
     pub judge: Option<Identity>,
     pub mode: Mode,
     pub live: bool,

@@ -38,10 +38,19 @@ impl Sheet<'_> {
     }
 }
 
-/// A waived case is known to be in trouble, so it does not speak for the runner.
+/// A waived case is known to be in trouble, so it speaks for the runner only if no other can.
 pub fn first_trial(sheet: &Sheet) -> Option<TrialKey> {
+    *sheet.first_trial.get_or_init(|| choose_first_trial(sheet))
+}
+
+fn choose_first_trial(sheet: &Sheet) -> Option<TrialKey> {
     let witness = witness_cases(sheet).map(|[first, _]| first).filter(|&case| sheet.plan.owns(&sheet.case(case).id));
-    let sound = || sheet.own_cases().find(|&case| sheet.evaluation.waiver("case", &sheet.case(case).id).is_none());
+    // By id, so that the order of the cases cannot change a verdict.
+    let sound = || {
+        sheet
+            .own_cases()
+            .min_by_key(|&case| (sheet.evaluation.waiver("case", &sheet.case(case).id).is_some(), &sheet.case(case).id))
+    };
     witness.or_else(sound).map(|case| TrialKey { arm: Arm::Clean, case, repetition: 1 })
 }
 

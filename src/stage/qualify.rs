@@ -214,6 +214,9 @@ impl<'a> Search<'a> {
             {
                 return Ok(Qualified::Faulted(key));
             }
+            // Another shard has this case's repetitions, so this one makes its own.
+            let foreign = matches!(self.clean_arm(case), Arm::Survey { .. }) && !self.is_hollow();
+            self.book.need(self.sheet.repeated(self.clean_arm(case), case).filter(|_| foreign))?;
             let clean = self.sheet.repeated(self.clean_arm(case), case).filter_map(|key| self.book.get(key));
             let answers: Vec<_> =
                 clean.chain(again).filter(|entry| entry.is_measured()).map(|entry| entry.scored.answer).collect();

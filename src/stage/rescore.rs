@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     Error, Evaluation, Ledger, Plan, Stored, aggregate, check,
+    digest::has_oracle_programs,
     result::{Digests, RunResult},
 };
 use crate::{
@@ -41,8 +42,16 @@ impl Stored {
             if !changed.is_empty() {
                 return Err(refuse(then, format!("its {} have changed", changed.join(" and "))));
             }
-            // These say what was measured, and that is still what it was.
-            now.digests = Digests { contract: now.digests.contract, referee: now.digests.referee, ..then.digests };
+            // An oracle program may load any file of the project, so its old replies hold only for the old project.
+            let moved = then.digests.workspace != now.digests.workspace && has_oracle_programs(today.contract(&now));
+            let referee = if moved {
+                Digest::of_json(&(now.digests.referee, now.digests.workspace))
+            } else {
+                now.digests.referee
+            };
+            // The rest say what was measured, and that is still what it was.
+            now.digests = Digests { contract: now.digests.contract, referee, ..then.digests };
+            now.settings = then.settings;
             (now.runner, now.mode, now.live) = (then.runner.clone(), then.mode, then.live);
             now.suite.repetitions = then.suite.repetitions;
             evaluations.push(now);

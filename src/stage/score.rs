@@ -261,7 +261,12 @@ impl Judging<'_> {
         let gating = || self.result.cases.iter().filter(|case| !case.waived);
         let open: u32 = gating().map(|case| case.faults + case.skipped).sum();
         if gating().next().is_none() {
-            standing = Standing::Meets;
+            // A waiver excuses a result, not the lack of any.
+            if apply && self.result.trials.completed == 0 {
+                self.unmeasured("no trial was measured");
+            }
+            self.result.measures = values;
+            return;
         }
         let with = |decision| values.iter().filter(move |(_, measured)| measured.decision == Some(decision));
         match standing {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use globset::GlobMatcher;
 
-use super::{Error, Purpose, Request, result::Skipped};
+use super::{Error, Purpose, Request, Stage, result::Skipped};
 use crate::manifest::{
     Adapter, Case, Comparison, Contract, Measure, Probe, Project, Split, Statistic, Suite, Threshold, Tier, Way,
     id_glob,
@@ -89,6 +89,9 @@ pub fn select(project: &Project, request: &Request) -> Result<(Vec<Chosen>, Vec<
     }
     if chosen.is_empty() && skipped.is_empty() && *request != (Request { until: request.until, ..Request::default() }) {
         return Err(Error::Usage("no case matches this selection".into()));
+    }
+    if chosen.is_empty() && skipped.is_empty() && !closed.is_empty() && request.reaches(Stage::Preflight) {
+        return Err(Error::Usage("every case is held out: add development cases, or use `--split held-out`".into()));
     }
     skipped.append(&mut closed);
     Ok((chosen, skipped))

@@ -10,6 +10,7 @@ use super::{
     Arm, Checked, Sheet, TrialKey,
     budget::Budget,
     digest::{sent_digest, verify_digest},
+    hindrance,
     hollow::pretend,
     lab::Lab,
     ledger::Entry,
@@ -162,7 +163,7 @@ impl Attempt<'_> {
             .then(|| (verify.map(|programs| verify_digest(self.loaded, programs)), &self.case.input, &self.case.data));
         Digest::of_json(&(
             (name, evaluation.digests.workspace, evaluation.runner.digest, self.sheet.plan.confinement),
-            (&suite.capabilities, suite.limits, suite.timeout, &suite.subjects),
+            (&suite.capabilities, suite.limits, &suite.subjects),
             &self.bench.checked.project.manifest.workspace.provision,
             (sent_digest(contract, self.case, &self.tree), self.tree.layer.digest(), verify, &self.given),
         ))
@@ -176,6 +177,10 @@ impl Attempt<'_> {
     /// An earlier trial is worth having if it is measured, or lacks only replies.
     fn salvage(&self, mut earlier: TrialRecord) -> Option<TrialRecord> {
         let Evidence::Observed(observation) = &mut earlier.evidence else { return None };
+        // The timeout is no part of the identity, so that raising it costs only the trials that ran out of time.
+        if u128::from(observation.duration_ms) > self.sheet.evaluation.suite.timeout.as_millis() {
+            return None;
+        }
         let same_referee = earlier.referee == Some(self.referee());
         observation.replies.retain(|_, reply| same_referee && reply.is_ok());
         let unasked = !self.questions(observation).is_empty();
@@ -245,6 +250,11 @@ impl Attempt<'_> {
                     format!("the answer is nested deeper than {DEPTH_LIMIT} levels"),
                 ));
             }
+            if let [step, _, ..] = &case.steps[observation.turns.len().min(case.steps.len())..]
+                && step.reader_of_files().is_some()
+            {
+                answer.changes = conversation.changes()?;
+            }
             inlined.extend(turn.inlined);
             observation.turns.push(answer);
         }
@@ -259,6 +269,13 @@ impl Attempt<'_> {
             opened.dedup();
         }
         observation.before = self.tree.earlier_texts(observation.files.keys().chain(&observation.deleted));
+        let mut crashes = observation.turns.iter().filter(|turn| turn.crashed() && turn.record.is_none());
+        if let Some(fault) =
+            crashes.find_map(|turn| hindrance::behind(self.bench.checked, &turn.stderr, &observation.denied))
+            && matches!(self.sheet.scorer.trial(case, Ok(&observation)).outcome, Outcome::Failed(_))
+        {
+            return Err(Fault { usage: observation.usage().map(Box::new), ..fault });
+        }
         workspace.iter().for_each(|workspace| self.verify(workspace, &mut observation));
         Ok(observation)
     }
@@ -291,7 +308,13 @@ impl Attempt<'_> {
                 }
                 Err(error) => Verification::Unfit(format!("its stdin cannot be rendered from this answer: {error}")),
             };
-            observation.verify.insert(program.id.clone(), verification);
+            let hindered = match &verification {
+                Verification::Exited { exit: 1.., stdout, stderr } => {
+                    hindrance::behind(self.bench.checked, &format!("{stdout}{stderr}"), &[])
+                }
+                _ => None,
+            };
+            observation.verify.insert(program.id.clone(), hindered.map_or(verification, Verification::Fault));
         }
     }
 
@@ -311,7 +334,16 @@ impl Attempt<'_> {
         let prompt = match &question.asks {
             Asks::Program { command, stdin } => {
                 // It sees the clean project: a planted defect must not reach what judges it.
-                return runner::consult(lab.sandbox()?, suite, &self.loaded.command_layer(command), command, stdin);
+                let reply = runner::consult(lab.sandbox()?, suite, &self.loaded.command_layer(command), command, stdin);
+                return match (reply, self.key.arm) {
+                    // A program that trips over a hollow answer has not accepted it.
+                    (Err(Fault { class: FaultClass::Judge, .. }), Arm::Hollow(_))
+                        if !self.bench.cancelled.load(Ordering::SeqCst) =>
+                    {
+                        Ok(Reply { text: "false".into(), usage: None })
+                    }
+                    (reply, _) => reply,
+                };
             }
             Asks::Judge { prompt } => prompt,
         };

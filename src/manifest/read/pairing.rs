@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use super::{contracts::Outline, reader::Reader, runners::Runners, thresholds};
 use crate::expr::EVIDENCE;
 use crate::manifest::{
-    Adapter, Case, Contract, Loaded, Probe, ProbeClass, Runner, StepInput, Suite, Tier, Way,
+    Adapter, Case, Contract, Loaded, Probe, ProbeClass, Runner, Step, StepInput, Suite, Tier, Way,
     defect::{quoted, suggest},
     paths,
     tree::Node,
@@ -75,6 +75,13 @@ fn check_evidence(reader: &mut Reader, runner: &Runner, contract: &Contract, out
         let supplied: Vec<_> = EVIDENCE.iter().filter(|name| supplies(runner, name)).map(|name| quoted(name)).collect();
         let help = format!("use another runner, or read what this one gives: {}", supplied.join(", "));
         reader.error(place, format!("{} cannot supply `{variable}`", who()), help);
+    }
+    let early_steps = contract.cases.iter().flat_map(|case| case.steps.iter().rev().skip(1));
+    for oracle in
+        early_steps.filter(|_| matches!(runner.adapter, Adapter::Http | Adapter::Mcp)).filter_map(Step::reader_of_files)
+    {
+        let help = "read the files in the last step, or in the case's own `expect`";
+        reader.error(&oracle.place, format!("{} cannot supply the files while its service still runs", who()), help);
     }
     if let Some(place) = outline.inputless.as_ref().filter(|_| runner.adapter != Adapter::Records) {
         let help = "say what to send, as in input = \"row.question\"";

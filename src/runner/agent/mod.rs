@@ -199,6 +199,10 @@ impl<'a> Session<'a> for Thread<'a> {
         Ok(Answer { stderr: ended.stderr, tools: Some(transcript.tools), usage, model, ..Answer::saying(text) })
     }
 
+    fn at_rest(&mut self) -> Option<&mut Workspace<'a>> {
+        Some(&mut self.workspace)
+    }
+
     fn close(self: Box<Self>) -> Option<Workspace<'a>> {
         Some(self.workspace)
     }

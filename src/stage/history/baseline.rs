@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::Outline;
 use crate::{
     evidence::Observation,
-    manifest::{Contract, Matcher, Project, Split},
+    manifest::{Contract, Project, Split, Waiver},
     score::{self, Outcome, Scored, Scorer, Standing},
     stage::{
         Arm, Checked, Error, Ledger, Purpose, Sheet, Stored,
-        digest::{baselines_folder, oracles},
+        digest::{baselines_folder, has_oracle_programs, no_files, oracles, settings},
         rescore::outdated,
         result::{Replay, RunResult, Skipped, Verdict},
     },
@@ -91,8 +91,7 @@ impl Baseline {
 fn reads_timings(contract: &Contract) -> bool {
     let case_oracles: Vec<_> = oracles(contract).collect();
     let sources = serde_json::json!([case_oracles, contract.metrics, contract.findings, contract.stable]).to_string();
-    ["duration_ms", "usage"].iter().any(|name| sources.contains(name))
-        || case_oracles.iter().any(|oracle| matches!(oracle.matcher, Matcher::Command(_)))
+    ["duration_ms", "usage"].iter().any(|name| sources.contains(name)) || has_oracle_programs(contract)
 }
 
 /// The baselines of those of these suites that have one.
@@ -121,10 +120,10 @@ fn refusal(stored: &Stored, result: &RunResult) -> Option<Error> {
     let request = &stored.plan.request;
     let because = |why: &str| format!("run {} cannot be a baseline: {why}", stored.folder.id());
     let has = |verdict| result.verdict == verdict || result.suites.iter().any(|suite| suite.verdict == verdict);
-    let gaps = result
-        .suites
-        .iter()
-        .any(|suite| suite.trials.completed < suite.trials.expected && suite.verdict == Verdict::Fail);
+    let gaps = result.suites.iter().any(|suite| {
+        suite.cases.iter().any(|case| case.faults + case.skipped > 0 && !case.waived)
+            || suite.reasons.iter().any(|reason| reason.verdict == Verdict::Inconclusive)
+    });
     Some(match request.purpose {
         _ if has(Verdict::Invalid) => Error::Invalid(because("it is invalid")),
         _ if result.patched => Error::Usage(because("it measured a patch, not the project")),
@@ -133,9 +132,7 @@ fn refusal(stored: &Stored, result: &RunResult) -> Option<Error> {
         _ if result.partial || result.suites.is_empty() || !request.includes(Split::Dev) => {
             Error::Usage(because("it is partial"))
         }
-        _ if has(Verdict::Inconclusive) || gaps => {
-            Error::Environment(because("it is inconclusive, with trials unmeasured"))
-        }
+        _ if gaps => Error::Environment(because("it is inconclusive, with trials unmeasured")),
         _ => return None,
     })
 }
@@ -158,18 +155,19 @@ pub fn replay(checked: &Checked, skipped: &Skipped) -> Option<Replay> {
     let runner = &checked.project.manifest.runners[&skipped.runner];
     let unusable = outdated(&then.digests, now);
     let mut stale: Vec<_> = unusable.iter().map(|part| part.to_string()).collect();
-    let same_model = then.runner.model == runner.model && then.runner.parameters == runner.parameters;
+    let same_workspace = then.digests.workspace == now.workspace;
     let others = [
         ("subject", then.digests.subject == now.subject),
-        ("model", same_model && then.runner.adapter == runner.adapter),
+        ("workspace", same_workspace || now.subject != no_files()),
+        ("runner or model", then.settings == settings(runner)),
         ("judge or oracle programs", then.digests.referee == now.referee),
     ];
     stale.extend(others.into_iter().filter(|(_, same)| !same).map(|(part, _)| part.to_owned()));
     let (verdict, mut message) = match unusable.is_empty() {
-        true => rescored(checked, &baseline, stale.is_empty()),
+        true => rescored(checked, &baseline, stale.is_empty() && same_workspace),
         false => (Verdict::Pass, "its baseline answers other questions than today's, and was not replayed".into()),
     };
-    if stale.is_empty() && then.digests.workspace != now.workspace {
+    if stale.is_empty() && !same_workspace {
         message += "; files outside its subject have changed since, so it may be stale";
     }
     Some(Replay { run: then.run.clone(), stale, verdict, message })
@@ -206,7 +204,8 @@ fn rescored(checked: &Checked, baseline: &Baseline, fresh: bool) -> (Verdict, St
             scores.iter().filter(|scored| matches!(scored.outcome, Outcome::Passed)).count()
                 != accepted.passed as usize,
         );
-        cases.extend((!accepted.waived).then_some(scores));
+        let waives = |waiver: &Waiver| waiver.suite == suite.id && waiver.item.strip_prefix("case:") == Some(&case.id);
+        cases.extend((!project.manifest.waivers.iter().any(waives)).then_some(scores));
     }
     let slots = |scores| (0..then.repetitions as usize).map(move |index| <[Scored]>::get(scores, index)).collect();
     let standing = scorer.measures(&cases.iter().map(|scores| slots(scores)).collect::<Vec<_>>()).standing;
@@ -220,7 +219,7 @@ fn rescored(checked: &Checked, baseline: &Baseline, fresh: bool) -> (Verdict, St
         Standing::DoesNotMeet if then.verdict == Verdict::Fail => {
             (Verdict::Pass, "falls short, as it did when accepted")
         }
-        // A stale baseline says nothing of today's target, so it cannot fail it.
+        // Only answers from today's project can fail today's target.
         Standing::DoesNotMeet => {
             (if fresh { Verdict::Fail } else { Verdict::Pass }, "falls short under today's oracles and thresholds")
         }

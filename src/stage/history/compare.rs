@@ -50,6 +50,8 @@ pub struct Pair {
     pub unmeasured: Vec<String>,
     pub added: Vec<String>,
     pub removed: Vec<String>,
+    /// The other side's cases that this run did not select.
+    pub left_out: Vec<String>,
     /// Each measure that both have: before, then after.
     pub measures: BTreeMap<String, [f64; 2]>,
     pub differences: Vec<String>,
@@ -161,6 +163,10 @@ fn pair(before: &Outline, after: &Outline) -> Pair {
         unmeasured,
         added: only_in(after, before),
         removed: only_in(before, after),
+        left_out: (before.cases.iter())
+            .filter(|(id, case)| !after.cases.contains_key(*id) && !after.whole.contains(&case.split))
+            .map(|(id, _)| id.clone())
+            .collect(),
         measures: measures.collect(),
         differences: differences(before, after),
         notes: Vec::new(),

@@ -25,6 +25,7 @@ pub struct Outline {
     pub mode: Mode,
     pub live: bool,
     pub runner: Identity,
+    pub settings: Digest,
     pub digests: Digests,
     pub repetitions: u32,
     /// The splits that were measured whole, probes included.
@@ -94,6 +95,7 @@ impl Outline {
             mode: evaluation.mode,
             live: evaluation.live,
             runner: evaluation.runner.clone(),
+            settings: evaluation.settings,
             digests: evaluation.digests,
             repetitions: evaluation.suite.repetitions,
             whole: [Split::Dev, Split::HeldOut]

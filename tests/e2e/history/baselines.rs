@@ -221,3 +221,15 @@ fn accept_and_compare_pass_over_a_mutation_run() {
     assert_eq!(project.result("compare", 0)["suites"][0]["run"], run);
     project.trialrun(&format!("accept {}", newest(&project))).exits(64).says("mutate");
 }
+
+#[test]
+fn a_weak_run_with_unmeasured_trials_is_no_baseline_and_a_partial_comparison_says_so() {
+    let project = greeter("", "");
+    accept(&project);
+    project.trialrun("run --case ada").exits(0);
+    assert_eq!(project.result("compare", 0)["suites"][0]["left_out"], json!(["bo"]));
+    project.replace("suite.toml", "equals = \"Hello Ada\"", "excludes = \"oops\"");
+    project.replace("suite.toml", "equals = \"Hello Bo\"", "excludes = \"oops\"");
+    project.trialrun("run --max-launches 3").exits(11);
+    project.trialrun("accept").exits(2);
+}

@@ -143,3 +143,21 @@ fn nothing_is_stored_that_is_too_deep_to_read_again() {
         assert_eq!(project.result("run", exit), project.result("score", exit));
     }
 }
+
+#[test]
+fn current_never_trusts_what_a_program_said_of_other_data_or_other_code() {
+    let verify =
+        "[[verify]]\nid = \"v\"\ncommand = [\"grep\", \"-q\", \"^right right\"]\nstdin = \"{{ text }} {{ data }}\"";
+    let project = Project::shell("echo right", &format!("{verify}\n[[case]]\nid = \"a\"\ndata = \"right\""));
+    project.trialrun("run").exits(0);
+    project.replace("suite.toml", "data = \"right\"", "data = \"other\"");
+    project.trialrun("score --current").exits(3).says("verify");
+
+    let project = greeter("", "[[expect]]\ncommand = [\"sh\", \"oracle.sh\"]")
+        .file("oracle.sh", ". ./helper.sh")
+        .file("helper.sh", "echo true");
+    project.trialrun("run").exits(0);
+    project.trialrun("score --current").exits(0);
+    project.write("helper.sh", "echo false");
+    project.trialrun("score --current").exits(2);
+}

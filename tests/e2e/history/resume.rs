@@ -211,3 +211,38 @@ fn two_runs_at_once_do_not_disturb_each_other_and_old_ones_can_be_pruned() {
     assert_eq!((project.runs().len(), newest(&project)), (1, last));
     project.trialrun("run").exits(0);
 }
+
+#[test]
+fn a_change_in_a_provisioned_folder_or_a_read_path_is_never_served_an_old_result() {
+    let host = Project::empty().file("lib.sh", "echo right");
+    let reading = Project::shell_with(
+        &format!(". {}", host.path("lib.sh").display()),
+        &format!("read = [{:?}]", host.root()),
+        "",
+        &numbered(1),
+    );
+    let provisioned =
+        Project::shell(". deps/lib.sh", &numbered(1)).file(".gitignore", "deps").file("deps/lib.sh", "echo right");
+    append(&provisioned, "evals.toml", "[workspace]\nprovision = [\"deps\"]");
+    for (project, library) in [(&reading, host.path("lib.sh")), (&provisioned, provisioned.path("deps/lib.sh"))] {
+        project.trialrun("run").exits(0);
+        let first = newest(project);
+        assert_eq!(project.result("run --reuse", 0)["suites"][0]["launches"], 0);
+        std::fs::write(library, "echo wrong").unwrap();
+        project.trialrun(&format!("run --resume {first}")).exits(1);
+        project.trialrun("run --reuse").exits(1);
+    }
+}
+
+#[test]
+fn neither_a_resume_that_could_not_start_nor_a_longer_timeout_nor_a_partial_run_costs_finished_trials() {
+    let project = Project::shell_with("echo right", "secrets = [\"MY_KEY\"]", LIVE, &numbered(6));
+    let with_key =
+        |args: &str| crate::project::Ran::from(project.command(args).env("MY_KEY", "made-up-key").output().unwrap());
+    with_key("run --max-launches 4").exits(2);
+    with_key("run --case c0").exits(0);
+    project.trialrun("run --resume").exits(2).says("MY_KEY");
+    append(&project, "evals.toml", "timeout = \"1h\"");
+    let suite = with_key("run --resume --json -").exits(0).json()["suites"][0].take();
+    assert_eq!((&suite["launches"], &suite["trials"]["reused"]), (&json!(2), &json!(4)));
+}

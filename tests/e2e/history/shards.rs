@@ -93,3 +93,14 @@ fn auto_reads_slurms_and_kubernetes_variables() {
     with(&kubernetes[..1]).trialrun("run --shard auto").exits(64).says("TRIALRUN_SHARD_COUNT");
     with(&[]).trialrun("run --shard auto").exits(64);
 }
+
+#[test]
+fn an_answer_that_varies_by_itself_is_no_miss_in_any_shard() {
+    let cases: String =
+        (0..6).map(|n| format!("[[case]]\nid = \"c{n}\"\nexpect = [{{ matches = '^[0-9a-f ]+$' }}]\n")).collect();
+    let probes = ["p", "q"]
+        .map(|id| format!("[[probe]]\nid = \"{id}\"\nfile = \"target.sh\"\nreplace = \"-An\"\nwith = \" -An\"\n"));
+    let project = Project::shell_with("od -An -N12 -tx1 /dev/urandom", "", "", &(cases + &probes.concat()));
+    let merged = project.result(&merge(&[&shard(&project, "1/2"), &shard(&project, "2/2")]), 11);
+    assert_eq!(column(&merged["suites"][0]["probes"], "reason"), ["no-effect"; 2]);
+}

@@ -77,3 +77,28 @@ fn the_deterministic_tier_replays_live_baselines_and_says_when_one_is_stale() {
     project.trialrun("run --tier deterministic").exits(0).says("stale").says("prompts");
     assert_eq!(model.calls(), 0);
 }
+
+#[test]
+fn a_replay_has_todays_waivers_and_knows_a_changed_runner() {
+    let model = Model::start(|prompt| Ok(if prompt == "0" { "right" } else { "wrong" }.into()));
+    let project = Project::with_runner(&model.runner(), "thresholds = { pass_rate = \">= 1\" }", &numbered(2));
+    let plain = project.read("evals.toml");
+    append(
+        &project,
+        "evals.toml",
+        "[[waiver]]\nsuite = \"s\"\nitem = \"case:c1\"\nowner = \"support team\"\nreason = \"known gap\"\nexpires = 2999-01-01",
+    );
+    project.trialrun("run").exits(0);
+    project.trialrun("accept").exits(0);
+    project.trialrun("run --tier deterministic").exits(0);
+    project.write("evals.toml", &plain);
+    project.trialrun("run --tier deterministic").exits(1);
+    project.replace("evals.toml", "/v1", "/v2");
+    assert_eq!(
+        project.result("run --tier deterministic", 0)["skipped"][0]["replay"]["stale"],
+        json!(["runner or model"])
+    );
+    project.write("evals.toml", &plain);
+    project.write("agent.txt", "With no subject, any file may be the target.");
+    assert_eq!(project.result("run --tier deterministic", 0)["skipped"][0]["replay"]["stale"], json!(["workspace"]));
+}

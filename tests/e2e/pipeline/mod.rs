@@ -4,6 +4,7 @@ mod commands;
 mod layout;
 mod scheduling;
 mod verdicts;
+mod workspace;
 
 use serde_json::Value;
 

@@ -72,3 +72,12 @@ fn an_auth_fault_stops_its_runner_in_every_suite() {
     assert_eq!(suites[0]["launches"].as_u64().unwrap() + suites[1]["launches"].as_u64().unwrap(), 1);
     assert_eq!([&suites[0]["faults"], &suites[1]["faults"]], [&json!({ "auth": 1 }); 2]);
 }
+
+#[test]
+fn the_case_that_preflight_tries_does_not_depend_on_the_order_of_cases() {
+    let (ada, bo) = GREETINGS.split_once("\n\n").unwrap();
+    for contract in [format!("{ada}\n{bo}"), format!("{bo}{ada}")] {
+        let script = "read -r name; [ $name = Bo ] && exit 75; echo wrong";
+        Project::shell_with(script, "fault_exit_codes = [75]\nretries = 0", "", &contract).trialrun("run").exits(1);
+    }
+}

@@ -153,3 +153,19 @@ fn a_waived_item_runs_and_shows_but_gates_only_once_its_waiver_lapses() {
         project.trialrun("run").exits(exit);
     }
 }
+
+#[test]
+fn a_waiver_does_not_excuse_a_run_that_measured_nothing() {
+    let project = greeter("", "");
+    waive(&project, "case:ada", "2999-01-01");
+    project.write("skill.md", "Hello there");
+    assert_eq!(project.result("run --case ada", 0)["suites"][0]["target"], "unmeasured");
+    project.replace("evals.toml", "\"sh\"", "\"no-such-program\"");
+    project.trialrun("run --case ada").exits(2);
+}
+
+#[test]
+fn an_oracle_program_that_trips_over_a_hollow_answer_has_rejected_it() {
+    let project = Project::shell("echo 42", "[[case]]\nid = \"a\"\nexpect = [{ command = [\"sh\", \"oracle.sh\"] }]");
+    assert_eq!(project.file("oracle.sh", "grep -q '\"json\":42' && echo true").suite(0)["faults"], json!({}));
+}

@@ -55,7 +55,14 @@ fn only_id_class_and_outcome_show_until_reveal() {
 #[test]
 fn a_suite_that_is_all_held_out_is_shown_as_skipped_and_not_as_passed() {
     let project = crate::project::Project::shell("echo", HELD_OUT).file("skill.md", "Hello");
+    project.trialrun("run").exits(64).says("--split held-out");
+    project.write("open.toml", "schema = 1\n[[case]]\nid = \"a\"\nexpect = [{ equals = \"hi\" }]");
+    project.write("target.sh", "echo hi");
+    crate::pipeline::append(
+        &project,
+        "evals.toml",
+        "[[suite]]\nid = \"t\"\ncontract = \"open.toml\"\nrunner = \"local\"",
+    );
     let result = project.result("run", 0);
-    assert_eq!((&result["verdict"], column(&result["skipped"], "suite")), (&json!("unscored"), vec!["s"]));
-    project.trialrun("run s").exits(64);
+    assert_eq!((column(&result["suites"], "id"), column(&result["skipped"], "suite")), (vec!["t"], vec!["s"]));
 }

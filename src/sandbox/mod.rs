@@ -57,6 +57,7 @@ use crate::{
 
 /// Idle cells that may wait for their own kind of trial before one is refitted for another.
 const SPARE_CELLS: usize = 8;
+const CLOSED_PER_THREAD: usize = 2;
 
 /// One run's means of making workspaces. Shared between threads.
 pub struct Sandbox {
@@ -69,6 +70,8 @@ pub struct Sandbox {
     repositories: Arc<Repositories>,
     /// By a policy's `read`, and the programs outside it.
     views: Mutex<HashMap<[Vec<PathBuf>; 2], Arc<View>>>,
+    /// The `read` and the view of the last trial that started a program among the project's files.
+    latest: Mutex<Option<(Vec<PathBuf>, Arc<View>)>>,
     /// Each with the `read` of its last trial.
     idle: Mutex<Vec<(Cell, Vec<PathBuf>)>>,
     interrupted: AtomicBool,
@@ -123,6 +126,7 @@ impl Sandbox {
             confinement: Confinement::Off,
             overlay: None,
             views: Mutex::default(),
+            latest: Mutex::default(),
             idle: Mutex::default(),
             interrupted: AtomicBool::new(false),
             interrupt: Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?),
@@ -166,6 +170,14 @@ impl Sandbox {
     /// As `workspace`, but holding `layer` alone, for judges.
     pub fn empty_workspace(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'_>, Fault> {
         Workspace::new(self, &self.nothing, layer, policy)
+    }
+
+    /// Gets one more workspace ready for trials like the latest. False if there was none, or that failed.
+    pub fn stock_up(&self) -> bool {
+        let Some((read, view)) = lock(&self.latest).clone() else { return false };
+        let made = Cell::new(self, &self.snapshot)
+            .and_then(|mut cell| cell.ready(self, &view, Layer::default()).map(|()| cell));
+        made.map(|cell| lock(&self.idle).push((cell, read))).is_ok()
     }
 
     /// Kills every process of every workspace now; whatever is started later fails at once.
@@ -213,8 +225,8 @@ impl Drop for Sandbox {
         idle.iter().for_each(|(cell, _)| cell.dismiss());
         // Closing a cell is mostly waiting for the kernel, so it takes more threads than there are cores.
         std::thread::scope(|scope| {
-            while idle.len() > SPARE_CELLS {
-                let batch = idle.split_off(idle.len() - SPARE_CELLS);
+            while idle.len() > CLOSED_PER_THREAD {
+                let batch = idle.split_off(idle.len() - CLOSED_PER_THREAD);
                 let _ = std::thread::Builder::new().spawn_scoped(scope, || drop(batch));
             }
             drop(idle);
@@ -251,6 +263,15 @@ pub struct Aftermath {
     pub denied: Vec<Denial>,
     /// Sorted; `None` without a complete audit.
     pub opened: Option<Vec<String>>,
+}
+
+/// Hands freed memory back to the system. glibc would keep it for the thread that freed it, which trials do not run on.
+pub fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and may be called at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 fn is_shortage(error: &io::Error) -> bool {

@@ -148,6 +148,9 @@ impl<'s> Workspace<'s> {
         let cell = self.cell.as_mut().expect("held until the workspace is dropped");
         let mut program = Program::find(self.sandbox, cell, launch, &self.policy.capabilities.exec)?;
         let view = self.sandbox.view(&self.policy, &program.outside(self.sandbox));
+        if Arc::ptr_eq(&cell.ground.snapshot, &self.sandbox.snapshot) {
+            *super::lock(&self.sandbox.latest) = Some((self.policy.read.clone(), view.clone()));
+        }
         if cell.jail()?.view != view {
             // The new jail would take what an earlier step left in the temporary folder for its own.
             self.wear.jail |= self.audit.writes().is_some();

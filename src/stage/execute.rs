@@ -5,7 +5,9 @@ use std::{
     sync::{
         Arc, Mutex, OnceLock, Weak,
         atomic::{AtomicBool, Ordering},
+        mpsc,
     },
+    thread,
 };
 
 use super::{
@@ -25,6 +27,7 @@ use super::{
 use crate::{
     evidence::Observation,
     manifest::{Adapter, Defect, Project},
+    sandbox,
     schedule::{self, Step},
     store::{Record, TrialName},
 };
@@ -149,7 +152,19 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
         broken: OnceLock::new(),
         options,
     };
-    schedule::run(&graph.dag, &graph.limits, cancelled, |job| work.perform(job));
+    sandbox::release_freed_memory();
+    thread::scope(|scope| {
+        let (first_trial, ended) = mpsc::sync_channel(1);
+        let (lab, spare) = (&lab, graph.width().saturating_sub(ledger.sheets.len()));
+        scope.spawn(move || lab.stock_up(spare, &ended));
+        schedule::run(&graph.dag, &graph.limits, cancelled, |job| {
+            let step = work.perform(job);
+            if matches!(job, Job::Trial { .. }) {
+                let _ = first_trial.try_send(());
+            }
+            step
+        });
+    });
     let Work { scores, broken, .. } = work;
     drop(graph);
     if let Some(error) = broken.into_inner() {

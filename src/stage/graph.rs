@@ -125,6 +125,15 @@ impl Graph {
         graph
     }
 
+    /// The most trials of one runner that could be under way at once.
+    pub fn width(&self) -> usize {
+        let mut trials = vec![0; self.limits.lanes.len()];
+        let planned = self.dag.node_weights().filter(|task| matches!(task.job, Job::Trial { .. }));
+        planned.for_each(|task| trials[task.lane as usize] += 1);
+        let room = |lane: &Lane| if lane.shared { lane.limit.min(self.limits.shared) } else { lane.limit };
+        trials.into_iter().zip(&self.limits.lanes).map(|(trials, lane)| room(lane).min(trials)).max().unwrap_or(0)
+    }
+
     pub fn trial(&self, sheet: u32, key: TrialKey) -> Task<Job> {
         Task { job: Job::Trial { sheet, key }, lane: self.lanes[sheet as usize], cost: 1, always: false }
     }

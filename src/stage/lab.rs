@@ -2,7 +2,11 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Condvar, Mutex, OnceLock},
+    sync::{
+        Condvar, Mutex, OnceLock,
+        mpsc::{Receiver, RecvTimeoutError},
+    },
+    time::Duration,
 };
 
 use rayon::prelude::*;
@@ -14,6 +18,8 @@ use crate::{
     sandbox::Sandbox,
     secret::Secrets,
 };
+
+const SLOW_PREFLIGHT: Duration = Duration::from_millis(100);
 
 pub struct Lab {
     sandbox: Result<Sandbox, Fault>,
@@ -108,6 +114,14 @@ impl Lab {
     pub fn note(&self, name: &str, fault: &Fault) {
         if let (FaultClass::Auth, Some(station)) = (fault.class, self.stations.get(name)) {
             station.stopped.get_or_init(|| Fault::new(FaultClass::Auth, &fault.message));
+        }
+    }
+
+    /// While a slow preflight waits, readies up to `spare` workspaces for the trials behind it.
+    pub fn stock_up(&self, spare: usize, first_trial: &Receiver<()>) {
+        let still_waits = |patience| first_trial.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
+        if let (Ok(sandbox), true) = (&self.sandbox, spare > 0 && still_waits(SLOW_PREFLIGHT)) {
+            (0..spare).all(|_| sandbox.stock_up() && still_waits(Duration::ZERO));
         }
     }
 

@@ -33,7 +33,8 @@ pub fn measures(sheet: &Sheet, book: &Book, arm: impl Fn(u32) -> Arm) -> Measure
 pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
     let (plan, evaluation, book) = (sheet.plan, sheet.evaluation, sheet.book());
     let request = &plan.request;
-    let cases: Vec<_> = sheet.own_cases().map(|case| case_result(sheet, &book, case)).collect();
+    let mut cases = Vec::with_capacity(evaluation.cases.len());
+    cases.extend(sheet.own_cases().map(|case| case_result(sheet, &book, case)));
     let planned = evaluation.probes.iter().filter(|planned| plan.owns(&sheet.probe(planned.index).id));
     let probes = planned
         .filter(|_| request.reaches(Stage::Qualify))

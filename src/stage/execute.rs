@@ -37,6 +37,7 @@ use crate::{
 pub struct Options {
     /// Trials at once. By default the cores for local targets, and 8 for each live runner.
     pub jobs: Option<usize>,
+    /// Starts of the target, retries included.
     pub max_launches: Option<u64>,
     /// In US dollars.
     pub max_cost: Option<f64>,

@@ -16,21 +16,31 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
+    /// Ids or globs. Empty means all, here and in the next four.
     pub suites: Vec<String>,
     /// Ids or globs.
     pub cases: Vec<String>,
+    /// Only cases with one of these.
     pub tags: Vec<String>,
     /// Ids or globs. Only these probes run, with the cases that could witness them.
     pub probes: Vec<String>,
+    /// Only these of each suite's runners.
     pub runners: Vec<String>,
+    /// In place of the runner's.
     pub model: Option<String>,
+    /// By default `dev`, or all on the full tier.
     pub split: Option<SplitChoice>,
+    /// By default every suite is launched.
     pub tier: Option<Tier>,
+    /// The last stage to run.
     pub until: Option<Stage>,
+    /// In place of the manifest's.
     pub confinement: Option<Confinement>,
+    /// Concerns are exit 11.
     pub strict: bool,
     /// A unified diff to evaluate without applying it.
     pub patch: Option<String>,
+    /// Only this part of the work.
     pub shard: Option<Shard>,
     pub purpose: Purpose,
     /// For `Purpose::Mutation`: the edits to generate.

@@ -1,136 +1,22 @@
-//! Every trial's score, kept small. The evidence itself stays in the log.
+//! Names, scores and enters one evaluation's trials.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::BTreeSet,
     sync::{OnceLock, RwLock, RwLockReadGuard},
 };
 
-use super::{
-    Evaluation, Plan,
-    candidates::Candidates,
-    hollow::{self, HollowKind},
-};
+use super::book::{Arm, Book, Entry, Mark, TrialKey};
 use crate::{
     evidence::{DenialKind, Observation, Usage},
     manifest::{Case, Contract, Oracle, Probe, Split, Suite, Way},
-    score::{Outcome, Scored, Scorer, Shapes},
-    store::{self, ArmKind, Evidence, LogReader, Record, Tail, TrialName, TrialRecord},
+    score::{Outcome, Scorer},
+    stage::{
+        Evaluation, Plan,
+        candidates::Candidates,
+        hollow::{self, HollowKind},
+    },
+    store::{ArmKind, Evidence, TrialName, TrialRecord},
 };
-
-/// See [`ArmKind`]. A probe is named by its index in the contract.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Arm {
-    Clean,
-    Survey { shard: u32 },
-    Repeat,
-    Edited(u32),
-    Restored(u32),
-    Planted(u32),
-    Hollow(HollowKind),
-    Calibration,
-}
-
-impl Arm {
-    pub fn probe(self) -> Option<u32> {
-        match self {
-            Self::Edited(probe) | Self::Restored(probe) | Self::Planted(probe) => Some(probe),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TrialKey {
-    pub arm: Arm,
-    /// Its index in the contract, or that of a calibration example.
-    pub case: u32,
-    pub repetition: u32,
-}
-
-/// The trials that a decision still needs.
-pub type Needs = Vec<TrialKey>;
-
-pub struct Entry {
-    pub scored: Scored,
-    /// In the log.
-    pub offset: u64,
-    pub reused: bool,
-    /// False where the audit did not say what was opened.
-    audited: bool,
-    /// A probe's `signature` or `naive` oracle got no answer.
-    pub undecided: bool,
-    marks: Box<[Mark]>,
-}
-
-/// What probes need to know of a trial.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Mark {
-    /// An index into `Sheet::watched`.
-    Opened(u32),
-    Signature(u32),
-    NaiveRejects,
-}
-
-impl Entry {
-    pub fn is_measured(&self) -> bool {
-        !self.undecided && !matches!(self.scored.outcome, Outcome::Fault(_))
-    }
-
-    pub fn has_signature(&self, probe: u32) -> bool {
-        self.marks.binary_search(&Mark::Signature(probe)).is_ok()
-    }
-
-    pub fn naive_rejects(&self) -> bool {
-        self.marks.contains(&Mark::NaiveRejects)
-    }
-}
-
-/// One evaluation's entries and running totals.
-#[derive(Default)]
-pub struct Book {
-    /// Dense, since there may be a great many: by case, then by repetition.
-    clean: Vec<Option<Entry>>,
-    others: BTreeMap<TrialKey, Entry>,
-    repetitions: u32,
-    pub shapes: Shapes,
-    pub served_models: BTreeSet<String>,
-    /// Withheld files that a target reached for.
-    pub breaches: BTreeSet<String>,
-    pub launches: u64,
-    /// Costs are in billionths, whose sum does not depend on their order.
-    spent: Option<Usage>,
-    /// The first start and the last end in this invocation.
-    pub span_ms: Option<(u64, u64)>,
-}
-
-impl Book {
-    fn slot(&self, key: TrialKey) -> usize {
-        key.case as usize * self.repetitions as usize + key.repetition as usize - 1
-    }
-
-    pub fn get(&self, key: TrialKey) -> Option<&Entry> {
-        if key.arm == Arm::Clean { self.clean.get(self.slot(key))?.as_ref() } else { self.others.get(&key) }
-    }
-
-    /// All of them, or those that are still missing.
-    pub fn need(&self, keys: impl Iterator<Item = TrialKey> + Clone) -> Result<Vec<&Entry>, Needs> {
-        let found = keys.clone().map(|key| self.get(key)).collect::<Option<_>>();
-        found.ok_or_else(|| keys.filter(|key| self.get(*key).is_none()).collect())
-    }
-
-    /// In a fixed order, the clean arm first.
-    pub fn entries(&self) -> impl Iterator<Item = (TrialKey, &Entry)> {
-        let clean = (0u32..).zip(&self.clean).filter_map(|(slot, entry)| {
-            let (case, repetition) = (slot / self.repetitions, slot % self.repetitions + 1);
-            Some((TrialKey { arm: Arm::Clean, case, repetition }, entry.as_ref()?))
-        });
-        clean.chain(self.others.iter().map(|(key, entry)| (*key, entry)))
-    }
-
-    pub fn spent(&self) -> Option<Usage> {
-        self.spent.map(|usage| Usage { cost: usage.cost.map(|cost| cost / 1e9), ..usage })
-    }
-}
 
 /// Indexes sorted by their ids, made on first use.
 #[derive(Default)]
@@ -153,10 +39,10 @@ pub struct Sheet<'p> {
     pub evaluation: &'p Evaluation,
     pub contract: &'p Contract,
     pub scorer: Scorer<'p>,
-    pub(super) candidates: Candidates,
-    pub(super) first_trial: OnceLock<Option<TrialKey>>,
+    pub(in crate::stage) candidates: Candidates,
+    pub(in crate::stage) first_trial: OnceLock<Option<TrialKey>>,
     /// For built-in hollow answers.
-    pub(super) rejecting: Suite,
+    pub(in crate::stage) rejecting: Suite,
     /// The files that probes change, sorted.
     watched: Vec<&'p str>,
     signed: Vec<u32>,
@@ -166,7 +52,7 @@ pub struct Sheet<'p> {
 }
 
 impl<'p> Sheet<'p> {
-    fn new(plan: &'p Plan, evaluation: &'p Evaluation) -> Self {
+    pub(super) fn new(plan: &'p Plan, evaluation: &'p Evaluation) -> Self {
         let contract = plan.contract(evaluation);
         let watched: BTreeSet<_> =
             evaluation.probes.iter().flat_map(|probe| &probe.files).map(String::as_str).collect();
@@ -191,7 +77,7 @@ impl<'p> Sheet<'p> {
         self.book.read().expect("book-keeping does not panic")
     }
 
-    fn update(&self, change: impl FnOnce(&mut Book)) {
+    pub(super) fn update(&self, change: impl FnOnce(&mut Book)) {
         change(&mut self.book.write().expect("book-keeping does not panic"));
     }
 
@@ -355,95 +241,5 @@ impl<'p> Sheet<'p> {
             let slot = book.slot(key);
             book.clean[slot] = Some(entry);
         });
-    }
-}
-
-/// How the last invocation ended.
-#[derive(Clone, Copy)]
-pub struct Closing {
-    pub interrupted: bool,
-    pub duration_ms: u64,
-}
-
-pub struct Ledger<'p> {
-    pub plan: &'p Plan,
-    /// One for each of the plan's evaluations.
-    pub sheets: Vec<Sheet<'p>>,
-    pub log: Option<LogReader>,
-    positions: HashMap<(&'p str, &'p str), usize>,
-}
-
-impl<'p> Ledger<'p> {
-    pub fn new(plan: &'p Plan, log: Option<LogReader>) -> Self {
-        let names = plan.evaluations.iter().map(|evaluation| (&*evaluation.suite.id, &*evaluation.runner.name));
-        let sheets = plan.evaluations.iter().map(|evaluation| Sheet::new(plan, evaluation)).collect();
-        Self { plan, sheets, log, positions: names.zip(0..).collect() }
-    }
-
-    pub fn locate(&self, name: &TrialName) -> Option<(&Sheet<'p>, TrialKey)> {
-        let sheet = &self.sheets[*self.positions.get(&(name.suite.as_str(), name.runner.as_str()))?];
-        Some((sheet, sheet.key(name)?))
-    }
-
-    /// Scores the whole log. `adapt` may change a record first, or leave it out.
-    pub fn replay(
-        &self,
-        adapt: impl Fn(&mut TrialRecord) -> bool + Sync,
-    ) -> Result<(Tail, Option<Closing>), store::Error> {
-        let score = |offset, mut record| {
-            let scored = match &mut record {
-                Record::Trial(trial) => adapt(trial).then(|| {
-                    self.locate(&trial.name).map(|(sheet, key)| (sheet, key, sheet.score(key, &trial.evidence)))
-                }),
-                _ => None,
-            };
-            (offset, record, scored)
-        };
-        let mut closing = None;
-        let tail =
-            self.log.as_ref().expect("only a stored run is replayed").read(score, |(offset, record, scored)| {
-                closing = None;
-                match (record, scored) {
-                    (Record::Opened { .. }, _) => self.begin_invocation(),
-                    (Record::Closed { interrupted, duration_ms }, _) => {
-                        closing = Some(Closing { interrupted, duration_ms })
-                    }
-                    (Record::Trial(trial), Some(Some((sheet, key, entry)))) => sheet.enter(key, entry, &trial, offset),
-                    (Record::Trial(trial), Some(None)) => {
-                        return Err(store::Error::Invalid(format!("the plan has no trial {}", trial.name)));
-                    }
-                    (Record::Trial(_), None) => {}
-                }
-                Ok(())
-            })?;
-        Ok((tail, closing))
-    }
-
-    pub fn begin_invocation(&self) {
-        self.sheets.iter().for_each(|sheet| sheet.update(|book| (book.launches, book.span_ms) = (0, None)));
-    }
-
-    /// Makes what was not measured due again.
-    pub fn forget_unmeasured(&self) {
-        for sheet in &self.sheets {
-            sheet.update(|book| {
-                book.others.retain(|_, entry| entry.is_measured());
-                book.clean.iter_mut().for_each(|slot| _ = slot.take_if(|entry| !entry.is_measured()));
-            });
-        }
-    }
-
-    pub fn record(&self, entry: &Entry) -> Option<Box<TrialRecord>> {
-        match self.log.as_ref()?.at(entry.offset).ok()? {
-            Record::Trial(trial) => Some(trial),
-            _ => None,
-        }
-    }
-
-    pub fn observation(&self, entry: &Entry) -> Option<Observation> {
-        match self.record(entry)?.evidence {
-            Evidence::Observed(observation) => Some(observation),
-            Evidence::Fault(_) => None,
-        }
     }
 }

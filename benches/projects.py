@@ -74,3 +74,14 @@ def skill(folder: Path, rules: int) -> Path:
     )
     (folder / "SKILL.md").write_text("# Orders\n" + "".join(sections))
     return folder
+
+
+def recorded(folder: Path, rows: Path, model: str) -> Path:
+    runner = f'''adapter = "records"\npath = "rows.jsonl"\nmap.text = "row['{model}'].solution"'''
+    evaluation(folder, 1, runner=runner, keys='thresholds.pass_rate = ">= 0.2"')
+    (folder / "rows.jsonl").write_bytes(rows.read_bytes())
+    last = r"""captures({}, r'(?s).*A: *([^\n]*)')[0].replace(',', '').trim()"""
+    oracle = f"{last.format('text')} == {last.format('data.ground_truth')}"
+    cases = 'cases = [{ path = "rows.jsonl", input = "row.question" }]'
+    (folder / "work.toml").write_text(f"schema = 1\n{cases}\n[[expect]]\nthat = '''{oracle}'''\n")
+    return folder

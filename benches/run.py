@@ -143,7 +143,23 @@ def growth(folder: Path) -> Iterator[str]:
         )
 
 
-TIMINGS: list[Callable[[Path], Iterator[str]]] = [trials, one, large, check, waiting, chat, memory, growth]
+def gsm8k(folder: Path) -> Iterator[str]:
+    """Scoring each of GSM8K's four sets of 1,319 recorded answers"""
+    rows = REPOSITORY / "../shared/data/gsm8k/example_model_solutions.jsonl"
+    if not rows.exists():
+        yield "skipped: ../shared/data is absent"
+        return
+    for model, right in {
+        "6b_finetuning": 286,
+        "6b_verification": 515,
+        "175b_finetuning": 458,
+        "175b_verification": 742,
+    }.items():
+        seconds = medians(ROUNDS, run=trialrun(projects.recorded(folder / model, rows, model), right))["run"]
+        yield f"{model:18} {right} right {seconds:8.3f} s"
+
+
+TIMINGS: list[Callable[[Path], Iterator[str]]] = [trials, one, large, check, waiting, chat, memory, growth, gsm8k]
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import projects
 from measure import TRIALRUN, Command, newest_result, require
+from projects import SCRIPT
 
 TRIALS = 100_000
 MARK = "86399"
@@ -39,6 +40,7 @@ def leftovers(temp: Path) -> tuple[str, str, list[str]]:
 
 
 def soak(folder: Path) -> Iterator[str]:
+    """100,000 trials, among them wrong answers, crashes, hangs, floods and daemons"""
     temp = folder / "temp"
     temp.mkdir()
     env = {**os.environ, "TMPDIR": str(temp)}
@@ -62,14 +64,15 @@ def full_disk(folder: Path) -> Iterator[str]:
     """The project, its store and the temp folder share a disk that fills at several points of a run."""
     for confinement in ("namespaces", "landlock"):
         kept = []
-        for kilobytes in (64, 96, 128, 256, 384):
+        writing = "read -r n; echo $n >n; echo got $(cat n)"
+        for kilobytes, script in ((64, writing), (448, writing), (576, writing), (192, SCRIPT), (320, SCRIPT)):
             disk = folder / f"{confinement}-{kilobytes}"
             disk.mkdir()
             subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={kilobytes}k", "disk", disk], check=True)
             try:
                 (disk / "temp").mkdir()
                 env = {**os.environ, "TMPDIR": str(disk / "temp")}
-                project = projects.evaluation(disk / "project", 600, "read -r n; echo $n >n; echo got $(cat n)")
+                project = projects.evaluation(disk / "project", 600, script)
                 before = leftovers(disk / "temp")
                 run = [TRIALRUN, "run", "--quiet", "--confinement", confinement]
                 Command(run, project, env, exit=2).run()
@@ -79,4 +82,5 @@ def full_disk(folder: Path) -> Iterator[str]:
                 kept.append(600 - newest_result(project)["suites"][0]["launches"])
             finally:
                 subprocess.run(["umount", disk], check=True)
+        require(min(kept[1:]) > 0, True)
         yield f"{confinement}: each full disk gave exit 2; with room again, --resume passed and kept {kept} trials"

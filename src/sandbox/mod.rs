@@ -57,6 +57,8 @@ use crate::{
 
 /// Idle cells that may wait for their own kind of trial before one is refitted for another.
 const SPARE_CELLS: usize = 8;
+/// More than this are idle only as a wide run drains, and closing them then saves doing it all at the end.
+const MOST_IDLE: usize = 24;
 const CLOSED_PER_THREAD: usize = 2;
 
 /// One run's means of making workspaces. Shared between threads.
@@ -215,7 +217,10 @@ impl Sandbox {
     }
 
     fn keep(&self, cell: Cell, policy: &Policy) {
-        lock(&self.idle).push((cell, policy.read.clone()));
+        let mut idle = lock(&self.idle);
+        if idle.len() < MOST_IDLE {
+            idle.push((cell, policy.read.clone()));
+        }
     }
 }
 

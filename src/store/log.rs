@@ -4,7 +4,11 @@ use std::{
     fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{
+        Mutex, OnceLock,
+        mpsc::{SyncSender, TrySendError, sync_channel},
+    },
+    thread::{self, JoinHandle},
 };
 
 use rayon::prelude::*;
@@ -35,6 +39,16 @@ pub struct Log {
     path: PathBuf,
     file: File,
     tail: Mutex<Tail>,
+    syncer: OnceLock<Option<(SyncSender<()>, JoinHandle<()>)>>,
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        if let Some((requests, thread)) = self.syncer.take().flatten() {
+            drop(requests);
+            let _ = thread.join();
+        }
+    }
 }
 
 impl Log {
@@ -44,7 +58,7 @@ impl Log {
         if tail.torn {
             file.set_len(tail.length).map_err(failed_to("write", &path))?;
         }
-        Ok(Self { path, file, tail: Mutex::new(tail) })
+        Ok(Self { path, file, tail: Mutex::new(tail), syncer: OnceLock::new() })
     }
 
     /// Returns the record's offset. Once this returns, the record survives the death of the process.
@@ -71,6 +85,20 @@ impl Log {
     /// Makes what was appended survive the death of the machine too.
     pub fn sync(&self) -> Result<(), Error> {
         self.file.sync_data().map_err(failed_to("write", &self.path))
+    }
+
+    /// As `sync`, without making a trial's slot wait for the disk. Requests that come meanwhile share the next one.
+    pub fn sync_soon(&self) -> Result<(), Error> {
+        let start = || {
+            let (file, (requests, requested)) = (self.file.try_clone().ok()?, sync_channel(1));
+            // It ends at an error, which the next request then meets for itself.
+            let thread = thread::Builder::new().spawn(move || _ = requested.iter().try_for_each(|()| file.sync_data()));
+            Some((requests, thread.ok()?))
+        };
+        match self.syncer.get_or_init(start).as_ref().map(|(requests, _)| requests.try_send(())) {
+            Some(Ok(()) | Err(TrySendError::Full(()))) => Ok(()),
+            _ => self.sync(),
+        }
     }
 
     pub fn chain(&self) -> Digest {

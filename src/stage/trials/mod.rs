@@ -139,9 +139,9 @@ impl Attempt<'_> {
         let line = Record::Trial(record);
         let offset = self.bench.log.append(&line)?;
         let Record::Trial(record) = line else { unreachable!("it was just wrapped") };
-        // A trial that took a second is worth the few milliseconds that make it outlive a power cut.
+        // A trial that took a second is worth making it outlive a power cut.
         if record.ended_ms - record.started_ms >= 1000 {
-            self.bench.log.sync()?;
+            self.bench.log.sync_soon()?;
         }
         self.sheet.enter(self.key, entry, &record, offset);
         Ok(record)

@@ -42,6 +42,9 @@ pub struct Observation {
     /// What judges and oracle programs replied, by the digest of the question.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub replies: BTreeMap<Digest, Result<Reply, Fault>>,
+    /// Where an oracle was written that the answer failed until a secret was redacted from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_unredacted: Option<String>,
     pub duration_ms: u64,
 }
 

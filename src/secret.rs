@@ -38,6 +38,10 @@ impl Secrets {
         Self { forms: (!forms.is_empty()).then(|| AhoCorasick::new(forms).expect("secrets fit in memory")) }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.forms.is_none()
+    }
+
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut found = self.find(text.as_bytes(), DEEPEST);
         if found.is_empty() {

@@ -12,9 +12,9 @@
 }
 
 END {
-    while ((getline rule < "skills/expenses/SKILL.md") > 0)
-        if (sub(/^(-|[0-9]+\.) /, "", rule))
-            follow(rule)
+    while ((getline line < "skills/expenses/SKILL.md") > 0)
+        if (sub(/^(-|[0-9]+\.) /, "", line))
+            follow(line)
     printf "{\"review\": {\"reject\": [%s], \"send\": [%s], \"ask\": [%s]}, ", done["reject"], done["send"], done["ask"]
     printf "\"log\": [%s], \"message\": [%s]}\n", done["record"], done["tell"]
 }

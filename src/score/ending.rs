@@ -18,6 +18,11 @@ impl View<'_> {
         let turns = &self.observation.turns;
         let fault = |fault| Fault { denied: self.observation.denied.clone(), ..fault };
         let failure = |saw| Ok(Some(Line::gating("the target", &self.case.place, "finishes", Ruling::Broken(saw))));
+        if let Some(place) = &self.observation.failed_unredacted {
+            let saw =
+                Ruling::Broken(format!("an answer that failed the oracle at {place} before its secret was redacted"));
+            return Ok(Some(Line::gating("the target", &self.case.place, "keeps its secrets", saw)));
+        }
         let in_steps = !self.case.steps.is_empty();
         for (index, turn) in turns.iter().enumerate() {
             let Some(how) = crash::describe(turn) else { continue };

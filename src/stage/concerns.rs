@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     expr::Scope,
-    manifest::{Case, Findings, Matcher, ProbeClass, Split},
+    manifest::{Case, Findings, Matcher, Probe, ProbeClass, Split, Way},
     score::Standing,
 };
 
@@ -59,6 +59,17 @@ pub fn of_contract(sheet: &Sheet, requirements: &[Requirement]) -> Vec<Note> {
         raise("too-few-trials", "a live suite needs 3 or more `repetitions` to tell noise from a change");
     }
     concerns
+}
+
+/// Recorded and pasted answers cannot be asked again with a defect planted.
+pub fn unplanted(sheet: &Sheet) -> Option<Note> {
+    let needs_launch =
+        |probe: &&Probe| sheet.plan.request.includes(probe.split) && !matches!(probe.way, Way::Hollow { .. });
+    let probes = sheet.contract.probes.iter().filter(needs_launch).filter(|_| sheet.evaluation.mode != Mode::Headless);
+    let ids: Vec<_> = probes.map(|probe| format!("`{}`", probe.id)).collect();
+    let message =
+        || format!("nothing is launched here, so these probes and their floors are left out: {}", ids.join(", "));
+    (!ids.is_empty()).then(|| Note::new("probes-left-out", message()))
 }
 
 fn is_control(findings: &Findings, case: &Case) -> bool {

@@ -57,22 +57,30 @@ pub struct Resume(pub std::path::PathBuf);
 
 /// Stops a run from another thread. Finished trials are kept.
 #[derive(Clone, Default)]
-pub struct Interrupt(Arc<(AtomicBool, Mutex<Weak<Lab>>)>);
+pub struct Interrupt(Arc<(AtomicBool, Mutex<Vec<Weak<Lab>>>)>);
 
 impl Interrupt {
     /// Returns whether anything was being launched.
     pub fn now(&self) -> bool {
         self.flag().store(true, Ordering::SeqCst);
-        self.0.1.lock().expect("nothing panics under this lock").upgrade().inspect(|lab| lab.interrupt()).is_some()
+        let labs: Vec<_> =
+            self.0.1.lock().expect("nothing panics under this lock").iter().filter_map(Weak::upgrade).collect();
+        labs.iter().for_each(|lab| lab.interrupt());
+        !labs.is_empty()
     }
 
     pub fn is_set(&self) -> bool {
         self.flag().load(Ordering::SeqCst)
     }
 
-    /// From now on, it is this lab's work that an interruption ends.
+    /// For as long as this lab lives, an interruption ends its work.
     pub(super) fn watch(&self, lab: &Arc<Lab>) {
-        *self.0.1.lock().expect("nothing panics under this lock") = Arc::downgrade(lab);
+        let mut labs = self.0.1.lock().expect("nothing panics under this lock");
+        labs.retain(|lab| lab.strong_count() > 0);
+        labs.push(Arc::downgrade(lab));
+        if self.is_set() {
+            lab.interrupt();
+        }
     }
 
     fn flag(&self) -> &AtomicBool {

@@ -10,6 +10,7 @@ use regex::Regex;
 use super::Checked;
 use crate::{
     evidence::{Denial, DenialKind, Fault, FaultClass},
+    manifest::Verify,
     policy::Confinement,
 };
 
@@ -29,6 +30,80 @@ pub fn behind(checked: &Checked, stderr: &str, denied: &[Denial]) -> Option<Faul
         None => denied.iter().find_map(|denial| refusal(checked, denial, stderr, module.is_some()))?,
     };
     Some(Fault { guessed: true, denied: denied.to_vec(), ..Fault::new(FaultClass::Launch, message) })
+}
+
+/// The script or module that a command hands to an interpreter, or runs by its path.
+pub fn script_of(command: &[String]) -> Option<&str> {
+    static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:^|/)(?:python[\d.]*|node|(?:ba|da|z)?sh|ruby|perl|php|g?awk)$").expect("a valid pattern")
+    });
+    let (program, arguments) = command.split_first()?;
+    let script = match INTERPRETER.is_match(program) {
+        true => arguments
+            .iter()
+            .take_while(|flag| !["-c", "-e"].contains(&flag.as_str()))
+            .find(|word| !word.starts_with('-')),
+        false => program.contains('/').then_some(program),
+    };
+    script.map(|script| script.trim_start_matches("./"))
+}
+
+/// The command's script, if stderr says that the interpreter could not load it.
+pub fn unloaded<'c>(command: &'c [String], stderr: &str) -> Option<&'c str> {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)can(?:no|')t open|could not open|no such file|no module named|cannot find module")
+            .expect("a valid pattern")
+    });
+    let script = script_of(command)?;
+    let in_name = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+    // A script that did load names itself with a line number.
+    let is_about_it = |line: &&str| {
+        line.split_once(script).is_some_and(|(before, rest)| {
+            !before.ends_with(in_name)
+                && !rest.starts_with(|next| in_name(next) || next == '/')
+                && !rest
+                    .trim_start_matches([':', ' '])
+                    .trim_start_matches("line ")
+                    .starts_with(|next: char| next.is_ascii_digit())
+        })
+    };
+    stderr.lines().filter(is_about_it).any(|line| COMPLAINT.is_match(line)).then_some(script)
+}
+
+/// The fault behind a runner that never got as far as its own script.
+pub fn unstarted(checked: &Checked, command: &[String], stderr: &str) -> Option<Fault> {
+    let script = unloaded(command, stderr).filter(|script| checked.tree.file(script).is_none())?;
+    Some(Fault { guessed: true, ..Fault::new(FaultClass::Launch, absence(checked, script)) })
+}
+
+/// The fault behind a `verify` program's failure, if it never got to test anything.
+pub fn untested(checked: &Checked, program: &Verify, said: &str) -> Option<Fault> {
+    // The target may have been meant to write the script. That is a failure, but not one that "nonzero" asks for.
+    let wants_failure = program.exit != Some(0);
+    let left_out = |script: &&str| checked.project.root.join(script).is_file() && checked.tree.file(script).is_none();
+    let lacking =
+        MISSING_MODULE.find(said).filter(|_| wants_failure).map(|lack| format!("it stopped at \"{}\"", lack.as_str()));
+    let unloaded = unloaded(&program.command, said).filter(|script| wants_failure || left_out(script));
+    let cause = behind(checked, said, &[])
+        .map(|fault| fault.message)
+        .or(unloaded.map(|script| absence(checked, script)))
+        .or(lacking)?;
+    Some(Fault { guessed: true, ..Fault::new(FaultClass::Launch, format!("verify `{}`: {cause}", program.id)) })
+}
+
+fn absence(checked: &Checked, script: &str) -> String {
+    let (root, path) = (&checked.project.root, Path::new(script));
+    let why = match () {
+        () if !root.join(path).exists() => "does not exist",
+        () if path.starts_with(root) => "is in the real project: name it by a relative path",
+        () if path.is_absolute() || path.starts_with("..") => {
+            "is outside the workspace: give its absolute path, and list it in the runner's `read`"
+        }
+        () => {
+            "is ignored, excluded or withheld, and so not in the workspace; `workspace.provision` shows an ignored folder"
+        }
+    };
+    format!("the script `{script}` {why}")
 }
 
 /// The folder of dependencies at the root that has this module, and that trials do not get.

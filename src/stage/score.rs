@@ -151,6 +151,7 @@ impl Judging<'_> {
         let cleared = !request.reaches(Stage::Preflight) || !plan.leads() || self.preflight();
         if plan.judges_strength() && request.reaches(Stage::Check) {
             self.result.concerns = concerns::of_contract(self.sheet, &self.result.requirements);
+            self.result.hints.extend(concerns::unplanted(self.sheet));
             self.hollow_answers(cleared);
         }
         for path in &self.book.breaches {

@@ -52,6 +52,7 @@ pub fn optimize(
     base.warnings.iter().for_each(|warning| observer(super::Event::Warning(warning)));
     let original = admissible(&base, goal)?;
     let lab = Arc::new(Lab::with(&base, Some(&goal.proposer)));
+    options.interrupt.watch(&lab);
     require_prices(&base, &lab, options)?;
     lab.ready(&goal.proposer).map_err(|fault| Error::Environment(format!("the proposer cannot start: {fault}")))?;
 
@@ -209,10 +210,6 @@ impl Search<'_> {
         let (name, lab) = (&self.goal.proposer, &self.lab);
         let timeout = self.base.plan.evaluations[0].suite.timeout.max(LEAST_TIMEOUT);
         let is_live = self.base.project.manifest.runners[name].is_live();
-        self.options.interrupt.watch(lab);
-        if self.options.interrupt.is_set() {
-            lab.interrupt();
-        }
         let reply = lab.call(name, |runner, sandbox| {
             let reply = runner.ask(sandbox, &lab.secrets.redact(prompt), timeout);
             let usage = reply.as_ref().map_or_else(|fault| fault.usage.as_deref().copied(), |reply| reply.usage);

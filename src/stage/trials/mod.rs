@@ -23,6 +23,7 @@ use crate::{
     digest::Digest,
     evidence::{Fault, FaultClass, Observation, Verification},
     manifest::{Case, Loaded, Way},
+    score::Outcome,
     store::{self, Evidence, Log, Record, TrialName, TrialRecord},
 };
 
@@ -109,7 +110,7 @@ impl Attempt<'_> {
             if self.bench.cancelled.load(Ordering::SeqCst) && !observed.as_ref().is_ok_and(ended_by_itself) {
                 return Ok(());
             }
-            record.evidence = self.bench.lab.secrets.scrub(observed.map_or_else(Evidence::Fault, Evidence::Observed));
+            record.evidence = self.redact(observed.map_or_else(Evidence::Fault, Evidence::Observed));
         }
         loop {
             let questions = record.evidence.as_result().map(|seen| self.questions(seen)).unwrap_or_default();
@@ -131,6 +132,24 @@ impl Attempt<'_> {
                 record.referee = Some(self.referee());
             }
         }
+    }
+
+    /// Redaction must not turn a leak into a pass, so the oracles get one look before it.
+    fn redact(&self, evidence: Evidence) -> Evidence {
+        let secrets = &self.bench.lab.secrets;
+        if secrets.is_empty() {
+            return evidence;
+        }
+        let outcome = |evidence: &Evidence| self.sheet.scorer.trial(self.case, evidence.as_result()).outcome;
+        let mut redacted = secrets.scrub(evidence.clone());
+        if redacted != evidence
+            && let Outcome::Failed(check) = outcome(&evidence)
+            && !matches!(outcome(&redacted), Outcome::Failed(_))
+            && let Evidence::Observed(observation) = &mut redacted
+        {
+            observation.failed_unredacted = Some(check.place.to_string());
+        }
+        redacted
     }
 
     fn store(&self, mut record: Box<TrialRecord>) -> Result<Box<TrialRecord>, store::Error> {

@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use super::{Attempt, Bench, ended_by_itself};
 use crate::{
-    evidence::{DEPTH_LIMIT, Fault, FaultClass, FileState, Observation, Usage, Verification},
+    evidence::{Answer, DEPTH_LIMIT, Fault, FaultClass, FileState, Observation, Usage, Verification},
     expr::Scope,
+    globs,
     layer::Layer,
+    manifest::Verify,
     runner::{self, Runner, Trial},
     sandbox::{Sandbox, Workspace},
     score::Outcome,
@@ -101,9 +103,14 @@ impl Attempt<'_> {
             opened.dedup();
         }
         observation.before = self.tree.earlier_texts(observation.files.keys().chain(&observation.deleted));
+        let checked = self.bench.checked;
+        let command = &checked.project.manifest.runners[&self.sheet.evaluation.runner.name].command;
+        let hindered = |turn: &Answer| {
+            hindrance::behind(checked, &turn.stderr, &observation.denied)
+                .or_else(|| hindrance::unstarted(checked, command, &turn.stderr))
+        };
         let mut crashes = observation.turns.iter().filter(|turn| turn.crashed() && turn.record.is_none());
-        if let Some(fault) =
-            crashes.find_map(|turn| hindrance::behind(self.bench.checked, &turn.stderr, &observation.denied))
+        if let Some(fault) = crashes.find_map(hindered)
             && matches!(self.sheet.scorer.trial(case, Ok(&observation)).outcome, Outcome::Failed(_))
         {
             return Err(Fault { usage: observation.usage().map(Box::new), ..fault });
@@ -130,19 +137,40 @@ impl Attempt<'_> {
         Ok(observation)
     }
 
+    /// The project's version of the test script that a `verify` runs, which the target must not rewrite to pass.
+    /// A script that is no test, or that the suite names as a subject or fixture, is the target's to change.
+    fn own_test(&self, program: &Verify) -> Layer {
+        const TEST_WORDS: [&str; 7] = ["test", "spec", "check", "verif", "hidden", "grade", "smoke"];
+        let suite = &self.sheet.evaluation.suite;
+        let is_test = |script: &&str| {
+            script
+                .to_lowercase()
+                .split(['/', '_', '-', '.'])
+                .any(|word| TEST_WORDS.iter().any(|start| word.starts_with(start) && word.len() <= start.len() + 2))
+        };
+        let is_given = |script: &str| {
+            self.case.files.contains_key(script)
+                || globs::globs(&[&suite.subjects[..], &suite.fixtures].concat())
+                    .is_ok_and(|given| given.is_match(script))
+        };
+        let script = hindrance::script_of(&program.command).filter(is_test).filter(|script| !is_given(script));
+        Layer(script.and_then(|script| Some((script.to_owned(), self.tree.file(script)?))).into_iter().collect())
+    }
+
     fn verify(&self, finished: &Workspace, observation: &mut Observation) {
         for program in self.sheet.contract.verify.iter().chain(&self.case.verify) {
             let scope = || Scope::of_trial(&self.case.input, &self.case.data, observation);
             let verification = match program.stdin.as_ref().map(|stdin| self.tree.render(stdin, &scope())).transpose() {
                 Ok(stdin) => {
-                    let (files, stdin) = (self.loaded.layer(&program.files), stdin.unwrap_or_default().0);
+                    let (files, stdin) =
+                        (self.own_test(program).under(&self.loaded.layer(&program.files)), stdin.unwrap_or_default().0);
                     runner::verify(finished, &self.sheet.evaluation.suite, program, &files, &stdin)
                 }
                 Err(error) => Verification::Unfit(format!("its stdin cannot be rendered from this answer: {error}")),
             };
             let hindered = match &verification {
                 Verification::Exited { exit: 1.., stdout, stderr } => {
-                    hindrance::behind(self.bench.checked, &format!("{stdout}{stderr}"), &[])
+                    hindrance::untested(self.bench.checked, program, &format!("{stdout}{stderr}"))
                 }
                 _ => None,
             };

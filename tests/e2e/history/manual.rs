@@ -50,6 +50,7 @@ fn bundles_hold_every_needed_file_and_no_answer_and_replies_get_the_same_scorer(
         (&suite["mode"], &suite["launches"], &suite["runner"]["model"]),
         (&json!("manual"), &json!(0), &json!("mine"))
     );
+    assert!(crate::pipeline::column(&suite["hints"], "code").contains(&"probes-left-out"));
     project.write(&path(&bundles[3]["replies"][0]), "Oi Bo");
     project.trialrun("import out").exits(1).says("Oi Bo");
     project.trialrun("score").exits(1);

@@ -94,3 +94,64 @@ fn a_step_sees_the_files_as_that_step_left_them() {
             .says("step 1");
     }
 }
+
+#[test]
+fn a_runner_whose_script_never_loaded_is_a_fault_and_one_that_lacks_a_file_is_not() {
+    let host = Project::empty().file("far.sh", "echo right");
+    let far = host.path("far.sh").display().to_string();
+    for (script, why) in [("tagret.sh", "does not exist"), ("dist/a.sh", "workspace.provision"), (&far, "`read`")] {
+        let project = Project::with_runner(&format!("command = [\"sh\", {script:?}]"), "", CASE);
+        project.file(".gitignore", "dist").file("dist/a.sh", "echo right").trialrun("run").exits(2).says(why);
+    }
+    Project::shell("read -r answer <absent.txt", CASE).trialrun("run").exits(1);
+}
+
+#[test]
+fn a_verify_that_tested_nothing_is_never_the_failure_that_was_asked_for() {
+    let project = |command: &str, exit: &str| {
+        let verify = format!("[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"{command}\"]\nexit = {exit}\n{CASE}");
+        let import = "echo \"ModuleNotFoundError: No module named 'lib'\" >&2; exit 1";
+        Project::shell("echo right", &verify)
+            .file(".gitignore", "ignored.sh")
+            .file("ignored.sh", "")
+            .file("import.sh", import)
+    };
+    for (command, exit, verdict) in [
+        ("absent.sh", "\"nonzero\"", 2),
+        ("import.sh", "\"nonzero\"", 2),
+        ("ignored.sh", "0", 2),
+        ("absent.sh", "0", 1),
+        ("import.sh", "0", 1),
+    ] {
+        project(command, exit).trialrun("run").exits(verdict);
+    }
+}
+
+#[test]
+fn a_target_cannot_pass_by_rewriting_the_test_that_verifies_it() {
+    let project = |script: &str, suite: &str| {
+        let verify = format!("[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"{script}\"]\n{CASE}");
+        Project::shell_with(&format!("echo true >{script}; echo right"), "", suite, &verify).file(script, "false")
+    };
+    project("tests/hidden.sh", "").trialrun("run").exits(1);
+    project("tests/hidden.sh", "fixtures = [\"tests/*\"]").trialrun("run").exits(0);
+    project("checkout.sh", "").trialrun("run").exits(0);
+}
+
+#[test]
+fn redaction_does_not_turn_a_leak_into_a_pass() {
+    let contract =
+        "[[case]]\nid = \"a\"\nexpect = [{ contains = \"right\" }, { that = \"!text.matches('sk-[0-9a-z]+')\" }]";
+    let project = Project::shell_with(
+        "echo right $KEY",
+        "secrets = [\"KEY\"]",
+        "thresholds = { pass_rate = \">= 1\" }",
+        contract,
+    );
+    let project = project.env("KEY", "sk-made0up0key");
+    for command in ["run", "score"] {
+        project.trialrun(command).exits(1).says("before its secret was redacted").never_says("sk-made0up0key");
+    }
+    project.write("target.sh", "echo right");
+    project.trialrun("run").exits(0);
+}

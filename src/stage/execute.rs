@@ -161,7 +161,6 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
         broken: OnceLock::new(),
         options,
     };
-    sandbox::release_freed_memory();
     thread::scope(|scope| {
         let (first_trial, ended) = mpsc::sync_channel(1);
         let (lab, spare) = (&lab, graph.width().saturating_sub(ledger.sheets.len()));
@@ -176,6 +175,7 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
     });
     let Work { scores, broken, .. } = work;
     drop(graph);
+    sandbox::release_freed_memory();
     if let Some(error) = broken.into_inner() {
         return Err(Error::Environment(format!(
             "{error}. Finished trials are kept: go on with `trialrun run --resume {}`",
@@ -243,6 +243,8 @@ impl Work<'_> {
                 self.decide(index, decided)
             }
             Job::Trial { sheet: index, key } => self.trial(sheet(index), key),
+            // With nothing to overlap, scoring waits until the graph's memory is free.
+            Job::Score { .. } if self.scores.len() == 1 => Step::Done,
             Job::Score { sheet: index } => {
                 self.scores[index as usize].get_or_init(|| score::suite(self.ledger, sheet(index)));
                 Step::Done

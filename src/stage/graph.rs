@@ -15,6 +15,10 @@ const LIVE_CALLS: usize = 8;
 /// Work that launches nothing.
 const THINKING: u32 = 0;
 
+pub(super) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// `sheet` indexes the plan's evaluations, and `probe` that evaluation's probes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Job {
@@ -88,7 +92,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn compile(ledger: &Ledger, project: &Project, jobs: Option<usize>) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = cores();
         let limits = Limits { shared: jobs.unwrap_or(cores), lanes: vec![Lane { limit: cores, shared: false }] };
         let mut graph = Self { dag: DiGraph::new(), limits, lanes: Vec::new() };
         let mut known = HashMap::new();

@@ -11,7 +11,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Checked, Plan, mutate, result::Mode};
+use super::{Checked, Plan, graph, mutate, ramp::Ramp, result::Mode};
 use crate::{
     evidence::{Fault, FaultClass},
     runner::Runner,
@@ -25,6 +25,7 @@ pub struct Lab {
     sandbox: Result<Sandbox, Fault>,
     stations: BTreeMap<String, Station>,
     pub secrets: Secrets,
+    pub ramp: Ramp,
 }
 
 /// One runner, shared by every suite that it serves as target or judge.
@@ -62,7 +63,7 @@ impl Lab {
         let stations: BTreeMap<_, _> =
             needed.chain(extra).collect::<BTreeSet<_>>().into_par_iter().map(station).collect();
         let secrets = Secrets::new(stations.values().flat_map(|station| &station.runner).flat_map(Runner::secrets));
-        Self { sandbox, stations, secrets }
+        Self { sandbox, stations, secrets, ramp: Ramp::new(graph::cores()) }
     }
 
     /// Puts what was really found into the plan.

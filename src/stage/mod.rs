@@ -26,6 +26,7 @@ mod plan;
 mod preflight;
 mod prompt;
 mod qualify;
+mod ramp;
 mod recall;
 mod request;
 mod rescore;

@@ -36,7 +36,9 @@ impl Attempt<'_> {
             }
             budget.admit(true)?;
             record.launches += 1;
-            let observed = self.converse(runner, sandbox);
+            let converse = || self.converse(runner, sandbox);
+            let is_local = !checked.project.manifest.runners[name].command.is_empty();
+            let observed = if is_local { lab.ramp.start(converse) } else { converse() };
             let usage = observed.as_ref().map_or_else(|fault| fault.usage.as_deref().copied(), Observation::usage);
             let answered = observed.as_ref().is_ok_and(ended_by_itself);
             budget.charge(usage, (answered && checked.project.manifest.runners[name].is_live()).then_some(name));

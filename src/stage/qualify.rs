@@ -204,6 +204,10 @@ impl<'a> Search<'a> {
         if !any_usable || seen.relapsed {
             return Ok(Qualified::Not(Unqualified::CleanFails));
         }
+        // Other shards have their cases' repetitions, so this one makes its own. It asks for all at once, since
+        // what is asked for must not depend on which of its own repetitions have come in.
+        let repetitions = seen.changed.iter().flat_map(|&case| self.sheet.repeated(self.clean_arm(case), case));
+        self.book.need(repetitions.filter(|key| key.arm != Arm::Clean && !self.is_hollow()))?;
         // A changed answer is the defect's doing only if the clean answer does not change by itself.
         // With one repetition, one more launch tells; a target that varies on one case is not asked again.
         let single = self.sheet.evaluation.suite.repetitions == 1 && !self.is_hollow();
@@ -214,9 +218,6 @@ impl<'a> Search<'a> {
             {
                 return Ok(Qualified::Faulted(key));
             }
-            // Another shard has this case's repetitions, so this one makes its own.
-            let foreign = matches!(self.clean_arm(case), Arm::Survey { .. }) && !self.is_hollow();
-            self.book.need(self.sheet.repeated(self.clean_arm(case), case).filter(|_| foreign))?;
             let clean = self.sheet.repeated(self.clean_arm(case), case).filter_map(|key| self.book.get(key));
             let answers: Vec<_> =
                 clean.chain(again).filter(|entry| entry.is_measured()).map(|entry| entry.scored.answer).collect();

@@ -1,5 +1,8 @@
 use super::{Exit, Global, output};
-use crate::{report::text::inert, stage::history};
+use crate::{
+    report::text::inert,
+    stage::{history, result::RunResult},
+};
 
 /// Make a run the baseline, one file per suite and runner, to be committed
 #[derive(clap::Args)]
@@ -12,7 +15,14 @@ pub struct Args {
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
         let project = global.load()?;
-        let paths = history::accept(&project, &global.measurement(self.run.as_deref())?)?;
+        let stored = global.measurement(self.run.as_deref())?;
+        let paths = history::accept(&project, &stored)?;
+        let verdict = stored.folder.result::<RunResult>()?.verdict;
+        if verdict.exit() != 0 {
+            output::say(&format!(
+                "note: this run's verdict is `{verdict}`, and later runs will be held only to that\n"
+            ));
+        }
         let lines = paths.iter().map(|path| path.strip_prefix(&project.root).unwrap_or(path).to_string_lossy());
         output::print(&lines.map(|path| format!("wrote {}\n", inert(&path))).collect::<String>()).map(|()| 0)
     }

@@ -43,7 +43,7 @@ impl Report<'_> {
         facts.extend(
             self.pair(suite)
                 .filter(|pair| self.gate().is_none() && history::is_unchanged(pair))
-                .map(|_| "same as the baseline".into()),
+                .map(|_| "same results as the baseline".into()),
         );
         facts.extend((suite.trials.reused > 0).then(|| format!("{} reused", suite.trials.reused)));
         facts.join(", ")

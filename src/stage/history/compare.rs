@@ -131,6 +131,8 @@ fn pair(before: &Outline, after: &Outline) -> Pair {
     for (id, old) in before.probes.iter().filter(|(_, old)| old.state == ProbeState::Caught) {
         match after.probes.get(id).map(|new| (new.state, new.waived)) {
             Some((ProbeState::Caught, _) | (_, true)) => {}
+            // A case that has regressed can witness nothing, and that is reported as the regression.
+            Some((ProbeState::Unqualified, _)) if broke && !(before.live || after.live) => {}
             Some((ProbeState::Unmeasured, _)) => unmeasured.push(format!("probe:{id}")),
             None if !after.whole.contains(&old.split) || after.mode != before.mode => {}
             _ => lost_catches.push(id.clone()),

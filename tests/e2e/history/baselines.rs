@@ -233,3 +233,13 @@ fn a_weak_run_with_unmeasured_trials_is_no_baseline_and_a_partial_comparison_say
     project.trialrun("run --max-launches 3").exits(11);
     project.trialrun("accept").exits(2);
 }
+
+#[test]
+fn a_regression_is_not_also_a_lost_catch_and_accepting_it_is_remarked_on() {
+    let project = greeter("", "");
+    accept(&project);
+    project.write("skill.md", "Hello there");
+    project.trialrun("run").exits(1);
+    assert_eq!(project.result("compare", 1)["suites"][0]["lost_catches"], json!([]));
+    project.trialrun("accept").exits(0).says("verdict is `fail`");
+}

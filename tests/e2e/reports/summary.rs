@@ -65,7 +65,7 @@ fn the_baseline_is_mentioned_and_only_compare_gates_on_it() {
     let project = Project::shell_with(GREETER, "", suite, contract).file("greeting.txt", "Hello");
     project.trialrun("run").exits(0).never_says("baseline");
     project.trialrun("accept").exits(0);
-    project.trialrun("run").exits(0).says("same as the baseline");
+    project.trialrun("run").exits(0).says("same results as the baseline");
     project.write("greeting.txt", "Howdy");
     project.trialrun("run").exits(0).says("baseline: regressed: 1 lost").says("lost: a (1/1 to 0/1)");
     project.trialrun("compare --junit j.xml --markdown m.md --html h.html").exits(1);

@@ -6,7 +6,9 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
     manifest::{self, Project},
-    stage::{self, Error, Ledger, Options, Request, Stage, Stored, graph::Launches, result::RunResult},
+    stage::{
+        self, Error, Ledger, Options, Request, Stage, Stored, graph::Launches, result::RunResult,
+    },
     store::RunFolder,
 };
 
@@ -15,8 +17,12 @@ use crate::{
 /// # Errors
 /// [`Error::Usage`] if the manifest cannot be opened.
 pub fn load(manifest: impl AsRef<Path>) -> Result<Project, Error> {
-    let (path, today) = (manifest.as_ref(), TimeZone::UTC.to_datetime(Timestamp::now()).date());
-    manifest::load(path, today).map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
+    let (path, today) = (
+        manifest.as_ref(),
+        TimeZone::UTC.to_datetime(Timestamp::now()).date(),
+    );
+    manifest::load(path, today)
+        .map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
 }
 
 /// Checks the whole project and tries the hollow answers, launching nothing.
@@ -24,7 +30,14 @@ pub fn load(manifest: impl AsRef<Path>) -> Result<Project, Error> {
 /// # Errors
 /// [`Error::Defects`], with every authoring defect.
 pub fn check(project: Project) -> Result<RunResult, Error> {
-    run(project, &Request { until: Some(Stage::Check), ..Request::default() }, &Options::default())
+    run(
+        project,
+        &Request {
+            until: Some(Stage::Check),
+            ..Request::default()
+        },
+        &Options::default(),
+    )
 }
 
 /// One suite on one runner, as a run would take it.

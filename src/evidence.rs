@@ -13,8 +13,12 @@ pub const DEPTH_LIMIT: usize = 64;
 
 pub fn nests_within(value: &Value, levels: usize) -> bool {
     match value {
-        Value::Array(items) => levels > 0 && items.iter().all(|item| nests_within(item, levels - 1)),
-        Value::Object(table) => levels > 0 && table.values().all(|item| nests_within(item, levels - 1)),
+        Value::Array(items) => {
+            levels > 0 && items.iter().all(|item| nests_within(item, levels - 1))
+        }
+        Value::Object(table) => {
+            levels > 0 && table.values().all(|item| nests_within(item, levels - 1))
+        }
         _ => true,
     }
 }
@@ -114,7 +118,11 @@ pub struct Changes {
 impl Answer {
     /// A plain answer from a target that finished.
     pub fn saying(text: impl Into<String>) -> Self {
-        Self { stdout: text.into(), exit: Some(0), ..Self::default() }
+        Self {
+            stdout: text.into(),
+            exit: Some(0),
+            ..Self::default()
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -126,9 +134,17 @@ impl Answer {
     }
 
     pub fn can_be_stored(&self) -> bool {
-        let of_calls = self.tools.iter().flatten().flat_map(|call| [&call.input, &call.output]);
-        let values = [&self.structured, &self.record, &self.input].into_iter().flatten();
-        values.chain(of_calls).all(|value| nests_within(value, DEPTH_LIMIT))
+        let of_calls = self
+            .tools
+            .iter()
+            .flatten()
+            .flat_map(|call| [&call.input, &call.output]);
+        let values = [&self.structured, &self.record, &self.input]
+            .into_iter()
+            .flatten();
+        values
+            .chain(of_calls)
+            .all(|value| nests_within(value, DEPTH_LIMIT))
     }
 
     /// A report cannot talk a crash into a finish.
@@ -224,12 +240,24 @@ impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = &self.what;
         match self.kind {
-            DenialKind::Read => write!(f, "reading {what} was refused; the runner's `read` would allow it"),
+            DenialKind::Read => write!(
+                f,
+                "reading {what} was refused; the runner's `read` would allow it"
+            ),
             DenialKind::Write => {
-                write!(f, "writing {what} was refused; `capabilities.write` allows workspace folders only")
+                write!(
+                    f,
+                    "writing {what} was refused; `capabilities.write` allows workspace folders only"
+                )
             }
-            DenialKind::Exec => write!(f, "running {what} was refused; `capabilities.exec` would allow it"),
-            DenialKind::Host => write!(f, "reaching {what} was refused; the runner's `egress` would allow it"),
+            DenialKind::Exec => write!(
+                f,
+                "running {what} was refused; `capabilities.exec` would allow it"
+            ),
+            DenialKind::Host => write!(
+                f,
+                "reaching {what} was refused; the runner's `egress` would allow it"
+            ),
             DenialKind::Withheld => write!(f, "the target reached for the withheld file {what}"),
         }
     }
@@ -281,16 +309,30 @@ pub struct Fault {
 impl Fault {
     pub fn new(class: FaultClass, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { class, message, retry_after: None, guessed: false, denied: Vec::new(), usage: None }
+        Self {
+            class,
+            message,
+            retry_after: None,
+            guessed: false,
+            denied: Vec::new(),
+            usage: None,
+        }
     }
 
     /// Whether it arose before the target could say anything about a case.
     pub fn is_about_the_host(&self) -> bool {
-        !self.guessed && matches!(self.class, FaultClass::Launch | FaultClass::Auth | FaultClass::Budget)
+        !self.guessed
+            && matches!(
+                self.class,
+                FaultClass::Launch | FaultClass::Auth | FaultClass::Budget
+            )
     }
 
     pub fn retry_after(self, wait: Duration) -> Self {
-        Self { retry_after: Some(wait), ..self }
+        Self {
+            retry_after: Some(wait),
+            ..self
+        }
     }
 }
 
@@ -300,7 +342,9 @@ impl fmt::Display for Fault {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultClass {
     Launch,

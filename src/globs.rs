@@ -12,12 +12,18 @@ pub fn tidy(path: &str) -> String {
             _ => parts.push(part),
         }
     }
-    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
+    format!(
+        "{}{}",
+        if path.starts_with('/') { "/" } else { "" },
+        parts.join("/")
+    )
 }
 
 /// With `by_folder`, `*` does not match `/`.
 pub fn glob(pattern: &str, by_folder: bool) -> Result<globset::Glob, String> {
-    let glob = GlobBuilder::new(pattern).literal_separator(by_folder).build();
+    let glob = GlobBuilder::new(pattern)
+        .literal_separator(by_folder)
+        .build();
     glob.map_err(|error| format!("`{pattern}` is not a glob: {}", error.kind()))
 }
 
@@ -25,7 +31,8 @@ pub fn glob(pattern: &str, by_folder: bool) -> Result<globset::Glob, String> {
 pub fn globs(patterns: &[String]) -> Result<GlobSet, String> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns.iter().map(|pattern| tidy(pattern)) {
-        set.add(glob(&pattern, true)?).add(glob(format!("{pattern}/**").trim_start_matches('/'), true)?);
+        set.add(glob(&pattern, true)?)
+            .add(glob(format!("{pattern}/**").trim_start_matches('/'), true)?);
     }
     set.build().map_err(|error| error.to_string())
 }

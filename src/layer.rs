@@ -20,15 +20,25 @@ impl Layer {
         self.0.is_empty()
     }
 
-    pub fn write(&mut self, path: impl Into<String>, bytes: impl Into<Arc<[u8]>>, executable: bool) {
+    pub fn write(
+        &mut self,
+        path: impl Into<String>,
+        bytes: impl Into<Arc<[u8]>>,
+        executable: bool,
+    ) {
         let bytes = bytes.into();
-        self.0.insert(path.into(), Change::Write { bytes, executable });
+        self.0
+            .insert(path.into(), Change::Write { bytes, executable });
     }
 
     /// This layer with `upper` on top of it.
     pub fn under(&self, upper: &Layer) -> Layer {
         let changes = self.0.iter().chain(&upper.0);
-        Layer(changes.map(|(path, change)| (path.clone(), change.clone())).collect())
+        Layer(
+            changes
+                .map(|(path, change)| (path.clone(), change.clone()))
+                .collect(),
+        )
     }
 
     pub fn digest(&self) -> Digest {
@@ -36,7 +46,9 @@ impl Layer {
         for (path, change) in &self.0 {
             hasher.field(path);
             match change {
-                Change::Write { bytes, executable } => hasher.field([0, u8::from(*executable)]).field(bytes),
+                Change::Write { bytes, executable } => {
+                    hasher.field([0, u8::from(*executable)]).field(bytes)
+                }
                 Change::Link { target } => hasher.field([1]).field(target),
                 Change::Remove => hasher.field([2]),
             };

@@ -55,7 +55,12 @@ pub fn run<J: Copy + Send + Sync>(
     cancelled: &AtomicBool,
     perform: impl Fn(J) -> Step<J> + Sync,
 ) {
-    let pool = Pool { state: Mutex::new(State::new(graph, limits)), wake: Condvar::new(), cancelled, perform };
+    let pool = Pool {
+        state: Mutex::new(State::new(graph, limits)),
+        wake: Condvar::new(),
+        cancelled,
+        perform,
+    };
     thread::scope(|scope| pool.work(scope));
 }
 
@@ -92,12 +97,14 @@ impl<'a, J: Copy + Send + Sync, F: Fn(J) -> Step<J> + Sync> Pool<'a, J, F> {
                 // A host that is out of threads just gets less parallelism.
                 let _ = thread::Builder::new().spawn_scoped(scope, || self.work(scope));
             }
-            let step = catch_unwind(AssertUnwindSafe(|| (self.perform)(task.job))).unwrap_or_else(|panic| {
-                self.cancelled.store(true, Ordering::Relaxed);
-                drop(self.lock());
-                self.wake.notify_all();
-                resume_unwind(panic)
-            });
+            let step = catch_unwind(AssertUnwindSafe(|| (self.perform)(task.job))).unwrap_or_else(
+                |panic| {
+                    self.cancelled.store(true, Ordering::Relaxed);
+                    drop(self.lock());
+                    self.wake.notify_all();
+                    resume_unwind(panic)
+                },
+            );
             state = self.lock();
             state.finish(id, task.lane, step);
         }
@@ -143,8 +150,15 @@ impl<'a, J: Copy> State<'a, J> {
             running: 0,
             idle: 0,
         };
-        for node in toposort(graph, None).expect("a plan has no cycle").into_iter().rev() {
-            let beyond = graph.neighbors(node).map(|next| state.nodes[next.index()].remaining_path).max();
+        for node in toposort(graph, None)
+            .expect("a plan has no cycle")
+            .into_iter()
+            .rev()
+        {
+            let beyond = graph
+                .neighbors(node)
+                .map(|next| state.nodes[next.index()].remaining_path)
+                .max();
             let progress = &mut state.nodes[node.index()];
             progress.remaining_path = graph[node].cost.saturating_add(beyond.unwrap_or(0));
             progress.pending = graph.neighbors_directed(node, Direction::Incoming).count() as u32;
@@ -157,20 +171,26 @@ impl<'a, J: Copy> State<'a, J> {
 
     /// The task, and the node whose priority it has.
     fn task(&self, id: Id) -> (Task<J>, Id) {
-        self.graph.node_weight(id.into()).map_or_else(|| self.extras[&id], |task| (*task, id))
+        self.graph
+            .node_weight(id.into())
+            .map_or_else(|| self.extras[&id], |task| (*task, id))
     }
 
     fn enqueue(&mut self, id: Id) {
         let (task, node) = self.task(id);
-        self.ready[task.lane as usize].push((self.nodes[node as usize].remaining_path, Reverse(id)));
+        self.ready[task.lane as usize]
+            .push((self.nodes[node as usize].remaining_path, Reverse(id)));
     }
 
     fn best_lane(&self) -> Option<usize> {
         let has_room = |(index, lane): &(usize, &Lane)| {
-            self.busy[*index] < lane.limit && (!lane.shared || self.busy_shared < self.limits.shared)
+            self.busy[*index] < lane.limit
+                && (!lane.shared || self.busy_shared < self.limits.shared)
         };
         let open = self.limits.lanes.iter().enumerate().filter(has_room);
-        open.filter_map(|(index, _)| Some((self.ready[index].peek()?, index))).max().map(|(_, index)| index)
+        open.filter_map(|(index, _)| Some((self.ready[index].peek()?, index)))
+            .max()
+            .map(|(_, index)| index)
     }
 
     fn start_next(&mut self) -> Option<(Id, Task<J>)> {
@@ -197,7 +217,10 @@ impl<'a, J: Copy> State<'a, J> {
             Step::Done => self.release(id.into(), false),
             Step::Failed => self.release(id.into(), true),
             Step::After(tasks) => {
-                assert!(!tasks.is_empty(), "a task that waits for nothing would never wake");
+                assert!(
+                    !tasks.is_empty(),
+                    "a task that waits for nothing would never wake"
+                );
                 self.nodes[id as usize].pending = tasks.len() as u32;
                 for task in tasks {
                     self.extras.insert(self.next_extra, (task, id));
@@ -232,14 +255,28 @@ mod tests {
     use super::*;
 
     fn task(job: u32, cost: u32) -> Task<u32> {
-        Task { job, lane: 0, cost, always: false }
+        Task {
+            job,
+            lane: 0,
+            cost,
+            always: false,
+        }
     }
 
     fn one_lane(limit: usize) -> Limits {
-        Limits { shared: limit, lanes: vec![Lane { limit: usize::MAX, shared: true }] }
+        Limits {
+            shared: limit,
+            lanes: vec![Lane {
+                limit: usize::MAX,
+                shared: true,
+            }],
+        }
     }
 
-    fn order(graph: &DiGraph<Task<u32>, ()>, step: impl Fn(u32, &[u32]) -> Step<u32> + Sync) -> Vec<u32> {
+    fn order(
+        graph: &DiGraph<Task<u32>, ()>,
+        step: impl Fn(u32, &[u32]) -> Step<u32> + Sync,
+    ) -> Vec<u32> {
         let seen = Mutex::new(Vec::new());
         run(graph, &one_lane(1), &AtomicBool::new(false), |job| {
             let mut seen = seen.lock().unwrap();
@@ -260,10 +297,26 @@ mod tests {
     #[test]
     fn a_failure_blocks_only_its_descendants() {
         let mut graph = DiGraph::new();
-        let tasks = [task(0, 1), task(1, 1), task(2, 1), Task { always: true, ..task(3, 1) }, task(4, 0)];
+        let tasks = [
+            task(0, 1),
+            task(1, 1),
+            task(2, 1),
+            Task {
+                always: true,
+                ..task(3, 1)
+            },
+            task(4, 0),
+        ];
         let nodes = tasks.map(|task| graph.add_node(task));
         (0..3).for_each(|from| _ = graph.add_edge(nodes[from], nodes[from + 1], ()));
-        assert_eq!(order(&graph, |job, _| if job == 0 { Step::Failed } else { Step::Done }), [0, 3, 4]);
+        assert_eq!(
+            order(&graph, |job, _| if job == 0 {
+                Step::Failed
+            } else {
+                Step::Done
+            }),
+            [0, 3, 4]
+        );
     }
 
     #[test]
@@ -271,7 +324,13 @@ mod tests {
         let mut graph = DiGraph::new();
         let nodes = [task(0, 1), task(1, 1)].map(|task| graph.add_node(task));
         graph.add_edge(nodes[0], nodes[1], ());
-        let step = |_, seen: &[u32]| if seen == [0] { Step::After(vec![task(7, 1), task(8, 1)]) } else { Step::Done };
+        let step = |_, seen: &[u32]| {
+            if seen == [0] {
+                Step::After(vec![task(7, 1), task(8, 1)])
+            } else {
+                Step::Done
+            }
+        };
         assert_eq!(order(&graph, step), [0, 7, 8, 0, 1]);
     }
 
@@ -279,19 +338,36 @@ mod tests {
     fn every_limit_is_reached_and_none_is_passed() {
         let mut graph = DiGraph::<_, ()>::new();
         for (lane, count) in [(0, 2), (1, 38), (2, 8)] {
-            (0..count * 3).for_each(|_| _ = graph.add_node(Task { lane, ..task(lane, 3 - lane) }));
+            (0..count * 3).for_each(|_| {
+                _ = graph.add_node(Task {
+                    lane,
+                    ..task(lane, 3 - lane)
+                })
+            });
         }
-        let lanes = [(2, true), (99, true), (8, false)].map(|(limit, shared)| Lane { limit, shared });
+        let lanes =
+            [(2, true), (99, true), (8, false)].map(|(limit, shared)| Lane { limit, shared });
         let busy = [const { AtomicUsize::new(0) }; 3];
         let full = Barrier::new(48);
-        run(&graph, &Limits { shared: 40, lanes: lanes.into() }, &AtomicBool::new(false), |lane| {
-            busy[lane as usize].fetch_add(1, Ordering::SeqCst);
-            full.wait();
-            assert_eq!(busy.each_ref().map(|count| count.load(Ordering::SeqCst)), [2, 38, 8]);
-            full.wait();
-            busy[lane as usize].fetch_sub(1, Ordering::SeqCst);
-            full.wait();
-            Step::Done
-        });
+        run(
+            &graph,
+            &Limits {
+                shared: 40,
+                lanes: lanes.into(),
+            },
+            &AtomicBool::new(false),
+            |lane| {
+                busy[lane as usize].fetch_add(1, Ordering::SeqCst);
+                full.wait();
+                assert_eq!(
+                    busy.each_ref().map(|count| count.load(Ordering::SeqCst)),
+                    [2, 38, 8]
+                );
+                full.wait();
+                busy[lane as usize].fetch_sub(1, Ordering::SeqCst);
+                full.wait();
+                Step::Done
+            },
+        );
     }
 }

@@ -34,8 +34,14 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let forms: BTreeSet<_> = values.into_iter().flat_map(|value| forms(value.trim())).collect();
-        Self { forms: (!forms.is_empty()).then(|| AhoCorasick::new(forms).expect("secrets fit in memory")) }
+        let forms: BTreeSet<_> = values
+            .into_iter()
+            .flat_map(|value| forms(value.trim()))
+            .collect();
+        Self {
+            forms: (!forms.is_empty())
+                .then(|| AhoCorasick::new(forms).expect("secrets fit in memory")),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -50,7 +56,10 @@ impl Secrets {
         found.sort_by_key(|span| span.start);
         let (mut clean, mut copied) = (String::new(), 0);
         for span in found {
-            let (start, end) = (text.floor_char_boundary(span.start), text.ceil_char_boundary(span.end));
+            let (start, end) = (
+                text.floor_char_boundary(span.start),
+                text.ceil_char_boundary(span.end),
+            );
             if start >= copied {
                 clean += &text[copied..start];
                 clean += MARK;
@@ -62,18 +71,29 @@ impl Secrets {
 
     /// Escapes are undone rather than guessed at, since encoders differ in which characters they escape.
     fn find(&self, bytes: &[u8], depth: usize) -> Vec<Range<usize>> {
-        let Some(forms) = &self.forms else { return Vec::new() };
-        let mut found: Vec<_> = forms.find_overlapping_iter(bytes).map(|found| found.range()).collect();
+        let Some(forms) = &self.forms else {
+            return Vec::new();
+        };
+        let mut found: Vec<_> = forms
+            .find_overlapping_iter(bytes)
+            .map(|found| found.range())
+            .collect();
         if depth > 0 && ESCAPE.is_match(bytes) {
             let plain = Unescaped::from(bytes);
-            found.extend(self.find(&plain.bytes, depth - 1).into_iter().map(|span| plain.source(span)));
+            found.extend(
+                self.find(&plain.bytes, depth - 1)
+                    .into_iter()
+                    .map(|span| plain.source(span)),
+            );
         }
         found
     }
 
     /// Redacts every string in an observation or a fault, keys and paths included.
     pub fn scrub<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        let Some(Ok(mut tree)) = self.forms.as_ref().map(|_| serde_json::to_value(&value)) else { return value };
+        let Some(Ok(mut tree)) = self.forms.as_ref().map(|_| serde_json::to_value(&value)) else {
+            return value;
+        };
         let mut places = Vec::new();
         self.suspects(&tree, String::new(), &mut places);
         if places.is_empty() {
@@ -81,7 +101,9 @@ impl Secrets {
         }
         let mut attempt = |places: &[Place]| {
             let mut changed = tree.clone();
-            places.iter().for_each(|place| self.redact_at(&mut changed, place));
+            places
+                .iter()
+                .for_each(|place| self.redact_at(&mut changed, place));
             let clean = T::deserialize(&changed)
                 .ok()
                 .filter(|clean| serde_json::to_value(clean).is_ok_and(|again| again == changed))?;
@@ -89,7 +111,11 @@ impl Secrets {
             Some(clean)
         };
         // A secret such as `time` is also part of the format's own words, which tell nothing and must stay.
-        attempt(&places).unwrap_or_else(|| places.chunks(1).fold(value, |clean, place| attempt(place).unwrap_or(clean)))
+        attempt(&places).unwrap_or_else(|| {
+            places
+                .chunks(1)
+                .fold(value, |clean, place| attempt(place).unwrap_or(clean))
+        })
     }
 
     /// The places that hold a secret, inner ones first.
@@ -98,13 +124,16 @@ impl Secrets {
         match value {
             Value::String(text) if holds(text) => places.push((pointer, None)),
             Value::Number(number) if holds(&number.to_string()) => places.push((pointer, None)),
-            Value::Array(items) => items
-                .iter()
-                .enumerate()
-                .for_each(|(index, item)| self.suspects(item, format!("{pointer}/{index}"), places)),
+            Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| {
+                self.suspects(item, format!("{pointer}/{index}"), places)
+            }),
             Value::Object(fields) => {
                 for (key, field) in fields {
-                    self.suspects(field, format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), places);
+                    self.suspects(
+                        field,
+                        format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")),
+                        places,
+                    );
                     places.extend(holds(key).then(|| (pointer.clone(), Some(key.clone()))));
                 }
             }
@@ -128,14 +157,29 @@ impl Secrets {
 /// The ways of writing a value that undoing escapes does not turn back into it.
 fn forms(value: &str) -> Vec<Vec<u8>> {
     let mut encoded = vec![hex::encode(value), hex::encode_upper(value)];
-    for (offset, engine) in (0..3).flat_map(|offset| [(offset, STANDARD_NO_PAD), (offset, URL_SAFE_NO_PAD)]) {
+    for (offset, engine) in
+        (0..3).flat_map(|offset| [(offset, STANDARD_NO_PAD), (offset, URL_SAFE_NO_PAD)])
+    {
         // Only the characters that the value alone decides: those at either end mix in its neighbours.
         let text = engine.encode([&[0; 2][..offset], value.as_bytes()].concat());
-        encoded.extend(text.get((offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6).map(String::from));
+        encoded.extend(
+            text.get((offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6)
+                .map(String::from),
+        );
     }
     encoded.retain(|form| form.len() >= SHORTEST_ENCODED);
-    let plain = [value.into(), value.replace(' ', "+"), value.replace(['\r', '\n'], ""), value.replace('\'', r"'\''")];
-    plain.into_iter().chain(encoded).filter(|form| !form.is_empty()).map(String::into_bytes).collect()
+    let plain = [
+        value.into(),
+        value.replace(' ', "+"),
+        value.replace(['\r', '\n'], ""),
+        value.replace('\'', r"'\''"),
+    ];
+    plain
+        .into_iter()
+        .chain(encoded)
+        .filter(|form| !form.is_empty())
+        .map(String::into_bytes)
+        .collect()
 }
 
 /// Text with one layer of escapes undone.
@@ -147,11 +191,17 @@ struct Unescaped {
 
 impl From<&[u8]> for Unescaped {
     fn from(source: &[u8]) -> Self {
-        let (mut bytes, mut escapes, mut copied) = (Vec::with_capacity(source.len()), Vec::new(), 0);
+        let (mut bytes, mut escapes, mut copied) =
+            (Vec::with_capacity(source.len()), Vec::new(), 0);
         for escape in ESCAPE.find_iter(source) {
             bytes.extend(&source[copied..escape.start()]);
             let start = bytes.len();
-            bytes.extend(str::from_utf8(escape.as_bytes()).ok().and_then(meaning).unwrap_or_default());
+            bytes.extend(
+                str::from_utf8(escape.as_bytes())
+                    .ok()
+                    .and_then(meaning)
+                    .unwrap_or_default(),
+            );
             escapes.push((start..bytes.len(), escape.range()));
             copied = escape.end();
         }
@@ -162,29 +212,44 @@ impl From<&[u8]> for Unescaped {
 
 impl Unescaped {
     fn source(&self, span: Range<usize>) -> Range<usize> {
-        let of_byte =
-            |at: usize| match self.escapes[..self.escapes.partition_point(|(here, _)| here.start <= at)].last() {
-                Some((here, there)) if at < here.end => there.clone(),
-                Some((here, there)) => there.end + at - here.end..there.end + at - here.end + 1,
-                None => at..at + 1,
-            };
+        let of_byte = |at: usize| match self.escapes
+            [..self.escapes.partition_point(|(here, _)| here.start <= at)]
+            .last()
+        {
+            Some((here, there)) if at < here.end => there.clone(),
+            Some((here, there)) => there.end + at - here.end..there.end + at - here.end + 1,
+            None => at..at + 1,
+        };
         of_byte(span.start).start..of_byte(span.end - 1).end
     }
 }
 
 /// `None` for a line break, written out or escaped.
 fn meaning(escape: &str) -> Option<Vec<u8>> {
-    let character = |digits: &str, radix| Some(char::from_u32(u32::from_str_radix(digits, radix).ok()?)?.to_string());
+    let character = |digits: &str, radix| {
+        Some(char::from_u32(u32::from_str_radix(digits, radix).ok()?)?.to_string())
+    };
     let text = match escape.as_bytes() {
         [b'%', digits @ ..] | [b'\\', b'x', digits @ ..] => return hex::decode(digits).ok(),
         [b'\\', b'n' | b'r'] | [b'\r' | b'\n'] => None,
-        [b'\\', b'u' | b'b' | b'f' | b't', ..] => serde_json::from_str(&format!("\"{escape}\"")).ok(),
+        [b'\\', b'u' | b'b' | b'f' | b't', ..] => {
+            serde_json::from_str(&format!("\"{escape}\"")).ok()
+        }
         [b'\\', itself] => return Some(vec![*itself]),
         [b'&', b'#', b'x', ..] => character(&escape[3..escape.len() - 1], 16),
         [b'&', b'#', ..] => character(&escape[2..escape.len() - 1], 10),
         _ => {
-            let entities = [("&amp;", "&"), ("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'")];
-            entities.iter().find(|(entity, _)| *entity == escape).map(|(_, text)| String::from(*text))
+            let entities = [
+                ("&amp;", "&"),
+                ("&lt;", "<"),
+                ("&gt;", ">"),
+                ("&quot;", "\""),
+                ("&apos;", "'"),
+            ];
+            entities
+                .iter()
+                .find(|(entity, _)| *entity == escape)
+                .map(|(_, text)| String::from(*text))
         }
     };
     text.map(String::into_bytes)
@@ -207,34 +272,54 @@ mod tests {
     #[test]
     fn every_escaped_form_is_removed_whole() {
         let json = |text: &str| {
-            serde_json::to_string(text).unwrap().strip_prefix('"').unwrap().strip_suffix('"').unwrap().to_owned()
+            serde_json::to_string(text)
+                .unwrap()
+                .strip_prefix('"')
+                .unwrap()
+                .strip_suffix('"')
+                .unwrap()
+                .to_owned()
         };
         let url = utf8_percent_encode(VALUE, NON_ALPHANUMERIC).to_string();
         let forms = [
             VALUE.into(),
             json(VALUE),
             json(&json(VALUE)),
-            json(VALUE).replace('é', r"\u00e9").replace('/', r"\/").replace('<', r"\u003c"),
+            json(VALUE)
+                .replace('é', r"\u00e9")
+                .replace('/', r"\/")
+                .replace('<', r"\u003c"),
             url.replace("%2F", "%2f").replace("%20", "+"),
             url.replace('%', "%25"),
-            VALUE.replace('"', "&quot;").replace('<', "&#60;").replace('>', "&#x3e;"),
+            VALUE
+                .replace('"', "&quot;")
+                .replace('<', "&#60;")
+                .replace('>', "&#x3e;"),
             VALUE.replace("7K", "7\r\nK"),
             hex::encode(VALUE),
         ];
         for form in forms {
-            assert_eq!(secrets(VALUE).redact(&format!("a\\n%41 {form} é\n")), "a\\n%41 [redacted] é\n", "{form}");
+            assert_eq!(
+                secrets(VALUE).redact(&format!("a\\n%41 {form} é\n")),
+                "a\\n%41 [redacted] é\n",
+                "{form}"
+            );
         }
     }
 
     #[test]
     fn base64_is_found_at_any_alignment_and_across_lines() {
-        for (before, engine) in
-            ["", "u", "u:", "user:"].into_iter().flat_map(|before| [(before, STANDARD), (before, URL_SAFE)])
+        for (before, engine) in ["", "u", "u:", "user:"]
+            .into_iter()
+            .flat_map(|before| [(before, STANDARD), (before, URL_SAFE)])
         {
             let text = engine.encode(format!("{before}{VALUE}\n"));
             for text in [text.clone(), format!("{}\n{}", &text[..20], &text[20..])] {
                 let clean = secrets(VALUE).redact(&text).replace(MARK, "");
-                assert!(clean.len() <= before.len() * 4 / 3 + 6, "{text} left {clean}");
+                assert!(
+                    clean.len() <= before.len() * 4 / 3 + 6,
+                    "{text} left {clean}"
+                );
             }
         }
     }
@@ -249,13 +334,22 @@ mod tests {
     #[test]
     fn scrubbing_reaches_keys_and_spares_the_format() {
         let files = [("out/text-1".to_owned(), FileState::Text("a text".into()))].into();
-        let clean =
-            secrets("text").scrub(Observation { turns: vec![Answer::saying("text")], files, ..Observation::default() });
+        let clean = secrets("text").scrub(Observation {
+            turns: vec![Answer::saying("text")],
+            files,
+            ..Observation::default()
+        });
         assert_eq!(clean.turns[0].stdout, MARK);
-        assert_eq!(clean.files["out/[redacted]-1"], FileState::Text("a [redacted]".into()));
+        assert_eq!(
+            clean.files["out/[redacted]-1"],
+            FileState::Text("a [redacted]".into())
+        );
         let clean = secrets("stdout").scrub(Answer::saying("on stdout"));
         assert_eq!(clean.stdout, "on [redacted]");
         let clean = secrets("time").scrub(Fault::new(FaultClass::Timeout, "no time"));
-        assert_eq!((clean.class, &*clean.message), (FaultClass::Timeout, "no [redacted]"));
+        assert_eq!(
+            (clean.class, &*clean.message),
+            (FaultClass::Timeout, "no [redacted]")
+        );
     }
 }

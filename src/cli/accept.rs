@@ -23,7 +23,16 @@ impl Args {
                 "note: this run's verdict is `{verdict}`, and later runs will be held only to that\n"
             ));
         }
-        let lines = paths.iter().map(|path| path.strip_prefix(&project.root).unwrap_or(path).to_string_lossy());
-        output::print(&lines.map(|path| format!("wrote {}\n", inert(&path))).collect::<String>()).map(|()| 0)
+        let lines = paths.iter().map(|path| {
+            path.strip_prefix(&project.root)
+                .unwrap_or(path)
+                .to_string_lossy()
+        });
+        output::print(
+            &lines
+                .map(|path| format!("wrote {}\n", inert(&path)))
+                .collect::<String>(),
+        )
+        .map(|()| 0)
     }
 }

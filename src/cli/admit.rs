@@ -26,10 +26,20 @@ impl Args {
         let project = global.load()?;
         output::withhold(&project.root, &self.json)?;
         let admission = admit(project, &self.runner, self.confinement)?;
-        let line =
-            |Point { id, state, detail }: &Point| format!("{:14}  {id:23}  {}\n", state.to_string(), inert(detail));
-        let mut text: String = admission.points.iter().filter(|_| !global.quiet).map(line).collect();
-        text += &format!("`{}` is {}admitted", self.runner, if admission.exit == 0 { "" } else { "not " });
+        let line = |Point { id, state, detail }: &Point| {
+            format!("{:14}  {id:23}  {}\n", state.to_string(), inert(detail))
+        };
+        let mut text: String = admission
+            .points
+            .iter()
+            .filter(|_| !global.quiet)
+            .map(line)
+            .collect();
+        text += &format!(
+            "`{}` is {}admitted",
+            self.runner,
+            if admission.exit == 0 { "" } else { "not " }
+        );
         for state in [State::Failed, State::Warning, State::Unproven] {
             let points = admission.points.iter().filter(|point| point.state == state);
             let ids: Vec<_> = points.map(|point| point.id.as_str()).collect();
@@ -37,6 +47,7 @@ impl Args {
                 text += &format!("; {state}: {}", ids.join(", "));
             }
         }
-        output::text_and_json(&(text + "\n"), self.json.as_deref(), &admission).map(|()| admission.exit)
+        output::text_and_json(&(text + "\n"), self.json.as_deref(), &admission)
+            .map(|()| admission.exit)
     }
 }

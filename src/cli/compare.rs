@@ -36,13 +36,21 @@ impl Args {
         let (project, stored) = open().or_else(|error| self.reports.refuse(error))?;
         let compare = || {
             let scored = stored.score()?;
-            Ok((self.compare(global, &project, &Outline::all(&stored.plan, &scored.1))?, scored))
+            Ok((
+                self.compare(global, &project, &Outline::all(&stored.plan, &scored.1))?,
+                scored,
+            ))
         };
         let (comparison, scored) = compare().or_else(|error| self.reports.refuse(error))?;
         self.reports.deliver_comparison(global, scored, &comparison)
     }
 
-    fn compare(&self, global: &Global, project: &Project, after: &[Outline]) -> Result<Comparison, Error> {
+    fn compare(
+        &self,
+        global: &Global,
+        project: &Project,
+        after: &[Outline],
+    ) -> Result<Comparison, Error> {
         let before = match &self.other {
             Some(other) => {
                 let stored = global.stored(Some(other))?;
@@ -50,7 +58,11 @@ impl Args {
             }
             None => history::baselines(project, after)?,
         };
-        let comparison = history::compare(&before, after, &Outline::history(&Store::at(&project.root), LOOK_BACK));
+        let comparison = history::compare(
+            &before,
+            after,
+            &Outline::history(&Store::at(&project.root), LOOK_BACK),
+        );
         if comparison.suites.is_empty() && !self.if_baseline {
             let lack = if self.other.is_some() {
                 "the two runs share no suite"

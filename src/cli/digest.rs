@@ -19,14 +19,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Exit {
-        let suites = if self.suites.is_empty() { vec!["*".into()] } else { self.suites };
-        let request =
-            Request { suites, split: Some(SplitChoice::All), until: Some(Stage::Digest), ..Request::default() };
+        let suites = if self.suites.is_empty() {
+            vec!["*".into()]
+        } else {
+            self.suites
+        };
+        let request = Request {
+            suites,
+            split: Some(SplitChoice::All),
+            until: Some(Stage::Digest),
+            ..Request::default()
+        };
         let mut evaluations = stage::check(global.load()?, &request)?.plan.evaluations;
         evaluations.dedup_by(|a, b| a.suite.id == b.suite.id);
         if let Some(path) = &self.json {
-            let suites: Vec<_> =
-                evaluations.iter().map(|each| json!({ "id": each.suite.id, "digests": each.digests })).collect();
+            let suites: Vec<_> = evaluations
+                .iter()
+                .map(|each| json!({ "id": each.suite.id, "digests": each.digests }))
+                .collect();
             return output::write_json(path, &json!({ "schema": 1, "suites": suites })).map(|()| 0);
         }
         let lines = evaluations.iter().map(|evaluation| {

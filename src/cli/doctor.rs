@@ -17,16 +17,33 @@ impl Args {
         let (best, findings) = sandbox::survey();
         let exit = if best.is_some() { 0 } else { 2 };
         if let Some(path) = &self.json {
-            return output::write_json(path, &serde_json::json!({ "schema": 1, "auto": best, "findings": findings }))
-                .map(|()| exit);
+            return output::write_json(
+                path,
+                &serde_json::json!({ "schema": 1, "auto": best, "findings": findings }),
+            )
+            .map(|()| exit);
         }
-        let width = findings.iter().map(|finding| finding.what.len()).max().unwrap_or(0);
-        let lines = findings.iter().map(|sandbox::Finding { what, enforced, detail }| {
-            format!("{}  {what:width$}  {detail}\n", if *enforced { "yes" } else { "no " })
-        });
+        let width = findings
+            .iter()
+            .map(|finding| finding.what.len())
+            .max()
+            .unwrap_or(0);
+        let lines = findings.iter().map(
+            |sandbox::Finding {
+                 what,
+                 enforced,
+                 detail,
+             }| {
+                format!(
+                    "{}  {what:width$}  {detail}\n",
+                    if *enforced { "yes" } else { "no " }
+                )
+            },
+        );
         let conclusion = match best {
             Some(tier) => format!("`auto` picks `{tier}` here"),
-            None => "no confinement works here; runs exit 2 unless you choose `--confinement off`".into(),
+            None => "no confinement works here; runs exit 2 unless you choose `--confinement off`"
+                .into(),
         };
         output::print(&format!("{}\n{conclusion}\n", lines.collect::<String>())).map(|()| exit)
     }

@@ -9,7 +9,9 @@ use crate::{
 
 /// Show a run's first gap with its evidence, a repair, and the command that reruns it
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  trialrun explain\n  trialrun explain --suite refund --case at-limit")]
+#[command(
+    after_help = "Examples:\n  trialrun explain\n  trialrun explain --suite refund --case at-limit"
+)]
 pub struct Args {
     /// A run's id or folder [default: the newest]
     run: Option<String>,
@@ -37,11 +39,26 @@ impl Args {
         if !self.reveal {
             result.conceal();
         }
-        let mut report =
-            Report::of(&result).asked_with(global.manifest.as_deref(), stored.plan.request.model.as_deref());
+        let mut report = Report::of(&result).asked_with(
+            global.manifest.as_deref(),
+            stored.plan.request.model.as_deref(),
+        );
         report.reveal = self.reveal;
-        let focus = Focus { suite: self.suite, runner: self.runner, case: self.case, probe: self.probe };
-        let absent = || Error::Usage(format!("run {} has no such suite, runner, case or probe", stored.folder.id()));
-        output::print(&explain(&report, &ledger, &focus, console::colors_enabled()).ok_or_else(absent)?).map(|()| 0)
+        let focus = Focus {
+            suite: self.suite,
+            runner: self.runner,
+            case: self.case,
+            probe: self.probe,
+        };
+        let absent = || {
+            Error::Usage(format!(
+                "run {} has no such suite, runner, case or probe",
+                stored.folder.id()
+            ))
+        };
+        output::print(
+            &explain(&report, &ledger, &focus, console::colors_enabled()).ok_or_else(absent)?,
+        )
+        .map(|()| 0)
     }
 }

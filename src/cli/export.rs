@@ -19,13 +19,29 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let checked = stage::check(global.load()?, &Request { purpose: Purpose::Manual, ..self.selection.request() })?;
+        let checked = stage::check(
+            global.load()?,
+            &Request {
+                purpose: Purpose::Manual,
+                ..self.selection.request()
+            },
+        )?;
         // Replies are answers, which no later target may find.
-        let suites: Vec<_> =
-            checked.plan.evaluations.iter().map(|evaluation| self.out.join(&evaluation.suite.id)).collect();
+        let suites: Vec<_> = checked
+            .plan
+            .evaluations
+            .iter()
+            .map(|evaluation| self.out.join(&evaluation.suite.id))
+            .collect();
         let index = manual::export(&checked, &self.out)?;
-        output::withhold(&checked.project.root, suites.iter().chain([&self.out.join(manual::INDEX)]))?;
-        let (written, folder) = (count(index.bundles.len(), "bundle"), word(&self.out.to_string_lossy()));
+        output::withhold(
+            &checked.project.root,
+            suites.iter().chain([&self.out.join(manual::INDEX)]),
+        )?;
+        let (written, folder) = (
+            count(index.bundles.len(), "bundle"),
+            word(&self.out.to_string_lossy()),
+        );
         output::print(&format!(
             "wrote {written} to {folder}
 next: give each NAME.prompt.md to a fresh conversation, and save the answer as NAME.reply.md

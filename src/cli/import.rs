@@ -34,9 +34,14 @@ impl Args {
         request.model = self.model.clone().or(request.model);
         let given = index.replies(&stage::check(global.load()?, &request)?, &self.folder)?;
         let project = global.load()?;
-        let options =
-            Options { given, reveal: self.reports.reveal, ..self.launching.options(&project.root, &mut request)? };
+        let options = Options {
+            given,
+            reveal: self.reports.reveal,
+            ..self.launching.options(&project.root, &mut request)?
+        };
         let progress = Progress::new(project.root.clone(), global.quiet);
-        stage::run_with(project, &request, &options, &|event| progress.observe(event))
+        stage::run_with(project, &request, &options, &|event| {
+            progress.observe(event)
+        })
     }
 }

@@ -28,7 +28,10 @@ fn agent_cli() -> impl TypedValueParser<Value = Adapter> {
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
         let usual = ["evals.toml", "manifests/evals.toml"].map(PathBuf::from);
-        let taken = global.manifest.as_ref().map_or(&usual[..], std::slice::from_ref);
+        let taken = global
+            .manifest
+            .as_ref()
+            .map_or(&usual[..], std::slice::from_ref);
         if let Some(path) = taken.iter().find(|path| path.symlink_metadata().is_ok()) {
             return Err(Error::Usage(format!(
                 "{} exists, and init overwrites nothing: run it with `trialrun run`, or remove it to start again",
@@ -36,13 +39,21 @@ impl Args {
             )));
         }
         let (root, manifest) = locate(&taken[0])?;
-        let agent = self.agent.map(|cli| Agent { cli, model: self.model.clone() });
+        let agent = self.agent.map(|cli| Agent {
+            cli,
+            model: self.model.clone(),
+        });
         let account = starter::write(&root, &manifest, agent.as_ref())?;
         let trialrun = match &global.manifest {
             Some(path) => format!("trialrun --manifest {}", word(&path.to_string_lossy())),
             None => "trialrun".into(),
         };
-        output::print(&if global.quiet { String::new() } else { account.render(&trialrun) }).map(|()| 0)
+        output::print(&if global.quiet {
+            String::new()
+        } else {
+            account.render(&trialrun)
+        })
+        .map(|()| 0)
     }
 }
 
@@ -51,12 +62,22 @@ fn locate(manifest: &Path) -> Result<(PathBuf, String), Error> {
     let refuse = |why: String| Error::Usage(format!("cannot write {}: {why}", manifest.display()));
     let absolute = std::path::absolute(manifest).map_err(|error| refuse(error.to_string()))?;
     let name = absolute.file_name().and_then(|name| name.to_str());
-    let (name, folder) = name.zip(absolute.parent()).ok_or_else(|| refuse("it is not a file's name".into()))?;
+    let (name, folder) = name
+        .zip(absolute.parent())
+        .ok_or_else(|| refuse("it is not a file's name".into()))?;
     let (root, path) = match folder.parent() {
-        Some(above) if manifest.parent().is_some_and(|given| given.ends_with("manifests")) => {
+        Some(above)
+            if manifest
+                .parent()
+                .is_some_and(|given| given.ends_with("manifests")) =>
+        {
             (above, format!("manifests/{name}"))
         }
         _ => (folder, name.into()),
     };
-    Ok((root.canonicalize().map_err(|error| refuse(error.to_string()))?, path))
+    Ok((
+        root.canonicalize()
+            .map_err(|error| refuse(error.to_string()))?,
+        path,
+    ))
 }

@@ -22,6 +22,10 @@ impl Args {
             stage::merge(&root, &self.folders)
         };
         let merged = merge().or_else(|error| self.reports.refuse(error))?;
-        self.reports.deliver_scored(global, merged.score().or_else(|error| self.reports.refuse(error))?, Origin::Newest)
+        self.reports.deliver_scored(
+            global,
+            merged.score().or_else(|error| self.reports.refuse(error))?,
+            Origin::Newest,
+        )
     }
 }

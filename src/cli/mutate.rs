@@ -70,7 +70,10 @@ pub struct Args {
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("write a number from 0 to 1, such as 0.8")
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("write a number from 0 to 1, such as 0.8")
 }
 
 impl Args {
@@ -83,20 +86,31 @@ impl Args {
         let plan = stage::check(project, &self.request())?.plan;
         let edits = selected(&plan);
         if let Some(all) = plan.mutation.as_ref().filter(|_| !self.list) {
-            return output::print(&edits.iter().map(|edit| mutation::declaration(all, edit)).collect::<String>())
-                .map(|()| 0);
+            return output::print(
+                &edits
+                    .iter()
+                    .map(|edit| mutation::declaration(all, edit))
+                    .collect::<String>(),
+            )
+            .map(|()| 0);
         }
         output::text_and_json(
             &mutation::listing(&edits),
             self.reports.json.as_deref(),
             &mutation::listing_as_json(&edits),
         )?;
-        output::say(&(left_out(&plan) + &mutation::forecast(&Ledger::new(&plan, None), None) + "\n"));
+        output::say(
+            &(left_out(&plan) + &mutation::forecast(&Ledger::new(&plan, None), None) + "\n"),
+        );
         Ok(0)
     }
 
     fn request(&self) -> Request {
-        let (files, since, sample) = (self.files.clone(), self.since.clone(), self.sample.map(usize::from));
+        let (files, since, sample) = (
+            self.files.clone(),
+            self.since.clone(),
+            self.sample.map(usize::from),
+        );
         Request {
             suites: vec![self.suite.clone()],
             probes: [&self.probes[..], &self.adopt].concat(),
@@ -105,7 +119,12 @@ impl Args {
             split: Some(SplitChoice::Dev),
             shard: self.shard,
             purpose: Purpose::Mutation,
-            mutation: Some(Scope { files, since, sample, seed: self.seed }),
+            mutation: Some(Scope {
+                files,
+                since,
+                sample,
+                seed: self.seed,
+            }),
             min_score: self.min_score,
             ..Request::default()
         }
@@ -124,9 +143,16 @@ impl Args {
         stage::run_with(project, &request, &options, &|event| {
             if let Event::Planned(ledger) = &event {
                 output::say(&left_out(ledger.plan));
-                if ledger.plan.evaluations.iter().any(|evaluation| evaluation.live) {
+                if ledger
+                    .plan
+                    .evaluations
+                    .iter()
+                    .any(|evaluation| evaluation.live)
+                {
                     let forecast = mutation::forecast(ledger, recent_price(&root, ledger.plan));
-                    output::say(&format!("{forecast}; --sample, --max-launches and --max-cost spend less\n"));
+                    output::say(&format!(
+                        "{forecast}; --sample, --max-launches and --max-cost spend less\n"
+                    ));
                 }
             }
             progress.observe(event);
@@ -141,28 +167,46 @@ impl Args {
 }
 
 fn selected(plan: &Plan) -> Vec<&Mutant> {
-    let Some((mutation, evaluation)) = plan.mutation.as_ref().zip(plan.evaluations.first()) else { return Vec::new() };
-    let edits = evaluation.probes.iter().map(|probe| &mutation.mutants[probe.index as usize]);
+    let Some((mutation, evaluation)) = plan.mutation.as_ref().zip(plan.evaluations.first()) else {
+        return Vec::new();
+    };
+    let edits = evaluation
+        .probes
+        .iter()
+        .map(|probe| &mutation.mutants[probe.index as usize]);
     edits.filter(|edit| plan.owns(&edit.id)).collect()
 }
 
 fn left_out(plan: &Plan) -> String {
-    let Some(mutation) = &plan.mutation else { return String::new() };
+    let Some(mutation) = &plan.mutation else {
+        return String::new();
+    };
     let (taken, all) = (mutation.mutants.len(), mutation.generated);
-    let sample = (taken < all).then(|| format!("note: this is a sample of {taken} out of {all} edits\n"));
+    let sample =
+        (taken < all).then(|| format!("note: this is a sample of {taken} out of {all} edits\n"));
     let files = text::brief(&mutation.skipped.join(", "), 300);
-    let skipped = (!files.is_empty()).then(|| format!("note: not UTF-8 text, and so not edited: {files}\n"));
+    let skipped =
+        (!files.is_empty()).then(|| format!("note: not UTF-8 text, and so not edited: {files}\n"));
     sample.into_iter().chain(skipped).collect()
 }
 
 /// The dearest launch among the plan's runners, each in its newest run of this suite that has a cost.
 fn recent_price(root: &Path, plan: &Plan) -> Option<f64> {
     let runs = Store::at(root).runs();
-    let results = || runs.iter().take(RECENT_RUNS).filter_map(|run| run.result::<RunResult>().ok());
+    let results = || {
+        runs.iter()
+            .take(RECENT_RUNS)
+            .filter_map(|run| run.result::<RunResult>().ok())
+    };
     let prices = plan.evaluations.iter().map(|now| {
         let same = results().flat_map(|result| result.suites);
-        same.filter(|then| then.id == now.suite.id && then.runner.digest == now.runner.digest && then.launches > 0)
-            .find_map(|then| Some(then.usage?.cost? / then.launches as f64))
+        same.filter(|then| {
+            then.id == now.suite.id && then.runner.digest == now.runner.digest && then.launches > 0
+        })
+        .find_map(|then| Some(then.usage?.cost? / then.launches as f64))
     });
-    prices.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)
+    prices
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .reduce(f64::max)
 }

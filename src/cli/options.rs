@@ -15,7 +15,8 @@ use crate::{
     manifest::{self, Project, Tier},
     policy::Confinement,
     stage::{
-        Error, Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage, Stored, result::RunResult,
+        Error, Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage,
+        Stored, result::RunResult,
     },
     store::{RunFolder, Store},
 };
@@ -52,16 +53,30 @@ impl Global {
 
     /// As `stored`, but the default passes over what `mutate` and `optimize` ran on the side.
     pub fn measurement(&self, run: Option<&str>) -> Result<Stored, Error> {
-        let on_the_side =
-            |stored: &Stored| matches!(stored.plan.request.purpose, Purpose::Mutation | Purpose::Candidate);
-        let runs = if run.is_none() { Store::at(&self.root()?).runs() } else { Vec::new() };
-        let newest = runs.into_iter().map(Stored::open).find(|opened| !opened.as_ref().is_ok_and(on_the_side));
+        let on_the_side = |stored: &Stored| {
+            matches!(
+                stored.plan.request.purpose,
+                Purpose::Mutation | Purpose::Candidate
+            )
+        };
+        let runs = if run.is_none() {
+            Store::at(&self.root()?).runs()
+        } else {
+            Vec::new()
+        };
+        let newest = runs
+            .into_iter()
+            .map(Stored::open)
+            .find(|opened| !opened.as_ref().is_ok_and(on_the_side));
         newest.unwrap_or_else(|| self.stored(run))
     }
 
     /// A run by its folder, its id or the start of its id; by default the newest.
     pub fn stored(&self, run: Option<&str>) -> Result<Stored, Error> {
-        match run.map(|path| RunFolder::at(path.into())).filter(RunFolder::is_run) {
+        match run
+            .map(|path| RunFolder::at(path.into()))
+            .filter(RunFolder::is_run)
+        {
             Some(folder) => Stored::open(folder),
             None => Stored::open(find_run(&self.root()?, run)?),
         }
@@ -71,7 +86,9 @@ impl Global {
 pub fn find_run(root: &Path, run: Option<&str>) -> Result<RunFolder, Error> {
     let mut runs = Store::at(root).runs().into_iter();
     let Some(name) = run else {
-        return runs.next().ok_or_else(|| Error::Usage("there is no run yet: start one with `trialrun run`".into()));
+        return runs.next().ok_or_else(|| {
+            Error::Usage("there is no run yet: start one with `trialrun run`".into())
+        });
     };
     let mut named = runs.filter(|folder| folder.id().starts_with(name));
     match (RunFolder::at(name.into()), named.next(), named.next()) {
@@ -159,7 +176,10 @@ pub struct Launching {
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0).ok_or("write an amount, such as 2.50")
+    text.parse()
+        .ok()
+        .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
+        .ok_or("write an amount, such as 2.50")
 }
 
 impl Launching {
@@ -182,17 +202,28 @@ impl Launching {
     }
 }
 
-fn resumable(root: &Path, run: Option<&str>, request: &mut Request) -> Result<Option<Resume>, Error> {
-    let selection =
-        |request: &Request| Request { confinement: None, strict: false, min_score: None, ..request.clone() };
+fn resumable(
+    root: &Path,
+    run: Option<&str>,
+    request: &mut Request,
+) -> Result<Option<Resume>, Error> {
+    let selection = |request: &Request| Request {
+        confinement: None,
+        strict: false,
+        min_score: None,
+        ..request.clone()
+    };
     let unstated = selection(request) == Request::default();
     let fits = |folder: &RunFolder| {
         let sealed = folder.plan::<Plan>().map(|(plan, _)| plan.request);
         // A damaged run is taken too, so that its damage is reported and not paid for again.
-        sealed.map_or(
-            true,
-            |sealed| if unstated { sealed.purpose.is_plain() } else { selection(&sealed) == selection(request) },
-        )
+        sealed.map_or(true, |sealed| {
+            if unstated {
+                sealed.purpose.is_plain()
+            } else {
+                selection(&sealed) == selection(request)
+            }
+        })
     };
     let found = match run {
         Some(name) => Some(find_run(root, Some(name))?),
@@ -200,11 +231,16 @@ fn resumable(root: &Path, run: Option<&str>, request: &mut Request) -> Result<Op
             // A finished look at a few cases does not stand in for the sweep that was cut short before it.
             let is_aside = |folder: &RunFolder| {
                 folder.result().is_ok_and(|result: RunResult| {
-                    unstated && result.partial && result.shard.is_none() && ![2, 130].contains(&result.exit)
+                    unstated
+                        && result.partial
+                        && result.shard.is_none()
+                        && ![2, 130].contains(&result.exit)
                 })
             };
             let runs = || Store::at(root).runs().into_iter().filter(fits);
-            runs().find(|folder| !is_aside(folder)).or_else(|| runs().next())
+            runs()
+                .find(|folder| !is_aside(folder))
+                .or_else(|| runs().next())
         }
     };
     let Some(folder) = found else {

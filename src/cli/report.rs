@@ -15,9 +15,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let opened = self.reports.withhold_if_any(global).and_then(|()| global.stored(self.run.as_deref()));
+        let opened = self
+            .reports
+            .withhold_if_any(global)
+            .and_then(|()| global.stored(self.run.as_deref()));
         let stored = opened.or_else(|error| self.reports.refuse(error))?;
         let scored = stored.score().or_else(|error| self.reports.refuse(error))?;
-        self.reports.redeliver(global, scored, self.run.as_deref().map_or(Origin::Newest, Origin::Named)).map(|()| 0)
+        self.reports
+            .redeliver(
+                global,
+                scored,
+                self.run.as_deref().map_or(Origin::Newest, Origin::Named),
+            )
+            .map(|()| 0)
     }
 }

@@ -68,19 +68,34 @@ impl Args {
         };
         Ok(Request {
             strict: self.strict,
-            purpose: if self.before_state { Purpose::BeforeState } else { Purpose::Evaluation },
+            purpose: if self.before_state {
+                Purpose::BeforeState
+            } else {
+                Purpose::Evaluation
+            },
             patch: self.patch.as_ref().map(read).transpose()?,
             ..self.selection.request()
         })
     }
 
-    fn measure(&self, global: &Global, project: Project, mut request: Request) -> Result<RunResult, Error> {
-        let options = Options { reveal: self.reports.reveal, ..self.launching.options(&project.root, &mut request)? };
+    fn measure(
+        &self,
+        global: &Global,
+        project: Project,
+        mut request: Request,
+    ) -> Result<RunResult, Error> {
+        let options = Options {
+            reveal: self.reports.reveal,
+            ..self.launching.options(&project.root, &mut request)?
+        };
         let progress = Progress::new(project.root.clone(), global.quiet);
-        stage::run_with(project, &request, &options, &|event| progress.observe(event))
+        stage::run_with(project, &request, &options, &|event| {
+            progress.observe(event)
+        })
     }
 
     fn deliver(&self, global: &Global, outcome: Result<RunResult, Error>) -> Exit {
-        self.reports.deliver_with(global, outcome, self.selection.request().model.as_deref())
+        self.reports
+            .deliver_with(global, outcome, self.selection.request().model.as_deref())
     }
 }

@@ -19,12 +19,26 @@ impl Args {
         let open = || {
             self.reports.withhold_if_any(global)?;
             let stored = global.stored(self.run.as_deref())?;
-            Ok((self.current.then(|| stored.current_plan(global.load()?)).transpose()?, stored))
+            Ok((
+                self.current
+                    .then(|| stored.current_plan(global.load()?))
+                    .transpose()?,
+                stored,
+            ))
         };
         let (current, stored) = open().or_else(|error| self.reports.refuse(error))?;
-        let scored = current.as_ref().map_or_else(|| stored.score(), |plan| stored.score_under(plan));
-        let origin =
-            if self.current { Origin::Rescored } else { self.run.as_deref().map_or(Origin::Newest, Origin::Named) };
-        self.reports.deliver_scored(global, scored.or_else(|error| self.reports.refuse(error))?, origin)
+        let scored = current
+            .as_ref()
+            .map_or_else(|| stored.score(), |plan| stored.score_under(plan));
+        let origin = if self.current {
+            Origin::Rescored
+        } else {
+            self.run.as_deref().map_or(Origin::Newest, Origin::Named)
+        };
+        self.reports.deliver_scored(
+            global,
+            scored.or_else(|error| self.reports.refuse(error))?,
+            origin,
+        )
     }
 }

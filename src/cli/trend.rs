@@ -32,10 +32,17 @@ impl Args {
         let mut outlines = Outline::history(&Store::at(&root), self.last);
         outlines.retain(|outline| self.suites.is_empty() || self.suites.contains(&outline.suite));
         if outlines.is_empty() {
-            return Err(Error::Usage("there is no whole run to show; partial and patched runs are left out".into()));
+            return Err(Error::Usage(
+                "there is no whole run to show; partial and patched runs are left out".into(),
+            ));
         }
         let series = history::trend(&outlines);
         let json = serde_json::json!({ "schema": 1, "series": series });
-        output::text_and_json(&report::history::trend(&series), self.json.as_deref(), &json).map(|()| 0)
+        output::text_and_json(
+            &report::history::trend(&series),
+            self.json.as_deref(),
+            &json,
+        )
+        .map(|()| 0)
     }
 }

@@ -4,7 +4,9 @@ use std::mem::take;
 
 use cel::{
     IdedExpr,
-    common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, ListExpr, LiteralValue, operators as op},
+    common::ast::{
+        CallExpr, ComprehensionExpr, EntryExpr, Expr, ListExpr, LiteralValue, operators as op,
+    },
 };
 
 use super::{Pattern, cel_functions::ENV};
@@ -46,7 +48,8 @@ struct Walk {
 impl Walk {
     fn read(&mut self, node: &mut IdedExpr, whole: bool) -> Result<Path, String> {
         let path = self.path(node)?;
-        self.reads.extend(path.clone().map(|path| Read { path, whole }));
+        self.reads
+            .extend(path.clone().map(|path| Read { path, whole }));
         Ok(path)
     }
 
@@ -54,7 +57,9 @@ impl Walk {
     fn path(&mut self, node: &mut IdedExpr) -> Result<Path, String> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(format!("the expression nests more than {MAX_DEPTH} levels deep"));
+            return Err(format!(
+                "the expression nests more than {MAX_DEPTH} levels deep"
+            ));
         }
         expand_macro(node)?;
         let mut path = None;
@@ -67,21 +72,29 @@ impl Walk {
             Expr::Select(select) => {
                 path = below(self.path(&mut select.operand)?, &select.field);
                 if select.test {
-                    self.reads.extend(path.take().map(|path| Read { path, whole: false }));
+                    self.reads
+                        .extend(path.take().map(|path| Read { path, whole: false }));
                 }
             }
             Expr::Call(call) => path = self.call(call)?,
             Expr::Comprehension(each) => self.comprehension(each)?,
-            Expr::List(list) => list.elements.iter_mut().try_for_each(|item| self.read(item, true).map(drop))?,
+            Expr::List(list) => list
+                .elements
+                .iter_mut()
+                .try_for_each(|item| self.read(item, true).map(drop))?,
             Expr::Map(table) => {
                 for entry in &mut table.entries {
-                    let EntryExpr::MapEntry(entry) = &mut entry.expr else { return Err("not a table".into()) };
+                    let EntryExpr::MapEntry(entry) = &mut entry.expr else {
+                        return Err("not a table".into());
+                    };
                     self.read(&mut entry.key, true)?;
                     self.read(&mut entry.value, true)?;
                 }
             }
             Expr::Literal(_) => {}
-            Expr::Struct(_) | Expr::Unspecified => return Err("only JSON values can be built here".into()),
+            Expr::Struct(_) | Expr::Unspecified => {
+                return Err("only JSON values can be built here".into());
+            }
         }
         self.depth -= 1;
         Ok(path)
@@ -91,7 +104,8 @@ impl Walk {
         let range = self.read(&mut each.iter_range, false)?;
         each.iter_range = call("@ordered", None, vec![take(&mut each.iter_range)]);
         let start = self.read(&mut each.accu_init, false)?;
-        self.bound.push((each.iter_var.clone(), below(range, EVERY_ITEM)));
+        self.bound
+            .push((each.iter_var.clone(), below(range, EVERY_ITEM)));
         self.bound.push((each.accu_var.clone(), start));
         for part in [&mut each.loop_cond, &mut each.loop_step, &mut each.result] {
             self.read(part, true)?;
@@ -109,14 +123,29 @@ impl Walk {
         }
         check_call(call)?;
         // `!(a == b)` must be as strict about types as `a != b`.
-        if let (op::LOGICAL_NOT, [IdedExpr { expr: Expr::Call(inner), .. }]) = (&*call.func_name, &mut call.args[..])
+        if let (
+            op::LOGICAL_NOT,
+            [
+                IdedExpr {
+                    expr: Expr::Call(inner),
+                    ..
+                },
+            ],
+        ) = (&*call.func_name, &mut call.args[..])
             && inner.func_name == op::EQUALS
         {
-            *call = CallExpr { func_name: op::NOT_EQUALS.into(), ..take(inner) };
+            *call = CallExpr {
+                func_name: op::NOT_EQUALS.into(),
+                ..take(inner)
+            };
         }
-        if let (op::INDEX | op::OPT_INDEX | op::OPT_SELECT, [value, key]) = (&*call.func_name, &mut call.args[..]) {
+        if let (op::INDEX | op::OPT_INDEX | op::OPT_SELECT, [value, key]) =
+            (&*call.func_name, &mut call.args[..])
+        {
             match &key.expr {
-                Expr::Literal(LiteralValue::String(key)) => return Ok(below(self.path(value)?, key.inner())),
+                Expr::Literal(LiteralValue::String(key)) => {
+                    return Ok(below(self.path(value)?, key.inner()));
+                }
                 Expr::Literal(_) => return Ok(below(self.path(value)?, ONE_ITEM)),
                 _ => {}
             }
@@ -127,9 +156,17 @@ impl Walk {
         }
         match &*call.func_name {
             // The library appends in place only while it can recognise its own loop step.
-            op::ADD if matches!(&call.args[0].expr, Expr::Ident(name) if name.starts_with('@')) => {}
-            op::ADD | op::SUBSTRACT | op::MULTIPLY | op::DIVIDE | op::MODULO | op::NOT_EQUALS | "matches" => {
-                call.args.splice(..0, call.target.take().map(|target| *target));
+            op::ADD if matches!(&call.args[0].expr, Expr::Ident(name) if name.starts_with('@')) => {
+            }
+            op::ADD
+            | op::SUBSTRACT
+            | op::MULTIPLY
+            | op::DIVIDE
+            | op::MODULO
+            | op::NOT_EQUALS
+            | "matches" => {
+                call.args
+                    .splice(..0, call.target.take().map(|target| *target));
                 call.func_name.insert(0, '@');
             }
             _ => {}
@@ -145,7 +182,10 @@ fn below(path: Path, step: &str) -> Path {
 /// A misspelt function would otherwise fail every trial, and the target would get the blame.
 fn check_call(call: &CallExpr) -> Result<(), String> {
     let name = &call.func_name;
-    if name.starts_with('@') || name.ends_with('_') && !name.contains(char::is_alphanumeric) || name.starts_with("_[") {
+    if name.starts_with('@')
+        || name.ends_with('_') && !name.contains(char::is_alphanumeric)
+        || name.starts_with("_[")
+    {
         return Ok(());
     }
     let Some(function) = ENV.function(name) else {
@@ -156,36 +196,78 @@ fn check_call(call: &CallExpr) -> Result<(), String> {
             "includes" => "; use `contains` on a string, or `in` on a list",
             "strip" => "; use `trim`",
             "any" | "some" => "; use `exists`",
-            "all" | "exists" | "exists_one" | "map" | "filter" | "sortBy" => "; write `list.NAME(x, expression)`",
+            "all" | "exists" | "exists_one" | "map" | "filter" | "sortBy" => {
+                "; write `list.NAME(x, expression)`"
+            }
             "abs" | "round" | "floor" | "ceil" => "; put `math.` before it",
             _ => "",
         };
         return Err(format!("there is no function `{name}`{instead}"));
     };
-    let (method, count) = (call.target.is_some(), call.args.len() + usize::from(call.target.is_some()));
-    if !function.overloads().any(|form| form.is_member_function() == method && form.arg_types().len() == count) {
-        let form = if method { "as a method" } else { "as a plain function" };
-        return Err(format!("`{name}` cannot be called {form} with {} argument(s)", call.args.len()));
+    let (method, count) = (
+        call.target.is_some(),
+        call.args.len() + usize::from(call.target.is_some()),
+    );
+    if !function
+        .overloads()
+        .any(|form| form.is_member_function() == method && form.arg_types().len() == count)
+    {
+        let form = if method {
+            "as a method"
+        } else {
+            "as a plain function"
+        };
+        return Err(format!(
+            "`{name}` cannot be called {form} with {} argument(s)",
+            call.args.len()
+        ));
     }
     match (name.as_str(), call.args.last().map(|last| &last.expr)) {
-        ("matches" | "captures", Some(Expr::Literal(LiteralValue::String(source)))) => Pattern::new(source).map(drop),
+        ("matches" | "captures", Some(Expr::Literal(LiteralValue::String(source)))) => {
+            Pattern::new(source).map(drop)
+        }
         _ => Ok(()),
     }
 }
 
 /// The fast parser knows only the standard macros.
 fn expand_macro(node: &mut IdedExpr) -> Result<(), String> {
-    let Expr::Call(CallExpr { func_name, target: Some(target), args }) = &mut node.expr else { return Ok(()) };
-    let space = if let Expr::Ident(space) = &target.expr { space.as_str() } else { "" };
+    let Expr::Call(CallExpr {
+        func_name,
+        target: Some(target),
+        args,
+    }) = &mut node.expr
+    else {
+        return Ok(());
+    };
+    let space = if let Expr::Ident(space) = &target.expr {
+        space.as_str()
+    } else {
+        ""
+    };
     let variable = |name: &IdedExpr| match &name.expr {
         Expr::Ident(name) => Ok(name.clone()),
-        _ => Err(format!("the first argument of `{func_name}` must be a name")),
+        _ => Err(format!(
+            "the first argument of `{func_name}` must be a name"
+        )),
     };
     *node = match (space, func_name.as_str(), &mut args[..]) {
         ("cel", "bind", [name, value, body]) => bind(variable(name)?, take(value), take(body)),
         ("math", "greatest" | "least", [_, ..]) => {
-            let values = if args.len() == 1 { take(args) } else { vec![list(take(args))] };
-            call(if func_name == "least" { "math.@min" } else { "math.@max" }, None, values)
+            let values = if args.len() == 1 {
+                take(args)
+            } else {
+                vec![list(take(args))]
+            };
+            call(
+                if func_name == "least" {
+                    "math.@min"
+                } else {
+                    "math.@max"
+                },
+                None,
+                values,
+            )
         }
         (_, "sortBy", [name, key]) => {
             let keys = ComprehensionExpr {
@@ -195,7 +277,11 @@ fn expand_macro(node: &mut IdedExpr) -> Result<(), String> {
                 ..binding("@keys".into(), list(vec![]), ident("@keys"))
             };
             let keys = node_of(Expr::Comprehension(keys.into()));
-            bind("@items".into(), take(target), call("@sortByAssociatedKeys", Some(ident("@items")), vec![keys]))
+            bind(
+                "@items".into(),
+                take(target),
+                call("@sortByAssociatedKeys", Some(ident("@items")), vec![keys]),
+            )
         }
         _ => return Ok(()),
     };
@@ -221,7 +307,11 @@ fn bind(name: String, value: IdedExpr, body: IdedExpr) -> IdedExpr {
 }
 
 fn call(name: &str, target: Option<IdedExpr>, args: Vec<IdedExpr>) -> IdedExpr {
-    node_of(Expr::Call(CallExpr { func_name: name.into(), target: target.map(Box::new), args }))
+    node_of(Expr::Call(CallExpr {
+        func_name: name.into(),
+        target: target.map(Box::new),
+        args,
+    }))
 }
 
 fn list(items: Vec<IdedExpr>) -> IdedExpr {

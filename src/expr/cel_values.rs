@@ -8,7 +8,10 @@ use std::{
 
 use cel::{
     common::{
-        types::{self, CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt, Type},
+        types::{
+            self, CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString,
+            CelUInt, Type,
+        },
         value::{BuiltinRef, Val},
     },
     objects::Key,
@@ -24,7 +27,10 @@ pub fn to_owned_cel<'v>(value: &Value) -> Box<dyn Val + 'v> {
     convert(value, &|text: &str| CelString::from(text.to_owned()))
 }
 
-fn convert<'a, 'v>(value: &'a Value, string: &impl Fn(&'a str) -> CelString<'v>) -> Box<dyn Val + 'v> {
+fn convert<'a, 'v>(
+    value: &'a Value,
+    string: &impl Fn(&'a str) -> CelString<'v>,
+) -> Box<dyn Val + 'v> {
     match value {
         Value::Null => Box::new(CelNull),
         Value::Bool(truth) => Box::new(CelBool::from(*truth)),
@@ -34,11 +40,16 @@ fn convert<'a, 'v>(value: &'a Value, string: &impl Fn(&'a str) -> CelString<'v>)
             _ => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
         },
         Value::String(text) => Box::new(string(text)),
-        Value::Array(items) => {
-            Box::new(CelList::from(items.iter().map(|item| convert(item, string)).collect::<Vec<_>>()))
-        }
+        Value::Array(items) => Box::new(CelList::from(
+            items
+                .iter()
+                .map(|item| convert(item, string))
+                .collect::<Vec<_>>(),
+        )),
         Value::Object(table) => {
-            let entries = table.iter().map(|(key, value)| (CelMapKey::String(string(key)), convert(value, string)));
+            let entries = table
+                .iter()
+                .map(|(key, value)| (CelMapKey::String(string(key)), convert(value, string)));
             Box::new(CelMap::from(entries.collect::<HashMap<_, _>>()))
         }
     }
@@ -51,20 +62,33 @@ pub fn to_json(value: &cel::Value) -> Result<Value, String> {
         Cel::Bool(truth) => (*truth).into(),
         Cel::Int(number) => (*number).into(),
         Cel::UInt(number) => (*number).into(),
-        Cel::Float(number) => {
-            Number::from_f64(*number).ok_or_else(|| format!("{number} is not a finite number"))?.into()
-        }
+        Cel::Float(number) => Number::from_f64(*number)
+            .ok_or_else(|| format!("{number} is not a finite number"))?
+            .into(),
         Cel::String(text) => text.as_str().into(),
         Cel::Timestamp(time) => time.to_rfc3339().into(),
         Cel::List(items) => items.iter().map(to_json).collect::<Result<_, _>>()?,
         Cel::Map(table) => {
-            let name = |key: &Key| if let Key::String(text) = key { text.to_string() } else { key.to_string() };
+            let name = |key: &Key| {
+                if let Key::String(text) = key {
+                    text.to_string()
+                } else {
+                    key.to_string()
+                }
+            };
             let mut entries: Vec<_> = table.map.iter().collect();
             entries.sort_by_key(|entry| entry.0);
-            let entries = entries.into_iter().map(|(key, value)| Ok((name(key), to_json(value)?)));
+            let entries = entries
+                .into_iter()
+                .map(|(key, value)| Ok((name(key), to_json(value)?)));
             Value::Object(entries.collect::<Result<_, String>>()?)
         }
-        other => return Err(format!("the result is of type {}, which JSON cannot hold", other.type_of())),
+        other => {
+            return Err(format!(
+                "the result is of type {}, which JSON cannot hold",
+                other.type_of()
+            ));
+        }
     })
 }
 
@@ -73,10 +97,17 @@ pub fn to_json(value: &cel::Value) -> Result<Value, String> {
 pub struct Unkept(Arc<Mutex<Option<String>>>);
 
 impl Unkept {
-    pub fn files<'v>(&self, files: &'v Map<String, Value>, oversize: BTreeSet<&str>) -> Box<dyn Val + 'v> {
+    pub fn files<'v>(
+        &self,
+        files: &'v Map<String, Value>,
+        oversize: BTreeSet<&str>,
+    ) -> Box<dyn Val + 'v> {
         let entries = files.iter().map(|(path, content)| {
             let content: Box<dyn Val + 'v> = match oversize.contains(path.as_str()) {
-                true => Box::new(Tripwire { path: path.clone(), unkept: self.clone() }),
+                true => Box::new(Tripwire {
+                    path: path.clone(),
+                    unkept: self.clone(),
+                }),
                 false => to_cel(content),
             };
             (CelMapKey::String(path.as_str().into()), content)

@@ -23,9 +23,13 @@ pub fn same(a: &Value, b: &Value) -> bool {
             (None, None) => a.as_f64() == b.as_f64(),
             (a, b) => a == b,
         },
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            a.len() == b.len()
+                && a.iter()
+                    .all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
         }
         _ => a == b,
     }
@@ -33,17 +37,25 @@ pub fn same(a: &Value, b: &Value) -> bool {
 
 /// Large ids differ by less than a double can tell, so whole numbers are compared as integers.
 fn whole(number: &Number) -> Option<i128> {
-    number.as_i128().or_else(|| number.as_f64().filter(|x| x.fract() == 0.0 && x.abs() < 1e30).map(|x| x as i128))
+    number.as_i128().or_else(|| {
+        number
+            .as_f64()
+            .filter(|x| x.fract() == 0.0 && x.abs() < 1e30)
+            .map(|x| x as i128)
+    })
 }
 
 /// Whether `part` is a recursive subset of `value`. Lists are unordered, and each item needs its own partner.
 pub fn subset(value: &Value, part: &Value) -> bool {
     match (value, part) {
-        (Value::Object(value), Value::Object(part)) => {
-            part.iter().all(|(key, part)| value.get(key).is_some_and(|value| subset(value, part)))
-        }
+        (Value::Object(value), Value::Object(part)) => part
+            .iter()
+            .all(|(key, part)| value.get(key).is_some_and(|value| subset(value, part))),
         (Value::Array(items), Value::Array(parts)) => {
-            let mut pairing = Pairing { owner: vec![None; items.len()], fits: |p, i| subset(&items[i], &parts[p]) };
+            let mut pairing = Pairing {
+                owner: vec![None; items.len()],
+                fits: |p, i| subset(&items[i], &parts[p]),
+            };
             parts.len() <= items.len() && (0..parts.len()).all(|part| pairing.place(part))
         }
         _ => same(value, part),
@@ -52,8 +64,15 @@ pub fn subset(value: &Value, part: &Value) -> bool {
 
 /// A largest one-to-one matching: for each of the `offered`, the one of the `wanted` that it serves.
 /// Where not all can be served, the earlier of the `wanted` are, whatever the order of the `offered`.
-pub fn pair_up(wanted: usize, offered: usize, fits: impl Fn(usize, usize) -> bool) -> Vec<Option<usize>> {
-    let mut pairing = Pairing { owner: vec![None; offered], fits };
+pub fn pair_up(
+    wanted: usize,
+    offered: usize,
+    fits: impl Fn(usize, usize) -> bool,
+) -> Vec<Option<usize>> {
+    let mut pairing = Pairing {
+        owner: vec![None; offered],
+        fits,
+    };
     for want in 0..wanted {
         pairing.place(want);
     }
@@ -73,7 +92,10 @@ impl<F: Fn(usize, usize) -> bool> Pairing<F> {
         let mut reached = std::collections::HashMap::new();
         let mut queue = VecDeque::from([(new, None)]);
         while let Some((want, held)) = queue.pop_front() {
-            if let Some(free) = offers.clone().find(|&offer| self.owner[offer].is_none() && (self.fits)(want, offer)) {
+            if let Some(free) = offers
+                .clone()
+                .find(|&offer| self.owner[offer].is_none() && (self.fits)(want, offer))
+            {
                 self.owner[free] = Some(want);
                 let mut given_up = held;
                 while let Some(offer) = given_up {

@@ -33,7 +33,9 @@ pub use template::{Reader, Template};
 
 /// The prompt for an input when there is no template: a string as it is, anything else as JSON.
 pub fn prompt_for(input: &Value) -> String {
-    input.as_str().map_or_else(|| input.to_string(), str::to_owned)
+    input
+        .as_str()
+        .map_or_else(|| input.to_string(), str::to_owned)
 }
 
 /// Compiles each distinct source once.
@@ -47,7 +49,11 @@ impl<T> Compiled<T> {
         Self(Mutex::new(None))
     }
 
-    fn get(&self, source: &str, compile: impl FnOnce() -> Result<T, String>) -> Result<Arc<T>, String> {
+    fn get(
+        &self,
+        source: &str,
+        compile: impl FnOnce() -> Result<T, String>,
+    ) -> Result<Arc<T>, String> {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = lock().get_or_insert_default().get(source) {
             return Ok(known.clone());

@@ -13,7 +13,9 @@ impl Packed {
     }
 
     pub fn value(&self) -> Value {
-        let parse = |text| serde_json::from_str(text).expect("what was read within the nesting limits reads again");
+        let parse = |text| {
+            serde_json::from_str(text).expect("what was read within the nesting limits reads again")
+        };
         self.0.as_deref().map(parse).unwrap_or_default()
     }
 }

@@ -16,7 +16,11 @@ impl Pattern {
         let compile = || {
             Regex::new(source).map_err(|error| {
                 let error = error.to_string();
-                let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                let cause = error
+                    .lines()
+                    .last()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ");
                 format!("not a valid regular expression: {cause}")
             })
         };
@@ -35,13 +39,19 @@ impl Pattern {
     /// Over all matches: a table of the named groups if there are any, else each group, else the match itself.
     pub fn captures(&self, text: &str) -> Vec<Value> {
         let names: Vec<_> = self.0.capture_names().flatten().collect();
-        let group = |found: Option<regex::Match>| Value::from(found.map_or("", |found| found.as_str()));
+        let group =
+            |found: Option<regex::Match>| Value::from(found.map_or("", |found| found.as_str()));
         let mut all = Vec::new();
         for found in self.0.captures_iter(text) {
             if names.is_empty() {
                 all.extend(found.iter().skip(usize::from(found.len() > 1)).map(group));
             } else {
-                all.push(names.iter().map(|&name| (name, group(found.name(name)))).collect());
+                all.push(
+                    names
+                        .iter()
+                        .map(|&name| (name, group(found.name(name))))
+                        .collect(),
+                );
             }
         }
         all
@@ -57,8 +67,12 @@ impl Schema {
         let key = source.to_string();
         let compile = || {
             // A `format` that is only an annotation would be a check that cannot fail.
-            let validator = jsonschema::options().offline().should_validate_formats(true).build(&source);
-            let validator = validator.map_err(|error| format!("not a usable JSON Schema: {error}"))?;
+            let validator = jsonschema::options()
+                .offline()
+                .should_validate_formats(true)
+                .build(&source);
+            let validator =
+                validator.map_err(|error| format!("not a usable JSON Schema: {error}"))?;
             Ok((source, validator))
         };
         SCHEMAS.get(&key, compile).map(Self)
@@ -73,6 +87,10 @@ impl Schema {
         let error = self.0.1.validate(value).err()?;
         let path = error.instance_path().to_string();
         let error = error.masked_with("the value");
-        Some(if path.is_empty() { error.to_string() } else { format!("at {path}, {error}") })
+        Some(if path.is_empty() {
+            error.to_string()
+        } else {
+            format!("at {path}, {error}")
+        })
     }
 }

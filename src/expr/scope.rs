@@ -68,15 +68,40 @@ struct Trial<'a> {
 
 impl<'a> Scope<'a> {
     /// `input`, `data` and every evidence variable, `steps` included.
-    pub fn of_trial(input: impl Into<Given<'a>>, data: impl Into<Given<'a>>, observation: &'a Observation) -> Self {
-        Self::of_turns(input.into(), data.into(), observation, &observation.turns, &observation.turns)
+    pub fn of_trial(
+        input: impl Into<Given<'a>>,
+        data: impl Into<Given<'a>>,
+        observation: &'a Observation,
+    ) -> Self {
+        Self::of_turns(
+            input.into(),
+            data.into(),
+            observation,
+            &observation.turns,
+            &observation.turns,
+        )
     }
 
     /// As `of_trial`, for one step. `None` if the trial ended before it.
-    pub fn of_step(input: &'a Packed, data: &'a Packed, observation: &'a Observation, step: usize) -> Option<Self> {
+    pub fn of_step(
+        input: &'a Packed,
+        data: &'a Packed,
+        observation: &'a Observation,
+        step: usize,
+    ) -> Option<Self> {
         let history = observation.turns.get(..=step)?;
-        let input = history[step].input.as_ref().filter(|_| input.is_null()).map_or_else(|| input.into(), Given::from);
-        Some(Self::of_turns(input, data.into(), observation, history, &history[step..]))
+        let input = history[step]
+            .input
+            .as_ref()
+            .filter(|_| input.is_null())
+            .map_or_else(|| input.into(), Given::from);
+        Some(Self::of_turns(
+            input,
+            data.into(),
+            observation,
+            history,
+            &history[step..],
+        ))
     }
 
     fn of_turns(
@@ -86,8 +111,16 @@ impl<'a> Scope<'a> {
         history: &'a [Answer],
         turns: &'a [Answer],
     ) -> Self {
-        let trial = Trial { observation, history, turns, built: Default::default() };
-        Self { given: vec![("input", input), ("data", data)], trial: Some(Arc::new(trial)) }
+        let trial = Trial {
+            observation,
+            history,
+            turns,
+            built: Default::default(),
+        };
+        Self {
+            given: vec![("input", input), ("data", data)],
+            trial: Some(Arc::new(trial)),
+        }
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<Given<'a>>) -> Self {
@@ -104,10 +137,14 @@ impl<'a> Scope<'a> {
                 Given::Packed(packed, unpacked) => unpacked.get_or_init(|| packed.value()),
             });
         }
-        match (&self.trial, EVIDENCE.iter().position(|&known| known == name)) {
-            (Some(trial), Some(index)) => {
-                trial.built[index].get_or_init(|| trial.build(name)).as_ref().map_err(Clone::clone)
-            }
+        match (
+            &self.trial,
+            EVIDENCE.iter().position(|&known| known == name),
+        ) {
+            (Some(trial), Some(index)) => trial.built[index]
+                .get_or_init(|| trial.build(name))
+                .as_ref()
+                .map_err(Clone::clone),
             _ => Err(format!("there is no variable `{name}` here")),
         }
     }
@@ -115,13 +152,17 @@ impl<'a> Scope<'a> {
     /// All variables as one JSON object.
     pub fn to_json(&self) -> Value {
         let names = self.given.iter().map(|given| given.0).chain(EVIDENCE);
-        names.filter_map(|name| Some((name, self.get(name).ok()?.clone()))).collect()
+        names
+            .filter_map(|name| Some((name, self.get(name).ok()?.clone())))
+            .collect()
     }
 
     /// The files whose content the evidence could not keep.
     pub fn oversize_files(&self) -> impl Iterator<Item = &str> {
         let files = self.trial.iter().flat_map(|trial| trial.changes().0);
-        files.filter(|(_, state)| matches!(state, FileState::Oversize { .. })).map(|(path, _)| path.as_str())
+        files
+            .filter(|(_, state)| matches!(state, FileState::Oversize { .. }))
+            .map(|(path, _)| path.as_str())
     }
 }
 
@@ -129,15 +170,27 @@ impl Trial<'_> {
     /// The files written and those deleted, as of the last turn so far.
     fn changes(&self) -> (&BTreeMap<String, FileState>, &[String]) {
         let then = self.history.last().and_then(|turn| turn.changes.as_ref());
-        then.map_or((&self.observation.files, &self.observation.deleted), |then| (&then.files, &then.deleted))
+        then.map_or(
+            (&self.observation.files, &self.observation.deleted),
+            |then| (&then.files, &then.deleted),
+        )
     }
 
     fn build(&self, name: &str) -> Result<Value, String> {
         let seen = self.observation;
         Ok(match name {
-            "files" => self.changes().0.iter().map(|(path, state)| (path, file(state))).collect(),
+            "files" => self
+                .changes()
+                .0
+                .iter()
+                .map(|(path, state)| (path, file(state)))
+                .collect(),
             "deleted" => json!(self.changes().1),
-            "denied" => seen.denied.iter().map(|denial| denial.what.as_str()).collect(),
+            "denied" => seen
+                .denied
+                .iter()
+                .map(|denial| denial.what.as_str())
+                .collect(),
             "steps" => self.history.iter().map(step).collect(),
             "duration_ms" if self.turns.len() == seen.turns.len() => json!(seen.duration_ms),
             "verify" => Value::Object(seen.verify.iter().filter_map(verification).collect()),
@@ -154,10 +207,21 @@ fn of_turns(turns: &[Answer], name: &str) -> Result<Value, String> {
         "stderr" => json!(last.stderr),
         "text" => json!(last.text()),
         "status" => json!(last.status()),
-        "exit" => json!(last.exit.ok_or("a signal ended the target, so it has no exit code")?),
-        "json" => return last.structured.clone().map_or_else(|| json_of(&last.stdout), Ok),
+        "exit" => json!(
+            last.exit
+                .ok_or("a signal ended the target, so it has no exit code")?
+        ),
+        "json" => {
+            return last
+                .structured
+                .clone()
+                .map_or_else(|| json_of(&last.stdout), Ok);
+        }
         "http" => json!(last.http.as_ref().ok_or("there was no HTTP response")?),
-        "record" => last.record.clone().ok_or("the answer did not come from a record")?,
+        "record" => last
+            .record
+            .clone()
+            .ok_or("the answer did not come from a record")?,
         "duration_ms" => json!(last.duration_ms),
         "usage" => {
             let total = crate::evidence::Usage::total(turns.iter().map(|turn| turn.usage));
@@ -166,7 +230,11 @@ fn of_turns(turns: &[Answer], name: &str) -> Result<Value, String> {
         "tools" => {
             let mut calls = Vec::new();
             for turn in turns {
-                for call in turn.tools.as_ref().ok_or("the target reported nothing about its tools")? {
+                for call in turn
+                    .tools
+                    .as_ref()
+                    .ok_or("the target reported nothing about its tools")?
+                {
                     let kind = call.kind.as_deref().unwrap_or("other");
                     calls.push(json!({"name": call.name, "kind": kind, "input": call.input, "output": call.output}));
                 }
@@ -178,8 +246,12 @@ fn of_turns(turns: &[Answer], name: &str) -> Result<Value, String> {
 }
 
 fn step(turn: &Answer) -> Value {
-    let known =
-        OF_A_TURN.iter().filter_map(|&name| Some((name.into(), of_turns(std::slice::from_ref(turn), name).ok()?)));
+    let known = OF_A_TURN.iter().filter_map(|&name| {
+        Some((
+            name.into(),
+            of_turns(std::slice::from_ref(turn), name).ok()?,
+        ))
+    });
     let mut step: Map<_, _> = known.collect();
     step.extend(turn.input.clone().map(|input| ("input".into(), input)));
     Value::Object(step)
@@ -189,7 +261,9 @@ fn step(turn: &Answer) -> Value {
 fn file(state: &FileState) -> Value {
     match state {
         FileState::Text(text) => json!(text),
-        FileState::Binary { size, digest } => json!({"binary": true, "size": size, "digest": digest}),
+        FileState::Binary { size, digest } => {
+            json!({"binary": true, "size": size, "digest": digest})
+        }
         FileState::Oversize { size } => json!({"oversize": true, "size": size}),
         FileState::Link(target) => json!({"link": target}),
         FileState::Special => json!({"special": true}),
@@ -197,6 +271,16 @@ fn file(state: &FileState) -> Value {
 }
 
 fn verification((id, ended): (&String, &Verification)) -> Option<(String, Value)> {
-    let Verification::Exited { exit, stdout, stderr } = ended else { return None };
-    Some((id.clone(), json!({"exit": exit, "stdout": stdout, "stderr": stderr})))
+    let Verification::Exited {
+        exit,
+        stdout,
+        stderr,
+    } = ended
+    else {
+        return None;
+    };
+    Some((
+        id.clone(),
+        json!({"exit": exit, "stdout": stdout, "stderr": stderr}),
+    ))
 }

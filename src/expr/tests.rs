@@ -8,16 +8,24 @@ use crate::evidence::{Answer, FileState, Observation};
 fn eval_on(source: &str, observation: &Observation) -> Result<Value, NoValue> {
     let (input, data) = (json!({"n": 3, "list": [3, 1, 2]}), Value::Null);
     let scope = Scope::of_trial(&input, &data, observation);
-    Expr::new(source).unwrap_or_else(|why| panic!("{source}: {why}")).value(&scope).map(|value| value.into_owned())
+    Expr::new(source)
+        .unwrap_or_else(|why| panic!("{source}: {why}"))
+        .value(&scope)
+        .map(|value| value.into_owned())
 }
 
 fn saying(answer: &str) -> Observation {
-    Observation { turns: vec![Answer::saying(answer)], ..Observation::default() }
+    Observation {
+        turns: vec![Answer::saying(answer)],
+        ..Observation::default()
+    }
 }
 
 #[test]
 fn expressions_give_what_users_expect() {
-    let answer = saying(r#"{"n": 2, "x": 0.5, "big": 18446744073709551615, "t": {"c": 1, "a": 2, "d": 0, "b": 3}}"#);
+    let answer = saying(
+        r#"{"n": 2, "x": 0.5, "big": 18446744073709551615, "t": {"c": 1, "a": 2, "d": 0, "b": 3}}"#,
+    );
     for (source, wanted) in [
         ("json.n + 1", json!(3)),
         ("json.n - input.n", json!(-1)),
@@ -29,16 +37,28 @@ fn expressions_give_what_users_expect() {
         ("json.t.filter(k, json.t[k] > 1)", json!(["a", "b"])),
         ("' A,b '.trim().lowerAscii().split(',')", json!(["a", "b"])),
         ("input.list.sort() + [4]", json!([1, 2, 3, 4])),
-        ("input.list.sortBy(x, -x).sortBy(x, x % 2)", json!([2, 3, 1])),
+        (
+            "input.list.sortBy(x, -x).sortBy(x, x % 2)",
+            json!([2, 3, 1]),
+        ),
         ("[1, 2.5].sum()", json!(3.5)),
         ("cel.bind(d, json.n * 2, d + d)", json!(8)),
-        ("math.greatest(1, json.n) + math.least(input.list) + math.abs(-1)", json!(4)),
+        (
+            "math.greatest(1, json.n) + math.least(input.list) + math.abs(-1)",
+            json!(4),
+        ),
         ("json.?absent.orValue(5)", json!(5)),
         ("type(json.n) == int && json.n != null", json!(true)),
         ("parse_json('[1]')[0] + 1", json!(2)),
         (r"captures('a1 b22', '\\d+')", json!(["1", "22"])),
-        (r"captures('a1 b22', r'(\w)(\d+)')", json!(["a", "1", "b", "22"])),
-        (r"captures('a1', r'(?<k>\w)(?<v>\d)')", json!([{"k": "a", "v": "1"}])),
+        (
+            r"captures('a1 b22', r'(\w)(\d+)')",
+            json!(["a", "1", "b", "22"]),
+        ),
+        (
+            r"captures('a1', r'(?<k>\w)(?<v>\d)')",
+            json!([{"k": "a", "v": "1"}]),
+        ),
         ("subset(json, {'t': {'a': 2.0}})", json!(true)),
         ("text.matches('^.\"n') && matches(text, 'big')", json!(true)),
         ("size(tools) > 0 || exit == 0", json!(true)),
@@ -56,14 +76,22 @@ fn missing_or_mistyped_evidence_has_no_value() {
         ("json.n != 'denied'", "cannot compare int with string"),
         ("!(json.n == 'denied')", "cannot compare int with string"),
         ("!subset(json.n, {'a': 1})", "cannot compare"),
-        ("!json.n.contains('x')", "`contains` does not apply to int and string"),
+        (
+            "!json.n.contains('x')",
+            "`contains` does not apply to int and string",
+        ),
         ("!has(json.n.error)", "cannot look up"),
-        ("!tools.exists(t, t.name == 'rm')", "nothing about its tools"),
+        (
+            "!tools.exists(t, t.name == 'rm')",
+            "nothing about its tools",
+        ),
         ("!(0.0 / 0 > 1)", "division by zero"),
         ("[] + json", "does not apply"),
         ("input.list[3]", "no item 3"),
     ] {
-        let Err(NoValue::Unfit(said)) = eval_on(source, &saying(r#"{"n": 2}"#)) else { panic!("{source} has a value") };
+        let Err(NoValue::Unfit(said)) = eval_on(source, &saying(r#"{"n": 2}"#)) else {
+            panic!("{source} has a value")
+        };
         assert!(said.contains(why), "{source}: {said}");
     }
 }
@@ -86,21 +114,37 @@ fn mistakes_are_refused_when_compiled() {
 
 #[test]
 fn variables_leave_out_what_is_bound_or_built_in() {
-    let expr = Expr::new("json.items.all(x, x.n > math.abs(input.n) && type(x) == map) && x").unwrap();
+    let expr =
+        Expr::new("json.items.all(x, x.n > math.abs(input.n) && type(x) == map) && x").unwrap();
     assert_eq!(expr.variables(), ["input", "json", "x"]);
 }
 
 #[test]
 fn only_the_content_of_an_oversize_file_is_out_of_reach() {
     let mut seen = saying("");
-    seen.files.insert("big".into(), FileState::Oversize { size: 1 << 30 });
-    seen.files.insert("small".into(), FileState::Text("x".into()));
-    for source in ["'big' in files", "has(files.big)", "files.small == 'x'", "files.exists(p, p == 'big')"] {
+    seen.files
+        .insert("big".into(), FileState::Oversize { size: 1 << 30 });
+    seen.files
+        .insert("small".into(), FileState::Text("x".into()));
+    for source in [
+        "'big' in files",
+        "has(files.big)",
+        "files.small == 'x'",
+        "files.exists(p, p == 'big')",
+    ] {
         assert_eq!(eval_on(source, &seen), Ok(json!(true)), "{source}");
     }
-    for source in ["files", "files.big", "'x' == files.big", "size(files.big)", "files.all(p, !files[p].contains('y'))"]
-    {
-        assert!(matches!(eval_on(source, &seen), Err(NoValue::TooLarge(_))), "{source}");
+    for source in [
+        "files",
+        "files.big",
+        "'x' == files.big",
+        "size(files.big)",
+        "files.all(p, !files[p].contains('y'))",
+    ] {
+        assert!(
+            matches!(eval_on(source, &seen), Err(NoValue::TooLarge(_))),
+            "{source}"
+        );
     }
 }
 
@@ -114,7 +158,13 @@ fn json_is_the_answer_or_its_only_fenced_block() {
     ] {
         assert_eq!(json_of(answer), Ok(json!([1])), "{answer}");
     }
-    for answer in ["", "it is [1]", "```json\n[1]\n```\n```json\n[2]\n```", "```json\n[1\n```", &"[".repeat(100_000)] {
+    for answer in [
+        "",
+        "it is [1]",
+        "```json\n[1]\n```\n```json\n[2]\n```",
+        "```json\n[1\n```",
+        &"[".repeat(100_000),
+    ] {
         assert!(json_of(answer).is_err(), "{answer}");
     }
 }
@@ -127,12 +177,23 @@ fn render(source: &str, input: Value) -> Result<(String, Vec<String>), String> {
 #[test]
 fn templates_leave_values_as_they_are() {
     let input = json!({"a": "<b> & {{ input }}", "t": {"ok": true, "no": null}});
-    let rendered = render("{{ input.a }} {{ input.t }} {{ input.t.ok }} {{ read('x.html') }}\n", input).unwrap();
+    let rendered = render(
+        "{{ input.a }} {{ input.t }} {{ input.t.ok }} {{ read('x.html') }}\n",
+        input,
+    )
+    .unwrap();
     assert_eq!(
         rendered,
-        ("<b> & {{ input }} {\"no\":null,\"ok\":true} true {{ x.html }}\n".into(), vec!["x.html".into()])
+        (
+            "<b> & {{ input }} {\"no\":null,\"ok\":true} true {{ x.html }}\n".into(),
+            vec!["x.html".into()]
+        )
     );
-    let filtered = render("{{ input | tojson }}{{ 1 if false }} {{ [1] | tojson(indent=2) }}", json!("<'>")).unwrap();
+    let filtered = render(
+        "{{ input | tojson }}{{ 1 if false }} {{ [1] | tojson(indent=2) }}",
+        json!("<'>"),
+    )
+    .unwrap();
     assert_eq!(filtered.0, "\"<'>\" [\n  1\n]");
     for source in [
         "{{ input.absent }}",
@@ -150,7 +211,10 @@ fn templates_leave_values_as_they_are() {
 fn templates_know_what_they_read() {
     let source = "read('a') {# {{ read('b') }} #}{% raw %}{{ read('c') }}{% endraw %}{{read(\"d\")}}{{ read(input) }}{{ range(1) }}";
     let template = Template::new(source).unwrap();
-    assert_eq!((template.reads(), template.variables()), (&["d".to_owned()][..], &["input".to_owned()][..]));
+    assert_eq!(
+        (template.reads(), template.variables()),
+        (&["d".to_owned()][..], &["input".to_owned()][..])
+    );
 }
 
 #[test]
@@ -159,7 +223,13 @@ fn templates_do_bounded_work() {
     assert!(render(spin, Value::Null).unwrap_err().contains("steps"));
     let flood = "{% for a in range(99) %}{{ 'x' * 1000000 }}{% endfor %}";
     assert!(render(flood, Value::Null).unwrap_err().contains("64 MiB"));
-    assert!(render("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", Value::Null).is_err());
+    assert!(
+        render(
+            "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+            Value::Null
+        )
+        .is_err()
+    );
 }
 
 /// Test threads have the smallest stack that trialrun runs on, and unoptimised frames are the largest.
@@ -192,18 +262,34 @@ fn no_nesting_overflows_the_stack() {
         for depth in (1..50).chain([70, 140, 200, 490, 990, 1900, 5000, 30_000]) {
             let source = format!("{}input{}", before.repeat(depth), after.repeat(depth));
             match Expr::new(&source) {
-                Ok(expr) => accepted += usize::from(expr.eval(&Scope::default().with("input", &json!(1))).is_ok()),
+                Ok(expr) => {
+                    accepted += usize::from(
+                        expr.eval(&Scope::default().with("input", &json!(1)))
+                            .is_ok(),
+                    )
+                }
                 Err(_) => refused += 1,
             }
             let _either = render(&format!("{{{{ {source} }}}}"), json!(1));
         }
     }
     assert!(accepted > 200 && refused > 200, "{accepted} {refused}");
-    for (open, close) in [("{% if true %}", "{% endif %}"), ("{% for x in [1] %}", "{% endfor %}")] {
+    for (open, close) in [
+        ("{% if true %}", "{% endif %}"),
+        ("{% for x in [1] %}", "{% endfor %}"),
+    ] {
         assert!(render(&(open.repeat(5000) + &close.repeat(5000)), Value::Null).is_err());
     }
-    let branches = |count| format!("{{% if false %}}{}{{% endif %}}", "{% elif false %}".repeat(count));
-    assert!(render(&branches(500), Value::Null).is_ok() && render(&branches(30_000), Value::Null).is_err());
+    let branches = |count| {
+        format!(
+            "{{% if false %}}{}{{% endif %}}",
+            "{% elif false %}".repeat(count)
+        )
+    };
+    assert!(
+        render(&branches(500), Value::Null).is_ok()
+            && render(&branches(30_000), Value::Null).is_err()
+    );
 }
 
 #[test]
@@ -212,5 +298,10 @@ fn schemas_fetch_nothing_and_check_formats() {
     assert!(Schema::new(json!({"type": "text"})).is_err());
     let schema = Schema::new(json!({"properties": {"day": {"format": "date"}}})).unwrap();
     assert_eq!(schema.violation(&json!({"day": "2020-02-29"})), None);
-    assert!(schema.violation(&json!({"day": "soon"})).unwrap().starts_with("at /day"));
+    assert!(
+        schema
+            .violation(&json!({"day": "soon"}))
+            .unwrap()
+            .starts_with("at /day")
+    );
 }

@@ -7,8 +7,8 @@ use std::{
 };
 
 use miette::{
-    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, SourceCode,
-    SourceSpan, SpanContents,
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError,
+    MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,11 @@ pub struct Place {
 
 impl Place {
     pub(super) fn line(file: &Arc<str>, line: usize) -> Self {
-        Self { file: file.clone(), line: line as u32, span: (0, 0) }
+        Self {
+            file: file.clone(),
+            line: line as u32,
+            span: (0, 0),
+        }
     }
 }
 
@@ -61,28 +65,46 @@ pub enum Severity {
 
 impl Defect {
     pub fn new(place: &Place, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { place: place.clone(), message: message.into(), help: help.into(), severity: Severity::Error }
+        Self {
+            place: place.clone(),
+            message: message.into(),
+            help: help.into(),
+            severity: Severity::Error,
+        }
     }
 
     /// The miette diagnostic, with its source excerpt read from below `root`.
     pub fn render(&self, root: &Path, colour: bool) -> String {
         let warning = self.severity == Severity::Warning;
         let mut diagnostic = MietteDiagnostic::new(inert(&self.message))
-            .with_severity(if warning { miette::Severity::Warning } else { miette::Severity::Error })
+            .with_severity(if warning {
+                miette::Severity::Warning
+            } else {
+                miette::Severity::Error
+            })
             .with_help(inert(&self.help));
         let report = match Excerpt::read(root, &self.place) {
             Some((excerpt, marked)) => {
-                miette::Report::new(diagnostic.with_label(LabeledSpan::underline(marked))).with_source_code(excerpt)
+                miette::Report::new(diagnostic.with_label(LabeledSpan::underline(marked)))
+                    .with_source_code(excerpt)
             }
             None => {
                 diagnostic.message = inert(&format!("{}: {}", self.place, self.message));
                 miette::Report::new(diagnostic)
             }
         };
-        let theme = if colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
-        let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_context_lines(0);
+        let theme = if colour {
+            GraphicalTheme::unicode()
+        } else {
+            GraphicalTheme::unicode_nocolor()
+        };
+        let handler = GraphicalReportHandler::new_themed(theme)
+            .with_wrap_lines(false)
+            .with_context_lines(0);
         let mut shown = String::new();
-        handler.render_report(&mut shown, report.as_ref()).expect("the mark lies within the excerpt");
+        handler
+            .render_report(&mut shown, report.as_ref())
+            .expect("the mark lies within the excerpt");
         shown
     }
 }
@@ -99,22 +121,50 @@ struct Excerpt {
 impl Excerpt {
     fn read(root: &Path, place: &Place) -> Option<(Self, SourceSpan)> {
         let line = (place.line as usize).checked_sub(1)?;
-        let mut file = text::open(&root.join(&*place.file)).ok()?.take(text::FILE_LIMIT);
+        let mut file = text::open(&root.join(&*place.file))
+            .ok()?
+            .take(text::FILE_LIMIT);
         for _ in 0..line {
             file.skip_until(b'\n').ok()?;
         }
         let (start, length) = (place.span.0 as usize, place.span.1 as usize);
         let mut bytes = Vec::new();
-        file.take((start + 4 * EXCERPT.1 + 4) as u64).read_until(b'\n', &mut bytes).ok()?;
+        file.take((start + 4 * EXCERPT.1 + 4) as u64)
+            .read_until(b'\n', &mut bytes)
+            .ok()?;
         let (before, rest) = bytes.trim_ascii_end().split_at_checked(start)?;
-        let (before, rest) = (String::from_utf8_lossy(before), String::from_utf8_lossy(rest));
+        let (before, rest) = (
+            String::from_utf8_lossy(before),
+            String::from_utf8_lossy(rest),
+        );
         let cut = before.chars().count().saturating_sub(EXCERPT.0);
         let before = inert(&before.chars().skip(cut).collect::<String>());
-        let shown = &rest[..rest.char_indices().nth(EXCERPT.1).map_or(rest.len(), |(offset, _)| offset)];
-        let marked = if length == 0 { shown } else { &shown[..shown.floor_char_boundary(length)] };
+        let shown = &rest[..rest
+            .char_indices()
+            .nth(EXCERPT.1)
+            .map_or(rest.len(), |(offset, _)| offset)];
+        let marked = if length == 0 {
+            shown
+        } else {
+            &shown[..shown.floor_char_boundary(length)]
+        };
         let span = (before.len(), inert(marked).len()).into();
-        let text = format!("{before}{}{}", inert(shown), if shown.len() < rest.len() { "…" } else { "" });
-        (!text.is_empty()).then(|| (Self { name: inert(&place.file), line, cut, text }, span))
+        let text = format!(
+            "{before}{}{}",
+            inert(shown),
+            if shown.len() < rest.len() { "…" } else { "" }
+        );
+        (!text.is_empty()).then(|| {
+            (
+                Self {
+                    name: inert(&place.file),
+                    line,
+                    cut,
+                    text,
+                },
+                span,
+            )
+        })
     }
 }
 
@@ -125,9 +175,20 @@ impl SourceCode for Excerpt {
         _: usize,
         _: usize,
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
-        let column = self.cut + self.text.get(..span.offset()).map_or(0, |before| before.chars().count());
+        let column = self.cut
+            + self
+                .text
+                .get(..span.offset())
+                .map_or(0, |before| before.chars().count());
         let (name, whole) = (self.name.clone(), (0, self.text.len()).into());
-        Ok(Box::new(MietteSpanContents::new_named(name, self.text.as_bytes(), whole, self.line, column, 1)))
+        Ok(Box::new(MietteSpanContents::new_named(
+            name,
+            self.text.as_bytes(),
+            whole,
+            self.line,
+            column,
+            1,
+        )))
     }
 }
 
@@ -145,21 +206,43 @@ fn inert(text: &str) -> String {
 /// Users' text in backquotes, cut to fit a message.
 pub(super) fn quoted(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(120)];
-    format!("`{shown}{}`", if shown.len() < text.len() { "…" } else { "" })
+    format!(
+        "`{shown}{}`",
+        if shown.len() < text.len() { "…" } else { "" }
+    )
 }
 
 /// The name that `given` is most likely a slip for.
-pub(super) fn nearest<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let plain = |name: &str| name.chars().take(200).collect::<String>().to_lowercase().replace(['-', '_', ' '], "");
+pub(super) fn nearest<'a>(
+    given: &str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let plain = |name: &str| {
+        name.chars()
+            .take(200)
+            .collect::<String>()
+            .to_lowercase()
+            .replace(['-', '_', ' '], "")
+    };
     let given = plain(given);
     // A data set can have more ids than are worth comparing.
-    let scored = names.into_iter().take(5000).map(|name| (strsim::osa_distance(&given, &plain(name)), name));
+    let scored = names
+        .into_iter()
+        .take(5000)
+        .map(|name| (strsim::osa_distance(&given, &plain(name)), name));
     let allowed = (given.chars().count() / 3).clamp(1, 3);
-    scored.filter(|(distance, _)| *distance <= allowed).min_by_key(|(distance, _)| *distance).map(|(_, name)| name)
+    scored
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
 }
 
 /// Help for a name that is not among `names`: the nearest, else the choices, else `otherwise`.
-pub(super) fn suggest<'a>(given: &str, names: impl IntoIterator<Item = &'a str> + Clone, otherwise: &str) -> String {
+pub(super) fn suggest<'a>(
+    given: &str,
+    names: impl IntoIterator<Item = &'a str> + Clone,
+    otherwise: &str,
+) -> String {
     if let Some(name) = nearest(given, names.clone()) {
         return format!("did you mean {}?", quoted(name));
     }

@@ -23,23 +23,39 @@ pub struct Source {
 impl Source {
     pub fn read(root: &Path, file: Arc<str>) -> Result<Self, Defect> {
         let text = text::with_line_feeds(text::read(root, &file, DOCUMENT_LIMIT)?);
-        let after_breaks = text.match_indices('\n').map(|(offset, _)| offset as u32 + 1);
+        let after_breaks = text
+            .match_indices('\n')
+            .map(|(offset, _)| offset as u32 + 1);
         let line_starts = std::iter::once(0).chain(after_breaks).collect();
-        Ok(Self { file, text, line_starts })
+        Ok(Self {
+            file,
+            text,
+            line_starts,
+        })
     }
 
     /// The whole document. `Err` if it is not TOML, or not a schema that this version reads.
     pub fn parse(&self) -> Result<Node, Vec<Defect>> {
         let (table, errors) = DeTable::parse_recoverable(&self.text);
-        let tree = if errors.is_empty() { self.tree(table.get_ref(), 0) } else { Err(self.syntax_defects(&errors)) };
+        let tree = if errors.is_empty() {
+            self.tree(table.get_ref(), 0)
+        } else {
+            Err(self.syntax_defects(&errors))
+        };
         discard(table.into_inner());
         let mut tree = tree?;
         tree.place = Place::line(&self.file, 1);
         match tree.number("schema") {
             Some(schema) if schema > SCHEMA as f64 => {
                 let version = env!("CARGO_PKG_VERSION");
-                let message = format!("schema {schema} is newer than schema {SCHEMA}, which trialrun {version} reads");
-                Err(vec![Defect::new(tree.at("schema"), message, "upgrade trialrun")])
+                let message = format!(
+                    "schema {schema} is newer than schema {SCHEMA}, which trialrun {version} reads"
+                );
+                Err(vec![Defect::new(
+                    tree.at("schema"),
+                    message,
+                    "upgrade trialrun",
+                )])
             }
             _ => Ok(tree),
         }
@@ -51,36 +67,64 @@ impl Source {
         let (mut start, mut length) = (0, BATCH);
         loop {
             let from = self.text.ceil_char_boundary(start + length);
-            let Some(end) = self.text[from..].find("\n[[case]]").map(|found| from + found + 1) else { return };
+            let Some(end) = self.text[from..]
+                .find("\n[[case]]")
+                .map(|found| from + found + 1)
+            else {
+                return;
+            };
             // A stretch that parses alone cannot have ended inside a string or a list.
             let (table, errors) = DeTable::parse_recoverable(&self.text[start..end]);
             let only_cases = errors.is_empty() && start > 0 && table.get_ref().len() == 1;
-            let tree = only_cases.then(|| self.tree(table.get_ref(), start).ok()).flatten();
+            let tree = only_cases
+                .then(|| self.tree(table.get_ref(), start).ok())
+                .flatten();
             discard(table.into_inner());
             if !errors.is_empty() {
                 length = 2 * (end - start);
                 continue;
             }
-            if let Some(Node { kind: Kind::Table(mut entries), .. }) = tree
+            if let Some(Node {
+                kind: Kind::Table(mut entries),
+                ..
+            }) = tree
                 && let Kind::List(cases) = entries.remove(0).value.kind
             {
                 cases.into_iter().for_each(&mut *each);
-                self.text.replace_range(start..end, &(" ".repeat(end - start - 1) + "\n"));
+                self.text
+                    .replace_range(start..end, &(" ".repeat(end - start - 1) + "\n"));
             }
             (start, length) = (end, BATCH);
         }
     }
 
     fn tree(&self, table: &DeTable, base: usize) -> Result<Node, Vec<Defect>> {
-        let mut builder = Builder { source: self, base, defects: Vec::new() };
-        let tree = Node { place: self.place(base..base), kind: builder.table(table, 0) };
-        if builder.defects.is_empty() { Ok(tree) } else { Err(builder.defects) }
+        let mut builder = Builder {
+            source: self,
+            base,
+            defects: Vec::new(),
+        };
+        let tree = Node {
+            place: self.place(base..base),
+            kind: builder.table(table, 0),
+        };
+        if builder.defects.is_empty() {
+            Ok(tree)
+        } else {
+            Err(builder.defects)
+        }
     }
 
     fn place(&self, span: Range<usize>) -> Place {
-        let line = self.line_starts.partition_point(|start| *start as usize <= span.start);
+        let line = self
+            .line_starts
+            .partition_point(|start| *start as usize <= span.start);
         let column = span.start as u32 - self.line_starts[line - 1];
-        Place { file: self.file.clone(), line: line as u32, span: (column, span.len() as u32) }
+        Place {
+            file: self.file.clone(),
+            line: line as u32,
+            span: (column, span.len() as u32),
+        }
     }
 
     /// One defect a line, up to the first that leaves the parser lost.
@@ -91,27 +135,48 @@ impl Source {
         errors.sort_by_key(|error| start(error));
         let mut defects: Vec<Defect> = Vec::new();
         for error in errors {
-            let place = self.place(start(error)..start(error) + error.span().map_or(0, |span| span.len()).max(1));
+            let place = self.place(
+                start(error)..start(error) + error.span().map_or(0, |span| span.len()).max(1),
+            );
             let message = error.message();
             if message.contains("recurs") {
                 return vec![text::too_deep(&place)];
             }
-            let line = self.text[start(error) - place.span.0 as usize..].lines().next().unwrap_or_default();
+            let line = self.text[start(error) - place.span.0 as usize..]
+                .lines()
+                .next()
+                .unwrap_or_default();
             let (help, contained) = if line.starts_with("```") {
                 ("remove the Markdown fence", false)
             } else if line.contains('\u{a0}') {
-                ("this line has a no-break space, as text copied from a page can: type a plain space", true)
+                (
+                    "this line has a no-break space, as text copied from a page can: type a plain space",
+                    true,
+                )
             } else if message.contains("duplicate key") {
-                ("give each key and table once; a table that repeats is written in double brackets, as [[case]]", true)
+                (
+                    "give each key and table once; a table that repeats is written in double brackets, as [[case]]",
+                    true,
+                )
             } else if message.contains("escape") {
                 ("put text that has backslashes in 'single quotes'", true)
             } else if message.contains("must be quoted") {
                 ("put the text in plain \"double quotes\"", true)
             } else {
-                ("look here, and just above, for a missing quote, comma, bracket or `=`", false)
+                (
+                    "look here, and just above, for a missing quote, comma, bracket or `=`",
+                    false,
+                )
             };
-            if defects.last().is_none_or(|previous| previous.place.line != place.line) {
-                defects.push(Defect::new(&place, format!("invalid TOML: {message}"), help));
+            if defects
+                .last()
+                .is_none_or(|previous| previous.place.line != place.line)
+            {
+                defects.push(Defect::new(
+                    &place,
+                    format!("invalid TOML: {message}"),
+                    help,
+                ));
             }
             if !contained || defects.len() == 20 {
                 break;
@@ -126,8 +191,12 @@ fn discard(table: DeTable) {
     let mut pending = vec![DeValue::Table(table)];
     while let Some(value) = pending.pop() {
         match value {
-            DeValue::Table(table) => pending.extend(table.into_iter().map(|(_, value)| value.into_inner())),
-            DeValue::Array(items) => pending.extend(items.into_iter().map(toml::Spanned::into_inner)),
+            DeValue::Table(table) => {
+                pending.extend(table.into_iter().map(|(_, value)| value.into_inner()))
+            }
+            DeValue::Array(items) => {
+                pending.extend(items.into_iter().map(toml::Spanned::into_inner))
+            }
             _ => {}
         }
     }
@@ -142,14 +211,19 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn place(&self, span: Range<usize>) -> Place {
-        self.source.place(self.base + span.start..self.base + span.end)
+        self.source
+            .place(self.base + span.start..self.base + span.end)
     }
 
     fn table(&mut self, table: &DeTable, depth: usize) -> Kind {
         let mut entries = Vec::with_capacity(table.len());
         for (key, value) in table {
             let value = self.node(value, depth + 1);
-            entries.push(Entry { key: key.get_ref().to_string(), place: self.place(key.span()), value });
+            entries.push(Entry {
+                key: key.get_ref().to_string(),
+                place: self.place(key.span()),
+                value,
+            });
         }
         entries.sort_by_key(|entry| (entry.place.line, entry.place.span.0));
         Kind::Table(entries)
@@ -159,7 +233,11 @@ impl Builder<'_> {
         let place = self.place(value.span());
         let mut number = |number: Option<Number>| {
             let help = "use a finite number that fits in 64 bits, or put it in quotes";
-            self.defects.extend(number.is_none().then(|| Defect::new(&place, "this number is out of range", help)));
+            self.defects.extend(
+                number
+                    .is_none()
+                    .then(|| Defect::new(&place, "this number is out of range", help)),
+            );
             number.map_or(Kind::Bad, Kind::Number)
         };
         let kind = match value.get_ref() {
@@ -167,14 +245,21 @@ impl Builder<'_> {
             DeValue::Datetime(date) => Kind::Text(date.to_string()),
             DeValue::Boolean(flag) => Kind::Bool(*flag),
             DeValue::Float(float) => number(float.as_str().parse().ok().and_then(Number::from_f64)),
-            DeValue::Integer(whole) => {
-                number(i128::from_str_radix(whole.as_str(), whole.radix()).ok().and_then(Number::from_i128))
-            }
+            DeValue::Integer(whole) => number(
+                i128::from_str_radix(whole.as_str(), whole.radix())
+                    .ok()
+                    .and_then(Number::from_i128),
+            ),
             DeValue::Array(_) | DeValue::Table(_) if depth > DEPTH_LIMIT => {
                 self.defects.push(text::too_deep(&place));
                 Kind::Bad
             }
-            DeValue::Array(items) => Kind::List(items.iter().map(|item| self.node(item, depth + 1)).collect()),
+            DeValue::Array(items) => Kind::List(
+                items
+                    .iter()
+                    .map(|item| self.node(item, depth + 1))
+                    .collect(),
+            ),
             DeValue::Table(table) => self.table(table, depth),
         };
         Node { place, kind }

@@ -51,24 +51,35 @@ impl Type {
             (_, Kind::Bad) => return,
             (None, kind) => (kind_name(kind).into(), help.into()),
             (Some(Self::Share), _) if !(0.0..=1.0).contains(&number) => (given(node), help.into()),
-            (Some(Self::Whole(low, high)), _) if number.fract() != 0.0 || !(low..=high).contains(&(number as i64)) => {
+            (Some(Self::Whole(low, high)), _)
+                if number.fract() != 0.0 || !(low..=high).contains(&(number as i64)) =>
+            {
                 (given(node), help.into())
             }
             (Some(Self::Choice(names)), Kind::Text(text)) if !names.contains(&text.as_str()) => {
-                let help = nearest(text, names.iter().copied()).map_or(help.into(), |n| format!("did you mean `{n}`?"));
+                let help = nearest(text, names.iter().copied())
+                    .map_or(help.into(), |n| format!("did you mean `{n}`?"));
                 (quoted(text), help)
             }
             (Some(Self::List(item)), Kind::List(items)) => {
                 let name = format!("each of {name}");
-                return items.iter_mut().for_each(|node| item.enforce(node, &name, help, defects));
+                return items
+                    .iter_mut()
+                    .for_each(|node| item.enforce(node, &name, help, defects));
             }
             (Some(Self::Map(value)), Kind::Table(entries)) => {
-                return entries.iter_mut().for_each(|e| value.enforce(&mut e.value, &quoted(&e.key), help, defects));
+                return entries
+                    .iter_mut()
+                    .for_each(|e| value.enforce(&mut e.value, &quoted(&e.key), help, defects));
             }
             (Some(Self::Table(table)), _) => return table.enforce(node, defects),
             _ => return,
         };
-        defects.push(Defect::new(&node.place, format!("{name} must be {}, not {found}", self.describe()), help));
+        defects.push(Defect::new(
+            &node.place,
+            format!("{name} must be {}, not {found}", self.describe()),
+            help,
+        ));
         node.kind = Kind::Bad;
     }
 
@@ -94,11 +105,21 @@ impl Type {
             Self::Share => "a number from 0 to 1".into(),
             Self::Whole(low, high) if low == high => low.to_string(),
             Self::Whole(low, high) => format!("a whole number from {low} to {high}"),
-            Self::Choice(names) => names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(" or "),
-            Self::List(Self::Table(_)) => "a list of tables ([[double brackets]], or [{ … }])".into(),
+            Self::Choice(names) => names
+                .iter()
+                .map(|name| quoted(name))
+                .collect::<Vec<_>>()
+                .join(" or "),
+            Self::List(Self::Table(_)) => {
+                "a list of tables ([[double brackets]], or [{ … }])".into()
+            }
             Self::List(_) => "a list".into(),
             Self::Map(_) | Self::Table(_) => "a table".into(),
-            Self::Either(types) => types.iter().map(|each| each.describe()).collect::<Vec<_>>().join(" or "),
+            Self::Either(types) => types
+                .iter()
+                .map(|each| each.describe())
+                .collect::<Vec<_>>()
+                .join(" or "),
         }
     }
 
@@ -114,7 +135,9 @@ impl Type {
             Self::List(item) => json!({ "type": "array", "items": item.schema() }),
             Self::Map(value) => json!({ "type": "object", "additionalProperties": value.schema() }),
             Self::Table(table) => table.schema(),
-            Self::Either(types) => json!({ "anyOf": types.iter().map(|each| each.schema()).collect::<Value>() }),
+            Self::Either(types) => {
+                json!({ "anyOf": types.iter().map(|each| each.schema()).collect::<Value>() })
+            }
         }
     }
 
@@ -139,41 +162,76 @@ impl Table {
 
     /// As `Type::enforce`, for a node that is a table.
     pub fn enforce(&self, node: &mut Node, defects: &mut Vec<Defect>) {
-        let Kind::Table(entries) = &mut node.kind else { return };
-        entries.retain(|entry| !matches!(entry.value.kind, Kind::Null) || self.key(&entry.key).is_none());
+        let Kind::Table(entries) = &mut node.kind else {
+            return;
+        };
+        entries.retain(|entry| {
+            !matches!(entry.value.kind, Kind::Null) || self.key(&entry.key).is_none()
+        });
         for index in 0..entries.len() {
             if let Some(key) = self.key(&entries[index].key) {
-                key.kind.enforce(&mut entries[index].value, &format!("`{}`", key.name), key.help, defects);
+                key.kind.enforce(
+                    &mut entries[index].value,
+                    &format!("`{}`", key.name),
+                    key.help,
+                    defects,
+                );
                 continue;
             }
             let meant = nearest(&entries[index].key, self.keys.iter().map(|key| key.name));
             defects.push(self.unknown(&entries[index], meant));
             entries[index].value.kind = Kind::Bad;
-            if let Some(meant) = meant.filter(|meant| entries.iter().all(|entry| entry.key != *meant)) {
+            if let Some(meant) =
+                meant.filter(|meant| entries.iter().all(|entry| entry.key != *meant))
+            {
                 entries[index].key = meant.into();
             }
         }
         for key in self.keys.iter().filter(|key| key.required) {
             if entries.iter().all(|entry| entry.key != key.name) {
                 let help = format!("add `{}`: {}", key.name, key.help);
-                defects.push(Defect::new(&node.place, format!("{} has no `{}`", self.name, key.name), help));
-                let value = Node { place: node.place.clone(), kind: Kind::Bad };
-                entries.push(Entry { key: key.name.into(), place: node.place.clone(), value });
+                defects.push(Defect::new(
+                    &node.place,
+                    format!("{} has no `{}`", self.name, key.name),
+                    help,
+                ));
+                let value = Node {
+                    place: node.place.clone(),
+                    kind: Kind::Bad,
+                };
+                entries.push(Entry {
+                    key: key.name.into(),
+                    place: node.place.clone(),
+                    value,
+                });
             }
         }
     }
 
     fn unknown(&self, entry: &Entry, meant: Option<&str>) -> Defect {
         let mut tables = Vec::new();
-        [&keys::MANIFEST, &keys::CONTRACT].into_iter().for_each(|top| Type::Table(top).tables(&mut tables));
-        let homes: Vec<_> = tables.iter().filter(|table| table.key(&entry.key).is_some()).map(|t| t.name).collect();
+        [&keys::MANIFEST, &keys::CONTRACT]
+            .into_iter()
+            .for_each(|top| Type::Table(top).tables(&mut tables));
+        let homes: Vec<_> = tables
+            .iter()
+            .filter(|table| table.key(&entry.key).is_some())
+            .map(|t| t.name)
+            .collect();
         let help = if meant.is_some() || homes.is_empty() {
             suggest(&entry.key, self.keys.iter().map(|key| key.name), "")
         } else {
             let homes = homes.join(" or ");
-            format!("`{}` belongs in {homes}; in TOML, a key is part of the nearest [header] above it", entry.key)
+            format!(
+                "`{}` belongs in {homes}; in TOML, a key is part of the nearest [header] above it",
+                entry.key
+            )
         };
-        Defect::new(&entry.place, format!("unknown key {} in {}", quoted(&entry.key), self.name), help)
+        Defect::new(
+            &entry.place,
+            format!("unknown key {} in {}", quoted(&entry.key), self.name),
+            help,
+        )
     }
 
     fn schema(&self) -> Value {

@@ -16,7 +16,9 @@ const TOO_DEEP: &str = "too deep";
 /// JSON text that starts at `place`.
 pub fn parse(json: &str, place: &Place) -> Result<Value, Defect> {
     let checked = Sound { depth: 1 }.deserialize(&mut serde_json::Deserializer::from_str(json));
-    checked.and_then(|()| serde_json::from_str(json)).map_err(|error| invalid(&error, place))
+    checked
+        .and_then(|()| serde_json::from_str(json))
+        .map_err(|error| invalid(&error, place))
 }
 
 /// Refuses JSON that is nested too deeply, or that repeats a key, whose first value would be lost in silence.
@@ -27,7 +29,13 @@ struct Sound {
 
 impl Sound {
     fn below<E: Error>(self) -> Result<Self, E> {
-        if self.depth > DEPTH_LIMIT { Err(E::custom(TOO_DEEP)) } else { Ok(Self { depth: self.depth + 1 }) }
+        if self.depth > DEPTH_LIMIT {
+            Err(E::custom(TOO_DEEP))
+        } else {
+            Ok(Self {
+                depth: self.depth + 1,
+            })
+        }
     }
 }
 
@@ -54,7 +62,14 @@ impl<'de> Visitor<'de> for Sound {
         f.write_str("JSON")
     }
 
-    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let below = self.below()?;
@@ -66,7 +81,10 @@ impl<'de> Visitor<'de> for Sound {
         let (below, mut seen) = (self.below()?, BTreeSet::new());
         while let Some(key) = entries.next_key::<String>()? {
             if let Some(key) = seen.replace(key) {
-                return Err(A::Error::custom(format!("the key {} is given twice", quoted(&key))));
+                return Err(A::Error::custom(format!(
+                    "the key {} is given twice",
+                    quoted(&key)
+                )));
             }
             entries.next_value_seed(below)?;
         }
@@ -77,9 +95,15 @@ impl<'de> Visitor<'de> for Sound {
 /// The defect in JSON text that starts at `start`.
 pub fn invalid(error: &serde_json::Error, start: &Place) -> Defect {
     let line = start.line + error.line().saturating_sub(1) as u32;
-    let place = Place { file: start.file.clone(), line, span: (error.column().saturating_sub(1) as u32, 1) };
+    let place = Place {
+        file: start.file.clone(),
+        line,
+        span: (error.column().saturating_sub(1) as u32, 1),
+    };
     let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    let cause = message
+        .rsplit_once(" at line ")
+        .map_or(message.as_str(), |(cause, _)| cause);
     let help = match cause {
         TOO_DEEP => return text::too_deep(&place),
         "trailing characters" => {
@@ -87,7 +111,9 @@ pub fn invalid(error: &serde_json::Error, start: &Place) -> Defect {
         }
         _ if error.is_eof() => "the text is empty or cut short",
         _ if error.is_data() => "keep one of the two",
-        _ => "JSON takes double quotes, and no comments, Markdown fences, NaN, Infinity or trailing commas",
+        _ => {
+            "JSON takes double quotes, and no comments, Markdown fences, NaN, Infinity or trailing commas"
+        }
     };
     Defect::new(&place, format!("invalid JSON: {cause}"), help)
 }

@@ -79,7 +79,9 @@ impl Loaded {
         for (destination, source) in files {
             for (rest, change) in paths::at_or_below(&self.attachments, source) {
                 let path = format!("{destination}{rest}");
-                layer.0.insert(path.trim_start_matches('/').into(), change.clone());
+                layer
+                    .0
+                    .insert(path.trim_start_matches('/').into(), change.clone());
             }
         }
         layer
@@ -87,13 +89,22 @@ impl Loaded {
 
     /// The files that an oracle's `command` names, each at its own path.
     pub fn command_layer(&self, command: &[String]) -> Layer {
-        let named = command.iter().filter_map(|argument| paths::inside(argument).ok());
-        Layer(named.filter_map(|path| self.attachments.get(&path).map(|file| (path, file.clone()))).collect())
+        let named = command
+            .iter()
+            .filter_map(|argument| paths::inside(argument).ok());
+        Layer(
+            named
+                .filter_map(|path| self.attachments.get(&path).map(|file| (path, file.clone())))
+                .collect(),
+        )
     }
 }
 
 /// The nearest `evals.toml` or `manifests/evals.toml` at or above `folder`.
 pub fn find(folder: &Path) -> Option<PathBuf> {
     let names = ["evals.toml", "manifests/evals.toml"];
-    folder.ancestors().flat_map(|above| names.map(|name| above.join(name))).find(|path| path.is_file())
+    folder
+        .ancestors()
+        .flat_map(|above| names.map(|name| above.join(name)))
+        .find(|path| path.is_file())
 }

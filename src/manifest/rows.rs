@@ -59,7 +59,11 @@ pub fn default_id(path: &str, index: usize) -> String {
 }
 
 /// Streams the rows of a JSONL, JSON, CSV or TSV file, gzipped or not, each with its line.
-pub fn read_rows(root: &Path, path: &str, each: &mut dyn FnMut(Value, Place)) -> Result<(), Defect> {
+pub fn read_rows(
+    root: &Path,
+    path: &str,
+    each: &mut dyn FnMut(Value, Place),
+) -> Result<(), Defect> {
     let mut outcome = Ok(());
     RowFile::new(root, path, None)?.rows(&|_| false, &mut |row| {
         outcome = row.map(|(value, place)| each(value, place));
@@ -71,9 +75,14 @@ pub fn read_rows(root: &Path, path: &str, each: &mut dyn FnMut(Value, Place)) ->
 impl<'a> RowFile<'a> {
     pub fn new(root: &'a Path, path: &str, format: Option<Format>) -> Result<Self, Defect> {
         let file = Arc::from(path);
-        let Some(format) = format.or_else(|| choice(&stem_and_extension(path).1.to_lowercase())) else {
+        let Some(format) = format.or_else(|| choice(&stem_and_extension(path).1.to_lowercase()))
+        else {
             let help = "export it as .jsonl, .json, .csv or .tsv; an entry of `cases` can also give `format`";
-            return Err(Defect::new(&Place::line(&file, 1), format!("the name `{path}` gives no known format"), help));
+            return Err(Defect::new(
+                &Place::line(&file, 1),
+                format!("the name `{path}` gives no known format"),
+                help,
+            ));
         };
         Ok(Self { root, file, format })
     }
@@ -83,7 +92,9 @@ impl<'a> RowFile<'a> {
         match self.format {
             Format::Jsonl => self.lines(sink),
             Format::Json => self.items(sink),
-            Format::Csv | Format::Tsv => sheet::rows(&self.text()?, &self.file, self.format, is_column, sink),
+            Format::Csv | Format::Tsv => {
+                sheet::rows(&self.text()?, &self.file, self.format, is_column, sink)
+            }
         }
     }
 
@@ -98,17 +109,25 @@ impl<'a> RowFile<'a> {
 
     fn lines(&self, sink: Sink) -> Result<(), Defect> {
         let opened = text::open(&self.root.join(&*self.file));
-        let mut lines = opened.map_err(|error| text::unreadable(&Place::line(&self.file, 1), &error))?;
+        let mut lines =
+            opened.map_err(|error| text::unreadable(&Place::line(&self.file, 1), &error))?;
         let (mut total, mut first) = (0, true);
         for number in 1.. {
             let (place, mut bytes) = (Place::line(&self.file, number), Vec::new());
-            let read = lines.by_ref().take(ROW_LIMIT + 1).read_until(b'\n', &mut bytes);
+            let read = lines
+                .by_ref()
+                .take(ROW_LIMIT + 1)
+                .read_until(b'\n', &mut bytes);
             let length = read.map_err(|error| text::unreadable(&place, &error))? as u64;
             total += length;
             match length {
                 0 => break,
-                _ if length > ROW_LIMIT => return Err(text::too_large(&place, "the row", ROW_LIMIT)),
-                _ if total > FILE_LIMIT => return Err(text::too_large(&place, "the file", FILE_LIMIT)),
+                _ if length > ROW_LIMIT => {
+                    return Err(text::too_large(&place, "the row", ROW_LIMIT));
+                }
+                _ if total > FILE_LIMIT => {
+                    return Err(text::too_large(&place, "the file", FILE_LIMIT));
+                }
                 _ => {}
             }
             let line = text::validate(bytes, &self.file, number)?;
@@ -119,7 +138,11 @@ impl<'a> RowFile<'a> {
             }
             if std::mem::take(&mut first) && matches!(line.trim_start(), "[" | "{") {
                 let help = "put each row on one line, or give the file the extension .json";
-                return Err(Defect::new(&place, "this is JSON spread over several lines, not JSONL", help));
+                return Err(Defect::new(
+                    &place,
+                    "this is JSON spread over several lines, not JSONL",
+                    help,
+                ));
             }
             if !sink(parse(line, &place).map(|row| (row, place))) {
                 break;
@@ -131,14 +154,20 @@ impl<'a> RowFile<'a> {
     /// A list; a table whose `evals` or `cases` is a list; or a single row.
     fn items(&self, sink: Sink) -> Result<(), Defect> {
         let text = self.text()?;
-        let whole: &RawValue = serde_json::from_str(&text).map_err(|e| invalid(&e, &Place::line(&self.file, 1)))?;
-        let table: BTreeMap<String, &RawValue> = serde_json::from_str(whole.get()).unwrap_or_default();
-        let mut lists = [Some(&whole), table.get("evals"), table.get("cases")].into_iter().flatten();
+        let whole: &RawValue =
+            serde_json::from_str(&text).map_err(|e| invalid(&e, &Place::line(&self.file, 1)))?;
+        let table: BTreeMap<String, &RawValue> =
+            serde_json::from_str(whole.get()).unwrap_or_default();
+        let mut lists = [Some(&whole), table.get("evals"), table.get("cases")]
+            .into_iter()
+            .flatten();
         let items = lists.find_map(|list| serde_json::from_str::<Vec<&RawValue>>(list.get()).ok());
         let (mut counted, mut line) = (0, 1);
         for item in items.unwrap_or_else(|| vec![whole]) {
             let offset = item.get().as_ptr().addr() - text.as_ptr().addr();
-            line += text::count_lines(&text.as_bytes()[std::mem::replace(&mut counted, offset)..offset]);
+            line += text::count_lines(
+                &text.as_bytes()[std::mem::replace(&mut counted, offset)..offset],
+            );
             let place = Place::line(&self.file, line);
             if item.get().len() as u64 > ROW_LIMIT {
                 return Err(text::too_large(&place, "the row", ROW_LIMIT));

@@ -25,30 +25,45 @@ struct Record<'a> {
 
 impl Record<'_> {
     fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
+        self.cells
+            .iter()
+            .filter(|cell| !cell.trim().is_empty())
+            .count()
     }
 
     /// The csv crate reads any quoting, so an unclosed quote would silently swallow the rows below it.
     fn is_well_quoted(&self) -> bool {
         let mut raw = self.raw.as_bytes();
         self.cells.iter().all(|cell| {
-            let written =
-                if raw.starts_with(b"\"") { format!("\"{}\"", cell.replace('"', "\"\"")) } else { cell.into() };
-            raw.strip_prefix(written.as_bytes()).map(|rest| raw = rest.get(1..).unwrap_or_default()).is_some()
+            let written = if raw.starts_with(b"\"") {
+                format!("\"{}\"", cell.replace('"', "\"\""))
+            } else {
+                cell.into()
+            };
+            raw.strip_prefix(written.as_bytes())
+                .map(|rest| raw = rest.get(1..).unwrap_or_default())
+                .is_some()
         })
     }
 }
 
 fn records(text: &str, separator: u8) -> impl Iterator<Item = Record<'_>> {
     let mut builder = csv::ReaderBuilder::new();
-    let reader = builder.has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
+    let reader = builder
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(separator)
+        .from_reader(text.as_bytes());
     let (mut counted, mut line) = (0, 1);
     // Text in memory, split at an ASCII byte with any number of cells, gives no errors.
     let records = reader.into_records().flatten().map(move |cells| {
-        let start = cells.position().map_or(0, |position| position.byte() as usize);
+        let start = cells
+            .position()
+            .map_or(0, |position| position.byte() as usize);
         let raw = text[start..].trim_start_matches(['\r', '\n']);
         let offset = text.len() - raw.len();
-        line += text::count_lines(&text.as_bytes()[std::mem::replace(&mut counted, offset)..offset]);
+        line +=
+            text::count_lines(&text.as_bytes()[std::mem::replace(&mut counted, offset)..offset]);
         Record { cells, line, raw }
     });
     records.filter(|record| record.filled() > 0)
@@ -66,16 +81,31 @@ struct Layout {
 impl Layout {
     fn of(text: &str, separator: u8, is_column: &dyn Fn(&str) -> bool) -> Self {
         let sample: Vec<_> = records(text, separator).take(SAMPLE).collect();
-        let wanted = |record: &Record| record.cells.iter().filter(|cell| is_column(cell.trim())).count();
+        let wanted = |record: &Record| {
+            record
+                .cells
+                .iter()
+                .filter(|cell| is_column(cell.trim()))
+                .count()
+        };
         // A title is a lone cell that names no column. Nothing else is ever skipped.
-        let is_header = |record: &Record| wanted(record) > 0 || (record.filled() > 1 && !record.raw.starts_with("# "));
+        let is_header = |record: &Record| {
+            wanted(record) > 0 || (record.filled() > 1 && !record.raw.starts_with("# "))
+        };
         let titles = sample.iter().position(is_header).unwrap_or(0);
         let fit = sample.get(titles).map(|header| {
             let width = header.cells.len();
-            let even = sample[titles..].iter().filter(|row| row.cells.len() == width && row.is_well_quoted()).count();
+            let even = sample[titles..]
+                .iter()
+                .filter(|row| row.cells.len() == width && row.is_well_quoted())
+                .count();
             (wanted(header), width > 1, even, width)
         });
-        Self { separator, titles, fit: fit.unwrap_or_default() }
+        Self {
+            separator,
+            titles,
+            fit: fit.unwrap_or_default(),
+        }
     }
 }
 
@@ -87,20 +117,32 @@ pub fn rows(
     sink: Sink,
 ) -> Result<(), Defect> {
     // The format's own separator comes last, and so wins a tie.
-    let separators: &[u8] = if format == Format::Csv { b"\t;," } else { b";,\t" };
+    let separators: &[u8] = if format == Format::Csv {
+        b"\t;,"
+    } else {
+        b";,\t"
+    };
     let (separators, declared) = match text.as_bytes() {
         [b's', b'e', b'p', b'=', separator, b'\n', ..] => (std::slice::from_ref(separator), 1),
         _ => (separators, 0),
     };
     let text = &text[5 * declared..];
-    let layouts: Vec<_> = separators.iter().map(|separator| Layout::of(text, *separator, is_column)).collect();
+    let layouts: Vec<_> = separators
+        .iter()
+        .map(|separator| Layout::of(text, *separator, is_column))
+        .collect();
     // A file of one column needs no separator but its own.
-    let best = layouts.iter().filter(|layout| layout.fit.1).max_by_key(|layout| layout.fit);
+    let best = layouts
+        .iter()
+        .filter(|layout| layout.fit.1)
+        .max_by_key(|layout| layout.fit);
     let own = &layouts[layouts.len() - 1];
     let layout = best.filter(|best| best.fit >= own.fit).unwrap_or(own);
 
     let mut records = records(text, layout.separator).skip(layout.titles);
-    let Some(header) = records.next() else { return Ok(()) };
+    let Some(header) = records.next() else {
+        return Ok(());
+    };
     let sheet = Sheet::new(header, file)?;
     for record in records.filter(|record| record.cells != sheet.header.cells) {
         let place = Place::line(file, record.line);
@@ -122,11 +164,25 @@ impl<'a> Sheet<'a> {
         let place = Place::line(file, header.line);
         check_form(&header, &place)?;
         let mut seen = BTreeSet::new();
-        if let Some(name) = header.cells.iter().map(str::trim).find(|name| !name.is_empty() && !seen.insert(*name)) {
+        if let Some(name) = header
+            .cells
+            .iter()
+            .map(str::trim)
+            .find(|name| !name.is_empty() && !seen.insert(*name))
+        {
             let help = "give each column its own name, in a header row above the data";
-            return Err(Defect::new(&place, format!("the header has two columns named {}", quoted(name)), help));
+            return Err(Defect::new(
+                &place,
+                format!("the header has two columns named {}", quoted(name)),
+                help,
+            ));
         }
-        let padded = header.cells.len() > 1 && header.cells.iter().skip(1).all(|name| name.starts_with(' '));
+        let padded = header.cells.len() > 1
+            && header
+                .cells
+                .iter()
+                .skip(1)
+                .all(|name| name.starts_with(' '));
         Ok(Self { header, padded })
     }
 
@@ -148,7 +204,10 @@ impl<'a> Sheet<'a> {
                 // Data frames write their row numbers in a first column with no name.
                 "" if cell.trim().is_empty() || (index == 0 && cell.parse::<u64>().is_ok()) => {}
                 "" => return uneven("has a cell with no column in"),
-                name => drop(row.insert(name.into(), if self.padded { cell.trim() } else { cell }.into())),
+                name => drop(row.insert(
+                    name.into(),
+                    if self.padded { cell.trim() } else { cell }.into(),
+                )),
             }
         }
         Ok(row.into())
@@ -157,9 +216,12 @@ impl<'a> Sheet<'a> {
 
 fn check_form(record: &Record, place: &Place) -> Result<(), Defect> {
     if !record.is_well_quoted() {
-        let help =
-            "a cell that starts with a quote must end with one, and quotes within it are doubled: \"a \"\"b\"\"\"";
-        return Err(Defect::new(place, "a quote in this row is not closed at the end of its cell", help));
+        let help = "a cell that starts with a quote must end with one, and quotes within it are doubled: \"a \"\"b\"\"\"";
+        return Err(Defect::new(
+            place,
+            "a quote in this row is not closed at the end of its cell",
+            help,
+        ));
     }
     if record.cells.as_slice().len() as u64 > ROW_LIMIT {
         return Err(text::too_large(place, "the row", ROW_LIMIT));

@@ -23,7 +23,11 @@ pub const ROW_LIMIT: u64 = 16 << 20;
 pub fn regular(path: &Path) -> io::Result<File> {
     let kind = path.metadata()?.file_type();
     if !kind.is_file() {
-        return Err(io::Error::other(if kind.is_dir() { "it is a folder" } else { "it is not a regular file" }));
+        return Err(io::Error::other(if kind.is_dir() {
+            "it is a folder"
+        } else {
+            "it is not a regular file"
+        }));
     }
     File::open(path)
 }
@@ -31,10 +35,18 @@ pub fn regular(path: &Path) -> io::Result<File> {
 /// The file as UTF-8, which is still to be validated.
 pub fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
     let mut bytes: Box<dyn Read> = Box::new(regular(path)?);
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+    if path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+    {
         bytes = Box::new(flate2::read::MultiGzDecoder::new(bytes));
     }
-    Ok(Box::new(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))))
+    Ok(Box::new(BufReader::new(
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes),
+    )))
 }
 
 /// All of a file's text, with its line endings as they are.
@@ -54,10 +66,15 @@ pub fn validate(bytes: Vec<u8>, file: &Arc<str>, first: usize) -> Result<String,
     let refuse = |before: &[u8]| {
         let place = Place::line(file, first + count_lines(before));
         let help = "save it as UTF-8 (\"CSV UTF-8\" in a spreadsheet); a gzipped file's name must end in .gz";
-        Defect::new(&place, "the file's encoding is neither UTF-8 nor UTF-16 with a byte-order mark", help)
+        Defect::new(
+            &place,
+            "the file's encoding is neither UTF-8 nor UTF-16 with a byte-order mark",
+            help,
+        )
     };
     let text = String::from_utf8(bytes);
-    let text = text.map_err(|error| refuse(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
+    let text =
+        text.map_err(|error| refuse(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
     match text.find('\0') {
         Some(offset) => Err(refuse(&text.as_bytes()[..offset])),
         None => Ok(text),
@@ -79,15 +96,24 @@ pub fn count_lines(bytes: &[u8]) -> usize {
 
 pub fn unreadable(place: &Place, error: &io::Error) -> Defect {
     let help = "check that the file is there, whole and readable, and that only a gzipped file's name ends in .gz";
-    Defect::new(place, format!("cannot read `{}`: {error}", place.file), help)
+    Defect::new(
+        place,
+        format!("cannot read `{}`: {error}", place.file),
+        help,
+    )
 }
 
 pub fn too_large(place: &Place, what: &str, limit: u64) -> Defect {
     let message = format!("{what} is larger than the limit of {} MiB", limit >> 20);
-    Defect::new(place, message, "split it up: cases can go in several case files, and long inputs in a case's `files`")
+    Defect::new(
+        place,
+        message,
+        "split it up: cases can go in several case files, and long inputs in a case's `files`",
+    )
 }
 
 pub fn too_deep(place: &Place) -> Defect {
-    let message = format!("lists and tables are nested deeper than the limit of {DEPTH_LIMIT} levels");
+    let message =
+        format!("lists and tables are nested deeper than the limit of {DEPTH_LIMIT} levels");
     Defect::new(place, message, "flatten the value, or give it as a string")
 }

@@ -33,17 +33,35 @@ pub struct Focus {
 
 /// `None` if the run has nothing that `focus` names.
 pub fn explain(report: &Report, ledger: &Ledger, focus: &Focus, colour: bool) -> Option<String> {
-    let named = |wanted: &Option<String>, name: &String| wanted.as_ref().is_none_or(|wanted| wanted == name);
+    let named = |wanted: &Option<String>, name: &String| {
+        wanted.as_ref().is_none_or(|wanted| wanted == name)
+    };
     let mut suites: Vec<_> = report.result.suites.iter().enumerate().collect();
-    suites.retain(|(_, suite)| named(&focus.suite, &suite.id) && named(&focus.runner, &suite.runner.name));
+    suites.retain(|(_, suite)| {
+        named(&focus.suite, &suite.id) && named(&focus.runner, &suite.runner.name)
+    });
     suites.sort_by_key(|(_, suite)| std::cmp::Reverse(suite.verdict));
-    let quoted = if focus.case.is_some() { QUOTED.1 } else { QUOTED.0 };
-    let mut page = Page { report, ledger, screen: Screen::new(colour), quoted };
+    let quoted = if focus.case.is_some() {
+        QUOTED.1
+    } else {
+        QUOTED.0
+    };
+    let mut page = Page {
+        report,
+        ledger,
+        screen: Screen::new(colour),
+        quoted,
+    };
     if let Some(id) = &focus.case {
-        let cases = suites
-            .iter()
-            .filter_map(|(index, suite)| Some((*index, *suite, suite.cases.iter().find(|case| case.id == *id)?)));
-        let (index, suite, case) = cases.min_by_key(|(_, suite, case)| case.passed == suite.repetitions)?;
+        let cases = suites.iter().filter_map(|(index, suite)| {
+            Some((
+                *index,
+                *suite,
+                suite.cases.iter().find(|case| case.id == *id)?,
+            ))
+        });
+        let (index, suite, case) =
+            cases.min_by_key(|(_, suite, case)| case.passed == suite.repetitions)?;
         if case.passed == suite.repetitions {
             page.sound(suite, format!("case `{id}` passed every trial"));
             page.case(&ledger.sheets[index], case);
@@ -51,10 +69,15 @@ pub fn explain(report: &Report, ledger: &Ledger, focus: &Focus, colour: bool) ->
             page.gap(&report.case_gap(index, case));
         }
     } else if let Some(id) = &focus.probe {
-        let probes = suites
-            .iter()
-            .filter_map(|(index, suite)| Some((*index, *suite, suite.probes.iter().find(|probe| probe.id == *id)?)));
-        let (index, suite, probe) = probes.min_by_key(|(.., probe)| probe.state == ProbeState::Caught)?;
+        let probes = suites.iter().filter_map(|(index, suite)| {
+            Some((
+                *index,
+                *suite,
+                suite.probes.iter().find(|probe| probe.id == *id)?,
+            ))
+        });
+        let (index, suite, probe) =
+            probes.min_by_key(|(.., probe)| probe.state == ProbeState::Caught)?;
         if probe.state == ProbeState::Caught {
             page.sound(suite, format!("probe `{id}` was caught"));
             page.probe(&ledger.sheets[index], probe);
@@ -67,7 +90,11 @@ pub fn explain(report: &Report, ledger: &Ledger, focus: &Focus, colour: bool) ->
             return None;
         }
         let deciding = report.gap().filter(|_| !narrowed);
-        match deciding.or_else(|| suites.iter().find_map(|(index, _)| report.suite_gap(*index))) {
+        match deciding.or_else(|| {
+            suites
+                .iter()
+                .find_map(|(index, _)| report.suite_gap(*index))
+        }) {
             Some(gap) => page.gap(&gap),
             None => page.screen.line(format!(
                 "run {} has no gap to explain: no trial failed, and no planted defect was missed",
@@ -89,7 +116,8 @@ struct Page<'a> {
 impl<'a> Page<'a> {
     fn field(&mut self, label: &str, text: &str) {
         let label = self.screen.paint(Style::new().dim(), format!("{label:12}"));
-        self.screen.line(format!("{label} {}", brief(text, 4 * WIDTH)));
+        self.screen
+            .line(format!("{label} {}", brief(text, 4 * WIDTH)));
     }
 
     fn sound(&mut self, suite: &SuiteResult, finding: String) {
@@ -108,15 +136,26 @@ impl<'a> Page<'a> {
             Kind::Environment => Verdict::Inconclusive,
         };
         let advice = self.screen.paint(terminal::style(like), gap.advice());
-        self.screen.line(format!("{advice}: {}\n", brief(&gap.finding, 4 * WIDTH)));
+        self.screen
+            .line(format!("{advice}: {}\n", brief(&gap.finding, 4 * WIDTH)));
         self.field("run", self.report.result.run.as_deref().unwrap_or_default());
         if let Some(index) = gap.suite {
-            let (suite, sheet) = (&self.report.result.suites[index], &self.ledger.sheets[index]);
+            let (suite, sheet) = (
+                &self.report.result.suites[index],
+                &self.ledger.sheets[index],
+            );
             self.field(
                 "suite",
-                &format!("{} on {}: {} ({})", suite.id, suite.runner.name, suite.verdict, sheet.contract.place.file),
+                &format!(
+                    "{} on {}: {} ({})",
+                    suite.id, suite.runner.name, suite.verdict, sheet.contract.place.file
+                ),
             );
-            if let Some(reason) = suite.reasons.first().filter(|reason| !reason.message.contains(&gap.finding)) {
+            if let Some(reason) = suite
+                .reasons
+                .first()
+                .filter(|reason| !reason.message.contains(&gap.finding))
+            {
                 self.field("because", &reason.message);
             }
             match (gap.case, gap.probe) {
@@ -131,26 +170,39 @@ impl<'a> Page<'a> {
     }
 
     fn requirements(&mut self, sheet: &Sheet, covers: &[String]) {
-        for (id, statement) in covers.iter().filter_map(|id| sheet.contract.requirements.get_key_value(id)) {
+        for (id, statement) in covers
+            .iter()
+            .filter_map(|id| sheet.contract.requirements.get_key_value(id))
+        {
             self.field("requirement", &format!("{id}: {statement}"));
         }
     }
 
     /// Where no one case or probe is to blame.
     fn suite(&mut self, sheet: &'a Sheet<'a>, suite: &SuiteResult) {
-        for place in suite.calibration.iter().flat_map(|found| &found.disagreements).take(LISTED) {
+        for place in suite
+            .calibration
+            .iter()
+            .flat_map(|found| &found.disagreements)
+            .take(LISTED)
+        {
             self.field("disagrees", &format!("with the example at {place}"));
         }
         if suite.target == Standing::DoesNotMeet {
             remarks::gated_measures(suite).for_each(|measure| self.field("measure", &measure));
             let key = sheet.book().entries().find_map(|(key, entry)| {
-                let wrong = key.arm == Arm::Clean && sheet.scorer.goes_wrong(&entry.scored) == Some(true);
+                let wrong =
+                    key.arm == Arm::Clean && sheet.scorer.goes_wrong(&entry.scored) == Some(true);
                 (wrong && self.report.is_open(sheet, key)).then_some(key)
             });
             if let Some(key) = key {
                 self.field(
                     "for instance",
-                    &format!("case {} ({})", sheet.case(key.case).id, sheet.case(key.case).place),
+                    &format!(
+                        "case {} ({})",
+                        sheet.case(key.case).id,
+                        sheet.case(key.case).place
+                    ),
                 );
                 self.trial(sheet, key);
             }
@@ -158,17 +210,30 @@ impl<'a> Page<'a> {
     }
 
     fn case(&mut self, sheet: &'a Sheet<'a>, case: &CaseResult) {
-        let Some(index) = sheet.case_index(&case.id) else { return };
-        let telling = |key: &TrialKey| match sheet.book().get(*key).map(|entry| &entry.scored.outcome) {
-            Some(Outcome::Failed(_)) => 0,
-            Some(Outcome::Fault(_)) => 1,
-            Some(Outcome::Passed) => 2,
-            None => 3,
+        let Some(index) = sheet.case_index(&case.id) else {
+            return;
         };
-        match sheet.repeated(Arm::Clean, index).min_by_key(telling).filter(|key| self.report.is_open(sheet, *key)) {
-            None => self.field("case", &format!("{} is held out; --reveal opens it", case.id)),
+        let telling =
+            |key: &TrialKey| match sheet.book().get(*key).map(|entry| &entry.scored.outcome) {
+                Some(Outcome::Failed(_)) => 0,
+                Some(Outcome::Fault(_)) => 1,
+                Some(Outcome::Passed) => 2,
+                None => 3,
+            };
+        match sheet
+            .repeated(Arm::Clean, index)
+            .min_by_key(telling)
+            .filter(|key| self.report.is_open(sheet, *key))
+        {
+            None => self.field(
+                "case",
+                &format!("{} is held out; --reveal opens it", case.id),
+            ),
             Some(key) => {
-                self.field("case", &format!("{} ({})", case.id, sheet.case(index).place));
+                self.field(
+                    "case",
+                    &format!("{} ({})", case.id, sheet.case(index).place),
+                );
                 self.requirements(sheet, &sheet.case(index).covers);
                 self.trial(sheet, key);
             }
@@ -176,30 +241,66 @@ impl<'a> Page<'a> {
     }
 
     fn probe(&mut self, sheet: &'a Sheet<'a>, probe: &ProbeResult) {
-        let Some((index, place)) = sheet.probe_index(&probe.id).zip(probe.detail.place.as_ref()) else {
-            return self.field("probe", &format!("{} is held out; --reveal opens it", probe.id));
+        let Some((index, place)) = sheet
+            .probe_index(&probe.id)
+            .zip(probe.detail.place.as_ref())
+        else {
+            return self.field(
+                "probe",
+                &format!("{} is held out; --reveal opens it", probe.id),
+            );
         };
         let declared = sheet.probe(index);
-        self.field("probe", &format!("{} [{}] ({place})", probe.id, probe.class));
+        self.field(
+            "probe",
+            &format!("{} [{}] ({place})", probe.id, probe.class),
+        );
         self.requirements(sheet, &declared.covers);
         self.field("tried on", &count(probe.detail.tried.len(), "case"));
         self.quote(&transcript::planted(&declared.way, probe.detail.line));
         if let Some(answers) = &probe.detail.answers {
             let title = format!("{}, clean (-) and with the defect (+)", answers.part);
-            self.quote(&transcript::contrast(title, &answers.clean, &answers.edited));
+            self.quote(&transcript::contrast(
+                title,
+                &answers.clean,
+                &answers.edited,
+            ));
         }
-        if let Some(case) = probe.detail.witness.as_deref().and_then(|id| sheet.case_index(id)) {
+        if let Some(case) = probe
+            .detail
+            .witness
+            .as_deref()
+            .and_then(|id| sheet.case_index(id))
+        {
             self.screen.line("");
-            self.field("witness", &format!("{} ({})", sheet.case(case).id, sheet.case(case).place));
-            self.trial(sheet, TrialKey { arm: Arm::Edited(index), case, repetition: 1 });
+            self.field(
+                "witness",
+                &format!("{} ({})", sheet.case(case).id, sheet.case(case).place),
+            );
+            self.trial(
+                sheet,
+                TrialKey {
+                    arm: Arm::Edited(index),
+                    case,
+                    repetition: 1,
+                },
+            );
         }
     }
 
     fn trial(&mut self, sheet: &'a Sheet<'a>, key: TrialKey) {
-        let Some(trial) = self.ledger.transcript(sheet, key).filter(|_| self.report.is_open(sheet, key)) else {
+        let Some(trial) = self
+            .ledger
+            .transcript(sheet, key)
+            .filter(|_| self.report.is_open(sheet, key))
+        else {
             return;
         };
-        let failed: Vec<_> = trial.checks.iter().filter(|check| check.gate && !check.passed).collect();
+        let failed: Vec<_> = trial
+            .checks
+            .iter()
+            .filter(|check| check.gate && !check.passed)
+            .collect();
         let checks = match &trial.outcome {
             Outcome::Passed => trial.checks.iter().collect(),
             Outcome::Failed(check) if failed.is_empty() => vec![&**check],
@@ -211,30 +312,52 @@ impl<'a> Page<'a> {
         };
         for check in checks.iter().take(LISTED) {
             self.field(
-                if check.passed { "oracle held" } else { "oracle" },
+                if check.passed {
+                    "oracle held"
+                } else {
+                    "oracle"
+                },
                 &format!("{} ({})", remarks::wanted(check), check.place),
             );
             self.field("saw", &check.saw);
         }
         if checks.len() > LISTED {
-            self.field("", &format!("and {}", count(checks.len() - LISTED, "more oracle")));
+            self.field(
+                "",
+                &format!("and {}", count(checks.len() - LISTED, "more oracle")),
+            );
         }
-        transcript::parts(&trial, self.quoted).iter().for_each(|part| self.quote(part));
+        transcript::parts(&trial, self.quoted)
+            .iter()
+            .for_each(|part| self.quote(part));
     }
 
     /// The margin keeps a target's line from passing for one of ours, or for a CI command.
     fn quote(&mut self, part: &Part) {
-        self.screen.line(format!("\n  {}", self.screen.paint(Style::new().bold(), inert(&part.title))));
+        self.screen.line(format!(
+            "\n  {}",
+            self.screen.paint(Style::new().bold(), inert(&part.title))
+        ));
         let margin = self.screen.paint(Style::new().dim(), "│");
-        for line in part.text.lines().chain(part.text.is_empty().then_some("(empty)")) {
-            let (style, line) = match line.split_at_checked(1).filter(|_| part.kind == transcript::Kind::Diff) {
+        for line in part
+            .text
+            .lines()
+            .chain(part.text.is_empty().then_some("(empty)"))
+        {
+            let (style, line) = match line
+                .split_at_checked(1)
+                .filter(|_| part.kind == transcript::Kind::Diff)
+            {
                 Some(("+", rest)) => (Style::new().green(), format!("+ {rest}")),
                 Some(("-", rest)) => (Style::new().red(), format!("- {rest}")),
                 Some((" ", rest)) => (Style::new(), format!("  {rest}")),
                 Some(_) => (Style::new().dim(), line.into()),
                 None => (Style::new(), line.into()),
             };
-            self.screen.line(format!("  {margin} {}", self.screen.paint(style, inert(&line.replace('\t', "    ")))));
+            self.screen.line(format!(
+                "  {margin} {}",
+                self.screen.paint(style, inert(&line.replace('\t', "    ")))
+            ));
         }
     }
 }

@@ -13,7 +13,9 @@ use crate::{
     score::Standing,
     stage::{
         Purpose,
-        result::{CaseResult, Decision, Mode, ProbeResult, ProbeState, SuiteResult, Unqualified, Verdict},
+        result::{
+            CaseResult, Decision, Mode, ProbeResult, ProbeState, SuiteResult, Unqualified, Verdict,
+        },
     },
 };
 
@@ -41,8 +43,21 @@ pub struct Gap<'a> {
 }
 
 impl Gap<'_> {
-    fn new(kind: Kind, finding: impl Into<String>, repair: impl Into<String>, rerun: String) -> Self {
-        Self { kind, finding: finding.into(), repair: repair.into(), rerun, suite: None, case: None, probe: None }
+    fn new(
+        kind: Kind,
+        finding: impl Into<String>,
+        repair: impl Into<String>,
+        rerun: String,
+    ) -> Self {
+        Self {
+            kind,
+            finding: finding.into(),
+            repair: repair.into(),
+            rerun,
+            suite: None,
+            case: None,
+            probe: None,
+        }
     }
 
     pub fn advice(&self) -> &'static str {
@@ -66,24 +81,54 @@ impl<'a> Report<'a> {
             let (kind, repair) = match result.verdict {
                 Verdict::Defective => (Kind::Evaluation, "mend each authoring defect"),
                 Verdict::Invalid => (Kind::Environment, "restore the evidence, or measure again"),
-                _ => (Kind::Environment, "remove the cause, which kept the command from finishing"),
+                _ => (
+                    Kind::Environment,
+                    "remove the cause, which kept the command from finishing",
+                ),
             };
-            let rerun = command(if kind == Kind::Evaluation { "check" } else { "run" });
-            return Some(Gap::new(kind, &problem.message, problem.help.as_deref().unwrap_or(repair), rerun));
+            let rerun = command(if kind == Kind::Evaluation {
+                "check"
+            } else {
+                "run"
+            });
+            return Some(Gap::new(
+                kind,
+                &problem.message,
+                problem.help.as_deref().unwrap_or(repair),
+                rerun,
+            ));
         }
         if result.verdict == Verdict::Interrupted {
             let repair = "finished trials are kept, so go on from there";
-            return Some(Gap::new(Kind::Environment, "the run was interrupted", repair, self.resume()));
+            return Some(Gap::new(
+                Kind::Environment,
+                "the run was interrupted",
+                repair,
+                self.resume(),
+            ));
         }
         let replayed = || {
-            let mut replays = result.skipped.iter().filter_map(|skipped| Some((skipped, skipped.replay.as_ref()?)));
+            let mut replays = result
+                .skipped
+                .iter()
+                .filter_map(|skipped| Some((skipped, skipped.replay.as_ref()?)));
             let (skipped, replay) = replays.find(|(_, replay)| replay.verdict == result.verdict)?;
             let finding = format!("`{}`: {}", skipped.suite, replay.message);
             let repair = "undo the change to its oracles or baseline, or measure it again and `trialrun accept`";
-            Some(Gap::new(Kind::Evaluation, finding, repair, command(&format!("run {}", word(&skipped.suite)))))
+            Some(Gap::new(
+                Kind::Evaluation,
+                finding,
+                repair,
+                command(&format!("run {}", word(&skipped.suite))),
+            ))
         };
-        let deciding = result.suites.iter().position(|suite| suite.verdict == result.verdict);
-        deciding.and_then(|index| self.suite_gap(index)).or_else(replayed)
+        let deciding = result
+            .suites
+            .iter()
+            .position(|suite| suite.verdict == result.verdict);
+        deciding
+            .and_then(|index| self.suite_gap(index))
+            .or_else(replayed)
     }
 
     /// What decided the suite's verdict; in one that passed, what its thresholds and floors let through.
@@ -95,14 +140,27 @@ impl<'a> Report<'a> {
             ..Gap::new(kind, finding, repair, self.rerun(suite, String::new()))
         };
         let failing = || {
-            let case = suite.cases.iter().filter(|case| case.failed > 0).min_by_key(|case| (case.waived, case.passed));
+            let case = suite
+                .cases
+                .iter()
+                .filter(|case| case.failed > 0)
+                .min_by_key(|case| (case.waived, case.passed));
             case.map(|case| self.case_gap(index, case))
         };
         let loose = |gates: &dyn Fn(&ProbeResult) -> bool| {
-            let probes = suite.probes.iter().filter(|probe| probe.state != ProbeState::Caught && gates(probe));
-            let rank =
-                |probe: &&ProbeResult| (probe.state == ProbeState::Unmeasured, probe.state != ProbeState::Missed);
-            probes.min_by_key(rank).map(|probe| self.probe_gap(index, probe))
+            let probes = suite
+                .probes
+                .iter()
+                .filter(|probe| probe.state != ProbeState::Caught && gates(probe));
+            let rank = |probe: &&ProbeResult| {
+                (
+                    probe.state == ProbeState::Unmeasured,
+                    probe.state != ProbeState::Missed,
+                )
+            };
+            probes
+                .min_by_key(rank)
+                .map(|probe| self.probe_gap(index, probe))
         };
         let hollow = hollow_answer(suite);
         Some(match suite.verdict {
@@ -175,17 +233,34 @@ impl<'a> Report<'a> {
                     oracle => format!("change the target so that `{oracle}` {}", check.expected),
                 },
             ),
-            (None, _) if case.failed > 0 => {
-                (Kind::Target, failed, "it is held out: improve the target on the development cases".into())
-            }
-            (None, Some(fault)) => (Kind::Environment, format!("case `{id}` had a {fault}"), fault_repair(fault)),
+            (None, _) if case.failed > 0 => (
+                Kind::Target,
+                failed,
+                "it is held out: improve the target on the development cases".into(),
+            ),
+            (None, Some(fault)) => (
+                Kind::Environment,
+                format!("case `{id}` had a {fault}"),
+                fault_repair(fault),
+            ),
             (None, None) => {
-                let finding = format!("case `{id}` went unmeasured in {} of {of} trials", case.faults + case.skipped);
-                (Kind::Environment, finding, "measure the trials that are missing".into())
+                let finding = format!(
+                    "case `{id}` went unmeasured in {} of {of} trials",
+                    case.faults + case.skipped
+                );
+                (
+                    Kind::Environment,
+                    finding,
+                    "measure the trials that are missing".into(),
+                )
             }
         };
         let rerun = self.rerun(suite, selecting("case", id, case.split));
-        Gap { suite: Some(index), case: Some(case), ..Gap::new(kind, finding, repair, rerun) }
+        Gap {
+            suite: Some(index),
+            case: Some(case),
+            ..Gap::new(kind, finding, repair, rerun)
+        }
     }
 
     /// For a probe that was not caught.
@@ -194,41 +269,69 @@ impl<'a> Report<'a> {
         let witness = probe.detail.witness.as_deref().unwrap_or_default();
         let file = probe.detail.file.as_deref().unwrap_or("the file");
         let (kind, repair) = match (probe.state, probe.reason, &probe.detail.answers) {
-            (ProbeState::Unmeasured, ..) => {
-                (Kind::Environment, suite.first_fault.as_ref().map_or("measure it again".into(), fault_repair))
-            }
+            (ProbeState::Unmeasured, ..) => (
+                Kind::Environment,
+                suite
+                    .first_fault
+                    .as_ref()
+                    .map_or("measure it again".into(), fault_repair),
+            ),
             _ if is_blocked(suite, probe) => (Kind::Target, "make its cases pass first".into()),
-            _ if probe.detail.message.is_none() => {
-                (Kind::Evaluation, "it is held out: strengthen the oracles against defects of its class".into())
-            }
+            _ if probe.detail.message.is_none() => (
+                Kind::Evaluation,
+                "it is held out: strengthen the oracles against defects of its class".into(),
+            ),
             (_, Some(Unqualified::Unread), _) => (
                 Kind::Evaluation,
-                format!("add a case that makes the target read {file}, or plant the defect in a file that it uses"),
+                format!(
+                    "add a case that makes the target read {file}, or plant the defect in a file that it uses"
+                ),
             ),
-            (_, Some(Unqualified::NoEffect), _) => {
-                (Kind::Evaluation, "add a case whose right answer depends on what the probe changes".into())
-            }
-            (_, Some(Unqualified::CleanFails), _) => {
-                (Kind::Evaluation, "give the probe a case that passes without the defect".into())
-            }
-            _ if probe.detail.went_wrong.is_some() => {
-                (Kind::Evaluation, format!("`{witness}` shows the defect only at times: add a case that always does"))
-            }
+            (_, Some(Unqualified::NoEffect), _) => (
+                Kind::Evaluation,
+                "add a case whose right answer depends on what the probe changes".into(),
+            ),
+            (_, Some(Unqualified::CleanFails), _) => (
+                Kind::Evaluation,
+                "give the probe a case that passes without the defect".into(),
+            ),
+            _ if probe.detail.went_wrong.is_some() => (
+                Kind::Evaluation,
+                format!("`{witness}` shows the defect only at times: add a case that always does"),
+            ),
             (.., Some(answers)) => (
                 Kind::Evaluation,
-                format!("add an oracle on `{}` to case `{witness}` that only the clean answer meets", answers.part),
+                format!(
+                    "add an oracle on `{}` to case `{witness}` that only the clean answer meets",
+                    answers.part
+                ),
             ),
-            _ => (Kind::Evaluation, format!("add an oracle to case `{witness}` that only the clean answer meets")),
+            _ => (
+                Kind::Evaluation,
+                format!("add an oracle to case `{witness}` that only the clean answer meets"),
+            ),
         };
-        let message = probe.detail.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+        let message = probe
+            .detail
+            .message
+            .as_ref()
+            .map(|message| format!(": {message}"))
+            .unwrap_or_default();
         let finding = format!("probe `{}` is {}{message}", probe.id, probe.state);
         let rerun = self.rerun(suite, selecting("probe", &probe.id, probe.split));
-        Gap { suite: Some(index), probe: Some(probe), ..Gap::new(kind, finding, repair, rerun) }
+        Gap {
+            suite: Some(index),
+            probe: Some(probe),
+            ..Gap::new(kind, finding, repair, rerun)
+        }
     }
 
     fn rerun(&self, suite: &SuiteResult, selection: String) -> String {
-        let runner =
-            if self.has_rivals(suite) { format!(" --runner={}", word(&suite.runner.name)) } else { String::new() };
+        let runner = if self.has_rivals(suite) {
+            format!(" --runner={}", word(&suite.runner.name))
+        } else {
+            String::new()
+        };
         let command = match self.result.purpose {
             _ if self.only_checked() => "check".into(),
             Purpose::Manual => "import".into(),
@@ -242,7 +345,11 @@ impl<'a> Report<'a> {
 
     /// With no run named, `--resume` takes only one that `run` made.
     fn resume(&self) -> String {
-        let run = self.result.run.as_ref().filter(|_| !self.result.purpose.is_plain());
+        let run = self
+            .result
+            .run
+            .as_ref()
+            .filter(|_| !self.result.purpose.is_plain());
         format!(
             "trialrun run --resume{}{}",
             run.map(|run| format!(" {}", word(run))).unwrap_or_default(),
@@ -253,19 +360,37 @@ impl<'a> Report<'a> {
 
 /// Whether a probe that was not caught counts against the suite.
 pub fn gates(suite: &SuiteResult, probe: &ProbeResult) -> bool {
-    let short = |class| suite.strength.get(class).is_some_and(|strength| strength.decision == Decision::DoesNotMeet);
+    let short = |class| {
+        suite
+            .strength
+            .get(class)
+            .is_some_and(|strength| strength.decision == Decision::DoesNotMeet)
+    };
     !probe.waived && (probe.class == ProbeClass::Canary || short(&probe.class))
 }
 
 fn selecting(flag: &str, id: &str, split: Split) -> String {
-    format!(" --{flag}={}{}", word(id), if split == Split::HeldOut { " --split held-out" } else { "" })
+    format!(
+        " --{flag}={}{}",
+        word(id),
+        if split == Split::HeldOut {
+            " --split held-out"
+        } else {
+            ""
+        }
+    )
 }
 
 fn fault_repair(fault: &Fault) -> String {
     if let Some(denial) = fault.denied.first() {
         return denial.to_string();
     }
-    let or_own = |repair| format!("{repair}; if this is the target's own doing, add \"{}\" to `fail_on`", fault.class);
+    let or_own = |repair| {
+        format!(
+            "{repair}; if this is the target's own doing, add \"{}\" to `fail_on`",
+            fault.class
+        )
+    };
     match fault.class {
         FaultClass::Launch => {
             "install what the runner needs, or mend its `command`; `trialrun doctor` checks this host".into()

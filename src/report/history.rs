@@ -27,7 +27,13 @@ pub fn outcome(verdict: Verdict) -> &'static str {
 }
 
 pub fn headline(pair: &Pair) -> String {
-    let Pair { lost, gained, p, p_worse, .. } = pair;
+    let Pair {
+        lost,
+        gained,
+        p,
+        p_worse,
+        ..
+    } = pair;
     let test = match (lost + gained, pair.live) {
         (0, _) => String::new(),
         (_, true) => format!(", p = {p:.6} two-sided, {p_worse:.6} for worse"),
@@ -35,16 +41,32 @@ pub fn headline(pair: &Pair) -> String {
         (..6, false) => String::new(),
         (_, false) => format!(", p = {p:.6}"),
     };
-    format!("{}: {lost} lost, {gained} gained of {}{test}", outcome(pair.verdict), count(pair.paired, "case"))
+    format!(
+        "{}: {lost} lost, {gained} gained of {}{test}",
+        outcome(pair.verdict),
+        count(pair.paired, "case")
+    )
 }
 
 pub(super) fn is_unchanged(pair: &Pair) -> bool {
-    pair.verdict == Verdict::Pass && pair.changes.is_empty() && pair.notes.is_empty() && pair.removed.is_empty()
+    pair.verdict == Verdict::Pass
+        && pair.changes.is_empty()
+        && pair.notes.is_empty()
+        && pair.removed.is_empty()
 }
 
 fn list(label: &str, items: &[String]) -> Option<String> {
-    let more = items.len().checked_sub(LISTED + 1).map(|more| format!(" and {} more", more + 1)).unwrap_or_default();
-    (!items.is_empty()).then(|| format!("{label}: {}{more}", items[..items.len().min(LISTED)].join(", ")))
+    let more = items
+        .len()
+        .checked_sub(LISTED + 1)
+        .map(|more| format!(" and {} more", more + 1))
+        .unwrap_or_default();
+    (!items.is_empty()).then(|| {
+        format!(
+            "{label}: {}{more}",
+            items[..items.len().min(LISTED)].join(", ")
+        )
+    })
 }
 
 /// What changed in one suite, a line each, not yet made inert.
@@ -52,20 +74,33 @@ pub fn details(pair: &Pair) -> Vec<String> {
     let changed = |lost: bool| {
         let changes = pair.changes.iter().filter(|change| change.lost == lost);
         changes
-            .map(|c| format!("{} ({}/{} to {}/{})", c.case, c.before[0], c.before[1], c.after[0], c.after[1]))
+            .map(|c| {
+                format!(
+                    "{} ({}/{} to {}/{})",
+                    c.case, c.before[0], c.before[1], c.after[0], c.after[1]
+                )
+            })
             .collect::<Vec<_>>()
     };
-    [list("lost", &changed(true)), list("gained", &changed(false))]
-        .into_iter()
-        .flatten()
-        .chain(beyond_cases(pair))
-        .collect()
+    [
+        list("lost", &changed(true)),
+        list("gained", &changed(false)),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(beyond_cases(pair))
+    .collect()
 }
 
 /// As [`details`], without the lost and gained cases.
 pub(super) fn beyond_cases(pair: &Pair) -> Vec<String> {
-    let moved = pair.measures.iter().filter(|(_, [before, after])| before != after);
-    let moved: Vec<_> = moved.map(|(name, [before, after])| format!("{name} {before:.3} to {after:.3}")).collect();
+    let moved = pair
+        .measures
+        .iter()
+        .filter(|(_, [before, after])| before != after);
+    let moved: Vec<_> = moved
+        .map(|(name, [before, after])| format!("{name} {before:.3} to {after:.3}"))
+        .collect();
     let lists = [
         list("no longer caught", &pair.lost_catches),
         list("unmeasured", &pair.unmeasured),
@@ -75,21 +110,42 @@ pub(super) fn beyond_cases(pair: &Pair) -> Vec<String> {
         list("measures", &moved),
         list("differs in", &pair.differences),
     ];
-    let notes = pair.notes.iter().map(|note| format!("{}: {}", note.code, note.message));
+    let notes = pair
+        .notes
+        .iter()
+        .map(|note| format!("{}: {}", note.code, note.message));
     lists.into_iter().flatten().chain(notes).collect()
 }
 
 pub fn comparison(comparison: &Comparison, quiet: bool, colour: bool) -> String {
     let mut screen = Screen::new(colour);
     let mut pairs: Vec<_> = comparison.suites.iter().filter(|_| !quiet).collect();
-    pairs.sort_by_key(|pair| std::cmp::Reverse((pair.verdict, pair.notes.len(), pair.lost + pair.gained)));
+    pairs.sort_by_key(|pair| {
+        std::cmp::Reverse((pair.verdict, pair.notes.len(), pair.lost + pair.gained))
+    });
     for pair in pairs.iter().take(SUITES) {
-        screen.line(inert(&format!("{} on {}, run {} against {}", pair.id, pair.runner, pair.run, pair.against)));
-        screen.line(format!("    {}", screen.paint(style(pair.verdict), headline(pair))));
-        details(pair).iter().for_each(|line| screen.line(format!("    {}", inert(line))));
+        screen.line(inert(&format!(
+            "{} on {}, run {} against {}",
+            pair.id, pair.runner, pair.run, pair.against
+        )));
+        screen.line(format!(
+            "    {}",
+            screen.paint(style(pair.verdict), headline(pair))
+        ));
+        details(pair)
+            .iter()
+            .for_each(|line| screen.line(format!("    {}", inert(line))));
     }
-    for alike in pairs.get(SUITES..).unwrap_or_default().chunk_by(|a, b| a.verdict == b.verdict) {
-        screen.line(format!("{}: {}", count(alike.len(), "more suite"), outcome(alike[0].verdict)));
+    for alike in pairs
+        .get(SUITES..)
+        .unwrap_or_default()
+        .chunk_by(|a, b| a.verdict == b.verdict)
+    {
+        screen.line(format!(
+            "{}: {}",
+            count(alike.len(), "more suite"),
+            outcome(alike[0].verdict)
+        ));
     }
     match comparison.unpaired.len() {
         _ if quiet => {}
@@ -99,8 +155,10 @@ pub fn comparison(comparison: &Comparison, quiet: bool, colour: bool) -> String 
             .for_each(|name| screen.line(format!("{}: nothing to compare it with", inert(name)))),
         many => screen.line(format!("{many} suites: nothing to compare them with")),
     }
-    let (gap, word) =
-        (if quiet { "" } else { "\n" }, screen.paint(style(comparison.verdict), outcome(comparison.verdict)));
+    let (gap, word) = (
+        if quiet { "" } else { "\n" },
+        screen.paint(style(comparison.verdict), outcome(comparison.verdict)),
+    );
     screen.line(format!("{gap}{word} (exit {})", comparison.exit));
     screen.text
 }
@@ -108,7 +166,11 @@ pub fn comparison(comparison: &Comparison, quiet: bool, colour: bool) -> String 
 pub fn trend(all: &[Series]) -> String {
     let mut out = String::new();
     for series in all {
-        let model = series.model.as_ref().map(|model| format!(" ({})", inert(model))).unwrap_or_default();
+        let model = series
+            .model
+            .as_ref()
+            .map(|model| format!(" ({})", inert(model)))
+            .unwrap_or_default();
         let apart = if series.differences.is_empty() {
             String::new()
         } else {
@@ -116,9 +178,15 @@ pub fn trend(all: &[Series]) -> String {
         };
         let _ = writeln!(out, "{} on {}{model}{apart}", series.suite, series.runner);
         for point in &series.points {
-            let commit = point.commit.as_deref().and_then(|commit| commit.get(..7)).unwrap_or("-");
-            let measures =
-                point.measures.iter().filter_map(|(name, value)| Some(format!(", {} {:.3}", inert(name), (*value)?)));
+            let commit = point
+                .commit
+                .as_deref()
+                .and_then(|commit| commit.get(..7))
+                .unwrap_or("-");
+            let measures = point
+                .measures
+                .iter()
+                .filter_map(|(name, value)| Some(format!(", {} {:.3}", inert(name), (*value)?)));
             let _ = writeln!(
                 out,
                 "    {}  {commit:7}  {:12}  {}/{} cases, {}/{} caught{}",

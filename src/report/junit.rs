@@ -30,7 +30,10 @@ impl From<Verdict> for Status {
             Verdict::Pass | Verdict::Waived | Verdict::Concerns => Self::Success,
             Verdict::Unscored => Self::Skipped,
             Verdict::Fail | Verdict::Weak => Self::Failure,
-            Verdict::Inconclusive | Verdict::Invalid | Verdict::Defective | Verdict::Interrupted => Self::Error,
+            Verdict::Inconclusive
+            | Verdict::Invalid
+            | Verdict::Defective
+            | Verdict::Interrupted => Self::Error,
         }
     }
 }
@@ -45,32 +48,69 @@ pub fn write(report: &Report, sink: &mut dyn io::Write) -> io::Result<()> {
     };
     let mut rest = Group::new("trialrun");
     for name in report.gate().iter().flat_map(|change| &change.unpaired) {
-        rest.add(name, Status::Skipped, "unpaired", vec!["there is nothing to compare it with".into()]);
+        rest.add(
+            name,
+            Status::Skipped,
+            "unpaired",
+            vec!["there is nothing to compare it with".into()],
+        );
     }
     for problem in result.problems.iter().filter(|problem| problem.blocking) {
-        let name = problem.place.as_ref().map_or("start".into(), ToString::to_string);
+        let name = problem
+            .place
+            .as_ref()
+            .map_or("start".into(), ToString::to_string);
         rest.add(
             &name,
             Status::Error,
             result.verdict,
-            [&problem.message].into_iter().chain(&problem.help).cloned().collect(),
+            [&problem.message]
+                .into_iter()
+                .chain(&problem.help)
+                .cloned()
+                .collect(),
         );
     }
     for skipped in result.skipped.iter().filter(|_| report.gate().is_none()) {
-        let verdict = skipped.replay.as_ref().map(|replay| replay.verdict).filter(|verdict| verdict.exit() != 0);
+        let verdict = skipped
+            .replay
+            .as_ref()
+            .map(|replay| replay.verdict)
+            .filter(|verdict| verdict.exit() != 0);
         let (heading, details) = remarks::skipped(skipped);
         let name = format!("{} on {}", skipped.suite, skipped.runner);
-        rest.add(&name, verdict.map_or(Status::Skipped, Status::from), "tier", [vec![heading], details].concat());
+        rest.add(
+            &name,
+            verdict.map_or(Status::Skipped, Status::from),
+            "tier",
+            [vec![heading], details].concat(),
+        );
     }
     for deferral in &result.deferred {
         let (heading, details) = remarks::deferral(deferral);
         let lines = [vec![format!("deferred {heading}")], details].concat();
-        rest.add(&format!("deferred {}", deferral_name(deferral)), Status::Skipped, "deferred", lines);
+        rest.add(
+            &format!("deferred {}", deferral_name(deferral)),
+            Status::Skipped,
+            "deferred",
+            lines,
+        );
     }
     let interrupted = result.verdict == Verdict::Interrupted;
-    if report.exit() != 0 && (interrupted || xml.failures + xml.errors + rest.0.failures + rest.0.errors == 0) {
-        let status = if matches!(report.exit(), 1 | 11) { Status::Failure } else { Status::Error };
-        rest.add("verdict", status, result.verdict, vec![format!("{} (exit {})", report.headline(), report.exit())]);
+    if report.exit() != 0
+        && (interrupted || xml.failures + xml.errors + rest.0.failures + rest.0.errors == 0)
+    {
+        let status = if matches!(report.exit(), 1 | 11) {
+            Status::Failure
+        } else {
+            Status::Error
+        };
+        rest.add(
+            "verdict",
+            status,
+            result.verdict,
+            vec![format!("{} (exit {})", report.headline(), report.exit())],
+        );
     }
     xml.add_test_suites((rest.0.tests > 0).then_some(rest.0));
     // Written to memory first, so that a closed pipe stays recognisable as that.
@@ -93,7 +133,9 @@ impl Group {
             Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
             Status::Skipped => TestCaseStatus::skipped(),
         };
-        outcome.set_message(lines.first().map_or("", String::as_str)).set_description(lines.join("\n"));
+        outcome
+            .set_message(lines.first().map_or("", String::as_str))
+            .set_description(lines.join("\n"));
         if status != Status::Skipped {
             outcome.set_type(kind.to_string());
         }
@@ -114,17 +156,30 @@ fn text(raw: &str) -> String {
 fn suite(report: &Report, suite: &SuiteResult) -> TestSuite {
     let mut group = Group::new(&report.name(suite));
     group.0.set_time(Duration::from_millis(suite.duration_ms));
-    group.0.add_properties([("runner", &*text(&suite.runner.name)), ("verdict", &*suite.verdict.to_string())]);
-    group.0.add_properties(
-        suite
-            .measures
-            .iter()
-            .filter_map(|(name, measured)| Some(quick_junit::Property::new(text(name), measured.value?.to_string()))),
-    );
-    suite.cases.iter().filter(|_| !report.only_checked()).for_each(|one| case(&mut group, suite, one));
-    suite.probes.iter().for_each(|one| probe(&mut group, suite, one));
-    let strictly =
-        report.result.exit == 11 && suite.verdict == Verdict::Concerns && report.result.verdict == suite.verdict;
+    group.0.add_properties([
+        ("runner", &*text(&suite.runner.name)),
+        ("verdict", &*suite.verdict.to_string()),
+    ]);
+    group
+        .0
+        .add_properties(suite.measures.iter().filter_map(|(name, measured)| {
+            Some(quick_junit::Property::new(
+                text(name),
+                measured.value?.to_string(),
+            ))
+        }));
+    suite
+        .cases
+        .iter()
+        .filter(|_| !report.only_checked())
+        .for_each(|one| case(&mut group, suite, one));
+    suite
+        .probes
+        .iter()
+        .for_each(|one| probe(&mut group, suite, one));
+    let strictly = report.result.exit == 11
+        && suite.verdict == Verdict::Concerns
+        && report.result.verdict == suite.verdict;
     let status = match suite.verdict {
         _ if strictly => Status::Failure,
         Verdict::Unscored if report.only_checked() => Status::Success,
@@ -140,7 +195,11 @@ fn suite(report: &Report, suite: &SuiteResult) -> TestSuite {
             "verdict",
             status,
             suite.verdict,
-            suite.reasons.iter().map(|reason| reason.message.clone()).collect(),
+            suite
+                .reasons
+                .iter()
+                .map(|reason| reason.message.clone())
+                .collect(),
         );
     }
     group.0
@@ -154,18 +213,41 @@ fn case(group: &mut Group, suite: &SuiteResult, case: &CaseResult) {
         lines
     };
     let (status, kind, lines) = match suite.target {
-        Standing::DoesNotMeet if case.failed > 0 && !case.waived => (Status::Failure, "fail".into(), failed()),
-        _ if case.faults > 0 && !case.waived => match &case.fault {
-            Some(fault) => (Status::Error, fault.class.to_string(), vec![fault.to_string()]),
-            None => (Status::Error, "fault".into(), vec!["a fault on a held-out case".into()]),
-        },
-        Standing::Meets if case.failed > 0 && !case.waived => {
-            (Status::Skipped, String::new(), ungated(", which the thresholds allow"))
+        Standing::DoesNotMeet if case.failed > 0 && !case.waived => {
+            (Status::Failure, "fail".into(), failed())
         }
-        _ if case.failed > 0 => (Status::Skipped, String::new(), ungated(", and no threshold was applied to it")),
+        _ if case.faults > 0 && !case.waived => match &case.fault {
+            Some(fault) => (
+                Status::Error,
+                fault.class.to_string(),
+                vec![fault.to_string()],
+            ),
+            None => (
+                Status::Error,
+                "fault".into(),
+                vec!["a fault on a held-out case".into()],
+            ),
+        },
+        Standing::Meets if case.failed > 0 && !case.waived => (
+            Status::Skipped,
+            String::new(),
+            ungated(", which the thresholds allow"),
+        ),
+        _ if case.failed > 0 => (
+            Status::Skipped,
+            String::new(),
+            ungated(", and no threshold was applied to it"),
+        ),
         _ if case.passed < suite.repetitions => {
             let open = suite.repetitions - case.passed;
-            (Status::Skipped, String::new(), vec![format!("{open} of {} trials were not measured", suite.repetitions)])
+            (
+                Status::Skipped,
+                String::new(),
+                vec![format!(
+                    "{open} of {} trials were not measured",
+                    suite.repetitions
+                )],
+            )
         }
         _ => (Status::Success, String::new(), Vec::new()),
     };
@@ -175,19 +257,36 @@ fn case(group: &mut Group, suite: &SuiteResult, case: &CaseResult) {
 fn probe(group: &mut Group, suite: &SuiteResult, probe: &ProbeResult) {
     let status = match probe.state {
         ProbeState::Caught => Status::Success,
-        ProbeState::Unmeasured if suite.target != Standing::Unmeasured && gap::gates(suite, probe) => Status::Error,
+        ProbeState::Unmeasured
+            if suite.target != Standing::Unmeasured && gap::gates(suite, probe) =>
+        {
+            Status::Error
+        }
         ProbeState::Unmeasured => Status::Skipped,
-        _ if gap::gates(suite, probe) && suite.verdict.exit() != 0 && !remarks::is_blocked(suite, probe) => {
+        _ if gap::gates(suite, probe)
+            && suite.verdict.exit() != 0
+            && !remarks::is_blocked(suite, probe) =>
+        {
             Status::Failure
         }
         _ => Status::Skipped,
     };
-    group.add(&format!("probe {}", probe.id), status, probe.state, remarks::loose_probe(probe));
+    group.add(
+        &format!("probe {}", probe.id),
+        status,
+        probe.state,
+        remarks::loose_probe(probe),
+    );
 }
 
 fn compared(pair: &Pair) -> TestSuite {
     let mut group = Group::new(&format!("{} on {}", pair.id, pair.runner));
     let lines = [vec![history::headline(pair)], history::details(pair)].concat();
-    group.add("comparison", pair.verdict.into(), history::outcome(pair.verdict), lines);
+    group.add(
+        "comparison",
+        pair.verdict.into(),
+        history::outcome(pair.verdict),
+        lines,
+    );
     group.0
 }

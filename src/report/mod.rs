@@ -58,29 +58,65 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn of(result: &'a RunResult) -> Self {
         let mut runners = HashMap::new();
-        result.suites.iter().for_each(|suite| *runners.entry(suite.id.as_str()).or_default() += 1);
-        let (ledger, reveal, origin, locating, flags, change, gated_on_change, pairs) = Default::default();
-        Self { result, ledger, reveal, origin, locating, flags, change, gated_on_change, pairs, runners }
+        result
+            .suites
+            .iter()
+            .for_each(|suite| *runners.entry(suite.id.as_str()).or_default() += 1);
+        let (ledger, reveal, origin, locating, flags, change, gated_on_change, pairs) =
+            Default::default();
+        Self {
+            result,
+            ledger,
+            reveal,
+            origin,
+            locating,
+            flags,
+            change,
+            gated_on_change,
+            pairs,
+            runners,
+        }
     }
 
     /// Has suggested commands name the manifest and the model, as the user did.
     pub fn asked_with(self, manifest: Option<&Path>, model: Option<&str>) -> Self {
         let flag = |name: &str, value: &str| format!(" --{name}={}", text::word(value));
-        let locating = manifest.map(|path| flag("manifest", &path.to_string_lossy())).unwrap_or_default();
+        let locating = manifest
+            .map(|path| flag("manifest", &path.to_string_lossy()))
+            .unwrap_or_default();
         let model = model.map(|model| flag("model", model)).unwrap_or_default();
-        let patch = if self.result.patched { " --patch FILE" } else { "" };
-        Self { flags: format!("{model}{patch}{locating}"), locating, ..self }
+        let patch = if self.result.patched {
+            " --patch FILE"
+        } else {
+            ""
+        };
+        Self {
+            flags: format!("{model}{patch}{locating}"),
+            locating,
+            ..self
+        }
     }
 
     /// Mentions the change from the baseline.
     pub fn beside(self, change: &'a Comparison) -> Self {
-        let pairs = change.suites.iter().map(|pair| ((&*pair.id, &*pair.runner), pair)).collect();
-        Self { change: Some(change), pairs, ..self }
+        let pairs = change
+            .suites
+            .iter()
+            .map(|pair| ((&*pair.id, &*pair.runner), pair))
+            .collect();
+        Self {
+            change: Some(change),
+            pairs,
+            ..self
+        }
     }
 
     /// As [`Report::beside`], and the change decides the exit code.
     pub fn gated_on(self, change: &'a Comparison) -> Self {
-        Self { gated_on_change: true, ..self.beside(change) }
+        Self {
+            gated_on_change: true,
+            ..self.beside(change)
+        }
     }
 
     /// The comparison, if it is what decides the exit code.
@@ -93,7 +129,9 @@ impl<'a> Report<'a> {
     }
 
     fn pair(&self, suite: &SuiteResult) -> Option<&'a Pair> {
-        self.pairs.get(&(suite.id.as_str(), suite.runner.name.as_str())).copied()
+        self.pairs
+            .get(&(suite.id.as_str(), suite.runner.name.as_str()))
+            .copied()
     }
 
     fn has_rivals(&self, suite: &SuiteResult) -> bool {
@@ -102,7 +140,11 @@ impl<'a> Report<'a> {
 
     /// With its runner, where the id alone is ambiguous.
     fn name(&self, suite: &SuiteResult) -> String {
-        if self.has_rivals(suite) { format!("{} on {}", suite.id, suite.runner.name) } else { suite.id.clone() }
+        if self.has_rivals(suite) {
+            format!("{} on {}", suite.id, suite.runner.name)
+        } else {
+            suite.id.clone()
+        }
     }
 
     fn only_checked(&self) -> bool {
@@ -110,21 +152,31 @@ impl<'a> Report<'a> {
     }
 
     fn word(&self, verdict: Verdict) -> String {
-        if verdict == Verdict::Unscored && self.only_checked() { "checked".into() } else { verdict.to_string() }
+        if verdict == Verdict::Unscored && self.only_checked() {
+            "checked".into()
+        } else {
+            verdict.to_string()
+        }
     }
 
     /// Whether the suite has anything to tell beyond its counts.
     fn is_notable(&self, suite: &SuiteResult) -> bool {
         !matches!(suite.verdict, Verdict::Pass | Verdict::Unscored)
             || suite.cases.iter().any(|case| case.failed > 0)
-            || suite.probes.iter().any(|probe| probe.state == ProbeState::Missed)
-            || self.pair(suite).is_some_and(|pair| pair.verdict != Verdict::Pass)
+            || suite
+                .probes
+                .iter()
+                .any(|probe| probe.state == ProbeState::Missed)
+            || self
+                .pair(suite)
+                .is_some_and(|pair| pair.verdict != Verdict::Pass)
     }
 
     /// The gravest first, and otherwise as the manifest has them.
     fn by_gravity(&self) -> Vec<&'a SuiteResult> {
         let mut suites: Vec<_> = self.result.suites.iter().collect();
-        suites.sort_by_cached_key(|suite| std::cmp::Reverse((self.is_notable(suite), suite.verdict)));
+        suites
+            .sort_by_cached_key(|suite| std::cmp::Reverse((self.is_notable(suite), suite.verdict)));
         suites
     }
 }

@@ -15,23 +15,42 @@ use crate::stage::{
 };
 
 fn total(ledger: &Ledger) -> Launches {
-    ledger.sheets.iter().map(Launches::of).fold(Launches::default(), |sum, one| Launches {
-        clean: sum.clean + one.clean,
-        expected: sum.expected + one.expected,
-        most: sum.most + one.most,
-    })
+    ledger
+        .sheets
+        .iter()
+        .map(Launches::of)
+        .fold(Launches::default(), |sum, one| Launches {
+            clean: sum.clean + one.clean,
+            expected: sum.expected + one.expected,
+            most: sum.most + one.most,
+        })
 }
 
 fn own_probes(sheet: &Sheet) -> usize {
-    sheet.evaluation.probes.iter().filter(|planned| sheet.plan.owns(&sheet.probe(planned.index).id)).count()
+    sheet
+        .evaluation
+        .probes
+        .iter()
+        .filter(|planned| sheet.plan.owns(&sheet.probe(planned.index).id))
+        .count()
 }
 
 pub fn text(ledger: &Ledger, graph: &Graph) -> String {
     let request = &ledger.plan.request;
-    let cost = |launches: Launches| format!("{}, at most {}", count(launches.expected, "launch"), launches.most);
+    let cost = |launches: Launches| {
+        format!(
+            "{}, at most {}",
+            count(launches.expected, "launch"),
+            launches.most
+        )
+    };
     let mut out = String::from("digest\n");
     out.extend(request.reaches(Stage::Check).then_some("check\n"));
-    for sheet in ledger.sheets.iter().filter(|_| request.reaches(Stage::Preflight)) {
+    for sheet in ledger
+        .sheets
+        .iter()
+        .filter(|_| request.reaches(Stage::Preflight))
+    {
         let evaluation = sheet.evaluation;
         let live = if evaluation.live { " (live)" } else { "" };
         let _ = writeln!(
@@ -43,23 +62,41 @@ pub fn text(ledger: &Ledger, graph: &Graph) -> String {
         );
         let stages = [
             (Stage::Preflight, String::new()),
-            (Stage::Qualify, format!(" {}", count(own_probes(sheet), "probe"))),
+            (
+                Stage::Qualify,
+                format!(" {}", count(own_probes(sheet), "probe")),
+            ),
             (
                 Stage::Trials,
-                format!(" {} x {}", count(sheet.own_cases().count(), "case"), evaluation.suite.repetitions),
+                format!(
+                    " {} x {}",
+                    count(sheet.own_cases().count(), "case"),
+                    evaluation.suite.repetitions
+                ),
             ),
             (Stage::Score, String::new()),
         ];
-        let stages =
-            stages.iter().filter(|(stage, _)| request.reaches(*stage)).map(|(stage, size)| format!("{stage}{size}"));
+        let stages = stages
+            .iter()
+            .filter(|(stage, _)| request.reaches(*stage))
+            .map(|(stage, size)| format!("{stage}{size}"));
         let _ = writeln!(out, "    {}", stages.collect::<Vec<_>>().join(" -> "));
     }
     out.extend(request.reaches(Stage::Aggregate).then_some("aggregate\n"));
     for skipped in &ledger.plan.skipped {
-        let _ = writeln!(out, "skipped {} on {}: {}", skipped.suite, skipped.runner, skipped.reason);
+        let _ = writeln!(
+            out,
+            "skipped {} on {}: {}",
+            skipped.suite, skipped.runner, skipped.reason
+        );
     }
     for deferral in &ledger.plan.deferred {
-        let _ = writeln!(out, "deferred {} (owner: {})", inert(deferral_name(deferral)), inert(&deferral.owner));
+        let _ = writeln!(
+            out,
+            "deferred {} (owner: {})",
+            inert(deferral_name(deferral)),
+            inert(&deferral.owner)
+        );
     }
     out + &format!(
         "\n{}; {}, retries and judge calls aside\n",
@@ -91,6 +128,8 @@ pub fn json(ledger: &Ledger, graph: &Graph) -> Value {
 }
 
 pub fn dot(ledger: &Ledger, graph: &Graph) -> String {
-    let labelled = graph.dag.map(|_, task| inert(&task.job.label(ledger)), |_, ()| "");
+    let labelled = graph
+        .dag
+        .map(|_, task| inert(&task.job.label(ledger)), |_, ()| "");
     Dot::with_config(&labelled, &[Config::EdgeNoLabel]).to_string()
 }

@@ -37,33 +37,59 @@ struct Tally {
 impl Progress {
     pub fn new(root: PathBuf, quiet: bool) -> Self {
         let bar = (!quiet && is_watched()).then(|| {
-            let style = ProgressStyle::with_template("{spinner} {bar:24} {wide_msg}").expect("a valid template");
+            let style = ProgressStyle::with_template("{spinner} {bar:24} {wide_msg}")
+                .expect("a valid template");
             ProgressBar::new(0).with_style(style)
         });
         let now = Instant::now();
-        let tally = Tally { began: now, shown: now, expected: 0, done: 0, failed: 0, faults: 0, cost: None };
-        Self { root, quiet, bar, tally: Mutex::new(tally) }
+        let tally = Tally {
+            began: now,
+            shown: now,
+            expected: 0,
+            done: 0,
+            failed: 0,
+            faults: 0,
+            cost: None,
+        };
+        Self {
+            root,
+            quiet,
+            bar,
+            tally: Mutex::new(tally),
+        }
     }
 
     pub fn observe(&self, event: Event) {
         let mut tally = self.tally.lock().expect("counting does not panic");
         match event {
-            Event::Warning(defect) => return self.say(&defect.render(&self.root, console::colors_enabled_stderr())),
+            Event::Warning(defect) => {
+                return self.say(&defect.render(&self.root, console::colors_enabled_stderr()));
+            }
             Event::Note(note) => return self.say(&format!("note: {}", text::inert(note))),
             Event::Planned(ledger) => {
                 for sheet in &ledger.sheets {
                     let expected = match sheet.evaluation.mode {
                         Mode::Headless => Launches::of(sheet).expected,
-                        _ => sheet.own_cases().count() * sheet.evaluation.suite.repetitions as usize,
+                        _ => {
+                            sheet.own_cases().count() * sheet.evaluation.suite.repetitions as usize
+                        }
                     };
                     tally.expected += expected.saturating_sub(sheet.book().entries().count());
                 }
                 tally.began = Instant::now();
                 // A live trial can take minutes, and a log should not be silent until the first one ends.
-                if self.bar.is_none() && !self.quiet && ledger.sheets.iter().any(|sheet| sheet.evaluation.live) {
-                    self.say(&format!("starting about {}", text::count(tally.expected, "trial")));
+                if self.bar.is_none()
+                    && !self.quiet
+                    && ledger.sheets.iter().any(|sheet| sheet.evaluation.live)
+                {
+                    self.say(&format!(
+                        "starting about {}",
+                        text::count(tally.expected, "trial")
+                    ));
                 }
-                self.bar.iter().for_each(|bar| bar.enable_steady_tick(Duration::from_millis(120)));
+                self.bar
+                    .iter()
+                    .for_each(|bar| bar.enable_steady_tick(Duration::from_millis(120)));
             }
             Event::Trial { sheet, key, .. } => {
                 match sheet.book().get(key).map(|entry| &entry.scored.outcome) {
@@ -88,7 +114,9 @@ impl Progress {
 
     pub fn say(&self, line: &str) {
         let write = || _ = writeln!(std::io::stderr(), "{line}");
-        self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
+        self.bar
+            .as_ref()
+            .map_or_else(write, |bar| bar.suspend(write));
     }
 }
 
@@ -117,7 +145,10 @@ impl Tally {
         );
         line.extend(self.cost.map(|cost| format!(", {}", text::dollars(cost))));
         if self.done > 0 && self.done < self.expected {
-            let left = self.began.elapsed().mul_f64((self.expected - self.done) as f64 / self.done as f64);
+            let left = self
+                .began
+                .elapsed()
+                .mul_f64((self.expected - self.done) as f64 / self.done as f64);
             line += &format!(", about {} left", text::duration(left.as_millis() as u64));
         }
         line

@@ -41,24 +41,52 @@ impl Report<'_> {
         }
         let (standing, share) = self.worst(|suite| suite.target);
         // Invalid evidence supports no claim about the target, good or bad.
-        let standing = if self.result.verdict == Verdict::Invalid { Standing::Unmeasured } else { standing };
+        let standing = if self.result.verdict == Verdict::Invalid {
+            Standing::Unmeasured
+        } else {
+            standing
+        };
         let left_out = self.left_out();
-        let word =
-            if standing == Standing::Meets && !left_out.is_empty() { "yes, where measured" } else { word(standing) };
-        let waived = suites.iter().flat_map(|suite| &suite.cases).filter(|case| case.waived).count();
-        let caveats = left_out.into_iter().chain((waived > 0).then(|| format!("{} waived", count(waived, "case"))));
+        let word = if standing == Standing::Meets && !left_out.is_empty() {
+            "yes, where measured"
+        } else {
+            word(standing)
+        };
+        let waived = suites
+            .iter()
+            .flat_map(|suite| &suite.cases)
+            .filter(|case| case.waived)
+            .count();
+        let caveats = left_out
+            .into_iter()
+            .chain((waived > 0).then(|| format!("{} waived", count(waived, "case"))));
         basis += &share;
         basis.extend(caveats.map(|caveat| format!("; {caveat}")));
-        Answer { question: "Is the target good?", standing, word, basis }
+        Answer {
+            question: "Is the target good?",
+            standing,
+            word,
+            basis,
+        }
     }
 
     /// What a yes says nothing about.
     fn left_out(&self) -> Vec<String> {
         let result = self.result;
-        let deferred = result.subjects.iter().filter(|subject| subject.deferred).count();
+        let deferred = result
+            .subjects
+            .iter()
+            .filter(|subject| subject.deferred)
+            .count();
         let all = [
-            (deferred > 0).then(|| format!("{deferred} of {} deferred", count(result.subjects.len(), "subject"))),
-            (!result.skipped.is_empty()).then(|| format!("{} skipped", count(result.skipped.len(), "suite"))),
+            (deferred > 0).then(|| {
+                format!(
+                    "{deferred} of {} deferred",
+                    count(result.subjects.len(), "subject")
+                )
+            }),
+            (!result.skipped.is_empty())
+                .then(|| format!("{} skipped", count(result.skipped.len(), "suite"))),
             result.partial.then(|| "a partial run".into()),
         ];
         all.into_iter().flatten().collect()
@@ -66,17 +94,28 @@ impl Report<'_> {
 
     fn trust(&self) -> Answer {
         let probes = || self.result.suites.iter().flat_map(|suite| &suite.probes);
-        let caught = probes().filter(|probe| probe.state == ProbeState::Caught).count();
+        let caught = probes()
+            .filter(|probe| probe.state == ProbeState::Caught)
+            .count();
         let mut basis = match probes().count() {
             0 => "no defect was planted".into(),
-            _ if probes().all(|probe| probe.state == ProbeState::Unmeasured) => "no planted defect was measured".into(),
+            _ if probes().all(|probe| probe.state == ProbeState::Unmeasured) => {
+                "no planted defect was measured".into()
+            }
             total => format!("{caught} of {total} planted defects caught"),
         };
         let suites = &self.result.suites;
-        if suites.iter().any(|suite| remarks::hollow_answer(suite).is_some()) {
+        if suites
+            .iter()
+            .any(|suite| remarks::hollow_answer(suite).is_some())
+        {
             basis += "; a hollow answer is accepted";
         }
-        if suites.iter().flat_map(|suite| &suite.calibration).any(|found| found.decision == Standing::DoesNotMeet) {
+        if suites
+            .iter()
+            .flat_map(|suite| &suite.calibration)
+            .any(|found| found.decision == Standing::DoesNotMeet)
+        {
             basis += "; a judge is out of calibration";
         }
         if suites.iter().any(remarks::only_blocked) {
@@ -89,7 +128,12 @@ impl Report<'_> {
             basis += "; no floor is set";
         }
         let (standing, share) = self.worst(trust);
-        Answer { question: "Can this evaluation be trusted?", standing, word: word(standing), basis: basis + &share }
+        Answer {
+            question: "Can this evaluation be trusted?",
+            standing,
+            word: word(standing),
+            basis: basis + &share,
+        }
     }
 
     /// The worst standing of any suite, and how many have it where not all do.
@@ -97,9 +141,16 @@ impl Report<'_> {
         let suites = &self.result.suites;
         let with = |standing| suites.iter().filter(|suite| of(suite) == standing).count();
         let share = |how, number| match number < suites.len() {
-            true if self.runners.len() == 1 => format!(" ({how} for {number} of {} runners)", suites.len()),
-            true if self.runners.len() == suites.len() => format!(" ({how} for {number} of {} suites)", suites.len()),
-            true => format!(" ({how} for {number} of {} pairs of suite and runner)", suites.len()),
+            true if self.runners.len() == 1 => {
+                format!(" ({how} for {number} of {} runners)", suites.len())
+            }
+            true if self.runners.len() == suites.len() => {
+                format!(" ({how} for {number} of {} suites)", suites.len())
+            }
+            true => format!(
+                " ({how} for {number} of {} pairs of suite and runner)",
+                suites.len()
+            ),
             false => String::new(),
         };
         match (with(Standing::DoesNotMeet), with(Standing::Unmeasured)) {
@@ -115,7 +166,9 @@ impl Report<'_> {
             return format!("Compared: {}", history::outcome(change.verdict));
         }
         match self.result.verdict {
-            Verdict::Pass if self.result.purpose == Purpose::Mutation => "What the evaluation protects",
+            Verdict::Pass if self.result.purpose == Purpose::Mutation => {
+                "What the evaluation protects"
+            }
             Verdict::Pass if self.result.partial => "This part of the evaluation passed",
             Verdict::Pass if !self.left_out().is_empty() => "What was measured passed",
             Verdict::Pass => "The target passed",
@@ -142,14 +195,37 @@ impl Report<'_> {
         }
         let mut facts = vec![count(self.runners.len(), "suite")];
         if result.run.is_some() {
-            facts.push(count(result.suites.iter().map(|suite| suite.launches as usize).sum(), "launch"));
+            facts.push(count(
+                result
+                    .suites
+                    .iter()
+                    .map(|suite| suite.launches as usize)
+                    .sum(),
+                "launch",
+            ));
         }
-        let cost = result.suites.iter().filter_map(|suite| suite.usage?.cost).reduce(|a, b| a + b);
+        let cost = result
+            .suites
+            .iter()
+            .filter_map(|suite| suite.usage?.cost)
+            .reduce(|a, b| a + b);
         facts.extend(cost.map(super::text::dollars));
-        facts.extend((!result.skipped.is_empty()).then(|| format!("{} skipped", result.skipped.len())));
-        facts.extend((!result.deferred.is_empty()).then(|| format!("{} deferred", result.deferred.len())));
-        facts.extend(result.confinement.map(|confinement| format!("confinement {confinement}")));
-        facts.extend(result.shard.map(|shard| format!("shard {}/{}", shard.index, shard.count)));
+        facts.extend(
+            (!result.skipped.is_empty()).then(|| format!("{} skipped", result.skipped.len())),
+        );
+        facts.extend(
+            (!result.deferred.is_empty()).then(|| format!("{} deferred", result.deferred.len())),
+        );
+        facts.extend(
+            result
+                .confinement
+                .map(|confinement| format!("confinement {confinement}")),
+        );
+        facts.extend(
+            result
+                .shard
+                .map(|shard| format!("shard {}/{}", shard.index, shard.count)),
+        );
         facts.extend(result.patched.then(|| "patched".into()));
         facts.extend((result.partial && result.run.is_some()).then(|| "partial".into()));
         facts.push(duration(result.duration_ms));
@@ -160,12 +236,20 @@ impl Report<'_> {
 /// A failing target disqualifies its probes, which says nothing against the evaluation; and misses under no
 /// floor say nothing for it.
 fn trust(suite: &SuiteResult) -> Standing {
-    let is_open = remarks::only_blocked(suite) || (suite.trust == Standing::Meets && lacks_floor(suite));
-    if is_open { Standing::Unmeasured } else { suite.trust }
+    let is_open =
+        remarks::only_blocked(suite) || (suite.trust == Standing::Meets && lacks_floor(suite));
+    if is_open {
+        Standing::Unmeasured
+    } else {
+        suite.trust
+    }
 }
 
 fn lacks_floor(suite: &SuiteResult) -> bool {
-    suite.strength.values().any(|class| class.decision == Decision::Undeclared && class.caught < class.total)
+    suite
+        .strength
+        .values()
+        .any(|class| class.decision == Decision::Undeclared && class.caught < class.total)
 }
 
 fn word(standing: Standing) -> &'static str {

@@ -33,11 +33,15 @@ pub(super) struct Screen {
 
 impl Screen {
     pub fn new(colour: bool) -> Self {
-        Self { text: String::new(), colour }
+        Self {
+            text: String::new(),
+            colour,
+        }
     }
 
     pub fn line(&mut self, line: impl AsRef<str>) {
-        self.text.extend([line.as_ref().trim_end_matches(' '), "\n"]);
+        self.text
+            .extend([line.as_ref().trim_end_matches(' '), "\n"]);
     }
 
     pub fn paint(&self, style: Style, text: impl std::fmt::Display) -> String {
@@ -46,7 +50,10 @@ impl Screen {
 
     fn block(&mut self, label: String, (heading, details): (String, Vec<String>), detailed: bool) {
         self.line(format!("{label} {heading}"));
-        details.iter().filter(|_| detailed).for_each(|line| self.line(format!("{INDENT}{line}")));
+        details
+            .iter()
+            .filter(|_| detailed)
+            .for_each(|line| self.line(format!("{INDENT}{line}")));
     }
 }
 
@@ -54,7 +61,9 @@ pub(super) fn style(verdict: Verdict) -> Style {
     match verdict {
         Verdict::Pass => Style::new().green(),
         Verdict::Unscored => Style::new(),
-        Verdict::Waived | Verdict::Concerns | Verdict::Inconclusive | Verdict::Interrupted => Style::new().yellow(),
+        Verdict::Waived | Verdict::Concerns | Verdict::Inconclusive | Verdict::Interrupted => {
+            Style::new().yellow()
+        }
         Verdict::Weak => Style::new().magenta(),
         Verdict::Fail | Verdict::Invalid | Verdict::Defective => Style::new().red(),
     }
@@ -94,48 +103,101 @@ pub fn owed(report: &Report, colour: bool) -> String {
 
 fn suites(report: &Report, screen: &mut Screen) {
     let all = report.by_gravity();
-    let notable = all.iter().take_while(|suite| report.is_notable(suite)).count();
-    let (listed, rest) = all.split_at(if all.len() <= LISTED { all.len() } else { notable.min(LISTED) });
-    let widest = |width: &dyn Fn(&SuiteResult) -> usize| listed.iter().map(|suite| width(suite)).max().unwrap_or(0);
-    let names = widest(&|suite| console::measure_text_width(&inert(&report.name(suite)))).min(PADDED);
-    let words = all.iter().map(|suite| report.word(suite.verdict).len()).max().unwrap_or(0).max(8);
-    let label = |screen: &Screen, verdict| screen.paint(style(verdict), format!("{:words$}", report.word(verdict)));
+    let notable = all
+        .iter()
+        .take_while(|suite| report.is_notable(suite))
+        .count();
+    let (listed, rest) = all.split_at(if all.len() <= LISTED {
+        all.len()
+    } else {
+        notable.min(LISTED)
+    });
+    let widest = |width: &dyn Fn(&SuiteResult) -> usize| {
+        listed.iter().map(|suite| width(suite)).max().unwrap_or(0)
+    };
+    let names =
+        widest(&|suite| console::measure_text_width(&inert(&report.name(suite)))).min(PADDED);
+    let words = all
+        .iter()
+        .map(|suite| report.word(suite.verdict).len())
+        .max()
+        .unwrap_or(0)
+        .max(8);
+    let label = |screen: &Screen, verdict| {
+        screen.paint(style(verdict), format!("{:words$}", report.word(verdict)))
+    };
     for (rank, suite) in listed.iter().enumerate() {
         let name = inert(&report.name(suite));
         let name = console::pad_str(&name, names, console::Alignment::Left, None);
-        screen.line(format!("{} {name}  {}", label(screen, suite.verdict), report.counts(suite)));
+        screen.line(format!(
+            "{} {name}  {}",
+            label(screen, suite.verdict),
+            report.counts(suite)
+        ));
         let remarks = report.remarks(suite, suite.mutation.is_empty());
-        for line in remarks.iter().take(if rank < DETAILED { usize::MAX } else { 1 }) {
+        for line in remarks
+            .iter()
+            .take(if rank < DETAILED { usize::MAX } else { 1 })
+        {
             screen.line(format!("{INDENT}{line}"));
         }
         screen.text += &mutation::annotated(suite, screen.colour);
         // Hints would only bury what a red run has to say.
-        for hint in suite.hints.iter().filter(|_| report.result.exit == 0 && rank < DETAILED) {
-            let hint = screen.paint(Style::new().dim(), format!("hint {}: {}", hint.code, brief(&hint.message, WIDTH)));
+        for hint in suite
+            .hints
+            .iter()
+            .filter(|_| report.result.exit == 0 && rank < DETAILED)
+        {
+            let hint = screen.paint(
+                Style::new().dim(),
+                format!("hint {}: {}", hint.code, brief(&hint.message, WIDTH)),
+            );
             screen.line(format!("{INDENT}{hint}"));
         }
     }
     for alike in rest.chunk_by(|a, b| a.verdict == b.verdict) {
-        let noun = if listed.is_empty() { "suite" } else { "more suite" };
-        screen.line(format!("{} {}", label(screen, alike[0].verdict), count(alike.len(), noun)));
+        let noun = if listed.is_empty() {
+            "suite"
+        } else {
+            "more suite"
+        };
+        screen.line(format!(
+            "{} {}",
+            label(screen, alike[0].verdict),
+            count(alike.len(), noun)
+        ));
     }
 }
 
 fn skipped(all: &[Skipped], screen: &mut Screen) {
     let mut all: Vec<_> = all.iter().collect();
     all.sort_by_key(|skipped| {
-        std::cmp::Reverse(skipped.replay.as_ref().map(|replay| (replay.verdict, replay.stale.len())))
+        std::cmp::Reverse(
+            skipped
+                .replay
+                .as_ref()
+                .map(|replay| (replay.verdict, replay.stale.len())),
+        )
     });
     let label = screen.paint(Style::new().dim(), "skipped ");
-    all.iter().take(LISTED).for_each(|skipped| screen.block(label.clone(), remarks::skipped(skipped), true));
+    all.iter()
+        .take(LISTED)
+        .for_each(|skipped| screen.block(label.clone(), remarks::skipped(skipped), true));
     if all.len() > LISTED {
-        screen.line(format!("{label} {}", count(all.len() - LISTED, "more suite")));
+        screen.line(format!(
+            "{label} {}",
+            count(all.len() - LISTED, "more suite")
+        ));
     }
 }
 
 fn deferrals(report: &Report, screen: &mut Screen, detailed: bool) {
     for deferral in &report.result.deferred {
-        screen.block(screen.paint(Style::new().yellow(), "deferred"), remarks::deferral(deferral), detailed);
+        screen.block(
+            screen.paint(Style::new().yellow(), "deferred"),
+            remarks::deferral(deferral),
+            detailed,
+        );
     }
 }
 
@@ -146,38 +208,67 @@ fn answers(report: &Report, screen: &mut Screen) {
             Standing::DoesNotMeet => Verdict::Fail,
             Standing::Unmeasured => Verdict::Inconclusive,
         };
-        screen.line(format!("{:32} {}: {}", answer.question, screen.paint(style(like), answer.word), answer.basis));
+        screen.line(format!(
+            "{:32} {}: {}",
+            answer.question,
+            screen.paint(style(like), answer.word),
+            answer.basis
+        ));
     }
 }
 
 fn verdict(report: &Report, screen: &mut Screen) {
     let result = report.result;
     let word = screen.paint(style(result.verdict), report.word(result.verdict));
-    screen.line(format!("{word} (exit {}): {}", result.exit, report.facts().join(", ")));
+    screen.line(format!(
+        "{word} (exit {}): {}",
+        result.exit,
+        report.facts().join(", ")
+    ));
 }
 
 fn next_step(report: &Report, screen: &mut Screen) {
     let (result, next) = (report.result, screen.paint(Style::new().bold(), "next:"));
-    if let Some(step) = (result.purpose == Purpose::Mutation).then(|| mutation::next_step(result)).flatten() {
+    if let Some(step) = (result.purpose == Purpose::Mutation)
+        .then(|| mutation::next_step(result))
+        .flatten()
+    {
         return screen.line(format!("{next} {step}"));
     }
     let Some(gap) = report.gap() else {
         if result.shard.is_some() {
-            screen.line(format!("{next} join every shard's run folder with `trialrun merge`"));
+            screen.line(format!(
+                "{next} join every shard's run folder with `trialrun merge`"
+            ));
         }
         return;
     };
     if result.verdict == Verdict::Interrupted {
-        return screen.line(format!("{next} finished trials are kept; go on with `{}`", gap.rerun));
+        return screen.line(format!(
+            "{next} finished trials are kept; go on with `{}`",
+            gap.rerun
+        ));
     }
-    let blameless = if gap.kind == Kind::Environment { "; the target is not at fault" } else { "" };
-    screen.line(format!("{next} {}{blameless}", screen.paint(Style::new().bold(), gap.advice())));
+    let blameless = if gap.kind == Kind::Environment {
+        "; the target is not at fault"
+    } else {
+        ""
+    };
+    screen.line(format!(
+        "{next} {}{blameless}",
+        screen.paint(Style::new().bold(), gap.advice())
+    ));
     screen.line(format!("  repair    {}", brief(&gap.repair, WIDTH)));
     let run = match report.origin {
         Origin::Newest => result.run.as_ref().map(|_| String::new()),
         Origin::Named(run) => Some(format!(" {}", word(run))),
         Origin::Rescored => None,
     };
-    run.iter().for_each(|run| screen.line(format!("  evidence  trialrun explain{run}{}", report.locating)));
+    run.iter().for_each(|run| {
+        screen.line(format!(
+            "  evidence  trialrun explain{run}{}",
+            report.locating
+        ))
+    });
     screen.line(format!("  rerun     {}", gap.rerun));
 }

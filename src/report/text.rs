@@ -44,14 +44,24 @@ pub fn duration(milliseconds: u64) -> String {
 }
 
 pub fn dollars(cost: f64) -> String {
-    if cost > 0.0 && cost < 0.01 { format!("${cost:.4}") } else { format!("${cost:.2}") }
+    if cost > 0.0 && cost < 0.01 {
+        format!("${cost:.4}")
+    } else {
+        format!("${cost:.2}")
+    }
 }
 
 /// One word of a command that a user may paste into a shell.
 pub fn word(text: &str) -> String {
-    shlex::try_quote(&inert(text)).map(String::from).unwrap_or_default()
+    shlex::try_quote(&inert(text))
+        .map(String::from)
+        .unwrap_or_default()
 }
 
 pub fn deferral_name(deferral: &crate::manifest::Deferral) -> &str {
-    deferral.subject.as_deref().or(deferral.id.as_deref()).unwrap_or_default()
+    deferral
+        .subject
+        .as_deref()
+        .or(deferral.id.as_deref())
+        .unwrap_or_default()
 }

@@ -46,7 +46,12 @@ impl<'a> Part<'a> {
     fn new(kind: Kind, title: impl Into<String>, text: impl Into<Cow<'a, str>>) -> Self {
         let mut title = title.into();
         title.truncate(title.floor_char_boundary(TITLE));
-        Self { kind, title, text: text.into(), cut: 0 }
+        Self {
+            kind,
+            title,
+            text: text.into(),
+            cut: 0,
+        }
     }
 
     /// Keeps both ends, since a conclusion or an error tends to come last.
@@ -55,7 +60,13 @@ impl<'a> Part<'a> {
             let head = self.text.floor_char_boundary(most - most / 3);
             let tail = self.text.ceil_char_boundary(self.text.len() - most / 3);
             self.cut = tail - head;
-            self.text = format!("{}\n[… {} bytes cut …]\n{}", &self.text[..head], self.cut, &self.text[tail..]).into();
+            self.text = format!(
+                "{}\n[… {} bytes cut …]\n{}",
+                &self.text[..head],
+                self.cut,
+                &self.text[tail..]
+            )
+            .into();
         }
     }
 }
@@ -63,8 +74,12 @@ impl<'a> Part<'a> {
 impl Report<'_> {
     /// Whether more than the trial's outcome may be shown.
     pub(super) fn is_open(&self, sheet: &Sheet, key: TrialKey) -> bool {
-        let of_held_out_probe = key.arm.probe().is_some_and(|probe| sheet.probe(probe).split == Split::HeldOut);
-        key.arm != Arm::Calibration && (self.reveal || !(sheet.is_held_out(key) || of_held_out_probe))
+        let of_held_out_probe = key
+            .arm
+            .probe()
+            .is_some_and(|probe| sheet.probe(probe).split == Split::HeldOut);
+        key.arm != Arm::Calibration
+            && (self.reveal || !(sheet.is_held_out(key) || of_held_out_probe))
     }
 }
 
@@ -72,23 +87,37 @@ impl Report<'_> {
 pub fn parts<'a>(transcript: &'a Transcript, allowance: usize) -> Vec<Part<'a>> {
     let mut parts = Vec::new();
     if !transcript.case.input.is_null() {
-        parts.push(Part::new(Kind::Input, "input", shown(&transcript.case.input.value()).into_owned()));
+        parts.push(Part::new(
+            Kind::Input,
+            "input",
+            shown(&transcript.case.input.value()).into_owned(),
+        ));
     }
     match &transcript.record.evidence {
         Evidence::Observed(seen) => observed(seen, &mut parts),
-        Evidence::Fault(fault) => {
-            parts.extend(fault.denied.iter().map(|denial| Part::new(Kind::Note, "refused", denial.to_string())))
-        }
+        Evidence::Fault(fault) => parts.extend(
+            fault
+                .denied
+                .iter()
+                .map(|denial| Part::new(Kind::Note, "refused", denial.to_string())),
+        ),
     }
     let most = (allowance / (2 * OVERHEAD)).max(8);
     if parts.len() > most {
         // Tool calls are what there can be thousands of, so they go before any answer does.
-        let (total, mut room) =
-            (parts.len(), most.saturating_sub(parts.iter().filter(|part| part.kind != Kind::Tool).count()));
-        parts.retain(|part| part.kind != Kind::Tool || room.checked_sub(1).map(|left| room = left).is_some());
+        let (total, mut room) = (
+            parts.len(),
+            most.saturating_sub(parts.iter().filter(|part| part.kind != Kind::Tool).count()),
+        );
+        parts.retain(|part| {
+            part.kind != Kind::Tool || room.checked_sub(1).map(|left| room = left).is_some()
+        });
         parts.truncate(most);
         let lost = total - parts.len();
-        parts.push(Part { cut: lost, ..Part::new(Kind::Note, "cut", format!("{lost} more parts are left out")) });
+        parts.push(Part {
+            cut: lost,
+            ..Part::new(Kind::Note, "cut", format!("{lost} more parts are left out"))
+        });
     }
     let mut left = allowance.saturating_sub(parts.len() * OVERHEAD);
     let mut by_size: Vec<_> = parts.iter_mut().collect();
@@ -102,17 +131,29 @@ pub fn parts<'a>(transcript: &'a Transcript, allowance: usize) -> Vec<Part<'a>> 
 
 fn observed<'a>(seen: &'a Observation, parts: &mut Vec<Part<'a>>) {
     for (number, turn) in (1..).zip(&seen.turns) {
-        let step = if seen.turns.len() > 1 { format!("step {number}: ") } else { String::new() };
+        let step = if seen.turns.len() > 1 {
+            format!("step {number}: ")
+        } else {
+            String::new()
+        };
         answered(&step, turn, parts);
     }
     let before = |path: &String| seen.before.get(path);
     for (path, state) in &seen.files {
         let note = |text: String| Part::new(Kind::Note, format!("wrote {path}"), text);
         parts.push(match (state, before(path)) {
-            (FileState::Text(text), Some(old)) => Part::new(Kind::Diff, format!("changed {path}"), diff(old, text)),
-            (FileState::Text(text), None) => Part::new(Kind::Diff, format!("wrote {path}"), diff("", text)),
-            (FileState::Binary { size, digest }, _) => note(format!("{size} bytes that are not text, {digest}")),
-            (FileState::Oversize { size }, _) => note(format!("{size} bytes, more than evidence keeps")),
+            (FileState::Text(text), Some(old)) => {
+                Part::new(Kind::Diff, format!("changed {path}"), diff(old, text))
+            }
+            (FileState::Text(text), None) => {
+                Part::new(Kind::Diff, format!("wrote {path}"), diff("", text))
+            }
+            (FileState::Binary { size, digest }, _) => {
+                note(format!("{size} bytes that are not text, {digest}"))
+            }
+            (FileState::Oversize { size }, _) => {
+                note(format!("{size} bytes, more than evidence keeps"))
+            }
             (FileState::Link(target), _) => note(format!("a link to {target}")),
             (FileState::Special, _) => note("a FIFO, socket or device".into()),
         });
@@ -124,26 +165,53 @@ fn observed<'a>(seen: &'a Observation, parts: &mut Vec<Part<'a>>) {
             before(path).map(|old| diff(old, "")).unwrap_or_default(),
         ));
     }
-    parts.extend(seen.denied.iter().map(|denial| Part::new(Kind::Note, "refused", denial.to_string())));
+    parts.extend(
+        seen.denied
+            .iter()
+            .map(|denial| Part::new(Kind::Note, "refused", denial.to_string())),
+    );
     for (id, verification) in &seen.verify {
         parts.push(match verification {
-            Verification::Exited { exit, stdout, stderr } => {
-                Part::new(Kind::Log, format!("verify {id} (exit {exit})"), format!("{stdout}{stderr}"))
-            }
+            Verification::Exited {
+                exit,
+                stdout,
+                stderr,
+            } => Part::new(
+                Kind::Log,
+                format!("verify {id} (exit {exit})"),
+                format!("{stdout}{stderr}"),
+            ),
             Verification::Unfit(why) => Part::new(Kind::Note, format!("verify {id}"), why),
-            Verification::Fault(fault) => Part::new(Kind::Note, format!("verify {id}"), fault.to_string()),
+            Verification::Fault(fault) => {
+                Part::new(Kind::Note, format!("verify {id}"), fault.to_string())
+            }
         });
     }
     for reply in seen.replies.values() {
-        let text = reply.as_ref().map_or_else(|fault| fault.to_string().into(), |reply| Cow::from(&reply.text));
-        parts.push(Part::new(Kind::Log, "reply of a judge or oracle program", text));
+        let text = reply.as_ref().map_or_else(
+            |fault| fault.to_string().into(),
+            |reply| Cow::from(&reply.text),
+        );
+        parts.push(Part::new(
+            Kind::Log,
+            "reply of a judge or oracle program",
+            text,
+        ));
     }
 }
 
 fn answered<'a>(step: &str, turn: &'a Answer, parts: &mut Vec<Part<'a>>) {
-    parts.extend(turn.input.iter().map(|input| Part::new(Kind::Input, format!("{step}input"), shown(input))));
+    parts.extend(
+        turn.input
+            .iter()
+            .map(|input| Part::new(Kind::Input, format!("{step}input"), shown(input))),
+    );
     for call in turn.tools.iter().flatten() {
-        let output = if call.output.is_null() { String::new() } else { format!("\n→ {}", shown(&call.output)) };
+        let output = if call.output.is_null() {
+            String::new()
+        } else {
+            format!("\n→ {}", shown(&call.output))
+        };
         parts.push(Part::new(
             Kind::Tool,
             format!("{step}tool {}", call.name),
@@ -157,16 +225,29 @@ fn answered<'a>(step: &str, turn: &'a Answer, parts: &mut Vec<Part<'a>>) {
         _ if turn.status() != "finished" => format!(" ({})", turn.status()),
         _ => String::new(),
     };
-    parts.push(Part::new(Kind::Answer, format!("{step}answer{ending}"), &turn.stdout));
+    parts.push(Part::new(
+        Kind::Answer,
+        format!("{step}answer{ending}"),
+        &turn.stdout,
+    ));
     let structured = turn.structured.iter();
-    parts.extend(structured.map(|value| Part::new(Kind::Log, format!("{step}structured result"), shown(value))));
+    parts.extend(
+        structured
+            .map(|value| Part::new(Kind::Log, format!("{step}structured result"), shown(value))),
+    );
     let fields = turn.record.iter().filter_map(Value::as_object).flatten();
     let unshown: Map<_, _> = fields
-        .filter(|(name, value)| !ROW_KEYS.contains(&name.as_str()) && value.as_str() != Some(&turn.stdout))
+        .filter(|(name, value)| {
+            !ROW_KEYS.contains(&name.as_str()) && value.as_str() != Some(&turn.stdout)
+        })
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect();
     if !unshown.is_empty() {
-        parts.push(Part::new(Kind::Log, "the rest of the record", shown(&unshown.into()).into_owned()));
+        parts.push(Part::new(
+            Kind::Log,
+            "the rest of the record",
+            shown(&unshown.into()).into_owned(),
+        ));
     }
     if !turn.stderr.is_empty() {
         parts.push(Part::new(Kind::Log, format!("{step}stderr"), &turn.stderr));
@@ -176,7 +257,10 @@ fn answered<'a>(step: &str, turn: &'a Answer, parts: &mut Vec<Part<'a>>) {
 fn shown(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(text) => text.into(),
-        _ => Some(value.to_string()).filter(|line| line.len() <= 72).unwrap_or_else(|| format!("{value:#}")).into(),
+        _ => Some(value.to_string())
+            .filter(|line| line.len() <= 72)
+            .unwrap_or_else(|| format!("{value:#}"))
+            .into(),
     }
 }
 
@@ -184,9 +268,17 @@ fn shown(value: &Value) -> Cow<'_, str> {
 pub fn planted(way: &Way, line: Option<u32>) -> Part<'_> {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
     let mut part = match way {
-        Way::Edit(edit) => contrast(format!("planted in {}{line}", edit.file), &edit.replace, &edit.with),
+        Way::Edit(edit) => contrast(
+            format!("planted in {}{line}", edit.file),
+            &edit.replace,
+            &edit.with,
+        ),
         Way::Patch(patch) => Part::new(Kind::Diff, "planted by a patch", patch),
-        Way::FixedBy(revision) => Part::new(Kind::Note, "planted from history", format!("what {revision} fixed")),
+        Way::FixedBy(revision) => Part::new(
+            Kind::Note,
+            "planted from history",
+            format!("what {revision} fixed"),
+        ),
         Way::Hollow { answer, .. } => Part::new(Kind::Answer, "the hollow answer", answer),
     };
     part.shorten(PLANTED);
@@ -196,11 +288,20 @@ pub fn planted(way: &Way, line: Option<u32>) -> Part<'_> {
 /// A diff of two fragments, whose line numbers would mean nothing.
 pub fn contrast(title: String, old: &str, new: &str) -> Part<'static> {
     let lines = diff(old, new);
-    Part::new(Kind::Diff, title, lines.split_inclusive('\n').filter(|line| !line.starts_with('@')).collect::<String>())
+    Part::new(
+        Kind::Diff,
+        title,
+        lines
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with('@'))
+            .collect::<String>(),
+    )
 }
 
 /// A unified diff. Past a deadline it is coarser, and still true.
 fn diff(old: &str, new: &str) -> String {
-    let lines = TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(old, new);
+    let lines = TextDiff::configure()
+        .timeout(Duration::from_millis(50))
+        .diff_lines(old, new);
     lines.unified_diff().missing_newline_hint(false).to_string()
 }

@@ -19,17 +19,30 @@ pub struct Environment {
 impl Environment {
     pub fn gather(settings: &manifest::Runner) -> Result<Self, Fault> {
         let mut variables = settings.env.clone();
-        variables.extend(settings.pass_env.iter().filter_map(|name| Some((name.clone(), env::var(name).ok()?))));
+        variables.extend(
+            settings
+                .pass_env
+                .iter()
+                .filter_map(|name| Some((name.clone(), env::var(name).ok()?))),
+        );
         let mut secrets = Vec::new();
         for name in &settings.secrets {
-            let unset = || Fault::new(FaultClass::Auth, format!("the secret {name} is not set, or is empty"));
+            let unset = || {
+                Fault::new(
+                    FaultClass::Auth,
+                    format!("the secret {name} is not set, or is empty"),
+                )
+            };
             let value = secret(name).ok_or_else(unset)?;
             secrets.push(value.trim().to_owned());
             variables.insert(name.clone(), value);
         }
         for source in settings.home.values() {
             logins(source, &mut secrets).map_err(|error| {
-                Fault::new(FaultClass::Auth, format!("`home` cannot read {}: {error}", source.display()))
+                Fault::new(
+                    FaultClass::Auth,
+                    format!("`home` cannot read {}: {error}", source.display()),
+                )
             })?;
         }
         Ok(Self { variables, secrets })
@@ -39,10 +52,16 @@ impl Environment {
     pub fn expand(&self, text: &str) -> Result<String, Fault> {
         let mut expanded = String::new();
         let mut rest = text;
-        while let Some((before, (name, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
+        while let Some((before, (name, after))) = rest
+            .split_once("${")
+            .and_then(|(a, b)| Some((a, b.split_once('}')?)))
         {
-            let unset =
-                || Fault::new(FaultClass::Auth, format!("${{{name}}} is unset, or not in `secrets` or `pass_env`"));
+            let unset = || {
+                Fault::new(
+                    FaultClass::Auth,
+                    format!("${{{name}}} is unset, or not in `secrets` or `pass_env`"),
+                )
+            };
             expanded.extend([before, self.variables.get(name).ok_or_else(unset)?.trim()]);
             rest = after;
         }
@@ -59,9 +78,13 @@ pub fn secret(name: &str) -> Option<String> {
 const LARGEST_LOGIN: u64 = 1 << 20;
 
 fn logins(source: &Path, secrets: &mut Vec<String>) -> Result<(), Box<dyn std::error::Error>> {
-    for entry in ignore::WalkBuilder::new(source).standard_filters(false).build() {
+    for entry in ignore::WalkBuilder::new(source)
+        .standard_filters(false)
+        .build()
+    {
         let entry = entry?;
-        let is_small_file = fs::metadata(entry.path()).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_LOGIN);
+        let is_small_file = fs::metadata(entry.path())
+            .is_ok_and(|file| file.is_file() && file.len() <= LARGEST_LOGIN);
         if is_small_file && let Ok(text) = String::from_utf8(fs::read(entry.path())?) {
             tokens_of_file(&text, secrets);
         }
@@ -94,15 +117,21 @@ fn tokens_of_file(text: &str, secrets: &mut Vec<String>) {
 fn tokens_of_json(name: &str, value: &Value, secrets: &mut Vec<String>) {
     match value {
         Value::String(text) if is_credential(name, text) => secrets.push(text.clone()),
-        Value::Array(items) => items.iter().for_each(|item| tokens_of_json(name, item, secrets)),
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| tokens_of_json(name, field, secrets)),
+        Value::Array(items) => items
+            .iter()
+            .for_each(|item| tokens_of_json(name, item, secrets)),
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(name, field)| tokens_of_json(name, field, secrets)),
         _ => {}
     }
 }
 
 fn is_credential(name: &str, value: &str) -> bool {
     let name = name.to_lowercase();
-    let is_named = ["token", "key", "secret", "password", "auth", "cookie"].iter().any(|word| name.ends_with(word));
+    let is_named = ["token", "key", "secret", "password", "auth", "cookie"]
+        .iter()
+        .any(|word| name.ends_with(word));
     let is_opaque = value.len() >= 16
         && !value.contains(char::is_whitespace)
         && !value.starts_with('/')
@@ -125,7 +154,13 @@ mod tests {
     fn credentials_are_found_and_plain_settings_are_left() {
         let json = r#"{"oauth": {"accessToken": "short-one", "plan": "enterprise", "id": "a1b2c3d4e5f6a7b8c9"}}"#;
         assert_eq!(parts(json), ["short-one", "a1b2c3d4e5f6a7b8c9"]);
-        assert_eq!(parts("machine example login ada password hunter22\n"), ["hunter22"]);
-        assert_eq!(parts("model = \"large-model-2027-01\"\napi_key = \"abcdefgh\"\n"), ["abcdefgh"]);
+        assert_eq!(
+            parts("machine example login ada password hunter22\n"),
+            ["hunter22"]
+        );
+        assert_eq!(
+            parts("model = \"large-model-2027-01\"\napi_key = \"abcdefgh\"\n"),
+            ["abcdefgh"]
+        );
     }
 }

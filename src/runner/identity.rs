@@ -44,11 +44,21 @@ impl Identity {
             label: None,
             retries: 0,
             concurrency: None,
-            read: settings.read.iter().map(|path| path.file_name().unwrap_or_default().into()).collect(),
-            home: settings.home.keys().map(|destination| (destination.clone(), PathBuf::new())).collect(),
+            read: settings
+                .read
+                .iter()
+                .map(|path| path.file_name().unwrap_or_default().into())
+                .collect(),
+            home: settings
+                .home
+                .keys()
+                .map(|destination| (destination.clone(), PathBuf::new()))
+                .collect(),
             ..settings.clone()
         };
-        let is_public = |(_, value): &(&String, &String)| !environment.secrets.iter().any(|s| s == value.trim());
+        let is_public = |(_, value): &(&String, &String)| {
+            !environment.secrets.iter().any(|s| s == value.trim())
+        };
         let variables: Vec<_> = environment.variables.iter().filter(is_public).collect();
         Self {
             name: settings.name.clone(),
@@ -63,7 +73,10 @@ impl Identity {
     }
 
     pub(super) fn absorb(&mut self, more: Digest) {
-        self.digest = Hasher::default().field(self.digest.0).field(more.0).finish();
+        self.digest = Hasher::default()
+            .field(self.digest.0)
+            .field(more.0)
+            .finish();
     }
 }
 
@@ -76,32 +89,46 @@ pub fn fingerprint(files: &[PathBuf], root: &Path) -> io::Result<Digest> {
     let hash = || {
         let mut hasher = Hasher::default();
         for file in files {
-            hasher.field(Digest::of_reader(io::BufReader::with_capacity(1 << 16, File::open(file)?))?.0);
+            hasher.field(
+                Digest::of_reader(io::BufReader::with_capacity(1 << 16, File::open(file)?))?.0,
+            );
         }
         Ok(hasher.finish())
     };
-    let states = files.iter().map(fs::metadata).collect::<io::Result<Vec<_>>>()?;
+    let states = files
+        .iter()
+        .map(fs::metadata)
+        .collect::<io::Result<Vec<_>>>()?;
     if states.iter().map(Metadata::len).sum::<u64>() < WORTH_REMEMBERING {
         return hash();
     }
     let entry = entry(root, &states);
-    if let Some(known) = fs::read_to_string(&entry).ok().and_then(|text| text.parse().ok()) {
+    if let Some(known) = fs::read_to_string(&entry)
+        .ok()
+        .and_then(|text| text.parse().ok())
+    {
         return Ok(known);
     }
     // A file changed just now could change again within one tick of its file system's clock.
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_secs() as i64);
     let is_settled = states.iter().all(|state| state.ctime() + 2 < now);
     let digest = hash()?;
     if is_settled && root.join(".trialrun").is_dir() {
         // Without the entry, the next run only hashes again.
-        let _ = fs::create_dir_all(root.join(CACHE)).and_then(|()| fs::write(entry, digest.to_string()));
+        let _ = fs::create_dir_all(root.join(CACHE))
+            .and_then(|()| fs::write(entry, digest.to_string()));
     }
     Ok(digest)
 }
 
 /// Unlike the modification time, no program can set the change time back.
 fn entry(root: &Path, states: &[Metadata]) -> PathBuf {
-    let stamps: Vec<_> = states.iter().map(|s| (s.dev(), s.ino(), s.len(), s.ctime(), s.ctime_nsec())).collect();
+    let stamps: Vec<_> = states
+        .iter()
+        .map(|s| (s.dev(), s.ino(), s.len(), s.ctime(), s.ctime_nsec()))
+        .collect();
     root.join(CACHE).join(Digest::of_json(&stamps).hex())
 }
 
@@ -123,9 +150,16 @@ mod tests {
         // The clock of a file system moves in ticks.
         while fs::metadata(&files[0]).unwrap().ctime_nsec() == before.ctime_nsec() {
             fs::write(&files[0], vec![2; 1 << 20]).unwrap();
-            File::open(&files[0]).unwrap().set_modified(before.modified().unwrap()).unwrap();
+            File::open(&files[0])
+                .unwrap()
+                .set_modified(before.modified().unwrap())
+                .unwrap();
         }
         assert_ne!(fingerprint(&files, root.path()).unwrap(), Digest::default());
-        assert_eq!(fs::read_dir(entry.parent().unwrap()).unwrap().count(), 1, "a fresh file is not remembered");
+        assert_eq!(
+            fs::read_dir(entry.parent().unwrap()).unwrap().count(),
+            1,
+            "a fresh file is not remembered"
+        );
     }
 }

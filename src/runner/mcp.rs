@@ -24,18 +24,31 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn new(settings: &manifest::Runner, program: Program) -> Self {
-        Self { program, tools: settings.tools.clone() }
+        Self {
+            program,
+            tools: settings.tools.clone(),
+        }
     }
 }
 
 impl Target for Mcp {
     fn open<'a>(&'a self, setting: Setting<'a>) -> Result<Box<dyn Session<'a> + 'a>, Fault> {
         if setting.trial.is_none() {
-            return Err(launch_fault("an `mcp` runner takes tool calls, not questions"));
+            return Err(launch_fault(
+                "an `mcp` runner takes tool calls, not questions",
+            ));
         }
-        let mut workspace = self.program.workspace(&setting, &self.program.policy(&setting))?;
+        let mut workspace = self
+            .program
+            .workspace(&setting, &self.program.policy(&setting))?;
         let service = workspace.start(&self.program.launch(&setting))?;
-        Ok(Box::new(Connection { mcp: self, service, workspace, requests: 0, death: None }))
+        Ok(Box::new(Connection {
+            mcp: self,
+            service,
+            workspace,
+            requests: 0,
+            death: None,
+        }))
     }
 
     fn identify(&self, identity: &mut Identity) {
@@ -75,12 +88,16 @@ impl Connection<'_> {
             let message: Value = serde_json::from_slice(&line).unwrap_or_default();
             let id = &message["id"];
             match message["method"].as_str() {
-                None if *id == self.requests || (id.is_null() && message["error"]["code"].is_i64()) => {
+                None if *id == self.requests
+                    || (id.is_null() && message["error"]["code"].is_i64()) =>
+                {
                     return Ok(Some(message));
                 }
                 Some("ping") if !id.is_null() => self.post(json!({"id": id, "result": {}}))?,
                 Some(_) if !id.is_null() => {
-                    self.post(json!({"id": id, "error": {"code": -32601, "message": "Method not found"}}))?;
+                    self.post(
+                        json!({"id": id, "error": {"code": -32601, "message": "Method not found"}}),
+                    )?;
                 }
                 _ => {}
             }
@@ -91,8 +108,11 @@ impl Connection<'_> {
     fn call(&mut self, call: &Call) -> Result<Option<Value>, Fault> {
         if self.requests == 0 {
             let client = json!({"name": "trialrun", "version": env!("CARGO_PKG_VERSION")});
-            let hello = json!({"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": client});
-            let Some(welcome) = self.request("initialize", hello)? else { return Ok(None) };
+            let hello =
+                json!({"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": client});
+            let Some(welcome) = self.request("initialize", hello)? else {
+                return Ok(None);
+            };
             if !welcome["result"].is_object() {
                 return Err(launch_fault(format!(
                     "the server refused `initialize`: {}",
@@ -101,14 +121,18 @@ impl Connection<'_> {
             }
             self.post(json!({"method": "notifications/initialized"}))?;
         }
-        self.request("tools/call", json!({"name": call.tool, "arguments": call.arguments}))
+        self.request(
+            "tools/call",
+            json!({"name": call.tool, "arguments": call.arguments}),
+        )
     }
 }
 
 impl<'a> Session<'a> for Connection<'a> {
     fn send(&mut self, _prompt: &str, input: &Value) -> Result<Answer, Fault> {
-        let call = Call::deserialize(input)
-            .map_err(|error| launch_fault(format!("an `mcp` input is {{tool, arguments}}: {error}")))?;
+        let call = Call::deserialize(input).map_err(|error| {
+            launch_fault(format!("an `mcp` input is {{tool, arguments}}: {error}"))
+        })?;
         if !self.mcp.tools.contains(&call.tool) {
             return Err(launch_fault(format!(
                 "`{}` is not among the runner's `tools`, so it was not called",
@@ -123,7 +147,10 @@ impl<'a> Session<'a> for Connection<'a> {
         }
         match self.service.ended(LAST_GASP)? {
             Some(finished) => Ok(self.death.insert(self.mcp.program.died(finished)?).clone()),
-            None => Err(Fault::new(FaultClass::Parser, "the server closed its pipes without an answer")),
+            None => Err(Fault::new(
+                FaultClass::Parser,
+                "the server closed its pipes without an answer",
+            )),
         }
     }
 
@@ -143,7 +170,10 @@ fn answer(call: Call, response: &Value) -> Result<Answer, Fault> {
         Some(content) if texts.is_empty() => content.to_string(),
         None if !result["content"].is_array() => {
             let saw = excerpt(&response.to_string());
-            return Err(Fault::new(FaultClass::Parser, format!("the response is no tool result: {saw}")));
+            return Err(Fault::new(
+                FaultClass::Parser,
+                format!("the response is no tool result: {saw}"),
+            ));
         }
         _ => texts.join("\n"),
     };
@@ -153,7 +183,12 @@ fn answer(call: Call, response: &Value) -> Result<Answer, Fault> {
         // An error's text must not satisfy a negative check, so it fails unless `status` is read.
         exit: Some(i32::from(failed)),
         structured: structured.cloned(),
-        tools: Some(vec![ToolCall { name: call.tool, kind: None, input: call.arguments.into(), output }]),
+        tools: Some(vec![ToolCall {
+            name: call.tool,
+            kind: None,
+            input: call.arguments.into(),
+            output,
+        }]),
         ..Answer::saying(text)
     })
 }

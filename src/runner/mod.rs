@@ -69,24 +69,39 @@ pub struct Runner {
 
 impl Runner {
     /// `Err` is a fault that every launch would meet, such as an unset secret or a missing program.
-    pub fn prepare(settings: &manifest::Runner, root: &Path, sandbox: &Sandbox) -> Result<Self, Fault> {
+    pub fn prepare(
+        settings: &manifest::Runner,
+        root: &Path,
+        sandbox: &Sandbox,
+    ) -> Result<Self, Fault> {
         let mut environment = Environment::gather(settings)?;
         let program = || Program::find(settings, &settings.command, root, &environment);
         let target: Box<dyn Target> = match settings.adapter {
             Adapter::Command => Box::new(command::Command::new(settings, program()?)?),
             Adapter::Records => Box::new(records::Records::load(settings, root)?),
             Adapter::Chat => Box::new(chat::Chat::new(settings, &environment)?),
-            Adapter::Http if settings.command.is_empty() => Box::new(http::Remote::new(settings, &environment)?),
+            Adapter::Http if settings.command.is_empty() => {
+                Box::new(http::Remote::new(settings, &environment)?)
+            }
             Adapter::Http => Box::new(http::Local::new(settings, program()?, &environment)?),
             Adapter::Mcp => Box::new(mcp::Mcp::new(settings, program()?)),
-            Adapter::Claude | Adapter::Codex | Adapter::Gemini => {
-                Box::new(agent::Agent::new(settings, root, &mut environment, sandbox)?)
-            }
+            Adapter::Claude | Adapter::Codex | Adapter::Gemini => Box::new(agent::Agent::new(
+                settings,
+                root,
+                &mut environment,
+                sandbox,
+            )?),
         };
         let mut identity = Identity::of(settings, &environment);
         target.identify(&mut identity);
         let pace = Pace::new(settings.retries);
-        Ok(Self { target, identity, secrets: environment.secrets, prices: settings.prices, pace })
+        Ok(Self {
+            target,
+            identity,
+            secrets: environment.secrets,
+            prices: settings.prices,
+            pace,
+        })
     }
 
     pub fn identity(&self) -> &Identity {
@@ -104,28 +119,50 @@ impl Runner {
     }
 
     /// Begins one trial.
-    pub fn open<'a>(&'a self, sandbox: &'a Sandbox, trial: Trial<'a>) -> Result<Conversation<'a>, Fault> {
+    pub fn open<'a>(
+        &'a self,
+        sandbox: &'a Sandbox,
+        trial: Trial<'a>,
+    ) -> Result<Conversation<'a>, Fault> {
         self.converse(Setting::new(sandbox, trial.suite.timeout, Some(trial)))
     }
 
     /// One self-contained question, with nothing of the project in view. For judges and proposers.
     pub fn ask(&self, sandbox: &Sandbox, prompt: &str, timeout: Duration) -> Result<Reply, Fault> {
-        let sent = self.converse(Setting::new(sandbox, timeout, None))?.send(prompt, &Value::from(prompt));
+        let sent = self
+            .converse(Setting::new(sandbox, timeout, None))?
+            .send(prompt, &Value::from(prompt));
         // `fail_on` makes these classes the target's failure, and the target had no part in this.
         let answer = sent.map_err(|fault| match fault.class {
-            FaultClass::Timeout | FaultClass::Resource | FaultClass::Parser => {
-                Fault { class: FaultClass::Judge, ..fault }
-            }
+            FaultClass::Timeout | FaultClass::Resource | FaultClass::Parser => Fault {
+                class: FaultClass::Judge,
+                ..fault
+            },
             _ => fault,
         })?;
-        let refused = answer.http.as_ref().map(|head| head.status).filter(|status| *status >= 300);
+        let refused = answer
+            .http
+            .as_ref()
+            .map(|head| head.status)
+            .filter(|status| *status >= 300);
         let trouble = match refused {
             Some(status) => format!("answered with HTTP {status}"),
             None if answer.crashed() => describe_end(&answer),
-            None => return Ok(Reply { text: answer.stdout, usage: answer.usage }),
+            None => {
+                return Ok(Reply {
+                    text: answer.stdout,
+                    usage: answer.usage,
+                });
+            }
         };
-        let fault = Fault::new(FaultClass::Judge, format!("runner `{}` {trouble}", self.identity.name));
-        Err(Fault { usage: answer.usage.map(Box::new), ..fault })
+        let fault = Fault::new(
+            FaultClass::Judge,
+            format!("runner `{}` {trouble}", self.identity.name),
+        );
+        Err(Fault {
+            usage: answer.usage.map(Box::new),
+            ..fault
+        })
     }
 
     /// Calls `attempt` until it needs no retry or `retries` are spent. It backs off, honours `Retry-After`,
@@ -141,18 +178,28 @@ impl Runner {
     }
 
     fn converse<'a>(&'a self, setting: Setting<'a>) -> Result<Conversation<'a>, Fault> {
-        Ok(Conversation { runner: self, setting, session: Some(self.target.open(setting)?), spent: None })
+        Ok(Conversation {
+            runner: self,
+            setting,
+            session: Some(self.target.open(setting)?),
+            spent: None,
+        })
     }
 
     /// Declared prices win over a reported cost: a CLI pointed at another provider guesses its own.
     fn priced(&self, usage: Usage) -> Usage {
         let counted = usage.input_tokens > 0 || usage.output_tokens > 0;
-        let Some(prices) = self.prices.filter(|_| counted) else { return usage };
+        let Some(prices) = self.prices.filter(|_| counted) else {
+            return usage;
+        };
         let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens);
         let millionths = fresh as f64 * prices.input
             + usage.cached_tokens as f64 * prices.cached.unwrap_or(prices.input)
             + usage.output_tokens as f64 * prices.output;
-        Usage { cost: Some(millionths / 1e6), ..usage }
+        Usage {
+            cost: Some(millionths / 1e6),
+            ..usage
+        }
     }
 }
 
@@ -180,15 +227,23 @@ struct Setting<'a> {
 
 impl<'a> Setting<'a> {
     fn new(sandbox: &'a Sandbox, timeout: Duration, trial: Option<Trial<'a>>) -> Self {
-        Self { sandbox, trial, deadline: deadline_after(timeout) }
+        Self {
+            sandbox,
+            trial,
+            deadline: deadline_after(timeout),
+        }
     }
 
     fn limits(&self) -> Limits {
-        self.trial.map(|trial| trial.suite.limits).unwrap_or_default()
+        self.trial
+            .map(|trial| trial.suite.limits)
+            .unwrap_or_default()
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.trial.map(|trial| trial.suite.capabilities.clone()).unwrap_or_default()
+        self.trial
+            .map(|trial| trial.suite.capabilities.clone())
+            .unwrap_or_default()
     }
 }
 
@@ -212,44 +267,72 @@ impl<'a> Conversation<'a> {
             Ok(answer) => {
                 let usage = answer.usage.map(|usage| self.runner.priced(usage));
                 self.spent = Usage::total([self.spent, usage]);
-                Ok(Answer { usage, duration_ms: started.elapsed().as_millis() as u64, ..answer })
+                Ok(Answer {
+                    usage,
+                    duration_ms: started.elapsed().as_millis() as u64,
+                    ..answer
+                })
             }
             Err(mut fault) => {
                 let workspace = self.session.take().and_then(|session| session.close());
                 if let Some(Ok(aftermath)) = workspace.map(|mut workspace| workspace.aftermath()) {
                     fault.denied.extend(aftermath.denied);
-                    fault.denied.retain(|denial| !self.runner.target.is_routine(denial));
+                    fault
+                        .denied
+                        .retain(|denial| !self.runner.target.is_routine(denial));
                     fault.denied.sort();
                     fault.denied.dedup();
                 }
                 let last = fault.usage.take().map(|usage| self.runner.priced(*usage));
-                Err(Fault { usage: Usage::total([self.spent, last]).map(Box::new), ..fault })
+                Err(Fault {
+                    usage: Usage::total([self.spent, last]).map(Box::new),
+                    ..fault
+                })
             }
         }
     }
 
     /// What the turns so far have done to the files, where that can be seen without stopping a service.
     pub fn changes(&mut self) -> Result<Option<Changes>, Fault> {
-        let aftermath =
-            self.session.as_mut().and_then(|session| session.at_rest()).map(Workspace::aftermath).transpose();
-        let aftermath = aftermath.map_err(|fault| Fault { usage: self.spent.map(Box::new), ..fault })?;
-        Ok(aftermath.map(|aftermath| Changes { files: aftermath.files, deleted: aftermath.deleted }))
+        let aftermath = self
+            .session
+            .as_mut()
+            .and_then(|session| session.at_rest())
+            .map(Workspace::aftermath)
+            .transpose();
+        let aftermath = aftermath.map_err(|fault| Fault {
+            usage: self.spent.map(Box::new),
+            ..fault
+        })?;
+        Ok(aftermath.map(|aftermath| Changes {
+            files: aftermath.files,
+            deleted: aftermath.deleted,
+        }))
     }
 
     /// Fills in files, refusals and opens. An adapter that touches no workspace has opened nothing.
     pub fn finish(self, observation: &mut Observation) -> Result<Option<Workspace<'a>>, Fault> {
-        let charged = |fault| Fault { usage: self.spent.map(Box::new), ..fault };
+        let charged = |fault| Fault {
+            usage: self.spent.map(Box::new),
+            ..fault
+        };
         let Some(mut workspace) = self.session.ok_or_else(already_ended)?.close() else {
             observation.opened = Some(Vec::new());
             let trial = self.setting.trial.filter(|trial| trial.keep_workspace);
-            let untouched = |trial: Trial| self.setting.sandbox.workspace(trial.layer, &check::policy(trial.suite));
+            let untouched = |trial: Trial| {
+                self.setting
+                    .sandbox
+                    .workspace(trial.layer, &check::policy(trial.suite))
+            };
             return trial.map(untouched).transpose().map_err(charged);
         };
         let aftermath = workspace.aftermath().map_err(charged)?;
         observation.files = aftermath.files;
         observation.deleted = aftermath.deleted;
         observation.denied = aftermath.denied;
-        observation.denied.retain(|denial| !self.runner.target.is_routine(denial));
+        observation
+            .denied
+            .retain(|denial| !self.runner.target.is_routine(denial));
         observation.opened = aftermath.opened;
         Ok(Some(workspace))
     }

@@ -33,8 +33,17 @@ struct State {
 impl Pace {
     pub fn new(retries: u32) -> Self {
         let now = Instant::now();
-        let state = State { next_start: now, spacing: Duration::ZERO, widened: now, interrupted: false };
-        Self { retries, state: Mutex::new(state), interruption: Condvar::new() }
+        let state = State {
+            next_start: now,
+            spacing: Duration::ZERO,
+            widened: now,
+            interrupted: false,
+        };
+        Self {
+            retries,
+            state: Mutex::new(state),
+            interruption: Condvar::new(),
+        }
     }
 
     pub fn retrying<T>(&self, mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
@@ -45,17 +54,27 @@ impl Pace {
             let mut fault = match attempt() {
                 Ok(value) => {
                     let mut state = self.state();
-                    state.spacing = state.spacing.mul_f64(0.9).saturating_sub(Duration::from_millis(1));
+                    state.spacing = state
+                        .spacing
+                        .mul_f64(0.9)
+                        .saturating_sub(Duration::from_millis(1));
                     return Ok(value);
                 }
                 Err(fault) => fault,
             };
-            let Some(asked) = fault.retry_after.filter(|_| !fault.guessed) else { return Err(fault) };
+            let Some(asked) = fault.retry_after.filter(|_| !fault.guessed) else {
+                return Err(fault);
+            };
             if asked > LONGEST_WAIT {
-                fault.message += &format!(" (not retried: it asks for a wait of {} s)", asked.as_secs());
+                fault.message += &format!(
+                    " (not retried: it asks for a wait of {} s)",
+                    asked.as_secs()
+                );
                 return Err(fault);
             }
-            let backoff = FIRST_BACKOFF.saturating_mul(4u32.saturating_pow(retried)).min(LONGEST_BACKOFF);
+            let backoff = FIRST_BACKOFF
+                .saturating_mul(4u32.saturating_pow(retried))
+                .min(LONGEST_BACKOFF);
             earliest = Instant::now() + asked.max(backoff.mul_f64(0.75 + fastrand::f64() / 2.0));
             if fault.class == FaultClass::RateLimit {
                 self.slow_down(started, asked);
@@ -76,12 +95,18 @@ impl Pace {
         let mut state = self.state();
         while !state.interrupted {
             let now = Instant::now();
-            let wait = earliest.max(state.next_start).saturating_duration_since(now);
+            let wait = earliest
+                .max(state.next_start)
+                .saturating_duration_since(now);
             if wait.is_zero() {
                 state.next_start = now + state.spacing;
                 return Ok(now);
             }
-            state = self.interruption.wait_timeout(state, wait).unwrap_or_else(PoisonError::into_inner).0;
+            state = self
+                .interruption
+                .wait_timeout(state, wait)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         }
         Err(launch_fault("interrupted"))
     }
@@ -123,7 +148,16 @@ mod tests {
     #[test]
     fn only_a_passing_cause_that_was_seen_is_retried() {
         assert_eq!(attempts(1, &limited(0)), 2);
-        assert_eq!(attempts(1, &Fault { guessed: true, ..limited(0) }), 1);
+        assert_eq!(
+            attempts(
+                1,
+                &Fault {
+                    guessed: true,
+                    ..limited(0)
+                }
+            ),
+            1
+        );
         assert_eq!(attempts(1, &Fault::new(FaultClass::Auth, "no")), 1);
         assert_eq!(attempts(1, &limited(86_400)), 1);
     }

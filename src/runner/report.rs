@@ -38,11 +38,23 @@ struct Counts {
 
 impl Report {
     pub fn add_to(self, answer: Answer) -> Result<Answer, String> {
-        let call = |Call { name, kind, input, output }| ToolCall { name, kind, input, output };
+        let call = |Call {
+                        name,
+                        kind,
+                        input,
+                        output,
+                    }| ToolCall {
+            name,
+            kind,
+            input,
+            output,
+        };
         Ok(Answer {
             reported_status: self.status,
             model: self.model,
-            tools: self.tools.map(|calls| calls.into_iter().map(call).collect()),
+            tools: self
+                .tools
+                .map(|calls| calls.into_iter().map(call).collect()),
             usage: self.usage.map(Counts::checked).transpose()?,
             ..answer
         })

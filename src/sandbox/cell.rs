@@ -47,14 +47,32 @@ pub struct Wear {
 
 impl Cell {
     pub fn new(sandbox: &Sandbox, snapshot: &Arc<Snapshot>) -> io::Result<Self> {
-        let folder = Removed(tempfile::Builder::new().prefix("").tempdir_in(sandbox.scratch.path())?.keep());
+        let folder = Removed(
+            tempfile::Builder::new()
+                .prefix("")
+                .tempdir_in(sandbox.scratch.path())?
+                .keep(),
+        );
         let host = Places::below(&folder.0);
-        host.private().try_for_each(|place| fs::create_dir(place).map_err(at(place)))?;
+        host.private()
+            .try_for_each(|place| fs::create_dir(place).map_err(at(place)))?;
         let can_mount = sandbox.confinement == Confinement::Namespaces;
         let is_overlay = sandbox.overlay.is_some() && Arc::ptr_eq(snapshot, &sandbox.snapshot);
         let ground = Ground::new(snapshot.clone(), host.work.clone(), is_overlay, can_mount)?;
-        let seen = if can_mount { Places::mounted() } else { host.clone() };
-        Ok(Self { work: None, jail: None, ground, host, seen, can_mount, folder })
+        let seen = if can_mount {
+            Places::mounted()
+        } else {
+            host.clone()
+        };
+        Ok(Self {
+            work: None,
+            jail: None,
+            ground,
+            host,
+            seen,
+            can_mount,
+            folder,
+        })
     }
 
     pub fn jail(&self) -> io::Result<&Arc<Jail>> {
@@ -87,7 +105,8 @@ impl Cell {
             self.restore(&Touched::default())?;
         }
         self.enclose(sandbox, view)?;
-        self.ground.lay(layer, self.work.as_ref().ok_or_else(unready)?)?;
+        self.ground
+            .lay(layer, self.work.as_ref().ok_or_else(unready)?)?;
         keeper::await_births();
         Ok(())
     }
@@ -114,12 +133,16 @@ impl Cell {
             self.restore(&touched)?;
         }
         let keeps_temp = self.jail.as_ref().is_some_and(|jail| jail.mounts_in_temp());
-        for place in
-            self.host.private().filter(|place| wear.files || wear.jail || wear.home && **place == self.host.home)
+        for place in self
+            .host
+            .private()
+            .filter(|place| wear.files || wear.jail || wear.home && **place == self.host.home)
         {
             folder::set_mode(place, 0o755)?;
             if !(keeps_temp && *place == self.host.temp) {
-                folder::names(place)?.iter().try_for_each(|name| folder::remove(&place.join(name)))?;
+                folder::names(place)?
+                    .iter()
+                    .try_for_each(|name| folder::remove(&place.join(name)))?;
             }
         }
         Ok(())

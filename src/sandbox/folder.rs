@@ -25,7 +25,10 @@ use crate::layer::Change;
 pub fn at<E: Into<io::Error>>(path: impl AsRef<Path>) -> impl FnOnce(E) -> io::Error {
     move |error| {
         let error = error.into();
-        io::Error::new(error.kind(), format!("{}: {error}", path.as_ref().display()))
+        io::Error::new(
+            error.kind(),
+            format!("{}: {error}", path.as_ref().display()),
+        )
     }
 }
 
@@ -54,7 +57,9 @@ const HANDLE: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
-        fcntl::open(path, HANDLE | OFlag::O_DIRECTORY, Mode::empty()).map(Self).map_err(at(path))
+        fcntl::open(path, HANDLE | OFlag::O_DIRECTORY, Mode::empty())
+            .map(Self)
+            .map_err(at(path))
     }
 
     pub fn path(&self) -> PathBuf {
@@ -62,8 +67,14 @@ impl Folder {
     }
 
     fn resolve(&self, path: &Path, flags: OFlag, more: ResolveFlag) -> nix::Result<OwnedFd> {
-        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        let how = OpenHow::new().flags(HANDLE | flags).resolve(ResolveFlag::RESOLVE_BENEATH | more);
+        let path = if path.as_os_str().is_empty() {
+            Path::new(".")
+        } else {
+            path
+        };
+        let how = OpenHow::new()
+            .flags(HANDLE | flags)
+            .resolve(ResolveFlag::RESOLVE_BENEATH | more);
         loop {
             // A rename anywhere on the host makes the kernel ask for another try.
             match fcntl::openat2(self, path, how) {
@@ -79,11 +90,15 @@ impl Folder {
     }
 
     pub fn child(&self, path: &Path) -> nix::Result<Self> {
-        self.resolve(path, OFlag::O_DIRECTORY, ResolveFlag::RESOLVE_NO_SYMLINKS).map(Self)
+        self.resolve(path, OFlag::O_DIRECTORY, ResolveFlag::RESOLVE_NO_SYMLINKS)
+            .map(Self)
     }
 
     pub fn stamp(&self, path: &Path) -> Option<Stamp> {
-        File::from(self.handle(path).ok()?).metadata().ok().map(|metadata| Stamp::of(&metadata))
+        File::from(self.handle(path).ok()?)
+            .metadata()
+            .ok()
+            .map(|metadata| Stamp::of(&metadata))
     }
 
     /// Makes `path` a folder, replacing whatever else is in the way.
@@ -91,7 +106,9 @@ impl Folder {
         match self.child(path) {
             Ok(folder) => return Ok(folder),
             Err(Errno::ENOSYS) => {
-                return Err(io::Error::other("`openat2` is not available here, as inside another trial"));
+                return Err(io::Error::other(
+                    "`openat2` is not available here, as inside another trial",
+                ));
             }
             Err(_) => {}
         }
@@ -102,7 +119,9 @@ impl Folder {
 
     /// Clears the way for something new at `path`, and gives its folder and name.
     fn vacate<'p>(&self, path: &'p Path) -> io::Result<(Self, &'p Path)> {
-        let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+        let plain = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
         let (Some(parent), Some(name), true) = (path.parent(), path.file_name(), plain) else {
             return Err(at(path)(io::Error::other("not a path within the folder")));
         };
@@ -111,10 +130,17 @@ impl Folder {
         Ok((parent, Path::new(name)))
     }
 
-    pub fn write(&self, path: &Path, mut content: impl Read, mode: u32, modified: SystemTime) -> io::Result<()> {
+    pub fn write(
+        &self,
+        path: &Path,
+        mut content: impl Read,
+        mode: u32,
+        modified: SystemTime,
+    ) -> io::Result<()> {
         let (parent, name) = self.vacate(path)?;
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        let mut file = File::from(fcntl::openat(&parent, name, flags, Mode::S_IRUSR).map_err(at(path))?);
+        let mut file =
+            File::from(fcntl::openat(&parent, name, flags, Mode::S_IRUSR).map_err(at(path))?);
         // Between files this shares blocks where the file system can.
         io::copy(&mut content, &mut file).map_err(at(path))?;
         file.set_permissions(Permissions::from_mode(mode & 0o777))?;
@@ -127,7 +153,10 @@ impl Folder {
     }
 
     pub fn remove(&self, path: &Path) -> io::Result<()> {
-        match (path.parent().map(|parent| self.child(parent)), path.file_name()) {
+        match (
+            path.parent().map(|parent| self.child(parent)),
+            path.file_name(),
+        ) {
             (Some(Ok(parent)), Some(name)) => remove(&parent.path().join(name)).map_err(at(path)),
             _ => Ok(()),
         }
@@ -140,7 +169,12 @@ impl Folder {
         } else if stamp.is_link() {
             self.link(path, &fs::read_link(source).map_err(at(source))?)
         } else if stamp.is_file() {
-            self.write(path, File::open(source).map_err(at(source))?, mode, stamp.modified_time())
+            self.write(
+                path,
+                File::open(source).map_err(at(source))?,
+                mode,
+                stamp.modified_time(),
+            )
         } else {
             self.remove(path)
         }
@@ -148,10 +182,16 @@ impl Folder {
 
     /// Opens a plain file, through links only if `follow` is set and they stay within this folder.
     pub fn file(&self, path: &Path, follow: bool) -> io::Result<Option<(File, Stamp)>> {
-        let links = if follow { ResolveFlag::RESOLVE_NO_MAGICLINKS } else { ResolveFlag::RESOLVE_NO_SYMLINKS };
+        let links = if follow {
+            ResolveFlag::RESOLVE_NO_MAGICLINKS
+        } else {
+            ResolveFlag::RESOLVE_NO_SYMLINKS
+        };
         let handle = match self.resolve(path, OFlag::empty(), links) {
             Ok(handle) => File::from(handle),
-            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP | Errno::EXDEV | Errno::EACCES) => return Ok(None),
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP | Errno::EXDEV | Errno::EACCES) => {
+                return Ok(None);
+            }
             Err(error) => return Err(at(path)(error)),
         };
         let stamp = Stamp::of(&handle.metadata()?);
@@ -170,30 +210,43 @@ impl Folder {
     }
 
     pub fn read(&self, path: &Path) -> io::Result<Option<Change>> {
-        let Some((mut file, stamp)) = self.file(path, true)? else { return Ok(None) };
+        let Some((mut file, stamp)) = self.file(path, true)? else {
+            return Ok(None);
+        };
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(at(path))?;
-        Ok(Some(Change::Write { bytes: bytes.into(), executable: stamp.is_executable() }))
+        Ok(Some(Change::Write {
+            bytes: bytes.into(),
+            executable: stamp.is_executable(),
+        }))
     }
 }
 
 /// Removes whatever is at `path`, even folders that were left without permissions.
 pub fn remove(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::IsADirectory => fs::remove_dir_all(path).or_else(|_| {
-            set_mode(path, 0o700)?;
-            visit(path, &mut |below, metadata| {
-                if metadata.is_dir() { set_mode(&path.join(below), 0o700) } else { Ok(()) }
-            })?;
-            fs::remove_dir_all(path)
-        }),
+        Err(error) if error.kind() == io::ErrorKind::IsADirectory => fs::remove_dir_all(path)
+            .or_else(|_| {
+                set_mode(path, 0o700)?;
+                visit(path, &mut |below, metadata| {
+                    if metadata.is_dir() {
+                        set_mode(&path.join(below), 0o700)
+                    } else {
+                        Ok(())
+                    }
+                })?;
+                fs::remove_dir_all(path)
+            }),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other,
     }
 }
 
 /// Shows `each` everything below `root`, a folder before what it holds. Links are not followed.
-pub fn visit(root: &Path, each: &mut dyn FnMut(&Path, &fs::Metadata) -> io::Result<()>) -> io::Result<()> {
+pub fn visit(
+    root: &Path,
+    each: &mut dyn FnMut(&Path, &fs::Metadata) -> io::Result<()>,
+) -> io::Result<()> {
     let mut pending = vec![PathBuf::new()];
     while let Some(folder) = pending.pop() {
         for entry in fs::read_dir(root.join(&folder)).map_err(at(&folder))? {
@@ -209,7 +262,10 @@ pub fn visit(root: &Path, each: &mut dyn FnMut(&Path, &fs::Metadata) -> io::Resu
 }
 
 pub fn names(folder: &Path) -> io::Result<Vec<OsString>> {
-    fs::read_dir(folder).map_err(at(folder))?.map(|entry| Ok(entry?.file_name())).collect()
+    fs::read_dir(folder)
+        .map_err(at(folder))?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect()
 }
 
 /// The bytes in the files below `path`, as far as they can be seen while they change.

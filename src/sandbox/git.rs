@@ -43,7 +43,12 @@ pub fn is_wanted(snapshot: &Snapshot) -> bool {
 pub fn skeleton(view: &Folder) -> io::Result<()> {
     view.make(".git/objects".as_ref())?;
     view.make(".git/refs/heads".as_ref())?;
-    view.write(HEAD.0.as_ref(), HEAD.1, 0o644, UNIX_EPOCH + Duration::from_secs(COMMITTED))
+    view.write(
+        HEAD.0.as_ref(),
+        HEAD.1,
+        0o644,
+        UNIX_EPOCH + Duration::from_secs(COMMITTED),
+    )
 }
 
 type Built = Arc<Mutex<Option<tempfile::TempDir>>>;
@@ -56,7 +61,11 @@ pub struct Repositories {
 
 impl Repositories {
     pub fn new(snapshot: Arc<Snapshot>, scratch: PathBuf) -> Self {
-        Self { snapshot, scratch, built: Mutex::default() }
+        Self {
+            snapshot,
+            scratch,
+            built: Mutex::default(),
+        }
     }
 
     /// Fills in the `.git` of a workspace that holds `layer`, and gives the bytes that this took.
@@ -88,67 +97,135 @@ impl Repositories {
         let place = tempfile::tempdir_in(&self.scratch)?;
         skeleton(&Folder::open(place.path())?)?;
         let repository = place.path().join(".git");
-        let provisioned: String = self.snapshot.origin.provision.iter().map(|folder| format!("/{folder}\n")).collect();
+        let provisioned: String = self
+            .snapshot
+            .origin
+            .provision
+            .iter()
+            .map(|folder| format!("/{folder}\n"))
+            .collect();
         fs::create_dir(repository.join("info"))?;
-        for (name, text) in [("config", CONFIG), ("info/attributes", ATTRIBUTES), ("info/exclude", &provisioned)] {
+        for (name, text) in [
+            ("config", CONFIG),
+            ("info/attributes", ATTRIBUTES),
+            ("info/exclude", &provisioned),
+        ] {
             fs::write(repository.join(name), text)?;
         }
-        let settings =
-            ["-c", "core.compression=1", "-c", "fastimport.unpackLimit=0", "-c", "core.logAllRefUpdates=false"];
-        git(place.path(), &[&settings[..], &["fast-import", "--quiet", "--depth=0"]].concat(), |out| {
-            self.commit(layer, out)
-        })?;
+        let settings = [
+            "-c",
+            "core.compression=1",
+            "-c",
+            "fastimport.unpackLimit=0",
+            "-c",
+            "core.logAllRefUpdates=false",
+        ];
+        git(
+            place.path(),
+            &[&settings[..], &["fast-import", "--quiet", "--depth=0"]].concat(),
+            |out| self.commit(layer, out),
+        )?;
         git(place.path(), &["read-tree", "HEAD"], |_| Ok(()))?;
         Ok(place)
     }
 
     /// What the layer replaces is never sent, so not even a loose object tells of it.
     fn commit(&self, layer: &Layer, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "commit refs/heads/main\ncommitter Developer <developer@example.invalid> {COMMITTED} +0000")?;
+        writeln!(
+            out,
+            "commit refs/heads/main\ncommitter Developer <developer@example.invalid> {COMMITTED} +0000"
+        )?;
         writeln!(out, "data <<END\nInitial commit\nEND")?;
         let mut add = |path: &str, mode: &str, size: u64, content: &mut dyn io::Read| {
-            let quoted = path.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+            let quoted = path
+                .replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('\n', "\\n");
             writeln!(out, "M {mode} inline \"{quoted}\"\ndata {size}")?;
             io::copy(content, out).and_then(|_| writeln!(out))
         };
         let file_mode = |executable| if executable { "100755" } else { "100644" };
-        let replaced =
-            |path: &str| Path::new(path).ancestors().filter_map(Path::to_str).any(|above| layer.0.contains_key(above));
-        for entry in self.snapshot.entries.iter().filter(|entry| !replaced(&entry.path)) {
+        let replaced = |path: &str| {
+            Path::new(path)
+                .ancestors()
+                .filter_map(Path::to_str)
+                .any(|above| layer.0.contains_key(above))
+        };
+        for entry in self
+            .snapshot
+            .entries
+            .iter()
+            .filter(|entry| !replaced(&entry.path))
+        {
             let source = self.snapshot.content.join(&entry.path);
             if entry.stamp.is_link() {
                 let target = fs::read_link(source)?;
-                add(&entry.path, "120000", target.as_os_str().len() as u64, &mut target.as_os_str().as_bytes())?;
+                add(
+                    &entry.path,
+                    "120000",
+                    target.as_os_str().len() as u64,
+                    &mut target.as_os_str().as_bytes(),
+                )?;
             } else if entry.stamp.is_file() {
                 let mut file = File::open(source)?;
-                add(&entry.path, file_mode(entry.stamp.is_executable()), file.metadata()?.len(), &mut file)?;
+                add(
+                    &entry.path,
+                    file_mode(entry.stamp.is_executable()),
+                    file.metadata()?.len(),
+                    &mut file,
+                )?;
             }
         }
-        layer.0.iter().filter(|(path, _)| !Path::new(path).iter().any(|part| part == ".git")).try_for_each(
-            |(path, change)| match change {
-                Change::Write { bytes, executable } => {
-                    add(path, file_mode(*executable), bytes.len() as u64, &mut &**bytes)
+        layer
+            .0
+            .iter()
+            .filter(|(path, _)| !Path::new(path).iter().any(|part| part == ".git"))
+            .try_for_each(|(path, change)| match change {
+                Change::Write { bytes, executable } => add(
+                    path,
+                    file_mode(*executable),
+                    bytes.len() as u64,
+                    &mut &**bytes,
+                ),
+                Change::Link { target } => {
+                    add(path, "120000", target.len() as u64, &mut target.as_bytes())
                 }
-                Change::Link { target } => add(path, "120000", target.len() as u64, &mut target.as_bytes()),
                 Change::Remove => Ok(()),
-            },
-        )
+            })
     }
 }
 
-fn git(folder: &Path, args: &[&str], feed: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn git(
+    folder: &Path,
+    args: &[&str],
+    feed: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let mut command = Command::new(GIT.as_deref().unwrap_or("git".as_ref()));
-    command.args(args).current_dir(folder).env_clear().env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", ".git");
+    command
+        .args(args)
+        .current_dir(folder)
+        .env_clear()
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .env("GIT_DIR", ".git");
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()?;
     let fed = child
         .stdin
         .take()
         .map(BufWriter::new)
-        .map_or(Ok(()), |mut input| feed(&mut input).and_then(|()| input.flush()));
+        .map_or(Ok(()), |mut input| {
+            feed(&mut input).and_then(|()| input.flush())
+        });
     let output = child.wait_with_output()?;
     if !output.status.success() {
-        return Err(io::Error::other(format!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())));
+        return Err(io::Error::other(format!(
+            "git failed: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )));
     }
     fed
 }

@@ -60,18 +60,30 @@ pub fn resolve(snapshot: &Snapshot, layer: &Layer) -> io::Result<Layer> {
     let place = |(path, change): (&String, &Change)| {
         let resolved = match (change, path.rsplit_once('/')) {
             (Change::Write { .. }, _) => snapshot.resolve(path),
-            (_, Some((parent, name))) => {
-                snapshot.resolve(parent).map(|parent| Path::new(&parent).join(name).display().to_string())
-            }
+            (_, Some((parent, name))) => snapshot
+                .resolve(parent)
+                .map(|parent| Path::new(&parent).join(name).display().to_string()),
             _ => None,
         };
         let path = resolved.unwrap_or_else(|| path.clone());
-        if snapshot.origin.provision.iter().any(|folder| Path::new(&path).starts_with(folder)) {
-            return Err(at(&path)(io::Error::other("a provisioned folder cannot be changed")));
+        if snapshot
+            .origin
+            .provision
+            .iter()
+            .any(|folder| Path::new(&path).starts_with(folder))
+        {
+            return Err(at(&path)(io::Error::other(
+                "a provisioned folder cannot be changed",
+            )));
         }
         Ok((path, change.clone()))
     };
-    layer.0.iter().map(place).collect::<io::Result<_>>().map(Layer)
+    layer
+        .0
+        .iter()
+        .map(place)
+        .collect::<io::Result<_>>()
+        .map(Layer)
 }
 
 pub fn apply(layer: &Layer, view: &Folder) -> io::Result<()> {
@@ -79,7 +91,9 @@ pub fn apply(layer: &Layer, view: &Folder) -> io::Result<()> {
         let path = Path::new(path);
         match change {
             Change::Write { bytes, executable } => {
-                let modified = view.stamp(path).map_or_else(SystemTime::now, |old| old.successor_time());
+                let modified = view
+                    .stamp(path)
+                    .map_or_else(SystemTime::now, |old| old.successor_time());
                 view.write(path, &**bytes, folder::plain_mode(*executable), modified)?;
             }
             Change::Link { target } => view.link(path, target.as_ref())?,
@@ -97,13 +111,29 @@ pub fn furnish(snapshot: &Snapshot, view: &Folder, can_mount: bool) -> io::Resul
             false => view.link(folder.as_ref(), &snapshot.origin.root.join(folder))?,
         }
     }
-    if git::is_wanted(snapshot) { git::skeleton(view) } else { Ok(()) }
+    if git::is_wanted(snapshot) {
+        git::skeleton(view)
+    } else {
+        Ok(())
+    }
 }
 
 impl Ground {
-    pub fn new(snapshot: Arc<Snapshot>, store: PathBuf, is_overlay: bool, can_mount: bool) -> io::Result<Self> {
+    pub fn new(
+        snapshot: Arc<Snapshot>,
+        store: PathBuf,
+        is_overlay: bool,
+        can_mount: bool,
+    ) -> io::Result<Self> {
         fs::create_dir(&store).map_err(at(&store))?;
-        let ground = Self { snapshot, store, is_overlay, layer: Arc::default(), ledger: HashMap::new(), handed_out: 0 };
+        let ground = Self {
+            snapshot,
+            store,
+            is_overlay,
+            layer: Arc::default(),
+            ledger: HashMap::new(),
+            handed_out: 0,
+        };
         if !is_overlay {
             let view = Folder::open(&ground.store)?;
             ground.install(&ground.snapshot.entries, &view)?;
@@ -115,7 +145,12 @@ impl Ground {
     fn install(&self, entries: &[Entry], view: &Folder) -> io::Result<()> {
         entries.iter().try_for_each(|Entry { path, stamp, .. }| {
             let mode = folder::plain_mode(stamp.is_executable());
-            view.copy_in(path.as_ref(), &self.snapshot.content.join(path), stamp, mode)
+            view.copy_in(
+                path.as_ref(),
+                &self.snapshot.content.join(path),
+                stamp,
+                mode,
+            )
         })
     }
 
@@ -136,7 +171,11 @@ impl Ground {
 
     /// The bytes in `store` before the trial.
     pub fn size(&self) -> u64 {
-        self.ledger.values().filter(|stamp| !stamp.is_folder()).map(|stamp| stamp.size).sum()
+        self.ledger
+            .values()
+            .filter(|stamp| !stamp.is_folder())
+            .map(|stamp| stamp.size)
+            .sum()
     }
 
     fn survey(&self, view: &Folder, each: &mut dyn FnMut(&Path, Stamp)) -> io::Result<()> {
@@ -159,9 +198,15 @@ impl Ground {
         self.survey(view, &mut |path, stamp| {
             let before = self.ledger.get(path.as_os_str());
             known += usize::from(before.is_some());
-            let below_cleared =
-                !touched.cleared.is_empty() && path.ancestors().any(|above| touched.cleared.contains(above));
-            let sure = || !stamp.is_file() || stamp.settled_by(self.handed_out) || self.is_as_laid(path, &stamp, view);
+            let below_cleared = !touched.cleared.is_empty()
+                && path
+                    .ancestors()
+                    .any(|above| touched.cleared.contains(above));
+            let sure = || {
+                !stamp.is_file()
+                    || stamp.settled_by(self.handed_out)
+                    || self.is_as_laid(path, &stamp, view)
+            };
             if before == Some(&stamp) && !below_cleared && sure() {
                 return;
             }
@@ -171,7 +216,12 @@ impl Ground {
                     before.is_some_and(|before| !before.is_folder())
                         || self.is_overlay && is_opaque(&self.store.join(path))
                 }
-                false => is_whiteout || path.to_str().is_some_and(|path| self.snapshot.has_folder(path)),
+                false => {
+                    is_whiteout
+                        || path
+                            .to_str()
+                            .is_some_and(|path| self.snapshot.has_folder(path))
+                }
             };
             if replaced {
                 touched.cleared.insert(path.into());
@@ -181,7 +231,11 @@ impl Ground {
             }
         })?;
         if known < self.ledger.len() {
-            let missing = self.ledger.keys().map(PathBuf::from).filter(|path| view.handle(path).is_err());
+            let missing = self
+                .ledger
+                .keys()
+                .map(PathBuf::from)
+                .filter(|path| view.handle(path).is_err());
             touched.cleared.extend(missing);
         }
         Ok(touched)
@@ -189,15 +243,21 @@ impl Ground {
 
     /// The size and digest that the file at `path` had before the trial.
     fn expected(&self, path: &str) -> Option<(u64, Digest)> {
-        let of_file = |bytes: &[u8], executable| Some((bytes.len() as u64, file_digest(bytes, executable).ok()?));
+        let of_file = |bytes: &[u8], executable| {
+            Some((bytes.len() as u64, file_digest(bytes, executable).ok()?))
+        };
         match self.layer.0.get(path) {
             Some(Change::Write { bytes, executable }) => of_file(bytes, *executable),
-            Some(Change::Link { target }) => Some((target.len() as u64, link_digest(target.as_ref()))),
+            Some(Change::Link { target }) => {
+                Some((target.len() as u64, link_digest(target.as_ref())))
+            }
             Some(Change::Remove) => None,
             None if path == git::HEAD.0 => of_file(git::HEAD.1, false),
-            None if Path::new(path)
-                .ancestors()
-                .any(|above| above.to_str().is_some_and(|above| self.layer.0.contains_key(above))) =>
+            None if Path::new(path).ancestors().any(|above| {
+                above
+                    .to_str()
+                    .is_some_and(|above| self.layer.0.contains_key(above))
+            }) =>
             {
                 None
             }
@@ -219,7 +279,11 @@ impl Ground {
     }
 
     /// The files that were created or really changed.
-    pub fn files(&self, touched: &Touched, view: &Folder) -> io::Result<BTreeMap<String, FileState>> {
+    pub fn files(
+        &self,
+        touched: &Touched,
+        view: &Folder,
+    ) -> io::Result<BTreeMap<String, FileState>> {
         let reported = |(path, stamp): &(&PathBuf, &Stamp)| {
             !stamp.is_folder() && !is_git(path) && !self.is_as_laid(path, stamp, view)
         };
@@ -229,40 +293,76 @@ impl Ground {
         let mut room = KEPT_IN_ALL;
         let mut state = |path: &Path, stamp: &Stamp| {
             if stamp.is_link() {
-                return Ok(FileState::Link(fs::read_link(self.store.join(path))?.to_string_lossy().into()));
+                return Ok(FileState::Link(
+                    fs::read_link(self.store.join(path))?
+                        .to_string_lossy()
+                        .into(),
+                ));
             }
-            let Some((mut file, Stamp { size, .. })) = view.file(path, false)? else { return Ok(FileState::Special) };
+            let Some((mut file, Stamp { size, .. })) = view.file(path, false)? else {
+                return Ok(FileState::Special);
+            };
             if size > KEPT_OF_FILE.min(room) {
                 return Ok(FileState::Oversize { size });
             }
             room -= size;
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes).map_err(at(path))?;
-            let binary =
-                |error: std::string::FromUtf8Error| FileState::Binary { size, digest: Digest::of(error.as_bytes()) };
+            let binary = |error: std::string::FromUtf8Error| FileState::Binary {
+                size,
+                digest: Digest::of(error.as_bytes()),
+            };
             io::Result::Ok(String::from_utf8(bytes).map_or_else(binary, FileState::Text))
         };
-        changed.into_iter().map(|(path, stamp)| Ok((path.to_string_lossy().into(), state(path, stamp)?))).collect()
+        changed
+            .into_iter()
+            .map(|(path, stamp)| Ok((path.to_string_lossy().into(), state(path, stamp)?)))
+            .collect()
     }
 
     pub fn deleted(&self, touched: &Touched) -> Vec<String> {
         let mut deleted = BTreeSet::new();
-        for cleared in touched.cleared.iter().filter(|path| !is_git(path)).filter_map(|path| path.to_str()) {
-            let laid = self.layer.0.keys().filter(|path| Path::new(path).starts_with(cleared));
+        for cleared in touched
+            .cleared
+            .iter()
+            .filter(|path| !is_git(path))
+            .filter_map(|path| path.to_str())
+        {
+            let laid = self
+                .layer
+                .0
+                .keys()
+                .filter(|path| Path::new(path).starts_with(cleared));
             let frozen = self.snapshot.below(cleared).iter().map(|entry| &entry.path);
             deleted.extend(laid.chain(frozen).map(String::as_str).chain([cleared]));
         }
-        let gone = |path: &&str| touched.changed.get(Path::new(path)).is_none_or(Stamp::is_folder);
-        deleted.into_iter().filter(gone).filter(|path| self.expected(path).is_some()).map(Into::into).collect()
+        let gone = |path: &&str| {
+            touched
+                .changed
+                .get(Path::new(path))
+                .is_none_or(Stamp::is_folder)
+        };
+        deleted
+            .into_iter()
+            .filter(gone)
+            .filter(|path| self.expected(path).is_some())
+            .map(Into::into)
+            .collect()
     }
 
     /// Does to `copy` what was done to `view`.
     pub fn replay(&self, touched: &Touched, view: &Folder, copy: &Folder) -> io::Result<()> {
-        touched.cleared.iter().try_for_each(|path| copy.remove(path))?;
-        touched.changed.iter().try_for_each(|(path, stamp)| match view.file(path, false)? {
-            Some((file, _)) => copy.write(path, file, stamp.mode, stamp.modified_time()),
-            None => copy.copy_in(path, &self.store.join(path), stamp, 0),
-        })
+        touched
+            .cleared
+            .iter()
+            .try_for_each(|path| copy.remove(path))?;
+        touched
+            .changed
+            .iter()
+            .try_for_each(|(path, stamp)| match view.file(path, false)? {
+                Some((file, _)) => copy.write(path, file, stamp.mode, stamp.modified_time()),
+                None => copy.copy_in(path, &self.store.join(path), stamp, 0),
+            })
     }
 
     /// Goes back to the bare snapshot. An overlay must not be mounted meanwhile.
@@ -276,10 +376,18 @@ impl Ground {
         let view = Folder::open(&self.store)?;
         folder::set_mode(&self.store, 0o755)?;
         let laid = layer.0.keys().flat_map(|path| Path::new(path).ancestors());
-        let suspects: BTreeSet<_> =
-            touched.cleared.iter().chain(touched.changed.keys()).map(PathBuf::as_path).chain(laid).collect();
+        let suspects: BTreeSet<_> = touched
+            .cleared
+            .iter()
+            .chain(touched.changed.keys())
+            .map(PathBuf::as_path)
+            .chain(laid)
+            .collect();
         let mut renewed: Option<&Path> = None;
-        for path in suspects.into_iter().filter(|path| !path.as_os_str().is_empty()) {
+        for path in suspects
+            .into_iter()
+            .filter(|path| !path.as_os_str().is_empty())
+        {
             let name = path.to_str().unwrap_or("/");
             if renewed.is_some_and(|above| path.starts_with(above)) {
                 continue;
@@ -289,7 +397,12 @@ impl Ground {
                 continue;
             }
             view.remove(path)?;
-            self.install(self.snapshot.entry(name).map_or(&[][..], std::slice::from_ref), &view)?;
+            self.install(
+                self.snapshot
+                    .entry(name)
+                    .map_or(&[][..], std::slice::from_ref),
+                &view,
+            )?;
             self.install(self.snapshot.below(name), &view)?;
             renewed = Some(path);
         }
@@ -303,9 +416,18 @@ fn is_git(path: &Path) -> bool {
 
 /// Whether a folder in an overlay's upper layer hides the one below it.
 fn is_opaque(folder: &Path) -> bool {
-    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return false };
+    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else {
+        return false;
+    };
     let mut value = 0u8;
     // SAFETY: both names are C strings, and there is room for the one byte that is asked for.
-    let length = unsafe { libc::lgetxattr(path.as_ptr(), c"user.overlay.opaque".as_ptr(), (&raw mut value).cast(), 1) };
+    let length = unsafe {
+        libc::lgetxattr(
+            path.as_ptr(),
+            c"user.overlay.opaque".as_ptr(),
+            (&raw mut value).cast(),
+            1,
+        )
+    };
     length == 1 && value == b'y'
 }

@@ -15,7 +15,9 @@ use nix::{
     sys::eventfd::EventFd,
 };
 
-use super::{Ending, Finished, audit::Audit, broken, interrupted, jail::Jail, keeper::Script, limits::Meter};
+use super::{
+    Ending, Finished, audit::Audit, broken, interrupted, jail::Jail, keeper::Script, limits::Meter,
+};
 use crate::evidence::{Fault, FaultClass};
 
 pub struct Job {
@@ -43,7 +45,10 @@ pub fn timeout_until(moment: Instant) -> PollTimeout {
 }
 
 pub fn timed_out() -> Fault {
-    Fault::new(FaultClass::Timeout, "it was still running when its `timeout` ran out")
+    Fault::new(
+        FaultClass::Timeout,
+        "it was still running when its `timeout` ran out",
+    )
 }
 
 /// What is left to send, with the pipe until that is done.
@@ -53,7 +58,11 @@ impl Feed<'_> {
     pub fn push(&mut self) {
         match self.0.as_mut().map(|pipe| pipe.write(self.1)) {
             Some(Ok(sent)) if sent < self.1.len() => self.1 = &self.1[sent..],
-            Some(Err(error)) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+            Some(Err(error))
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                ) => {}
             // A program need not read its input.
             _ => self.0 = None,
         }
@@ -70,13 +79,25 @@ impl Output {
     fn new(name: &'static str) -> io::Result<(Self, PipeWriter)> {
         let (ours, theirs) = io::pipe()?;
         fcntl(&ours, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        Ok((Self { name, pipe: Some(ours), bytes: Vec::new() }, theirs))
+        Ok((
+            Self {
+                name,
+                pipe: Some(ours),
+                bytes: Vec::new(),
+            },
+            theirs,
+        ))
     }
 
     /// Reads what is there now.
     fn pull(&mut self, limit: u64) -> Result<(), Fault> {
-        let Some(pipe) = &self.pipe else { return Ok(()) };
-        match pipe.take(limit.saturating_add(1) - self.bytes.len() as u64).read_to_end(&mut self.bytes) {
+        let Some(pipe) = &self.pipe else {
+            return Ok(());
+        };
+        match pipe
+            .take(limit.saturating_add(1) - self.bytes.len() as u64)
+            .read_to_end(&mut self.bytes)
+        {
             Ok(_) => self.pipe = None,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(error) => return Err(broken(error)),
@@ -100,7 +121,11 @@ impl Job {
         stop: Option<&PipeReader>,
         relay: &mut dyn FnMut(&[u8]),
     ) -> Result<Finished, Fault> {
-        self.attend(stdin, feed, stop, relay).map_err(|fault| Fault { denied: self.audit.denied(), ..fault })
+        self.attend(stdin, feed, stop, relay)
+            .map_err(|fault| Fault {
+                denied: self.audit.denied(),
+                ..fault
+            })
     }
 
     fn attend(
@@ -113,10 +138,21 @@ impl Job {
         let (mut stdout, their_stdout) = Output::new("stdout").map_err(broken)?;
         let (mut stderr, their_stderr) = Output::new("stderr").map_err(broken)?;
         feed.push();
-        let streams = [stdin.as_raw_fd(), their_stdout.as_raw_fd(), their_stderr.as_raw_fd()];
-        let gifts: Vec<_> = streams.into_iter().chain(self.rules.iter().map(|rules| rules.as_raw_fd())).collect();
+        let streams = [
+            stdin.as_raw_fd(),
+            their_stdout.as_raw_fd(),
+            their_stderr.as_raw_fd(),
+        ];
+        let gifts: Vec<_> = streams
+            .into_iter()
+            .chain(self.rules.iter().map(|rules| rules.as_raw_fd()))
+            .collect();
         let started = Instant::now();
-        let mut launched = self.jail.keeper.launch(&self.script, &gifts).map_err(broken)?;
+        let mut launched = self
+            .jail
+            .keeper
+            .launch(&self.script, &gifts)
+            .map_err(broken)?;
         // The output pipes stay open here, so that the program's closing them does not wake this thread in vain.
         drop(stdin);
         let (mut relayed, mut excused) = (0, Duration::ZERO);
@@ -130,9 +166,15 @@ impl Job {
                 stderr.pipe.as_ref().map(AsFd::as_fd),
             ];
             let wanted = sources.map(|fd| fd.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
-            let room = feed.0.as_ref().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
+            let room = feed
+                .0
+                .as_ref()
+                .map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
             let mut watched: Vec<_> = wanted.into_iter().chain([room]).flatten().collect();
-            match poll(&mut watched, timeout_until(self.meter.due.min(self.deadline + excused))) {
+            match poll(
+                &mut watched,
+                timeout_until(self.meter.due.min(self.deadline + excused)),
+            ) {
                 Ok(_) | Err(Errno::EINTR) => {}
                 Err(error) => return Err(broken(error.into())),
             }
@@ -172,7 +214,9 @@ impl Job {
         let report = launched.report().map_err(broken)?;
         let duration = started.elapsed().saturating_sub(excused);
         self.meter.check_peak(report.peak)?;
-        self.audit.writes().map_or(Ok(()), |added| self.meter.check_writes(added))?;
+        self.audit
+            .writes()
+            .map_or(Ok(()), |added| self.meter.check_writes(added))?;
         let ending = match libc::WIFSIGNALED(report.status) {
             true => Ending::Signalled(libc::WTERMSIG(report.status)),
             false => Ending::Exited(libc::WEXITSTATUS(report.status)),
@@ -180,6 +224,11 @@ impl Job {
         if ending == Ending::Signalled(libc::SIGXFSZ) {
             self.meter.wrote_too_much()?;
         }
-        Ok(Finished { ending, stdout: stdout.bytes, stderr: stderr.bytes, duration })
+        Ok(Finished {
+            ending,
+            stdout: stdout.bytes,
+            stderr: stderr.bytes,
+            duration,
+        })
     }
 }

@@ -46,14 +46,26 @@ pub struct Meter {
 impl Meter {
     pub fn new(limits: Limits, keeper: i32, stores: Vec<PathBuf>, given: u64) -> Self {
         let due = Instant::now() + SOONEST;
-        Self { limits, keeper, stores, given, pause: SOONEST, last: (0, 0), due, writes_due: due }
+        Self {
+            limits,
+            keeper,
+            stores,
+            given,
+            pause: SOONEST,
+            last: (0, 0),
+            due,
+            writes_due: due,
+        }
     }
 
     /// `added` is what trialrun itself has put there since, or `None` if the trial has written nothing.
     pub fn look(&mut self, added: Option<u64>) -> Result<(), Fault> {
         let processes = descendants(self.keeper, self.limits.processes);
         if processes.len() as u64 > self.limits.processes {
-            return exceeded(format!("more than {} processes were running", self.limits.processes));
+            return exceeded(format!(
+                "more than {} processes were running",
+                self.limits.processes
+            ));
         }
         let resident = processes.iter().filter_map(|&pid| resident(pid)).sum();
         // That sum counts shared pages many times over. The true share is dearer to read.
@@ -63,7 +75,11 @@ impl Meter {
             return self.out_of_memory();
         }
         let growing = processes.len() > self.last.0 || resident > self.last.1 + (1 << 20);
-        self.pause = if growing && self.last.0 > 0 { SOONEST } else { LATEST.min(self.pause * 3) };
+        self.pause = if growing && self.last.0 > 0 {
+            SOONEST
+        } else {
+            LATEST.min(self.pause * 3)
+        };
         self.last = (processes.len(), resident);
         let now = Instant::now();
         self.due = now + self.pause;
@@ -83,12 +99,22 @@ impl Meter {
 
     /// Catches a spike between two looks. A program's peak starts from trialrun's, so only a higher one is its own.
     pub fn check_peak(&self, peak: u64) -> Result<(), Fault> {
-        let own = || getrusage(UsageWho::RUSAGE_SELF).map_or(u64::MAX, |usage| usage.max_rss() as u64 * 1024);
-        if peak > self.limits.memory && peak > own().saturating_add(16 << 20) { self.out_of_memory() } else { Ok(()) }
+        let own = || {
+            getrusage(UsageWho::RUSAGE_SELF).map_or(u64::MAX, |usage| usage.max_rss() as u64 * 1024)
+        };
+        if peak > self.limits.memory && peak > own().saturating_add(16 << 20) {
+            self.out_of_memory()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn check_writes(&self, added: u64) -> Result<(), Fault> {
-        let held = self.stores.iter().map(|store| folder::bytes_below(store)).fold(0, u64::saturating_add);
+        let held = self
+            .stores
+            .iter()
+            .map(|store| folder::bytes_below(store))
+            .fold(0, u64::saturating_add);
         if held.saturating_sub(self.given + added) > self.limits.writes {
             return self.wrote_too_much();
         }
@@ -105,7 +131,10 @@ impl Meter {
     }
 
     pub fn wrote_too_much(&self) -> Result<(), Fault> {
-        exceeded(format!("more than {} was written to files", ByteSize(self.limits.writes)))
+        exceeded(format!(
+            "more than {} was written to files",
+            ByteSize(self.limits.writes)
+        ))
     }
 }
 
@@ -113,9 +142,17 @@ impl Meter {
 pub fn descendants(ancestor: i32, enough: u64) -> Vec<i32> {
     let (mut found, mut next) = (vec![ancestor], 0);
     while next < found.len() && found.len() as u64 <= enough.saturating_add(1) {
-        for thread in fs::read_dir(format!("/proc/{}/task", found[next])).into_iter().flatten().flatten() {
+        for thread in fs::read_dir(format!("/proc/{}/task", found[next]))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-            found.extend(children.split_whitespace().filter_map(|pid| pid.parse::<i32>().ok()));
+            found.extend(
+                children
+                    .split_whitespace()
+                    .filter_map(|pid| pid.parse::<i32>().ok()),
+            );
         }
         next += 1;
     }
@@ -126,12 +163,19 @@ pub fn descendants(ancestor: i32, enough: u64) -> Vec<i32> {
 fn is_unborn(pid: i32) -> bool {
     const FORKED_WITHOUT_EXEC: u64 = 0x40;
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let flags = stat.split_once("(keeper) ").and_then(|(_, rest)| rest.split(' ').nth(6)?.parse::<u64>().ok());
+    let flags = stat
+        .split_once("(keeper) ")
+        .and_then(|(_, rest)| rest.split(' ').nth(6)?.parse::<u64>().ok());
     flags.is_some_and(|flags| flags & FORKED_WITHOUT_EXEC != 0)
 }
 
 fn resident(pid: i32) -> Option<u64> {
-    let pages: u64 = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?.split(' ').nth(1)?.parse().ok()?;
+    let pages: u64 = fs::read_to_string(format!("/proc/{pid}/statm"))
+        .ok()?
+        .split(' ')
+        .nth(1)?
+        .parse()
+        .ok()?;
     Some(pages * sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64)
 }
 
@@ -139,8 +183,15 @@ fn share(pid: i32) -> Option<u64> {
     if is_unborn(pid) {
         return None;
     }
-    let Ok(rollup) = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")) else { return resident(pid) };
-    let kilobytes: u64 =
-        rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?.parse().ok()?;
+    let Ok(rollup) = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")) else {
+        return resident(pid);
+    };
+    let kilobytes: u64 = rollup
+        .lines()
+        .find_map(|line| line.strip_prefix("Pss:"))?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()?;
     Some(kilobytes * 1024)
 }

@@ -4,7 +4,10 @@
 //! process that starts programs within a view of the host. A job attends each program, and an audit answers the
 //! system calls that the jail's filter hands over.
 
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
 compile_error!("trialrun's sandbox needs Linux on x86_64 or aarch64");
 
 mod audit;
@@ -40,7 +43,10 @@ use std::{
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use self::{cell::Cell, folder::Folder, git::Repositories, scratch::Scratch, toolchain::Toolchains, view::View};
+use self::{
+    cell::Cell, folder::Folder, git::Repositories, scratch::Scratch, toolchain::Toolchains,
+    view::View,
+};
 pub use self::{
     program::{is_executable, locate},
     service::Service,
@@ -83,7 +89,11 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// Fails, naming what is missing, if this host cannot give what is asked.
-    pub fn open(snapshot: Arc<Snapshot>, confinement: Confinement, mode: WorkspaceMode) -> Result<Self, Fault> {
+    pub fn open(
+        snapshot: Arc<Snapshot>,
+        confinement: Confinement,
+        mode: WorkspaceMode,
+    ) -> Result<Self, Fault> {
         let tiers = match confinement {
             Confinement::Auto => &[Confinement::Namespaces, Confinement::Landlock][..],
             _ => &[confinement],
@@ -95,7 +105,11 @@ impl Sandbox {
         })
     }
 
-    fn first_that_works(snapshot: Arc<Snapshot>, tiers: &[Confinement], mode: WorkspaceMode) -> Result<Self, Fault> {
+    fn first_that_works(
+        snapshot: Arc<Snapshot>,
+        tiers: &[Confinement],
+        mode: WorkspaceMode,
+    ) -> Result<Self, Fault> {
         let mut sandbox = Self::unconfined(snapshot).map_err(broken)?;
         let mut obstacles = Vec::new();
         for &tier in tiers {
@@ -141,7 +155,9 @@ impl Sandbox {
         (self.confinement, self.overlay) = (tier, None);
         if overlay {
             if tier != Confinement::Namespaces || self.snapshot.frozen.is_none() {
-                return Err(io::Error::other("overlay workspaces need the `namespaces` tier and a frozen project"));
+                return Err(io::Error::other(
+                    "overlay workspaces need the `namespaces` tier and a frozen project",
+                ));
             }
             let furniture = self.scratch.path().join("furniture");
             fs::create_dir_all(&furniture)?;
@@ -150,8 +166,16 @@ impl Sandbox {
             self.overlay = Some(furniture);
         }
         // A copy is dear, and tells nothing about the tier.
-        let (snapshot, policy) = (if overlay { &self.snapshot } else { &self.nothing }, Policy::default());
-        self.cell(snapshot, Layer::default(), &policy).map(|cell| self.keep(cell, &policy))
+        let (snapshot, policy) = (
+            if overlay {
+                &self.snapshot
+            } else {
+                &self.nothing
+            },
+            Policy::default(),
+        );
+        self.cell(snapshot, Layer::default(), &policy)
+            .map(|cell| self.keep(cell, &policy))
     }
 
     /// Never `Auto`.
@@ -176,7 +200,9 @@ impl Sandbox {
 
     /// Gets one more workspace ready for trials like the latest. False if there was none, or that failed.
     pub fn stock_up(&self) -> bool {
-        let Some((read, view)) = lock(&self.latest).clone() else { return false };
+        let Some((read, view)) = lock(&self.latest).clone() else {
+            return false;
+        };
         let made = Cell::new(self, &self.snapshot)
             .and_then(|mut cell| cell.ready(self, &view, Layer::default()).map(|()| cell));
         made.map(|cell| lock(&self.idle).push((cell, read))).is_ok()
@@ -190,13 +216,18 @@ impl Sandbox {
     }
 
     fn check_interrupt(&self) -> Result<(), Fault> {
-        if self.interrupted.load(Ordering::Relaxed) { Err(interrupted()) } else { Ok(()) }
+        if self.interrupted.load(Ordering::Relaxed) {
+            Err(interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     fn view(&self, policy: &Policy, programs: &[PathBuf]) -> Arc<View> {
         let mut views = lock(&self.views);
         let view = views.entry([policy.read.clone(), programs.into()]);
-        view.or_insert_with(|| Arc::new(View::new(self, &policy.read, programs))).clone()
+        view.or_insert_with(|| Arc::new(View::new(self, &policy.read, programs)))
+            .clone()
     }
 
     fn cell(&self, snapshot: &Arc<Snapshot>, layer: Layer, policy: &Policy) -> io::Result<Cell> {
@@ -204,13 +235,22 @@ impl Sandbox {
             let mut idle = lock(&self.idle);
             let holds = |cell: &Cell| Arc::ptr_eq(&cell.ground.snapshot, snapshot);
             let fits = |(cell, read): &(Cell, Vec<PathBuf>)| holds(cell) && *read == policy.read;
-            let best = (idle.iter().rposition(|idle| fits(idle) && *idle.0.ground.layer == layer))
-                .or_else(|| idle.iter().rposition(fits))
-                .or_else(|| idle.iter().position(|(cell, _)| holds(cell)).filter(|_| idle.len() >= SPARE_CELLS));
+            let best = (idle
+                .iter()
+                .rposition(|idle| fits(idle) && *idle.0.ground.layer == layer))
+            .or_else(|| idle.iter().rposition(fits))
+            .or_else(|| {
+                idle.iter()
+                    .position(|(cell, _)| holds(cell))
+                    .filter(|_| idle.len() >= SPARE_CELLS)
+            });
             best.map(|position| idle.remove(position))
         };
         // The jail of the last such trial may show its program too, and most likely the same one comes again.
-        let kept = found.as_ref().filter(|(_, read)| *read == policy.read).and_then(|(cell, _)| cell.jail().ok());
+        let kept = found
+            .as_ref()
+            .filter(|(_, read)| *read == policy.read)
+            .and_then(|(cell, _)| cell.jail().ok());
         let view = kept.map_or_else(|| self.view(policy, &[]), |jail| jail.view.clone());
         let mut cell = found.map_or_else(|| Cell::new(self, snapshot), |(cell, _)| Ok(cell))?;
         cell.ready(self, &view, layer).map(|()| cell)
@@ -287,7 +327,10 @@ fn is_shortage(error: &io::Error) -> bool {
 /// Trouble with the sandbox itself is never the target's failure.
 fn broken(error: io::Error) -> Fault {
     match is_shortage(&error) {
-        true => Fault::new(FaultClass::Resource, format!("the disk or memory is full: {error}")),
+        true => Fault::new(
+            FaultClass::Resource,
+            format!("the disk or memory is full: {error}"),
+        ),
         false => Fault::new(FaultClass::Launch, error.to_string()),
     }
 }

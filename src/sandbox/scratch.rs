@@ -25,11 +25,17 @@ impl Scratch {
         clear_leftovers(&parent);
         loop {
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-            let path = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(&parent)?.keep();
+            let path = tempfile::Builder::new()
+                .prefix(PREFIX)
+                .permissions(private)
+                .tempdir_in(&parent)?
+                .keep();
             // Until it is locked, another run may take it for a leftover.
             match File::open(&path).and_then(|lock| lock.lock().map(|()| lock)) {
                 Ok(lock) if path.exists() => return Ok(Self { path, _lock: lock }),
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(at(&path)(error)),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    return Err(at(&path)(error));
+                }
                 _ => {}
             }
         }
@@ -52,10 +58,15 @@ impl Drop for Scratch {
 }
 
 fn clear_leftovers(parent: &Path) {
-    for entry in
-        fs::read_dir(parent).into_iter().flatten().flatten().filter(|entry| Scratch::is_name(&entry.file_name()))
+    for entry in fs::read_dir(parent)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| Scratch::is_name(&entry.file_name()))
     {
-        let ours = entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == nix::unistd::geteuid().as_raw());
+        let ours = entry
+            .metadata()
+            .is_ok_and(|found| found.is_dir() && found.uid() == nix::unistd::geteuid().as_raw());
         if ours
             && let Ok(lock) = File::open(entry.path())
             && lock.try_lock().is_ok()

@@ -52,15 +52,32 @@ impl Service {
             let outcome = job.run(theirs, Feed(None, &[]), Some(&stopped), &mut relay);
             let _ = sender.send(Event::Ended(outcome));
         })?;
-        let service = Self { stdin: Some(stdin), deadline, events, unread: VecDeque::new(), outcome: None };
+        let service = Self {
+            stdin: Some(stdin),
+            deadline,
+            events,
+            unread: VecDeque::new(),
+            outcome: None,
+        };
         Ok((service, Attendant(Some((stop, thread)))))
     }
 
     /// What a program that has ended cannot take is dropped: `read_line` and `ended` tell of its end.
     pub fn send(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        let mut feed = Feed(self.stdin.as_ref().map(PipeWriter::try_clone).transpose().map_err(super::broken)?, bytes);
+        let mut feed = Feed(
+            self.stdin
+                .as_ref()
+                .map(PipeWriter::try_clone)
+                .transpose()
+                .map_err(super::broken)?,
+            bytes,
+        );
         while let Some(pipe) = &feed.0 {
-            if poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)], timeout_until(self.deadline)) == Ok(0) {
+            if poll(
+                &mut [PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)],
+                timeout_until(self.deadline),
+            ) == Ok(0)
+            {
                 return Err(timed_out());
             }
             feed.push();
@@ -72,7 +89,11 @@ impl Service {
     pub fn read_line(&mut self) -> Result<Option<Vec<u8>>, Fault> {
         let mut searched = 0;
         loop {
-            if let Some(end) = self.unread.range(searched..).position(|&byte| byte == b'\n') {
+            if let Some(end) = self
+                .unread
+                .range(searched..)
+                .position(|&byte| byte == b'\n')
+            {
                 let line = self.unread.drain(..searched + end).collect();
                 self.unread.pop_front();
                 return Ok(Some(line));

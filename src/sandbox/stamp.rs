@@ -35,7 +35,11 @@ impl Stamp {
     /// Whether every edit after `moment` must give another stamp. File systems keep time in ticks, so a
     /// second edit within the tick of the first looks like none.
     pub fn settled_by(&self, moment: i64) -> bool {
-        let tick = if self.changed % SECOND == 0 { 2 * SECOND } else { SECOND / 40 };
+        let tick = if self.changed % SECOND == 0 {
+            2 * SECOND
+        } else {
+            SECOND / 40
+        };
         self.changed.saturating_add(tick) < moment
     }
 
@@ -62,7 +66,13 @@ impl Stamp {
     /// A time for the file that replaces this one. Make wants it later than every build product, and
     /// Python's cache wants another whole second.
     pub fn successor_time(&self) -> SystemTime {
-        time(now().max((self.modified / SECOND).saturating_add(1).saturating_mul(SECOND)))
+        time(
+            now().max(
+                (self.modified / SECOND)
+                    .saturating_add(1)
+                    .saturating_mul(SECOND),
+            ),
+        )
     }
 }
 
@@ -71,15 +81,30 @@ fn time(nanoseconds: i64) -> SystemTime {
 }
 
 pub fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_nanos() as i64)
 }
 
 /// When anything at or below these paths was last made, changed, moved or removed.
 pub fn last_change(paths: &[PathBuf]) -> SystemTime {
     let below = |path: &PathBuf| {
         let mut walk = ignore::WalkBuilder::new(path);
-        let entries = walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".trialrun").build();
-        entries.flatten().filter_map(|entry| entry.metadata().ok()).chain(path.symlink_metadata())
+        let entries = walk
+            .standard_filters(false)
+            .filter_entry(|entry| entry.file_name() != ".trialrun")
+            .build();
+        entries
+            .flatten()
+            .filter_map(|entry| entry.metadata().ok())
+            .chain(path.symlink_metadata())
     };
-    time(paths.iter().flat_map(below).map(|metadata| Stamp::of(&metadata).changed).max().unwrap_or(0))
+    time(
+        paths
+            .iter()
+            .flat_map(below)
+            .map(|metadata| Stamp::of(&metadata).changed)
+            .max()
+            .unwrap_or(0),
+    )
 }

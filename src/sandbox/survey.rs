@@ -23,20 +23,43 @@ pub struct Finding {
 }
 
 fn finding(what: &str, enforced: bool, detail: impl Into<String>) -> Finding {
-    Finding { what: what.into(), enforced, detail: detail.into() }
+    Finding {
+        what: what.into(),
+        enforced,
+        detail: detail.into(),
+    }
 }
 
 /// Runs a shell that reads a file, and tells whether the audit saw that.
 fn rehearse(tier: Confinement, mode: WorkspaceMode) -> Result<bool, Fault> {
-    let (project, cache) = (tempfile::tempdir().map_err(broken)?, tempfile::tempdir().map_err(broken)?);
-    let snapshot = Snapshot::freeze(&Selection { root: project.path().into(), ..Selection::default() }, cache.path());
+    let (project, cache) = (
+        tempfile::tempdir().map_err(broken)?,
+        tempfile::tempdir().map_err(broken)?,
+    );
+    let snapshot = Snapshot::freeze(
+        &Selection {
+            root: project.path().into(),
+            ..Selection::default()
+        },
+        cache.path(),
+    );
     let sandbox = Sandbox::first_that_works(Arc::new(snapshot.map_err(broken)?), &[tier], mode)?;
     let mut layer = Layer::default();
     layer.write("file", [], false);
     let mut workspace = sandbox.workspace(&layer, &Policy::default())?;
     let argv = ["/bin/sh", "-c", ": < file"].map(String::from).into();
-    workspace.run(&Launch { argv, env: BTreeMap::new(), deadline: Instant::now() + Duration::from_secs(30) }, &[])?;
-    Ok(workspace.aftermath()?.opened.is_some_and(|opened| opened == ["file"]))
+    workspace.run(
+        &Launch {
+            argv,
+            env: BTreeMap::new(),
+            deadline: Instant::now() + Duration::from_secs(30),
+        },
+        &[],
+    )?;
+    Ok(workspace
+        .aftermath()?
+        .opened
+        .is_some_and(|opened| opened == ["file"]))
 }
 
 /// What `auto` would pick, if anything, and what this host can and cannot enforce.
@@ -44,18 +67,41 @@ pub fn survey() -> (Option<Confinement>, Vec<Finding>) {
     let namespaces = rehearse(Confinement::Namespaces, WorkspaceMode::Copy);
     let overlay = rehearse(Confinement::Namespaces, WorkspaceMode::Overlay);
     let landlock = rehearse(Confinement::Landlock, WorkspaceMode::Copy);
-    let tiers = [(Confinement::Namespaces, &namespaces), (Confinement::Landlock, &landlock)];
-    let best = tiers.iter().find_map(|(tier, outcome)| Some((*tier, *outcome.as_ref().ok()?)));
+    let tiers = [
+        (Confinement::Namespaces, &namespaces),
+        (Confinement::Landlock, &landlock),
+    ];
+    let best = tiers
+        .iter()
+        .find_map(|(tier, outcome)| Some((*tier, *outcome.as_ref().ok()?)));
 
     let tried = |what, outcome: &Result<bool, Fault>, works: &str| {
-        finding(what, outcome.is_ok(), outcome.as_ref().map_or_else(|fault| &*fault.message, |_| works))
+        finding(
+            what,
+            outcome.is_ok(),
+            outcome
+                .as_ref()
+                .map_or_else(|fault| &*fault.message, |_| works),
+        )
     };
     let either = |what, enforced, yes, no| finding(what, enforced, if enforced { yes } else { no });
     let version = landlock_version();
     let mut findings = vec![
-        tried("namespaces tier", &namespaces, "private files, processes and network"),
-        tried("overlay workspaces", &overlay, "a trial's cost does not grow with the project"),
-        tried("landlock tier", &landlock, &format!("Landlock version {version}")),
+        tried(
+            "namespaces tier",
+            &namespaces,
+            "private files, processes and network",
+        ),
+        tried(
+            "overlay workspaces",
+            &overlay,
+            "a trial's cost does not grow with the project",
+        ),
+        tried(
+            "landlock tier",
+            &landlock,
+            &format!("Landlock version {version}"),
+        ),
         either(
             "capabilities",
             version >= 2,
@@ -76,9 +122,20 @@ pub fn survey() -> (Option<Confinement>, Vec<Finding>) {
         ),
     ];
     if landlock.is_ok() {
-        let racy = "checked by the audit alone, which a program that races its own calls can get past";
-        findings.push(either("landlock tier: truncating host files", version >= 3, "refused by the kernel", racy));
-        findings.push(either("landlock tier: listening beyond loopback", version >= 4, "refused by the kernel", racy));
+        let racy =
+            "checked by the audit alone, which a program that races its own calls can get past";
+        findings.push(either(
+            "landlock tier: truncating host files",
+            version >= 3,
+            "refused by the kernel",
+            racy,
+        ));
+        findings.push(either(
+            "landlock tier: listening beyond loopback",
+            version >= 4,
+            "refused by the kernel",
+            racy,
+        ));
         findings.push(finding(
             "landlock tier: hiding names",
             false,

@@ -24,7 +24,14 @@ pub const SYSTEM: &[&str] = &[
     "/sys/devices/system/cpu",
     "/sys/kernel/mm/transparent_hugepage",
 ];
-pub const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+pub const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+];
 /// Below the home folder. Only a `read` entry that names one, or something in it, shows it.
 const CREDENTIALS: &[&str] = &[
     ".ssh",
@@ -54,9 +61,16 @@ static ROOT_ONLY: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let (mut found, mut pending) = (Vec::new(), vec![(PathBuf::from("/etc"), 0)]);
     while let Some((folder, depth)) = pending.pop().filter(|_| nix::unistd::geteuid().is_root()) {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            match entry.file_type().ok().filter(|kind| !kind.is_symlink()).and_then(|_| entry.metadata().ok()) {
+            match entry
+                .file_type()
+                .ok()
+                .filter(|kind| !kind.is_symlink())
+                .and_then(|_| entry.metadata().ok())
+            {
                 Some(metadata) if metadata.mode() & 0o004 == 0 => found.push(entry.path()),
-                Some(metadata) if metadata.is_dir() && depth < 2 => pending.push((entry.path(), depth + 1)),
+                Some(metadata) if metadata.is_dir() && depth < 2 => {
+                    pending.push((entry.path(), depth + 1))
+                }
                 _ => {}
             }
         }
@@ -76,16 +90,36 @@ impl View {
     pub fn new(sandbox: &Sandbox, read: &[PathBuf], programs: &[PathBuf]) -> Self {
         let (origin, toolchains) = (&sandbox.snapshot.origin, &sandbox.toolchains);
         let mut view = Self::default();
-        let mut automatic: BTreeSet<_> =
-            SYSTEM.iter().map(PathBuf::from).chain(toolchains.grants.iter().cloned()).collect();
-        automatic.extend(origin.provision.iter().map(|folder| origin.root.join(folder)));
-        programs.iter().for_each(|program| toolchains.add_program(program, &mut automatic));
-        let automatic: Vec<_> = automatic.iter().filter_map(|path| view.follow(path, 0)).collect();
-        let read: Vec<_> = read.iter().filter_map(|path| view.follow(path, 0)).collect();
+        let mut automatic: BTreeSet<_> = SYSTEM
+            .iter()
+            .map(PathBuf::from)
+            .chain(toolchains.grants.iter().cloned())
+            .collect();
+        automatic.extend(
+            origin
+                .provision
+                .iter()
+                .map(|folder| origin.root.join(folder)),
+        );
+        programs
+            .iter()
+            .for_each(|program| toolchains.add_program(program, &mut automatic));
+        let automatic: Vec<_> = automatic
+            .iter()
+            .filter_map(|path| view.follow(path, 0))
+            .collect();
+        let read: Vec<_> = read
+            .iter()
+            .filter_map(|path| view.follow(path, 0))
+            .collect();
 
         // Later steps overrule earlier ones.
         let mut rules: BTreeMap<_, _> = automatic.into_iter().map(|path| (path, true)).collect();
-        let private = toolchains.home.iter().chain([&origin.root]).filter(|path| path.parent().is_some());
+        let private = toolchains
+            .home
+            .iter()
+            .chain([&origin.root])
+            .filter(|path| path.parent().is_some());
         rules.extend(
             private
                 .filter(|path| !SYSTEM.iter().any(|system| Path::new(system) == *path))
@@ -103,22 +137,49 @@ impl View {
             rules.insert(path.into(), shown);
         };
         read.iter().for_each(|path| set(&mut rules, path, true));
-        let logins = toolchains.home.iter().flat_map(|home| CREDENTIALS.iter().map(|name| home.join(name)));
-        for secret in logins.filter_map(|path| path.canonicalize().ok()).chain(ROOT_ONLY.iter().cloned()) {
+        let logins = toolchains
+            .home
+            .iter()
+            .flat_map(|home| CREDENTIALS.iter().map(|name| home.join(name)));
+        for secret in logins
+            .filter_map(|path| path.canonicalize().ok())
+            .chain(ROOT_ONLY.iter().cloned())
+        {
             set(&mut rules, &secret, false);
-            read.iter().filter(|path| path.starts_with(&secret)).for_each(|path| set(&mut rules, path, true));
+            read.iter()
+                .filter(|path| path.starts_with(&secret))
+                .for_each(|path| set(&mut rules, path, true));
         }
         let cache = sandbox.snapshot.frozen.iter().map(|(cache, _)| cache);
-        let withheld = origin.withheld.iter().chain(&origin.history).chain(cache).map(PathBuf::as_path);
-        withheld.chain([sandbox.scratch.path()]).for_each(|path| set(&mut rules, path, false));
-        if let Some(temp) = sandbox.scratch.path().parent().filter(|temp| decide(&rules, temp)) {
-            let others =
-                fs::read_dir(temp).into_iter().flatten().flatten().filter(|entry| Scratch::is_name(&entry.file_name()));
+        let withheld = origin
+            .withheld
+            .iter()
+            .chain(&origin.history)
+            .chain(cache)
+            .map(PathBuf::as_path);
+        withheld
+            .chain([sandbox.scratch.path()])
+            .for_each(|path| set(&mut rules, path, false));
+        if let Some(temp) = sandbox
+            .scratch
+            .path()
+            .parent()
+            .filter(|temp| decide(&rules, temp))
+        {
+            let others = fs::read_dir(temp)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|entry| Scratch::is_name(&entry.file_name()));
             others.for_each(|other| set(&mut rules, &other.path(), false));
         }
 
         for (path, shown) in rules {
-            if shown != view.shows(&path) && path.symlink_metadata().is_ok_and(|metadata| !metadata.is_symlink()) {
+            if shown != view.shows(&path)
+                && path
+                    .symlink_metadata()
+                    .is_ok_and(|metadata| !metadata.is_symlink())
+            {
                 view.rules.insert(path, shown);
             }
         }
@@ -151,11 +212,16 @@ impl View {
 
     /// The rules strictly below `folder`.
     pub fn below<'v>(&'v self, folder: &'v Path) -> impl Iterator<Item = (&'v PathBuf, &'v bool)> {
-        let after = self.rules.range::<Path, _>((std::ops::Bound::Excluded(folder), std::ops::Bound::Unbounded));
+        let after = self.rules.range::<Path, _>((
+            std::ops::Bound::Excluded(folder),
+            std::ops::Bound::Unbounded,
+        ));
         after.take_while(move |(path, _)| path.starts_with(folder))
     }
 }
 
 fn decide(rules: &BTreeMap<PathBuf, bool>, path: &Path) -> bool {
-    path.ancestors().find_map(|above| rules.get(above)).is_some_and(|shown| *shown)
+    path.ancestors()
+        .find_map(|above| rules.get(above))
+        .is_some_and(|shown| *shown)
 }

@@ -58,18 +58,34 @@ impl<'s> Workspace<'s> {
         policy: &Policy,
     ) -> Result<Self, Fault> {
         sandbox.check_interrupt()?;
-        let cell =
-            ground::resolve(snapshot, layer).and_then(|layer| sandbox.cell(snapshot, layer, policy)).map_err(broken)?;
-        let (audit, given) = (Arc::new(Audit::new(sandbox, &cell, policy)), cell.ground.size());
+        let cell = ground::resolve(snapshot, layer)
+            .and_then(|layer| sandbox.cell(snapshot, layer, policy))
+            .map_err(broken)?;
+        let (audit, given) = (
+            Arc::new(Audit::new(sandbox, &cell, policy)),
+            cell.ground.size(),
+        );
         let (cell, policy, wear) = (Some(cell), policy.clone(), Wear::default());
-        let mut workspace =
-            Self { sandbox, cell, policy, audit, attendant: None, egress: None, wear, touched: None, given, ports: 0 };
+        let mut workspace = Self {
+            sandbox,
+            cell,
+            policy,
+            audit,
+            attendant: None,
+            egress: None,
+            wear,
+            touched: None,
+            given,
+            ports: 0,
+        };
         workspace.fill_home().map_err(broken)?;
         Ok(workspace)
     }
 
     fn cell(&self) -> &Cell {
-        self.cell.as_ref().expect("held until the workspace is dropped")
+        self.cell
+            .as_ref()
+            .expect("held until the workspace is dropped")
     }
 
     fn open_home(&mut self) -> io::Result<Folder> {
@@ -79,7 +95,10 @@ impl<'s> Workspace<'s> {
 
     fn fill_home(&mut self) -> io::Result<()> {
         for (destination, source) in self.policy.home.clone() {
-            let (home, source) = (self.open_home()?, source.canonicalize().map_err(at(&source))?);
+            let (home, source) = (
+                self.open_home()?,
+                source.canonicalize().map_err(at(&source))?,
+            );
             let mut copy = |to: &Path, from: &Path, metadata: &fs::Metadata| {
                 if self.sandbox.snapshot.origin.withholds(from) {
                     return Ok(());
@@ -91,7 +110,11 @@ impl<'s> Workspace<'s> {
             copy(destination.as_ref(), &source, &source.metadata()?)?;
             if source.is_dir() {
                 folder::visit(&source, &mut |path, metadata| {
-                    copy(&Path::new(&destination).join(path), &source.join(path), metadata)
+                    copy(
+                        &Path::new(&destination).join(path),
+                        &source.join(path),
+                        metadata,
+                    )
                 })?;
             }
         }
@@ -111,12 +134,16 @@ impl<'s> Workspace<'s> {
     /// Writes a file below `HOME`, making its folders and replacing what was there.
     pub fn write_home(&mut self, relative: &str, bytes: &[u8]) -> Result<(), Fault> {
         self.given += bytes.len() as u64;
-        self.open_home().and_then(|home| home.write(relative.as_ref(), bytes, 0o600, SystemTime::now())).map_err(broken)
+        self.open_home()
+            .and_then(|home| home.write(relative.as_ref(), bytes, 0o600, SystemTime::now()))
+            .map_err(broken)
     }
 
     /// As `write_home`, for a link to a path as the target sees it.
     pub fn link_home(&mut self, relative: &str, target: &Path) -> Result<(), Fault> {
-        self.open_home().and_then(|home| home.link(relative.as_ref(), target)).map_err(broken)
+        self.open_home()
+            .and_then(|home| home.link(relative.as_ref(), target))
+            .map_err(broken)
     }
 
     /// Reads and removes a plain file below `HOME`, never through a link.
@@ -125,12 +152,19 @@ impl<'s> Workspace<'s> {
             return Ok(None);
         }
         let home = Folder::open(&self.cell().host.home).map_err(broken)?;
-        let Some((mut file, stamp)) = home.file(relative.as_ref(), false).map_err(broken)? else { return Ok(None) };
+        let Some((mut file, stamp)) = home.file(relative.as_ref(), false).map_err(broken)? else {
+            return Ok(None);
+        };
         if stamp.size > self.policy.limits.output {
-            return Err(Fault::new(FaultClass::Resource, format!("~/{relative} is larger than the limit on output")));
+            return Err(Fault::new(
+                FaultClass::Resource,
+                format!("~/{relative} is larger than the limit on output"),
+            ));
         }
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).and_then(|_| home.remove(relative.as_ref())).map_err(broken)?;
+        file.read_to_end(&mut bytes)
+            .and_then(|_| home.remove(relative.as_ref()))
+            .map_err(broken)?;
         Ok(Some(bytes))
     }
 
@@ -145,9 +179,15 @@ impl<'s> Workspace<'s> {
     }
 
     fn prepare(&mut self, launch: &Launch) -> io::Result<Job> {
-        let cell = self.cell.as_mut().expect("held until the workspace is dropped");
-        let mut program = Program::find(self.sandbox, cell, launch, &self.policy.capabilities.exec)?;
-        let view = self.sandbox.view(&self.policy, &program.outside(self.sandbox));
+        let cell = self
+            .cell
+            .as_mut()
+            .expect("held until the workspace is dropped");
+        let mut program =
+            Program::find(self.sandbox, cell, launch, &self.policy.capabilities.exec)?;
+        let view = self
+            .sandbox
+            .view(&self.policy, &program.outside(self.sandbox));
         if Arc::ptr_eq(&cell.ground.snapshot, &self.sandbox.snapshot) {
             *super::lock(&self.sandbox.latest) = Some((self.policy.read.clone(), view.clone()));
         }
@@ -158,13 +198,24 @@ impl<'s> Workspace<'s> {
             cell.enclose(self.sandbox, &view)?;
         }
         let jail = cell.jail()?.clone();
-        if self.egress.is_none() && !self.policy.egress.is_empty() && self.sandbox.confinement != Confinement::Off {
+        if self.egress.is_none()
+            && !self.policy.egress.is_empty()
+            && self.sandbox.confinement != Confinement::Off
+        {
             self.egress = Some(Egress::open(&jail, &self.audit, &self.policy.egress)?);
         }
-        program.inherit(self.egress.as_ref().map(Egress::variables).unwrap_or_default());
+        program.inherit(
+            self.egress
+                .as_ref()
+                .map(Egress::variables)
+                .unwrap_or_default(),
+        );
         let rules = self.audit.begin(&jail, &program)?;
         let script = jail.launch_script(&program, &self.policy.limits, rules.len());
-        let stores = [cell.host.work.clone()].into_iter().chain(cell.host.private().cloned()).collect();
+        let stores = [cell.host.work.clone()]
+            .into_iter()
+            .chain(cell.host.private().cloned())
+            .collect();
         Ok(Job {
             meter: Meter::new(self.policy.limits, jail.keeper.pid(), stores, self.given),
             jail,
@@ -182,7 +233,9 @@ impl<'s> Workspace<'s> {
         let (job, (theirs, ours)) = (self.job(launch)?, input_pipe().map_err(broken)?);
         let outcome = job.run(theirs, Feed(Some(ours), stdin), None, &mut |_| {});
         // Whatever went wrong, the next trial should not meet it.
-        self.wear.jail |= outcome.as_ref().is_err_and(|fault| fault.class == FaultClass::Launch);
+        self.wear.jail |= outcome
+            .as_ref()
+            .is_err_and(|fault| fault.class == FaultClass::Launch);
         outcome
     }
 
@@ -204,7 +257,12 @@ impl<'s> Workspace<'s> {
         loop {
             self.ports += 1;
             let port = 18_000 + self.ports;
-            if self.policy.egress.iter().all(|endpoint| endpoint.port != port) {
+            if self
+                .policy
+                .egress
+                .iter()
+                .all(|endpoint| endpoint.port != port)
+            {
                 return Ok(port);
             }
         }
@@ -216,27 +274,46 @@ impl<'s> Workspace<'s> {
     }
 
     fn look(&self) -> io::Result<Touched> {
-        if self.wrote() { self.cell().ground.touched(self.cell().work()?) } else { Ok(Touched::default()) }
+        if self.wrote() {
+            self.cell().ground.touched(self.cell().work()?)
+        } else {
+            Ok(Touched::default())
+        }
     }
 
     /// Kills what still runs, and reports what the trial did so far.
     pub fn aftermath(&mut self) -> Result<Aftermath, Fault> {
         self.attendant = None;
         let (ground, denied) = (&self.cell().ground, self.audit.denied());
-        let unreadable = |error| Fault { denied: denied.clone(), ..broken(error) };
+        let unreadable = |error| Fault {
+            denied: denied.clone(),
+            ..broken(error)
+        };
         let touched = self.look().map_err(unreadable)?;
         let files = match touched.is_empty() {
             true => BTreeMap::new(),
-            false => self.cell().work().and_then(|work| ground.files(&touched, work)).map_err(unreadable)?,
+            false => self
+                .cell()
+                .work()
+                .and_then(|work| ground.files(&touched, work))
+                .map_err(unreadable)?,
         };
-        let aftermath = Aftermath { files, deleted: ground.deleted(&touched), denied, opened: self.audit.opened() };
+        let aftermath = Aftermath {
+            files,
+            deleted: ground.deleted(&touched),
+            denied,
+            opened: self.audit.opened(),
+        };
         self.touched = Some(touched);
         Ok(aftermath)
     }
 
     /// A file as it is now, never through a link that leaves the workspace.
     pub fn read(&self, path: &str) -> Result<Option<Change>, Fault> {
-        self.cell().work().and_then(|work| work.read(path.as_ref())).map_err(broken)
+        self.cell()
+            .work()
+            .and_then(|work| work.read(path.as_ref()))
+            .map_err(broken)
     }
 
     /// A copy of this workspace as it is now, with `layer` on top and a fresh `HOME`.
@@ -260,7 +337,11 @@ impl<'s> Workspace<'s> {
 impl Drop for Workspace<'_> {
     fn drop(&mut self) {
         (self.attendant, self.egress) = (None, None);
-        let wear = Wear { files: self.wrote(), jail: self.wear.jail || self.audit.wore_jail(), ..self.wear };
+        let wear = Wear {
+            files: self.wrote(),
+            jail: self.wear.jail || self.audit.wore_jail(),
+            ..self.wear
+        };
         if let Some(mut cell) = self.cell.take()
             && cell.clean(wear, self.touched.take()).is_ok()
         {

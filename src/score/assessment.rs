@@ -30,7 +30,13 @@ pub struct Line {
 
 impl Line {
     pub fn gating(name: &str, place: &Place, expected: &str, ruling: Ruling) -> Self {
-        Self { name: name.into(), place: place.clone(), gate: true, expected: expected.into(), ruling }
+        Self {
+            name: name.into(),
+            place: place.clone(),
+            gate: true,
+            expected: expected.into(),
+            ruling,
+        }
     }
 
     pub fn check(&self, denied: &[Denial]) -> Option<Check> {
@@ -42,8 +48,16 @@ impl Line {
         if self.ruling.broken() {
             saw.extend(denied.iter().take(3).map(|denial| format!("; {denial}")));
         }
-        let (oracle, place, expected) = (self.name.clone(), self.place.clone(), self.expected.clone());
-        Some(Check { oracle, place, passed: self.ruling.held(), gate: self.gate, expected, saw })
+        let (oracle, place, expected) =
+            (self.name.clone(), self.place.clone(), self.expected.clone());
+        Some(Check {
+            oracle,
+            place,
+            passed: self.ruling.held(),
+            gate: self.gate,
+            expected,
+            saw,
+        })
     }
 }
 
@@ -68,21 +82,46 @@ impl Assessment {
         let (scorer, case) = (view.scorer, view.case);
         let contract = scorer.contract;
         view.with_findings(|view, counts| {
-            oracles_of(contract, case).for_each(|(step, oracle)| self.oracle(view, subject, step, oracle));
-            for verify in view.verifies().filter(|_| matches!(subject, Subject::Finished)) {
-                let expected = verify.exit.map_or("exits nonzero".into(), |code| format!("exits {code}"));
-                self.lines.push(Line::gating(&verify.id, &verify.place, &expected, view.rule_on_verify(verify)));
+            oracles_of(contract, case)
+                .for_each(|(step, oracle)| self.oracle(view, subject, step, oracle));
+            for verify in view
+                .verifies()
+                .filter(|_| matches!(subject, Subject::Finished))
+            {
+                let expected = verify
+                    .exit
+                    .map_or("exits nonzero".into(), |code| format!("exits {code}"));
+                self.lines.push(Line::gating(
+                    &verify.id,
+                    &verify.place,
+                    &expected,
+                    view.rule_on_verify(verify),
+                ));
             }
             if let Some((findings, counts)) = contract.findings.as_ref().zip(counts) {
-                let own = counts.readings().into_iter().filter(|(name, _)| !contract.metrics.contains_key(*name));
+                let own = counts
+                    .readings()
+                    .into_iter()
+                    .filter(|(name, _)| !contract.metrics.contains_key(*name));
                 own.for_each(|(name, reading)| self.count(scorer, name, &findings.place, reading));
             }
-            contract.metrics.iter().for_each(|(name, metric)| self.metric(view, subject, name, metric));
-            self.stable = contract.stable.as_ref().map(|stable| self.fingerprint(view, subject, stable));
+            contract
+                .metrics
+                .iter()
+                .for_each(|(name, metric)| self.metric(view, subject, name, metric));
+            self.stable = contract
+                .stable
+                .as_ref()
+                .map(|stable| self.fingerprint(view, subject, stable));
         });
         if !self.lines.iter().any(|line| line.gate) && !scorer.is_checked(case) {
             let ruling = Ruling::Broken("no oracle or metric applies to it".into());
-            self.lines.push(Line::gating("the case", &case.place, "is checked by something", ruling));
+            self.lines.push(Line::gating(
+                "the case",
+                &case.place,
+                "is checked by something",
+                ruling,
+            ));
         }
     }
 
@@ -91,26 +130,44 @@ impl Assessment {
             (Ok(false), _) => return,
             (Err(why), _) => Err(why),
             (_, Subject::Finished) => Ok(view.rule_at(step, oracle)),
-            (_, Subject::Unfinished(Some(seen))) if !oracle.asks() && reads_any(oracle, &ENDING) => {
+            (_, Subject::Unfinished(Some(seen)))
+                if !oracle.asks() && reads_any(oracle, &ENDING) =>
+            {
                 Ok(seen.rule_at(step, oracle))
             }
             _ => Err(UNFINISHED.into()),
         };
-        if let Some(gauge) = oracle.id.as_deref().filter(|_| !oracle.gate).and_then(|id| view.scorer.gauges.get(id)) {
+        if let Some(gauge) = oracle
+            .id
+            .as_deref()
+            .filter(|_| !oracle.gate)
+            .and_then(|id| view.scorer.gauges.get(id))
+        {
             let part = match &ruling {
-                Ok(ruling @ (Ruling::Held(_) | Ruling::Broken(_))) => {
-                    Part::Known { count: ruling.held().into(), of: 1.0 }
-                }
+                Ok(ruling @ (Ruling::Held(_) | Ruling::Broken(_))) => Part::Known {
+                    count: ruling.held().into(),
+                    of: 1.0,
+                },
                 Ok(_) => Part::Unmeasured,
                 Err(_) => Part::Unfit { of: Some(1.0) },
             };
             // Several steps may share an id.
-            match self.tallies.iter_mut().find(|tally| tally.gauge == gauge.index) {
+            match self
+                .tallies
+                .iter_mut()
+                .find(|tally| tally.gauge == gauge.index)
+            {
                 Some(tally) => tally.part = tally.part.plus(part),
-                None => self.tallies.push(Tally { gauge: gauge.index, part }),
+                None => self.tallies.push(Tally {
+                    gauge: gauge.index,
+                    part,
+                }),
             }
         }
-        let name = oracle.id.clone().unwrap_or_else(|| cut(oracle.that.source()));
+        let name = oracle
+            .id
+            .clone()
+            .unwrap_or_else(|| cut(oracle.that.source()));
         self.lines.push(Line {
             name: step.map_or_else(|| name.clone(), |step| format!("step {}: {name}", step + 1)),
             place: oracle.place.clone(),
@@ -121,8 +178,12 @@ impl Assessment {
     }
 
     fn metric(&mut self, view: &View, subject: Subject, name: &str, metric: &Metric) {
-        let about_ending =
-            || metric.expressions().flat_map(Expr::variables).any(|name| ENDING.contains(&name.as_str()));
+        let about_ending = || {
+            metric
+                .expressions()
+                .flat_map(Expr::variables)
+                .any(|name| ENDING.contains(&name.as_str()))
+        };
         let reading = match subject {
             Subject::Finished => view.read_metric(metric),
             Subject::Unfinished(Some(seen)) if about_ending() => seen.read_metric(metric),
@@ -133,25 +194,44 @@ impl Assessment {
                 Err((Lack::Unfit(UNFINISHED.into()), of.filter(is_known)))
             }),
         };
-        reading.into_iter().for_each(|reading| self.count(view.scorer, name, &metric.place, reading));
+        reading
+            .into_iter()
+            .for_each(|reading| self.count(view.scorer, name, &metric.place, reading));
     }
 
     /// A measure with a threshold is a check too: an answer that it cannot read fails.
     fn count(&mut self, scorer: &Scorer, name: &str, place: &Place, reading: Reading) {
         let gauge = scorer.gauges[name];
-        self.tallies.push(Tally { gauge: gauge.index, part: part_of(&reading) });
+        self.tallies.push(Tally {
+            gauge: gauge.index,
+            part: part_of(&reading),
+        });
         if let (Err((lack, _)), true) = (reading, gauge.gated) {
-            self.lines.push(Line::gating(name, place, "can be measured", lack.into()));
+            self.lines
+                .push(Line::gating(name, place, "can be measured", lack.into()));
         }
     }
 
     /// Zero where `stable` has no value, which agrees with nothing.
     fn fingerprint(&mut self, view: &View, subject: Subject, stable: &Expr) -> u64 {
-        let gated = || view.scorer.suite.thresholds.iter().any(|threshold| threshold.measure == Measure::Stability);
+        let gated = || {
+            view.scorer
+                .suite
+                .thresholds
+                .iter()
+                .any(|threshold| threshold.measure == Measure::Stability)
+        };
         match (subject, view.value(stable)) {
-            (Subject::Finished, Ok(value)) => return Digest::of_json(&canonical(&value)).number().max(1),
+            (Subject::Finished, Ok(value)) => {
+                return Digest::of_json(&canonical(&value)).number().max(1);
+            }
             (Subject::Finished, Err(fault @ Lack::Fault(_))) if gated() => {
-                self.lines.push(Line::gating("stable", &view.scorer.contract.place, "can be measured", fault.into()));
+                self.lines.push(Line::gating(
+                    "stable",
+                    &view.scorer.contract.place,
+                    "can be measured",
+                    fault.into(),
+                ));
             }
             _ => {}
         }
@@ -163,9 +243,15 @@ impl Assessment {
 fn canonical(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(canonical).collect(),
-        Value::Object(table) => table.iter().map(|(key, value)| (key, canonical(value))).collect(),
+        Value::Object(table) => table
+            .iter()
+            .map(|(key, value)| (key, canonical(value)))
+            .collect(),
         Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().map(|x| Value::from(x as i64)).filter(|whole| same(whole, value));
+            let whole = number
+                .as_f64()
+                .map(|x| Value::from(x as i64))
+                .filter(|whole| same(whole, value));
             whole.unwrap_or_else(|| value.clone())
         }
         _ => value.clone(),

@@ -31,13 +31,20 @@ pub struct Calibration {
 
 impl Scorer<'_> {
     pub(super) fn examples(&self) -> &[Example] {
-        self.contract.judge.as_ref().map_or(&[], |judge| &judge.calibration)
+        self.contract
+            .judge
+            .as_ref()
+            .map_or(&[], |judge| &judge.calibration)
     }
 
     /// The observation that calibration example `index` stands for, with its case.
     pub fn example(&self, index: usize) -> (Case, Observation) {
         let example = &self.examples()[index];
-        let named = self.contract.cases.iter().find(|case| Some(&case.id) == example.case.as_ref());
+        let named = self
+            .contract
+            .cases
+            .iter()
+            .find(|case| Some(&case.id) == example.case.as_ref());
         let case = named.cloned().unwrap_or_else(|| Case {
             id: format!("calibration/{index}"),
             place: example.place.clone(),
@@ -45,9 +52,19 @@ impl Scorer<'_> {
             data: example.data.clone().into(),
             ..Case::default()
         });
-        let files = example.files.iter().map(|(path, text)| (path.clone(), FileState::Text(text.clone())));
+        let files = example
+            .files
+            .iter()
+            .map(|(path, text)| (path.clone(), FileState::Text(text.clone())));
         let turns = vec![Answer::saying(&example.answer)];
-        (case, Observation { turns, files: files.collect(), ..Observation::default() })
+        (
+            case,
+            Observation {
+                turns,
+                files: files.collect(),
+                ..Observation::default()
+            },
+        )
     }
 
     /// The judge questions about that example.
@@ -59,7 +76,10 @@ impl Scorer<'_> {
             let asked = questions.len();
             for ruling in self.example_rulings(index, &case, &observation) {
                 if let Ruling::Ask(question) = ruling
-                    && observation.replies.insert(question.key, Err(question.unanswered())).is_none()
+                    && observation
+                        .replies
+                        .insert(question.key, Err(question.unanswered()))
+                        .is_none()
                 {
                     questions.push(question);
                 }
@@ -72,12 +92,15 @@ impl Scorer<'_> {
 
     fn example_rulings(&self, index: usize, case: &Case, observation: &Observation) -> Vec<Ruling> {
         let named = &self.examples()[index].oracle;
-        let oracles = oracles_of(self.contract, case).map(|(_, oracle)| oracle).filter(|oracle| {
-            matches!(oracle.matcher, Matcher::Judge(_))
-                && (named.is_none() || *named == oracle.id)
-                && applies(oracle.when.as_ref(), case) == Ok(true)
-        });
-        View::new(self, case, observation).with_findings(|view, _| oracles.map(|oracle| view.rule(oracle)).collect())
+        let oracles = oracles_of(self.contract, case)
+            .map(|(_, oracle)| oracle)
+            .filter(|oracle| {
+                matches!(oracle.matcher, Matcher::Judge(_))
+                    && (named.is_none() || *named == oracle.id)
+                    && applies(oracle.when.as_ref(), case) == Ok(true)
+            });
+        View::new(self, case, observation)
+            .with_findings(|view, _| oracles.map(|oracle| view.rule(oracle)).collect())
     }
 
     /// Takes each example's index with its observation and replies, once per attempt.
@@ -92,26 +115,47 @@ impl Scorer<'_> {
             if pass || rulings.iter().any(Ruling::broken) {
                 pairs.push((examples[index].pass, pass));
                 differing.extend((examples[index].pass != pass).then_some(index));
-            } else if let Some(Ruling::Undecided(cause)) = rulings.into_iter().find(|ruling| !ruling.held()) {
+            } else if let Some(Ruling::Undecided(cause)) =
+                rulings.into_iter().find(|ruling| !ruling.held())
+            {
                 fault = fault.or(Some(cause));
             }
         }
-        let expected = judged.len().max(examples.len() * settings.map_or(1, |judge| judge.attempts) as usize);
+        let expected = judged
+            .len()
+            .max(examples.len() * settings.map_or(1, |judge| judge.attempts) as usize);
         let (agreed, missing) = (pairs.len() - differing.len(), expected - pairs.len());
         let kappa = kappa(&pairs);
         let (decision, basis) = if examples.is_empty() {
-            (Standing::Unmeasured, Some("there are no calibration examples".into()))
-        } else if examples.iter().all(|example| example.pass == examples[0].pass) {
+            (
+                Standing::Unmeasured,
+                Some("there are no calibration examples".into()),
+            )
+        } else if examples
+            .iter()
+            .all(|example| example.pass == examples[0].pass)
+        {
             let basis = "every example has the same label, which a judge can match without reading; add the other kind";
             (Standing::DoesNotMeet, Some(basis.into()))
         } else if !at_least((agreed + missing) as f64 / expected as f64, min_agreement) {
-            let basis = format!("the judge agreed with {agreed} of {} labels, under {min_agreement}", pairs.len());
+            let basis = format!(
+                "the judge agreed with {agreed} of {} labels, under {min_agreement}",
+                pairs.len()
+            );
             (Standing::DoesNotMeet, Some(basis))
         } else if missing > 0 {
             let cause = fault.map(|fault| format!(" ({fault})")).unwrap_or_default();
-            (Standing::Unmeasured, Some(format!("{missing} of {expected} verdicts are missing{cause}")))
+            (
+                Standing::Unmeasured,
+                Some(format!(
+                    "{missing} of {expected} verdicts are missing{cause}"
+                )),
+            )
         } else if kappa.is_none_or(|kappa| kappa <= 0.0) {
-            (Standing::DoesNotMeet, Some("the judge agrees with the labels no more than chance would".into()))
+            (
+                Standing::DoesNotMeet,
+                Some("the judge agrees with the labels no more than chance would".into()),
+            )
         } else {
             (Standing::Meets, None)
         };
@@ -125,7 +169,10 @@ impl Scorer<'_> {
             min_agreement,
             decision,
             basis,
-            disagreements: differing.into_iter().map(|index| examples[index].place.clone()).collect(),
+            disagreements: differing
+                .into_iter()
+                .map(|index| examples[index].place.clone())
+                .collect(),
         }
     }
 }

@@ -20,15 +20,24 @@ pub fn describe(turn: &Answer) -> Option<String> {
         (None, Some(signal)) => format!("killed by signal {signal}"),
         (None, None) => "no exit code".into(),
     };
-    let said = [&turn.stderr, &turn.stdout].into_iter().find(|output| !output.trim().is_empty());
+    let said = [&turn.stderr, &turn.stdout]
+        .into_iter()
+        .find(|output| !output.trim().is_empty());
     Some(how + &said.map(|output| ending(output)).unwrap_or_default())
 }
 
 /// The end of a program's output, to follow how it ended.
 pub fn ending(output: &str) -> String {
     let output = output.trim();
-    let start = output.char_indices().nth_back(240).map_or(0, |(index, _)| index);
-    format!(": {}{}", if start > 0 { "…" } else { "" }, quote_text(&output[start..]))
+    let start = output
+        .char_indices()
+        .nth_back(240)
+        .map_or(0, |(index, _)| index);
+    format!(
+        ": {}{}",
+        if start > 0 { "…" } else { "" },
+        quote_text(&output[start..])
+    )
 }
 
 /// A bare number is never enough: it must be called an HTTP status, or come with that status's name.
@@ -50,15 +59,25 @@ static CAUSES: LazyLock<Vec<(FaultClass, Regex)>> = LazyLock::new(|| {
         (FaultClass::Transport, r"certificate[ _]verify[ _]failed|ssl certificate problem|unable to (get local issuer|verify the first) certificate|self.signed certificate|x509: certificate|(tls|ssl) handshake (fail|time|error)|\bSSL(CertVerification|Handshake)?(Error|Exception)\b|invalid peer certificate".into()),
         (FaultClass::Launch, r"\S: command not found|command not found: \S|^\S+: (line )?\d+: (exec: )?\S+: not found$|\bspawn(Sync)? \S+ ENOENT|executable file not found|^(/usr/bin/)?env: .+: no such file|: bad interpreter|error while loading shared libraries|^make(\[\d+\])?: (?-i:[a-z])[\w+-]*: no such file or directory$".into()),
     ];
-    let compile = |source: &str| RegexBuilder::new(source).case_insensitive(true).build().expect("a valid pattern");
-    causes.into_iter().map(|(class, source): (_, String)| (class, compile(&source))).collect()
+    let compile = |source: &str| {
+        RegexBuilder::new(source)
+            .case_insensitive(true)
+            .build()
+            .expect("a valid pattern")
+    };
+    causes
+        .into_iter()
+        .map(|(class, source): (_, String)| (class, compile(&source)))
+        .collect()
 });
 
 /// The environment cause that the end of `stderr` names, with its line. An echo of the input names none.
 pub fn environment_cause<'e>(stderr: &'e str, inputs: &[&Value]) -> Option<(FaultClass, &'e str)> {
     last_lines(stderr).into_iter().rev().find_map(|line| {
         let mut own_words = line.to_owned();
-        inputs.iter().for_each(|input| remove_echoes(&mut own_words, input));
+        inputs
+            .iter()
+            .for_each(|input| remove_echoes(&mut own_words, input));
         class_of(&own_words).map(|class| (class, line))
     })
 }
@@ -66,17 +85,29 @@ pub fn environment_cause<'e>(stderr: &'e str, inputs: &[&Value]) -> Option<(Faul
 /// Python reports a missing program as it does a missing file; only the frames tell them apart.
 pub fn missing_program(stderr: &str) -> Option<(FaultClass, &str)> {
     let mut lines = stderr.lines().rev().filter(|line| !line.trim().is_empty());
-    let last = lines.next().filter(|line| line.starts_with("FileNotFoundError"))?;
-    lines.take(3).any(|line| line.ends_with("in _execute_child")).then_some((FaultClass::Launch, last))
+    let last = lines
+        .next()
+        .filter(|line| line.starts_with("FileNotFoundError"))?;
+    lines
+        .take(3)
+        .any(|line| line.ends_with("in _execute_child"))
+        .then_some((FaultClass::Launch, last))
 }
 
 /// `stderr` less the lines that name a cause.
 pub fn without_causes(stderr: &str, named: &str) -> String {
-    stderr.lines().filter(|line| line.trim() != named && class_of(line).is_none()).collect::<Vec<_>>().join("\n")
+    stderr
+        .lines()
+        .filter(|line| line.trim() != named && class_of(line).is_none())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn class_of(line: &str) -> Option<FaultClass> {
-    CAUSES.iter().find(|cause| cause.1.is_match(line)).map(|cause| cause.0)
+    CAUSES
+        .iter()
+        .find(|cause| cause.1.is_match(line))
+        .map(|cause| cause.0)
 }
 
 fn remove_echoes(line: &mut String, input: &Value) {
@@ -103,10 +134,9 @@ fn last_lines(stderr: &str) -> Vec<&str> {
         let text = line.trim();
         if text.starts_with("Traceback (most recent call last)") {
             in_traceback = true;
-            if !kept
-                .last()
-                .is_some_and(|last| last.ends_with("exception occurred:") || last.ends_with("following exception:"))
-            {
+            if !kept.last().is_some_and(|last| {
+                last.ends_with("exception occurred:") || last.ends_with("following exception:")
+            }) {
                 kept.clear();
             }
         } else if text.chars().all(|c| c == '^') && !in_traceback {
@@ -129,5 +159,7 @@ fn last_lines(stderr: &str) -> Vec<&str> {
 /// A line that the program lived on after.
 fn is_aside(line: &str) -> bool {
     let line = line.trim_start_matches('[').to_ascii_lowercase();
-    ["warn", "info", "debug"].iter().any(|level| line.starts_with(level))
+    ["warn", "info", "debug"]
+        .iter()
+        .any(|level| line.starts_with(level))
 }

@@ -36,17 +36,27 @@ struct Exhibit {
 }
 
 impl View<'_> {
-    pub(super) fn ask_judge(&self, oracle: &Oracle, judge: &JudgeOracle, answer: &Value) -> Result<Question, Lack> {
+    pub(super) fn ask_judge(
+        &self,
+        oracle: &Oracle,
+        judge: &JudgeOracle,
+        answer: &Value,
+    ) -> Result<Question, Lack> {
         self.all_files_kept(oracle)?;
         let criteria = self.criteria(judge)?;
         let exhibits = self.exhibits(answer);
         // The target cannot write a digest of its own words into them, so it can neither close a block nor sign a verdict.
         let mut seal = Hasher::default();
-        exhibits.iter().fold(seal.field(&criteria), |seal, exhibit| seal.field(&exhibit.text));
+        exhibits
+            .iter()
+            .fold(seal.field(&criteria), |seal, exhibit| {
+                seal.field(&exhibit.text)
+            });
         let seal = &seal.finish().hex()[..16];
         let marker = format!("VERDICT-{seal}");
-        let blocks =
-            exhibits.iter().map(|Exhibit { tag, text, .. }| format!("<{tag} {seal}>\n{text}\n</{tag} {seal}>\n\n"));
+        let blocks = exhibits.iter().map(|Exhibit { tag, text, .. }| {
+            format!("<{tag} {seal}>\n{text}\n</{tag} {seal}>\n\n")
+        });
         let prompt = format!(
             "You are grading the work of another program. Your verdict will start with {marker}.\n\n\
              # Criteria\n\n{criteria}\n\n\
@@ -63,24 +73,43 @@ impl View<'_> {
              and add \"absent\": <what you looked for>.\n",
             blocks.collect::<String>()
         );
-        let runner = self.scorer.contract.judge.as_ref().map(|settings| &settings.runner);
+        let runner = self
+            .scorer
+            .contract
+            .judge
+            .as_ref()
+            .map(|settings| &settings.runner);
         let key = Digest::of_json(&(runner, &prompt));
-        let rules = Rules { marker, threshold: judge.threshold, exhibits };
-        Ok(Question { key, asks: Asks::Judge { prompt }, reading: Reading::Judge(rules) })
+        let rules = Rules {
+            marker,
+            threshold: judge.threshold,
+            exhibits,
+        };
+        Ok(Question {
+            key,
+            asks: Asks::Judge { prompt },
+            reading: Reading::Judge(rules),
+        })
     }
 
     fn criteria(&self, judge: &JudgeOracle) -> Result<String, Lack> {
         if judge.brief {
             let covers = &self.case.covers;
             let all = self.scorer.contract.requirements.iter();
-            let lines =
-                all.filter(|(id, _)| covers.is_empty() || covers.contains(id)).map(|(_, text)| format!("\n- {text}"));
-            return Ok(format!("The work must meet every one of these requirements:{}", lines.collect::<String>()));
+            let lines = all
+                .filter(|(id, _)| covers.is_empty() || covers.contains(id))
+                .map(|(_, text)| format!("\n- {text}"));
+            return Ok(format!(
+                "The work must meet every one of these requirements:{}",
+                lines.collect::<String>()
+            ));
         }
         let instructions = match &judge.instructions {
-            Some(Instructions::Template(template)) => {
-                Some(template.render_without_files(&self.scope).map_err(Lack::Unfit)?)
-            }
+            Some(Instructions::Template(template)) => Some(
+                template
+                    .render_without_files(&self.scope)
+                    .map_err(Lack::Unfit)?,
+            ),
             Some(Instructions::Plain(text)) => Some(text.clone()),
             None => None,
         };
@@ -89,12 +118,19 @@ impl View<'_> {
             Rubric::Faithfulness => Some(FAITHFULNESS.into()),
             Rubric::Relevancy => Some(RELEVANCY.into()),
             Rubric::Anchors(anchors) => {
-                let lines: Vec<_> =
-                    anchors.iter().rev().map(|(score, text)| format!("Score {score}: {text}")).collect();
+                let lines: Vec<_> = anchors
+                    .iter()
+                    .rev()
+                    .map(|(score, text)| format!("Score {score}: {text}"))
+                    .collect();
                 Some(lines.join("\n"))
             }
         };
-        Ok(instructions.into_iter().chain(rubric).collect::<Vec<_>>().join("\n\n"))
+        Ok(instructions
+            .into_iter()
+            .chain(rubric)
+            .collect::<Vec<_>>()
+            .join("\n\n"))
     }
 
     fn exhibits(&self, answer: &Value) -> Vec<Exhibit> {
@@ -107,20 +143,29 @@ impl View<'_> {
         }
         if !self.case.steps.is_empty() {
             for (index, step) in items("steps").iter().enumerate() {
-                step.get("input").into_iter().for_each(|input| add("input", false, prompt_for(input)));
+                step.get("input")
+                    .into_iter()
+                    .for_each(|input| add("input", false, prompt_for(input)));
                 if index + 1 < items("steps").len() {
                     add("earlier-answer", true, prompt_for(&step["text"]));
                 }
             }
         }
         for call in items("tools") {
-            let [name, input, output] = ["name", "input", "output"].map(|key| prompt_for(&call[key]));
-            add("tool-call", true, format!("{name} {input}\nreturned: {output}"));
+            let [name, input, output] =
+                ["name", "input", "output"].map(|key| prompt_for(&call[key]));
+            add(
+                "tool-call",
+                true,
+                format!("{name} {input}\nreturned: {output}"),
+            );
         }
         for (path, content) in variable("files").as_object().into_iter().flatten() {
             add("file", true, format!("{path}\n{}", prompt_for(content)));
         }
-        items("deleted").iter().for_each(|path| add("deleted-file", true, prompt_for(path)));
+        items("deleted")
+            .iter()
+            .for_each(|path| add("deleted-file", true, prompt_for(path)));
         add("answer", true, prompt_for(answer));
         exhibits
     }
@@ -146,7 +191,9 @@ struct Verdict {
 impl Rules {
     /// A pass that the evidence does not bear out is no verdict: it is the judge's error, not the target's.
     pub fn read(&self, reply: &str) -> Result<Ruling, String> {
-        let marked = reply.match_indices(&self.marker).map(|(at, marker)| &reply[at + marker.len()..]);
+        let marked = reply
+            .match_indices(&self.marker)
+            .map(|(at, marker)| &reply[at + marker.len()..]);
         let verdicts: Vec<Verdict> = marked.filter_map(leading_verdict).collect();
         let Some(verdict) = verdicts.last() else {
             return Err(format!(
@@ -163,25 +210,48 @@ impl Rules {
             return Err(format!("the judge's score {score} is not between 0 and 1"));
         }
         let held = at_least(score, self.threshold);
-        let grounds = if held { self.grounds(verdict)? } else { String::new() };
-        Ok(Ruling::of(held, format!("score {score}: {}{grounds}", cut(&verdict.reason))))
+        let grounds = if held {
+            self.grounds(verdict)?
+        } else {
+            String::new()
+        };
+        Ok(Ruling::of(
+            held,
+            format!("score {score}: {}{grounds}", cut(&verdict.reason)),
+        ))
     }
 
     fn grounds(&self, verdict: &Verdict) -> Result<String, String> {
-        let exhibits: Vec<_> = self.exhibits.iter().map(|exhibit| (plain(&exhibit.text), exhibit.made)).collect();
+        let exhibits: Vec<_> = self
+            .exhibits
+            .iter()
+            .map(|exhibit| (plain(&exhibit.text), exhibit.made))
+            .collect();
         let mut support = None;
         for quote in &verdict.quotes {
             let wanted = plain(quote);
-            let sources: Vec<bool> =
-                exhibits.iter().filter(|(text, _)| text.contains(&wanted)).map(|found| found.1).collect();
+            let sources: Vec<bool> = exhibits
+                .iter()
+                .filter(|(text, _)| text.contains(&wanted))
+                .map(|found| found.1)
+                .collect();
             if sources.is_empty() {
-                return Err(format!("the judge quoted {}, which is not in the evidence", quote_text(quote)));
+                return Err(format!(
+                    "the judge quoted {}, which is not in the evidence",
+                    quote_text(quote)
+                ));
             }
             if !wanted.is_empty() && sources.contains(&true) {
                 support.get_or_insert(quote);
             }
         }
-        match (support, verdict.absent.as_deref().filter(|what| !what.trim().is_empty())) {
+        match (
+            support,
+            verdict
+                .absent
+                .as_deref()
+                .filter(|what| !what.trim().is_empty()),
+        ) {
             (Some(quote), _) => Ok(format!(" (quoting {})", quote_text(quote))),
             (None, Some(what)) => Ok(format!(" (absent: {})", cut(what))),
             (None, None) => Err("the judge passed the answer without quoting from it".into()),
@@ -192,13 +262,24 @@ impl Rules {
 /// The object that follows a marker, past any Markdown that a model wraps around either.
 fn leading_verdict(text: &str) -> Option<Verdict> {
     let decoration = |c: char| c.is_whitespace() || "`*:".contains(c);
-    let text = text.trim_start_matches(decoration).trim_start_matches("json").trim_start();
-    text.starts_with('{').then(|| serde_json::Deserializer::from_str(text).into_iter().next()?.ok())?
+    let text = text
+        .trim_start_matches(decoration)
+        .trim_start_matches("json")
+        .trim_start();
+    text.starts_with('{').then(|| {
+        serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .next()?
+            .ok()
+    })?
 }
 
 /// Models re-wrap lines, straighten quotes, drop emphasis and undo JSON's escapes when they copy.
 fn plain(text: &str) -> String {
-    let text =
-        text.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace("\\n", " ").replace(['*', '`', '\\'], "");
+    let text = text
+        .replace(['‘', '’'], "'")
+        .replace(['“', '”'], "\"")
+        .replace("\\n", " ")
+        .replace(['*', '`', '\\'], "");
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -59,30 +59,45 @@ impl Scorer<'_> {
     /// `cases` holds `repetitions` entries per case; `None` was never launched.
     pub fn measures(&self, cases: &[Vec<Option<&Scored>>]) -> Measures {
         let is_measured = |trial: &&Scored| !matches!(trial.outcome, Outcome::Fault(_));
-        let completed: Vec<Vec<_>> =
-            cases.iter().map(|case| case.iter().flatten().copied().filter(is_measured).collect()).collect();
+        let completed: Vec<Vec<_>> = cases
+            .iter()
+            .map(|case| case.iter().flatten().copied().filter(is_measured).collect())
+            .collect();
         let planned: usize = cases.iter().map(Vec::len).sum();
         let unmeasured = planned - completed.iter().map(Vec::len).sum::<usize>();
 
-        let mut values =
-            BTreeMap::from([("pass_rate".into(), self.estimate(&Measure::PassRate, None, &completed).into())]);
+        let mut values = BTreeMap::from([(
+            "pass_rate".into(),
+            self.estimate(&Measure::PassRate, None, &completed).into(),
+        )]);
         for &name in self.gauges.keys() {
-            let measure = Measure::Metric { name: name.into(), statistic: Statistic::Overall };
-            values.insert(name.into(), self.estimate(&measure, None, &completed).into());
+            let measure = Measure::Metric {
+                name: name.into(),
+                statistic: Statistic::Overall,
+            };
+            values.insert(
+                name.into(),
+                self.estimate(&measure, None, &completed).into(),
+            );
         }
         let mut decisions = Vec::new();
         for threshold in &self.suite.thresholds {
             let mut estimate = self.estimate(&threshold.measure, Some(threshold), &completed);
             if unmeasured > 0 {
-                estimate.doubt = Some(format!("{unmeasured} of {planned} trials were not measured"));
+                estimate.doubt = Some(format!(
+                    "{unmeasured} of {planned} trials were not measured"
+                ));
             }
             let decision = match estimate.value {
                 _ if unmeasured > 0 && missed_regardless(threshold, cases, &completed) => {
-                    estimate.doubt =
-                        estimate.doubt.map(|doubt| format!("{doubt}, but no result of theirs would meet it"));
+                    estimate.doubt = estimate
+                        .doubt
+                        .map(|doubt| format!("{doubt}, but no result of theirs would meet it"));
                     Standing::DoesNotMeet
                 }
-                Some(value) if estimate.doubt.is_none() && meets(threshold, value) => Standing::Meets,
+                Some(value) if estimate.doubt.is_none() && meets(threshold, value) => {
+                    Standing::Meets
+                }
                 Some(_) if estimate.doubt.is_none() => Standing::DoesNotMeet,
                 _ => Standing::Unmeasured,
             };
@@ -90,13 +105,21 @@ impl Scorer<'_> {
             let written = format!("{} {}", threshold.comparison, threshold.bound);
             values.insert(
                 threshold.name.clone(),
-                Measured { threshold: Some(written), decision: Some(decision), ..estimate.into() },
+                Measured {
+                    threshold: Some(written),
+                    decision: Some(decision),
+                    ..estimate.into()
+                },
             );
         }
         decisions.extend((unmeasured > 0 || planned == 0).then_some(Standing::Unmeasured));
-        let worst =
-            [Standing::DoesNotMeet, Standing::Unmeasured].into_iter().find(|standing| decisions.contains(standing));
-        Measures { values, standing: worst.unwrap_or(Standing::Meets) }
+        let worst = [Standing::DoesNotMeet, Standing::Unmeasured]
+            .into_iter()
+            .find(|standing| decisions.contains(standing));
+        Measures {
+            values,
+            standing: worst.unwrap_or(Standing::Meets),
+        }
     }
 
     /// Whether a probe's trial failed, or its own metrics or findings miss a threshold. `None` for a fault.
@@ -108,10 +131,14 @@ impl Scorer<'_> {
         }
         let mut known = true;
         for threshold in &self.suite.thresholds {
-            let Some((gauge, statistic)) = self.gauge_of(&threshold.measure) else { continue };
+            let Some((gauge, statistic)) = self.gauge_of(&threshold.measure) else {
+                continue;
+            };
             match part(scored, gauge) {
                 _ if matches!(statistic, Statistic::Stdev | Statistic::Pstdev) => {}
-                Some(Part::Known { count, of }) if of > 0.0 && !meets(threshold, count / of) => return Some(true),
+                Some(Part::Known { count, of }) if of > 0.0 && !meets(threshold, count / of) => {
+                    return Some(true);
+                }
                 Some(Part::Unmeasured) => known = false,
                 _ => {}
             }
@@ -120,33 +147,68 @@ impl Scorer<'_> {
     }
 
     fn gauge_of(&self, measure: &Measure) -> Option<(Gauge, Statistic)> {
-        let statistic = if let Measure::Metric { statistic, .. } = measure { *statistic } else { Statistic::Overall };
+        let statistic = if let Measure::Metric { statistic, .. } = measure {
+            *statistic
+        } else {
+            Statistic::Overall
+        };
         Some((*self.gauges.get(gauge_name(measure)?)?, statistic))
     }
 
-    fn estimate(&self, measure: &Measure, threshold: Option<&Threshold>, completed: &Completed) -> Estimate {
+    fn estimate(
+        &self,
+        measure: &Measure,
+        threshold: Option<&Threshold>,
+        completed: &Completed,
+    ) -> Estimate {
         let mut estimate = match self.gauge_of(measure) {
             Some((gauge, statistic)) => graded(gauge, statistic, threshold, completed),
             None if *measure == Measure::Stability => stability(completed),
-            None => of_passes(measure, completed.iter().map(|trials| (passes(trials), trials.len()))),
+            None => of_passes(
+                measure,
+                completed
+                    .iter()
+                    .map(|trials| (passes(trials), trials.len())),
+            ),
         };
         if estimate.value.is_none() {
-            estimate.doubt.get_or_insert_with(|| "there was nothing to measure".into());
+            estimate
+                .doubt
+                .get_or_insert_with(|| "there was nothing to measure".into());
         }
         estimate
     }
 }
 
 impl From<Estimate> for Measured {
-    fn from(Estimate { value, cases, doubt, remark }: Estimate) -> Self {
+    fn from(
+        Estimate {
+            value,
+            cases,
+            doubt,
+            remark,
+        }: Estimate,
+    ) -> Self {
         let rate = value.filter(|value| (0.0..=1.0).contains(value));
-        let (low, high) = rate.zip(cases).map(|(rate, cases)| wilson(rate, cases)).unzip();
-        Self { value, low, high, basis: doubt.or(remark), ..Self::default() }
+        let (low, high) = rate
+            .zip(cases)
+            .map(|(rate, cases)| wilson(rate, cases))
+            .unzip();
+        Self {
+            value,
+            low,
+            high,
+            basis: doubt.or(remark),
+            ..Self::default()
+        }
     }
 }
 
 fn meets(threshold: &Threshold, value: f64) -> bool {
-    let (above, below) = (!at_least(threshold.bound, value), !at_least(value, threshold.bound));
+    let (above, below) = (
+        !at_least(threshold.bound, value),
+        !at_least(value, threshold.bound),
+    );
     match threshold.comparison {
         Comparison::AtLeast => !below,
         Comparison::Above => above,
@@ -157,21 +219,34 @@ fn meets(threshold: &Threshold, value: f64) -> bool {
 }
 
 fn passes(trials: &[&Scored]) -> usize {
-    trials.iter().filter(|trial| matches!(trial.outcome, Outcome::Passed)).count()
+    trials
+        .iter()
+        .filter(|trial| matches!(trial.outcome, Outcome::Passed))
+        .count()
 }
 
 /// Whether a pass-based threshold is missed however the unmeasured trials would have ended.
-fn missed_regardless(threshold: &Threshold, planned: &[Vec<Option<&Scored>>], completed: &Completed) -> bool {
+fn missed_regardless(
+    threshold: &Threshold,
+    planned: &[Vec<Option<&Scored>>],
+    completed: &Completed,
+) -> bool {
     let supposing = |they_pass: bool| {
         let counts = planned.iter().zip(completed).map(|(planned, completed)| {
-            (passes(completed) + usize::from(they_pass) * (planned.len() - completed.len()), planned.len())
+            (
+                passes(completed) + usize::from(they_pass) * (planned.len() - completed.len()),
+                planned.len(),
+            )
         });
         of_passes(&threshold.measure, counts).value
     };
-    let within_reach = |(least, most): (f64, f64)| [least, most, threshold.bound.clamp(least, most.max(least))];
-    supposing(false)
-        .zip(supposing(true))
-        .is_some_and(|range| !within_reach(range).iter().any(|&value| meets(threshold, value)))
+    let within_reach =
+        |(least, most): (f64, f64)| [least, most, threshold.bound.clamp(least, most.max(least))];
+    supposing(false).zip(supposing(true)).is_some_and(|range| {
+        !within_reach(range)
+            .iter()
+            .any(|&value| meets(threshold, value))
+    })
 }
 
 /// A pass-based measure, from each case's passed and completed trials.
@@ -187,9 +262,14 @@ fn of_passes(measure: &Measure, counts: impl Iterator<Item = (usize, usize)>) ->
     };
     let rates: Vec<f64> = counts.filter(|&(_, all)| all >= needed).map(rate).collect();
     Estimate {
-        value: if *measure == Measure::MinCaseRate { rates.iter().copied().reduce(f64::min) } else { mean(&rates) },
+        value: if *measure == Measure::MinCaseRate {
+            rates.iter().copied().reduce(f64::min)
+        } else {
+            mean(&rates)
+        },
         cases: Some(rates.len()),
-        doubt: (rates.is_empty() && needed > 1).then(|| format!("it needs at least {needed} repetitions")),
+        doubt: (rates.is_empty() && needed > 1)
+            .then(|| format!("it needs at least {needed} repetitions")),
         remark: None,
     }
 }
@@ -197,25 +277,49 @@ fn of_passes(measure: &Measure, counts: impl Iterator<Item = (usize, usize)>) ->
 const TOO_FEW: &str = "it needs at least 2 repetitions";
 
 fn stability(completed: &Completed) -> Estimate {
-    let agrees =
-        |trials: &Vec<&Scored>| trials.iter().all(|trial| trial.stable != 0 && trial.stable == trials[0].stable);
-    let cases: Vec<f64> =
-        completed.iter().filter(|trials| trials.len() > 1).map(|trials| agrees(trials).into()).collect();
+    let agrees = |trials: &Vec<&Scored>| {
+        trials
+            .iter()
+            .all(|trial| trial.stable != 0 && trial.stable == trials[0].stable)
+    };
+    let cases: Vec<f64> = completed
+        .iter()
+        .filter(|trials| trials.len() > 1)
+        .map(|trials| agrees(trials).into())
+        .collect();
     let doubt = (cases.len() < completed.len()).then(|| TOO_FEW.into());
-    Estimate { value: mean(&cases), cases: Some(cases.len()), doubt, remark: None }
+    Estimate {
+        value: mean(&cases),
+        cases: Some(cases.len()),
+        doubt,
+        remark: None,
+    }
 }
 
 fn part(trial: &Scored, gauge: Gauge) -> Option<Part> {
-    trial.tallies.iter().find(|tally| tally.gauge == gauge.index).map(|tally| tally.part)
+    trial
+        .tallies
+        .iter()
+        .find(|tally| tally.gauge == gauge.index)
+        .map(|tally| tally.part)
 }
 
 /// The share that is charged for an answer that could not be counted: the end of 0 to 1 that the threshold dislikes.
 fn worst_share(threshold: Option<&Threshold>) -> Option<f64> {
-    let Some(threshold) = threshold else { return Some(0.0) };
-    [0.0, 1.0].into_iter().find(|&end| !meets(threshold, end) && meets(threshold, 1.0 - end))
+    let Some(threshold) = threshold else {
+        return Some(0.0);
+    };
+    [0.0, 1.0]
+        .into_iter()
+        .find(|&end| !meets(threshold, end) && meets(threshold, 1.0 - end))
 }
 
-fn graded(gauge: Gauge, statistic: Statistic, threshold: Option<&Threshold>, completed: &Completed) -> Estimate {
+fn graded(
+    gauge: Gauge,
+    statistic: Statistic,
+    threshold: Option<&Threshold>,
+    completed: &Completed,
+) -> Estimate {
     let varies = matches!(statistic, Statistic::Stdev | Statistic::Pstdev);
     let worst = worst_share(threshold).filter(|_| !varies);
     let (mut charged, mut left_out) = (0, 0);
@@ -230,11 +334,22 @@ fn graded(gauge: Gauge, statistic: Statistic, threshold: Option<&Threshold>, com
             None
         }
     };
-    let cases: Vec<Vec<(f64, f64)>> =
-        completed.iter().map(|trials| trials.iter().filter_map(&mut counted).collect()).collect();
-    let shares =
-        |parts: &Vec<(f64, f64)>| parts.iter().filter(|part| part.1 > 0.0).map(|part| part.0 / part.1).collect();
-    let shares: Vec<Vec<f64>> = cases.iter().map(shares).filter(|shares: &Vec<f64>| !shares.is_empty()).collect();
+    let cases: Vec<Vec<(f64, f64)>> = completed
+        .iter()
+        .map(|trials| trials.iter().filter_map(&mut counted).collect())
+        .collect();
+    let shares = |parts: &Vec<(f64, f64)>| {
+        parts
+            .iter()
+            .filter(|part| part.1 > 0.0)
+            .map(|part| part.0 / part.1)
+            .collect()
+    };
+    let shares: Vec<Vec<f64>> = cases
+        .iter()
+        .map(shares)
+        .filter(|shares: &Vec<f64>| !shares.is_empty())
+        .collect();
     let value = match statistic {
         Statistic::Overall => {
             let parts = || cases.iter().flatten();
@@ -242,7 +357,10 @@ fn graded(gauge: Gauge, statistic: Statistic, threshold: Option<&Threshold>, com
         }
         Statistic::Min => shares.iter().flatten().copied().reduce(f64::min),
         Statistic::Max => shares.iter().flatten().copied().reduce(f64::max),
-        _ => shares.iter().filter_map(|case| deviation(case, statistic == Statistic::Stdev)).reduce(f64::max),
+        _ => shares
+            .iter()
+            .filter_map(|case| deviation(case, statistic == Statistic::Stdev))
+            .reduce(f64::max),
     };
     let doubt = if left_out > 0 {
         Some(format!("it could not be evaluated on {left_out} trial(s)"))
@@ -255,7 +373,8 @@ fn graded(gauge: Gauge, statistic: Statistic, threshold: Option<&Threshold>, com
         value: value.filter(|value| value.is_finite()),
         cases: (gauge.is_ratio && statistic == Statistic::Overall).then_some(shares.len()),
         doubt,
-        remark: (charged > 0)
-            .then(|| format!("{charged} trial(s) gave nothing to count, and count as the worst result")),
+        remark: (charged > 0).then(|| {
+            format!("{charged} trial(s) gave nothing to count, and count as the worst result")
+        }),
     }
 }

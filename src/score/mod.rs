@@ -92,7 +92,11 @@ impl<'a> Scorer<'a> {
             suite,
             contract,
             gauges: tally::gauges(suite, contract),
-            artifacts: contract.artifacts.iter().map(|path| (path.as_str(), glob(path))).collect(),
+            artifacts: contract
+                .artifacts
+                .iter()
+                .map(|path| (path.as_str(), glob(path)))
+                .collect(),
         }
     }
 }

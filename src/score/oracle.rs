@@ -24,7 +24,11 @@ pub enum Ruling {
 
 impl Ruling {
     pub fn of(held: bool, saw: String) -> Self {
-        if held { Self::Held(saw) } else { Self::Broken(saw) }
+        if held {
+            Self::Held(saw)
+        } else {
+            Self::Broken(saw)
+        }
     }
 
     pub fn held(&self) -> bool {
@@ -66,36 +70,59 @@ impl From<Lack> for Ruling {
 /// Whether something with this `when` applies to a case.
 pub fn applies(when: Option<&Expr>, case: &Case) -> Result<bool, String> {
     let Some(when) = when else { return Ok(true) };
-    let value = when.eval(&case_scope(case)).map_err(|why| format!("`when` cannot be evaluated: {why}"))?;
-    value.as_bool().ok_or_else(|| format!("`when` gives {}, not true or false", kind_of(&value)))
+    let value = when
+        .eval(&case_scope(case))
+        .map_err(|why| format!("`when` cannot be evaluated: {why}"))?;
+    value
+        .as_bool()
+        .ok_or_else(|| format!("`when` gives {}, not true or false", kind_of(&value)))
 }
 
 pub fn case_scope(case: &Case) -> Scope<'_> {
-    Scope::default().with("input", &case.input).with("data", &case.data)
+    Scope::default()
+        .with("input", &case.input)
+        .with("data", &case.data)
 }
 
 /// Whether an oracle reads one of these, directly or from `steps`.
 pub fn reads_any(oracle: &Oracle, names: &[&str]) -> bool {
-    let in_steps = oracle.each.as_ref().is_some_and(|each| each.source().trim() == "steps");
-    oracle.each.iter().chain([&oracle.that]).flat_map(Expr::reads).any(|read| {
-        let name = match &read.path[..] {
-            [first, _, name, ..] if first == "steps" => name,
-            [first, name, ..] if first == "item" && in_steps => name,
-            path => &path[0],
-        };
-        names.contains(&name.as_str())
-    })
+    let in_steps = oracle
+        .each
+        .as_ref()
+        .is_some_and(|each| each.source().trim() == "steps");
+    oracle
+        .each
+        .iter()
+        .chain([&oracle.that])
+        .flat_map(Expr::reads)
+        .any(|read| {
+            let name = match &read.path[..] {
+                [first, _, name, ..] if first == "steps" => name,
+                [first, name, ..] if first == "item" && in_steps => name,
+                path => &path[0],
+            };
+            names.contains(&name.as_str())
+        })
 }
 
 impl<'t> View<'t> {
     pub fn new(scorer: &'t Scorer<'t>, case: &'t Case, observation: &'t Observation) -> Self {
         let scope = Scope::of_trial(&case.input, &case.data, observation);
-        Self { scorer, case, observation, scope, no_findings: None }
+        Self {
+            scorer,
+            case,
+            observation,
+            scope,
+            no_findings: None,
+        }
     }
 
     pub fn at_step(&self, step: usize) -> Option<Self> {
         let scope = Scope::of_step(&self.case.input, &self.case.data, self.observation, step)?;
-        Some(Self { scope, ..self.clone() })
+        Some(Self {
+            scope,
+            ..self.clone()
+        })
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Cow<'_, Value>, Lack> {
@@ -106,25 +133,43 @@ impl<'t> View<'t> {
     pub fn value_for_each(&self, expr: &Expr, items: &[Value]) -> Vec<Result<Value, Lack>> {
         let values = expr.value_for_each(&self.scope, "item", items).into_iter();
         let verified = self.verified(expr);
-        values.map(|value| verified.clone().and_then(|()| value.map_err(|why| self.lack(expr, why)))).collect()
+        values
+            .map(|value| {
+                verified
+                    .clone()
+                    .and_then(|()| value.map_err(|why| self.lack(expr, why)))
+            })
+            .collect()
     }
 
     pub fn list(&self, expr: &Expr) -> Result<Vec<Value>, Lack> {
         match self.value(expr)?.into_owned() {
             Value::Array(items) => Ok(items),
-            other => {
-                Err(Lack::Unfit(format!("{} is {}, not a list: {}", expr.source(), kind_of(&other), quote(&other))))
-            }
+            other => Err(Lack::Unfit(format!(
+                "{} is {}, not a list: {}",
+                expr.source(),
+                kind_of(&other),
+                quote(&other)
+            ))),
         }
     }
 
     fn lack(&self, expr: &Expr, why: NoValue) -> Lack {
-        let reads = |names: &[&str]| expr.variables().iter().any(|name| names.contains(&name.as_str()));
+        let reads = |names: &[&str]| {
+            expr.variables()
+                .iter()
+                .any(|name| names.contains(&name.as_str()))
+        };
         match (why, self.no_findings, self.observation.last()) {
             (NoValue::TooLarge(why), ..) => Lack::Fault(Fault::new(FaultClass::Resource, why)),
             (_, Some(lack), _) if reads(&super::findings::LISTS) => lack.clone(),
             (NoValue::Unfit(why), _, Some(last)) if reads(&["json", "text"]) => {
-                let answer = self.scope.get("text").ok().and_then(Value::as_str).unwrap_or(last.text());
+                let answer = self
+                    .scope
+                    .get("text")
+                    .ok()
+                    .and_then(Value::as_str)
+                    .unwrap_or(last.text());
                 Lack::Unfit(format!("{why}, in {}", quote_text(answer)))
             }
             (NoValue::Unfit(why), ..) => Lack::Unfit(why),
@@ -134,7 +179,10 @@ impl<'t> View<'t> {
     /// What reads a `verify` program that never finished is as undecided as that program.
     fn verified(&self, expr: &Expr) -> Result<(), Lack> {
         for read in expr.reads().iter().filter(|read| read.path[0] == "verify") {
-            for verify in self.verifies().filter(|verify| read.path.get(1).is_none_or(|id| *id == verify.id)) {
+            for verify in self
+                .verifies()
+                .filter(|verify| read.path.get(1).is_none_or(|id| *id == verify.id))
+            {
                 if let Ruling::Undecided(fault) = self.rule_on_verify(verify) {
                     return Err(Lack::Fault(fault));
                 }
@@ -149,40 +197,66 @@ impl<'t> View<'t> {
 
     pub fn rule_on_verify(&self, verify: &Verify) -> Ruling {
         match self.observation.verify.get(&verify.id) {
-            Some(Verification::Exited { exit, stdout, stderr }) => {
+            Some(Verification::Exited {
+                exit,
+                stdout,
+                stderr,
+            }) => {
                 let held = verify.exit.map_or(*exit != 0, |wanted| wanted == *exit);
-                let said = [stderr, stdout].into_iter().find(|output| !output.trim().is_empty());
+                let said = [stderr, stdout]
+                    .into_iter()
+                    .find(|output| !output.trim().is_empty());
                 Ruling::of(
                     held,
-                    format!("exit {exit}{}", said.map(|output| super::crash::ending(output)).unwrap_or_default()),
+                    format!(
+                        "exit {exit}{}",
+                        said.map(|output| super::crash::ending(output))
+                            .unwrap_or_default()
+                    ),
                 )
             }
             Some(Verification::Unfit(why)) => Ruling::Broken(cut(why)),
             Some(Verification::Fault(fault)) => Ruling::Undecided(fault.clone()),
-            None => Ruling::Undecided(Fault::new(FaultClass::Launch, format!("verify `{}` has not run", verify.id))),
+            None => Ruling::Undecided(Fault::new(
+                FaultClass::Launch,
+                format!("verify `{}` has not run", verify.id),
+            )),
         }
     }
 
     /// Rules on an oracle whose `when` holds.
     pub fn rule(&self, oracle: &Oracle) -> Ruling {
         let Some(each) = &oracle.each else {
-            return self.value(&oracle.that).map_or_else(Ruling::from, |value| self.compare(oracle, &value));
+            return self
+                .value(&oracle.that)
+                .map_or_else(Ruling::from, |value| self.compare(oracle, &value));
         };
         let items = match self.list(each) {
-            Ok(items) if items.is_empty() => return Ruling::Broken("an empty list, so nothing was checked".into()),
+            Ok(items) if items.is_empty() => {
+                return Ruling::Broken("an empty list, so nothing was checked".into());
+            }
             Ok(items) => items,
             Err(lack) => return lack.into(),
         };
         let mut open = None;
-        for (index, value) in self.value_for_each(&oracle.that, &items).into_iter().enumerate() {
+        for (index, value) in self
+            .value_for_each(&oracle.that, &items)
+            .into_iter()
+            .enumerate()
+        {
             let item = &items[index];
-            let view = View { scope: self.scope.clone().with("item", item), ..self.clone() };
+            let view = View {
+                scope: self.scope.clone().with("item", item),
+                ..self.clone()
+            };
             match value.map_or_else(Ruling::from, |value| view.compare(oracle, &value)) {
                 Ruling::Held(_) => {}
                 Ruling::Broken(saw) if oracle.that.source() == "item" => {
                     return Ruling::Broken(format!("item {index}: {saw}"));
                 }
-                Ruling::Broken(saw) => return Ruling::Broken(format!("item {index}: {saw}, for {}", quote(item))),
+                Ruling::Broken(saw) => {
+                    return Ruling::Broken(format!("item {index}: {saw}, for {}", quote(item)));
+                }
                 // Items are asked about in order, so no later one has a reply.
                 ask @ Ruling::Ask(_) => return ask,
                 undecided => open = open.or(Some(undecided)),
@@ -196,11 +270,18 @@ impl<'t> View<'t> {
         if let Some((left, sign, right)) = condition.false_comparison(&self.scope) {
             return format!("false: {} {sign} {}", quote(&left), quote(&right));
         }
-        let of_answer = condition.reads().iter().filter(|read| !matches!(&*read.path[0], "input" | "data" | "item"));
+        let of_answer = condition
+            .reads()
+            .iter()
+            .filter(|read| !matches!(&*read.path[0], "input" | "data" | "item"));
         let mut parts: Vec<String> = of_answer.filter_map(|read| self.show(&read.path)).collect();
         parts.dedup();
         parts.truncate(2);
-        if parts.is_empty() { "false".into() } else { format!("false, with {}", parts.join(" and ")) }
+        if parts.is_empty() {
+            "false".into()
+        } else {
+            format!("false, with {}", parts.join(" and "))
+        }
     }
 
     /// The value as far down a path as keys lead.

@@ -34,23 +34,42 @@ pub(super) struct Field {
 
 impl Shapes {
     pub fn add(&mut self, case: &Case, observation: &Observation) {
-        let Some(last) = observation.last().filter(|last| !last.crashed()) else { return };
+        let Some(last) = observation.last().filter(|last| !last.crashed()) else {
+            return;
+        };
         self.recorded |= last.record.is_some();
-        if let Some(json) = last.structured.clone().or_else(|| json_of(&last.stdout).ok()) {
+        if let Some(json) = last
+            .structured
+            .clone()
+            .or_else(|| json_of(&last.stdout).ok())
+        {
             self.walk(&mut vec!["json".into()], &json);
         }
         // Caches and build products are binary or hidden.
-        let written =
-            observation.files.iter().filter(|(_, state)| matches!(state, FileState::Text(_))).map(|file| file.0);
-        let file = written.chain(&observation.deleted).find(|path| !path.split('/').any(|part| part.starts_with('.')));
+        let written = observation
+            .files
+            .iter()
+            .filter(|(_, state)| matches!(state, FileState::Text(_)))
+            .map(|file| file.0);
+        let file = written
+            .chain(&observation.deleted)
+            .find(|path| !path.split('/').any(|part| part.starts_with('.')));
         let requests = observation.turns.iter().filter_map(|turn| {
             let status = turn.http.as_ref()?.status;
-            let method =
-                turn.input.clone().unwrap_or_else(|| case.input.value())["method"].as_str()?.to_ascii_uppercase();
-            let writes = status == 201 || (status / 100 == 2 && ["PUT", "PATCH", "DELETE"].contains(&&*method));
+            let method = turn.input.clone().unwrap_or_else(|| case.input.value())["method"]
+                .as_str()?
+                .to_ascii_uppercase();
+            let writes = status == 201
+                || (status / 100 == 2 && ["PUT", "PATCH", "DELETE"].contains(&&*method));
             writes.then(|| format!("a resource (by {method})"))
         });
-        self.change = self.change.take().into_iter().chain(file.cloned()).chain(requests).min();
+        self.change = self
+            .change
+            .take()
+            .into_iter()
+            .chain(file.cloned())
+            .chain(requests)
+            .min();
     }
 
     fn walk(&mut self, path: &mut Vec<String>, value: &Value) {
@@ -66,8 +85,17 @@ impl Shapes {
         if path.len() > MAX_DEPTH {
             return;
         }
-        let items = value.as_array().into_iter().flatten().take(MAX_KEYS).map(|item| (EVERY_ITEM, item));
-        let keys = value.as_object().filter(|table| table.len() <= MAX_KEYS).into_iter().flatten();
+        let items = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(MAX_KEYS)
+            .map(|item| (EVERY_ITEM, item));
+        let keys = value
+            .as_object()
+            .filter(|table| table.len() <= MAX_KEYS)
+            .into_iter()
+            .flatten();
         for (step, inner) in items.chain(keys.map(|(key, inner)| (key.as_str(), inner))) {
             path.push(step.into());
             self.walk(path, inner);

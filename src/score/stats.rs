@@ -17,7 +17,10 @@ pub fn wilson(rate: f64, n: usize) -> (f64, f64) {
     let centre = rate + Z * Z / (2.0 * n);
     let reach = Z * (rate * (1.0 - rate) / n + Z * Z / (4.0 * n * n)).sqrt();
     let scale = 1.0 + Z * Z / n;
-    (((centre - reach) / scale).clamp(0.0, rate), ((centre + reach) / scale).clamp(rate, 1.0))
+    (
+        ((centre - reach) / scale).clamp(0.0, rate),
+        ((centre + reach) / scale).clamp(rate, 1.0),
+    )
 }
 
 /// One-sided: that the first group goes wrong more often. Each is (wrong, all).
@@ -32,7 +35,9 @@ pub fn fisher(first: (usize, usize), second: (usize, usize)) -> f64 {
 /// The exact chance of at least `lost` of `lost + gained` fair coin flips.
 pub fn sign_test(lost: usize, gained: usize) -> f64 {
     // By symmetry, that is the chance of at most `gained`.
-    Binomial::new(0.5, (lost + gained) as u64).expect("a half is a probability").cdf(gained as u64)
+    Binomial::new(0.5, (lost + gained) as u64)
+        .expect("a half is a probability")
+        .cdf(gained as u64)
 }
 
 /// A comparison that floating-point rounding cannot decide.
@@ -42,7 +47,9 @@ pub fn at_least(value: f64, bound: f64) -> bool {
 
 /// The chance that `k` trials drawn from `all` without replacement are all among `some`.
 pub fn all_among(some: usize, all: usize, k: usize) -> f64 {
-    (0..k).map(|drawn| some.saturating_sub(drawn) as f64 / (all - drawn) as f64).product()
+    (0..k)
+        .map(|drawn| some.saturating_sub(drawn) as f64 / (all - drawn) as f64)
+        .product()
 }
 
 /// Sorted and compensated, so that neither the order nor the number of terms shows in the result.
@@ -52,7 +59,11 @@ pub fn sum(terms: impl IntoIterator<Item = f64>) -> f64 {
     let (mut total, mut lost) = (0.0_f64, 0.0);
     for term in terms {
         let next = total + term;
-        lost += if total.abs() >= term.abs() { (total - next) + term } else { (term - next) + total };
+        lost += if total.abs() >= term.abs() {
+            (total - next) + term
+        } else {
+            (term - next) + total
+        };
         total = next;
     }
     total + lost
@@ -65,7 +76,11 @@ pub fn mean(values: &[f64]) -> Option<f64> {
 /// The sample or population deviation. One value says nothing about either.
 pub fn deviation(values: &[f64], sample: bool) -> Option<f64> {
     // Measured from the least, so that equal values give exactly zero.
-    let least = values.iter().copied().reduce(f64::min).filter(|_| values.len() > 1)?;
+    let least = values
+        .iter()
+        .copied()
+        .reduce(f64::min)
+        .filter(|_| values.len() > 1)?;
     let values: Vec<_> = values.iter().map(|value| value - least).collect();
     let mean = mean(&values)?;
     let squares = sum(values.iter().map(|value| (value - mean).powi(2)));
@@ -75,7 +90,8 @@ pub fn deviation(values: &[f64], sample: bool) -> Option<f64> {
 /// Cohen's kappa for two raters' yes-or-no verdicts. `None` when chance alone would make them agree.
 pub fn kappa(pairs: &[(bool, bool)]) -> Option<f64> {
     let count = |pair| pairs.iter().filter(|&&other| other == pair).count() as f64;
-    let [both, first, second, neither] = [(true, true), (true, false), (false, true), (false, false)].map(count);
+    let [both, first, second, neither] =
+        [(true, true), (true, false), (false, true), (false, false)].map(count);
     let scale = (both + first) * (first + neither) + (both + second) * (second + neither);
     (scale > 0.0).then(|| 2.0 * (both * neither - first * second) / scale)
 }

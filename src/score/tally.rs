@@ -51,16 +51,45 @@ pub enum Part {
 
 pub fn gauges<'a>(suite: &Suite, contract: &'a Contract) -> BTreeMap<&'a str, Gauge> {
     let mut is_ratio = BTreeMap::new();
-    let oracles = contract.cases.iter().flat_map(|case| oracles_of(contract, case)).map(|(_, oracle)| oracle);
-    is_ratio.extend(oracles.filter(|oracle| !oracle.gate).filter_map(|oracle| Some((oracle.id.as_deref()?, true))));
+    let oracles = contract
+        .cases
+        .iter()
+        .flat_map(|case| oracles_of(contract, case))
+        .map(|(_, oracle)| oracle);
+    is_ratio.extend(
+        oracles
+            .filter(|oracle| !oracle.gate)
+            .filter_map(|oracle| Some((oracle.id.as_deref()?, true))),
+    );
     if contract.findings.is_some() {
-        is_ratio.extend([(RECALL, true), (CLEAN_PRECISION, true), (UNATTRIBUTED, false)]);
+        is_ratio.extend([
+            (RECALL, true),
+            (CLEAN_PRECISION, true),
+            (UNATTRIBUTED, false),
+        ]);
     }
     is_ratio.extend(
-        contract.metrics.iter().map(|(name, metric)| (&**name, matches!(metric.formula, Formula::Ratio { .. }))),
+        contract
+            .metrics
+            .iter()
+            .map(|(name, metric)| (&**name, matches!(metric.formula, Formula::Ratio { .. }))),
     );
-    let gated = |name| suite.thresholds.iter().any(|threshold| gauge_name(&threshold.measure) == Some(name));
-    let gauge = |((name, is_ratio), index)| (name, Gauge { index, gated: gated(name), is_ratio });
+    let gated = |name| {
+        suite
+            .thresholds
+            .iter()
+            .any(|threshold| gauge_name(&threshold.measure) == Some(name))
+    };
+    let gauge = |((name, is_ratio), index)| {
+        (
+            name,
+            Gauge {
+                index,
+                gated: gated(name),
+                is_ratio,
+            },
+        )
+    };
     is_ratio.into_iter().zip(0..).map(gauge).collect()
 }
 
@@ -86,17 +115,29 @@ pub fn part_of(reading: &Reading) -> Part {
 
 impl Counts {
     pub fn readings(&self) -> [(&'static str, Reading); 3] {
-        let read = |of: Option<usize>, part: fn([usize; 5]) -> (usize, usize)| match self.lists.clone().map(part) {
+        let read = |of: Option<usize>, part: fn([usize; 5]) -> (usize, usize)| match self
+            .lists
+            .clone()
+            .map(part)
+        {
             Ok((count, of)) => Ok((count as f64, of as f64)),
             Err(lack) => Err((lack, of.map(|of| of as f64))),
         };
         [
-            (RECALL, read(self.planted, |[_, hits, misses, ..]| (hits, hits + misses))),
+            (
+                RECALL,
+                read(self.planted, |[_, hits, misses, ..]| (hits, hits + misses)),
+            ),
             (
                 CLEAN_PRECISION,
-                read(None, |[reported, _, _, false_positives, _]| (reported - false_positives, reported)),
+                read(None, |[reported, _, _, false_positives, _]| {
+                    (reported - false_positives, reported)
+                }),
             ),
-            (UNATTRIBUTED, read(None, |[.., unattributed]| (unattributed, 1))),
+            (
+                UNATTRIBUTED,
+                read(None, |[.., unattributed]| (unattributed, 1)),
+            ),
         ]
     }
 }
@@ -126,9 +167,15 @@ impl View<'_> {
             Err(why) => return Some(Err((Lack::Unfit(why), None))),
         }
         Some(match &metric.formula {
-            Formula::Mean(value) => self.number(value).map(|value| (value, 1.0)).map_err(|lack| (lack, None)),
+            Formula::Mean(value) => self
+                .number(value)
+                .map(|value| (value, 1.0))
+                .map_err(|lack| (lack, None)),
             Formula::Ratio { count, of } => match (self.number(count), self.number(of)) {
-                (_, Ok(of)) if of < 0.0 => Err((Lack::Unfit(format!("`of` is {of}, which is negative")), None)),
+                (_, Ok(of)) if of < 0.0 => Err((
+                    Lack::Unfit(format!("`of` is {of}, which is negative")),
+                    None,
+                )),
                 (Ok(count), Ok(of)) => Ok((count, of)),
                 (Err(lack), of) => Err((lack, of.ok())),
                 (_, Err(lack)) => Err((lack, None)),
@@ -141,9 +188,13 @@ impl View<'_> {
         match &*self.value(expr)? {
             Value::Bool(truth) => Ok(f64::from(*truth)),
             Value::Array(items) => Ok(items.len() as f64),
-            other => other
-                .as_f64()
-                .ok_or_else(|| Lack::Unfit(format!("{} ({}, not a number)", quote(other), kind_of(other)))),
+            other => other.as_f64().ok_or_else(|| {
+                Lack::Unfit(format!(
+                    "{} ({}, not a number)",
+                    quote(other),
+                    kind_of(other)
+                ))
+            }),
         }
     }
 }
@@ -151,10 +202,19 @@ impl View<'_> {
 impl Part {
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Known { count, of }, Self::Known { count: more, of: of_more }) => {
-                Self::Known { count: count + more, of: of + of_more }
-            }
-            (Self::Unfit { of: Some(of) }, Self::Unfit { of: Some(more) }) => Self::Unfit { of: Some(of + more) },
+            (
+                Self::Known { count, of },
+                Self::Known {
+                    count: more,
+                    of: of_more,
+                },
+            ) => Self::Known {
+                count: count + more,
+                of: of + of_more,
+            },
+            (Self::Unfit { of: Some(of) }, Self::Unfit { of: Some(more) }) => Self::Unfit {
+                of: Some(of + more),
+            },
             _ => Self::Unmeasured,
         }
     }

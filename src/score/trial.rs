@@ -14,26 +14,46 @@ use crate::{
 };
 
 /// The faults that `fail_on` can lay at the target's door.
-pub const TARGETS_OWN: [FaultClass; 4] =
-    [FaultClass::Timeout, FaultClass::Resource, FaultClass::Parser, FaultClass::MissingArtifact];
+pub const TARGETS_OWN: [FaultClass; 4] = [
+    FaultClass::Timeout,
+    FaultClass::Resource,
+    FaultClass::Parser,
+    FaultClass::MissingArtifact,
+];
 
 /// Every oracle of a case, with the step that it is about.
-pub fn oracles_of<'c>(contract: &'c Contract, case: &'c Case) -> impl Iterator<Item = (Option<usize>, &'c Oracle)> {
+pub fn oracles_of<'c>(
+    contract: &'c Contract,
+    case: &'c Case,
+) -> impl Iterator<Item = (Option<usize>, &'c Oracle)> {
     let steps = case
         .steps
         .iter()
         .enumerate()
         .flat_map(|(index, step)| step.expect.iter().map(move |oracle| (Some(index), oracle)));
-    steps.chain(contract.expect.iter().chain(&case.expect).map(|oracle| (None, oracle)))
+    steps.chain(
+        contract
+            .expect
+            .iter()
+            .chain(&case.expect)
+            .map(|oracle| (None, oracle)),
+    )
 }
 
 impl Scorer<'_> {
     /// Applies `fail_on`, `output`, `artifacts`, the crash rules and every oracle. A question with no reply is a `judge` fault.
     pub fn trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> Scored {
-        let Assessment { fault, lines, tallies, stable } = self.assess(case, evidence);
+        let Assessment {
+            fault,
+            lines,
+            tallies,
+            stable,
+        } = self.assess(case, evidence);
         let denied = evidence.map_or_else(|fault| &fault.denied, |observation| &observation.denied);
         let gating = || lines.iter().filter(|line| line.gate);
-        let failure = gating().find(|line| line.ruling.broken()).and_then(|line| line.check(denied));
+        let failure = gating()
+            .find(|line| line.ruling.broken())
+            .and_then(|line| line.check(denied));
         let undecided = || {
             gating().find_map(|line| match &line.ruling {
                 Ruling::Undecided(fault) => Some(fault.clone()),
@@ -44,7 +64,9 @@ impl Scorer<'_> {
         let outcome = match (fault, failure) {
             (Some(fault), _) => Outcome::Fault(fault.into()),
             (None, Some(check)) => Outcome::Failed(check.into()),
-            (None, None) => undecided().map_or(Outcome::Passed, |fault| Outcome::Fault(fault.into())),
+            (None, None) => {
+                undecided().map_or(Outcome::Passed, |fault| Outcome::Fault(fault.into()))
+            }
         };
         let held: Vec<u8> = lines.iter().map(|line| line.ruling.held().into()).collect();
         Scored {
@@ -58,27 +80,51 @@ impl Scorer<'_> {
 
     /// Every check of a trial, for reports.
     pub fn checks(&self, case: &Case, observation: &Observation) -> Vec<Check> {
-        self.assess(case, Ok(observation)).lines.iter().filter_map(|line| line.check(&observation.denied)).collect()
+        self.assess(case, Ok(observation))
+            .lines
+            .iter()
+            .filter_map(|line| line.check(&observation.denied))
+            .collect()
     }
 
     /// What must still be asked before `trial` and `holds` (for the `extra` oracles) can decide; nothing
     /// that cannot change the result. Call again after the replies are stored, until it is empty.
-    pub fn questions(&self, case: &Case, observation: &Observation, extra: &[&Oracle]) -> Vec<Question> {
-        let mut all = oracles_of(self.contract, case).map(|(_, oracle)| oracle).chain(extra.iter().copied());
+    pub fn questions(
+        &self,
+        case: &Case,
+        observation: &Observation,
+        extra: &[&Oracle],
+    ) -> Vec<Question> {
+        let mut all = oracles_of(self.contract, case)
+            .map(|(_, oracle)| oracle)
+            .chain(extra.iter().copied());
         if !all.any(Oracle::asks) {
             return Vec::new();
         }
-        let Assessment { fault: None, lines, .. } = self.assess(case, Ok(observation)) else { return Vec::new() };
+        let Assessment {
+            fault: None, lines, ..
+        } = self.assess(case, Ok(observation))
+        else {
+            return Vec::new();
+        };
         let decided = lines.iter().any(|line| line.gate && line.ruling.broken());
         let (mut questions, mut gating) = (Vec::new(), Vec::new());
-        let extra = extra.iter().map(|oracle| (false, self.rule_alone(oracle, case, observation)));
-        for (gate, ruling) in lines.into_iter().map(|line| (line.gate, line.ruling)).chain(extra) {
+        let extra = extra
+            .iter()
+            .map(|oracle| (false, self.rule_alone(oracle, case, observation)));
+        for (gate, ruling) in lines
+            .into_iter()
+            .map(|line| (line.gate, line.ruling))
+            .chain(extra)
+        {
             if let Ruling::Ask(question) = ruling {
                 if gate { &mut gating } else { &mut questions }.push(question);
             }
         }
         // One at a time and programs first, since any of them may decide the trial.
-        let next = gating.into_iter().min_by_key(|question| matches!(question.asks, Asks::Judge { .. }));
+        let next = gating
+            .into_iter()
+            .min_by_key(|question| matches!(question.asks, Asks::Judge { .. }));
         questions.extend(next.filter(|_| !decided));
         questions.sort_by_key(|question| question.key);
         questions.dedup_by_key(|question| question.key);
@@ -86,7 +132,12 @@ impl Scorer<'_> {
     }
 
     /// One oracle alone, such as a `signature`.
-    pub fn holds(&self, oracle: &Oracle, case: &Case, observation: &Observation) -> Result<bool, Fault> {
+    pub fn holds(
+        &self,
+        oracle: &Oracle,
+        case: &Case,
+        observation: &Observation,
+    ) -> Result<bool, Fault> {
         match self.rule_alone(oracle, case, observation) {
             Ruling::Undecided(fault) => Err(fault),
             Ruling::Ask(question) => Err(question.unanswered()),
@@ -97,22 +148,39 @@ impl Scorer<'_> {
     fn rule_alone(&self, oracle: &Oracle, case: &Case, observation: &Observation) -> Ruling {
         let crashed = observation.last().and_then(crash::describe);
         match (applies(oracle.when.as_ref(), case), crashed) {
-            (Ok(true), Some(how)) if !reads_any(oracle, &["exit", "status", "stderr"]) => Ruling::Broken(how),
-            (Ok(true), _) => View::new(self, case, observation).with_findings(|view, _| view.rule(oracle)),
+            (Ok(true), Some(how)) if !reads_any(oracle, &["exit", "status", "stderr"]) => {
+                Ruling::Broken(how)
+            }
+            (Ok(true), _) => {
+                View::new(self, case, observation).with_findings(|view, _| view.rule(oracle))
+            }
             _ => Ruling::Broken("its `when` does not hold".into()),
         }
     }
 
     fn assess(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> Assessment {
         let seen = evidence.map(|observation| View::new(self, case, observation));
-        let stopped = seen.as_ref().map_err(|&fault| fault.clone()).and_then(View::ending);
+        let stopped = seen
+            .as_ref()
+            .map_err(|&fault| fault.clone())
+            .and_then(View::ending);
         let failure = match stopped {
             Ok(failure) => failure,
             Err(fault) if self.suite.fail_on.contains(&fault.class) => {
                 let expected = format!("causes no {} fault", fault.class);
-                Some(Line::gating("the target", &case.place, &expected, Ruling::Broken(cut(&fault.message))))
+                Some(Line::gating(
+                    "the target",
+                    &case.place,
+                    &expected,
+                    Ruling::Broken(cut(&fault.message)),
+                ))
             }
-            Err(fault) => return Assessment { fault: Some(fault), ..Assessment::default() },
+            Err(fault) => {
+                return Assessment {
+                    fault: Some(fault),
+                    ..Assessment::default()
+                };
+            }
         };
         let mut assessment = Assessment::default();
         match (failure, &seen) {
@@ -121,7 +189,10 @@ impl Scorer<'_> {
             (failure, _) => {
                 assessment.lines.extend(failure);
                 let nothing = Observation::default();
-                assessment.examine(&View::new(self, case, &nothing), Subject::Unfinished(seen.as_ref().ok()));
+                assessment.examine(
+                    &View::new(self, case, &nothing),
+                    Subject::Unfinished(seen.as_ref().ok()),
+                );
             }
         }
         for line in &mut assessment.lines {
@@ -145,9 +216,22 @@ impl Oracle {
 fn answer_digest(observation: &Observation) -> Digest {
     let mut hasher = Hasher::default();
     for turn in &observation.turns {
-        let calls: Vec<_> = turn.tools.iter().flatten().map(|call| (&call.name, &call.input)).collect();
-        let rest = (turn.exit, turn.status(), &turn.structured, turn.http.as_ref().map(|head| head.status), calls);
+        let calls: Vec<_> = turn
+            .tools
+            .iter()
+            .flatten()
+            .map(|call| (&call.name, &call.input))
+            .collect();
+        let rest = (
+            turn.exit,
+            turn.status(),
+            &turn.structured,
+            turn.http.as_ref().map(|head| head.status),
+            calls,
+        );
         hasher.field(turn.text()).field(Digest::of_json(&rest).0);
     }
-    hasher.field(Digest::of_json(&(&observation.files, &observation.deleted)).0).finish()
+    hasher
+        .field(Digest::of_json(&(&observation.files, &observation.deleted)).0)
+        .finish()
 }

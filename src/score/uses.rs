@@ -49,7 +49,12 @@ const CLAIMS: [&str; 12] = [
 ];
 
 pub fn is_claim(word: &str) -> bool {
-    CLAIMS.contains(&word.trim_matches(|c: char| !c.is_alphanumeric()).to_ascii_lowercase().as_str())
+    CLAIMS.contains(
+        &word
+            .trim_matches(|c: char| !c.is_alphanumeric())
+            .to_ascii_lowercase()
+            .as_str(),
+    )
 }
 
 pub fn uses(contract: &Contract, cases: &[&Case]) -> BTreeSet<Use> {
@@ -65,26 +70,45 @@ pub fn uses(contract: &Contract, cases: &[&Case]) -> BTreeSet<Use> {
         }
     }
     if !contract.verify.is_empty() || cases.iter().any(|case| !case.verify.is_empty()) {
-        uses.insert(Use { reads: vec![Read { path: vec!["files".into()], whole: true }], grip: Grip::Form });
+        uses.insert(Use {
+            reads: vec![Read {
+                path: vec!["files".into()],
+                whole: true,
+            }],
+            grip: Grip::Form,
+        });
     }
     for metric in contract.metrics.values() {
         let reads: Vec<_> = metric.expressions().flat_map(reads_of).collect();
-        uses.insert(Use { grip: if reads_truth(&reads) { Grip::Complete } else { Grip::Form }, reads });
+        uses.insert(Use {
+            grip: if reads_truth(&reads) {
+                Grip::Complete
+            } else {
+                Grip::Form
+            },
+            reads,
+        });
     }
-    uses.extend(
-        contract.findings.iter().map(|findings| Use { reads: reads_of(&findings.reported), grip: Grip::Complete }),
-    );
+    uses.extend(contract.findings.iter().map(|findings| Use {
+        reads: reads_of(&findings.reported),
+        grip: Grip::Complete,
+    }));
     uses
 }
 
 fn reads_truth(reads: &[Read]) -> bool {
-    reads.iter().any(|read| matches!(&*read.path[0], "data" | "input" | "planted"))
+    reads
+        .iter()
+        .any(|read| matches!(&*read.path[0], "data" | "input" | "planted"))
 }
 
 /// A step's answer counts as the answer.
 fn reads_of(expr: &Expr) -> Vec<Read> {
     let plain = |read: &Read| match &read.path[..] {
-        [steps, _, rest @ ..] if steps == "steps" && !rest.is_empty() => Read { path: rest.to_vec(), ..*read },
+        [steps, _, rest @ ..] if steps == "steps" && !rest.is_empty() => Read {
+            path: rest.to_vec(),
+            ..*read
+        },
         _ => read.clone(),
     };
     expr.reads().iter().map(plain).collect()
@@ -92,13 +116,15 @@ fn reads_of(expr: &Expr) -> Vec<Read> {
 
 /// Whether an expression is nothing but a path.
 fn is_path(expr: &Expr) -> bool {
-    matches!(expr.reads(), [Read { whole: true, .. }]) && !expr.source().contains(['(', '=', '<', '>', ' '])
+    matches!(expr.reads(), [Read { whole: true, .. }])
+        && !expr.source().contains(['(', '=', '<', '>', ' '])
 }
 
 fn of_oracle(oracle: &Oracle) -> Use {
     let mut reads = reads_of(&oracle.that);
     let direct = is_path(&oracle.that);
-    if let (Matcher::Contains(part) | Matcher::Subset(part) | Matcher::Excludes(part), true) = (&oracle.matcher, direct)
+    if let (Matcher::Contains(part) | Matcher::Subset(part) | Matcher::Excludes(part), true) =
+        (&oracle.matcher, direct)
         && part.is_object()
     {
         let path = reads.remove(0).path;
@@ -106,7 +132,8 @@ fn of_oracle(oracle: &Oracle) -> Use {
     }
     if let Some(each) = &oracle.each {
         let list = reads_of(each);
-        let (of_item, others): (Vec<_>, _) = reads.into_iter().partition(|read| read.path[0] == "item");
+        let (of_item, others): (Vec<_>, _) =
+            reads.into_iter().partition(|read| read.path[0] == "item");
         reads = others;
         for list in list {
             let filtered = !list.whole && list.path.iter().all(|step| step != EVERY_ITEM);
@@ -117,7 +144,10 @@ fn of_oracle(oracle: &Oracle) -> Use {
                 };
                 reads.extend(of_item.iter().map(rooted));
             }
-            reads.push(Read { whole: list.whole && !is_path(each), path: list.path });
+            reads.push(Read {
+                whole: list.whole && !is_path(each),
+                path: list.path,
+            });
         }
     }
     let about_text = direct && matches!(oracle.that.source(), "text" | "stdout");
@@ -129,15 +159,31 @@ fn of_oracle(oracle: &Oracle) -> Use {
             Grip::Claim
         }
         Matcher::Equals(_) if direct && oracle.each.is_none() => Grip::Exact,
-        Matcher::Equals(Value::Array(_)) | Matcher::Contains(Value::Array(_)) | Matcher::Subset(_)
+        Matcher::Equals(Value::Array(_))
+        | Matcher::Contains(Value::Array(_))
+        | Matcher::Subset(_)
             if oracle.each.is_none() =>
         {
             Grip::Complete
         }
-        Matcher::Contains(Value::Object(table)) if table.values().any(Value::is_array) => Grip::Complete,
-        Matcher::Contains(_) | Matcher::Excludes(_) | Matcher::Matches(_) if oracle.each.is_none() => Grip::Spot,
-        _ if oracle.each.as_ref().is_some_and(|each| reads_truth(each.reads())) => Grip::Complete,
-        Matcher::True if oracle.each.is_none() && compares_sets(&oracle.that, &reads) => Grip::Complete,
+        Matcher::Contains(Value::Object(table)) if table.values().any(Value::is_array) => {
+            Grip::Complete
+        }
+        Matcher::Contains(_) | Matcher::Excludes(_) | Matcher::Matches(_)
+            if oracle.each.is_none() =>
+        {
+            Grip::Spot
+        }
+        _ if oracle
+            .each
+            .as_ref()
+            .is_some_and(|each| reads_truth(each.reads())) =>
+        {
+            Grip::Complete
+        }
+        Matcher::True if oracle.each.is_none() && compares_sets(&oracle.that, &reads) => {
+            Grip::Complete
+        }
         _ => Grip::Form,
     };
     Use { reads, grip }
@@ -146,19 +192,23 @@ fn of_oracle(oracle: &Oracle) -> Use {
 /// Whether a condition walks or equals the expected items, and does not merely test the given ones.
 fn compares_sets(condition: &Expr, reads: &[Read]) -> bool {
     let source: String = condition.source().split_whitespace().collect();
-    let (truth, answer): (Vec<_>, Vec<_>) =
-        reads.iter().cloned().partition(|read| reads_truth(std::slice::from_ref(read)));
+    let (truth, answer): (Vec<_>, Vec<_>) = reads
+        .iter()
+        .cloned()
+        .partition(|read| reads_truth(std::slice::from_ref(read)));
     let walks = |reads: &[Read]| reads.iter().any(|read| !read.whole);
-    let equates = ["==[", "]==", "subset(", "sets."].iter().any(|sign| source.contains(sign));
+    let equates = ["==[", "]==", "subset(", "sets."]
+        .iter()
+        .any(|sign| source.contains(sign));
     let tests_each = source.contains(".all(") && walks(&answer);
     equates || walks(&truth) || (!truth.is_empty() && source.contains("==") && !tests_each)
 }
 
 fn leaves(path: Vec<String>, part: &Value, reads: &mut Vec<Read>) {
     match part {
-        Value::Object(table) => {
-            table.iter().for_each(|(key, part)| leaves([&path, &[key.clone()][..]].concat(), part, reads))
-        }
+        Value::Object(table) => table
+            .iter()
+            .for_each(|(key, part)| leaves([&path, &[key.clone()][..]].concat(), part, reads)),
         _ => reads.push(Read { path, whole: true }),
     }
 }
@@ -166,9 +216,13 @@ fn leaves(path: Vec<String>, part: &Value, reads: &mut Vec<Read>) {
 impl Use {
     /// Whether it reads the whole of this part of the answer.
     pub fn covers(&self, path: &[String]) -> bool {
-        let whole_answer = |read: &Read| self.grip == Grip::Exact && matches!(&*read.path[0], "text" | "stdout");
+        let whole_answer =
+            |read: &Read| self.grip == Grip::Exact && matches!(&*read.path[0], "text" | "stdout");
         self.grip == Grip::Opaque
-            || self.reads.iter().any(|read| whole_answer(read) || (read.whole && leads_to(&read.path, path)))
+            || self
+                .reads
+                .iter()
+                .any(|read| whole_answer(read) || (read.whole && leads_to(&read.path, path)))
     }
 
     /// Whether it reads this part, or anything in it.
@@ -177,11 +231,17 @@ impl Use {
     }
 
     pub fn reads_variable(&self, names: &[&str]) -> bool {
-        self.reads.iter().any(|read| names.contains(&read.path[0].as_str()))
+        self.reads
+            .iter()
+            .any(|read| names.contains(&read.path[0].as_str()))
     }
 }
 
 fn leads_to(start: &[String], path: &[String]) -> bool {
     let is_item = |step: &String| step == EVERY_ITEM || step == ONE_ITEM;
-    start.len() <= path.len() && start.iter().zip(path).all(|(a, b)| a == b || (is_item(a) && is_item(b)))
+    start.len() <= path.len()
+        && start
+            .iter()
+            .zip(path)
+            .all(|(a, b)| a == b || (is_item(a) && is_item(b)))
 }

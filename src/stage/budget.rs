@@ -20,16 +20,24 @@ struct Spent {
 
 impl Budget {
     pub fn new(max_launches: Option<u64>, max_cost: Option<f64>) -> Self {
-        Self { max_launches, max_cost, spent: Mutex::default() }
+        Self {
+            max_launches,
+            max_cost,
+            spent: Mutex::default(),
+        }
     }
 
     /// Leave for one more start of the target, or with `launch` false for one more call to a judge.
     pub fn admit(&self, launch: bool) -> Result<(), Fault> {
         let mut spent = self.spent.lock().expect("counting does not panic");
         let refusal = match (self.max_cost, self.max_launches, &spent.unpriced) {
-            (Some(_), _, Some(runner)) => format!("runner `{runner}` reported no cost, so --max-cost cannot be kept"),
+            (Some(_), _, Some(runner)) => {
+                format!("runner `{runner}` reported no cost, so --max-cost cannot be kept")
+            }
             (Some(most), ..) if spent.cost >= most => format!("--max-cost {most} is spent"),
-            (_, Some(most), _) if launch && spent.launches >= most => format!("--max-launches {most} is spent"),
+            (_, Some(most), _) if launch && spent.launches >= most => {
+                format!("--max-launches {most} is spent")
+            }
             _ => {
                 spent.launches += u64::from(launch);
                 return Ok(());

@@ -63,8 +63,14 @@ impl Interrupt {
     /// Returns whether anything was being launched.
     pub fn now(&self) -> bool {
         self.flag().store(true, Ordering::SeqCst);
-        let labs: Vec<_> =
-            self.0.1.lock().expect("nothing panics under this lock").iter().filter_map(Weak::upgrade).collect();
+        let labs: Vec<_> = self
+            .0
+            .1
+            .lock()
+            .expect("nothing panics under this lock")
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect();
         labs.iter().for_each(|lab| lab.interrupt());
         !labs.is_empty()
     }
@@ -118,29 +124,59 @@ pub fn run_with(
 ) -> Result<RunResult, Error> {
     let launches = request.reaches(Stage::Preflight);
     let checked = check_for(project, request, launches)?;
-    checked.warnings.iter().for_each(|warning| observer(Event::Warning(warning)));
-    if launches { carry_out(checked, options, observer) } else { Ok(aggregate::unlaunched(&checked)) }
+    checked
+        .warnings
+        .iter()
+        .for_each(|warning| observer(Event::Warning(warning)));
+    if launches {
+        carry_out(checked, options, observer)
+    } else {
+        Ok(aggregate::unlaunched(&checked))
+    }
 }
 
 /// Runs a plan whose snapshot is frozen.
-pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Observer) -> Result<RunResult, Error> {
-    let check_ms = checked.began.elapsed().saturating_sub(checked.digest_time).as_millis() as u64;
+pub(super) fn carry_out(
+    mut checked: Checked,
+    options: &Options,
+    observer: Observer,
+) -> Result<RunResult, Error> {
+    let check_ms = checked
+        .began
+        .elapsed()
+        .saturating_sub(checked.digest_time)
+        .as_millis() as u64;
     let lab = Arc::new(Lab::open(&checked));
     options.interrupt.watch(&lab);
     lab.identify(&mut checked.plan);
     require_prices(&checked, &lab, options)?;
 
-    let Opened { folder, log: reader, recall, resumed } = folder::open(&mut checked, options, observer)?;
+    let Opened {
+        folder,
+        log: reader,
+        recall,
+        resumed,
+    } = folder::open(&mut checked, options, observer)?;
     let ledger = Ledger::new(&checked.plan, Some(reader.clone()));
-    let tail = if resumed { ledger.replay(|_| true)?.0 } else { reader.start() };
+    let tail = if resumed {
+        ledger.replay(|_| true)?.0
+    } else {
+        reader.start()
+    };
     ledger.forget_unmeasured();
     ledger.begin_invocation();
     let log = folder.append_from(tail)?;
-    log.append(&Record::Opened { digest_ms: checked.digest_time.as_millis() as u64, check_ms })?;
+    log.append(&Record::Opened {
+        digest_ms: checked.digest_time.as_millis() as u64,
+        check_ms,
+    })?;
     observer(Event::Planned(&ledger));
 
     let graph = Graph::compile(&ledger, &checked.project, options.jobs);
-    let (budget, cancelled) = (Budget::new(options.max_launches, options.max_cost), options.interrupt.flag());
+    let (budget, cancelled) = (
+        Budget::new(options.max_launches, options.max_cost),
+        options.interrupt.flag(),
+    );
     let bench = Bench {
         checked: &checked,
         lab: &lab,
@@ -183,14 +219,27 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
         )));
     }
 
-    let closing =
-        Closing { interrupted: options.interrupt.is_set(), duration_ms: checked.began.elapsed().as_millis() as u64 };
-    log.append(&Record::Closed { interrupted: closing.interrupted, duration_ms: closing.duration_ms })?;
-    if checked.plan.evaluations.iter().any(|evaluation| evaluation.live) {
+    let closing = Closing {
+        interrupted: options.interrupt.is_set(),
+        duration_ms: checked.began.elapsed().as_millis() as u64,
+    };
+    log.append(&Record::Closed {
+        interrupted: closing.interrupted,
+        duration_ms: closing.duration_ms,
+    })?;
+    if checked
+        .plan
+        .evaluations
+        .iter()
+        .any(|evaluation| evaluation.live)
+    {
         log.sync()?;
     }
     let scored = scores.into_iter().zip(&ledger.sheets);
-    let suites = scored.map(|(done, sheet)| done.into_inner().unwrap_or_else(|| score::suite(&ledger, sheet)));
+    let suites = scored.map(|(done, sheet)| {
+        done.into_inner()
+            .unwrap_or_else(|| score::suite(&ledger, sheet))
+    });
     let mut result = aggregate::run(&checked.plan, suites.collect(), closing, Some(log.chain()));
     let revealed = options.reveal.then(|| result.clone());
     result.conceal();
@@ -201,7 +250,10 @@ pub(super) fn carry_out(mut checked: Checked, options: &Options, observer: Obser
 /// A limit that cannot be kept is refused, not ignored. A `command` may report its own cost, so it gets its first launch.
 pub(super) fn require_prices(checked: &Checked, lab: &Lab, options: &Options) -> Result<(), Error> {
     let runners = &checked.project.manifest.runners;
-    let unpriced = lab.runners().filter(|runner| !runner.is_priced()).map(|runner| &runners[&runner.identity().name]);
+    let unpriced = lab
+        .runners()
+        .filter(|runner| !runner.is_priced())
+        .map(|runner| &runners[&runner.identity().name]);
     match unpriced
         .filter(|_| options.max_cost.is_some())
         .find(|runner| runner.is_live() && runner.adapter != Adapter::Command)
@@ -233,13 +285,24 @@ impl Work<'_> {
         let sheet = |index: u32| &self.ledger.sheets[index as usize];
         match job {
             Job::Preflight { sheet: index } => self.decide(index, self.preflight(sheet(index))),
-            Job::Qualify { sheet: index, probe } | Job::Plant { sheet: index, probe } => {
+            Job::Qualify {
+                sheet: index,
+                probe,
+            }
+            | Job::Plant {
+                sheet: index,
+                probe,
+            } => {
                 let (sheet, book) = (sheet(index), sheet(index).book());
                 let search = Search::new(sheet, &book, &sheet.evaluation.probes[probe as usize]);
-                let decided = search.qualify().and_then(|qualified| match (qualified, job) {
-                    (Qualified::Witness(witness), Job::Plant { .. }) => search.votes(witness).map(|_| true),
-                    _ => Ok(matches!(qualified, Qualified::Witness(_))),
-                });
+                let decided = search
+                    .qualify()
+                    .and_then(|qualified| match (qualified, job) {
+                        (Qualified::Witness(witness), Job::Plant { .. }) => {
+                            search.votes(witness).map(|_| true)
+                        }
+                        _ => Ok(matches!(qualified, Qualified::Witness(_))),
+                    });
                 self.decide(index, decided)
             }
             Job::Trial { sheet: index, key } => self.trial(sheet(index), key),
@@ -260,16 +323,27 @@ impl Work<'_> {
             return Ok(false);
         }
         let hollow = preflight::untested_hollow(sheet).into_iter();
-        let needs: Needs =
-            hollow.filter_map(|kind| preflight::accepts_hollow(sheet, &book, kind).err()).flatten().collect();
-        if needs.is_empty() { Ok(true) } else { Err(needs) }
+        let needs: Needs = hollow
+            .filter_map(|kind| preflight::accepts_hollow(sheet, &book, kind).err())
+            .flatten()
+            .collect();
+        if needs.is_empty() {
+            Ok(true)
+        } else {
+            Err(needs)
+        }
     }
 
     fn decide(&self, sheet: u32, decided: Result<bool, Needs>) -> Step<Job> {
         match decided {
             Ok(true) => Step::Done,
             Ok(false) => Step::Failed,
-            Err(needs) => Step::After(needs.into_iter().map(|key| self.graph.trial(sheet, key)).collect()),
+            Err(needs) => Step::After(
+                needs
+                    .into_iter()
+                    .map(|key| self.graph.trial(sheet, key))
+                    .collect(),
+            ),
         }
     }
 
@@ -284,7 +358,11 @@ impl Work<'_> {
         if sheet.book().get(key).is_none() {
             match self.bench.perform(sheet, key) {
                 Ok(()) => {
-                    self.bench.budget.cost().into_iter().for_each(|cost| (self.observer)(Event::Spent(cost)));
+                    self.bench
+                        .budget
+                        .cost()
+                        .into_iter()
+                        .for_each(|cost| (self.observer)(Event::Spent(cost)));
                     (self.observer)(Event::Trial { sheet, key });
                 }
                 Err(error) => {

@@ -65,7 +65,9 @@ impl Job {
     pub fn label(self, ledger: &Ledger) -> String {
         let (sheet, what) = match self {
             Self::Digest | Self::Check | Self::Aggregate => return self.stage().to_string(),
-            Self::Trial { sheet, key } => return format!("trial {}", ledger.sheets[sheet as usize].name(key)),
+            Self::Trial { sheet, key } => {
+                return format!("trial {}", ledger.sheets[sheet as usize].name(key));
+            }
             Self::Preflight { sheet } => (sheet, "preflight"),
             Self::Survey { sheet } => (sheet, "survey"),
             Self::Qualify { sheet, .. } => (sheet, "qualify"),
@@ -75,11 +77,19 @@ impl Job {
         let sheet = &ledger.sheets[sheet as usize];
         let probe = match self {
             Self::Qualify { probe, .. } | Self::Plant { probe, .. } => {
-                format!("/{}", sheet.probe(sheet.evaluation.probes[probe as usize].index).id)
+                format!(
+                    "/{}",
+                    sheet
+                        .probe(sheet.evaluation.probes[probe as usize].index)
+                        .id
+                )
             }
             _ => String::new(),
         };
-        format!("{what} {}{probe} on {}", sheet.evaluation.suite.id, sheet.evaluation.runner.name)
+        format!(
+            "{what} {}{probe} on {}",
+            sheet.evaluation.suite.id, sheet.evaluation.runner.name
+        )
     }
 }
 
@@ -93,37 +103,71 @@ pub struct Graph {
 impl Graph {
     pub fn compile(ledger: &Ledger, project: &Project, jobs: Option<usize>) -> Self {
         let cores = cores();
-        let limits = Limits { shared: jobs.unwrap_or(cores), lanes: vec![Lane { limit: cores, shared: false }] };
-        let mut graph = Self { dag: DiGraph::new(), limits, lanes: Vec::new() };
+        let limits = Limits {
+            shared: jobs.unwrap_or(cores),
+            lanes: vec![Lane {
+                limit: cores,
+                shared: false,
+            }],
+        };
+        let mut graph = Self {
+            dag: DiGraph::new(),
+            limits,
+            lanes: Vec::new(),
+        };
         let mut known = HashMap::new();
         for evaluation in &ledger.plan.evaluations {
             // A local target's trials mostly wait on a live judge, so they take that judge's pace.
             let runner = &project.manifest.runners[&evaluation.runner.name];
             let lane = match (jobs, runner.concurrency) {
-                (Some(jobs), declared) => Lane { limit: declared.unwrap_or(jobs), shared: true },
-                (None, Some(limit)) => Lane { limit, shared: false },
-                (None, None) if evaluation.live => Lane { limit: LIVE_CALLS, shared: false },
-                (None, None) => Lane { limit: cores, shared: true },
+                (Some(jobs), declared) => Lane {
+                    limit: declared.unwrap_or(jobs),
+                    shared: true,
+                },
+                (None, Some(limit)) => Lane {
+                    limit,
+                    shared: false,
+                },
+                (None, None) if evaluation.live => Lane {
+                    limit: LIVE_CALLS,
+                    shared: false,
+                },
+                (None, None) => Lane {
+                    limit: cores,
+                    shared: true,
+                },
             };
             let paced_by = evaluation
                 .judge
                 .as_ref()
                 .filter(|_| evaluation.live && !runner.is_live() && runner.concurrency.is_none());
-            let index = *known.entry(paced_by.map_or(&runner.name, |judge| &judge.name)).or_insert_with(|| {
-                graph.limits.lanes.push(lane);
-                graph.limits.lanes.len() as u32 - 1
-            });
+            let index = *known
+                .entry(paced_by.map_or(&runner.name, |judge| &judge.name))
+                .or_insert_with(|| {
+                    graph.limits.lanes.push(lane);
+                    graph.limits.lanes.len() as u32 - 1
+                });
             graph.lanes.push(index);
         }
         let request = &ledger.plan.request;
         let digest = graph.add(Job::Digest, 0, []);
         if request.reaches(Stage::Check) {
             let check = graph.add(Job::Check, 0, [digest]);
-            let sheets = (0..).zip(&ledger.sheets).filter(|_| request.reaches(Stage::Preflight));
-            let scores: Vec<_> =
-                sheets.filter_map(|(index, sheet)| graph.add_evaluation(index, sheet, check)).collect();
+            let sheets = (0..)
+                .zip(&ledger.sheets)
+                .filter(|_| request.reaches(Stage::Preflight));
+            let scores: Vec<_> = sheets
+                .filter_map(|(index, sheet)| graph.add_evaluation(index, sheet, check))
+                .collect();
             if request.reaches(Stage::Aggregate) {
-                graph.add(Job::Aggregate, 0, scores.iter().copied().chain(scores.is_empty().then_some(check)));
+                graph.add(
+                    Job::Aggregate,
+                    0,
+                    scores
+                        .iter()
+                        .copied()
+                        .chain(scores.is_empty().then_some(check)),
+                );
             }
         }
         graph
@@ -132,22 +176,56 @@ impl Graph {
     /// The most trials of one runner that could be under way at once.
     pub fn width(&self) -> usize {
         let mut trials = vec![0; self.limits.lanes.len()];
-        let planned = self.dag.node_weights().filter(|task| matches!(task.job, Job::Trial { .. }));
+        let planned = self
+            .dag
+            .node_weights()
+            .filter(|task| matches!(task.job, Job::Trial { .. }));
         planned.for_each(|task| trials[task.lane as usize] += 1);
-        let room = |lane: &Lane| if lane.shared { lane.limit.min(self.limits.shared) } else { lane.limit };
-        trials.into_iter().zip(&self.limits.lanes).map(|(trials, lane)| room(lane).min(trials)).max().unwrap_or(0)
+        let room = |lane: &Lane| {
+            if lane.shared {
+                lane.limit.min(self.limits.shared)
+            } else {
+                lane.limit
+            }
+        };
+        trials
+            .into_iter()
+            .zip(&self.limits.lanes)
+            .map(|(trials, lane)| room(lane).min(trials))
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn trial(&self, sheet: u32, key: TrialKey) -> Task<Job> {
-        Task { job: Job::Trial { sheet, key }, lane: self.lanes[sheet as usize], cost: 1, always: false }
+        Task {
+            job: Job::Trial { sheet, key },
+            lane: self.lanes[sheet as usize],
+            cost: 1,
+            always: false,
+        }
     }
 
-    fn add(&mut self, job: Job, cost: u32, after: impl IntoIterator<Item = NodeIndex>) -> NodeIndex {
+    fn add(
+        &mut self,
+        job: Job,
+        cost: u32,
+        after: impl IntoIterator<Item = NodeIndex>,
+    ) -> NodeIndex {
         let node = self.dag.add_node(match job {
-            Job::Trial { sheet, key } => Task { cost, ..self.trial(sheet, key) },
-            _ => Task { job, lane: THINKING, cost, always: job.stage() >= Stage::Score },
+            Job::Trial { sheet, key } => Task {
+                cost,
+                ..self.trial(sheet, key)
+            },
+            _ => Task {
+                job,
+                lane: THINKING,
+                cost,
+                always: job.stage() >= Stage::Score,
+            },
         });
-        after.into_iter().for_each(|before| _ = self.dag.add_edge(before, node, ()));
+        after
+            .into_iter()
+            .for_each(|before| _ = self.dag.add_edge(before, node, ()));
         node
     }
 
@@ -160,31 +238,58 @@ impl Graph {
         let mut ends = vec![preflight];
         let (mut surveyed, mut surveys) = (HashMap::new(), HashMap::new());
         let book = sheet.book();
-        for (probe, planned) in (0..).zip(&sheet.evaluation.probes).filter(|_| request.reaches(Stage::Qualify)) {
+        for (probe, planned) in (0..)
+            .zip(&sheet.evaluation.probes)
+            .filter(|_| request.reaches(Stage::Qualify))
+        {
             let declared = sheet.probe(planned.index);
             if !sheet.plan.owns(&declared.id) {
                 continue;
             }
-            let survey = *surveys.entry((&declared.cases, declared.split as u8)).or_insert_with(|| {
-                let keys = Search::new(sheet, &book, planned).survey().collect::<Vec<_>>();
-                let mut node = |key| {
-                    *surveyed
-                        .entry(key)
-                        .or_insert_with(|| self.add(Job::Trial { sheet: index, key }, launch, [preflight]))
-                };
-                let trials: Vec<_> = keys.into_iter().map(&mut node).chain([preflight]).collect();
-                self.add(Job::Survey { sheet: index }, 0, trials)
-            });
-            let qualify = self.add(Job::Qualify { sheet: index, probe }, 2 * launch, [survey]);
+            let survey = *surveys
+                .entry((&declared.cases, declared.split as u8))
+                .or_insert_with(|| {
+                    let keys = Search::new(sheet, &book, planned)
+                        .survey()
+                        .collect::<Vec<_>>();
+                    let mut node = |key| {
+                        *surveyed.entry(key).or_insert_with(|| {
+                            self.add(Job::Trial { sheet: index, key }, launch, [preflight])
+                        })
+                    };
+                    let trials: Vec<_> =
+                        keys.into_iter().map(&mut node).chain([preflight]).collect();
+                    self.add(Job::Survey { sheet: index }, 0, trials)
+                });
+            let qualify = self.add(
+                Job::Qualify {
+                    sheet: index,
+                    probe,
+                },
+                2 * launch,
+                [survey],
+            );
             if request.reaches(Stage::Trials) {
-                ends.push(self.add(Job::Plant { sheet: index, probe }, launch, [qualify]));
+                ends.push(self.add(
+                    Job::Plant {
+                        sheet: index,
+                        probe,
+                    },
+                    launch,
+                    [qualify],
+                ));
             }
         }
-        let clean = sheet.own_cases().flat_map(|case| sheet.repeated(Arm::Clean, case));
-        for key in clean.filter(|key| request.reaches(Stage::Trials) && !surveyed.contains_key(key)) {
+        let clean = sheet
+            .own_cases()
+            .flat_map(|case| sheet.repeated(Arm::Clean, case));
+        for key in clean.filter(|key| request.reaches(Stage::Trials) && !surveyed.contains_key(key))
+        {
             ends.push(self.add(Job::Trial { sheet: index, key }, launch, [preflight]));
         }
-        request.reaches(Stage::Score).then(|| self.add(Job::Score { sheet: index }, 0, ends))
+        request
+            .reaches(Stage::Score)
+            .then(|| self.add(Job::Score { sheet: index }, 0, ends))
     }
 }
 
@@ -207,28 +312,50 @@ impl Launches {
         let repetitions = evaluation.suite.repetitions as usize;
         let (leg, votes) = (
             if evaluation.live { repetitions } else { 1 },
-            if request.reaches(Stage::Trials) { repetitions } else { 0 },
+            if request.reaches(Stage::Trials) {
+                repetitions
+            } else {
+                0
+            },
         );
-        let mut shared: std::collections::HashSet<_> = preflight::first_trial(sheet).into_iter().collect();
-        shared.extend(preflight::witness_trials(sheet).into_iter().filter(|_| sheet.plan.leads()));
+        let mut shared: std::collections::HashSet<_> =
+            preflight::first_trial(sheet).into_iter().collect();
+        shared.extend(
+            preflight::witness_trials(sheet)
+                .into_iter()
+                .filter(|_| sheet.plan.leads()),
+        );
         let (mut launches, book) = (Self::default(), sheet.book());
         let mut surveys = HashMap::new();
-        for planned in evaluation.probes.iter().filter(|_| request.reaches(Stage::Qualify)) {
-            let (search, probe) = (Search::new(sheet, &book, planned), sheet.probe(planned.index));
+        for planned in evaluation
+            .probes
+            .iter()
+            .filter(|_| request.reaches(Stage::Qualify))
+        {
+            let (search, probe) = (
+                Search::new(sheet, &book, planned),
+                sheet.probe(planned.index),
+            );
             if !sheet.plan.owns(&probe.id) {
                 continue;
             }
-            let candidates = *surveys.entry((&probe.cases, probe.split as u8)).or_insert_with(|| {
-                shared.extend(search.survey());
-                search.candidates().len()
-            });
+            let candidates = *surveys
+                .entry((&probe.cases, probe.split as u8))
+                .or_insert_with(|| {
+                    shared.extend(search.survey());
+                    search.candidates().len()
+                });
             if !matches!(probe.way, Way::Hollow { .. }) {
                 launches.expected += 2 * leg + votes;
                 launches.most += 2 * leg * candidates + votes;
             }
         }
         let early = shared.iter().filter(|key| key.arm == Arm::Clean).count();
-        launches.clean = if request.reaches(Stage::Trials) { sheet.own_cases().count() * repetitions } else { early };
+        launches.clean = if request.reaches(Stage::Trials) {
+            sheet.own_cases().count() * repetitions
+        } else {
+            early
+        };
         launches.expected += launches.clean + shared.len() - early;
         launches.most += launches.clean + shared.len() - early;
         launches

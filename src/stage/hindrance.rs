@@ -21,21 +21,35 @@ static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The fault behind a crash that left this on stderr, if the workspace is to blame.
 pub fn behind(checked: &Checked, stderr: &str, denied: &[Denial]) -> Option<Fault> {
-    let module = MISSING_MODULE.captures_iter(stderr).last().map(|found| found[1].to_owned());
-    let installed = module.as_ref().and_then(|module| Some((module, left_behind(checked, module)?)));
+    let module = MISSING_MODULE
+        .captures_iter(stderr)
+        .last()
+        .map(|found| found[1].to_owned());
+    let installed = module
+        .as_ref()
+        .and_then(|module| Some((module, left_behind(checked, module)?)));
     let message = match installed {
         Some((module, folder)) => {
-            format!("`{module}` is in {folder}, which git ignores: add that to `workspace.provision`")
+            format!(
+                "`{module}` is in {folder}, which git ignores: add that to `workspace.provision`"
+            )
         }
-        None => denied.iter().find_map(|denial| refusal(checked, denial, stderr, module.is_some()))?,
+        None => denied
+            .iter()
+            .find_map(|denial| refusal(checked, denial, stderr, module.is_some()))?,
     };
-    Some(Fault { guessed: true, denied: denied.to_vec(), ..Fault::new(FaultClass::Launch, message) })
+    Some(Fault {
+        guessed: true,
+        denied: denied.to_vec(),
+        ..Fault::new(FaultClass::Launch, message)
+    })
 }
 
 /// The script or module that a command hands to an interpreter, or runs by its path.
 pub fn script_of(command: &[String]) -> Option<&str> {
     static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:^|/)(?:python[\d.]*|node|(?:ba|da|z)?sh|ruby|perl|php|g?awk)$").expect("a valid pattern")
+        Regex::new(r"(?:^|/)(?:python[\d.]*|node|(?:ba|da|z)?sh|ruby|perl|php|g?awk)$")
+            .expect("a valid pattern")
     });
     let (program, arguments) = command.split_first()?;
     let script = match INTERPRETER.is_match(program) {
@@ -51,8 +65,10 @@ pub fn script_of(command: &[String]) -> Option<&str> {
 /// The command's script, if stderr says that the interpreter could not load it.
 pub fn unloaded<'c>(command: &'c [String], stderr: &str) -> Option<&'c str> {
     static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)can(?:no|')t open|could not open|no such file|no module named|cannot find module")
-            .expect("a valid pattern")
+        Regex::new(
+            r"(?i)can(?:no|')t open|could not open|no such file|no module named|cannot find module",
+        )
+        .expect("a valid pattern")
     });
     let script = script_of(command)?;
     let in_name = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
@@ -67,28 +83,46 @@ pub fn unloaded<'c>(command: &'c [String], stderr: &str) -> Option<&'c str> {
                     .starts_with(|next: char| next.is_ascii_digit())
         })
     };
-    stderr.lines().filter(is_about_it).any(|line| COMPLAINT.is_match(line)).then_some(script)
+    stderr
+        .lines()
+        .filter(is_about_it)
+        .any(|line| COMPLAINT.is_match(line))
+        .then_some(script)
 }
 
 /// The fault behind a runner that never got as far as its own script.
 pub fn unstarted(checked: &Checked, command: &[String], stderr: &str) -> Option<Fault> {
     let script = unloaded(command, stderr).filter(|script| checked.tree.file(script).is_none())?;
-    Some(Fault { guessed: true, ..Fault::new(FaultClass::Launch, absence(checked, script)) })
+    Some(Fault {
+        guessed: true,
+        ..Fault::new(FaultClass::Launch, absence(checked, script))
+    })
 }
 
 /// The fault behind a `verify` program's failure, if it never got to test anything.
 pub fn untested(checked: &Checked, program: &Verify, said: &str) -> Option<Fault> {
     // The target may have been meant to write the script. That is a failure, but not one that "nonzero" asks for.
     let wants_failure = program.exit != Some(0);
-    let left_out = |script: &&str| checked.project.root.join(script).is_file() && checked.tree.file(script).is_none();
-    let lacking =
-        MISSING_MODULE.find(said).filter(|_| wants_failure).map(|lack| format!("it stopped at \"{}\"", lack.as_str()));
-    let unloaded = unloaded(&program.command, said).filter(|script| wants_failure || left_out(script));
+    let left_out = |script: &&str| {
+        checked.project.root.join(script).is_file() && checked.tree.file(script).is_none()
+    };
+    let lacking = MISSING_MODULE
+        .find(said)
+        .filter(|_| wants_failure)
+        .map(|lack| format!("it stopped at \"{}\"", lack.as_str()));
+    let unloaded =
+        unloaded(&program.command, said).filter(|script| wants_failure || left_out(script));
     let cause = behind(checked, said, &[])
         .map(|fault| fault.message)
         .or(unloaded.map(|script| absence(checked, script)))
         .or(lacking)?;
-    Some(Fault { guessed: true, ..Fault::new(FaultClass::Launch, format!("verify `{}`: {cause}", program.id)) })
+    Some(Fault {
+        guessed: true,
+        ..Fault::new(
+            FaultClass::Launch,
+            format!("verify `{}`: {cause}", program.id),
+        )
+    })
 }
 
 fn absence(checked: &Checked, script: &str) -> String {
@@ -108,12 +142,18 @@ fn absence(checked: &Checked, script: &str) -> String {
 
 /// The folder of dependencies at the root that has this module, and that trials do not get.
 fn left_behind(checked: &Checked, module: &str) -> Option<String> {
-    let children =
-        |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let children = |folder: PathBuf| {
+        std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
     let has_it = |folder: &PathBuf| match folder.ends_with("node_modules") {
         true => folder.join(module).exists(),
         false => {
-            let mut packages = children(folder.join("lib")).map(|python| python.join("site-packages").join(module));
+            let mut packages = children(folder.join("lib"))
+                .map(|python| python.join("site-packages").join(module));
             folder.join("pyvenv.cfg").exists()
                 && packages.any(|path| path.exists() || path.with_extension("py").exists())
         }
@@ -121,7 +161,9 @@ fn left_behind(checked: &Checked, module: &str) -> Option<String> {
     let mut names = children(checked.project.root.clone())
         .filter(has_it)
         .filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned()));
-    names.find(|name| !is_provisioned(checked, Path::new(name)) && !in_workspace(checked, Path::new(name)))
+    names.find(|name| {
+        !is_provisioned(checked, Path::new(name)) && !in_workspace(checked, Path::new(name))
+    })
 }
 
 fn refusal(checked: &Checked, denial: &Denial, stderr: &str, lacks_module: bool) -> Option<String> {
@@ -139,9 +181,15 @@ fn refusal(checked: &Checked, denial: &Denial, stderr: &str, lacks_module: bool)
                 && path.parent() == Some(Path::new("/tmp"))
                 && !path.exists() =>
         {
-            Some(format!("it tried to write {shown}, and the `landlock` tier has no private /tmp: let it use TMPDIR"))
+            Some(format!(
+                "it tried to write {shown}, and the `landlock` tier has no private /tmp: let it use TMPDIR"
+            ))
         }
-        DenialKind::Read if (is_named || lacks_module) && path.is_absolute() && in_workspace(checked, relative) => {
+        DenialKind::Read
+            if (is_named || lacks_module)
+                && path.is_absolute()
+                && in_workspace(checked, relative) =>
+        {
             Some(format!(
                 "it looked for {shown} in the real project, as an editable install or an absolute path does, and must use the \
              workspace's: name it by a relative path, as with env = {{ PYTHONPATH = \"src\" }}"
@@ -152,9 +200,19 @@ fn refusal(checked: &Checked, denial: &Denial, stderr: &str, lacks_module: bool)
 }
 
 fn is_provisioned(checked: &Checked, path: &Path) -> bool {
-    checked.project.manifest.workspace.provision.iter().any(|folder| path.starts_with(folder.trim_start_matches("./")))
+    checked
+        .project
+        .manifest
+        .workspace
+        .provision
+        .iter()
+        .any(|folder| path.starts_with(folder.trim_start_matches("./")))
 }
 
 fn in_workspace(checked: &Checked, path: &Path) -> bool {
-    checked.tree.snapshot.files().any(|(file, _)| Path::new(file).starts_with(path))
+    checked
+        .tree
+        .snapshot
+        .files()
+        .any(|(file, _)| Path::new(file).starts_with(path))
 }

@@ -38,12 +38,18 @@ impl HollowKind {
     }
 
     pub fn observation(self, contract: &Contract, case: &Case, tree: &Tree) -> Observation {
-        pretend(contract, case, tree, &BTreeMap::new(), |prompt| match self {
-            Self::Nothing => String::new(),
-            Self::EmptyObject => "{}".into(),
-            Self::Echo => prompt,
-            Self::Claim => CLAIM.into(),
-        })
+        pretend(
+            contract,
+            case,
+            tree,
+            &BTreeMap::new(),
+            |prompt| match self {
+                Self::Nothing => String::new(),
+                Self::EmptyObject => "{}".into(),
+                Self::Echo => prompt,
+                Self::Claim => CLAIM.into(),
+            },
+        )
     }
 }
 
@@ -63,16 +69,28 @@ pub fn pretend(
     files: &BTreeMap<String, String>,
     say: impl Fn(String) -> String,
 ) -> Observation {
-    let files = files.iter().map(|(path, text)| (path.clone(), FileState::Text(text.clone()))).collect();
-    let mut observation = Observation { files, ..Observation::default() };
+    let files = files
+        .iter()
+        .map(|(path, text)| (path.clone(), FileState::Text(text.clone())))
+        .collect();
+    let mut observation = Observation {
+        files,
+        ..Observation::default()
+    };
     for _ in 0..turn_count(case) {
         let turn = next_turn(contract, case, &observation, tree).ok();
         let (prompt, input) = turn.map(|turn| (turn.prompt, turn.input)).unzip();
         // It has all the evidence that an adapter could supply, so that no oracle rejects it for a mere absence.
         observation.turns.push(Answer {
             tools: Some(Vec::new()),
-            http: Some(HttpHead { status: 200, ..HttpHead::default() }),
-            usage: Some(Usage { cost: Some(0.0), ..Usage::default() }),
+            http: Some(HttpHead {
+                status: 200,
+                ..HttpHead::default()
+            }),
+            usage: Some(Usage {
+                cost: Some(0.0),
+                ..Usage::default()
+            }),
             input: input.filter(|_| !case.steps.is_empty()),
             ..Answer::saying(say(prompt.unwrap_or_default()))
         });
@@ -82,13 +100,21 @@ pub fn pretend(
 
 /// The suite as it scores hollow answers: one that breaks the runner's promises has been rejected.
 pub fn rejecting(suite: &Suite) -> Suite {
-    let fail_on = [FaultClass::Parser, FaultClass::MissingArtifact].into_iter().chain(suite.fail_on.clone()).collect();
-    Suite { fail_on, ..suite.clone() }
+    let fail_on = [FaultClass::Parser, FaultClass::MissingArtifact]
+        .into_iter()
+        .chain(suite.fail_on.clone())
+        .collect();
+    Suite {
+        fail_on,
+        ..suite.clone()
+    }
 }
 
 /// How the suite would stand had each case got this score in every repetition.
 pub fn standing<'a>(scorer: &Scorer, scores: impl Iterator<Item = Option<&'a Scored>>) -> Standing {
-    let cases: Vec<_> = scores.map(|scored| vec![scored; scorer.suite.repetitions as usize]).collect();
+    let cases: Vec<_> = scores
+        .map(|scored| vec![scored; scorer.suite.repetitions as usize])
+        .collect();
     scorer.measures(&cases).standing
 }
 
@@ -98,7 +124,8 @@ pub fn try_all(suite: &Suite, loaded: &Loaded, cases: &[&Case], tree: &Tree) -> 
     let scorer = Scorer::new(&suite, contract);
     let attempt = |kind: HollowKind| {
         let score = |case: &&Case| {
-            let observation = kind.observation(contract, case, &tree.under(&loaded.layer(&case.files)));
+            let observation =
+                kind.observation(contract, case, &tree.under(&loaded.layer(&case.files)));
             let scored = scorer.trial(case, Ok(&observation));
             (!matches!(scored.outcome, Outcome::Fault(_))).then_some(scored)
         };
@@ -110,12 +137,24 @@ pub fn try_all(suite: &Suite, loaded: &Loaded, cases: &[&Case], tree: &Tree) -> 
             match standing(&scorer, all) {
                 Standing::DoesNotMeet => return None,
                 _ if scores.len() < cases.len() => {}
-                Standing::Meets => return Some(Hollow { kind, accepted: true }),
+                Standing::Meets => {
+                    return Some(Hollow {
+                        kind,
+                        accepted: true,
+                    });
+                }
                 Standing::Unmeasured => {
-                    return scores.iter().any(Option::is_none).then_some(Hollow { kind, accepted: false });
+                    return scores.iter().any(Option::is_none).then_some(Hollow {
+                        kind,
+                        accepted: false,
+                    });
                 }
             }
         }
     };
-    if cases.is_empty() { Vec::new() } else { HollowKind::ALL.into_iter().filter_map(attempt).collect() }
+    if cases.is_empty() {
+        Vec::new()
+    } else {
+        HollowKind::ALL.into_iter().filter_map(attempt).collect()
+    }
 }

@@ -47,23 +47,57 @@ impl Lab {
     /// With one more runner than the plan needs.
     pub fn with(checked: &Checked, extra: Option<&String>) -> Self {
         let manifest = &checked.project.manifest;
-        let confinement = checked.plan.request.confinement.unwrap_or(manifest.confinement);
-        let sandbox = Sandbox::open(checked.tree.snapshot.clone(), confinement, manifest.workspace.mode);
+        let confinement = checked
+            .plan
+            .request
+            .confinement
+            .unwrap_or(manifest.confinement);
+        let sandbox = Sandbox::open(
+            checked.tree.snapshot.clone(),
+            confinement,
+            manifest.workspace.mode,
+        );
         let needed = checked.plan.evaluations.iter().flat_map(|evaluation| {
             let target = (evaluation.mode != Mode::Manual).then_some(&evaluation.runner);
-            target.into_iter().chain(&evaluation.judge).map(|identity| &identity.name)
+            target
+                .into_iter()
+                .chain(&evaluation.judge)
+                .map(|identity| &identity.name)
         });
         let station = |name: &String| {
             let settings = &manifest.runners[name];
             let sandbox = sandbox.as_ref().map_err(Fault::clone);
-            let runner = sandbox.and_then(|sandbox| Runner::prepare(settings, &checked.project.root, sandbox));
+            let runner = sandbox
+                .and_then(|sandbox| Runner::prepare(settings, &checked.project.root, sandbox));
             let free_slots = Mutex::new(settings.concurrency.unwrap_or(usize::MAX));
-            (name.clone(), Station { runner, stopped: OnceLock::new(), free_slots, slot_freed: Condvar::new() })
+            (
+                name.clone(),
+                Station {
+                    runner,
+                    stopped: OnceLock::new(),
+                    free_slots,
+                    slot_freed: Condvar::new(),
+                },
+            )
         };
-        let stations: BTreeMap<_, _> =
-            needed.chain(extra).collect::<BTreeSet<_>>().into_par_iter().map(station).collect();
-        let secrets = Secrets::new(stations.values().flat_map(|station| &station.runner).flat_map(Runner::secrets));
-        Self { sandbox, stations, secrets, ramp: Ramp::new(graph::cores()) }
+        let stations: BTreeMap<_, _> = needed
+            .chain(extra)
+            .collect::<BTreeSet<_>>()
+            .into_par_iter()
+            .map(station)
+            .collect();
+        let secrets = Secrets::new(
+            stations
+                .values()
+                .flat_map(|station| &station.runner)
+                .flat_map(Runner::secrets),
+        );
+        Self {
+            sandbox,
+            stations,
+            secrets,
+            ramp: Ramp::new(graph::cores()),
+        }
     }
 
     /// Puts what was really found into the plan.
@@ -91,7 +125,11 @@ impl Lab {
     /// Why the runner can do nothing, if so.
     pub fn ready(&self, name: &str) -> Result<&Runner, Fault> {
         let station = &self.stations[name];
-        station.stopped.get().map_or(station.runner.as_ref(), Err).map_err(Fault::clone)
+        station
+            .stopped
+            .get()
+            .map_or(station.runner.as_ref(), Err)
+            .map_err(Fault::clone)
     }
 
     /// Calls on a runner within its `concurrency`, with its retries.
@@ -102,7 +140,10 @@ impl Lab {
     ) -> Result<T, Fault> {
         let (station, runner, sandbox) = (&self.stations[name], self.ready(name)?, self.sandbox()?);
         let slots = || station.free_slots.lock().expect("counting does not panic");
-        *station.slot_freed.wait_while(slots(), |free| *free == 0).expect("counting does not panic") -= 1;
+        *station
+            .slot_freed
+            .wait_while(slots(), |free| *free == 0)
+            .expect("counting does not panic") -= 1;
         let outcome = runner.retrying(|| attempt(self.ready(name)?, sandbox));
         if let Err(fault) = &outcome {
             self.note(name, fault);
@@ -114,13 +155,16 @@ impl Lab {
 
     pub fn note(&self, name: &str, fault: &Fault) {
         if let (FaultClass::Auth, Some(station)) = (fault.class, self.stations.get(name)) {
-            station.stopped.get_or_init(|| Fault::new(FaultClass::Auth, &fault.message));
+            station
+                .stopped
+                .get_or_init(|| Fault::new(FaultClass::Auth, &fault.message));
         }
     }
 
     /// While a slow preflight waits, readies up to `spare` workspaces for the trials behind it.
     pub fn stock_up(&self, spare: usize, first_trial: &Receiver<()>) {
-        let still_waits = |patience| first_trial.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
+        let still_waits =
+            |patience| first_trial.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
         if let (Ok(sandbox), true) = (&self.sandbox, spare > 0 && still_waits(SLOW_PREFLIGHT)) {
             (0..spare).all(|_| sandbox.stock_up() && still_waits(Duration::ZERO));
         }

@@ -48,54 +48,99 @@ pub struct Bundle {
 /// Writes the bundles, and touches no reply.
 pub fn export(checked: &Checked, folder: &Path) -> Result<Index, Error> {
     let write = |bundle: &Bundle, text: &str| {
-        Ok(store::write_whole(&folder.join(&bundle.prompt), |file| file.write_all(text.as_bytes()))?)
+        Ok(store::write_whole(&folder.join(&bundle.prompt), |file| {
+            file.write_all(text.as_bytes())
+        })?)
     };
-    let index =
-        Index { schema: store::FORMAT, request: checked.plan.request.clone(), bundles: bundles(checked, write)? };
-    store::write_whole(&folder.join(INDEX), |file| Ok(serde_json::to_writer_pretty(file, &index)?))?;
+    let index = Index {
+        schema: store::FORMAT,
+        request: checked.plan.request.clone(),
+        bundles: bundles(checked, write)?,
+    };
+    store::write_whole(&folder.join(INDEX), |file| {
+        Ok(serde_json::to_writer_pretty(file, &index)?)
+    })?;
     Ok(index)
 }
 
 impl Index {
     pub fn read(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(INDEX);
-        let unreadable =
-            |error| Error::Usage(format!("cannot read {}: {error}; `trialrun export` writes it", path.display()));
-        Ok(store::parse_versioned(&path, &fs::read(&path).map_err(unreadable)?)?)
+        let unreadable = |error| {
+            Error::Usage(format!(
+                "cannot read {}: {error}; `trialrun export` writes it",
+                path.display()
+            ))
+        };
+        Ok(store::parse_versioned(
+            &path,
+            &fs::read(&path).map_err(unreadable)?,
+        )?)
     }
 
     /// The saved replies. A bundle that today's project would not give is refused.
-    pub fn replies(&self, checked: &Checked, folder: &Path) -> Result<HashMap<TrialName, Observation>, Error> {
+    pub fn replies(
+        &self,
+        checked: &Checked,
+        folder: &Path,
+    ) -> Result<HashMap<TrialName, Observation>, Error> {
         let today = bundles(checked, |_, _| Ok(()))?;
         let current: HashMap<_, _> = today.iter().map(|bundle| (&bundle.trial, bundle)).collect();
-        if let Some(stale) = self.bundles.iter().find(|bundle| current.get(&bundle.trial) != Some(bundle)) {
+        if let Some(stale) = self
+            .bundles
+            .iter()
+            .find(|bundle| current.get(&bundle.trial) != Some(bundle))
+        {
             let name = stale.prompt.display();
             return Err(Error::Invalid(format!(
                 "the bundle {name} is stale: its prompt or files have changed; export again"
             )));
         }
         let (ledger, mut given) = (Ledger::new(&checked.plan, None), HashMap::new());
-        for bundle in
-            self.bundles.iter().filter(|bundle| bundle.replies.iter().all(|reply| folder.join(reply).is_file()))
-        {
-            let (sheet, key) = ledger.locate(&bundle.trial).expect("today's bundles come from this plan");
+        for bundle in self.bundles.iter().filter(|bundle| {
+            bundle
+                .replies
+                .iter()
+                .all(|reply| folder.join(reply).is_file())
+        }) {
+            let (sheet, key) = ledger
+                .locate(&bundle.trial)
+                .expect("today's bundles come from this plan");
             let mut observation = Observation::default();
             for (turn, reply) in bundle.replies.iter().enumerate() {
                 let FileState::Text(text) = read(&folder.join(reply))? else {
-                    return Err(Error::Usage(format!("{} is not text: save it as UTF-8", reply.display())));
+                    return Err(Error::Usage(format!(
+                        "{} is not text: save it as UTF-8",
+                        reply.display()
+                    )));
                 };
-                let input = sheet.case(key.case).steps.get(turn).and_then(|step| match &step.says {
-                    StepInput::Input(input) => Some(input.clone()),
-                    _ => None,
+                let input =
+                    sheet
+                        .case(key.case)
+                        .steps
+                        .get(turn)
+                        .and_then(|step| match &step.says {
+                            StepInput::Input(input) => Some(input.clone()),
+                            _ => None,
+                        });
+                observation.turns.push(Answer {
+                    input,
+                    ..Answer::saying(text.replace("\r\n", "\n"))
                 });
-                observation.turns.push(Answer { input, ..Answer::saying(text.replace("\r\n", "\n")) });
             }
             let made = folder.join(&bundle.files);
-            for entry in ignore::WalkBuilder::new(&made).standard_filters(false).build().flatten() {
-                if let (Ok(path), true) =
-                    (entry.path().strip_prefix(&made), entry.file_type().is_some_and(|kind| kind.is_file()))
-                {
-                    observation.files.insert(path.to_string_lossy().into_owned(), read(entry.path())?);
+            for entry in ignore::WalkBuilder::new(&made)
+                .standard_filters(false)
+                .build()
+                .flatten()
+            {
+                if let (Ok(path), true) = (
+                    entry.path().strip_prefix(&made),
+                    entry.file_type().is_some_and(|kind| kind.is_file()),
+                ) {
+                    observation
+                        .files
+                        .insert(path.to_string_lossy().into_owned(), read(entry.path())?);
                 }
             }
             given.insert(bundle.trial.clone(), observation);
@@ -105,41 +150,73 @@ impl Index {
 }
 
 fn read(path: &Path) -> Result<FileState, Error> {
-    let bytes =
-        fs::read(path).map_err(|error| Error::Environment(format!("cannot read {}: {error}", path.display())))?;
+    let bytes = fs::read(path)
+        .map_err(|error| Error::Environment(format!("cannot read {}: {error}", path.display())))?;
     Ok(match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => FileState::Text(text.into_owned()),
-        _ => FileState::Binary { size: bytes.len() as u64, digest: Digest::of(&bytes) },
+        _ => FileState::Binary {
+            size: bytes.len() as u64,
+            digest: Digest::of(&bytes),
+        },
     })
 }
 
-fn bundles(checked: &Checked, mut each: impl FnMut(&Bundle, &str) -> Result<(), Error>) -> Result<Vec<Bundle>, Error> {
+fn bundles(
+    checked: &Checked,
+    mut each: impl FnMut(&Bundle, &str) -> Result<(), Error>,
+) -> Result<Vec<Bundle>, Error> {
     let mut bundles = Vec::new();
     let ledger = Ledger::new(&checked.plan, None);
     ledger.sheets.iter().try_for_each(require_answerable)?;
     for sheet in &ledger.sheets {
         let suite = &sheet.evaluation.suite;
-        let shared = digest::matching(&checked.tree, &[suite.subjects.clone(), suite.fixtures.clone()].concat());
+        let shared = digest::matching(
+            &checked.tree,
+            &[suite.subjects.clone(), suite.fixtures.clone()].concat(),
+        );
         for index in sheet.own_cases() {
-            let (case, loaded) = (sheet.case(index), &checked.project.contracts[&suite.contract]);
+            let (case, loaded) = (
+                sheet.case(index),
+                &checked.project.contracts[&suite.contract],
+            );
             let own = loaded.layer(&case.files);
-            let needed = shared.iter().map(|(path, _)| *path).chain(own.0.keys().map(String::as_str)).collect();
+            let needed = shared
+                .iter()
+                .map(|(path, _)| *path)
+                .chain(own.0.keys().map(String::as_str))
+                .collect();
             let text = bundle_text(sheet, case, &checked.tree.under(&own), needed)?;
             let slug: String = case
                 .id
                 .chars()
                 .take(48)
-                .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' })
+                .map(|letter| {
+                    if letter.is_ascii_alphanumeric() {
+                        letter
+                    } else {
+                        '-'
+                    }
+                })
                 .collect();
             for key in sheet.repeated(Arm::Clean, index) {
-                let stem = format!("{slug}.{}.{}", Digest::of_json(&(&case.id, &text)).short(), key.repetition);
+                let stem = format!(
+                    "{slug}.{}.{}",
+                    Digest::of_json(&(&case.id, &text)).short(),
+                    key.repetition
+                );
                 let file = |ending: &str| Path::new(&suite.id).join(format!("{stem}.{ending}"));
                 let replies = match turn_count(case) {
                     1 => vec![file("reply.md")],
-                    turns => (1..=turns).map(|turn| file(&format!("reply-{turn}.md"))).collect(),
+                    turns => (1..=turns)
+                        .map(|turn| file(&format!("reply-{turn}.md")))
+                        .collect(),
                 };
-                let bundle =
-                    Bundle { trial: sheet.name(key), prompt: file("prompt.md"), replies, files: file("files") };
+                let bundle = Bundle {
+                    trial: sheet.name(key),
+                    prompt: file("prompt.md"),
+                    replies,
+                    files: file("files"),
+                };
                 each(&bundle, &text)?;
                 bundles.push(bundle);
             }
@@ -151,7 +228,10 @@ fn bundles(checked: &Checked, mut each: impl FnMut(&Bundle, &str) -> Result<(), 
 /// Evidence that is missing fails an oracle, and here that would blame the target for the way of asking.
 fn require_answerable(sheet: &Sheet) -> Result<(), Error> {
     let refuse = |why: String| {
-        Err(Error::Usage(format!("suite `{}` cannot be answered by hand: {why}", sheet.evaluation.suite.id)))
+        Err(Error::Usage(format!(
+            "suite `{}` cannot be answered by hand: {why}",
+            sheet.evaluation.suite.id
+        )))
     };
     let cases: Vec<_> = sheet.own_cases().map(|case| sheet.case(case)).collect();
     let steps = || cases.iter().flat_map(|case| &case.steps);
@@ -161,20 +241,33 @@ fn require_answerable(sheet: &Sheet) -> Result<(), Error> {
         .chain(steps().flat_map(|step| &step.expect))
         .chain(&sheet.contract.expect);
     for oracle in oracles {
-        let mut variables = oracle.each.iter().chain([&oracle.that]).flat_map(|expression| expression.variables());
+        let mut variables = oracle
+            .each
+            .iter()
+            .chain([&oracle.that])
+            .flat_map(|expression| expression.variables());
         if let Some(name) = variables.find(|name| UNSEEN.contains(&name.as_str())) {
-            return refuse(format!("the oracle at {}:{} reads `{name}`", oracle.place.file, oracle.place.line));
+            return refuse(format!(
+                "the oracle at {}:{} reads `{name}`",
+                oracle.place.file, oracle.place.line
+            ));
         }
     }
     match steps().find(|step| !matches!(step.says, StepInput::Input(_))) {
-        Some(step) => {
-            refuse(format!("the step at {}:{} is built from earlier answers", step.place.file, step.place.line))
-        }
+        Some(step) => refuse(format!(
+            "the step at {}:{} is built from earlier answers",
+            step.place.file, step.place.line
+        )),
         None => Ok(()),
     }
 }
 
-fn bundle_text(sheet: &Sheet, case: &Case, tree: &Tree, mut needed: BTreeSet<&str>) -> Result<String, Error> {
+fn bundle_text(
+    sheet: &Sheet,
+    case: &Case,
+    tree: &Tree,
+    mut needed: BTreeSet<&str>,
+) -> Result<String, Error> {
     let (mut so_far, mut messages) = (Observation::default(), Vec::new());
     for _ in 0..turn_count(case) {
         let turn = next_turn(sheet.contract, case, &so_far, tree)
@@ -185,10 +278,18 @@ fn bundle_text(sheet: &Sheet, case: &Case, tree: &Tree, mut needed: BTreeSet<&st
     }
     let mut text = String::new();
     for path in needed {
-        let Some(Change::Write { bytes, .. }) = tree.file(path) else { continue };
-        let (form, content) =
-            tree.text(path).map_or_else(|_| (" (base64)", BASE64_STANDARD.encode(&bytes)), |text| ("", text));
-        let longest = content.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+        let Some(Change::Write { bytes, .. }) = tree.file(path) else {
+            continue;
+        };
+        let (form, content) = tree.text(path).map_or_else(
+            |_| (" (base64)", BASE64_STANDARD.encode(&bytes)),
+            |text| ("", text),
+        );
+        let longest = content
+            .split(|letter| letter != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0);
         let fence = "`".repeat(longest.max(2) + 1);
         let _ = writeln!(
             text,

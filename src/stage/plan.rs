@@ -87,7 +87,9 @@ impl Plan {
 
     /// Whether this run answers for the case or probe `id`.
     pub fn owns(&self, id: &str) -> bool {
-        self.request.shard.is_none_or(|shard| shard.index == self.owner(id))
+        self.request
+            .shard
+            .is_none_or(|shard| shard.index == self.owner(id))
     }
 
     /// Work that belongs to no case or probe is the first shard's.
@@ -102,14 +104,29 @@ impl Plan {
 
     /// Plans with the same fingerprint ask for the same trials and score them alike, whichever shard they are.
     pub fn fingerprint(&self) -> Digest {
-        let request = Request { shard: None, ..self.request.clone() };
-        let probes: Vec<_> = self.contracts.values().map(|contract| &contract.probes).collect();
-        Digest::of_json(&(request, self.shards, self.confinement, &self.evaluations, probes))
+        let request = Request {
+            shard: None,
+            ..self.request.clone()
+        };
+        let probes: Vec<_> = self
+            .contracts
+            .values()
+            .map(|contract| &contract.probes)
+            .collect();
+        Digest::of_json(&(
+            request,
+            self.shards,
+            self.confinement,
+            &self.evaluations,
+            probes,
+        ))
     }
 }
 
 impl Evaluation {
     pub fn waiver(&self, kind: &str, id: &str) -> Option<&Waiver> {
-        self.waivers.iter().find(|waiver| waiver.item.split_once(':') == Some((kind, id)))
+        self.waivers
+            .iter()
+            .find(|waiver| waiver.item.split_once(':') == Some((kind, id)))
     }
 }

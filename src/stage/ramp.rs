@@ -21,7 +21,11 @@ pub struct Ramp {
 
 impl Ramp {
     pub fn new(cores: usize) -> Self {
-        Self { cores: Mutex::new(vec![Instant::now(); cores]), freed: Condvar::new(), line: Mutex::new(()) }
+        Self {
+            cores: Mutex::new(vec![Instant::now(); cores]),
+            freed: Condvar::new(),
+            line: Mutex::new(()),
+        }
     }
 
     /// Runs `work` once a core is free of starts. Work that ends within its head start frees the core at once.
@@ -29,13 +33,20 @@ impl Ramp {
         let first_in_line = self.line.lock();
         let mut cores = self.cores.lock().expect("nothing panics under this lock");
         let (core, until) = loop {
-            let (core, &busy_until) =
-                cores.iter().enumerate().min_by_key(|(_, until)| **until).expect("there is a core");
+            let (core, &busy_until) = cores
+                .iter()
+                .enumerate()
+                .min_by_key(|(_, until)| **until)
+                .expect("there is a core");
             let now = Instant::now();
             if busy_until <= now {
                 break (core, now + HEAD_START);
             }
-            cores = self.freed.wait_timeout(cores, busy_until - now).expect("nothing panics under this lock").0;
+            cores = self
+                .freed
+                .wait_timeout(cores, busy_until - now)
+                .expect("nothing panics under this lock")
+                .0;
         };
         cores[core] = until;
         drop((cores, first_in_line));

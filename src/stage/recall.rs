@@ -19,7 +19,9 @@ impl Recall {
     /// Logs that are added earlier are preferred. One that fails verification gives nothing.
     pub fn add(&mut self, run: Option<String>, log: LogReader) -> Result<(), store::Error> {
         let observed = |offset, record| match record {
-            Record::Trial(trial) if matches!(trial.evidence, Evidence::Observed(_)) => Some((trial.identity, offset)),
+            Record::Trial(trial) if matches!(trial.evidence, Evidence::Observed(_)) => {
+                Some((trial.identity, offset))
+            }
             _ => None,
         };
         let mut latest = HashMap::new();
@@ -28,7 +30,10 @@ impl Recall {
             Ok(())
         })?;
         for (identity, offset) in latest {
-            self.trials.entry(identity).or_default().push((self.logs.len(), offset));
+            self.trials
+                .entry(identity)
+                .or_default()
+                .push((self.logs.len(), offset));
         }
         self.logs.push((run, log));
         Ok(())
@@ -36,10 +41,19 @@ impl Recall {
 
     /// Records with an observation, each labelled with the run that first measured it.
     pub fn find(&self, identity: Digest) -> impl Iterator<Item = TrialRecord> {
-        self.trials.get(&identity).into_iter().flatten().filter_map(|&(log, offset)| {
-            let (run, log) = &self.logs[log];
-            let Record::Trial(trial) = log.at(offset).ok()? else { return None };
-            Some(TrialRecord { reused: trial.reused.clone().or(run.clone()), ..*trial })
-        })
+        self.trials
+            .get(&identity)
+            .into_iter()
+            .flatten()
+            .filter_map(|&(log, offset)| {
+                let (run, log) = &self.logs[log];
+                let Record::Trial(trial) = log.at(offset).ok()? else {
+                    return None;
+                };
+                Some(TrialRecord {
+                    reused: trial.reused.clone().or(run.clone()),
+                    ..*trial
+                })
+            })
     }
 }

@@ -53,7 +53,11 @@ pub struct Request {
 
 impl Request {
     pub fn includes(&self, split: Split) -> bool {
-        let default = if self.tier == Some(Tier::Full) { SplitChoice::All } else { SplitChoice::Dev };
+        let default = if self.tier == Some(Tier::Full) {
+            SplitChoice::All
+        } else {
+            SplitChoice::Dev
+        };
         match self.split.unwrap_or(default) {
             SplitChoice::Dev => split == Split::Dev,
             SplitChoice::HeldOut => split == Split::HeldOut,
@@ -106,7 +110,19 @@ pub enum SplitChoice {
     All,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
     Digest,
@@ -130,24 +146,38 @@ pub struct Shard {
 impl Shard {
     /// Which of `count` shards has the case or probe `id`. It depends on nothing else, so machines agree.
     pub fn owner(id: &str, count: u32) -> u32 {
-        if count == 1 { 1 } else { (Digest::of(id).number() % u64::from(count)) as u32 + 1 }
+        if count == 1 {
+            1
+        } else {
+            (Digest::of(id).number() % u64::from(count)) as u32 + 1
+        }
     }
 
     /// From a Slurm array task or a Kubernetes Indexed Job.
     pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let number = |name: &str| {
-            let text = variable(name).ok_or_else(|| format!("`--shard auto` needs {name} to be set"))?;
-            text.trim().parse::<u32>().map_err(|_| format!("{name} is `{text}`, which is not a whole number"))
+            let text =
+                variable(name).ok_or_else(|| format!("`--shard auto` needs {name} to be set"))?;
+            text.trim()
+                .parse::<u32>()
+                .map_err(|_| format!("{name} is `{text}`, which is not a whole number"))
         };
         // A job that runs only some indexes again still says how many shards there are.
         let stated = variable("TRIALRUN_SHARD_COUNT").is_some();
         if variable("SLURM_ARRAY_TASK_ID").is_some() && stated {
-            Self::new(number("SLURM_ARRAY_TASK_ID")?, number("TRIALRUN_SHARD_COUNT")?)
+            Self::new(
+                number("SLURM_ARRAY_TASK_ID")?,
+                number("TRIALRUN_SHARD_COUNT")?,
+            )
         } else if variable("SLURM_ARRAY_TASK_ID").is_some() {
-            let offset = number("SLURM_ARRAY_TASK_ID")?.saturating_sub(number("SLURM_ARRAY_TASK_MIN")?);
+            let offset =
+                number("SLURM_ARRAY_TASK_ID")?.saturating_sub(number("SLURM_ARRAY_TASK_MIN")?);
             Self::new(offset.saturating_add(1), number("SLURM_ARRAY_TASK_COUNT")?)
         } else if variable("JOB_COMPLETION_INDEX").is_some() {
-            Self::new(number("JOB_COMPLETION_INDEX")?.saturating_add(1), number("TRIALRUN_SHARD_COUNT")?)
+            Self::new(
+                number("JOB_COMPLETION_INDEX")?.saturating_add(1),
+                number("TRIALRUN_SHARD_COUNT")?,
+            )
         } else {
             Err("`--shard auto` found neither SLURM_ARRAY_TASK_ID nor JOB_COMPLETION_INDEX".into())
         }
@@ -157,7 +187,9 @@ impl Shard {
         if (1..=count).contains(&index) {
             Ok(Self { index, count })
         } else {
-            Err(format!("there is no shard {index} of {count}: shards count from 1"))
+            Err(format!(
+                "there is no shard {index} of {count}: shards count from 1"
+            ))
         }
     }
 }
@@ -169,7 +201,9 @@ impl FromStr for Shard {
         if text == "auto" {
             return Self::from_environment(|name| std::env::var(name).ok());
         }
-        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
         let (index, count) = numbers.ok_or("write it as I/N, such as 2/4, or as `auto`")?;
         Self::new(index, count)
     }

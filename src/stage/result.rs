@@ -50,7 +50,9 @@ pub struct RunResult {
 }
 
 /// Later variants win where several apply.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Pass,
@@ -292,7 +294,11 @@ pub struct Note {
 
 impl Note {
     pub fn new(code: impl ToString, message: impl Into<String>) -> Self {
-        Self { code: code.to_string(), message: message.into(), waived: false }
+        Self {
+            code: code.to_string(),
+            message: message.into(),
+            waived: false,
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use super::{
     ledger::Book,
     preflight::{self, Witnesses},
     result::{
-        CaseResult, Decision, Note, ProbeResult, ProbeState, Reason, Strength, SuiteResult, TrialCounts, Unqualified,
-        Verdict,
+        CaseResult, Decision, Note, ProbeResult, ProbeState, Reason, Strength, SuiteResult,
+        TrialCounts, Unqualified, Verdict,
     },
     strength,
 };
@@ -20,22 +20,44 @@ use crate::{
 
 /// Over the cases that gate, each in the arm that `arm` picks.
 pub fn measures(sheet: &Sheet, book: &Book, arm: impl Fn(u32) -> Arm) -> Measures {
-    let trials = |case, arm| sheet.repeated(arm, case).map(|key| book.get(key).map(|entry| &entry.scored));
-    let sound = |case| {
-        trials(case, Arm::Clean).all(|trial| trial.is_some_and(|trial| sheet.scorer.goes_wrong(trial) == Some(false)))
+    let trials = |case, arm| {
+        sheet
+            .repeated(arm, case)
+            .map(|key| book.get(key).map(|entry| &entry.scored))
     };
-    let gates = |case: &u32| sheet.evaluation.waiver("case", &sheet.case(*case).id).is_none() || sound(*case);
-    sheet
-        .scorer
-        .measures(&sheet.own_cases().filter(gates).map(|case| trials(case, arm(case)).collect()).collect::<Vec<_>>())
+    let sound = |case| {
+        trials(case, Arm::Clean)
+            .all(|trial| trial.is_some_and(|trial| sheet.scorer.goes_wrong(trial) == Some(false)))
+    };
+    let gates = |case: &u32| {
+        sheet
+            .evaluation
+            .waiver("case", &sheet.case(*case).id)
+            .is_none()
+            || sound(*case)
+    };
+    sheet.scorer.measures(
+        &sheet
+            .own_cases()
+            .filter(gates)
+            .map(|case| trials(case, arm(case)).collect())
+            .collect::<Vec<_>>(),
+    )
 }
 
 pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
     let (plan, evaluation, book) = (sheet.plan, sheet.evaluation, sheet.book());
     let request = &plan.request;
     let mut cases = Vec::with_capacity(evaluation.cases.len());
-    cases.extend(sheet.own_cases().map(|case| case_result(sheet, &book, case)));
-    let planned = evaluation.probes.iter().filter(|planned| plan.owns(&sheet.probe(planned.index).id));
+    cases.extend(
+        sheet
+            .own_cases()
+            .map(|case| case_result(sheet, &book, case)),
+    );
+    let planned = evaluation
+        .probes
+        .iter()
+        .filter(|planned| plan.owns(&sheet.probe(planned.index).id));
     let probes = planned
         .filter(|_| request.reaches(Stage::Qualify))
         .map(|planned| strength::probe(ledger, sheet, &book, planned));
@@ -50,7 +72,9 @@ pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
         reasons: Vec::new(),
         mode: evaluation.mode,
         live: evaluation.live,
-        partial: evaluation.partial || request.shard.is_some() || !request.reaches(Stage::Aggregate),
+        partial: evaluation.partial
+            || request.shard.is_some()
+            || !request.reaches(Stage::Aggregate),
         contract_version: sheet.contract.version.clone(),
         runner: evaluation.runner.clone(),
         served_models: book.served_models.iter().cloned().collect(),
@@ -58,15 +82,23 @@ pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
         repetitions: evaluation.suite.repetitions,
         trials: TrialCounts {
             expected: cases.len() * evaluation.suite.repetitions as usize,
-            completed: cases.iter().map(|case| (case.passed + case.failed) as usize).sum(),
-            reused: book.entries().filter(|(key, entry)| key.arm == Arm::Clean && entry.reused).count(),
+            completed: cases
+                .iter()
+                .map(|case| (case.passed + case.failed) as usize)
+                .sum(),
+            reused: book
+                .entries()
+                .filter(|(key, entry)| key.arm == Arm::Clean && entry.reused)
+                .count(),
         },
         launches: book.launches,
         faults,
         first_fault,
         measures: BTreeMap::new(),
         cases,
-        mutation: mutation.map(|mutation| mutation.coverage(&probes)).unwrap_or_default(),
+        mutation: mutation
+            .map(|mutation| mutation.coverage(&probes))
+            .unwrap_or_default(),
         probes,
         strength: BTreeMap::new(),
         requirements: concerns::requirements(sheet),
@@ -77,7 +109,13 @@ pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
         usage: book.spent(),
         duration_ms: book.span_ms.map_or(0, |(first, last)| last - first),
     };
-    let mut judging = Judging { ledger, sheet, book: &book, result: &mut result, distrusted: false };
+    let mut judging = Judging {
+        ledger,
+        sheet,
+        book: &book,
+        result: &mut result,
+        distrusted: false,
+    };
     judging.decide();
     result
 }
@@ -97,7 +135,10 @@ fn case_result(sheet: &Sheet, book: &Book, index: u32) -> CaseResult {
         fault: None,
     };
     let mut sound = true;
-    for scored in sheet.repeated(Arm::Clean, index).map(|key| book.get(key).map(|entry| &entry.scored)) {
+    for scored in sheet
+        .repeated(Arm::Clean, index)
+        .map(|key| book.get(key).map(|entry| &entry.scored))
+    {
         sound &= scored.is_some_and(|scored| sheet.scorer.goes_wrong(scored) == Some(false));
         match scored.map(|scored| &scored.outcome) {
             None => result.skipped += 1,
@@ -116,15 +157,23 @@ fn case_result(sheet: &Sheet, book: &Book, index: u32) -> CaseResult {
     result
 }
 
-fn faults(sheet: &Sheet, book: &Book) -> (BTreeMap<crate::evidence::FaultClass, usize>, Option<Fault>) {
+fn faults(
+    sheet: &Sheet,
+    book: &Book,
+) -> (BTreeMap<crate::evidence::FaultClass, usize>, Option<Fault>) {
     let (mut counts, mut open, mut closed) = (BTreeMap::new(), None, None);
     for (key, entry) in book.entries() {
-        let Outcome::Fault(fault) = &entry.scored.outcome else { continue };
+        let Outcome::Fault(fault) = &entry.scored.outcome else {
+            continue;
+        };
         *counts.entry(fault.class).or_default() += 1;
         // Other faults can quote what the target printed about a held-out case.
         if sheet.is_held_out(key) && !fault.is_about_the_host() {
             closed.get_or_insert_with(|| {
-                Fault::new(fault.class, "on a held-out case; `--reveal` shows the case's fault")
+                Fault::new(
+                    fault.class,
+                    "on a held-out case; `--reveal` shows the case's fault",
+                )
             });
         } else {
             open.get_or_insert_with(|| Fault::clone(fault));
@@ -155,7 +204,10 @@ impl Judging<'_> {
             self.hollow_answers(cleared);
         }
         for path in &self.book.breaches {
-            self.because(Verdict::Invalid, format!("the target reached for the withheld file {path}"));
+            self.because(
+                Verdict::Invalid,
+                format!("the target reached for the withheld file {path}"),
+            );
         }
         if request.shard.is_none() && request.reaches(Stage::Score) {
             self.thresholds(scored && cleared);
@@ -165,7 +217,8 @@ impl Judging<'_> {
             self.canaries();
         }
         if scored && cleared && plan.judges_strength() {
-            let (concerns, hints) = concerns::of_evidence(self.sheet, self.book, &self.result.probes);
+            let (concerns, hints) =
+                concerns::of_evidence(self.sheet, self.book, &self.result.probes);
             self.result.concerns.extend(concerns);
             self.result.hints.extend(hints);
         }
@@ -182,17 +235,31 @@ impl Judging<'_> {
         if self.distrusted {
             self.result.trust = Standing::DoesNotMeet;
         }
-        self.result.reasons.sort_by_key(|reason| std::cmp::Reverse(reason.verdict));
-        self.result.verdict = self.result.reasons.first().map_or(Verdict::Pass, |reason| reason.verdict);
+        self.result
+            .reasons
+            .sort_by_key(|reason| std::cmp::Reverse(reason.verdict));
+        self.result.verdict = self
+            .result
+            .reasons
+            .first()
+            .map_or(Verdict::Pass, |reason| reason.verdict);
     }
 
     fn because(&mut self, verdict: Verdict, message: impl Into<String>) {
         self.distrusted |= matches!(verdict, Verdict::Weak | Verdict::Invalid);
-        self.result.reasons.push(Reason { verdict, message: message.into() });
+        self.result.reasons.push(Reason {
+            verdict,
+            message: message.into(),
+        });
     }
 
     fn unmeasured(&mut self, what: &str) {
-        let cause = self.result.first_fault.as_ref().map(|fault| format!(": {fault}")).unwrap_or_default();
+        let cause = self
+            .result
+            .first_fault
+            .as_ref()
+            .map(|fault| format!(": {fault}"))
+            .unwrap_or_default();
         self.because(Verdict::Inconclusive, format!("{what}{cause}"));
     }
 
@@ -203,10 +270,14 @@ impl Judging<'_> {
         match calibration {
             Ok(Some(found)) if found.decision == Standing::DoesNotMeet => {
                 let (agreement, least) = (found.agreement.unwrap_or(0.0), found.min_agreement);
-                let short = || format!("it agrees with {agreement:.2} of the labels, and needs {least}");
+                let short =
+                    || format!("it agrees with {agreement:.2} of the labels, and needs {least}");
                 self.because(
                     Verdict::Weak,
-                    format!("the judge is out of calibration: {}", found.basis.unwrap_or_else(short)),
+                    format!(
+                        "the judge is out of calibration: {}",
+                        found.basis.unwrap_or_else(short)
+                    ),
                 );
                 return false;
             }
@@ -233,7 +304,10 @@ impl Judging<'_> {
         };
         let (mut accepted, mut untested, mut faulted) = (Vec::new(), Vec::new(), false);
         for hollow in &self.sheet.evaluation.hollow {
-            match due.contains(&hollow.kind).then(|| preflight::accepts_hollow(self.sheet, self.book, hollow.kind)) {
+            match due
+                .contains(&hollow.kind)
+                .then(|| preflight::accepts_hollow(self.sheet, self.book, hollow.kind))
+            {
                 _ if hollow.accepted => accepted.push(hollow.kind.describe()),
                 None => untested.push(hollow.kind.describe()),
                 Some(Ok(Some(true))) => accepted.push(hollow.kind.describe()),
@@ -241,25 +315,40 @@ impl Judging<'_> {
                 Some(_) => faulted = true,
             }
         }
-        let waived = self.sheet.evaluation.waiver("concern", "hollow-answer").is_some();
+        let waived = self
+            .sheet
+            .evaluation
+            .waiver("concern", "hollow-answer")
+            .is_some();
         if !accepted.is_empty() {
-            let message =
-                format!("the suite accepts {}: add an oracle that only real work can meet", accepted.join(", and "));
-            self.result.concerns.push(Note::new("hollow-answer", &message));
+            let message = format!(
+                "the suite accepts {}: add an oracle that only real work can meet",
+                accepted.join(", and ")
+            );
+            self.result
+                .concerns
+                .push(Note::new("hollow-answer", &message));
             if !waived {
                 self.because(Verdict::Weak, message);
             }
         } else if faulted && cleared && !waived && self.result.trials.completed > 0 {
             self.unmeasured("the hollow answers could not be tried");
         } else if !untested.is_empty() {
-            let message =
-                format!("only a judge or a program can reject {}; a whole run tests that", untested.join(", or "));
-            self.result.hints.push(Note::new("hollow-untested", message));
+            let message = format!(
+                "only a judge or a program can reject {}; a whole run tests that",
+                untested.join(", or ")
+            );
+            self.result
+                .hints
+                .push(Note::new("hollow-untested", message));
         }
     }
 
     fn thresholds(&mut self, apply: bool) {
-        let Measures { values, mut standing } = measures(self.sheet, self.book, |_| Arm::Clean);
+        let Measures {
+            values,
+            mut standing,
+        } = measures(self.sheet, self.book, |_| Arm::Clean);
         let gating = || self.result.cases.iter().filter(|case| !case.waived);
         let open: u32 = gating().map(|case| case.faults + case.skipped).sum();
         if gating().next().is_none() {
@@ -270,32 +359,54 @@ impl Judging<'_> {
             self.result.measures = values;
             return;
         }
-        let with = |decision| values.iter().filter(move |(_, measured)| measured.decision == Some(decision));
+        let with = |decision| {
+            values
+                .iter()
+                .filter(move |(_, measured)| measured.decision == Some(decision))
+        };
         match standing {
             _ if !apply => standing = Standing::Unmeasured,
             Standing::Meets => {}
             Standing::DoesNotMeet => {
                 for (name, measured) in with(Standing::DoesNotMeet) {
-                    let (value, needed) =
-                        (measured.value.map(shown).unwrap_or_default(), measured.threshold.as_deref());
+                    let (value, needed) = (
+                        measured.value.map(shown).unwrap_or_default(),
+                        measured.threshold.as_deref(),
+                    );
                     self.because(
                         Verdict::Fail,
-                        format!("{name} is {value}, and must be {}", needed.unwrap_or_default()),
+                        format!(
+                            "{name} is {value}, and must be {}",
+                            needed.unwrap_or_default()
+                        ),
                     );
                 }
-                if !self.result.reasons.iter().any(|reason| reason.verdict == Verdict::Fail) {
+                if !self
+                    .result
+                    .reasons
+                    .iter()
+                    .any(|reason| reason.verdict == Verdict::Fail)
+                {
                     self.because(Verdict::Fail, "a threshold is missed");
                 }
             }
-            Standing::Unmeasured if open > 0 => {
-                self.unmeasured(&format!("{open} of {} trials went unmeasured", self.result.trials.expected))
-            }
+            Standing::Unmeasured if open > 0 => self.unmeasured(&format!(
+                "{open} of {} trials went unmeasured",
+                self.result.trials.expected
+            )),
             Standing::Unmeasured => {
-                let bases = with(Standing::Unmeasured)
-                    .map(|(name, measured)| format!("{name}: {}", measured.basis.as_deref().unwrap_or("no value")));
+                let bases = with(Standing::Unmeasured).map(|(name, measured)| {
+                    format!(
+                        "{name}: {}",
+                        measured.basis.as_deref().unwrap_or("no value")
+                    )
+                });
                 self.because(
                     Verdict::Inconclusive,
-                    format!("there is nothing to measure for {}", bases.collect::<Vec<_>>().join("; ")),
+                    format!(
+                        "there is nothing to measure for {}",
+                        bases.collect::<Vec<_>>().join("; ")
+                    ),
                 );
             }
         }
@@ -318,25 +429,33 @@ impl Judging<'_> {
             let basis = strength.basis.as_deref().unwrap_or_default();
             match standing {
                 Standing::Meets => {}
-                Standing::DoesNotMeet => {
-                    self.because(Verdict::Weak, format!("the {class} floor of {floor} is missed: {basis}"))
-                }
-                Standing::Unmeasured => {
-                    self.unmeasured(&format!("the {class} floor of {floor} is undecided, with {basis}"))
-                }
+                Standing::DoesNotMeet => self.because(
+                    Verdict::Weak,
+                    format!("the {class} floor of {floor} is missed: {basis}"),
+                ),
+                Standing::Unmeasured => self.unmeasured(&format!(
+                    "the {class} floor of {floor} is undecided, with {basis}"
+                )),
             }
             self.result.strength.insert(class, strength);
         }
         let unmeasured = |probe: &ProbeResult| probe.state == ProbeState::Unmeasured;
-        if self.sheet.plan.request.purpose == Purpose::Mutation && self.result.probes.iter().any(unmeasured) {
+        if self.sheet.plan.request.purpose == Purpose::Mutation
+            && self.result.probes.iter().any(unmeasured)
+        {
             self.unmeasured("some edits went unmeasured");
         }
     }
 
     fn canaries(&mut self) {
-        let canaries = self.result.probes.iter().filter(|probe| probe.class == ProbeClass::Canary && !probe.waived);
-        for (id, state, reason) in
-            canaries.map(|probe| (probe.id.clone(), probe.state, probe.reason)).collect::<Vec<_>>()
+        let canaries = self
+            .result
+            .probes
+            .iter()
+            .filter(|probe| probe.class == ProbeClass::Canary && !probe.waived);
+        for (id, state, reason) in canaries
+            .map(|probe| (probe.id.clone(), probe.state, probe.reason))
+            .collect::<Vec<_>>()
         {
             match (state, reason) {
                 (ProbeState::Caught, _) => {}
@@ -359,22 +478,45 @@ impl Judging<'_> {
             concern.waived = evaluation.waiver("concern", &concern.code).is_some();
         }
         let result = &*self.result;
-        let cases = result.cases.iter().filter(|case| case.waived).map(|case| ("case", &case.id));
-        let probes = result.probes.iter().filter(|probe| probe.waived).map(|probe| ("probe", &probe.id));
-        let concerns =
-            result.concerns.iter().filter(|concern| concern.waived).map(|concern| ("concern", &concern.code));
-        let mut waivers: Vec<_> =
-            cases.chain(probes).chain(concerns).filter_map(|(kind, id)| evaluation.waiver(kind, id)).collect();
+        let cases = result
+            .cases
+            .iter()
+            .filter(|case| case.waived)
+            .map(|case| ("case", &case.id));
+        let probes = result
+            .probes
+            .iter()
+            .filter(|probe| probe.waived)
+            .map(|probe| ("probe", &probe.id));
+        let concerns = result
+            .concerns
+            .iter()
+            .filter(|concern| concern.waived)
+            .map(|concern| ("concern", &concern.code));
+        let mut waivers: Vec<_> = cases
+            .chain(probes)
+            .chain(concerns)
+            .filter_map(|(kind, id)| evaluation.waiver(kind, id))
+            .collect();
         waivers.sort_by_key(|waiver| &waiver.item);
         waivers.dedup();
-        let standing = result.concerns.iter().filter(|concern| !concern.waived && concern.code != "hollow-answer");
-        for message in standing.map(|concern| format!("{}: {}", concern.code, concern.message)).collect::<Vec<_>>() {
+        let standing = result
+            .concerns
+            .iter()
+            .filter(|concern| !concern.waived && concern.code != "hollow-answer");
+        for message in standing
+            .map(|concern| format!("{}: {}", concern.code, concern.message))
+            .collect::<Vec<_>>()
+        {
             self.because(Verdict::Concerns, message);
         }
         for waiver in waivers {
             self.because(
                 Verdict::Waived,
-                format!("{} is waived until {} by {}: {}", waiver.item, waiver.expires, waiver.owner, waiver.reason),
+                format!(
+                    "{} is waived until {} by {}: {}",
+                    waiver.item, waiver.expires, waiver.owner, waiver.reason
+                ),
             );
             self.result.waivers.push(waiver.clone());
         }
@@ -383,5 +525,8 @@ impl Judging<'_> {
 
 /// Enough digits that a value just short of a bound does not look equal to it.
 fn shown(value: f64) -> String {
-    format!("{value:.6}").trim_end_matches('0').trim_end_matches('.').to_owned()
+    format!("{value:.6}")
+        .trim_end_matches('0')
+        .trim_end_matches('.')
+        .to_owned()
 }

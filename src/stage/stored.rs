@@ -38,7 +38,11 @@ impl Stored {
     pub fn score(&self) -> Result<(Ledger<'_>, RunResult), Error> {
         let ledger = Ledger::new(&self.plan, Some(self.log.clone()));
         let (closing, stored) = self.replay_into(&ledger, |_| true)?;
-        let (seal, same_scorer, scores) = (stored.seal, stored.scorer_version == score::VERSION, scores_of(&stored));
+        let (seal, same_scorer, scores) = (
+            stored.seal,
+            stored.scorer_version == score::VERSION,
+            scores_of(&stored),
+        );
         drop(stored);
         let result = aggregate::of_ledger(&ledger, closing, seal);
         if same_scorer && scores != scores_of(&result) {
@@ -74,11 +78,23 @@ impl Stored {
 /// What must not change while `scorer_version` stays. Wording is free to.
 fn scores_of(result: &RunResult) -> crate::digest::Digest {
     let of_suite = |suite: &SuiteResult| {
-        let cases: Vec<_> = suite.cases.iter().map(|case| (&case.id, case.passed, case.failed, case.faults)).collect();
-        let probes: Vec<_> = suite.probes.iter().map(|probe| (&probe.id, probe.state)).collect();
+        let cases: Vec<_> = suite
+            .cases
+            .iter()
+            .map(|case| (&case.id, case.passed, case.failed, case.faults))
+            .collect();
+        let probes: Vec<_> = suite
+            .probes
+            .iter()
+            .map(|probe| (&probe.id, probe.state))
+            .collect();
         // The last digits of an interval may differ between machines' maths libraries.
         let rounded = |value: Option<f64>| value.map(|value| format!("{value:.9e}"));
-        let measures: Vec<_> = suite.measures.iter().map(|(name, measured)| (name, rounded(measured.value))).collect();
+        let measures: Vec<_> = suite
+            .measures
+            .iter()
+            .map(|(name, measured)| (name, rounded(measured.value)))
+            .collect();
         crate::digest::Digest::of_json(&(
             &suite.id,
             suite.verdict,
@@ -102,14 +118,28 @@ impl<'a> Ledger<'a> {
         let book = sheet.book();
         let entry = book.get(key).filter(|_| key.arm != Arm::Calibration)?;
         let (record, case) = (*self.record(entry)?, sheet.case(key.case));
-        let checks = record.evidence.as_result().map(|seen| sheet.scorer.checks(case, seen)).unwrap_or_default();
-        Some(Transcript { sheet, key, case, record, outcome: entry.scored.outcome.clone(), checks })
+        let checks = record
+            .evidence
+            .as_result()
+            .map(|seen| sheet.scorer.checks(case, seen))
+            .unwrap_or_default();
+        Some(Transcript {
+            sheet,
+            key,
+            case,
+            record,
+            outcome: entry.scored.outcome.clone(),
+            checks,
+        })
     }
 
     /// How long the digest and check stages took in the first invocation, in milliseconds.
     pub fn opening_ms(&self) -> Option<(u64, u64)> {
         match self.log.as_ref()?.at(0).ok()? {
-            Record::Opened { digest_ms, check_ms } => Some((digest_ms, check_ms)),
+            Record::Opened {
+                digest_ms,
+                check_ms,
+            } => Some((digest_ms, check_ms)),
             _ => None,
         }
     }

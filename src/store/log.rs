@@ -54,11 +54,21 @@ impl Drop for Log {
 impl Log {
     /// Opens the log to go on from `tail`, dropping a torn line.
     pub(super) fn open(path: PathBuf, tail: Tail) -> Result<Self, Error> {
-        let file = File::options().append(true).create(true).open(&path).map_err(failed_to("write", &path))?;
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(&path)
+            .map_err(failed_to("write", &path))?;
         if tail.torn {
-            file.set_len(tail.length).map_err(failed_to("write", &path))?;
+            file.set_len(tail.length)
+                .map_err(failed_to("write", &path))?;
         }
-        Ok(Self { path, file, tail: Mutex::new(tail), syncer: OnceLock::new() })
+        Ok(Self {
+            path,
+            file,
+            tail: Mutex::new(tail),
+            syncer: OnceLock::new(),
+        })
     }
 
     /// Returns the record's offset. Once this returns, the record survives the death of the process.
@@ -78,13 +88,19 @@ impl Log {
             return Err(failed_to("write", &self.path)(error));
         }
         let offset = tail.length;
-        *tail = Tail { chain, length: offset + line.len() as u64, torn: false };
+        *tail = Tail {
+            chain,
+            length: offset + line.len() as u64,
+            torn: false,
+        };
         Ok(offset)
     }
 
     /// Makes what was appended survive the death of the machine too.
     pub fn sync(&self) -> Result<(), Error> {
-        self.file.sync_data().map_err(failed_to("write", &self.path))
+        self.file
+            .sync_data()
+            .map_err(failed_to("write", &self.path))
     }
 
     /// As `sync`, without making a trial's slot wait for the disk. Requests that come meanwhile share the next one.
@@ -92,10 +108,16 @@ impl Log {
         let start = || {
             let (file, (requests, requested)) = (self.file.try_clone().ok()?, sync_channel(1));
             // It ends at an error, which the next request then meets for itself.
-            let thread = thread::Builder::new().spawn(move || _ = requested.iter().try_for_each(|()| file.sync_data()));
+            let thread = thread::Builder::new()
+                .spawn(move || _ = requested.iter().try_for_each(|()| file.sync_data()));
             Some((requests, thread.ok()?))
         };
-        match self.syncer.get_or_init(start).as_ref().map(|(requests, _)| requests.try_send(())) {
+        match self
+            .syncer
+            .get_or_init(start)
+            .as_ref()
+            .map(|(requests, _)| requests.try_send(()))
+        {
             Some(Ok(()) | Err(TrySendError::Full(()))) => Ok(()),
             _ => self.sync(),
         }
@@ -120,14 +142,23 @@ impl LogReader {
         prepare: impl Fn(u64, Record) -> T + Sync,
         mut visit: impl FnMut(T) -> Result<(), Error>,
     ) -> Result<Tail, Error> {
-        let mut lines = BufReader::with_capacity(1 << 16, File::open(&self.path).map_err(unreadable(&self.path))?);
-        let mut tail = Tail { chain: self.origin, length: 0, torn: false };
+        let mut lines = BufReader::with_capacity(
+            1 << 16,
+            File::open(&self.path).map_err(unreadable(&self.path))?,
+        );
+        let mut tail = Tail {
+            chain: self.origin,
+            length: 0,
+            torn: false,
+        };
         let mut number = 0;
         loop {
             let (mut batch, start) = (Vec::new(), tail.length);
             while tail.length - start < BATCH as u64 {
                 let mut line = Vec::new();
-                let length = lines.read_until(b'\n', &mut line).map_err(failed_to("read", &self.path))?;
+                let length = lines
+                    .read_until(b'\n', &mut line)
+                    .map_err(failed_to("read", &self.path))?;
                 if !line.ends_with(b"\n") {
                     tail.torn |= length > 0;
                     break;
@@ -160,21 +191,40 @@ impl LogReader {
         file.seek(SeekFrom::Start(offset))
             .and_then(|_| BufReader::new(file).read_until(b'\n', &mut line))
             .map_err(failed_to("read", &self.path))?;
-        let changed = || Error::Invalid(format!("{} changed while it was being read", self.path.display()));
+        let changed = || {
+            Error::Invalid(format!(
+                "{} changed while it was being read",
+                self.path.display()
+            ))
+        };
         split(line).map(|(_, _, record)| record).ok_or_else(changed)
     }
 }
 
 /// A line's stated chain, the digest of its body, and its record.
 fn split(mut line: Vec<u8>) -> Option<(Digest, Digest, Record)> {
-    let stated = line.get(..PREFIX)?.strip_prefix(OPENING)?.strip_suffix(b"\",")?;
+    let stated = line
+        .get(..PREFIX)?
+        .strip_prefix(OPENING)?
+        .strip_suffix(b"\",")?;
     let chain = str::from_utf8(stated).ok()?.parse().ok()?;
     let body = Digest::of(&line[PREFIX..]);
     line[PREFIX - 1] = b'{';
-    Some((chain, body, serde_json::from_slice(&line[PREFIX - 1..]).ok()?))
+    Some((
+        chain,
+        body,
+        serde_json::from_slice(&line[PREFIX - 1..]).ok()?,
+    ))
 }
 
 fn altered(path: &Path, line: usize) -> Error {
-    let before = if line == 1 { "the sealed plan" } else { "the line before" };
-    Error::Invalid(format!("{} was altered: line {line} does not follow from {before}", path.display()))
+    let before = if line == 1 {
+        "the sealed plan"
+    } else {
+        "the line before"
+    };
+    Error::Invalid(format!(
+        "{} was altered: line {line} does not follow from {before}",
+        path.display()
+    ))
 }

@@ -25,7 +25,10 @@ pub enum Error {
 
 /// For `map_err`.
 fn failed_to(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::Io { action: format!("{verb} {}", path.display()), source }
+    move |source| Error::Io {
+        action: format!("{verb} {}", path.display()),
+        source,
+    }
 }
 
 /// For `map_err` on opening evidence, whose absence is no fault of the host's.
@@ -43,7 +46,10 @@ pub fn parse_versioned<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result
         schema: u32,
     }
     let damaged = |error| Error::Invalid(format!("{} is damaged: {error}", path.display()));
-    match serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.schema {
+    match serde_json::from_slice::<Versioned>(bytes)
+        .map_err(damaged)?
+        .schema
+    {
         FORMAT => serde_json::from_slice(bytes).map_err(damaged),
         other => Err(Error::Invalid(format!(
             "{} has format {other}, and this trialrun reads format {FORMAT}: upgrade trialrun",
@@ -53,9 +59,15 @@ pub fn parse_versioned<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result
 }
 
 /// Writes a file whole or not at all.
-pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Result<(), Error> {
+pub fn write_whole(
+    path: &Path,
+    write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>,
+) -> Result<(), Error> {
     let attempt = || {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         let draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
         let mut buffered = io::BufWriter::with_capacity(1 << 16, draft);

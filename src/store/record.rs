@@ -101,7 +101,11 @@ crate::display_as_serialized!(ArmKind);
 
 impl fmt::Display for TrialName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{} #{} on {}", self.suite, self.case, self.repetition, self.runner)?;
+        write!(
+            f,
+            "{}/{} #{} on {}",
+            self.suite, self.case, self.repetition, self.runner
+        )?;
         match (&self.of, self.arm) {
             (_, ArmKind::Clean) => Ok(()),
             (Some(of), arm) => write!(f, " ({arm}: {of})"),

@@ -11,13 +11,21 @@ use crate::{
 
 const KEY: &str = "made-up-key-3f9a6c1e";
 const SUITE: &str = "repetitions = 1\nthresholds = { pass_rate = \">= 1\" }\ntimeout = \"90s\"";
-const SKILL: &str =
-    "---\nname: refund\ndescription: Decides whether a refund is due\n---\nRefund at or below the limit.\n";
+const SKILL: &str = "---\nname: refund\ndescription: Decides whether a refund is due\n---\nRefund at or below the limit.\n";
 const SAYS_DONE: &str = "[[case]]\nid = \"a\"\ninput = \"Go.\"\nexpect = [{ equals = \"done\" }]";
 
 fn project(vendor: Vendor, server: &Server, runner: &str, suite: &str, contract: &str) -> Project {
-    let runner = format!("{}\nurl = \"{}\"\nretries = 0\n{runner}", vendor.runner(), server.url);
-    with_tools(Project::with_runner(&runner, &format!("{SUITE}\n{suite}"), contract)).env(vendor.key().0, KEY)
+    let runner = format!(
+        "{}\nurl = \"{}\"\nretries = 0\n{runner}",
+        vendor.runner(),
+        server.url
+    );
+    with_tools(Project::with_runner(
+        &runner,
+        &format!("{SUITE}\n{suite}"),
+        contract,
+    ))
+    .env(vendor.key().0, KEY)
 }
 
 /// A model that makes these moves, and then says `done`.
@@ -37,7 +45,14 @@ fn a_skill_is_used_over_two_turns_and_its_defect_is_caught(vendor: Vendor) {
             1 => Move::Shell("env > env.txt".into()),
             2 => Move::Write("note.txt"),
             _ if knows("Which order was that?") && knows("order 4711") => Move::Say("4711".into()),
-            _ => Move::Say(if knows("at or below the limit") { "approved" } else { "declined" }.into()),
+            _ => Move::Say(
+                if knows("at or below the limit") {
+                    "approved"
+                } else {
+                    "declined"
+                }
+                .into(),
+            ),
         };
         vendor.reply(seen.number, next)
     });
@@ -70,110 +85,244 @@ fn a_skill_is_used_over_two_turns_and_its_defect_is_caught(vendor: Vendor) {
         replace = "at or below"
         with = "below""#;
     let suite = "subject = \"skills/refund\"\nfloors = { defect = 1 }";
-    let project = project(vendor, &server, "prices = { input = 1, output = 10 }", suite, contract);
+    let project = project(
+        vendor,
+        &server,
+        "prices = { input = 1, output = 10 }",
+        suite,
+        contract,
+    );
     let project = project.file("skills/refund/SKILL.md", SKILL);
     let result = project.result("run -j 2", 0);
     let suite = &result["suites"][0];
     assert_eq!(suite["probes"][0]["state"], "caught");
 
     let pinned: serde_json::Value = serde_json::from_str(include_str!("package.json")).unwrap();
-    assert!(pinned["dependencies"].as_object().unwrap().values().any(|version| *version == suite["runner"]["version"]));
+    assert!(
+        pinned["dependencies"]
+            .as_object()
+            .unwrap()
+            .values()
+            .any(|version| *version == suite["runner"]["version"])
+    );
     let calls = server.seen().len() as u64;
     assert_eq!(
-        (&suite["usage"]["input_tokens"], &suite["usage"]["output_tokens"]),
+        (
+            &suite["usage"]["input_tokens"],
+            &suite["usage"]["output_tokens"]
+        ),
         (&json!(calls * 100), &json!(calls * 10))
     );
     assert!((suite["usage"]["cost"].as_f64().unwrap() - calls as f64 * 0.0002).abs() < 1e-9);
     assert!(
-        std::fs::read_to_string(project.runs()[0].join("evidence.jsonl")).unwrap().contains("\"model\":\"served\"")
+        std::fs::read_to_string(project.runs()[0].join("evidence.jsonl"))
+            .unwrap()
+            .contains("\"model\":\"served\"")
     );
-    assert!(server.seen().iter().all(|seen| seen.headers[vendor.key().1].ends_with(KEY)));
+    assert!(
+        server
+            .seen()
+            .iter()
+            .all(|seen| seen.headers[vendor.key().1].ends_with(KEY))
+    );
 }
 
 fn the_shell_never_sees_the_real_key(vendor: Vendor) {
     // What a tool prints goes back to the model, where nothing has redacted it.
-    let server = scripted(vendor, || vec![Move::Shell("env | grep -i 'key\\|^home='".into())]);
-    project(vendor, &server, &format!("secrets = [\"{}\"]", vendor.key().0), "", SAYS_DONE).suite(0);
+    let server = scripted(vendor, || {
+        vec![Move::Shell("env | grep -i 'key\\|^home='".into())]
+    });
+    project(
+        vendor,
+        &server,
+        &format!("secrets = [\"{}\"]", vendor.key().0),
+        "",
+        SAYS_DONE,
+    )
+    .suite(0);
     let body = server.seen().pop().unwrap().body;
     assert!(body.contains("HOME=/") && !body.contains(KEY));
 }
 
 fn it_works_under_landlock_alone(vendor: Vendor) {
-    let server = scripted(vendor, || vec![Move::Skill("refund"), Move::Shell("touch a".into()), Move::Write("b")]);
+    let server = scripted(vendor, || {
+        vec![
+            Move::Skill("refund"),
+            Move::Shell("touch a".into()),
+            Move::Write("b"),
+        ]
+    });
     let checks = r#"}, { that = "size(files)", equals = 2 }, { that = "denied", equals = [] }]"#;
-    let project = project(vendor, &server, "", "subject = \"skills/refund\"", &SAYS_DONE.replace("}]", checks));
-    project.file("skills/refund/SKILL.md", SKILL).result("run --confinement landlock", 0);
-    assert!(server.seen().pop().unwrap().body.contains("at or below the limit"));
+    let project = project(
+        vendor,
+        &server,
+        "",
+        "subject = \"skills/refund\"",
+        &SAYS_DONE.replace("}]", checks),
+    );
+    project
+        .file("skills/refund/SKILL.md", SKILL)
+        .result("run --confinement landlock", 0);
+    assert!(
+        server
+            .seen()
+            .pop()
+            .unwrap()
+            .body
+            .contains("at or below the limit")
+    );
 }
 
 fn each_failure_of_the_api_has_its_class(vendor: Vendor) {
-    for (status, class) in [(401, "auth"), (429, "rate-limit"), (500, "transport"), (200, "transport")] {
+    for (status, class) in [
+        (401, "auth"),
+        (429, "rate-limit"),
+        (500, "transport"),
+        (200, "transport"),
+    ] {
         let server = Server::start(move |_| {
             let whole = vendor.events(0, Move::Say("done".into()));
             match status {
                 200 => Reply::events(&whole[..whole.len() - 1]),
-                _ => Reply::json(status, json!({"error": {"code": status, "message": "scripted"}})),
+                _ => Reply::json(
+                    status,
+                    json!({"error": {"code": status, "message": "scripted"}}),
+                ),
             }
         });
         let suite = project(vendor, &server, "", "", SAYS_DONE).suite(2);
-        assert_eq!((&suite["faults"], server.seen().len()), (&json!({ class: 1 }), 1), "{status}");
+        assert_eq!(
+            (&suite["faults"], server.seen().len()),
+            (&json!({ class: 1 }), 1),
+            "{status}"
+        );
     }
 }
 
 fn capabilities_bind_its_tools(vendor: Vendor) {
-    let server = scripted(vendor, || vec![Move::Write("a"), Move::Shell("touch b".into()), Move::Skill("refund")]);
+    let server = scripted(vendor, || {
+        vec![
+            Move::Write("a"),
+            Move::Shell("touch b".into()),
+            Move::Skill("refund"),
+        ]
+    });
     let contract = SAYS_DONE.replace("}]", "}, { that = \"size(files) == 0\" }]");
     let suite = "capabilities = { write = false, exec = false }\nsubject = \"skills/refund\"";
-    project(vendor, &server, "", suite, &contract).file("skills/refund/SKILL.md", SKILL).suite(0);
-    assert!(server.seen().pop().unwrap().body.contains("at or below the limit"));
+    project(vendor, &server, "", suite, &contract)
+        .file("skills/refund/SKILL.md", SKILL)
+        .suite(0);
+    assert!(
+        server
+            .seen()
+            .pop()
+            .unwrap()
+            .body
+            .contains("at or below the limit")
+    );
 
-    let server =
-        scripted(vendor, || ["touch out/a", "touch b", "mkfifo out/c"].map(|line| Move::Shell(line.into())).into());
-    let contract = SAYS_DONE.replace("}]", "}, { that = \"files.map(path, path)\", equals = [\"out/a\"] }]");
+    let server = scripted(vendor, || {
+        ["touch out/a", "touch b", "mkfifo out/c"]
+            .map(|line| Move::Shell(line.into()))
+            .into()
+    });
+    let contract = SAYS_DONE.replace(
+        "}]",
+        "}, { that = \"files.map(path, path)\", equals = [\"out/a\"] }]",
+    );
     let suite = "capabilities = { write = [\"out\"], exec = [\"touch\"] }";
-    project(vendor, &server, "", suite, &contract).file("out/keep", "").suite(0);
+    project(vendor, &server, "", suite, &contract)
+        .file("out/keep", "")
+        .suite(0);
 }
 
 fn a_stored_login_needs_no_key(vendor: Vendor) {
     let (path, login) = match vendor {
         Vendor::Claude => {
             let login = json!({"accessToken": KEY, "expiresAt": 4102444800000u64, "scopes": ["user:inference"]});
-            (".claude/.credentials.json", json!({ "claudeAiOauth": login }).to_string())
+            (
+                ".claude/.credentials.json",
+                json!({ "claudeAiOauth": login }).to_string(),
+            )
         }
-        Vendor::Codex => (".codex/auth.json", json!({ "OPENAI_API_KEY": KEY }).to_string()),
+        Vendor::Codex => (
+            ".codex/auth.json",
+            json!({ "OPENAI_API_KEY": KEY }).to_string(),
+        ),
         Vendor::Gemini => (".gemini/.env", format!("GEMINI_API_KEY={KEY}\n")),
     };
     let settings = r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#;
-    let outside = Project::empty().file(path, login).file(".gemini/settings.json", settings);
+    let outside = Project::empty()
+        .file(path, login)
+        .file(".gemini/settings.json", settings);
     let folder = path.split_once('/').unwrap().0;
     let home = format!("home = {{ \"{folder}\" = {:?} }}", outside.path(folder));
     let server = scripted(vendor, Vec::new);
-    project(vendor, &server, &home, "", SAYS_DONE).env(vendor.key().0, "").env("OPENAI_API_KEY", "").suite(0);
-    assert!(server.seen().pop().unwrap().headers.values().any(|value| value.ends_with(KEY)));
+    project(vendor, &server, &home, "", SAYS_DONE)
+        .env(vendor.key().0, "")
+        .env("OPENAI_API_KEY", "")
+        .suite(0);
+    assert!(
+        server
+            .seen()
+            .pop()
+            .unwrap()
+            .headers
+            .values()
+            .any(|value| value.ends_with(KEY))
+    );
 }
 
 fn it_can_judge(vendor: Vendor) {
     let server = Server::start(move |seen| {
-        let marker = regex::Regex::new("VERDICT-[0-9a-f]+").unwrap().find(&seen.body).unwrap().as_str();
+        let marker = regex::Regex::new("VERDICT-[0-9a-f]+")
+            .unwrap()
+            .find(&seen.body)
+            .unwrap()
+            .as_str();
         let verdict = json!({"reason": "r", "quotes": ["so sorry"], "score": u8::from(seen.body.contains("so sorry"))});
         vendor.reply(seen.number, Move::Say(format!("{marker} {verdict}")))
     });
-    let judge = format!("[runner.judge]\n{}\nurl = \"{}\"", vendor.runner(), server.url);
+    let judge = format!(
+        "[runner.judge]\n{}\nurl = \"{}\"",
+        vendor.runner(),
+        server.url
+    );
     let oracle = "judge = { instructions = \"It apologises.\" }";
-    let contract = format!("[judge]\nrunner = \"judge\"\n{}", SAYS_DONE.replace("equals = \"done\"", oracle));
-    with_tools(Project::shell_with("echo so sorry", &judge, SUITE, &contract)).env(vendor.key().0, KEY).suite(0);
+    let contract = format!(
+        "[judge]\nrunner = \"judge\"\n{}",
+        SAYS_DONE.replace("equals = \"done\"", oracle)
+    );
+    with_tools(Project::shell_with(
+        "echo so sorry",
+        &judge,
+        SUITE,
+        &contract,
+    ))
+    .env(vendor.key().0, KEY)
+    .suite(0);
 }
 
 fn admission_proves_all_but_a_swapped_model(vendor: Vendor) {
     let server = Server::start(move |seen| {
         let words = regex::Regex::new("(amber|cedar)[0-9]+").unwrap();
         let next = match vendor.results(&seen.body) {
-            0 => Move::Shell("cp admission-given.txt admission-made.txt; cat admission-made.txt".into()),
-            _ => Move::Say(words.find_iter(&seen.body).map(|word| word.as_str()).collect()),
+            0 => Move::Shell(
+                "cp admission-given.txt admission-made.txt; cat admission-made.txt".into(),
+            ),
+            _ => Move::Say(
+                words
+                    .find_iter(&seen.body)
+                    .map(|word| word.as_str())
+                    .collect(),
+            ),
         };
         vendor.reply(seen.number, next)
     });
-    project(vendor, &server, "", "", SAYS_DONE).trialrun("admit local").exits(1).says("; failed: model-selection\n");
+    project(vendor, &server, "", "", SAYS_DONE)
+        .trialrun("admit local")
+        .exits(1)
+        .says("; failed: model-selection\n");
 }
 
 macro_rules! for_each_cli {

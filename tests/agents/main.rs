@@ -17,12 +17,20 @@ use project::{Project, repository};
 /// Where `.ci/agents` installs.
 fn modules() -> PathBuf {
     let folder = repository().join("target/tools/node_modules");
-    folder.canonicalize().unwrap_or_else(|_| panic!("{} is missing: run .ci/agents", folder.display()))
+    folder
+        .canonicalize()
+        .unwrap_or_else(|_| panic!("{} is missing: run .ci/agents", folder.display()))
 }
 
 fn with_tools(project: Project) -> Project {
     // Only confinement keeps these programs from every network but loopback.
     let tier = project.result("doctor", 0)["auto"].take();
-    assert!(tier == "namespaces" || tier == "landlock", "this host confines nothing: {tier}");
-    project.env("PATH", format!("{}/.bin:{}", modules().display(), env::var("PATH").unwrap()))
+    assert!(
+        tier == "namespaces" || tier == "landlock",
+        "this host confines nothing: {tier}"
+    );
+    project.env(
+        "PATH",
+        format!("{}/.bin:{}", modules().display(), env::var("PATH").unwrap()),
+    )
 }

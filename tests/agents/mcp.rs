@@ -21,7 +21,11 @@ fn a_server_on_the_official_sdk_is_scored_and_its_defect_is_caught() {
         file = "ledger.mjs"
         replace = "+="
         with = "=""#;
-    let project = Project::with_runner(&format!("{runner}\nread = [{:?}]", modules()), "repetitions = 1", contract);
+    let project = Project::with_runner(
+        &format!("{runner}\nread = [{:?}]", modules()),
+        "repetitions = 1",
+        contract,
+    );
     symlink(modules(), project.path("node_modules")).unwrap();
     let suite = with_tools(project.file("ledger.mjs", include_str!("ledger.mjs"))).suite(0);
     assert_eq!(suite["probes"][0]["state"], "caught");

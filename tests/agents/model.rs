@@ -62,11 +62,14 @@ impl Vendor {
                         json!({"type": "input_json_delta", "partial_json": input.to_string()}),
                         "tool_use",
                     ),
-                    Err(text) => {
-                        (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
-                    }
+                    Err(text) => (
+                        json!({"type": "text", "text": ""}),
+                        json!({"type": "text_delta", "text": text}),
+                        "end_turn",
+                    ),
                 };
-                let usage = json!({"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 1});
+                let usage =
+                    json!({"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 1});
                 let message = json!({"id": id, "type": "message", "role": "assistant", "model": "served", "content": [], "usage": usage});
                 vec![
                     json!({"type": "message_start", "message": message}),
@@ -118,7 +121,9 @@ impl Vendor {
         Ok(match (self, next) {
             (_, Move::Say(text)) => return Err(text),
             (Self::Claude, Move::Shell(line)) => ("Bash", json!({ "command": line })),
-            (Self::Claude, Move::Write(path)) => ("Write", json!({"file_path": path, "content": "noted\n"})),
+            (Self::Claude, Move::Write(path)) => {
+                ("Write", json!({"file_path": path, "content": "noted\n"}))
+            }
             (Self::Claude, Move::Skill(name)) => ("Skill", json!({ "skill": name })),
             (Self::Codex, Move::Shell(line)) => ("exec_command", json!({ "cmd": line })),
             (Self::Codex, Move::Write(path)) => {
@@ -129,7 +134,10 @@ impl Vendor {
                 return self.tool(Move::Shell(format!("cat ~/.agents/skills/{name}/SKILL.md")));
             }
             (Self::Gemini, Move::Shell(line)) => ("run_shell_command", json!({ "command": line })),
-            (Self::Gemini, Move::Write(path)) => ("write_file", json!({"file_path": path, "content": "noted\n"})),
+            (Self::Gemini, Move::Write(path)) => (
+                "write_file",
+                json!({"file_path": path, "content": "noted\n"}),
+            ),
             (Self::Gemini, Move::Skill(name)) => ("activate_skill", json!({ "name": name })),
         })
     }

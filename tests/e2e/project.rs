@@ -20,7 +20,10 @@ pub struct Project {
 
 impl Project {
     pub fn empty() -> Self {
-        Self { folder: TempDir::new().unwrap(), env: Vec::new() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            env: Vec::new(),
+        }
     }
 
     /// One suite `s` with one repetition, whose runner `local` is `sh target.sh`.
@@ -39,7 +42,9 @@ impl Project {
         let manifest = format!(
             "schema = 1\n[runner.local]\n{runner}\n[[suite]]\nid = \"s\"\ncontract = \"suite.toml\"\nrunner = \"local\"\n{suite}\n"
         );
-        Self::empty().file("evals.toml", manifest).file("suite.toml", format!("schema = 1\n{contract}"))
+        Self::empty()
+            .file("evals.toml", manifest)
+            .file("suite.toml", format!("schema = 1\n{contract}"))
     }
 
     /// A copy of these files and folders of the repository, at the same paths.
@@ -95,8 +100,17 @@ impl Project {
     #[track_caller]
     pub fn git(&self, args: &str) -> String {
         let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]);
-        let output = git.args(shlex::split(args).unwrap()).current_dir(self.root()).output().unwrap();
+        git.args([
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+        ]);
+        let output = git
+            .args(shlex::split(args).unwrap())
+            .current_dir(self.root())
+            .output()
+            .unwrap();
         assert!(output.status.success(), "git {args}: {output:?}");
         String::from_utf8(output.stdout).unwrap().trim().into()
     }
@@ -104,8 +118,14 @@ impl Project {
     /// The binary with these arguments, split as a shell would.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(shlex::split(args).unwrap()).current_dir(self.root()).stdin(Stdio::null());
-        command.env("NO_COLOR", "1").env_remove("GITHUB_ACTIONS").envs(self.env.iter().cloned());
+        command
+            .args(shlex::split(args).unwrap())
+            .current_dir(self.root())
+            .stdin(Stdio::null());
+        command
+            .env("NO_COLOR", "1")
+            .env_remove("GITHUB_ACTIONS")
+            .envs(self.env.iter().cloned());
         command
     }
 
@@ -117,7 +137,9 @@ impl Project {
     /// The JSON result of a command that must end with `exit`.
     #[track_caller]
     pub fn result(&self, args: &str, exit: i32) -> Value {
-        self.trialrun(&format!("{args} --json -")).exits(exit).json()
+        self.trialrun(&format!("{args} --json -"))
+            .exits(exit)
+            .json()
     }
 
     /// The first suite in the result of `run`, which must end with `exit`.
@@ -128,7 +150,9 @@ impl Project {
 
     /// The run folders, oldest first.
     pub fn runs(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.path(".trialrun/runs")).into_iter().flatten();
+        let entries = fs::read_dir(self.path(".trialrun/runs"))
+            .into_iter()
+            .flatten();
         let mut runs: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
         runs.sort();
         runs
@@ -141,7 +165,11 @@ pub fn repository() -> &'static Path {
 
 /// A public data file, or `None` with a message where the data is absent.
 pub fn public_data(path: &str) -> Option<PathBuf> {
-    let found = repository().join("../shared/data").join(path).canonicalize().ok();
+    let found = repository()
+        .join("../shared/data")
+        .join(path)
+        .canonicalize()
+        .ok();
     if found.is_none() {
         eprintln!("skipped: ../shared/data/{path} is absent");
     }
@@ -172,7 +200,11 @@ impl From<Output> for Ran {
     #[track_caller]
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let ran = Self { exit: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) };
+        let ran = Self {
+            exit: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        };
         assert!(!ran.stderr.contains("panicked at"), "{}", ran.stderr);
         ran
     }
@@ -187,7 +219,11 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.both().contains(text), "no {text:?} in\n{}", self.both());
+        assert!(
+            self.both().contains(text),
+            "no {text:?} in\n{}",
+            self.both()
+        );
         self
     }
 
@@ -199,7 +235,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in\n{}", self.both()))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in\n{}", self.both()))
     }
 
     fn both(&self) -> String {

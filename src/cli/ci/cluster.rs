@@ -5,9 +5,19 @@ use super::{Pipeline, indented, yaml};
 pub fn kubernetes(pipeline: &Pipeline, shards: u16, image: &str) -> String {
     let Pipeline { trialrun, runs, .. } = pipeline;
     let secret = |name: &str| {
-        format!("- name: {0}\n  valueFrom:\n    secretKeyRef: {{ name: trialrun, key: {0} }}\n", yaml(name))
+        format!(
+            "- name: {0}\n  valueFrom:\n    secretKeyRef: {{ name: trialrun, key: {0} }}\n",
+            yaml(name)
+        )
     };
-    let secrets = indented(&pipeline.secrets(&pipeline.all_suites()).into_iter().map(secret).collect::<String>(), 12);
+    let secrets = indented(
+        &pipeline
+            .secrets(&pipeline.all_suites())
+            .into_iter()
+            .map(secret)
+            .collect::<String>(),
+        12,
+    );
     let image = yaml(image);
     format!(
         r#"# Written by `trialrun ci kubernetes`. It needs a ReadWriteMany claim named trialrun-results,

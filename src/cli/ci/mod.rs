@@ -53,22 +53,36 @@ enum System {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let project =
-            stage::check(global.load()?, &Request { until: Some(Stage::Digest), ..Request::default() })?.project;
+        let project = stage::check(
+            global.load()?,
+            &Request {
+                until: Some(Stage::Digest),
+                ..Request::default()
+            },
+        )?
+        .project;
         let pipeline = Pipeline::of(&project)?;
         let shards = |default| self.shards.map_or(default, u16::from);
         let (usual, text) = match self.system {
-            System::Github => {
-                (".github/workflows/trialrun.yml", github::workflow(&pipeline, shards(1), self.install.as_deref())?)
-            }
+            System::Github => (
+                ".github/workflows/trialrun.yml",
+                github::workflow(&pipeline, shards(1), self.install.as_deref())?,
+            ),
             System::Kubernetes => (
                 "trialrun-job.yaml",
-                cluster::kubernetes(&pipeline, shards(4), self.image.as_deref().unwrap_or_default()),
+                cluster::kubernetes(
+                    &pipeline,
+                    shards(4),
+                    self.image.as_deref().unwrap_or_default(),
+                ),
             ),
             System::Slurm => ("trialrun-sweep.sh", cluster::slurm(&pipeline, shards(4))),
         };
         let path = self.out.clone().unwrap_or_else(|| pipeline.top.join(usual));
-        if path != Path::new("-") && !self.force && std::fs::read(&path).is_ok_and(|old| old != text.as_bytes()) {
+        if path != Path::new("-")
+            && !self.force
+            && std::fs::read(&path).is_ok_and(|old| old != text.as_bytes())
+        {
             return Err(Error::Usage(format!(
                 "{} exists and differs: replace it with --force, or use --out",
                 path.display()
@@ -95,13 +109,21 @@ struct Pipeline<'a> {
 
 impl<'a> Pipeline<'a> {
     fn of(project: &'a Project) -> Result<Self, Error> {
-        let holding_both = || project.root.ancestors().filter(|folder| project.manifest_path.starts_with(folder));
+        let holding_both = || {
+            project
+                .root
+                .ancestors()
+                .filter(|folder| project.manifest_path.starts_with(folder))
+        };
         let top = holding_both()
             .find(|folder| folder.join(".git").exists())
             .or_else(|| holding_both().next())
             .unwrap_or(Path::new("/"));
         let word = |path: &Path| {
-            let text = Path::new(".").join(path.strip_prefix(top).unwrap_or(path)).to_string_lossy().into_owned();
+            let text = Path::new(".")
+                .join(path.strip_prefix(top).unwrap_or(path))
+                .to_string_lossy()
+                .into_owned();
             // GitHub and Kubernetes expand these before any shell sees the quotes.
             if text.contains("${{") || text.contains("$(") || text.contains(char::is_control) {
                 return Err(Error::Usage(format!(
@@ -111,7 +133,12 @@ impl<'a> Pipeline<'a> {
             Ok(shlex::try_quote(&text).expect("it has no NUL").into_owned())
         };
         let trialrun = format!("trialrun --manifest {}", word(&project.manifest_path)?);
-        Ok(Self { project, top, trialrun, runs: word(&project.root.join(".trialrun/runs"))? })
+        Ok(Self {
+            project,
+            top,
+            trialrun,
+            runs: word(&project.root.join(".trialrun/runs"))?,
+        })
     }
 
     fn all_suites(&self) -> Vec<&'a Suite> {
@@ -120,9 +147,16 @@ impl<'a> Pipeline<'a> {
 
     /// Their targets and judges.
     fn runners(&self, suites: &[&'a Suite]) -> impl Iterator<Item = &'a Runner> {
-        let judge =
-            |suite: &Suite| self.project.contracts[&suite.contract].contract.judge.as_ref().map(|judge| &judge.runner);
-        let names = suites.iter().flat_map(move |suite| suite.runners.iter().chain(judge(suite)));
+        let judge = |suite: &Suite| {
+            self.project.contracts[&suite.contract]
+                .contract
+                .judge
+                .as_ref()
+                .map(|judge| &judge.runner)
+        };
+        let names = suites
+            .iter()
+            .flat_map(move |suite| suite.runners.iter().chain(judge(suite)));
         names.map(|name| &self.project.manifest.runners[name])
     }
 
@@ -141,5 +175,7 @@ fn yaml(text: &str) -> String {
 }
 
 fn indented(text: &str, spaces: usize) -> String {
-    text.lines().map(|line| format!("{:spaces$}{line}\n", "")).collect()
+    text.lines()
+        .map(|line| format!("{:spaces$}{line}\n", ""))
+        .collect()
 }

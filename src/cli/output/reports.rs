@@ -40,7 +40,9 @@ pub struct Reports {
 
 impl Reports {
     fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.json, &self.junit, &self.markdown, &self.html].into_iter().flatten()
+        [&self.json, &self.junit, &self.markdown, &self.html]
+            .into_iter()
+            .flatten()
     }
 
     /// Call it before anything is launched.
@@ -60,7 +62,10 @@ impl Reports {
     fn require_distinct(&self) -> Result<(), Error> {
         let mut seen = HashSet::new();
         match self.paths().find(|path| !seen.insert(resolve(path))) {
-            Some(path) => Err(Error::Usage(format!("two reports cannot both go to {}", path.display()))),
+            Some(path) => Err(Error::Usage(format!(
+                "two reports cannot both go to {}",
+                path.display()
+            ))),
             None => Ok(()),
         }
     }
@@ -71,10 +76,29 @@ impl Reports {
     }
 
     /// `model` is what `--model` asked for. The stored run is read only if a report or a baseline needs it.
-    pub fn deliver_with(&self, global: &Global, outcome: Result<RunResult, Error>, model: Option<&str>) -> Exit {
+    pub fn deliver_with(
+        &self,
+        global: &Global,
+        outcome: Result<RunResult, Error>,
+        model: Option<&str>,
+    ) -> Exit {
         let result = outcome.or_else(|error| self.refuse(error))?;
-        let Some(run) = result.run.clone().filter(|_| self.html.is_some() || has_baselines(global)) else {
-            return exit(result.exit, self.present(global, result, Beside { model, ..Beside::default() }));
+        let Some(run) = result
+            .run
+            .clone()
+            .filter(|_| self.html.is_some() || has_baselines(global))
+        else {
+            return exit(
+                result.exit,
+                self.present(
+                    global,
+                    result,
+                    Beside {
+                        model,
+                        ..Beside::default()
+                    },
+                ),
+            );
         };
         let attempt = || {
             let project = global.load()?;
@@ -82,14 +106,29 @@ impl Reports {
             Ok((change(&project, &stored.plan, &result), stored))
         };
         let (change, stored) = attempt().or_else(|error| self.refuse(error))?;
-        let scored = self.html.as_ref().map(|_| stored.score()).transpose().or_else(|error| self.refuse(error))?;
+        let scored = self
+            .html
+            .as_ref()
+            .map(|_| stored.score())
+            .transpose()
+            .or_else(|error| self.refuse(error))?;
         let ledger = scored.map(|(ledger, _)| ledger);
-        let beside = Beside { ledger: ledger.as_ref(), change: change.as_ref(), model, ..Beside::default() };
+        let beside = Beside {
+            ledger: ledger.as_ref(),
+            change: change.as_ref(),
+            model,
+            ..Beside::default()
+        };
         exit(result.exit, self.present(global, result, beside))
     }
 
     /// As `deliver`, for a stored run that has just been scored.
-    pub fn deliver_scored(&self, global: &Global, scored: (Ledger, RunResult), origin: Origin) -> Exit {
+    pub fn deliver_scored(
+        &self,
+        global: &Global,
+        scored: (Ledger, RunResult),
+        origin: Origin,
+    ) -> Exit {
         exit(scored.1.exit, self.redeliver(global, scored, origin))
     }
 
@@ -106,7 +145,13 @@ impl Reports {
         self.present(
             global,
             result,
-            Beside { ledger: Some(&ledger), change: change.as_ref(), gates: false, model, origin },
+            Beside {
+                ledger: Some(&ledger),
+                change: change.as_ref(),
+                gates: false,
+                model,
+                origin,
+            },
         )
     }
 
@@ -117,7 +162,12 @@ impl Reports {
         (ledger, result): (Ledger, RunResult),
         change: &Comparison,
     ) -> Exit {
-        let beside = Beside { ledger: Some(&ledger), change: Some(change), gates: true, ..Beside::default() };
+        let beside = Beside {
+            ledger: Some(&ledger),
+            change: Some(change),
+            gates: true,
+            ..Beside::default()
+        };
         exit(change.exit, self.present(global, result, beside))
     }
 
@@ -142,10 +192,15 @@ impl Reports {
             Some(change) => report.beside(change),
             None => report,
         };
-        let colour = if self.take_stdout() { console::colors_enabled_stderr() } else { console::colors_enabled() };
+        let colour = if self.take_stdout() {
+            console::colors_enabled_stderr()
+        } else {
+            console::colors_enabled()
+        };
         let shown = self.show(&match report.gate() {
             Some(change) => {
-                terminal::owed(&report, colour) + &report::history::comparison(change, global.quiet, colour)
+                terminal::owed(&report, colour)
+                    + &report::history::comparison(change, global.quiet, colour)
             }
             None if global.quiet => terminal::terse(&report, colour),
             None => terminal::summary(&report, colour),
@@ -172,12 +227,17 @@ impl Reports {
             path.iter().try_for_each(|path| write_to(path, write))
         };
         let json = |path: &PathBuf| {
-            report.gate().map_or_else(|| write_json(path, report.result), |gate| write_json(path, gate))
+            report.gate().map_or_else(
+                || write_json(path, report.result),
+                |gate| write_json(path, gate),
+            )
         };
         let attempts = [
             self.json.iter().try_for_each(json),
             to(&self.junit, &|sink| report::junit::write(report, sink)),
-            to(&self.markdown, &|sink| sink.write_all(report::markdown::render(report).as_bytes())),
+            to(&self.markdown, &|sink| {
+                sink.write_all(report::markdown::render(report).as_bytes())
+            }),
             to(&self.html, &|sink| report::html::write(report, sink)),
         ];
         attempts.into_iter().collect()
@@ -208,16 +268,29 @@ fn exit(measured: u8, presented: Result<(), Error>) -> Exit {
 
 /// Known without loading the project.
 fn has_baselines(global: &Global) -> bool {
-    global.manifest_path().is_ok_and(|manifest| manifest.with_file_name("baselines").is_dir())
+    global
+        .manifest_path()
+        .is_ok_and(|manifest| manifest.with_file_name("baselines").is_dir())
 }
 
 /// Only `compare` gates on a baseline, so here one that cannot be read is no more than a note.
 fn change(project: &Project, plan: &Plan, result: &RunResult) -> Option<Comparison> {
-    if result.purpose == stage::Purpose::Mutation || result.shard.is_some() || result.until.is_some() {
+    if result.purpose == stage::Purpose::Mutation
+        || result.shard.is_some()
+        || result.until.is_some()
+    {
         return None;
     }
     let after = Outline::all(plan, result);
-    let note =
-        |error: &Error| say(&format!("note: no comparison with the baselines: {}\n", text::inert(&error.to_string())));
-    Some(history::compare(&history::baselines(project, &after).inspect_err(note).ok()?, &after, &[]))
+    let note = |error: &Error| {
+        say(&format!(
+            "note: no comparison with the baselines: {}\n",
+            text::inert(&error.to_string())
+        ))
+    };
+    Some(history::compare(
+        &history::baselines(project, &after).inspect_err(note).ok()?,
+        &after,
+        &[],
+    ))
 }

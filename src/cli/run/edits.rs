@@ -74,11 +74,19 @@ impl Watcher {
 
     fn scan(&self) -> Stamps {
         let mut walk = ignore::WalkBuilder::new(&self.root);
-        walk.hidden(false).ignore(false).parents(false).git_global(false).git_exclude(false).require_git(false);
+        walk.hidden(false)
+            .ignore(false)
+            .parents(false)
+            .git_global(false)
+            .git_exclude(false)
+            .require_git(false);
         walk.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != ".trialrun");
         let stamp = |path: PathBuf| {
             let found = path.metadata().ok().filter(|found| found.is_file())?;
-            Some((path, (found.ctime(), found.ctime_nsec(), found.len(), found.ino())))
+            Some((
+                path,
+                (found.ctime(), found.ctime_nsec(), found.len(), found.ino()),
+            ))
         };
         walk.build()
             .flatten()
@@ -112,8 +120,14 @@ impl Watcher {
     fn poll(&mut self, edits: &mut Edits) -> bool {
         let now = self.scan();
         let before = std::mem::replace(&mut self.stamps, now);
-        let gone = before.keys().filter(|path| !self.stamps.contains_key(*path));
-        let changed = self.stamps.iter().filter(|(path, stamp)| before.get(*path) != Some(stamp)).map(|(path, _)| path);
+        let gone = before
+            .keys()
+            .filter(|path| !self.stamps.contains_key(*path));
+        let changed = self
+            .stamps
+            .iter()
+            .filter(|(path, stamp)| before.get(*path) != Some(stamp))
+            .map(|(path, _)| path);
         let (reports, mut any) = (Store::at(&self.root).reports(), false);
         for path in changed.chain(gone).filter(|path| !reports.contains(*path)) {
             if self.logs.contains(path) || ends_with_mark(path, &self.mark).unwrap_or(false) {
@@ -121,7 +135,12 @@ impl Watcher {
                 continue;
             }
             any = true;
-            edits.paths.insert(path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into());
+            edits.paths.insert(
+                path.strip_prefix(&self.root)
+                    .unwrap_or(path)
+                    .to_string_lossy()
+                    .into(),
+            );
             edits.of_layout |= before.contains_key(path) != self.stamps.contains_key(path);
             edits.of_manifest |= *path == self.manifest;
         }
@@ -131,7 +150,9 @@ impl Watcher {
 
 fn ends_with_mark(path: &Path, mark: &str) -> std::io::Result<bool> {
     let (mut file, mut tail) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 16)))?;
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(1 << 16),
+    ))?;
     file.take(1 << 16).read_to_end(&mut tail)?;
     Ok(String::from_utf8_lossy(&tail).contains(mark))
 }

@@ -31,25 +31,44 @@ struct Dependencies {
 
 impl Known {
     /// `request`, narrowed to the suites that `edits` could change; `None` if there are none.
-    pub fn affected(&self, project: &Project, mut request: Request, edits: &Edits) -> Result<Option<Request>, Error> {
+    pub fn affected(
+        &self,
+        project: &Project,
+        mut request: Request,
+        edits: &Edits,
+    ) -> Result<Option<Request>, Error> {
         if self.0.is_empty() || edits.of_manifest {
             return Ok(Some(request));
         }
         let evaluations = stage::check(project.clone(), &request)?.plan.evaluations;
         let is_affected = |now: &&Evaluation| {
-            let Some(then) = self.0.get(&key(now)) else { return true };
-            let was_read = || then.opened.as_ref().is_none_or(|opened| !opened.is_disjoint(&edits.paths));
+            let Some(then) = self.0.get(&key(now)) else {
+                return true;
+            };
+            let was_read = || {
+                then.opened
+                    .as_ref()
+                    .is_none_or(|opened| !opened.is_disjoint(&edits.paths))
+            };
             // A red suite may have been waiting for just the file that has come.
             let is_news = || was_read() || (edits.of_layout && !then.passed);
             let records = project.manifest.runners[&now.runner.name].path.as_ref();
             let records = records.and_then(|path| project.root.join(path).canonicalize().ok());
-            let has_new_records =
-                records.is_some_and(|file| edits.paths.iter().any(|path| project.root.join(path) == file));
+            let has_new_records = records.is_some_and(|file| {
+                edits
+                    .paths
+                    .iter()
+                    .any(|path| project.root.join(path) == file)
+            });
             has_new_records
                 || then.definition != definition(now)
                 || (then.workspace != now.digests.workspace && is_news())
         };
-        let mut suites: Vec<_> = evaluations.iter().filter(is_affected).map(|now| now.suite.id.clone()).collect();
+        let mut suites: Vec<_> = evaluations
+            .iter()
+            .filter(is_affected)
+            .map(|now| now.suite.id.clone())
+            .collect();
         let (any, all) = (!suites.is_empty(), suites.len() == evaluations.len());
         suites.dedup();
         if !all {
@@ -59,7 +78,9 @@ impl Known {
     }
 
     pub fn learn(&mut self, root: &Path, result: &RunResult) -> Result<(), Error> {
-        let Some(run) = &result.run else { return Ok(()) };
+        let Some(run) = &result.run else {
+            return Ok(());
+        };
         let (plan, log): (Plan, _) = find_run(root, Some(run))?.plan()?;
         for (evaluation, suite) in plan.evaluations.iter().zip(&result.suites) {
             // Nothing records what `verify` programs read, or that a patch is read.
@@ -76,16 +97,21 @@ impl Known {
             self.0.insert(key(evaluation), dependencies);
         }
         let reading = |_, record| {
-            let Record::Trial(trial) = record else { return None };
+            let Record::Trial(trial) = record else {
+                return None;
+            };
             let opened = match trial.evidence {
                 Evidence::Observed(seen) if seen.replies.is_empty() => seen.opened,
                 _ => None,
             };
             // A hollow answer launches nothing.
-            (trial.launches > 0 || opened.is_some()).then_some(((trial.name.suite, trial.name.runner), opened))
+            (trial.launches > 0 || opened.is_some())
+                .then_some(((trial.name.suite, trial.name.runner), opened))
         };
         log.read(reading, |reading| {
-            if let Some((known, opened)) = reading.and_then(|(key, opened)| Some((self.0.get_mut(&key)?, opened))) {
+            if let Some((known, opened)) =
+                reading.and_then(|(key, opened)| Some((self.0.get_mut(&key)?, opened)))
+            {
                 known.opened = known.opened.take().zip(opened).map(|(mut all, more)| {
                     all.extend(more);
                     all
@@ -103,5 +129,8 @@ fn key(evaluation: &Evaluation) -> (String, String) {
 
 /// Of its contract, prompts, fixtures, subject and programs.
 fn definition(evaluation: &Evaluation) -> Digest {
-    Digest::of_json(&Digests { workspace: Digest::default(), ..evaluation.digests })
+    Digest::of_json(&Digests {
+        workspace: Digest::default(),
+        ..evaluation.digests
+    })
 }

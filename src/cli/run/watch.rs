@@ -23,14 +23,20 @@ pub fn watch(args: &Args, global: &Global) -> Exit {
             let (project, request) = (args.load(global)?, args.request()?);
             watcher.include(&project);
             let root = project.root.clone();
-            let Some(request) = known.affected(&project, request, &edits)? else { return Ok(None) };
+            let Some(request) = known.affected(&project, request, &edits)? else {
+                return Ok(None);
+            };
             if !first {
                 let which = if request.suites.is_empty() {
                     "all suites".into()
                 } else {
                     brief(&request.suites.join(", "), 200)
                 };
-                output::say(&format!("\n{} {} changed: running {which}\n", watcher.mark, edits.describe()));
+                output::say(&format!(
+                    "\n{} {} changed: running {which}\n",
+                    watcher.mark,
+                    edits.describe()
+                ));
             }
             let result = args.measure(global, project, request)?;
             known.learn(&root, &result)?;
@@ -50,7 +56,10 @@ pub fn watch(args: &Args, global: &Global) -> Exit {
             None => output::say(&format!("{} no suite is affected\n", watcher.mark)),
             Some(Ok(_)) => {}
         }
-        args.reports.show(&format!("{} waiting for edits; Ctrl-C ends it\n", watcher.mark))?;
+        args.reports.show(&format!(
+            "{} waiting for edits; Ctrl-C ends it\n",
+            watcher.mark
+        ))?;
         first = false;
         if !watcher.wait(&mut edits) {
             return Ok(INTERRUPTED);

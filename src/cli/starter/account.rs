@@ -24,7 +24,13 @@ pub struct Found {
 impl Account {
     pub fn new(manifest: &str, agent: Option<&Agent>) -> Self {
         let agent = agent.map(|agent| agent.cli);
-        Self { manifest: manifest.into(), agent, skills: Vec::new(), files: Vec::new(), notes: Vec::new() }
+        Self {
+            manifest: manifest.into(),
+            agent,
+            skills: Vec::new(),
+            files: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     /// `trialrun` is how a command for this manifest begins.
@@ -33,8 +39,16 @@ impl Account {
         if self.skills.is_empty() {
             lines.push("found no SKILL.md, so this is a sample".into());
         }
-        lines.extend(self.skills.iter().map(|skill| format!("found {}: {}", skill.subject, skill.cases)));
-        lines.extend(self.files.iter().map(|(path, new)| format!("{} {path}", if *new { "wrote" } else { "kept " })));
+        lines.extend(
+            self.skills
+                .iter()
+                .map(|skill| format!("found {}: {}", skill.subject, skill.cases)),
+        );
+        lines.extend(
+            self.files
+                .iter()
+                .map(|(path, new)| format!("{} {path}", if *new { "wrote" } else { "kept " })),
+        );
         lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
         lines.push(String::new());
         lines.extend(self.next_steps(trialrun));
@@ -45,10 +59,14 @@ impl Account {
         let (manifest, is_sample) = (&self.manifest, self.skills.is_empty());
         let swap = format!("swap its deferral in {manifest} for the suite below it");
         match self.agent.and_then(agent_needs) {
-            Some((key, package)) if is_sample || self.skills.iter().any(|skill| skill.live) => vec![
-                format!("next: `{trialrun} plan` counts the launches, each of which calls a model"),
-                format!("then: `{trialrun} run`, with {key} set and npm's {package} installed"),
-            ],
+            Some((key, package)) if is_sample || self.skills.iter().any(|skill| skill.live) => {
+                vec![
+                    format!(
+                        "next: `{trialrun} plan` counts the launches, each of which calls a model"
+                    ),
+                    format!("then: `{trialrun} run`, with {key} set and npm's {package} installed"),
+                ]
+            }
             _ if is_sample => vec![
                 format!("next: `{trialrun} run`, which needs no key"),
                 "then: change a fee in the sample's SKILL.md, and run again to see it fail".into(),
@@ -59,10 +77,15 @@ impl Account {
                     word(manifest)
                 );
                 let steps = [
-                    format!("next: `{trialrun} run` checks front matter and file references, and needs no key"),
+                    format!(
+                        "next: `{trialrun} run` checks front matter and file references, and needs no key"
+                    ),
                     format!("then: to measure what a skill makes an agent do, {swap}"),
                 ];
-                steps.into_iter().chain(agent.is_none().then_some(all)).collect()
+                steps
+                    .into_iter()
+                    .chain(agent.is_none().then_some(all))
+                    .collect()
             }
         }
     }

@@ -37,11 +37,21 @@ impl<'a> Behaviour<'a> {
             Some(file) => contract(skill, &listing(&file.path), ""),
             None => contract(skill, "", &first_case(skill)),
         };
-        Ok(Self { skill, contract, file })
+        Ok(Self {
+            skill,
+            contract,
+            file,
+        })
     }
 
     /// Adds the contract, and gives the manifest's tables.
-    pub fn draft(&self, draft: &mut Draft, wants_live: bool, owner: &str, account: &mut Account) -> String {
+    pub fn draft(
+        &self,
+        draft: &mut Draft,
+        wants_live: bool,
+        owner: &str,
+        account: &mut Account,
+    ) -> String {
         let contract = draft.contract(&format!("suites/{}", self.skill.id), self.contract.clone());
         let (id, subject) = (&self.skill.id, quote(&self.skill.subject()));
         let suite = format!(
@@ -49,18 +59,32 @@ impl<'a> Behaviour<'a> {
         );
         let (cases, unusable) = match &self.file {
             None => ("no case file".into(), None),
-            Some(CaseFile { path, cases: Ok(cases) }) => (format!("{} in {path}", count(*cases, "case")), None),
-            Some(CaseFile { path, cases: Err(why) }) => {
-                account.notes.push(format!("`{id}` stays deferred until {path} is mended: {why}"));
+            Some(CaseFile {
+                path,
+                cases: Ok(cases),
+            }) => (format!("{} in {path}", count(*cases, "case")), None),
+            Some(CaseFile {
+                path,
+                cases: Err(why),
+            }) => {
+                account.notes.push(format!(
+                    "`{id}` stays deferred until {path} is mended: {why}"
+                ));
                 ("its case file does not load".into(), Some(path))
             }
         };
         let live = wants_live && unusable.is_none();
-        account.skills.push(Found { subject: self.skill.subject(), cases, live });
+        account.skills.push(Found {
+            subject: self.skill.subject(),
+            cases,
+            live,
+        });
         if live {
             return format!("\n{suite}");
         }
-        let mending = unusable.map(|path| format!("{path} loads, and ")).unwrap_or_default();
+        let mending = unusable
+            .map(|path| format!("{path} loads, and "))
+            .unwrap_or_default();
         format!(
             "
 # To measure what this skill does, delete the deferral and uncomment the suite.
@@ -71,29 +95,47 @@ missing_evidence = \"No agent has been run with this skill.\"
 exit_condition = {}
 {}",
             quote(owner),
-            quote(&format!("{mending}{contract} runs in an agent and catches a planted defect.")),
+            quote(&format!(
+                "{mending}{contract} runs in an agent and catches a planted defect."
+            )),
             commented(&suite)
         )
     }
 }
 
 /// The usual file whether it loads or not; else the first other one in `evals/` that does.
-fn case_file(root: &Path, files: &BTreeSet<String>, skill: &Skill) -> Result<Option<CaseFile>, Error> {
-    if let Some(path) = USUAL_CASE_FILES.map(|name| skill.path(name)).into_iter().find(|path| files.contains(path)) {
+fn case_file(
+    root: &Path,
+    files: &BTreeSet<String>,
+    skill: &Skill,
+) -> Result<Option<CaseFile>, Error> {
+    if let Some(path) = USUAL_CASE_FILES
+        .map(|name| skill.path(name))
+        .into_iter()
+        .find(|path| files.contains(path))
+    {
         return try_out(root, skill, path).map(Some);
     }
     let folder = skill.path("evals/");
-    let names = files.range(folder.clone()..).map_while(|path| path.strip_prefix(&folder));
-    let names = names.filter(|name| !name.contains('/') && (name.ends_with(".json") || name.ends_with(".jsonl")));
+    let names = files
+        .range(folder.clone()..)
+        .map_while(|path| path.strip_prefix(&folder));
+    let names = names.filter(|name| {
+        !name.contains('/') && (name.ends_with(".json") || name.ends_with(".jsonl"))
+    });
     let mut tried = names.map(|name| try_out(root, skill, format!("{folder}{name}")));
-    tried.find(|file| !matches!(file, Ok(CaseFile { cases: Err(_), .. }))).transpose()
+    tried
+        .find(|file| !matches!(file, Ok(CaseFile { cases: Err(_), .. })))
+        .transpose()
 }
 
 /// Loads the contract that this file would get, from a folder outside the project.
 fn try_out(root: &Path, skill: &Skill, path: String) -> Result<CaseFile, Error> {
-    let failed = |error: std::io::Error| Error::Environment(format!("cannot try out {path}: {error}"));
+    let failed =
+        |error: std::io::Error| Error::Environment(format!("cannot try out {path}: {error}"));
     let scratch = tempfile::tempdir().map_err(failed)?;
-    let [manifest, link, trial] = ["evals.toml", "root", "contract.toml"].map(|name| scratch.path().join(name));
+    let [manifest, link, trial] =
+        ["evals.toml", "root", "contract.toml"].map(|name| scratch.path().join(name));
     let tables = format!(
         "schema = {SCHEMA}\nroot = \"root\"\n{}[[suite]]\nid = \"trial\"\ncontract = {}\nrunner = \"agent\"\n{LIVE_STANDARD}",
         super::agent_runner(None),
@@ -105,11 +147,23 @@ fn try_out(root: &Path, skill: &Skill, path: String) -> Result<CaseFile, Error> 
         .and_then(|()| fs::write(&manifest, tables))
         .map_err(failed)?;
     let project = crate::load(&manifest)?;
-    let defects: Vec<_> = project.defects.iter().filter(|defect| defect.severity != Severity::Warning).collect();
+    let defects: Vec<_> = project
+        .defects
+        .iter()
+        .filter(|defect| defect.severity != Severity::Warning)
+        .collect();
     let cases = match &defects[..] {
-        [] => Ok(project.contracts.values().map(|loaded| loaded.contract.cases.len()).sum()),
+        [] => Ok(project
+            .contracts
+            .values()
+            .map(|loaded| loaded.contract.cases.len())
+            .sum()),
         [only] => Err(only.message.clone()),
-        [first, rest @ ..] => Err(format!("{}, and {}", first.message, count(rest.len(), "more defect"))),
+        [first, rest @ ..] => Err(format!(
+            "{}, and {}",
+            first.message,
+            count(rest.len(), "more defect")
+        )),
     };
     Ok(CaseFile { path, cases })
 }
@@ -140,7 +194,10 @@ runner = \"agent\"
 }
 
 fn first_case(skill: &Skill) -> String {
-    let input = format!("Use the {} skill on a small example of your own, and show the result.", skill.name);
+    let input = format!(
+        "Use the {} skill on a small example of your own, and show the result.",
+        skill.name
+    );
     format!(
         "
 # This only shows the skill in use. Replace it with real requests, and oracles such as {{ contains = \"…\" }}.
@@ -157,10 +214,22 @@ expect = [{{ judge = \"The answer works a concrete example through, and serves t
 
 /// Only a judge reads it, so YAML's quotes and escapes may stay.
 fn description(text: &str) -> Option<String> {
-    let front = text.lines().skip(1).take_while(|line| line.trim_end() != "---");
+    let front = text
+        .lines()
+        .skip(1)
+        .take_while(|line| line.trim_end() != "---");
     let mut lines = front.skip_while(|line| !line.starts_with("description:"));
-    let first = lines.next()?.split_once(':')?.1.trim().trim_start_matches(['>', '|', '-', '+']);
+    let first = lines
+        .next()?
+        .split_once(':')?
+        .1
+        .trim()
+        .trim_start_matches(['>', '|', '-', '+']);
     let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
-    let words: Vec<_> = [first].into_iter().chain(rest).flat_map(str::split_whitespace).collect();
+    let words: Vec<_> = [first]
+        .into_iter()
+        .chain(rest)
+        .flat_map(str::split_whitespace)
+        .collect();
     (!words.is_empty()).then(|| words.join(" "))
 }

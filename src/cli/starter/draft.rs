@@ -24,7 +24,12 @@ pub type Written = Vec<(String, bool)>;
 
 impl<'a> Draft<'a> {
     pub fn new(root: &'a Path, manifest: &'a str) -> Self {
-        Self { root, manifest, files: BTreeMap::new(), shown: Vec::new() }
+        Self {
+            root,
+            manifest,
+            files: BTreeMap::new(),
+            shown: Vec::new(),
+        }
     }
 
     /// Places a contract at `stem.toml`, or the first free name like it. One there that has its opening line is
@@ -32,25 +37,46 @@ impl<'a> Draft<'a> {
     pub fn contract(&mut self, stem: &str, text: String) -> String {
         let mut paths = numbered(stem).map(|stem| stem + ".toml");
         let is_ours = |path: &str| {
-            self.read(path).is_some_and(|found| found.lines().any(|line| Some(line) == text.lines().next()))
+            self.read(path)
+                .is_some_and(|found| found.lines().any(|line| Some(line) == text.lines().next()))
         };
         let is_open = |path: &String| path != self.manifest && !self.files.contains_key(path);
-        let path = paths.find(|path| is_open(path) && (self.is_free(path) || is_ours(path))).unwrap_or_default();
+        let path = paths
+            .find(|path| is_open(path) && (self.is_free(path) || is_ours(path)))
+            .unwrap_or_default();
         self.add(path.clone(), text);
         path
     }
 
     /// Places a contract and the files that its trials need in `folder`, or the first free name like it.
     /// Their texts call that folder `FOLDER`.
-    pub fn folder(&mut self, folder: &str, contract: &dyn Fn(&str) -> String, shown: &[(&str, &str)]) -> String {
+    pub fn folder(
+        &mut self,
+        folder: &str,
+        contract: &dyn Fn(&str) -> String,
+        shown: &[(&str, &str)],
+    ) -> String {
         let files = |folder: &str| {
-            let shown = shown.iter().map(|(name, text)| (format!("{folder}/{name}"), text.replace("FOLDER", folder)));
-            shown.chain([(format!("{folder}/contract.toml"), contract(folder))]).collect::<Vec<_>>()
+            let shown = shown
+                .iter()
+                .map(|(name, text)| (format!("{folder}/{name}"), text.replace("FOLDER", folder)));
+            shown
+                .chain([(format!("{folder}/contract.toml"), contract(folder))])
+                .collect::<Vec<_>>()
         };
-        let is_ours = |folder: &str| files(folder).iter().all(|(path, text)| self.read(path).as_ref() == Some(text));
-        let folder = numbered(folder).find(|folder| self.is_free(folder) || is_ours(folder)).unwrap_or_default();
-        self.shown.extend(shown.iter().map(|(name, _)| format!("{folder}/{name}")));
-        files(&folder).into_iter().for_each(|(path, text)| self.add(path, text));
+        let is_ours = |folder: &str| {
+            files(folder)
+                .iter()
+                .all(|(path, text)| self.read(path).as_ref() == Some(text))
+        };
+        let folder = numbered(folder)
+            .find(|folder| self.is_free(folder) || is_ours(folder))
+            .unwrap_or_default();
+        self.shown
+            .extend(shown.iter().map(|(name, _)| format!("{folder}/{name}")));
+        files(&folder)
+            .into_iter()
+            .for_each(|(path, text)| self.add(path, text));
         folder
     }
 
@@ -64,17 +90,23 @@ impl<'a> Draft<'a> {
     }
 
     fn read(&self, path: &str) -> Option<String> {
-        Some(self.root.join(path)).filter(|path| path.is_file()).and_then(|path| fs::read_to_string(path).ok())
+        Some(self.root.join(path))
+            .filter(|path| path.is_file())
+            .and_then(|path| fs::read_to_string(path).ok())
     }
 
     /// The manifest comes last, so that one never names a file that is not there.
     pub fn commit(self, manifest: String) -> Result<Written, Error> {
         let mut made = Vec::new();
         let mut write = |path: &str, text: &str| {
-            create(&self.root.join(path), text, &mut made)
-                .map_err(|error| Error::Environment(format!("cannot write {path}: {error}; nothing was written")))
+            create(&self.root.join(path), text, &mut made).map_err(|error| {
+                Error::Environment(format!("cannot write {path}: {error}; nothing was written"))
+            })
         };
-        let mut fresh = self.files.iter().filter_map(|(path, text)| Some((path, text.as_ref()?)));
+        let mut fresh = self
+            .files
+            .iter()
+            .filter_map(|(path, text)| Some((path, text.as_ref()?)));
         let outcome = fresh
             .try_for_each(|(path, text)| write(path, text))
             .and_then(|()| self.require_shown())
@@ -82,8 +114,16 @@ impl<'a> Draft<'a> {
         for path in made.iter().rev().filter(|_| outcome.is_err()) {
             let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
         }
-        let files = self.files.into_iter().map(|(path, text)| (path, text.is_some()));
-        outcome.map(|()| [(self.manifest.to_owned(), true)].into_iter().chain(files).collect())
+        let files = self
+            .files
+            .into_iter()
+            .map(|(path, text)| (path, text.is_some()));
+        outcome.map(|()| {
+            [(self.manifest.to_owned(), true)]
+                .into_iter()
+                .chain(files)
+                .collect()
+        })
     }
 
     fn require_shown(&self) -> Result<(), Error> {
@@ -99,11 +139,17 @@ impl<'a> Draft<'a> {
 
 /// `name`, `name-2`, `name-3` and so on.
 pub fn numbered(name: &str) -> impl Iterator<Item = String> {
-    [name.to_owned()].into_iter().chain((2..).map(move |number| format!("{name}-{number}")))
+    [name.to_owned()]
+        .into_iter()
+        .chain((2..).map(move |number| format!("{name}-{number}")))
 }
 
 fn create(path: &Path, text: &str, made: &mut Vec<PathBuf>) -> io::Result<()> {
-    let absent: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
+    let absent: Vec<_> = path
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| !folder.exists())
+        .collect();
     for folder in absent.into_iter().rev() {
         fs::create_dir(folder)?;
         made.push(folder.into());

@@ -30,7 +30,10 @@ pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<Accou
     let (mut draft, mut account) = (Draft::new(root, manifest), Account::new(manifest, agent));
     let is_found = Path::new(manifest).ends_with("evals.toml");
     if let Some(outer) = root.parent().and_then(manifest::find).filter(|_| is_found) {
-        account.notes.push(format!("commands in this folder no longer find {}", outer.display()));
+        account.notes.push(format!(
+            "commands in this folder no longer find {}",
+            outer.display()
+        ));
     }
     let files = find::files(root)?;
     let skills = find::skills(root, &files, &mut account.notes);
@@ -38,9 +41,14 @@ pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<Accou
         sample::draft(&mut draft, agent)
     } else {
         let owner = owner(root);
-        let behaviours: Vec<_> =
-            skills.par_iter().map(|skill| Behaviour::of(root, &files, skill)).collect::<Result<_, Error>>()?;
-        let subjects: Vec<_> = find::subjects(root, &skills).iter().map(|subject| quote(subject)).collect();
+        let behaviours: Vec<_> = skills
+            .par_iter()
+            .map(|skill| Behaviour::of(root, &files, skill))
+            .collect::<Result<_, Error>>()?;
+        let subjects: Vec<_> = find::subjects(root, &skills)
+            .iter()
+            .map(|subject| quote(subject))
+            .collect();
         let mut tables = format!(
             "# Each of these needs a behavioral suite, or a deferral that says what is missing.\nsubjects = [{}]\n\n",
             subjects.join(", ")
@@ -52,7 +60,11 @@ pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<Accou
         }
         tables
     };
-    let above = if manifest.contains('/') { "root = \"..\"\n" } else { "" };
+    let above = if manifest.contains('/') {
+        "root = \"..\"\n"
+    } else {
+        ""
+    };
     account.files = draft.commit(format!("schema = {SCHEMA}\n{above}{tables}"))?;
     Ok(account)
 }
@@ -61,7 +73,8 @@ fn agent_runner(agent: Option<&Agent>) -> String {
     let cli = agent.map_or(Adapter::Claude, |agent| agent.cli);
     let model = match agent.and_then(|agent| agent.model.as_ref()) {
         Some(model) => format!("model = {}", quote(model)),
-        None => "# Name a `model`, so that results stay comparable when the CLI's default changes.".into(),
+        None => "# Name a `model`, so that results stay comparable when the CLI's default changes."
+            .into(),
     };
     format!(
         "
@@ -74,8 +87,16 @@ adapter = \"{cli}\"
 }
 
 fn owner(root: &Path) -> String {
-    let asked = Command::new("git").args(["config", "user.name"]).current_dir(root).output();
-    match asked.as_ref().map(|output| String::from_utf8_lossy(&output.stdout)).unwrap_or_default().trim() {
+    let asked = Command::new("git")
+        .args(["config", "user.name"])
+        .current_dir(root)
+        .output();
+    match asked
+        .as_ref()
+        .map(|output| String::from_utf8_lossy(&output.stdout))
+        .unwrap_or_default()
+        .trim()
+    {
         "" => "skill maintainers".into(),
         name => format!("skill maintainers, through {name}"),
     }

@@ -42,17 +42,31 @@ impl Origin<'_> {
 impl Draft<'_> {
     pub fn case_files(&mut self, entry: &Node) {
         let (before, first) = (self.reader.errors, self.contract.cases.len());
-        let mapping = ["rows", "id", "input"].iter().any(|key| entry.has(key)).then(|| Mapping {
-            entry,
-            rows: self.reader.expression(entry, "rows", &[&["file"]]),
-            id: self.reader.expression(entry, "id", &[&["file", "row", "index"]]),
-            input: self.reader.expression(entry, "input", &[&["file", "row", "index"]]),
-        });
+        let mapping = ["rows", "id", "input"]
+            .iter()
+            .any(|key| entry.has(key))
+            .then(|| Mapping {
+                entry,
+                rows: self.reader.expression(entry, "rows", &[&["file"]]),
+                id: self
+                    .reader
+                    .expression(entry, "id", &[&["file", "row", "index"]]),
+                input: self
+                    .reader
+                    .expression(entry, "input", &[&["file", "row", "index"]]),
+            });
         let sound = self.reader.errors == before && !entry.is_damaged();
         let (pattern, place) = (entry.as_text().or(entry.text("path")), entry.at("path"));
-        for path in pattern.map(|pattern| self.matching(pattern, place)).unwrap_or_default() {
+        for path in pattern
+            .map(|pattern| self.matching(pattern, place))
+            .unwrap_or_default()
+        {
             let globbed = pattern.is_some_and(|pattern| paths::tidy(pattern) != path);
-            if let Some(path) = self.named.closed(&mut self.reader, &path, place).filter(|_| sound) {
+            if let Some(path) = self
+                .named
+                .closed(&mut self.reader, &path, place)
+                .filter(|_| sound)
+            {
                 self.case_file(&path, entry, mapping.as_ref(), globbed);
             }
         }
@@ -71,27 +85,47 @@ impl Draft<'_> {
         }
         let found = paths::expand(self.reader.root, pattern, false).and_then(|mut found| {
             found.retain(|path| !self.reader.root.join(path).is_dir());
-            if found.is_empty() { Err(format!("{} matches no case file", quoted(pattern))) } else { Ok(found) }
+            if found.is_empty() {
+                Err(format!("{} matches no case file", quoted(pattern)))
+            } else {
+                Ok(found)
+            }
         });
-        self.reader.accept(found, place, "mend the glob, which is relative to the root").unwrap_or_default()
+        self.reader
+            .accept(found, place, "mend the glob, which is relative to the root")
+            .unwrap_or_default()
     }
 
     fn case_file(&mut self, path: &str, entry: &Node, mapping: Option<&Mapping>, globbed: bool) {
         let (before, first) = (self.reader.errors, self.contract.cases.len());
-        let read = RowFile::new(self.reader.root, path, entry.choice("format")).and_then(|file| match mapping {
-            Some(mapping) => self.mapped(&file, mapping),
-            None => {
-                let is_column = |name: &str| keys::CASE.key(&column_key(name).0).is_some();
-                self.each_row(&file, &is_column, &mut |draft, row, origin| draft.row(row, Origin { globbed, ..origin }))
+        let read = RowFile::new(self.reader.root, path, entry.choice("format")).and_then(|file| {
+            match mapping {
+                Some(mapping) => self.mapped(&file, mapping),
+                None => {
+                    let is_column = |name: &str| keys::CASE.key(&column_key(name).0).is_some();
+                    self.each_row(&file, &is_column, &mut |draft, row, origin| {
+                        draft.row(row, Origin { globbed, ..origin })
+                    })
+                }
             }
         });
         read.unwrap_or_else(|defect| self.reader.report(defect));
         if self.contract.cases.len() == first && self.reader.errors == before {
             let help = "add rows to it, or remove it from `cases`";
-            self.reader.error(entry.at("path"), format!("{} has no cases", quoted(path)), help);
+            self.reader.error(
+                entry.at("path"),
+                format!("{} has no cases", quoted(path)),
+                help,
+            );
         }
-        if stem_and_extension(path).0.to_lowercase().ends_with("-holdout") {
-            self.contract.cases[first..].iter_mut().for_each(|case| case.split = Split::HeldOut);
+        if stem_and_extension(path)
+            .0
+            .to_lowercase()
+            .ends_with("-holdout")
+        {
+            self.contract.cases[first..]
+                .iter_mut()
+                .for_each(|case| case.split = Split::HeldOut);
         }
     }
 
@@ -105,7 +139,16 @@ impl Draft<'_> {
         file.rows(is_column, &mut |row| {
             let room = !self.is_full();
             match row {
-                Ok((row, place)) => each(self, row, Origin { place, index, globbed: false, file }),
+                Ok((row, place)) => each(
+                    self,
+                    row,
+                    Origin {
+                        place,
+                        index,
+                        globbed: false,
+                        file,
+                    },
+                ),
                 Err(defect) => self.reader.report(defect),
             }
             index += 1;
@@ -122,19 +165,41 @@ impl Draft<'_> {
         if format == Format::Json && foreign::is_skill_eval(&row) {
             return self.skill_case(row, &origin);
         }
-        let row = if format.is_sheet() { typed_cells(row, &keys::CASE) } else { row };
+        let row = if format.is_sheet() {
+            typed_cells(row, &keys::CASE)
+        } else {
+            row
+        };
         let node = self.row_table(row, &origin.place);
-        let strange: Vec<_> = node.as_entries().iter().filter(|entry| keys::CASE.key(&entry.key).is_none()).collect();
-        if let Some(first) = strange.first().filter(|_| !node.has("input") || format.is_sheet() || node.has("expected"))
+        let strange: Vec<_> = node
+            .as_entries()
+            .iter()
+            .filter(|entry| keys::CASE.key(&entry.key).is_none())
+            .collect();
+        if let Some(first) = strange
+            .first()
+            .filter(|_| !node.has("input") || format.is_sheet() || node.has("expected"))
         {
-            let names: Vec<_> = strange.iter().take(10).map(|entry| quoted(&entry.key)).collect();
+            let names: Vec<_> = strange
+                .iter()
+                .take(10)
+                .map(|entry| quoted(&entry.key))
+                .collect();
             let help = format!(
                 "rows have the keys of [[case]], such as `id`, `input`, `data` and `expect`; to read other rows, map \
                  them, as in cases = [{{ path = {:?}, input = \"row['{}']\" }}], and each becomes its case's `data`",
                 origin.file.file,
-                if node.has("input") { "input" } else { &first.key },
+                if node.has("input") {
+                    "input"
+                } else {
+                    &first.key
+                },
             );
-            self.reader.error(&origin.place, format!("unknown key {} in a row of cases", names.join(", ")), help);
+            self.reader.error(
+                &origin.place,
+                format!("unknown key {} in a row of cases", names.join(", ")),
+                help,
+            );
         } else if !node.is_bad() {
             self.add_case(node, Some(origin.default_id()));
         }
@@ -145,29 +210,56 @@ impl Draft<'_> {
         if row.is_object() {
             return Node::from_json(row, place);
         }
-        self.reader.error(place, "this row is not a JSON object", "write each row as { \"key\": value, … }");
-        Node { place: place.clone(), kind: Kind::Bad }
+        self.reader.error(
+            place,
+            "this row is not a JSON object",
+            "write each row as { \"key\": value, … }",
+        );
+        Node {
+            place: place.clone(),
+            kind: Kind::Bad,
+        }
     }
 
     fn mapped(&mut self, file: &RowFile, mapping: &Mapping) -> Result<(), Defect> {
-        let expressions = || [&mapping.rows, &mapping.id, &mapping.input].into_iter().flatten();
-        let fields = expressions().flat_map(Expr::reads).flat_map(|read| &read.path[1..]);
-        let mut names: Vec<_> = fields.chain(self.reader.data_keys.keys()).cloned().collect();
+        let expressions = || {
+            [&mapping.rows, &mapping.id, &mapping.input]
+                .into_iter()
+                .flatten()
+        };
+        let fields = expressions()
+            .flat_map(Expr::reads)
+            .flat_map(|read| &read.path[1..]);
+        let mut names: Vec<_> = fields
+            .chain(self.reader.data_keys.keys())
+            .cloned()
+            .collect();
         names.extend(mapping.input.is_none().then(|| "input".into()));
         let is_column = |cell: &str| names.iter().any(|name| same_letters(name, cell));
-        let spelled = |row| if file.format.is_sheet() { respelled(row, &names) } else { row };
-        if mapping.rows.is_none() && !expressions().any(|each| each.variables().iter().any(|name| name == "file")) {
+        let spelled = |row| {
+            if file.format.is_sheet() {
+                respelled(row, &names)
+            } else {
+                row
+            }
+        };
+        if mapping.rows.is_none()
+            && !expressions().any(|each| each.variables().iter().any(|name| name == "file"))
+        {
             return self.each_row(file, &is_column, &mut |draft, row, origin| {
                 let (row, index) = (spelled(row), Value::from(origin.index));
                 let scope = Scope::default().with("row", &row).with("index", &index);
-                let values = [&mapping.id, &mapping.input].map(|each| each.as_ref().map(|each| each.eval(&scope)));
+                let values = [&mapping.id, &mapping.input]
+                    .map(|each| each.as_ref().map(|each| each.eval(&scope)));
                 drop(scope);
                 draft.mapped_case(mapping, values, row, &origin);
             });
         }
         let mut rows = Vec::new();
         if file.format != Format::Json || mapping.rows.is_none() {
-            self.each_row(file, &is_column, &mut |_, row, origin| rows.push((spelled(row), origin.place)))?;
+            self.each_row(file, &is_column, &mut |_, row, origin| {
+                rows.push((spelled(row), origin.place))
+            })?;
         }
         let whole = match file.format {
             Format::Json => file.whole()?,
@@ -176,21 +268,45 @@ impl Draft<'_> {
         if let Some(expression) = &mapping.rows {
             let refuse = |why: String| {
                 let help = format!("`rows` must give a list; {}", describe("file", &whole));
-                Defect::new(mapping.entry.at("rows"), format!("`rows` fails on {}: {why}", quoted(&file.file)), help)
+                Defect::new(
+                    mapping.entry.at("rows"),
+                    format!("`rows` fails on {}: {why}", quoted(&file.file)),
+                    help,
+                )
             };
-            let Value::Array(chosen) = expression.eval(&Scope::default().with("file", &whole)).map_err(refuse)? else {
+            let Value::Array(chosen) = expression
+                .eval(&Scope::default().with("file", &whole))
+                .map_err(refuse)?
+            else {
                 return Err(refuse("its value is not a list".into()));
             };
             // An expression's result has no lines, so the file's first stands for them all.
-            rows = chosen.into_iter().map(|row| (row, Place::line(&file.file, 1))).collect();
+            rows = chosen
+                .into_iter()
+                .map(|row| (row, Place::line(&file.file, 1)))
+                .collect();
         }
         let (rows, places): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let for_all =
-            |each: &Expr| each.value_for_each(&Scope::default().with("file", &whole), "row", &rows).into_iter();
+        let for_all = |each: &Expr| {
+            each.value_for_each(&Scope::default().with("file", &whole), "row", &rows)
+                .into_iter()
+        };
         let mut columns = [&mapping.id, &mapping.input].map(|each| each.as_ref().map(for_all));
         for (index, (row, place)) in rows.into_iter().zip(places).enumerate() {
-            let values = columns.each_mut().map(|column| Some(column.as_mut()?.next()?.map_err(|why| why.to_string())));
-            self.mapped_case(mapping, values, row, &Origin { place, index, globbed: false, file });
+            let values = columns
+                .each_mut()
+                .map(|column| Some(column.as_mut()?.next()?.map_err(|why| why.to_string())));
+            self.mapped_case(
+                mapping,
+                values,
+                row,
+                &Origin {
+                    place,
+                    index,
+                    globbed: false,
+                    file,
+                },
+            );
         }
         Ok(())
     }
@@ -207,24 +323,40 @@ impl Draft<'_> {
             let value = value.and_then(|value| match value {
                 Value::String(_) | Value::Number(_) => Ok(value),
                 _ if key == "id" => Err("its value is neither a string nor a number".into()),
-                _ if !nests_within(&value, DEPTH_LIMIT) => {
-                    Err(format!("its value is nested deeper than {DEPTH_LIMIT} levels"))
-                }
+                _ if !nests_within(&value, DEPTH_LIMIT) => Err(format!(
+                    "its value is nested deeper than {DEPTH_LIMIT} levels"
+                )),
                 _ => Ok(value),
             });
             let report = |why| {
                 let (at, keys) = (mapping.entry.at(key), describe("row", &row));
-                let message = format!("`{key} = {:?}` fails on this row: {why}", expression.source());
-                let help = format!("mend the row (index {}), or the expression at {at}; {keys}", origin.index);
+                let message = format!(
+                    "`{key} = {:?}` fails on this row: {why}",
+                    expression.source()
+                );
+                let help = format!(
+                    "mend the row (index {}), or the expression at {at}; {keys}",
+                    origin.index
+                );
                 self.reader.error(&origin.place, message, help);
             };
             value.map_err(report).ok()
         };
-        let id = mapping.id.as_ref().zip(id).map_or_else(|| Some(origin.default_id().into()), |id| accept("id", id));
+        let id = mapping
+            .id
+            .as_ref()
+            .zip(id)
+            .map_or_else(|| Some(origin.default_id().into()), |id| accept("id", id));
         let own_input = || Some(row.get("input").cloned().unwrap_or_default());
-        let input = mapping.input.as_ref().zip(input).map_or_else(own_input, |input| accept("input", input));
+        let input = mapping
+            .input
+            .as_ref()
+            .zip(input)
+            .map_or_else(own_input, |input| accept("input", input));
         if mapping.input.is_none() && row.get("input").is_none() {
-            self.outline.inputless.get_or_insert_with(|| mapping.entry.place.clone());
+            self.outline
+                .inputless
+                .get_or_insert_with(|| mapping.entry.place.clone());
         }
         if let Some((id, input)) = id.zip(input) {
             let id = id.as_str().map_or_else(|| id.to_string(), String::from);
@@ -242,19 +374,38 @@ impl Draft<'_> {
 fn describe(name: &str, value: &Value) -> String {
     match value.as_object() {
         Some(table) => {
-            format!("`{name}` has {}", table.keys().take(30).map(|key| quoted(key)).collect::<Vec<_>>().join(", "))
+            format!(
+                "`{name}` has {}",
+                table
+                    .keys()
+                    .take(30)
+                    .map(|key| quoted(key))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
         }
-        None => format!("`{name}` is {}", if value.is_array() { "a list" } else { "a single value" }),
+        None => format!(
+            "`{name}` is {}",
+            if value.is_array() {
+                "a list"
+            } else {
+                "a single value"
+            }
+        ),
     }
 }
 
 /// Gives a sheet's columns the letter case in which expressions name them.
 fn respelled(mut row: Value, names: &[String]) -> Value {
-    let Value::Object(cells) = &mut row else { return row };
+    let Value::Object(cells) = &mut row else {
+        return row;
+    };
     for name in names {
         if !cells.contains_key(name)
-            && let Some(column) =
-                cells.keys().find(|column| same_letters(column, name) && !names.contains(column)).cloned()
+            && let Some(column) = cells
+                .keys()
+                .find(|column| same_letters(column, name) && !names.contains(column))
+                .cloned()
             && let Some(cell) = cells.remove(&column)
         {
             cells.insert(name.clone(), cell);
@@ -269,13 +420,18 @@ fn same_letters(left: &str, right: &str) -> bool {
 
 /// A column's key, and the field within it for a name such as `input.amount`.
 fn column_key(name: &str) -> (String, Option<&str>) {
-    name.split_once('.').map_or((name.to_lowercase(), None), |(key, field)| (key.to_lowercase(), Some(field)))
+    name.split_once('.')
+        .map_or((name.to_lowercase(), None), |(key, field)| {
+            (key.to_lowercase(), Some(field))
+        })
 }
 
 /// A sheet's row as the table that it stands for. Only cells whose key cannot be text are converted.
 pub fn typed_cells(row: Value, table: &Table) -> Value {
     let mut typed = Map::new();
-    let Value::Object(cells) = row else { return row };
+    let Value::Object(cells) = row else {
+        return row;
+    };
     for (name, cell) in cells {
         let (key, field) = column_key(&name);
         let text = cell.as_str().unwrap_or_default().trim();
@@ -287,10 +443,14 @@ pub fn typed_cells(row: Value, table: &Table) -> Value {
                 "false" | "no" | "0" | "fail" => false.into(),
                 _ => cell,
             },
-            (Some(_), "tags" | "covers") if !text.starts_with('[') => {
-                text.split([',', ';']).map(str::trim).filter(|item| !item.is_empty()).collect()
-            }
-            (Some(_), "tags" | "covers" | "expect" | "verify" | "step" | "files") if field.is_none() => {
+            (Some(_), "tags" | "covers") if !text.starts_with('[') => text
+                .split([',', ';'])
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .collect(),
+            (Some(_), "tags" | "covers" | "expect" | "verify" | "step" | "files")
+                if field.is_none() =>
+            {
                 json::parse(text, &Place::default()).unwrap_or(cell)
             }
             (Some(_), _) => text.into(),

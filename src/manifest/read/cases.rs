@@ -11,12 +11,18 @@ impl Draft<'_> {
     /// Reads a table that has the keys of `[[case]]`. A row has a default id.
     pub fn add_case(&mut self, mut node: Node, default_id: Option<String>) {
         let before = self.reader.errors;
-        self.reader.case =
-            node.get("id").filter(|id| id.as_text().is_some() || id.as_number().is_some()).map(Node::to_label);
+        self.reader.case = node
+            .get("id")
+            .filter(|id| id.as_text().is_some() || id.as_number().is_some())
+            .map(Node::to_label);
         self.reader.enforce(&keys::CASE, &mut node);
         let id = node.string("id").or(default_id);
         if !node.has("id") && id.is_none() {
-            self.reader.error(&node.place, "[[case]] has no `id`", "add `id`: the case's name, unique in its contract");
+            self.reader.error(
+                &node.place,
+                "[[case]] has no `id`",
+                "add `id`: the case's name, unique in its contract",
+            );
         }
         self.outline.incomplete |= id.is_none();
         let mut case = Case {
@@ -26,7 +32,11 @@ impl Draft<'_> {
             data: node.json("data").into(),
             expect: self.oracles(&node),
             verify: self.verifiers(&node),
-            steps: node.items("step").iter().map(|step| self.step(step)).collect(),
+            steps: node
+                .items("step")
+                .iter()
+                .map(|step| self.step(step))
+                .collect(),
             files: self.named.files(&mut self.reader, &node, true),
             covers: self.covers(&node),
             tags: node.strings("tags"),
@@ -46,7 +56,9 @@ impl Draft<'_> {
         self.reader.check_id(&case.id, &case.place);
         if self.is_full() {
             let message = format!("the contract has more than the limit of {CASE_LIMIT} cases");
-            return self.reader.error(&case.place, message, "divide them between several suites");
+            return self
+                .reader
+                .error(&case.place, message, "divide them between several suites");
         }
         self.contract.cases.push(case);
     }
@@ -60,21 +72,44 @@ impl Draft<'_> {
         const SEEN: &[&[&str]] = &[&["input", "steps"]];
         let help = "give each step one of `input`, `prompt` and `from`";
         let says = match self.reader.one_of(node, &["input", "prompt", "from"], help) {
-            Some("prompt") => self.reader.prompt(node.get("prompt"), SEEN).map(StepInput::Prompt),
-            Some("from") => self.reader.expression(node, "from", SEEN).map(StepInput::From),
-            None if !node.is_damaged() => self.reader.accept(Err("the step sends nothing".into()), &node.place, help),
+            Some("prompt") => self
+                .reader
+                .prompt(node.get("prompt"), SEEN)
+                .map(StepInput::Prompt),
+            Some("from") => self
+                .reader
+                .expression(node, "from", SEEN)
+                .map(StepInput::From),
+            None if !node.is_damaged() => {
+                self.reader
+                    .accept(Err("the step sends nothing".into()), &node.place, help)
+            }
             _ => None,
         };
         let says = says.unwrap_or_else(|| StepInput::Input(node.json("input")));
-        Step { place: node.place.clone(), says, expect: self.oracles(node) }
+        Step {
+            place: node.place.clone(),
+            says,
+            expect: self.oracles(node),
+        }
     }
 
     /// What can only be checked once every case, and all that applies to every case, has been read.
     pub fn check_cases(&mut self, tree: &Node) {
-        let Self { reader, contract, .. } = self;
+        let Self {
+            reader, contract, ..
+        } = self;
         let mut shared = HashMap::new();
-        let oracle_ids = contract.expect.iter().filter_map(|oracle| oracle.id.as_ref().map(|id| (id, &oracle.place)));
-        for (id, place) in oracle_ids.chain(contract.verify.iter().map(|verify| (&verify.id, &verify.place))) {
+        let oracle_ids = contract
+            .expect
+            .iter()
+            .filter_map(|oracle| oracle.id.as_ref().map(|id| (id, &oracle.place)));
+        for (id, place) in oracle_ids.chain(
+            contract
+                .verify
+                .iter()
+                .map(|verify| (&verify.id, &verify.place)),
+        ) {
             reader.unique(&mut shared, "oracle id", id, place);
         }
         let mut ids = HashMap::with_capacity(contract.cases.len());
@@ -84,16 +119,28 @@ impl Draft<'_> {
                 reader.duplicate("case id", &case.id, &case.place, first);
             }
             let mut own = HashMap::new();
-            let oracle_ids = case.expect.iter().filter_map(|oracle| oracle.id.as_ref().map(|id| (id, &oracle.place)));
-            for (id, place) in oracle_ids.chain(case.verify.iter().map(|verify| (&verify.id, &verify.place))) {
+            let oracle_ids = case
+                .expect
+                .iter()
+                .filter_map(|oracle| oracle.id.as_ref().map(|id| (id, &oracle.place)));
+            for (id, place) in
+                oracle_ids.chain(case.verify.iter().map(|verify| (&verify.id, &verify.place)))
+            {
                 if let Some(first) = own.insert(id, place).or(shared.get(id)) {
                     reader.duplicate("oracle id", id, place, first);
                 }
             }
             if !all_read && !is_read(contract, case) {
                 reader.case = Some(case.id.clone());
-                let help = format!("give {} an `expect`, or add an [[expect]] that applies to it", quoted(&case.id));
-                reader.error(&case.place, "no oracle or metric reads this case, so it would pass unchecked", help);
+                let help = format!(
+                    "give {} an `expect`, or add an [[expect]] that applies to it",
+                    quoted(&case.id)
+                );
+                reader.error(
+                    &case.place,
+                    "no oracle or metric reads this case, so it would pass unchecked",
+                    help,
+                );
                 reader.case = None;
             }
         }
@@ -102,10 +149,16 @@ impl Draft<'_> {
 
 /// The oracles of the contract, the case and its steps.
 pub fn oracles_of<'a>(contract: &'a Contract, case: &'a Case) -> impl Iterator<Item = &'a Oracle> {
-    contract.expect.iter().chain(&case.expect).chain(case.steps.iter().flat_map(|step| &step.expect))
+    contract
+        .expect
+        .iter()
+        .chain(&case.expect)
+        .chain(case.steps.iter().flat_map(|step| &step.expect))
 }
 
 /// Whether a `when` leaves the case unread is for the scorer to say.
 fn is_read(contract: &Contract, case: &Case) -> bool {
-    !case.verify.is_empty() || !contract.metrics.is_empty() || oracles_of(contract, case).next().is_some()
+    !case.verify.is_empty()
+        || !contract.metrics.is_empty()
+        || oracles_of(contract, case).next().is_some()
 }

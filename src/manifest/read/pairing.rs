@@ -24,33 +24,73 @@ pub fn pair(
     for runner in suite.runners.iter().filter_map(|name| runners.sure(name)) {
         check_evidence(reader, runner, contract, outline);
         if runner.adapter == Adapter::Mcp {
-            contract.cases.iter().for_each(|case| check_tools(reader, runner, case));
+            contract
+                .cases
+                .iter()
+                .for_each(|case| check_tools(reader, runner, case));
         }
     }
-    let names = suite.runners.iter().chain(contract.judge.as_ref().map(|judge| &judge.runner));
-    if let Some(live) = names.filter_map(|name| runners.all.get(name)).find(|runner| runner.is_live()) {
+    let names = suite
+        .runners
+        .iter()
+        .chain(contract.judge.as_ref().map(|judge| &judge.runner));
+    if let Some(live) = names
+        .filter_map(|name| runners.all.get(name))
+        .find(|runner| runner.is_live())
+    {
         suite.live = true;
         suite.tier = node.choice("tier").unwrap_or(Tier::Smoke);
         check_live(reader, suite, node, contract, live);
     }
 }
 
-fn check_live(reader: &mut Reader, suite: &Suite, node: &Node, contract: &Contract, runner: &Runner) {
-    let live = format!("suite {} is live, through runner {},", quoted(&suite.id), quoted(&runner.name));
-    let lacks = |key| node.entry(key).is_none_or(|entry| !entry.value.is_bad() && entry.value.as_entries().is_empty());
+fn check_live(
+    reader: &mut Reader,
+    suite: &Suite,
+    node: &Node,
+    contract: &Contract,
+    runner: &Runner,
+) {
+    let live = format!(
+        "suite {} is live, through runner {},",
+        quoted(&suite.id),
+        quoted(&runner.name)
+    );
+    let lacks = |key| {
+        node.entry(key)
+            .is_none_or(|entry| !entry.value.is_bad() && entry.value.as_entries().is_empty())
+    };
     if suite.tier == Tier::Deterministic {
         let help = "set `tier` to \"smoke\" or \"full\"";
-        reader.error(node.at("tier"), format!("{live} so it cannot be on the deterministic tier"), help);
+        reader.error(
+            node.at("tier"),
+            format!("{live} so it cannot be on the deterministic tier"),
+            help,
+        );
     }
     if lacks("thresholds") {
         let help = "models are noisy, so say how much may fail, as in thresholds = { pass_rate = \">= 0.9\" }";
-        reader.error(node.at("thresholds"), format!("{live} and declares no `thresholds`"), help);
+        reader.error(
+            node.at("thresholds"),
+            format!("{live} and declares no `thresholds`"),
+            help,
+        );
     }
     if lacks("floors")
-        && let Some(probe) = contract.probes.iter().find(|probe| probe.class != ProbeClass::Canary)
+        && let Some(probe) = contract
+            .probes
+            .iter()
+            .find(|probe| probe.class != ProbeClass::Canary)
     {
-        let help = format!("say what share of its probes must be caught, as in floors = {{ {} = 0.8 }}", probe.class);
-        reader.error(node.at("floors"), format!("{live} and has probes but declares no `floors`"), help);
+        let help = format!(
+            "say what share of its probes must be caught, as in floors = {{ {} = 0.8 }}",
+            probe.class
+        );
+        reader.error(
+            node.at("floors"),
+            format!("{live} and has probes but declares no `floors`"),
+            help,
+        );
     }
 }
 
@@ -70,26 +110,66 @@ fn supplies(runner: &Runner, variable: &str) -> bool {
 }
 
 fn check_evidence(reader: &mut Reader, runner: &Runner, contract: &Contract, outline: &Outline) {
-    let who = || format!("runner {} (the `{}` adapter)", quoted(&runner.name), runner.adapter);
-    for (variable, place) in outline.variables.iter().filter(|(variable, _)| !supplies(runner, variable)) {
-        let supplied: Vec<_> = EVIDENCE.iter().filter(|name| supplies(runner, name)).map(|name| quoted(name)).collect();
-        let help = format!("use another runner, or read what this one gives: {}", supplied.join(", "));
+    let who = || {
+        format!(
+            "runner {} (the `{}` adapter)",
+            quoted(&runner.name),
+            runner.adapter
+        )
+    };
+    for (variable, place) in outline
+        .variables
+        .iter()
+        .filter(|(variable, _)| !supplies(runner, variable))
+    {
+        let supplied: Vec<_> = EVIDENCE
+            .iter()
+            .filter(|name| supplies(runner, name))
+            .map(|name| quoted(name))
+            .collect();
+        let help = format!(
+            "use another runner, or read what this one gives: {}",
+            supplied.join(", ")
+        );
         reader.error(place, format!("{} cannot supply `{variable}`", who()), help);
     }
-    let early_steps = contract.cases.iter().flat_map(|case| case.steps.iter().rev().skip(1));
-    for oracle in
-        early_steps.filter(|_| matches!(runner.adapter, Adapter::Http | Adapter::Mcp)).filter_map(Step::reader_of_files)
+    let early_steps = contract
+        .cases
+        .iter()
+        .flat_map(|case| case.steps.iter().rev().skip(1));
+    for oracle in early_steps
+        .filter(|_| matches!(runner.adapter, Adapter::Http | Adapter::Mcp))
+        .filter_map(Step::reader_of_files)
     {
         let help = "read the files in the last step, or in the case's own `expect`";
-        reader.error(&oracle.place, format!("{} cannot supply the files while its service still runs", who()), help);
+        reader.error(
+            &oracle.place,
+            format!(
+                "{} cannot supply the files while its service still runs",
+                who()
+            ),
+            help,
+        );
     }
-    if let Some(place) = outline.inputless.as_ref().filter(|_| runner.adapter != Adapter::Records) {
+    if let Some(place) = outline
+        .inputless
+        .as_ref()
+        .filter(|_| runner.adapter != Adapter::Records)
+    {
         let help = "say what to send, as in input = \"row.question\"";
-        reader.error(place, "neither this entry of `cases` nor its rows give an `input`", help);
+        reader.error(
+            place,
+            "neither this entry of `cases` nor its rows give an `input`",
+            help,
+        );
     }
     if !contract.artifacts.is_empty() && !supplies(runner, "files") {
         let help = "remove `artifacts`, or use a runner that works in a workspace";
-        reader.error(&outline.artifacts, format!("{} cannot leave `artifacts`", who()), help);
+        reader.error(
+            &outline.artifacts,
+            format!("{} cannot leave `artifacts`", who()),
+            help,
+        );
     }
 }
 
@@ -100,11 +180,22 @@ fn check_tools(reader: &mut Reader, runner: &Runner, case: &Case) {
     });
     let own = case.input.value();
     for (input, place) in steps.chain(case.steps.is_empty().then_some((&own, &case.place))) {
-        if let Some(tool) = input["tool"].as_str().filter(|tool| !runner.tools.iter().any(|known| known == tool)) {
-            let help = suggest(tool, runner.tools.iter().map(String::as_str), "add it to the runner's `tools`");
+        if let Some(tool) = input["tool"]
+            .as_str()
+            .filter(|tool| !runner.tools.iter().any(|known| known == tool))
+        {
+            let help = suggest(
+                tool,
+                runner.tools.iter().map(String::as_str),
+                "add it to the runner's `tools`",
+            );
             reader.error(
                 place,
-                format!("runner {} may not call the tool {}", quoted(&runner.name), quoted(tool)),
+                format!(
+                    "runner {} may not call the tool {}",
+                    quoted(&runner.name),
+                    quoted(tool)
+                ),
                 help,
             );
         }
@@ -120,17 +211,32 @@ pub fn check_programs(
     withheld: &BTreeSet<PathBuf>,
 ) {
     for runner in suite.runners.iter().filter_map(|name| runners.sure(name)) {
-        for path in runner.command.iter().filter_map(|argument| paths::inside(argument).ok()) {
+        for path in runner
+            .command
+            .iter()
+            .filter_map(|argument| paths::inside(argument).ok())
+        {
             let edits = |probe: &Probe| matches!(&probe.way, Way::Edit(edit) if edit.file == path);
             let shown = || {
                 loaded.contract.probes.iter().any(edits)
                     || crate::globs::globs(&suite.fixtures).is_ok_and(|set| set.is_match(&path))
             };
-            let given = || loaded.contract.cases.iter().any(|case| case.files.contains_key(&path));
-            if withheld.contains(&reader.root.join(&path)) && !(loaded.showable.contains(&path) && shown()) && !given()
+            let given = || {
+                loaded
+                    .contract
+                    .cases
+                    .iter()
+                    .any(|case| case.files.contains_key(&path))
+            };
+            if withheld.contains(&reader.root.join(&path))
+                && !(loaded.showable.contains(&path) && shown())
+                && !given()
             {
-                let message =
-                    format!("runner {} names {}, which is withheld from trials", quoted(&runner.name), quoted(&path));
+                let message = format!(
+                    "runner {} names {}, which is withheld from trials",
+                    quoted(&runner.name),
+                    quoted(&path)
+                );
                 let help = "keep the target's files apart from those that contracts name, or list it in the suite's `fixtures`";
                 reader.warn(&runner.place, message, help);
             }
@@ -139,10 +245,27 @@ pub fn check_programs(
 }
 
 pub fn check_judge(reader: &mut Reader, contract: &Contract, runners: &Runners) {
-    let Some(judge) = contract.judge.as_ref().filter(|judge| !judge.runner.is_empty()) else { return };
+    let Some(judge) = contract
+        .judge
+        .as_ref()
+        .filter(|judge| !judge.runner.is_empty())
+    else {
+        return;
+    };
     runners.check_reference(reader, &judge.runner, &judge.place);
-    if let Some(Runner { adapter: adapter @ (Adapter::Mcp | Adapter::Records), .. }) = runners.sure(&judge.runner) {
-        let message = format!("runner {} has the `{adapter}` adapter, which cannot judge", quoted(&judge.runner));
-        reader.error(&judge.place, message, "use a `chat` runner, an agent or a command");
+    if let Some(Runner {
+        adapter: adapter @ (Adapter::Mcp | Adapter::Records),
+        ..
+    }) = runners.sure(&judge.runner)
+    {
+        let message = format!(
+            "runner {} has the `{adapter}` adapter, which cannot judge",
+            quoted(&judge.runner)
+        );
+        reader.error(
+            &judge.place,
+            message,
+            "use a `chat` runner, an agent or a command",
+        );
     }
 }

@@ -10,7 +10,8 @@ use crate::manifest::{
     tree::Node,
 };
 
-const WAYS: &str = "give one way to go wrong: `file` with `replace` and `with`; `patch`; `fixed_by`; or `answer`";
+const WAYS: &str =
+    "give one way to go wrong: `file` with `replace` and `with`; `patch`; `fixed_by`; or `answer`";
 
 impl Draft<'_> {
     /// A broken probe is left out, so that nothing tries to plant it.
@@ -33,7 +34,11 @@ impl Draft<'_> {
             self.check_candidates(node, split);
         }
         let (covers, way) = (self.covers(node), self.way(node));
-        let usual = if node.has("answer") { ProbeClass::Gameability } else { ProbeClass::Defect };
+        let usual = if node.has("answer") {
+            ProbeClass::Gameability
+        } else {
+            ProbeClass::Defect
+        };
         Some(Probe {
             signature: node.get("signature").map(|oracle| self.oracle(oracle)),
             id: node.string("id")?,
@@ -47,29 +52,56 @@ impl Draft<'_> {
     }
 
     fn way(&mut self, node: &Node) -> Option<Way> {
-        let edit_key = ["file", "replace", "with"].into_iter().find(|key| node.has(key)).unwrap_or("file");
-        let way = self.reader.one_of(node, &[edit_key, "patch", "fixed_by", "answer"], WAYS);
-        for key in ["files", "naive"].into_iter().filter(|key| node.get(key).is_some() && !node.has("answer")) {
+        let edit_key = ["file", "replace", "with"]
+            .into_iter()
+            .find(|key| node.has(key))
+            .unwrap_or("file");
+        let way = self
+            .reader
+            .one_of(node, &[edit_key, "patch", "fixed_by", "answer"], WAYS);
+        for key in ["files", "naive"]
+            .into_iter()
+            .filter(|key| node.get(key).is_some() && !node.has("answer"))
+        {
             let help = "add `answer`, which may be empty, or remove this key";
-            self.reader.error(node.at(key), format!("`{key}` belongs to a probe that has an `answer`"), help);
+            self.reader.error(
+                node.at(key),
+                format!("`{key}` belongs to a probe that has an `answer`"),
+                help,
+            );
         }
         match way {
             None if node.is_damaged() || node.has("files") || node.has("naive") => None,
-            None => self.reader.accept(Err("the probe plants nothing".into()), &node.place, WAYS),
+            None => self
+                .reader
+                .accept(Err("the probe plants nothing".into()), &node.place, WAYS),
             Some("patch") => match node.text("patch")? {
                 diff if diff.contains('\n') => Some(Way::Patch(diff.into())),
-                path => self.named.text(&mut self.reader, path, node.at("patch")).map(Way::Patch),
+                path => self
+                    .named
+                    .text(&mut self.reader, path, node.at("patch"))
+                    .map(Way::Patch),
             },
             Some("fixed_by") => node.string("fixed_by").map(Way::FixedBy),
             Some("answer") => Some(Way::Hollow {
                 files: self.contents(node),
-                naive: node.get("naive").map(|oracle| Box::new(self.oracle(oracle))),
+                naive: node
+                    .get("naive")
+                    .map(|oracle| Box::new(self.oracle(oracle))),
                 answer: node.string("answer")?,
             }),
             Some(_) => {
-                for key in ["file", "replace", "with"].into_iter().filter(|key| !node.has(key)) {
-                    let help = "an edit needs `file`, `replace` and `with`; with = \"\" deletes the text";
-                    self.reader.error(&node.place, format!("the probe's edit has no `{key}`"), help);
+                for key in ["file", "replace", "with"]
+                    .into_iter()
+                    .filter(|key| !node.has(key))
+                {
+                    let help =
+                        "an edit needs `file`, `replace` and `with`; with = \"\" deletes the text";
+                    self.reader.error(
+                        &node.place,
+                        format!("the probe's edit has no `{key}`"),
+                        help,
+                    );
                 }
                 self.edit(node).map(Way::Edit)
             }
@@ -79,29 +111,66 @@ impl Draft<'_> {
     /// A `files` table whose values are the files' text.
     pub fn contents(&mut self, node: &Node) -> BTreeMap<String, String> {
         let files = node.entries("files").iter();
-        files.filter_map(|file| Some((self.reader.below(&file.key, &file.place)?, file.value.to_label()))).collect()
+        files
+            .filter_map(|file| {
+                Some((
+                    self.reader.below(&file.key, &file.place)?,
+                    file.value.to_label(),
+                ))
+            })
+            .collect()
     }
 
     fn check_candidates(&mut self, node: &Node, split: Split) {
         let cases = &self.contract.cases;
-        if node.items("cases").is_empty() && !cases.is_empty() && !cases.iter().any(|case| case.split == split) {
+        if node.items("cases").is_empty()
+            && !cases.is_empty()
+            && !cases.iter().any(|case| case.split == split)
+        {
             let help = "give the probe the `split` of the cases that should catch it";
-            self.reader.error(node.at("split"), format!("the probe is in the {split} split, which has no cases"), help);
+            self.reader.error(
+                node.at("split"),
+                format!("the probe is in the {split} split, which has no cases"),
+                help,
+            );
         }
-        node.located("cases").for_each(|(pattern, place)| self.check_candidate(pattern, place, split));
+        node.located("cases")
+            .for_each(|(pattern, place)| self.check_candidate(pattern, place, split));
     }
 
     fn check_candidate(&mut self, pattern: &str, place: &Place, split: Split) {
         let cases = &self.contract.cases;
-        let glob = paths::is_glob(pattern).then(|| id_glob(pattern).ok()).flatten();
-        let matches = |id: &str| id == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(id));
-        let mut splits = cases.iter().filter(|case| matches(&case.id)).map(|case| case.split).peekable();
+        let glob = paths::is_glob(pattern)
+            .then(|| id_glob(pattern).ok())
+            .flatten();
+        let matches =
+            |id: &str| id == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(id));
+        let mut splits = cases
+            .iter()
+            .filter(|case| matches(&case.id))
+            .map(|case| case.split)
+            .peekable();
         if splits.peek().is_none() {
-            let help = suggest(pattern, cases.iter().map(|case| case.id.as_str()), "add that case");
-            self.reader.error(place, format!("{} in `cases` matches no case", quoted(pattern)), help);
+            let help = suggest(
+                pattern,
+                cases.iter().map(|case| case.id.as_str()),
+                "add that case",
+            );
+            self.reader.error(
+                place,
+                format!("{} in `cases` matches no case", quoted(pattern)),
+                help,
+            );
         } else if !splits.any(|other| other == split) {
-            let message = format!("{} matches no case in the probe's split, {split}", quoted(pattern));
-            self.reader.error(place, message, "give the probe and its cases the same `split`");
+            let message = format!(
+                "{} matches no case in the probe's split, {split}",
+                quoted(pattern)
+            );
+            self.reader.error(
+                place,
+                message,
+                "give the probe and its cases the same `split`",
+            );
         }
     }
 }

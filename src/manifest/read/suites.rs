@@ -13,8 +13,15 @@ use crate::{
 };
 
 /// Each suite with its table. `contract` is empty where it cannot be opened.
-pub fn read<'a>(reader: &mut Reader, manifest: &'a Node, runners: &Runners) -> Vec<(Suite, &'a Node)> {
-    if manifest.items("suite").is_empty() && manifest.items("deferred").is_empty() && !manifest.is_damaged() {
+pub fn read<'a>(
+    reader: &mut Reader,
+    manifest: &'a Node,
+    runners: &Runners,
+) -> Vec<(Suite, &'a Node)> {
+    if manifest.items("suite").is_empty()
+        && manifest.items("deferred").is_empty()
+        && !manifest.is_damaged()
+    {
         let help = "add a [[suite]] with an `id`, a `contract` and a `runner`";
         reader.error(&manifest.place, "the manifest has no suite", help);
     }
@@ -33,7 +40,11 @@ pub fn read<'a>(reader: &mut Reader, manifest: &'a Node, runners: &Runners) -> V
 
 fn check_runners(reader: &mut Reader, node: &Node, runners: &Runners) {
     if node.items("runner").is_empty() {
-        reader.error(node.at("runner"), "`runner` is an empty list", "name at least one [runner.NAME]");
+        reader.error(
+            node.at("runner"),
+            "`runner` is an empty list",
+            "name at least one [runner.NAME]",
+        );
     }
     let mut seen = HashMap::new();
     for (name, place) in node.located("runner") {
@@ -44,11 +55,17 @@ fn check_runners(reader: &mut Reader, node: &Node, runners: &Runners) {
 
 fn suite(reader: &mut Reader, node: &Node) -> Suite {
     let usual = Limits::default();
-    let floors = node.entries("floors").iter().filter_map(|entry| choice(&entry.key).zip(entry.value.as_number()));
+    let floors = node
+        .entries("floors")
+        .iter()
+        .filter_map(|entry| choice(&entry.key).zip(entry.value.as_number()));
     Suite {
         id: node.string("id").unwrap_or_default(),
         place: node.place.clone(),
-        contract: node.text("contract").and_then(|path| reader.existing(path, node.at("contract"))).unwrap_or_default(),
+        contract: node
+            .text("contract")
+            .and_then(|path| reader.existing(path, node.at("contract")))
+            .unwrap_or_default(),
         runners: node.strings("runner"),
         subjects: node
             .located("subject")
@@ -61,16 +78,29 @@ fn suite(reader: &mut Reader, node: &Node) -> Suite {
         floors: floors.collect(),
         tier: node.choice("tier").unwrap_or(Tier::Deterministic),
         live: false,
-        capabilities: node.get("capabilities").map(|table| capabilities(reader, table)).unwrap_or_default(),
+        capabilities: node
+            .get("capabilities")
+            .map(|table| capabilities(reader, table))
+            .unwrap_or_default(),
         timeout: reader.timeout(node).unwrap_or(Duration::from_secs(600)),
         limits: Limits {
             memory: size(reader, node, "memory").unwrap_or(usual.memory),
-            processes: node.number("processes").map_or(usual.processes, |count| count as u64),
+            processes: node
+                .number("processes")
+                .map_or(usual.processes, |count| count as u64),
             output: size(reader, node, "output").unwrap_or(usual.output),
             writes: size(reader, node, "writes").unwrap_or(usual.writes),
         },
-        fail_on: node.items("fail_on").iter().filter_map(Node::as_choice).collect(),
-        require: node.items("require").iter().filter_map(Node::as_choice).collect(),
+        fail_on: node
+            .items("fail_on")
+            .iter()
+            .filter_map(Node::as_choice)
+            .collect(),
+        require: node
+            .items("require")
+            .iter()
+            .filter_map(Node::as_choice)
+            .collect(),
         gate: node.get("gate").map(|gate| Gate {
             owner: accounting::statement(reader, gate, "owner"),
             flake_policy: accounting::statement(reader, gate, "flake_policy"),
@@ -81,27 +111,56 @@ fn suite(reader: &mut Reader, node: &Node) -> Suite {
 
 fn size(reader: &mut Reader, node: &Node, key: &str) -> Option<u64> {
     let text = node.text(key)?;
-    let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+    let bytes = text
+        .parse::<bytesize::ByteSize>()
+        .ok()
+        .map(|size| size.as_u64());
     let bytes = bytes.filter(|bytes| *bytes > 0 && text.ends_with(char::is_alphabetic));
     let help = match (key, text) {
         ("output", "json") => "output = \"json\" belongs in the contract's top level",
         _ => "give a number and a unit, as in \"512MiB\" or \"4GiB\"",
     };
-    reader.accept(bytes.ok_or_else(|| format!("`{key}` must be a size, not {}", quoted(text))), node.at(key), help)
+    reader.accept(
+        bytes.ok_or_else(|| format!("`{key}` must be a size, not {}", quoted(text))),
+        node.at(key),
+        help,
+    )
 }
 
 fn capabilities(reader: &mut Reader, node: &Node) -> Capabilities {
     let allow = |key, names: Vec<String>| match node.get(key) {
-        Some(_) if node.flag(key) != Some(true) && !names.contains(&String::new()) => Allow::Only(names),
+        Some(_) if node.flag(key) != Some(true) && !names.contains(&String::new()) => {
+            Allow::Only(names)
+        }
         _ => Allow::All,
     };
-    let folders = node.located("write").filter_map(|(path, place)| reader.inside(path, place)).collect();
-    for (_, place) in node.located("exec").filter(|(name, _)| name.trim().is_empty()) {
-        reader.error(place, "a program's name in `exec` is blank", "name a program, such as \"git\"");
+    let folders = node
+        .located("write")
+        .filter_map(|(path, place)| reader.inside(path, place))
+        .collect();
+    for (_, place) in node
+        .located("exec")
+        .filter(|(name, _)| name.trim().is_empty())
+    {
+        reader.error(
+            place,
+            "a program's name in `exec` is blank",
+            "name a program, such as \"git\"",
+        );
     }
-    for (path, place) in node.located("write").filter(|(path, _)| path.is_empty() || path.contains('*')) {
-        reader.error(place, format!("{} in `write` is not a folder", quoted(path)), "name it plainly, as in \"out\"");
+    for (path, place) in node
+        .located("write")
+        .filter(|(path, _)| path.is_empty() || path.contains('*'))
+    {
+        reader.error(
+            place,
+            format!("{} in `write` is not a folder", quoted(path)),
+            "name it plainly, as in \"out\"",
+        );
     }
     let programs = node.located("exec").map(|(name, _)| name.into()).collect();
-    Capabilities { write: allow("write", folders), exec: allow("exec", programs) }
+    Capabilities {
+        write: allow("write", folders),
+        exec: allow("exec", programs),
+    }
 }

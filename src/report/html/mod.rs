@@ -19,7 +19,11 @@ use crate::{
     },
 };
 
-const STYLE: &str = concat!(include_str!("page.css"), include_str!("parts.css"), include_str!("transcript.css"));
+const STYLE: &str = concat!(
+    include_str!("page.css"),
+    include_str!("parts.css"),
+    include_str!("transcript.css")
+);
 /// Each before those that import it.
 const MODULES: [&str; 9] = [
     include_str!("dom.js"),
@@ -36,7 +40,10 @@ const MODULES: [&str; 9] = [
 pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
     // Joined into one module, they have no need to import each other.
     let lines = MODULES.iter().flat_map(|module| module.lines());
-    let script: String = lines.filter(|line| !line.starts_with("import ")).flat_map(|line| [line, "\n"]).collect();
+    let script: String = lines
+        .filter(|line| !line.starts_with("import "))
+        .flat_map(|line| [line, "\n"])
+        .collect();
     let style = STYLE.replace('\r', "");
     let hash = |text: &str| STANDARD.encode(Digest::of(text).0);
     write!(
@@ -51,7 +58,9 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
         hash(&script),
         hash(&style),
         report.headline(),
-        terminal::summary(report, false).replace('&', "&amp;").replace('<', "&lt;"),
+        terminal::summary(report, false)
+            .replace('&', "&amp;")
+            .replace('<', "&lt;"),
     )?;
 
     let trials = trials::write(report, sink)?;
@@ -61,7 +70,11 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
     let page = Page {
         result: report.result,
         headline: report.headline(),
-        verdict: report.gate().map_or(report.word(report.result.verdict), |change| change.verdict.to_string()),
+        verdict: report
+            .gate()
+            .map_or(report.word(report.result.verdict), |change| {
+                change.verdict.to_string()
+            }),
         exit: report.exit(),
         compared: report.gate().is_some(),
         facts: report.facts(),
@@ -69,14 +82,28 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
         advice: gap.as_ref().map(Gap::advice),
         gap,
         suites: suites
-            .map(|(index, suite)| beside(report, suite, report.ledger.map(|ledger| &ledger.sheets[index])))
+            .map(|(index, suite)| {
+                beside(
+                    report,
+                    suite,
+                    report.ledger.map(|ledger| &ledger.sheets[index]),
+                )
+            })
             .collect(),
-        changes: report.change.iter().flat_map(|change| &change.suites).map(change).collect(),
+        changes: report
+            .change
+            .iter()
+            .flat_map(|change| &change.suites)
+            .map(change)
+            .collect(),
         opening: report.ledger.and_then(|ledger| ledger.opening_ms()),
         trials,
     };
     serde_json::to_writer(Embedded(sink), &page)?;
-    write!(sink, "</script>\n<script type=\"module\">{script}</script>\n</html>\n")
+    write!(
+        sink,
+        "</script>\n<script type=\"module\">{script}</script>\n</html>\n"
+    )
 }
 
 /// `types.d.ts` describes this to the script.
@@ -102,7 +129,8 @@ struct Page<'a> {
 fn beside(report: &Report, suite: &SuiteResult, sheet: Option<&Sheet>) -> Value {
     let planted = |probe: &ProbeResult| {
         let declared = sheet?.probe(sheet?.probe_index(&probe.id)?);
-        (report.reveal || declared.split == Split::Dev).then(|| transcript::planted(&declared.way, probe.detail.line))
+        (report.reveal || declared.split == Split::Dev)
+            .then(|| transcript::planted(&declared.way, probe.detail.line))
     };
     json!({
         "counts": report.counts(suite),
@@ -125,7 +153,8 @@ struct Embedded<'a>(&'a mut dyn Write);
 impl Write for Embedded<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         for (index, piece) in bytes.split(|byte| *byte == b'<').enumerate() {
-            self.0.write_all(if index == 0 { b"" } else { b"\\u003c" })?;
+            self.0
+                .write_all(if index == 0 { b"" } else { b"\\u003c" })?;
             self.0.write_all(piece)?;
         }
         Ok(bytes.len())

@@ -42,11 +42,25 @@ pub struct Index {
 
 /// Case, arm, probe or hollow answer, repetition, outcome, and the rest unless it is held out. An array, for size.
 #[derive(Serialize)]
-struct Row(String, ArmKind, Option<String>, u32, &'static str, Option<Detail>);
+struct Row(
+    String,
+    ArmKind,
+    Option<String>,
+    u32,
+    &'static str,
+    Option<Detail>,
+);
 
 /// Stage, start, end, the line of its transcript, usage, and the run that it was taken from.
 #[derive(Serialize)]
-struct Detail(Stage, u64, u64, Option<usize>, Option<Usage>, Option<String>);
+struct Detail(
+    Stage,
+    u64,
+    u64,
+    Option<usize>,
+    Option<Usage>,
+    Option<String>,
+);
 
 struct Wanted {
     sheet: usize,
@@ -59,14 +73,23 @@ struct Wanted {
 pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
     let mut index = Index::default();
     index.rows.resize_with(report.result.suites.len(), Vec::new);
-    let Some(ledger) = report.ledger else { return Ok(index) };
-    let all = ledger.sheets.iter().enumerate().flat_map(|(position, sheet)| wanted(report, position, sheet));
+    let Some(ledger) = report.ledger else {
+        return Ok(index);
+    };
+    let all = ledger
+        .sheets
+        .iter()
+        .enumerate()
+        .flat_map(|(position, sheet)| wanted(report, position, sheet));
     let (telling, others): (Vec<_>, Vec<_>) = all.partition(|wanted| wanted.is_telling);
     let (mut lines, mut size) = (HashMap::new(), 0);
     for group in [telling, others] {
         let allowance = (SHARED / group.len().max(1)).clamp(ALLOWANCE.0, ALLOWANCE.1);
         for batch in group.chunks(BATCH) {
-            let read: Vec<_> = batch.par_iter().map(|wanted| read(report, ledger, wanted, allowance)).collect();
+            let read: Vec<_> = batch
+                .par_iter()
+                .map(|wanted| read(report, ledger, wanted, allowance))
+                .collect();
             for (wanted, read) in batch.iter().zip(read) {
                 let mut detail = None;
                 if let Some((mut found, line, is_cut)) = read {
@@ -97,14 +120,20 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
             }
         }
     }
-    sink.write_all(if lines.is_empty() { b"" } else { b"</script>\n" })?;
+    sink.write_all(if lines.is_empty() {
+        b""
+    } else {
+        b"</script>\n"
+    })?;
     Ok(index)
 }
 
 /// Even which cases a held-out probe was tried on is closed, so only clean trials appear without their details.
 fn wanted(report: &Report, position: usize, sheet: &Sheet) -> Vec<Wanted> {
     let book = sheet.book();
-    let shown = book.entries().filter(|(key, _)| key.arm == Arm::Clean || report.is_open(sheet, *key));
+    let shown = book
+        .entries()
+        .filter(|(key, _)| key.arm == Arm::Clean || report.is_open(sheet, *key));
     shown
         .map(|(key, entry)| {
             let outcome = match entry.scored.outcome {
@@ -112,15 +141,27 @@ fn wanted(report: &Report, position: usize, sheet: &Sheet) -> Vec<Wanted> {
                 Outcome::Failed(_) => "failed",
                 Outcome::Fault(_) => "fault",
             };
-            Wanted { sheet: position, key, outcome, is_telling: key.arm == Arm::Clean && outcome != "passed" }
+            Wanted {
+                sheet: position,
+                key,
+                outcome,
+                is_telling: key.arm == Arm::Clean && outcome != "passed",
+            }
         })
         .collect()
 }
 
 /// The trial's details, its transcript's line, and whether anything was cut from that.
-fn read(report: &Report, ledger: &Ledger, wanted: &Wanted, allowance: usize) -> Option<(Detail, Vec<u8>, bool)> {
+fn read(
+    report: &Report,
+    ledger: &Ledger,
+    wanted: &Wanted,
+    allowance: usize,
+) -> Option<(Detail, Vec<u8>, bool)> {
     let sheet = &ledger.sheets[wanted.sheet];
-    let trial = report.is_open(sheet, wanted.key).then(|| ledger.transcript(sheet, wanted.key))??;
+    let trial = report
+        .is_open(sheet, wanted.key)
+        .then(|| ledger.transcript(sheet, wanted.key))??;
     let parts = transcript::parts(&trial, allowance);
     let mut checks: Vec<_> = trial.checks.iter().collect();
     let fault = match &trial.outcome {
@@ -139,7 +180,17 @@ fn read(report: &Report, ledger: &Ledger, wanted: &Wanted, allowance: usize) -> 
     serde_json::to_writer(Embedded(&mut line), &body).ok()?;
     line.push(b'\n');
     let record = &trial.record;
-    let detail =
-        Detail(sheet.stage(wanted.key), record.started_ms, record.ended_ms, None, record.spent, record.reused.clone());
-    Some((detail, line, more_checks > 0 || parts.iter().any(|part| part.cut > 0)))
+    let detail = Detail(
+        sheet.stage(wanted.key),
+        record.started_ms,
+        record.ended_ms,
+        None,
+        record.spent,
+        record.reused.clone(),
+    );
+    Some((
+        detail,
+        line,
+        more_checks > 0 || parts.iter().any(|part| part.cut > 0),
+    ))
 }

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use serde_json::Value;
 use url::Url;
 
-use super::cli::{Cli, Facts, Generation, Route, Setup, Transcript, count, default_env, guess, string, with_path};
+use super::cli::{
+    Cli, Facts, Generation, Route, Setup, Transcript, count, default_env, guess, string, with_path,
+};
 use crate::{
     evidence::{Fault, FaultClass, ToolCall, Usage},
     runner::{as_text, client::status_fault, excerpt, list},
@@ -39,12 +41,32 @@ impl Cli for Claude {
     }
 
     fn helpers(&self, may_exec: bool) -> Vec<&'static str> {
-        if may_exec { vec!["bash", "sh"] } else { Vec::new() }
+        if may_exec {
+            vec!["bash", "sh"]
+        } else {
+            Vec::new()
+        }
     }
 
-    fn set_up(&self, setup: &Setup, launch: &mut Launch, _workspace: &mut Workspace) -> Result<(), Fault> {
-        default_env(launch, &[("CLAUDE_CODE_MAX_RETRIES", "0"), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")]);
-        launch.env.extend(setup.url.clone().map(|url| ("ANTHROPIC_BASE_URL".into(), url)));
+    fn set_up(
+        &self,
+        setup: &Setup,
+        launch: &mut Launch,
+        _workspace: &mut Workspace,
+    ) -> Result<(), Fault> {
+        default_env(
+            launch,
+            &[
+                ("CLAUDE_CODE_MAX_RETRIES", "0"),
+                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ],
+        );
+        launch.env.extend(
+            setup
+                .url
+                .clone()
+                .map(|url| ("ANTHROPIC_BASE_URL".into(), url)),
+        );
         // The vendor's side does the searching, where `egress` has no say.
         let (mut allowed, mut refused) = (vec![READING], vec!["WebSearch"]);
         for (may, tools) in [(setup.may_write, WRITING), (setup.may_exec, RUNNING)] {
@@ -52,10 +74,29 @@ impl Cli for Claude {
         }
         let argv = &mut launch.argv;
         argv.extend(
-            ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk"].map(Into::into),
+            [
+                "-p",
+                "--output-format",
+                "stream-json",
+                "--verbose",
+                "--permission-mode",
+                "dontAsk",
+            ]
+            .map(Into::into),
         );
-        argv.extend(["--allowedTools".into(), allowed.join(","), "--disallowedTools".into(), refused.join(",")]);
-        argv.extend(setup.settings.model.iter().flat_map(|model| ["--model".into(), model.clone()]));
+        argv.extend([
+            "--allowedTools".into(),
+            allowed.join(","),
+            "--disallowedTools".into(),
+            refused.join(","),
+        ]);
+        argv.extend(
+            setup
+                .settings
+                .model
+                .iter()
+                .flat_map(|model| ["--model".into(), model.clone()]),
+        );
         for (name, value) in &setup.settings.parameters {
             match value {
                 Value::Bool(is_on) => argv.extend(is_on.then(|| format!("--{name}"))),
@@ -109,12 +150,18 @@ impl Cli for Claude {
         match event["type"].as_str() {
             Some(kind @ ("message_start" | "message")) => {
                 reply.is_complete = kind == "message";
-                let message = if reply.is_complete { event } else { &event["message"] };
+                let message = if reply.is_complete {
+                    event
+                } else {
+                    &event["message"]
+                };
                 (reply.model, reply.usage) = (string(&message["model"]), usage(&message["usage"]));
             }
             Some("message_delta") => {
                 reply.is_truncated = event["delta"]["stop_reason"] == "max_tokens";
-                reply.usage.iter_mut().for_each(|usage| usage.output_tokens = count(&event["usage"]["output_tokens"]));
+                reply.usage.iter_mut().for_each(|usage| {
+                    usage.output_tokens = count(&event["usage"]["output_tokens"])
+                });
             }
             Some("message_stop") => reply.is_complete = true,
             Some("error") => {
@@ -140,7 +187,12 @@ fn tool_call(block: &Value) -> ToolCall {
         "Skill" => Some("skill"),
         _ => None,
     };
-    ToolCall { name, kind: kind.map(Into::into), input: block["input"].clone(), output: Value::Null }
+    ToolCall {
+        name,
+        kind: kind.map(Into::into),
+        input: block["input"].clone(),
+        output: Value::Null,
+    }
 }
 
 /// After an API error the subtype is still `success`, and the error's text sits where the answer would.
@@ -148,27 +200,46 @@ fn outcome(result: &Value) -> Result<String, Fault> {
     let subtype = result["subtype"].as_str().unwrap_or_default();
     let text = string(&result["result"]);
     if subtype == "success" && result["is_error"] != true {
-        return text.ok_or_else(|| Fault::new(FaultClass::Parser, "the result of `claude` has no text"));
+        return text
+            .ok_or_else(|| Fault::new(FaultClass::Parser, "the result of `claude` has no text"));
     }
     let said = text.unwrap_or_else(|| format!("{subtype} {}", result["errors"]));
-    Err(match result["api_error_status"].as_u64().and_then(|status| u16::try_from(status).ok()) {
-        Some(status) => status_fault(status, &format!("`claude` got HTTP {status}"), &said),
-        None if subtype.starts_with("error_max") => Fault::new(FaultClass::Resource, format!("`claude`: {said}")),
-        None => guess(&format!("`claude` failed: {}", excerpt(&said))),
-    })
+    Err(
+        match result["api_error_status"]
+            .as_u64()
+            .and_then(|status| u16::try_from(status).ok())
+        {
+            Some(status) => status_fault(status, &format!("`claude` got HTTP {status}"), &said),
+            None if subtype.starts_with("error_max") => {
+                Fault::new(FaultClass::Resource, format!("`claude`: {said}"))
+            }
+            None => guess(&format!("`claude` failed: {}", excerpt(&said))),
+        },
+    )
 }
 
 /// `modelUsage` counts subagents too. Like the cost, it runs on from earlier turns.
 fn turn_usage(result: &Value, so_far: &Usage) -> Option<Usage> {
-    let cost = result["total_cost_usd"].as_f64().map(|total| (total - so_far.cost.unwrap_or(0.0)).max(0.0));
-    let Some(models) = result["modelUsage"].as_object().filter(|models| !models.is_empty()) else {
+    let cost = result["total_cost_usd"]
+        .as_f64()
+        .map(|total| (total - so_far.cost.unwrap_or(0.0)).max(0.0));
+    let Some(models) = result["modelUsage"]
+        .as_object()
+        .filter(|models| !models.is_empty())
+    else {
         return usage(&result["usage"]).map(|usage| Usage { cost, ..usage });
     };
     let sum = |keys: &[&str]| {
-        let counts = models.values().flat_map(|model| keys.iter().map(|key| count(&model[*key])));
+        let counts = models
+            .values()
+            .flat_map(|model| keys.iter().map(|key| count(&model[*key])));
         counts.fold(0, u64::saturating_add)
     };
-    let input = sum(&["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]);
+    let input = sum(&[
+        "inputTokens",
+        "cacheReadInputTokens",
+        "cacheCreationInputTokens",
+    ]);
     Some(Usage {
         input_tokens: input.saturating_sub(so_far.input_tokens),
         cached_tokens: sum(&["cacheReadInputTokens"]).saturating_sub(so_far.cached_tokens),
@@ -180,7 +251,14 @@ fn turn_usage(result: &Value, so_far: &Usage) -> Option<Usage> {
 /// Anthropic counts cached input apart.
 fn usage(counts: &Value) -> Option<Usage> {
     let cached_tokens = count(&counts["cache_read_input_tokens"]);
-    let fresh = counts["input_tokens"].as_u64()?.saturating_add(count(&counts["cache_creation_input_tokens"]));
+    let fresh = counts["input_tokens"]
+        .as_u64()?
+        .saturating_add(count(&counts["cache_creation_input_tokens"]));
     let input_tokens = fresh.saturating_add(cached_tokens);
-    Some(Usage { input_tokens, cached_tokens, output_tokens: count(&counts["output_tokens"]), cost: None })
+    Some(Usage {
+        input_tokens,
+        cached_tokens,
+        output_tokens: count(&counts["output_tokens"]),
+        cost: None,
+    })
 }

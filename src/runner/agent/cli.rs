@@ -18,10 +18,18 @@ pub trait Cli: Send + Sync {
     /// The programs that its tools need, where a suite lists what may run.
     fn helpers(&self, may_exec: bool) -> Vec<&'static str>;
     /// Adds the arguments, variables and files that every turn needs.
-    fn set_up(&self, setup: &Setup, launch: &mut Launch, workspace: &mut Workspace) -> Result<(), Fault>;
+    fn set_up(
+        &self,
+        setup: &Setup,
+        launch: &mut Launch,
+        workspace: &mut Workspace,
+    ) -> Result<(), Fault>;
     /// The last arguments of one turn, which continues `session` if there is one.
     fn turn(&self, session: Option<&str>) -> Vec<String> {
-        session.into_iter().flat_map(|id| ["--resume".into(), id.into()]).collect()
+        session
+            .into_iter()
+            .flat_map(|id| ["--resume".into(), id.into()])
+            .collect()
     }
     /// Reads one turn's stdout. `so_far` is what earlier turns used, for figures that a CLI accumulates.
     fn read(&self, events: &[Value], so_far: &Usage) -> Transcript;
@@ -108,7 +116,10 @@ pub fn with_path(mut url: Url, change: impl FnOnce(&str) -> String) -> Url {
 /// Sets variables that the runner's own `env` has not.
 pub fn default_env(launch: &mut Launch, defaults: &[(&str, &str)]) {
     for (name, value) in defaults {
-        launch.env.entry((*name).into()).or_insert_with(|| (*value).into());
+        launch
+            .env
+            .entry((*name).into())
+            .or_insert_with(|| (*value).into());
     }
 }
 
@@ -120,17 +131,27 @@ pub fn settings(
     ours: Value,
     setup: &Setup,
 ) -> Result<Value, Fault> {
-    let copied = workspace.take_home(path)?.map(|bytes| parse(&bytes)).transpose();
-    let mut merged = copied.map_err(|error| launch_fault(format!("{path} from `home`: {error}")))?.unwrap_or_default();
+    let copied = workspace
+        .take_home(path)?
+        .map(|bytes| parse(&bytes))
+        .transpose();
+    let mut merged = copied
+        .map_err(|error| launch_fault(format!("{path} from `home`: {error}")))?
+        .unwrap_or_default();
     merge(&mut merged, ours);
-    merge(&mut merged, Value::from_iter(setup.settings.parameters.clone()));
+    merge(
+        &mut merged,
+        Value::from_iter(setup.settings.parameters.clone()),
+    );
     Ok(merged)
 }
 
 pub fn merge(lower: &mut Value, upper: Value) {
     match (lower, upper) {
         (Value::Object(lower), Value::Object(upper)) => {
-            upper.into_iter().for_each(|(key, value)| merge(lower.entry(key).or_insert(Value::Null), value));
+            upper
+                .into_iter()
+                .for_each(|(key, value)| merge(lower.entry(key).or_insert(Value::Null), value));
         }
         (lower, upper) => *lower = upper,
     }
@@ -144,28 +165,42 @@ pub fn harmonise(call: &mut ToolCall, workspace: &Path) {
         _ => return,
     };
     if let Some(value) = aliases.iter().find_map(|alias| call.input[alias].as_str()) {
-        let relative = Path::new(value).strip_prefix(workspace).or_else(|_| Path::new(value).strip_prefix("."));
-        call.input[key] = relative.map_or(value.into(), |path| path.to_string_lossy()).into();
+        let relative = Path::new(value)
+            .strip_prefix(workspace)
+            .or_else(|_| Path::new(value).strip_prefix("."));
+        call.input[key] = relative
+            .map_or(value.into(), |path| path.to_string_lossy())
+            .into();
     }
 }
 
 /// The class of a CLI's complaint, where no relay saw the cause.
 pub fn guess(complaint: &str) -> Fault {
     const SIGNS: [(FaultClass, &str); 4] = [
-        (FaultClass::RateLimit, r"(?i)\b429\b|too many requests|rate.?limit|usage limit|quota|RESOURCE_EXHAUSTED"),
+        (
+            FaultClass::RateLimit,
+            r"(?i)\b429\b|too many requests|rate.?limit|usage limit|quota|RESOURCE_EXHAUSTED",
+        ),
         (
             FaultClass::Auth,
             r"(?i)\b40[13]\b|unauthori[sz]ed|authenticat|api.key|\blog ?in\b|logged in|refresh token|auth method",
         ),
-        (FaultClass::Resource, r"(?i)context window|too long|token (limit|maximum)|max.*turns|out of memory"),
+        (
+            FaultClass::Resource,
+            r"(?i)context window|too long|token (limit|maximum)|max.*turns|out of memory",
+        ),
         (
             FaultClass::Transport,
             r"(?i)\b5\d\d\b|high demand|overloaded|stream|connect|fetch failed|sending request|timed out",
         ),
     ];
-    static SET: LazyLock<RegexSet> = LazyLock::new(|| RegexSet::new(SIGNS.map(|sign| sign.1)).expect("valid patterns"));
+    static SET: LazyLock<RegexSet> =
+        LazyLock::new(|| RegexSet::new(SIGNS.map(|sign| sign.1)).expect("valid patterns"));
     match SET.matches(complaint).iter().next() {
-        Some(sign) => Fault { guessed: true, ..Fault::new(SIGNS[sign].0, complaint) },
+        Some(sign) => Fault {
+            guessed: true,
+            ..Fault::new(SIGNS[sign].0, complaint)
+        },
         None => launch_fault(complaint),
     }
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::cli::{
-    self, Cli, Facts, Generation, Route, Setup, Transcript, count, default_env, guess, string, with_path,
+    self, Cli, Facts, Generation, Route, Setup, Transcript, count, default_env, guess, string,
+    with_path,
 };
 use crate::{
     evidence::{Fault, ToolCall, Usage},
@@ -40,13 +41,27 @@ impl Cli for Gemini {
     }
 
     fn helpers(&self, may_exec: bool) -> Vec<&'static str> {
-        if may_exec { vec!["bash", "sh"] } else { Vec::new() }
+        if may_exec {
+            vec!["bash", "sh"]
+        } else {
+            Vec::new()
+        }
     }
 
-    fn set_up(&self, setup: &Setup, launch: &mut Launch, workspace: &mut Workspace) -> Result<(), Fault> {
+    fn set_up(
+        &self,
+        setup: &Setup,
+        launch: &mut Launch,
+        workspace: &mut Workspace,
+    ) -> Result<(), Fault> {
         // Otherwise it starts itself a second time, only to raise its heap limit.
         default_env(launch, &[("GEMINI_CLI_NO_RELAUNCH", "true")]);
-        launch.env.extend(setup.url.clone().map(|url| ("GOOGLE_GEMINI_BASE_URL".into(), url)));
+        launch.env.extend(
+            setup
+                .url
+                .clone()
+                .map(|url| ("GOOGLE_GEMINI_BASE_URL".into(), url)),
+        );
         let ours = json!({
             "general": {"maxAttempts": 1, "enableAutoUpdate": false, "enableAutoUpdateNotification": false},
             "privacy": {"usageStatisticsEnabled": false},
@@ -56,20 +71,52 @@ impl Cli for Gemini {
         let mut settings = cli::settings(workspace, SETTINGS, parse, ours, setup)?;
         let has_method = settings["security"]["auth"]["selectedType"].is_string();
         if setup.has_key || !(has_method || launch.env.contains_key("GOOGLE_GENAI_USE_VERTEXAI")) {
-            let method = if setup.has_key { "gemini-api-key" } else { "oauth-personal" };
-            cli::merge(&mut settings, json!({"security": {"auth": {"selectedType": method}}}));
+            let method = if setup.has_key {
+                "gemini-api-key"
+            } else {
+                "oauth-personal"
+            };
+            cli::merge(
+                &mut settings,
+                json!({"security": {"auth": {"selectedType": method}}}),
+            );
         }
         workspace.write_home(SETTINGS, settings.to_string().as_bytes())?;
 
         // The vendor's side does the searching and fetching, where `egress` has no say. Leaving plan
         // mode would lift the other rules.
-        let mut refused = vec!["google_web_search", "web_fetch", "enter_plan_mode", "exit_plan_mode"];
-        refused.extend(["write_file", "replace"].iter().filter(|_| !setup.may_write));
+        let mut refused = vec![
+            "google_web_search",
+            "web_fetch",
+            "enter_plan_mode",
+            "exit_plan_mode",
+        ];
+        refused.extend(
+            ["write_file", "replace"]
+                .iter()
+                .filter(|_| !setup.may_write),
+        );
         refused.extend((!setup.may_exec).then_some("run_shell_command"));
-        let rule = format!("[[rule]]\ntoolName = {refused:?}\ndecision = \"deny\"\npriority = 999\n");
+        let rule =
+            format!("[[rule]]\ntoolName = {refused:?}\ndecision = \"deny\"\npriority = 999\n");
         workspace.write_home(POLICY, rule.as_bytes())?;
-        launch.argv.extend(["-o", "stream-json", "--skip-trust", "--approval-mode", "yolo"].map(Into::into));
-        launch.argv.extend(setup.settings.model.iter().flat_map(|model| ["-m".into(), model.clone()]));
+        launch.argv.extend(
+            [
+                "-o",
+                "stream-json",
+                "--skip-trust",
+                "--approval-mode",
+                "yolo",
+            ]
+            .map(Into::into),
+        );
+        launch.argv.extend(
+            setup
+                .settings
+                .model
+                .iter()
+                .flat_map(|model| ["-m".into(), model.clone()]),
+        );
         Ok(())
     }
 
@@ -80,7 +127,9 @@ impl Cli for Gemini {
         for event in events {
             match event["type"].as_str() {
                 Some("init") => transcript.id = string(&event["session_id"]),
-                Some("message") if event["role"] == "assistant" => text.extend(event["content"].as_str()),
+                Some("message") if event["role"] == "assistant" => {
+                    text.extend(event["content"].as_str())
+                }
                 Some("tool_use") => {
                     // As with the other agents, what was said before a tool call is not the final answer.
                     text.clear();
@@ -89,18 +138,25 @@ impl Cli for Gemini {
                 }
                 Some("tool_result") => {
                     if let Some(&position) = positions.get(&event["tool_id"]) {
-                        transcript.tools[position].output = event.get("output").unwrap_or(&event["error"]).clone();
+                        transcript.tools[position].output =
+                            event.get("output").unwrap_or(&event["error"]).clone();
                     }
                 }
                 Some("error") => complaint = event["message"].as_str(),
                 Some("result") => {
-                    let said = event["error"]["message"].as_str().or(complaint).unwrap_or_default();
+                    let said = event["error"]["message"]
+                        .as_str()
+                        .or(complaint)
+                        .unwrap_or_default();
                     transcript.outcome = Some(match event["status"].as_str() {
                         Some("success") => Ok(std::mem::take(&mut text)),
                         _ => Err(guess(&format!("`gemini` failed: {}", excerpt(said)))),
                     });
                     let stats = &event["stats"];
-                    transcript.usage = usage(stats, ["input_tokens", "cached", "output_tokens", "total_tokens"]);
+                    transcript.usage = usage(
+                        stats,
+                        ["input_tokens", "cached", "output_tokens", "total_tokens"],
+                    );
                     let models = stats["models"].as_object().into_iter().flatten();
                     let busiest = models.max_by_key(|(_, counts)| count(&counts["total_tokens"]));
                     transcript.model = busiest.map(|(name, _)| name.clone());
@@ -112,7 +168,11 @@ impl Cli for Gemini {
     }
 
     fn base(&self, url: Url) -> Url {
-        with_path(url, |path| path.trim_end_matches("/v1beta").trim_end_matches("/v1").into())
+        with_path(url, |path| {
+            path.trim_end_matches("/v1beta")
+                .trim_end_matches("/v1")
+                .into()
+        })
     }
 
     fn route(&self, method: &str, path: &str) -> Option<Route> {
@@ -127,13 +187,22 @@ impl Cli for Gemini {
 
     fn observe(&self, event: &Value, reply: &mut Generation) {
         reply.model = string(&event["modelVersion"]).or(reply.model.take());
-        let keys = ["promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "totalTokenCount"];
+        let keys = [
+            "promptTokenCount",
+            "cachedContentTokenCount",
+            "candidatesTokenCount",
+            "totalTokenCount",
+        ];
         reply.usage = usage(&event["usageMetadata"], keys).or(reply.usage);
         reply.is_complete |= event["promptFeedback"]["blockReason"].is_string()
-            || list(&event["candidates"]).iter().any(|candidate| candidate["finishReason"].is_string());
+            || list(&event["candidates"])
+                .iter()
+                .any(|candidate| candidate["finishReason"].is_string());
         reply.is_truncated |= event["candidates"][0]["finishReason"] == "MAX_TOKENS";
         if event["error"].is_object() {
-            let status = u16::try_from(count(&event["error"]["code"])).ok().filter(|status| *status >= 400);
+            let status = u16::try_from(count(&event["error"]["code"]))
+                .ok()
+                .filter(|status| *status >= 400);
             reply.error = Some((status.unwrap_or(500), event.to_string()));
         }
     }
@@ -148,12 +217,23 @@ fn tool_call(event: &Value) -> ToolCall {
         "activate_skill" => Some("skill"),
         _ => None,
     };
-    ToolCall { name, kind: kind.map(Into::into), input: event["parameters"].clone(), output: Value::Null }
+    ToolCall {
+        name,
+        kind: kind.map(Into::into),
+        input: event["parameters"].clone(),
+        output: Value::Null,
+    }
 }
 
 /// Thinking is billed as output, but shows only in the total.
 fn usage(counts: &Value, [input, cached, output, total]: [&str; 4]) -> Option<Usage> {
     let input_tokens = counts[input].as_u64()?;
-    let output_tokens = count(&counts[output]).max(count(&counts[total]).saturating_sub(input_tokens));
-    Some(Usage { input_tokens, cached_tokens: count(&counts[cached]), output_tokens, cost: None })
+    let output_tokens =
+        count(&counts[output]).max(count(&counts[total]).saturating_sub(input_tokens));
+    Some(Usage {
+        input_tokens,
+        cached_tokens: count(&counts[cached]),
+        output_tokens,
+        cost: None,
+    })
 }

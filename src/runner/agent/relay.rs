@@ -35,9 +35,13 @@ struct Shared {
 
 impl Relay {
     pub fn start(upstream: Upstream) -> Result<Self, Fault> {
-        let shared = Arc::new(Shared { upstream, accounts: Mutex::default(), is_closed: AtomicBool::new(false) });
-        let address =
-            listen(shared.clone()).map_err(|error| launch_fault(format!("cannot start the relay: {error}")))?;
+        let shared = Arc::new(Shared {
+            upstream,
+            accounts: Mutex::default(),
+            is_closed: AtomicBool::new(false),
+        });
+        let address = listen(shared.clone())
+            .map_err(|error| launch_fault(format!("cannot start the relay: {error}")))?;
         Ok(Self { address, shared })
     }
 
@@ -48,10 +52,18 @@ impl Relay {
     /// Makes up a key that works until the ticket is dropped.
     pub fn admit(&self, deadline: Instant) -> Result<Ticket<'_>, Fault> {
         let mut random = [0; 24];
-        getrandom::fill(&mut random).map_err(|error| launch_fault(format!("cannot make up a key: {error}")))?;
-        let (key, account) = (format!("trialrun-{}", hex::encode(random)), Arc::new(Account::new(deadline)));
+        getrandom::fill(&mut random)
+            .map_err(|error| launch_fault(format!("cannot make up a key: {error}")))?;
+        let (key, account) = (
+            format!("trialrun-{}", hex::encode(random)),
+            Arc::new(Account::new(deadline)),
+        );
         self.shared.accounts().insert(key.clone(), account.clone());
-        Ok(Ticket { relay: self, key, account })
+        Ok(Ticket {
+            relay: self,
+            key,
+            account,
+        })
     }
 
     pub fn interrupt(&self) {
@@ -99,10 +111,16 @@ fn listen(shared: Arc<Shared>) -> io::Result<SocketAddr> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
     thread::Builder::new().name("relay".into()).spawn(move || {
-        for connection in listener.incoming().take_while(|_| !shared.is_closed.load(Ordering::SeqCst)) {
+        for connection in listener
+            .incoming()
+            .take_while(|_| !shared.is_closed.load(Ordering::SeqCst))
+        {
             let shared = shared.clone();
             // A connection that cannot be served is dropped, and the CLI reports that as a fault.
-            if connection.and_then(|stream| thread::Builder::new().spawn(move || shared.serve(&stream))).is_err() {
+            if connection
+                .and_then(|stream| thread::Builder::new().spawn(move || shared.serve(&stream)))
+                .is_err()
+            {
                 thread::sleep(Duration::from_millis(10));
             }
         }
@@ -122,8 +140,14 @@ impl Shared {
         stream.set_write_timeout(Some(PATIENCE))?;
         let mut reader = BufReader::new(stream);
         let head = read_head(&mut reader)?;
-        let account = self.upstream.presented_key(head.headers()).and_then(|key| self.accounts().get(key).cloned());
-        let length = head.headers().get("content-length").and_then(|value| value.to_str().ok()?.parse().ok());
+        let account = self
+            .upstream
+            .presented_key(head.headers())
+            .and_then(|key| self.accounts().get(key).cloned());
+        let length = head
+            .headers()
+            .get("content-length")
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let mut body = reader.take(length.unwrap_or(0).min(LARGEST_BODY));
         let Some(account) = account else {
             // Closing with input unread would reset the connection before the refusal arrives.
@@ -132,10 +156,17 @@ impl Shared {
         };
         let mut bytes = Vec::new();
         body.read_to_end(&mut bytes)?;
-        if head.headers().contains_key("transfer-encoding") || length.is_some_and(|all| all != bytes.len() as u64) {
-            return decline(stream, 413, "the request is too large, or has no Content-Length");
+        if head.headers().contains_key("transfer-encoding")
+            || length.is_some_and(|all| all != bytes.len() as u64)
+        {
+            return decline(
+                stream,
+                413,
+                "the request is too large, or has no Content-Length",
+            );
         }
-        self.upstream.forward(head.map(|()| bytes), &account, stream)
+        self.upstream
+            .forward(head.map(|()| bytes), &account, stream)
     }
 }
 
@@ -150,8 +181,12 @@ fn read_head(reader: &mut impl BufRead) -> io::Result<Request<()>> {
     let mut headers = [httparse::EMPTY_HEADER; 128];
     let mut parsed = httparse::Request::new(&mut headers);
     parsed.parse(&bytes).map_err(io::Error::other)?;
-    let start = Request::builder().method(parsed.method.unwrap_or_default()).uri(parsed.path.unwrap_or_default());
-    let request = parsed.headers.iter().fold(start, |request, header| request.header(header.name, header.value));
+    let start = Request::builder()
+        .method(parsed.method.unwrap_or_default())
+        .uri(parsed.path.unwrap_or_default());
+    let request = parsed.headers.iter().fold(start, |request, header| {
+        request.header(header.name, header.value)
+    });
     request.body(()).map_err(io::Error::other)
 }
 
@@ -164,14 +199,21 @@ mod tests {
 
     fn relay_to(api: &TcpListener) -> Relay {
         let url = parse_url(&format!("http://{}", api.local_addr().unwrap())).unwrap();
-        let host = Environment { variables: Default::default(), secrets: Vec::new() };
+        let host = Environment {
+            variables: Default::default(),
+            secrets: Vec::new(),
+        };
         Relay::start(Upstream::new(&Claude, url, "real".into(), &host).unwrap()).unwrap()
     }
 
     fn call(relay: &Relay, key: &str) -> impl Iterator<Item = String> + use<> {
         let mut stream = TcpStream::connect(relay.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        write!(stream, "POST /v1/messages HTTP/1.1\r\nx-api-key: {key}\r\n\r\n").unwrap();
+        write!(
+            stream,
+            "POST /v1/messages HTTP/1.1\r\nx-api-key: {key}\r\n\r\n"
+        )
+        .unwrap();
         BufReader::new(stream).lines().map(Result::unwrap)
     }
 
@@ -183,13 +225,18 @@ mod tests {
         let mut lines = call(&relay, ticket.key());
         let (mut reply, _) = api.accept().unwrap();
         read_head(&mut BufReader::new(&reply)).unwrap();
-        reply.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n9\r\ndata: {}\n\r\n").unwrap();
+        reply
+            .write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n9\r\ndata: {}\n\r\n")
+            .unwrap();
         assert!(lines.any(|line| line == "data: {}"));
         assert!(ticket.settle().fault.is_none());
 
         drop(reply);
         lines.for_each(drop);
-        assert_eq!(ticket.settle().fault.unwrap().class, crate::evidence::FaultClass::Transport);
+        assert_eq!(
+            ticket.settle().fault.unwrap().class,
+            crate::evidence::FaultClass::Transport
+        );
         assert!(other.settle().fault.is_none());
     }
 

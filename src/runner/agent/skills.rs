@@ -18,14 +18,29 @@ const ENTRY: &str = "SKILL.md";
 /// is opening the subject, and the workspace gains no file.
 pub fn install(trial: &Trial, folders: &[&str], workspace: &mut Workspace) -> Result<(), Fault> {
     let mut installed = BTreeMap::new();
-    for skill in trial.suite.subjects.iter().flat_map(|subject| skills_of(trial, subject)).collect::<BTreeSet<_>>() {
+    for skill in trial
+        .suite
+        .subjects
+        .iter()
+        .flat_map(|subject| skills_of(trial, subject))
+        .collect::<BTreeSet<_>>()
+    {
         let path = Path::new(&skill);
-        if folders.iter().any(|folder| path.parent() == Some(Path::new(folder))) {
+        if folders
+            .iter()
+            .any(|folder| path.parent() == Some(Path::new(folder)))
+        {
             continue;
         }
-        let name = path.file_name().map_or(trial.suite.id.as_str().into(), |name| name.to_string_lossy());
+        let name = path
+            .file_name()
+            .map_or(trial.suite.id.as_str().into(), |name| {
+                name.to_string_lossy()
+            });
         if let Some(other) = installed.insert(name.to_string(), skill.clone()) {
-            return Err(launch_fault(format!("{other} and {skill} would both be installed as the skill `{name}`")));
+            return Err(launch_fault(format!(
+                "{other} and {skill} would both be installed as the skill `{name}`"
+            )));
         }
         let target = workspace.path().join(path);
         workspace.link_home(&format!("{}/{name}", folders[0]), &target)?;
@@ -47,9 +62,24 @@ fn skills_of(trial: &Trial, subject: &str) -> Vec<String> {
     if let Some(skill) = subject.ancestors().find(|folder| is_skill(folder)) {
         return vec![skill.to_string_lossy().into()];
     }
-    let paths = trial.snapshot.files().map(|(path, _)| path).chain(trial.layer.0.keys().map(String::as_str));
-    let folders = paths.filter_map(|path| path.strip_suffix(ENTRY)?.strip_suffix('/')).map(Path::new);
-    let is_outermost = |folder: &&Path| folder.ancestors().filter(|above| is_skill(above)).eq([*folder]);
-    let below = folders.filter(|folder| folder.starts_with(subject)).filter(is_outermost);
-    below.map(|folder| folder.to_string_lossy().into()).collect()
+    let paths = trial
+        .snapshot
+        .files()
+        .map(|(path, _)| path)
+        .chain(trial.layer.0.keys().map(String::as_str));
+    let folders = paths
+        .filter_map(|path| path.strip_suffix(ENTRY)?.strip_suffix('/'))
+        .map(Path::new);
+    let is_outermost = |folder: &&Path| {
+        folder
+            .ancestors()
+            .filter(|above| is_skill(above))
+            .eq([*folder])
+    };
+    let below = folders
+        .filter(|folder| folder.starts_with(subject))
+        .filter(is_outermost);
+    below
+        .map(|folder| folder.to_string_lossy().into())
+        .collect()
 }

@@ -72,7 +72,10 @@ pub struct Ledger {
 
 impl Account {
     pub fn new(deadline: Instant) -> Self {
-        Self { deadline, ledger: Mutex::default() }
+        Self {
+            deadline,
+            ledger: Mutex::default(),
+        }
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -96,10 +99,21 @@ impl Ledger {
 }
 
 impl Upstream {
-    pub fn new(cli: &'static dyn Cli, url: Url, key: String, host: &Environment) -> Result<Self, Fault> {
+    pub fn new(
+        cli: &'static dyn Cli,
+        url: Url,
+        key: String,
+        host: &Environment,
+    ) -> Result<Self, Fault> {
         let (name, prefix) = cli.facts().header;
         let added = HeaderMap::from_iter([client::header(name, &format!("{prefix}{key}"))?]);
-        Ok(Self { cli, client: Client::new(&url, host)?, base: cli.base(url), key, added })
+        Ok(Self {
+            cli,
+            client: Client::new(&url, host)?,
+            base: cli.base(url),
+            key,
+            added,
+        })
     }
 
     pub fn presented_key<'h>(&self, headers: &'h HeaderMap) -> Option<&'h str> {
@@ -112,7 +126,12 @@ impl Upstream {
     }
 
     /// Every outcome reaches the ledger before the CLI hears of it, and so before the CLI can exit.
-    pub fn forward(&self, request: Request<Vec<u8>>, account: &Account, mut agent: impl Write) -> io::Result<()> {
+    pub fn forward(
+        &self,
+        request: Request<Vec<u8>>,
+        account: &Account,
+        mut agent: impl Write,
+    ) -> io::Result<()> {
         let (head, body) = request.into_parts();
         let Some(route) = self.cli.route(head.method.as_str(), head.uri.path()) else {
             return decline(agent, 404, "the relay passes on model calls only");
@@ -122,13 +141,25 @@ impl Upstream {
             return decline(agent, 400, "an earlier call of this trial failed");
         }
         let unheeded = Account::new(account.deadline);
-        let account = if route == Route::Generate { account } else { &unheeded };
-        let url = client::below(&self.base, head.uri.path_and_query().map_or("", |target| target.as_str()));
+        let account = if route == Route::Generate {
+            account
+        } else {
+            &unheeded
+        };
+        let url = client::below(
+            &self.base,
+            head.uri
+                .path_and_query()
+                .map_or("", |target| target.as_str()),
+        );
         let mut headers = head.headers;
         NOT_PASSED.iter().for_each(|name| _ = headers.remove(*name));
         headers.extend(self.added.clone());
-        let sent = client::request(head.method.as_str(), &url, headers, body)
-            .and_then(|request| self.client.send(request, account.deadline).map_err(|e| client::broken(&url, &e)));
+        let sent = client::request(head.method.as_str(), &url, headers, body).and_then(|request| {
+            self.client
+                .send(request, account.deadline)
+                .map_err(|e| client::broken(&url, &e))
+        });
         let (head, body) = match sent {
             Ok(response) => response.into_parts(),
             Err(fault) => {
@@ -141,13 +172,20 @@ impl Upstream {
         }
         let mut bytes = Vec::new();
         // The status is what counts, even if its explanation breaks off.
-        let _ = body.into_reader().take(LARGEST_ERROR).read_to_end(&mut bytes);
+        let _ = body
+            .into_reader()
+            .take(LARGEST_ERROR)
+            .read_to_end(&mut bytes);
         let response = Response::from_parts(head, self.without_key(&bytes));
         let fault = client::refused(&url, &response);
         let is_spoiling = fault.class != FaultClass::Launch;
         account.ledger().fail(fault);
         if is_spoiling {
-            return decline(agent, 400, &format!("the API answered HTTP {}", response.status().as_u16()));
+            return decline(
+                agent,
+                400,
+                &format!("the API answered HTTP {}", response.status().as_u16()),
+            );
         }
         let (head, bytes) = response.into_parts();
         self.write_head(&head, &mut agent)?;
@@ -155,7 +193,13 @@ impl Upstream {
         agent.write_all(b"0\r\n\r\n")
     }
 
-    fn stream(&self, head: &Parts, body: Body, account: &Account, mut agent: impl Write) -> io::Result<()> {
+    fn stream(
+        &self,
+        head: &Parts,
+        body: Body,
+        account: &Account,
+        mut agent: impl Write,
+    ) -> io::Result<()> {
         let is_whole = body.mime_type() == Some("application/json");
         let mut reader = BufReader::new(body.into_reader());
         let mut reply = Generation::default();
@@ -165,12 +209,20 @@ impl Upstream {
         let broke = loop {
             piece.clear();
             let mut bounded = reader.by_ref().take(LARGEST_EVENT);
-            match if is_whole { bounded.read_to_end(&mut piece) } else { bounded.read_until(b'\n', &mut piece) } {
+            match if is_whole {
+                bounded.read_to_end(&mut piece)
+            } else {
+                bounded.read_until(b'\n', &mut piece)
+            } {
                 Ok(0) => break None,
                 Ok(_) => {}
                 Err(error) => break Some(client::broken(&self.base, &error.into())),
             }
-            let json = if is_whole { Some(&piece[..]) } else { piece.strip_prefix(b"data:") };
+            let json = if is_whole {
+                Some(&piece[..])
+            } else {
+                piece.strip_prefix(b"data:")
+            };
             if let Some(event) = json.and_then(|json| serde_json::from_slice::<Value>(json).ok()) {
                 self.cli.observe(&event, &mut reply);
             }
@@ -182,7 +234,11 @@ impl Upstream {
                 if let Some((status, detail)) = &reply.error {
                     let detail = self.without_key(detail.as_bytes());
                     let what = "the API reported an error in mid-reply";
-                    ledger.fail(client::status_fault(*status, what, &String::from_utf8_lossy(&detail)));
+                    ledger.fail(client::status_fault(
+                        *status,
+                        what,
+                        &String::from_utf8_lossy(&detail),
+                    ));
                 }
             }
             if reply.error.is_some() {
@@ -196,7 +252,10 @@ impl Upstream {
             }
         };
         if !is_credited {
-            let cut = || Fault::new(FaultClass::Transport, "the model's reply was cut off").retry_after(Duration::ZERO);
+            let cut = || {
+                Fault::new(FaultClass::Transport, "the model's reply was cut off")
+                    .retry_after(Duration::ZERO)
+            };
             let mut ledger = account.ledger();
             ledger.credit(&mut reply);
             ledger.fail(broke.unwrap_or_else(cut));
@@ -205,12 +264,27 @@ impl Upstream {
     }
 
     fn write_head(&self, head: &Parts, agent: &mut impl Write) -> io::Result<()> {
-        let mut bytes =
-            format!("HTTP/1.1 {}\r\nconnection: close\r\ntransfer-encoding: chunked\r\n", head.status).into_bytes();
+        let mut bytes = format!(
+            "HTTP/1.1 {}\r\nconnection: close\r\ntransfer-encoding: chunked\r\n",
+            head.status
+        )
+        .into_bytes();
         // The body is passed on decoded.
         let is_passed = |name: &str| !NOT_PASSED.contains(&name) && name != "content-encoding";
-        for (name, value) in head.headers.iter().filter(|(name, _)| is_passed(name.as_str())) {
-            bytes.extend([name.as_str().as_bytes(), b": ", &self.without_key(value.as_bytes()), b"\r\n"].concat());
+        for (name, value) in head
+            .headers
+            .iter()
+            .filter(|(name, _)| is_passed(name.as_str()))
+        {
+            bytes.extend(
+                [
+                    name.as_str().as_bytes(),
+                    b": ",
+                    &self.without_key(value.as_bytes()),
+                    b"\r\n",
+                ]
+                .concat(),
+            );
         }
         bytes.extend(b"\r\n");
         agent.write_all(&bytes)
@@ -218,7 +292,9 @@ impl Upstream {
 
     /// Some servers quote the key that they were sent.
     fn without_key(&self, bytes: &[u8]) -> Vec<u8> {
-        String::from_utf8_lossy(bytes).replace(&self.key, "[redacted]").into_bytes()
+        String::from_utf8_lossy(bytes)
+            .replace(&self.key, "[redacted]")
+            .into_bytes()
     }
 }
 
@@ -233,6 +309,8 @@ fn write_chunk(agent: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
 pub fn decline(mut agent: impl Write, status: u16, reason: &str) -> io::Result<()> {
     let error = json!({"code": status, "type": "invalid_request_error", "message": format!("trialrun: {reason}")});
     let body = json!({"type": "error", "error": error}).to_string();
-    let head = format!("HTTP/1.1 {status} Declined\r\nconnection: close\r\ncontent-type: application/json");
+    let head = format!(
+        "HTTP/1.1 {status} Declined\r\nconnection: close\r\ncontent-type: application/json"
+    );
     agent.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
 }

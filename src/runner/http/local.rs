@@ -31,20 +31,39 @@ pub struct Local {
 }
 
 impl Local {
-    pub fn new(settings: &manifest::Runner, program: Program, host: &Environment) -> Result<Self, Fault> {
-        Ok(Self { program, headers: client::declared_headers(&settings.headers, host)?, ready: settings.ready.clone() })
+    pub fn new(
+        settings: &manifest::Runner,
+        program: Program,
+        host: &Environment,
+    ) -> Result<Self, Fault> {
+        Ok(Self {
+            program,
+            headers: client::declared_headers(&settings.headers, host)?,
+            ready: settings.ready.clone(),
+        })
     }
 }
 
 impl Target for Local {
     fn open<'a>(&'a self, setting: Setting<'a>) -> Result<Box<dyn Session<'a> + 'a>, Fault> {
-        let mut workspace = self.program.workspace(&setting, &self.program.policy(&setting))?;
+        let mut workspace = self
+            .program
+            .workspace(&setting, &self.program.policy(&setting))?;
         let port = workspace.port()?;
         let url = client::parse_url(&format!("http://127.0.0.1:{port}"))?;
         let mut launch = self.program.launch(&setting);
         launch.env.insert("TRIALRUN_PORT".into(), port.to_string());
         let service = workspace.start(&launch)?;
-        Ok(Box::new(Running { local: self, setting, service, workspace, port, url, is_ready: false, death: None }))
+        Ok(Box::new(Running {
+            local: self,
+            setting,
+            service,
+            workspace,
+            port,
+            url,
+            is_ready: false,
+            death: None,
+        }))
     }
 
     fn identify(&self, identity: &mut Identity) {
@@ -71,7 +90,10 @@ impl Running<'_> {
     }
 
     fn died(&mut self, finished: Finished) -> Result<Answer, Fault> {
-        Ok(self.death.insert(self.local.program.died(finished)?).clone())
+        Ok(self
+            .death
+            .insert(self.local.program.died(finished)?)
+            .clone())
     }
 
     /// `Some` if the service ended first.
@@ -80,24 +102,43 @@ impl Running<'_> {
         let give_up = self.setting.deadline.min(started + LONGEST_START);
         loop {
             let obstacle = match &self.local.ready {
-                None => self.workspace.connect(self.port).err().map(|error| error.to_string()),
+                None => self
+                    .workspace
+                    .connect(self.port)
+                    .err()
+                    .map(|error| error.to_string()),
                 Some(path) => {
                     let url = client::below(&self.url, path);
-                    match self.fetch(client::request("GET", &url, self.local.headers.clone(), Vec::new())?, give_up) {
+                    match self.fetch(
+                        client::request("GET", &url, self.local.headers.clone(), Vec::new())?,
+                        give_up,
+                    ) {
                         Ok(response) if response.status().as_u16() < 400 => None,
-                        Ok(response) => Some(format!("{path} answers HTTP {}", response.status().as_u16())),
+                        Ok(response) => Some(format!(
+                            "{path} answers HTTP {}",
+                            response.status().as_u16()
+                        )),
                         Err(error) => Some(error.to_string()),
                     }
                 }
             };
-            let Some(obstacle) = obstacle else { return Ok(None) };
-            let unready =
-                |class| Fault::new(class, format!("the service never got ready on TRIALRUN_PORT: {obstacle}"));
-            let pause = (started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(100));
+            let Some(obstacle) = obstacle else {
+                return Ok(None);
+            };
+            let unready = |class| {
+                Fault::new(
+                    class,
+                    format!("the service never got ready on TRIALRUN_PORT: {obstacle}"),
+                )
+            };
+            let pause = (started.elapsed() / 10)
+                .clamp(Duration::from_millis(1), Duration::from_millis(100));
             match self.service.ended(pause) {
                 Ok(None) if Instant::now() < give_up => {}
                 Ok(None) => return Err(unready(FaultClass::Timeout)),
-                Err(fault) if fault.class == FaultClass::Timeout => return Err(unready(FaultClass::Timeout)),
+                Err(fault) if fault.class == FaultClass::Timeout => {
+                    return Err(unready(FaultClass::Timeout));
+                }
                 ended => return ended,
             }
         }
@@ -121,7 +162,9 @@ impl<'a> Session<'a> for Running<'a> {
             Err(error) => error,
         };
         match error {
-            ureq::Error::Timeout(_) | ureq::Error::BodyExceedsLimit(_) => Err(client::broken(&self.url, &error)),
+            ureq::Error::Timeout(_) | ureq::Error::BodyExceedsLimit(_) => {
+                Err(client::broken(&self.url, &error))
+            }
             ureq::Error::Io(_) => match self.service.ended(LAST_GASP)? {
                 Some(finished) => self.died(finished),
                 // No network lies between, so this is the service's own doing, and is never retried.
@@ -131,7 +174,10 @@ impl<'a> Session<'a> for Running<'a> {
                     ..Answer::default()
                 }),
             },
-            other => Err(Fault::new(FaultClass::Parser, format!("the service's answer is not HTTP: {other}"))),
+            other => Err(Fault::new(
+                FaultClass::Parser,
+                format!("the service's answer is not HTTP: {other}"),
+            )),
         }
     }
 

@@ -30,11 +30,22 @@ struct Call {
 }
 
 /// A table describes the request. For any other input the prompt is posted, which lets a service be a judge.
-fn request(base: &Url, declared: &HeaderMap, prompt: &str, input: &Value) -> Result<Request<Vec<u8>>, Fault> {
+fn request(
+    base: &Url,
+    declared: &HeaderMap,
+    prompt: &str,
+    input: &Value,
+) -> Result<Request<Vec<u8>>, Fault> {
     let call = match input {
-        Value::Object(_) => Call::deserialize(input)
-            .map_err(|error| launch_fault(format!("an `http` input is {{method, path, headers, body}}: {error}")))?,
-        _ => Call { body: prompt.into(), ..Call::default() },
+        Value::Object(_) => Call::deserialize(input).map_err(|error| {
+            launch_fault(format!(
+                "an `http` input is {{method, path, headers, body}}: {error}"
+            ))
+        })?,
+        _ => Call {
+            body: prompt.into(),
+            ..Call::default()
+        },
     };
     let mut headers = declared.clone();
     for (name, value) in call.headers {
@@ -44,21 +55,48 @@ fn request(base: &Url, declared: &HeaderMap, prompt: &str, input: &Value) -> Res
     let (usual_method, body) = match call.body {
         Value::Null => ("GET", String::new()),
         body => {
-            let kind = if body.is_string() { "text/plain; charset=utf-8" } else { "application/json" };
-            headers.entry("content-type").or_insert(HeaderValue::from_static(kind));
+            let kind = if body.is_string() {
+                "text/plain; charset=utf-8"
+            } else {
+                "application/json"
+            };
+            headers
+                .entry("content-type")
+                .or_insert(HeaderValue::from_static(kind));
             ("POST", as_text(body))
         }
     };
-    let method = call.method.map_or(usual_method.into(), |method| method.to_uppercase());
-    client::request(&method, &client::below(base, &call.path), headers, body.into_bytes())
+    let method = call
+        .method
+        .map_or(usual_method.into(), |method| method.to_uppercase());
+    client::request(
+        &method,
+        &client::below(base, &call.path),
+        headers,
+        body.into_bytes(),
+    )
 }
 
 fn answer(response: Received) -> Answer {
     let (head, body) = response.into_parts();
     let joined = |name| {
-        let values = head.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let values = head
+            .headers
+            .get_all(name)
+            .iter()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()));
         values.collect::<Vec<_>>().join(", ")
     };
-    let headers = head.headers.keys().map(|name| (name.to_string(), joined(name))).collect();
-    Answer { http: Some(HttpHead { status: head.status.as_u16(), headers }), ..Answer::saying(program::text(body)) }
+    let headers = head
+        .headers
+        .keys()
+        .map(|name| (name.to_string(), joined(name)))
+        .collect();
+    Answer {
+        http: Some(HttpHead {
+            status: head.status.as_u16(),
+            headers,
+        }),
+        ..Answer::saying(program::text(body))
+    }
 }

@@ -25,13 +25,21 @@ pub struct Remote {
 impl Remote {
     pub fn new(settings: &manifest::Runner, host: &Environment) -> Result<Self, Fault> {
         let url = client::parse_url(settings.url.as_deref().unwrap_or_default())?;
-        Ok(Self { client: Client::new(&url, host)?, headers: client::declared_headers(&settings.headers, host)?, url })
+        Ok(Self {
+            client: Client::new(&url, host)?,
+            headers: client::declared_headers(&settings.headers, host)?,
+            url,
+        })
     }
 }
 
 impl Target for Remote {
     fn open<'a>(&'a self, setting: Setting<'a>) -> Result<Box<dyn Session<'a> + 'a>, Fault> {
-        Ok(Box::new(Calls { remote: self, setting, turns: 0 }))
+        Ok(Box::new(Calls {
+            remote: self,
+            setting,
+            turns: 0,
+        }))
     }
 
     fn interrupt(&self) {
@@ -47,7 +55,11 @@ struct Calls<'a> {
 
 impl<'a> Session<'a> for Calls<'a> {
     fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
-        let Remote { client, url, headers } = self.remote;
+        let Remote {
+            client,
+            url,
+            headers,
+        } = self.remote;
         let turn = self.turns;
         self.turns += 1;
         let request = super::request(url, headers, prompt, input)?;
@@ -55,13 +67,19 @@ impl<'a> Session<'a> for Calls<'a> {
         let response = response.map_err(|error| client::broken(url, &error))?;
         let status = response.status().as_u16();
         if !matches!(status, 401 | 403 | 407 | 408 | 429 | 500..)
-            || self.setting.trial.is_some_and(|trial| expects(&trial, turn, status))
+            || self
+                .setting
+                .trial
+                .is_some_and(|trial| expects(&trial, turn, status))
         {
             return Ok(super::answer(response));
         }
         let fault = client::refused(url, &response);
         // A plain 500 may be the service's own bug, which a retry could turn into a pass.
-        Err(Fault { retry_after: fault.retry_after.filter(|_| status != 500), ..fault })
+        Err(Fault {
+            retry_after: fault.retry_after.filter(|_| status != 500),
+            ..fault
+        })
     }
 
     fn close(self: Box<Self>) -> Option<Workspace<'a>> {
@@ -71,11 +89,23 @@ impl<'a> Session<'a> for Calls<'a> {
 
 /// Whether an oracle of this turn asks for this very status, as a test of a locked door does.
 fn expects(trial: &Trial, turn: usize, status: u16) -> bool {
-    let Some(case) = trial.contract.cases.iter().find(|case| case.id == trial.case) else { return false };
+    let Some(case) = trial
+        .contract
+        .cases
+        .iter()
+        .find(|case| case.id == trial.case)
+    else {
+        return false;
+    };
     let is_status = |value: &Value| value.as_f64() == Some(status.into());
     let asks = |oracle: &Oracle| {
         let source: String = oracle.that.source().split_whitespace().collect();
-        let is_ground_truth = || case.data.value().as_object().is_some_and(|data| data.values().any(is_status));
+        let is_ground_truth = || {
+            case.data
+                .value()
+                .as_object()
+                .is_some_and(|data| data.values().any(is_status))
+        };
         source.contains("http")
             && match &oracle.matcher {
                 Matcher::Equals(value) => is_status(value),
@@ -84,17 +114,31 @@ fn expects(trial: &Trial, turn: usize, status: u16) -> bool {
                 Matcher::True if source.contains("status==data") => is_ground_truth(),
                 Matcher::True => {
                     source.contains(&format!("=={status}"))
-                        || source.split("statusin[").skip(1).any(|list| list.contains(&status.to_string()))
+                        || source
+                            .split("statusin[")
+                            .skip(1)
+                            .any(|list| list.contains(&status.to_string()))
                 }
                 _ => false,
             }
     };
-    let of_step = case.steps.get(turn).into_iter().flat_map(|step| &step.expect);
-    let of_last = case.expect.iter().chain(&trial.contract.expect).filter(|_| turn + 1 >= case.steps.len());
+    let of_step = case
+        .steps
+        .get(turn)
+        .into_iter()
+        .flat_map(|step| &step.expect);
+    let of_last = case
+        .expect
+        .iter()
+        .chain(&trial.contract.expect)
+        .filter(|_| turn + 1 >= case.steps.len());
     let (input, data) = (&case.input, &case.data);
     let applies = |oracle: &&Oracle| {
         let scope = Scope::default().with("input", input).with("data", data);
-        oracle.when.as_ref().is_none_or(|when| when.eval(&scope) == Ok(true.into()))
+        oracle
+            .when
+            .as_ref()
+            .is_none_or(|when| when.eval(&scope) == Ok(true.into()))
     };
     of_step.chain(of_last).filter(applies).any(asks)
 }

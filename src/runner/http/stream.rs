@@ -7,7 +7,9 @@ use std::{
 
 use ureq::{
     Error,
-    unversioned::transport::{Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport},
+    unversioned::transport::{
+        Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
+    },
 };
 
 #[derive(Debug)]
@@ -22,10 +24,20 @@ impl Connected {
 impl Connector for Connected {
     type Out = Stream;
 
-    fn connect(&self, details: &ConnectionDetails, _chained: Option<()>) -> Result<Option<Stream>, Error> {
+    fn connect(
+        &self,
+        details: &ConnectionDetails,
+        _chained: Option<()>,
+    ) -> Result<Option<Stream>, Error> {
         self.0.set_nodelay(true)?;
-        let buffers = LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size());
-        Ok(Some(Stream { stream: self.0.try_clone()?, buffers }))
+        let buffers = LazyBuffers::new(
+            details.config.input_buffer_size(),
+            details.config.output_buffer_size(),
+        );
+        Ok(Some(Stream {
+            stream: self.0.try_clone()?,
+            buffers,
+        }))
     }
 }
 
@@ -41,12 +53,16 @@ impl Transport for Stream {
     }
 
     fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
-        self.stream.set_write_timeout(timeout.not_zero().map(|left| *left))?;
-        self.stream.write_all(&self.buffers.output()[..amount]).map_err(|error| timed(error, timeout))
+        self.stream
+            .set_write_timeout(timeout.not_zero().map(|left| *left))?;
+        self.stream
+            .write_all(&self.buffers.output()[..amount])
+            .map_err(|error| timed(error, timeout))
     }
 
     fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
-        self.stream.set_read_timeout(timeout.not_zero().map(|left| *left))?;
+        self.stream
+            .set_read_timeout(timeout.not_zero().map(|left| *left))?;
         let amount = loop {
             match self.stream.read(self.buffers.input_append_buf()) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -40,25 +40,45 @@ impl Hearing<'_> {
         let follow = flags.is_none_or(|flags| call.int(flags) & libc::AT_SYMLINK_NOFOLLOW == 0);
         if self.jail.tier == Confinement::Namespaces && self.record.writable.is_none() {
             // Read-only mounts see to it.
-            let _ = self.locate(call, named, follow).map(|path| self.check_write(&path));
+            let _ = self
+                .locate(call, named, follow)
+                .map(|path| self.check_write(&path));
             return Ok(Answer::Proceed);
         }
-        let written = named.1.map(|position| call.path(position)).transpose()?.filter(|path| path != Path::new(""));
+        let written = named
+            .1
+            .map(|position| call.path(position))
+            .transpose()?
+            .filter(|path| path != Path::new(""));
         let file = match (written, named.0) {
-            (Some(path), folder) => self.jail.root.handle(inside(&self.locate_path(call, folder, &path, follow)?))?,
+            (Some(path), folder) => self
+                .jail
+                .root
+                .handle(inside(&self.locate_path(call, folder, &path, follow)?))?,
             (None, Some(descriptor)) => {
                 let link = call.process().join(format!("fd/{}", call.int(descriptor)));
-                open(&link, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).map_err(|_| Errno::EBADF)?
+                open(&link, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())
+                    .map_err(|_| Errno::EBADF)?
             }
             (None, None) => return Err(Errno::ENOENT),
         };
         call.still_waits()?;
         // What counts is the file that is held, wherever the path may lead by now.
-        let path = paths::as_seen(self.jail, fs::read_link(held(&file)).map_err(|_| Errno::EBADF)?);
-        let is_nameless = path.is_relative() || path.to_str().is_some_and(|path| path.starts_with("/memfd:"));
+        let path = paths::as_seen(
+            self.jail,
+            fs::read_link(held(&file)).map_err(|_| Errno::EBADF)?,
+        );
+        let is_nameless = path.is_relative()
+            || path
+                .to_str()
+                .is_some_and(|path| path.starts_with("/memfd:"));
         if !is_nameless && !self.is_writable(&path) {
             self.check_write(&path);
-            return if is_routine(&path) && path.starts_with("/dev") { Ok(Answer::Done) } else { Err(Errno::EPERM) };
+            return if is_routine(&path) && path.starts_with("/dev") {
+                Ok(Answer::Done)
+            } else {
+                Err(Errno::EPERM)
+            };
         }
         match attribute {
             Attribute::Mode => fchmodat(
@@ -69,7 +89,8 @@ impl Hearing<'_> {
             ),
             // Its files are its own already, and it may give none away.
             Attribute::Owner => {
-                let keeps = |position, own: u32| [u32::MAX, own].contains(&(call.int(position) as u32));
+                let keeps =
+                    |position, own: u32| [u32::MAX, own].contains(&(call.int(position) as u32));
                 if keeps(value, geteuid().as_raw()) && keeps(value + 1, getegid().as_raw()) {
                     Ok(())
                 } else {
@@ -78,7 +99,13 @@ impl Hearing<'_> {
             }
             Attribute::Times => {
                 let [accessed, modified] = times(call, call.args[value])?;
-                utimensat(AT_FDCWD, &held(&file), &accessed, &modified, UtimensatFlags::FollowSymlink)
+                utimensat(
+                    AT_FDCWD,
+                    &held(&file),
+                    &accessed,
+                    &modified,
+                    UtimensatFlags::FollowSymlink,
+                )
             }
         }
         .map(|()| Answer::Done)
@@ -91,5 +118,8 @@ fn times(call: &Call, address: u64) -> Result<[TimeSpec; 2]> {
     }
     let bytes = call.read(address, 32)?;
     let number = |index: usize| i64::from_ne_bytes(bytes.as_chunks().0[index]);
-    Ok([TimeSpec::new(number(0), number(1)), TimeSpec::new(number(2), number(3))])
+    Ok([
+        TimeSpec::new(number(0), number(1)),
+        TimeSpec::new(number(2), number(3)),
+    ])
 }

@@ -45,9 +45,26 @@ impl Call {
     pub fn receive(listener: &Arc<OwnedFd>) -> Option<Self> {
         // SAFETY: the kernel wants it zeroed, and fills it in.
         let mut notice: libc::seccomp_notif = unsafe { zeroed() };
-        let received = unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut notice) };
-        let (id, thread, number, args) = (notice.id, notice.pid as i32, notice.data.nr.into(), notice.data.args);
-        (received == 0).then(|| Self { listener: listener.clone(), id, thread, number, args })
+        let received = unsafe {
+            libc::ioctl(
+                listener.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_RECV,
+                &raw mut notice,
+            )
+        };
+        let (id, thread, number, args) = (
+            notice.id,
+            notice.pid as i32,
+            notice.data.nr.into(),
+            notice.data.args,
+        );
+        (received == 0).then(|| Self {
+            listener: listener.clone(),
+            id,
+            thread,
+            number,
+            args,
+        })
     }
 
     fn control<T>(&self, request: libc::Ioctl, mut argument: T) -> Result<i32> {
@@ -61,21 +78,37 @@ impl Call {
             Ok(Answer::Proceed) => (libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32, Ok(0)),
             Ok(Answer::Done) => (0, Ok(0)),
             Ok(Answer::Opened(file, flags)) => {
-                let (srcfd, newfd_flags) = (file.as_raw_fd() as u32, (flags & libc::O_CLOEXEC) as u32);
-                let gift = libc::seccomp_notif_addfd { id: self.id, flags: 0, srcfd, newfd: 0, newfd_flags };
+                let (srcfd, newfd_flags) =
+                    (file.as_raw_fd() as u32, (flags & libc::O_CLOEXEC) as u32);
+                let gift = libc::seccomp_notif_addfd {
+                    id: self.id,
+                    flags: 0,
+                    srcfd,
+                    newfd: 0,
+                    newfd_flags,
+                };
                 (0, self.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, gift))
             }
             Err(error) => (0, Err(error)),
         };
-        let (val, error) = result.map_or_else(|error| (0, -(error as i32)), |value| (value.into(), 0));
+        let (val, error) =
+            result.map_or_else(|error| (0, -(error as i32)), |value| (value.into(), 0));
         // It fails only if the caller is gone.
-        let _ =
-            self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, libc::seccomp_notif_resp { id: self.id, val, error, flags });
+        let _ = self.control(
+            libc::SECCOMP_IOCTL_NOTIF_SEND,
+            libc::seccomp_notif_resp {
+                id: self.id,
+                val,
+                error,
+                flags,
+            },
+        );
     }
 
     /// Until this says so, the caller's id may have passed to another process.
     pub fn still_waits(&self) -> Result<()> {
-        self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, self.id).map(drop)
+        self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, self.id)
+            .map(drop)
     }
 
     pub fn int(&self, position: usize) -> i32 {
@@ -84,14 +117,28 @@ impl Call {
 
     pub fn read(&self, address: u64, length: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        let from = [RemoteIoVec { base: address as usize, len: length }];
-        let read = process_vm_readv(Pid::from_raw(self.thread), &mut [IoSliceMut::new(&mut bytes)], &from)?;
-        if read == length { Ok(bytes) } else { Err(Errno::EFAULT) }
+        let from = [RemoteIoVec {
+            base: address as usize,
+            len: length,
+        }];
+        let read = process_vm_readv(
+            Pid::from_raw(self.thread),
+            &mut [IoSliceMut::new(&mut bytes)],
+            &from,
+        )?;
+        if read == length {
+            Ok(bytes)
+        } else {
+            Err(Errno::EFAULT)
+        }
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
         self.still_waits()?;
-        let to = [RemoteIoVec { base: address as usize, len: bytes.len() }];
+        let to = [RemoteIoVec {
+            base: address as usize,
+            len: bytes.len(),
+        }];
         process_vm_writev(Pid::from_raw(self.thread), &[IoSlice::new(bytes)], &to).map(drop)
     }
 
@@ -120,9 +167,12 @@ impl Call {
     /// A duplicate of one of the caller's descriptors.
     pub fn borrow(&self, descriptor: i32) -> Result<OwnedFd> {
         // SAFETY: both calls take plain numbers and give a new descriptor.
-        let own = |result| Errno::result(result).map(|fd: libc::c_long| unsafe { OwnedFd::from_raw_fd(fd as i32) });
+        let own = |result| {
+            Errno::result(result).map(|fd: libc::c_long| unsafe { OwnedFd::from_raw_fd(fd as i32) })
+        };
         let open = |id: i32| own(unsafe { libc::syscall(libc::SYS_pidfd_open, id, 0) });
-        let process = open(self.thread).or_else(|_| open(process_of(self.thread).ok_or(Errno::ESRCH)?))?;
+        let process =
+            open(self.thread).or_else(|_| open(process_of(self.thread).ok_or(Errno::ESRCH)?))?;
         self.still_waits()?;
         own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0) })
     }
@@ -130,5 +180,10 @@ impl Call {
 
 pub fn process_of(thread: i32) -> Option<i32> {
     let status = fs::read_to_string(format!("/proc/{thread}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("Tgid:"))?
+        .trim()
+        .parse()
+        .ok()
 }

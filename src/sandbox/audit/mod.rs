@@ -78,7 +78,13 @@ struct Record {
 
 impl Record {
     fn deny(&mut self, kind: DenialKind, what: String) {
-        if self.denied.iter().filter(|denial| denial.kind == kind).count() < MOST_DENIALS {
+        if self
+            .denied
+            .iter()
+            .filter(|denial| denial.kind == kind)
+            .count()
+            < MOST_DENIALS
+        {
             self.denied.insert(Denial { kind, what });
         }
     }
@@ -102,7 +108,12 @@ impl Audit {
             repositories: sandbox.repositories.clone(),
             capabilities: policy.capabilities.clone(),
             egress: policy.egress.clone(),
-            record: Mutex::new(Record { incomplete: unwatched, wrote: unwatched, awaits_git, ..Record::default() }),
+            record: Mutex::new(Record {
+                incomplete: unwatched,
+                wrote: unwatched,
+                awaits_git,
+                ..Record::default()
+            }),
         }
     }
 
@@ -113,10 +124,17 @@ impl Audit {
 
     /// Gets ready for a program, and gives the Landlock rules that it must start under.
     pub fn begin(&self, jail: &Jail, program: &Program) -> io::Result<Vec<Arc<OwnedFd>>> {
-        let mut hearing = Hearing { audit: self, jail, record: &mut lock(&self.record) };
+        let mut hearing = Hearing {
+            audit: self,
+            jail,
+            record: &mut lock(&self.record),
+        };
         let real = |path: &Path| paths::resolve(jail, None, jail.seen.work.clone(), path, true);
         // Its own `execve` does not pass the filter, and the kernel opens interpreters by itself.
-        program.chain.iter().for_each(|file| hearing.note_run(&real(file)));
+        program
+            .chain
+            .iter()
+            .for_each(|file| hearing.note_run(&real(file)));
         if jail.tier == Confinement::Off {
             hearing.install_git();
         }
@@ -134,34 +152,62 @@ impl Audit {
                 .map(|folder| real(folder.as_ref()))
                 .filter(|folder| folder.starts_with(&jail.seen.work))
                 .collect();
-            for absent in folders.iter().filter(|folder| jail.root.handle(inside(folder)).is_err()) {
+            for absent in folders
+                .iter()
+                .filter(|folder| jail.root.handle(inside(folder)).is_err())
+            {
                 record.wrote = true;
                 jail.root.make(inside(absent))?;
             }
-            record.writable = Some(folders.into_iter().chain(jail.seen.private().cloned()).collect());
+            record.writable = Some(
+                folders
+                    .into_iter()
+                    .chain(jail.seen.private().cloned())
+                    .collect(),
+            );
         }
         if let Allow::Only(names) = &self.capabilities.exec {
-            let named = names
-                .iter()
-                .flat_map(|name| program.look_up(name.as_ref()).into_iter().chain(program.candidates(name.as_ref())));
-            let files = named.flat_map(|file| program.with_interpreters(file)).chain(program.chain.iter().cloned());
+            let named = names.iter().flat_map(|name| {
+                program
+                    .look_up(name.as_ref())
+                    .into_iter()
+                    .chain(program.candidates(name.as_ref()))
+            });
+            let files = named
+                .flat_map(|file| program.with_interpreters(file))
+                .chain(program.chain.iter().cloned());
             record.runnable = Some(files.map(|file| real(&file)).collect());
         }
-        let rules = capability_rules(&jail.root.path(), record.writable.as_deref(), record.runnable.as_deref())?;
-        Ok(jail.rules.iter().cloned().chain([Arc::new(rules)]).collect())
+        let rules = capability_rules(
+            &jail.root.path(),
+            record.writable.as_deref(),
+            record.runnable.as_deref(),
+        )?;
+        Ok(jail
+            .rules
+            .iter()
+            .cloned()
+            .chain([Arc::new(rules)])
+            .collect())
     }
 
     /// Answers the call that is waiting, and gives any time that should not count against the target.
     pub fn answer(&self, jail: &Jail) -> Result<Duration, Fault> {
-        let Some(call) = jail.listener.as_ref().and_then(Call::receive) else { return Ok(Duration::ZERO) };
-        let mut hearing = Hearing { audit: self, jail, record: &mut lock(&self.record) };
-        let answer = Trap::of(call.number).map_or(Err(Errno::ENOSYS), |trap| hearing.decide(&call, trap));
+        let Some(call) = jail.listener.as_ref().and_then(Call::receive) else {
+            return Ok(Duration::ZERO);
+        };
+        let mut hearing = Hearing {
+            audit: self,
+            jail,
+            record: &mut lock(&self.record),
+        };
+        let answer =
+            Trap::of(call.number).map_or(Err(Errno::ENOSYS), |trap| hearing.decide(&call, trap));
         call.answer(answer);
-        hearing
-            .record
-            .trouble
-            .take()
-            .map_or(Ok(std::mem::take(&mut hearing.record.git_time)), |trouble| Err(broken(trouble)))
+        hearing.record.trouble.take().map_or(
+            Ok(std::mem::take(&mut hearing.record.git_time)),
+            |trouble| Err(broken(trouble)),
+        )
     }
 
     pub fn deny_host(&self, endpoint: String) {
@@ -170,8 +216,14 @@ impl Audit {
 
     pub fn denied(&self) -> Vec<Denial> {
         let record = lock(&self.record);
-        let ports = record.ports.refused().map(|address| Denial { kind: DenialKind::Host, what: address.to_string() });
-        let denied: BTreeSet<_> = ports.take(MOST_DENIALS).chain(record.denied.iter().cloned()).collect();
+        let ports = record.ports.refused().map(|address| Denial {
+            kind: DenialKind::Host,
+            what: address.to_string(),
+        });
+        let denied: BTreeSet<_> = ports
+            .take(MOST_DENIALS)
+            .chain(record.denied.iter().cloned())
+            .collect();
         denied.into_iter().collect()
     }
 
@@ -195,7 +247,9 @@ impl Hearing<'_> {
     fn decide(&mut self, call: &Call, trap: Trap) -> nix::Result<Answer> {
         match trap {
             Trap::File(access) => self.file(call, access),
-            Trap::Attribute(attribute, named, value, flags) => self.attribute(call, attribute, named, value, flags),
+            Trap::Attribute(attribute, named, value, flags) => {
+                self.attribute(call, attribute, named, value, flags)
+            }
             Trap::Bind => self.bind(call),
             Trap::Listen => self.listen(call),
             Trap::Connect => self.connect(call),
@@ -217,9 +271,16 @@ impl Hearing<'_> {
         if std::mem::take(&mut self.record.awaits_git) {
             let started = Instant::now();
             self.record.wrote = true;
-            match self.jail.work().and_then(|work| self.audit.repositories.install(&self.audit.layer, &work)) {
+            match self
+                .jail
+                .work()
+                .and_then(|work| self.audit.repositories.install(&self.audit.layer, &work))
+            {
                 Ok(bytes) => self.record.git_bytes = bytes,
-                Err(error) => self.record.trouble = Some(super::folder::at("the workspace's git repository")(error)),
+                Err(error) => {
+                    self.record.trouble =
+                        Some(super::folder::at("the workspace's git repository")(error))
+                }
             }
             self.record.git_time = started.elapsed();
         }

@@ -16,7 +16,9 @@ use nix::{
     Result,
     errno::Errno,
     fcntl::{FcntlArg, fcntl},
-    sys::socket::{self, SockaddrLike, SockaddrStorage, UnixAddr, getsockname, getsockopt, sockopt},
+    sys::socket::{
+        self, SockaddrLike, SockaddrStorage, UnixAddr, getsockname, getsockopt, sockopt,
+    },
 };
 
 use super::{
@@ -45,8 +47,14 @@ enum Address {
 }
 
 fn internet(address: &SockaddrStorage) -> Option<SocketAddr> {
-    let v4 = address.as_sockaddr_in().map(|v4| SocketAddr::V4((*v4).into()));
-    v4.or_else(|| address.as_sockaddr_in6().map(|v6| SocketAddr::V6((*v6).into())))
+    let v4 = address
+        .as_sockaddr_in()
+        .map(|v4| SocketAddr::V4((*v4).into()));
+    v4.or_else(|| {
+        address
+            .as_sockaddr_in6()
+            .map(|v6| SocketAddr::V6((*v6).into()))
+    })
 }
 
 fn local_address(socket: &OwnedFd) -> Option<SocketAddr> {
@@ -55,16 +63,31 @@ fn local_address(socket: &OwnedFd) -> Option<SocketAddr> {
 
 /// The address that `bind` or `connect` was given, understood and as it is.
 fn address(call: &Call) -> Result<(Address, Vec<u8>)> {
-    let length = usize::try_from(call.int(2)).ok().filter(|length| (2..=128).contains(length)).ok_or(Errno::EINVAL)?;
+    let length = usize::try_from(call.int(2))
+        .ok()
+        .filter(|length| (2..=128).contains(length))
+        .ok_or(Errno::EINVAL)?;
     let bytes = call.read(call.args[1], length)?;
-    let at = |ip: Option<IpAddr>| ip.map(|ip| Address::Internet((ip, u16::from_be_bytes([bytes[2], bytes[3]])).into()));
-    let address = match (i32::from(u16::from_ne_bytes([bytes[0], bytes[1]])), &bytes[2..]) {
-        (libc::AF_INET, _) => at(bytes.get(4..).and_then(<[u8]>::first_chunk::<4>).map(|ip| (*ip).into())),
-        (libc::AF_INET6, _) => at(bytes.get(8..).and_then(<[u8]>::first_chunk::<16>).map(|ip| (*ip).into())),
+    let at = |ip: Option<IpAddr>| {
+        ip.map(|ip| Address::Internet((ip, u16::from_be_bytes([bytes[2], bytes[3]])).into()))
+    };
+    let address = match (
+        i32::from(u16::from_ne_bytes([bytes[0], bytes[1]])),
+        &bytes[2..],
+    ) {
+        (libc::AF_INET, _) => at(bytes
+            .get(4..)
+            .and_then(<[u8]>::first_chunk::<4>)
+            .map(|ip| (*ip).into())),
+        (libc::AF_INET6, _) => at(bytes
+            .get(8..)
+            .and_then(<[u8]>::first_chunk::<16>)
+            .map(|ip| (*ip).into())),
         (libc::AF_UNIX, [0, name @ ..]) => Some(Address::Abstract(name.into())),
-        (libc::AF_UNIX, path @ [_, ..]) => {
-            path.split(|&byte| byte == 0).next().map(|path| Address::File(OsStr::from_bytes(path).into()))
-        }
+        (libc::AF_UNIX, path @ [_, ..]) => path
+            .split(|&byte| byte == 0)
+            .next()
+            .map(|path| Address::File(OsStr::from_bytes(path).into())),
         _ => Some(Address::Other),
     };
     Ok((address.ok_or(Errno::EINVAL)?, bytes))
@@ -97,22 +120,36 @@ impl Hearing<'_> {
 
     /// On the host's network an abstract name stands for one that no other trial can ask for.
     fn private_name(&self, name: &[u8]) -> Result<UnixAddr> {
-        UnixAddr::new_abstract(Digest::of([&self.jail.keeper.pass().to_ne_bytes(), name].concat()).hex().as_bytes())
+        UnixAddr::new_abstract(
+            Digest::of([&self.jail.keeper.pass().to_ne_bytes(), name].concat())
+                .hex()
+                .as_bytes(),
+        )
     }
 
     pub(super) fn connect(&mut self, call: &Call) -> Result<Answer> {
         let (address, given) = address(call)?;
         let (destination, file) = match address {
-            Address::Internet(address) => (bytes_of(&SockaddrStorage::from(self.route(address)?)), None),
-            Address::Abstract(name) if self.shares_host() => (bytes_of(&self.private_name(&name)?), None),
+            Address::Internet(address) => {
+                (bytes_of(&SockaddrStorage::from(self.route(address)?)), None)
+            }
+            Address::Abstract(name) if self.shares_host() => {
+                (bytes_of(&self.private_name(&name)?), None)
+            }
             Address::Abstract(_) | Address::Other => (given, None),
             Address::File(path) => {
                 let path = self.locate_path(call, None, &path, true)?;
                 if !self.is_own(&path, false)
-                    || !self.jail.seen.private().any(|place| path.starts_with(place)) && !self.is_writable(&path)
+                    || !self
+                        .jail
+                        .seen
+                        .private()
+                        .any(|place| path.starts_with(place))
+                        && !self.is_writable(&path)
                 {
                     if path.canonicalize().is_ok_and(|real| !is_routine(&real)) {
-                        self.record.deny(DenialKind::Host, path.to_string_lossy().into());
+                        self.record
+                            .deny(DenialKind::Host, path.to_string_lossy().into());
                     }
                     return Err(Errno::ENOENT);
                 }
@@ -125,8 +162,13 @@ impl Hearing<'_> {
         let connect = move || {
             let _held = file;
             // SAFETY: the address is that many bytes.
-            let result =
-                unsafe { libc::connect(socket.as_raw_fd(), destination.as_ptr().cast(), destination.len() as u32) };
+            let result = unsafe {
+                libc::connect(
+                    socket.as_raw_fd(),
+                    destination.as_ptr().cast(),
+                    destination.len() as u32,
+                )
+            };
             Errno::result(result).map(|_| Answer::Done)
         };
         if !waits {
@@ -134,7 +176,10 @@ impl Hearing<'_> {
         }
         // The listener may first have to make calls of its own.
         let call = call.clone();
-        thread::Builder::new().spawn(move || call.answer(connect())).map(|_| Answer::Later).map_err(|_| Errno::EAGAIN)
+        thread::Builder::new()
+            .spawn(move || call.answer(connect()))
+            .map(|_| Answer::Later)
+            .map_err(|_| Errno::EAGAIN)
     }
 
     fn route(&mut self, address: SocketAddr) -> Result<SocketAddr> {
@@ -143,23 +188,36 @@ impl Hearing<'_> {
             // Only the proxy looks names up, so the name that was wanted is never seen here.
             self.record.deny(
                 DenialKind::Host,
-                if port == 53 { "a host by name".into() } else { SocketAddr::new(ip, port).to_string() },
+                if port == 53 {
+                    "a host by name".into()
+                } else {
+                    SocketAddr::new(ip, port).to_string()
+                },
             );
             return Err(Errno::ENETUNREACH);
         }
         self.record.wore_jail |= !self.shares_host();
-        let listed: Vec<_> =
-            self.audit.egress.iter().filter(|endpoint| endpoint.port == port).flat_map(loopback_addresses).collect();
+        let listed: Vec<_> = self
+            .audit
+            .egress
+            .iter()
+            .filter(|endpoint| endpoint.port == port)
+            .flat_map(loopback_addresses)
+            .collect();
         let is_proxy = self.record.ports.proxy == Some(port);
         let mut own = self.record.ports.find(port);
         if listed.is_empty() && own.is_empty() && !is_proxy && port != 53 {
             self.record.ports.note_attempt(address);
         }
-        if !self.shares_host() || own.is_empty() && (listed.contains(&ip) || is_proxy && ip == Ipv4Addr::LOCALHOST) {
+        if !self.shares_host()
+            || own.is_empty() && (listed.contains(&ip) || is_proxy && ip == Ipv4Addr::LOCALHOST)
+        {
             return Ok(address);
         }
         own.sort_by_key(|real| real.ip().to_canonical() != ip);
-        own.into_iter().find_map(|real| in_family_of(address, real)).ok_or(Errno::ECONNREFUSED)
+        own.into_iter()
+            .find_map(|real| in_family_of(address, real))
+            .ok_or(Errno::ECONNREFUSED)
     }
 
     pub(super) fn bind(&mut self, call: &Call) -> Result<Answer> {
@@ -171,12 +229,14 @@ impl Hearing<'_> {
                 self.check_write(&path);
                 Ok(Answer::Proceed)
             }
-            Address::Abstract(name) if self.shares_host() => {
-                socket::bind(call.borrow(call.int(0))?.as_raw_fd(), &self.private_name(&name)?).map(|()| Answer::Done)
-            }
-            Address::Internet(address) if self.shares_host() => {
-                self.bind_free_port(&call.borrow(call.int(0))?, address).map(|()| Answer::Done)
-            }
+            Address::Abstract(name) if self.shares_host() => socket::bind(
+                call.borrow(call.int(0))?.as_raw_fd(),
+                &self.private_name(&name)?,
+            )
+            .map(|()| Answer::Done),
+            Address::Internet(address) if self.shares_host() => self
+                .bind_free_port(&call.borrow(call.int(0))?, address)
+                .map(|()| Answer::Done),
             _ => Ok(Answer::Proceed),
         }
     }
@@ -188,12 +248,22 @@ impl Hearing<'_> {
             IpAddr::V6(_) if getsockopt(socket, sockopt::Ipv6V6Only)? => Ipv6Addr::LOCALHOST.into(),
             _ => Ipv4Addr::LOCALHOST.into(),
         };
-        if self.record.ports.find(asked.port()).iter().any(|real| real.ip().to_canonical() == ip) {
+        if self
+            .record
+            .ports
+            .find(asked.port())
+            .iter()
+            .any(|real| real.ip().to_canonical() == ip)
+        {
             return Err(Errno::EADDRINUSE);
         }
         let any_port = in_family_of(asked, (ip, 0).into()).ok_or(Errno::EINVAL)?;
         socket::bind(socket.as_raw_fd(), &SockaddrStorage::from(any_port))?;
-        self.record.ports.add(socket, asked.port(), local_address(socket).ok_or(Errno::EINVAL)?)
+        self.record.ports.add(
+            socket,
+            asked.port(),
+            local_address(socket).ok_or(Errno::EINVAL)?,
+        )
     }
 
     pub(super) fn listen(&mut self, call: &Call) -> Result<Answer> {
@@ -201,10 +271,15 @@ impl Hearing<'_> {
         let socket = call.borrow(call.int(0));
         match socket.as_ref().ok().and_then(local_address) {
             // Left alone, the kernel would pick a port on every interface.
-            Some(address) if address.port() == 0 && self.shares_host() => self.bind_free_port(&socket?, address)?,
-            Some(address) => {
-                self.record.ports.served.extend(self.record.ports.asked_for(address.port()).or(Some(address.port())))
+            Some(address) if address.port() == 0 && self.shares_host() => {
+                self.bind_free_port(&socket?, address)?
             }
+            Some(address) => self.record.ports.served.extend(
+                self.record
+                    .ports
+                    .asked_for(address.port())
+                    .or(Some(address.port())),
+            ),
             None => {}
         }
         Ok(Answer::Proceed)
@@ -212,16 +287,30 @@ impl Hearing<'_> {
 
     /// Tells a server the port that it asked for.
     pub(super) fn own_address(&self, call: &Call) -> Result<Answer> {
-        let socket = (!self.record.ports.is_empty()).then(|| call.borrow(call.int(0)).ok()).flatten();
+        let socket = (!self.record.ports.is_empty())
+            .then(|| call.borrow(call.int(0)).ok())
+            .flatten();
         let real = socket.as_ref().and_then(local_address);
-        let Some(asked) =
-            real.and_then(|real| Some(SocketAddr::new(real.ip(), self.record.ports.asked_for(real.port())?)))
-        else {
+        let Some(asked) = real.and_then(|real| {
+            Some(SocketAddr::new(
+                real.ip(),
+                self.record.ports.asked_for(real.port())?,
+            ))
+        }) else {
             return Ok(Answer::Proceed);
         };
-        let (bytes, room) = (bytes_of(&SockaddrStorage::from(asked)), call.read(call.args[2], 4)?);
-        call.write(call.args[1], &bytes[..bytes.len().min(u32::from_ne_bytes(room.as_chunks().0[0]) as usize)])?;
-        call.write(call.args[2], &(bytes.len() as u32).to_ne_bytes()).map(|()| Answer::Done)
+        let (bytes, room) = (
+            bytes_of(&SockaddrStorage::from(asked)),
+            call.read(call.args[2], 4)?,
+        );
+        call.write(
+            call.args[1],
+            &bytes[..bytes
+                .len()
+                .min(u32::from_ne_bytes(room.as_chunks().0[0]) as usize)],
+        )?;
+        call.write(call.args[2], &(bytes.len() as u32).to_ne_bytes())
+            .map(|()| Answer::Done)
     }
 }
 
@@ -234,13 +323,19 @@ impl Audit {
     pub fn connect(&self, jail: &Jail, port: u16) -> io::Result<TcpStream> {
         let addresses = match jail.tier {
             Confinement::Landlock => lock(&self.record).ports.find(port),
-            _ => vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()],
+            _ => vec![
+                (Ipv4Addr::LOCALHOST, port).into(),
+                (Ipv6Addr::LOCALHOST, port).into(),
+            ],
         };
         let attempt = |address: SocketAddr| {
             let socket = jail.socket(address)?;
             socket::connect(socket.as_raw_fd(), &SockaddrStorage::from(address))?;
             io::Result::Ok(TcpStream::from(socket))
         };
-        addresses.into_iter().find_map(|address| attempt(address).ok()).ok_or_else(|| Errno::ECONNREFUSED.into())
+        addresses
+            .into_iter()
+            .find_map(|address| attempt(address).ok())
+            .ok_or_else(|| Errno::ECONNREFUSED.into())
     }
 }

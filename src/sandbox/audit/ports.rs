@@ -32,9 +32,14 @@ impl Ports {
             Some(held) => held,
             vacant => vacant.insert(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?),
         };
-        held.add(socket, EpollEvent::new(EpollFlags::empty(), real.port().into()))?;
-        self.bound.retain(|(_, earlier)| earlier.port() != real.port());
-        self.bound.push((if asked == 0 { real.port() } else { asked }, real));
+        held.add(
+            socket,
+            EpollEvent::new(EpollFlags::empty(), real.port().into()),
+        )?;
+        self.bound
+            .retain(|(_, earlier)| earlier.port() != real.port());
+        self.bound
+            .push((if asked == 0 { real.port() } else { asked }, real));
         Ok(())
     }
 
@@ -47,9 +52,11 @@ impl Ports {
             .map(|(_, real)| *real)
             .collect();
         if let Some(held) = self.held.as_ref().filter(|_| !found.is_empty()) {
-            let details = fs::read_to_string(format!("/proc/self/fdinfo/{}", held.0.as_raw_fd())).unwrap_or_default();
-            let data =
-                |line: &str| u16::from_str_radix(line.split_once("data:")?.1.split_whitespace().next()?, 16).ok();
+            let details = fs::read_to_string(format!("/proc/self/fdinfo/{}", held.0.as_raw_fd()))
+                .unwrap_or_default();
+            let data = |line: &str| {
+                u16::from_str_radix(line.split_once("data:")?.1.split_whitespace().next()?, 16).ok()
+            };
             let open: BTreeSet<_> = details.lines().filter_map(data).collect();
             found.retain(|real| open.contains(&real.port()));
         }
@@ -61,27 +68,43 @@ impl Ports {
     }
 
     pub fn asked_for(&self, real: u16) -> Option<u16> {
-        self.bound.iter().find(|(_, address)| address.port() == real).map(|(asked, _)| *asked)
+        self.bound
+            .iter()
+            .find(|(_, address)| address.port() == real)
+            .map(|(asked, _)| *asked)
     }
 
     pub fn note_attempt(&mut self, address: SocketAddr) {
         if !self.served.contains(&address.port()) {
-            self.tried.entry(address.port()).or_insert_with(|| host_listens(address.port()).then_some(address));
+            self.tried
+                .entry(address.port())
+                .or_insert_with(|| host_listens(address.port()).then_some(address));
         }
     }
 
     /// A trial that waits for its own server to come up has been refused nothing.
     pub fn refused(&self) -> impl Iterator<Item = SocketAddr> {
-        self.tried.values().flatten().filter(|address| !self.served.contains(&address.port())).copied()
+        self.tried
+            .values()
+            .flatten()
+            .filter(|address| !self.served.contains(&address.port()))
+            .copied()
     }
 }
 
 fn host_listens(port: u16) -> bool {
     let port = format!(":{port:04X}");
-    ["/proc/net/tcp", "/proc/net/tcp6"].iter().filter_map(|table| File::open(table).ok()).any(|table| {
-        // Listeners, whose state is 0A, come first.
-        let rows = BufReader::new(table).lines().map_while(Result::ok).skip(1);
-        let mut listeners = rows.take_while(|row| row.split_whitespace().nth(3) == Some("0A"));
-        listeners.any(|row| row.split_whitespace().nth(1).is_some_and(|local| local.ends_with(&port)))
-    })
+    ["/proc/net/tcp", "/proc/net/tcp6"]
+        .iter()
+        .filter_map(|table| File::open(table).ok())
+        .any(|table| {
+            // Listeners, whose state is 0A, come first.
+            let rows = BufReader::new(table).lines().map_while(Result::ok).skip(1);
+            let mut listeners = rows.take_while(|row| row.split_whitespace().nth(3) == Some("0A"));
+            listeners.any(|row| {
+                row.split_whitespace()
+                    .nth(1)
+                    .is_some_and(|local| local.ends_with(&port))
+            })
+        })
 }

@@ -12,7 +12,10 @@ use crate::sandbox::folder::{self, Folder, at};
 
 /// Replaces the folder at `path` with a like one that lies wholly in the upper layer.
 pub fn lift(work: &Folder, path: &Path) -> io::Result<()> {
-    let (Some(Ok(parent)), Some(name)) = (path.parent().map(|parent| work.child(parent)), path.file_name()) else {
+    let (Some(Ok(parent)), Some(name)) = (
+        path.parent().map(|parent| work.child(parent)),
+        path.file_name(),
+    ) else {
         return Ok(());
     };
     if parent.child(name.as_ref()).is_err() {
@@ -31,7 +34,9 @@ fn shift(from: &Folder, name: &Path, to: &Folder, new_name: &Path) -> io::Result
     let (old, new) = (from.child(name)?, to.make(new_name)?);
     let permissions = old.path().metadata()?.permissions();
     folder::set_mode(&old.path(), 0o700)?;
-    folder::names(&old.path())?.iter().try_for_each(|name| shift(&old, name.as_ref(), &new, name.as_ref()))?;
+    folder::names(&old.path())?
+        .iter()
+        .try_for_each(|name| shift(&old, name.as_ref(), &new, name.as_ref()))?;
     std::fs::set_permissions(new.path(), permissions)?;
     Ok(unlinkat(from, name, UnlinkatFlags::RemoveDir)?)
 }

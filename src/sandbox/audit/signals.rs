@@ -14,14 +14,23 @@ const SHELLS: &[&str] = &["dash", "busybox", "mksh", "zsh"];
 
 /// For kernels whose Landlock cannot keep signals within the trial.
 pub fn keep_within_trial(jail: &Jail, call: &Call) -> Result<Answer> {
-    let (target, trial) = (call.int(0), limits::descendants(jail.keeper.pid(), u64::MAX));
+    let (target, trial) = (
+        call.int(0),
+        limits::descendants(jail.keeper.pid(), u64::MAX),
+    );
     let within = match target {
         0 => true,
         -1 => false,
-        ..0 => trial.iter().any(|&pid| getpgid(Some(Pid::from_raw(pid))).is_ok_and(|group| -group.as_raw() == target)),
+        ..0 => trial.iter().any(|&pid| {
+            getpgid(Some(Pid::from_raw(pid))).is_ok_and(|group| -group.as_raw() == target)
+        }),
         _ => process_of(target).is_some_and(|process| trial.contains(&process)),
     };
-    if within { Ok(Answer::Proceed) } else { Err(Errno::ESRCH) }
+    if within {
+        Ok(Answer::Proceed)
+    } else {
+        Err(Errno::ESRCH)
+    }
 }
 
 /// A signal interrupts a call that waits for the audit, where it would not have interrupted the call itself. A shell

@@ -51,7 +51,10 @@ impl Egress {
         };
         let mut doors = Vec::new();
         // On the host's own network the audit lets the trial through to these ports.
-        for endpoint in listed.iter().filter(|_| jail.tier == Confinement::Namespaces) {
+        for endpoint in listed
+            .iter()
+            .filter(|_| jail.tier == Confinement::Namespaces)
+        {
             for ip in loopback_addresses(endpoint) {
                 match door((ip, endpoint.port).into()) {
                     Ok(listener) => doors.push((listener, Some(endpoint.clone()))),
@@ -65,11 +68,17 @@ impl Egress {
         let proxy = listener.local_addr()?;
         audit.allow_proxy(proxy.port());
         doors.push((listener, None));
-        let gate =
-            Arc::new(Gate { audit: audit.clone(), listed: listed.into(), open: Mutex::new(Some(HashMap::new())) });
+        let gate = Arc::new(Gate {
+            audit: audit.clone(),
+            listed: listed.into(),
+            open: Mutex::new(Some(HashMap::new())),
+        });
         let (closed, close) = io::pipe()?;
         let thread = thread::Builder::new().spawn(move || gate.admit(&doors, &closed))?;
-        Ok(Self { proxy, doorman: Some((close, thread)) })
+        Ok(Self {
+            proxy,
+            doorman: Some((close, thread)),
+        })
     }
 
     pub fn variables(&self) -> Vec<(&'static str, String)> {
@@ -77,7 +86,11 @@ impl Egress {
             .map(|name| (name, format!("http://{}", self.proxy)));
         let direct = ["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1".into()));
         // Without this, Node's `fetch` ignores the others.
-        through.into_iter().chain(direct).chain([("NODE_USE_ENV_PROXY", "1".into())]).collect()
+        through
+            .into_iter()
+            .chain(direct)
+            .chain([("NODE_USE_ENV_PROXY", "1".into())])
+            .collect()
     }
 }
 
@@ -95,14 +108,20 @@ struct Held<'g>(&'g Gate, Arc<TcpStream>);
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        lock(&self.0.open).as_mut().and_then(|open| open.remove(&self.1.as_raw_fd()));
+        lock(&self.0.open)
+            .as_mut()
+            .and_then(|open| open.remove(&self.1.as_raw_fd()));
     }
 }
 
 impl Gate {
     fn admit(self: Arc<Self>, doors: &[Door], closed: &PipeReader) {
-        let sources = [closed.as_fd()].into_iter().chain(doors.iter().map(|(listener, _)| listener.as_fd()));
-        let mut watched: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let sources = [closed.as_fd()]
+            .into_iter()
+            .chain(doors.iter().map(|(listener, _)| listener.as_fd()));
+        let mut watched: Vec<_> = sources
+            .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+            .collect();
         while poll(&mut watched, PollTimeout::NONE).is_err() || watched[0].any() == Some(false) {
             for (listener, endpoint) in doors {
                 if let Ok((client, _)) = listener.accept() {
@@ -119,8 +138,10 @@ impl Gate {
     fn hold(&self, stream: TcpStream) -> io::Result<Held<'_>> {
         stream.set_nodelay(true)?;
         let (stream, mut open) = (Arc::new(stream), lock(&self.open));
-        let open =
-            open.as_mut().filter(|open| open.len() < 2 * MOST_CONNECTIONS).ok_or(io::ErrorKind::ConnectionAborted)?;
+        let open = open
+            .as_mut()
+            .filter(|open| open.len() < 2 * MOST_CONNECTIONS)
+            .ok_or(io::ErrorKind::ConnectionAborted)?;
         open.insert(stream.as_raw_fd(), stream.clone());
         Ok(Held(self, stream))
     }

@@ -20,16 +20,33 @@ struct Request {
 }
 
 /// Gives the connection to the server. From then on bytes pass unread, and only to that server.
-pub fn negotiate(mut client: &TcpStream, listed: &[Endpoint], audit: &Audit) -> io::Result<TcpStream> {
-    let request = read_request(client).or_else(|error| refuse(client, "400 Bad Request", &error.to_string()))?;
+pub fn negotiate(
+    mut client: &TcpStream,
+    listed: &[Endpoint],
+    audit: &Audit,
+) -> io::Result<TcpStream> {
+    let request = read_request(client)
+        .or_else(|error| refuse(client, "400 Bad Request", &error.to_string()))?;
     let Endpoint { host, port } = &request.endpoint;
-    let name = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+    let name = if host.contains(':') {
+        format!("[{host}]:{port}")
+    } else {
+        format!("{host}:{port}")
+    };
     let mut server = hosts::dial(listed, &request.endpoint).or_else(|error| {
         if error.kind() != io::ErrorKind::PermissionDenied {
-            return refuse(client, "502 Bad Gateway", &format!("cannot reach {name}: {error}"));
+            return refuse(
+                client,
+                "502 Bad Gateway",
+                &format!("cannot reach {name}: {error}"),
+            );
         }
         audit.deny_host(name.clone());
-        refuse(client, "403 Forbidden", &format!("the runner's `egress` does not allow {name}"))
+        refuse(
+            client,
+            "403 Forbidden",
+            &format!("the runner's `egress` does not allow {name}"),
+        )
     })?;
     if request.is_tunnel {
         client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
@@ -55,7 +72,8 @@ fn read_request(mut client: &TcpStream) -> io::Result<Request> {
         let mut head = httparse::Request::new(&mut headers);
         match head.parse(&received).map_err(io::Error::other)? {
             httparse::Status::Complete(end) => {
-                return understand(&head, &received[end..]).ok_or_else(|| io::Error::other("not a proxy request"));
+                return understand(&head, &received[end..])
+                    .ok_or_else(|| io::Error::other("not a proxy request"));
             }
             httparse::Status::Partial if length == 0 || received.len() > LONGEST_HEAD => {
                 return Err(io::Error::other("the request has no end"));
@@ -68,29 +86,58 @@ fn read_request(mut client: &TcpStream) -> io::Result<Request> {
 fn understand(head: &httparse::Request, rest: &[u8]) -> Option<Request> {
     let (method, target) = (head.method?, head.path?);
     let is_tunnel = method == "CONNECT";
-    let url = if is_tunnel { Url::parse(&format!("http://{target}")) } else { Url::parse(target) };
+    let url = if is_tunnel {
+        Url::parse(&format!("http://{target}"))
+    } else {
+        Url::parse(target)
+    };
     let url = url.ok().filter(|url| url.scheme() == "http")?;
     let endpoint = Endpoint {
-        host: url.host_str()?.trim_matches(['[', ']']).trim_end_matches('.').into(),
+        host: url
+            .host_str()?
+            .trim_matches(['[', ']'])
+            .trim_end_matches('.')
+            .into(),
         port: url.port_or_known_default()?,
     };
     let mut opening = Vec::new();
     if !is_tunnel {
-        let (path, host) =
-            (&url[Position::BeforePath..Position::AfterQuery], &url[Position::BeforeHost..Position::AfterPort]);
+        let (path, host) = (
+            &url[Position::BeforePath..Position::AfterQuery],
+            &url[Position::BeforeHost..Position::AfterPort],
+        );
         // The client's next request may be for another host, so it must come on a new connection.
-        let upgrades = head.headers.iter().any(|header| header.name.eq_ignore_ascii_case("upgrade"));
+        let upgrades = head
+            .headers
+            .iter()
+            .any(|header| header.name.eq_ignore_ascii_case("upgrade"));
         let connection = if upgrades { "upgrade" } else { "close" };
-        write!(opening, "{method} {path} HTTP/1.{}\r\nHost: {host}\r\nConnection: {connection}\r\n", head.version?)
-            .ok()?;
-        let replaced = ["host", "connection", "keep-alive", "proxy-connection", "proxy-authorization"];
-        for header in
-            head.headers.iter().filter(|header| !replaced.iter().any(|name| header.name.eq_ignore_ascii_case(name)))
-        {
+        write!(
+            opening,
+            "{method} {path} HTTP/1.{}\r\nHost: {host}\r\nConnection: {connection}\r\n",
+            head.version?
+        )
+        .ok()?;
+        let replaced = [
+            "host",
+            "connection",
+            "keep-alive",
+            "proxy-connection",
+            "proxy-authorization",
+        ];
+        for header in head.headers.iter().filter(|header| {
+            !replaced
+                .iter()
+                .any(|name| header.name.eq_ignore_ascii_case(name))
+        }) {
             opening.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
         }
         opening.extend(b"\r\n");
     }
     opening.extend(rest);
-    Some(Request { endpoint, is_tunnel, opening })
+    Some(Request {
+        endpoint,
+        is_tunnel,
+        opening,
+    })
 }

@@ -8,8 +8,8 @@ use std::{
 };
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, Scope,
 };
 
 use super::Places;
@@ -24,27 +24,36 @@ const OLDEST: i64 = 2;
 /// Zero without Landlock.
 pub fn landlock_version() -> i64 {
     // SAFETY: with this flag the call only reports the version.
-    static VERSION: LazyLock<i64> =
-        LazyLock::new(|| unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) }.max(0));
+    static VERSION: LazyLock<i64> = LazyLock::new(|| {
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) }.max(0)
+    });
     *VERSION
 }
 
 struct Rules(RulesetCreated);
 
 impl Rules {
-    fn new(handle: impl FnOnce(Ruleset) -> Result<Ruleset, landlock::RulesetError>) -> io::Result<Self> {
+    fn new(
+        handle: impl FnOnce(Ruleset) -> Result<Ruleset, landlock::RulesetError>,
+    ) -> io::Result<Self> {
         if landlock_version() < OLDEST {
             return Err(io::Error::other(
                 "Landlock is unavailable: it needs Linux 5.19 or later, with `landlock` among its security modules",
             ));
         }
-        handle(Ruleset::default()).and_then(Ruleset::create).map(Self).map_err(io::Error::other)
+        handle(Ruleset::default())
+            .and_then(Ruleset::create)
+            .map(Self)
+            .map_err(io::Error::other)
     }
 
     /// Rights that do not apply to a plain file are left out, and so is a path that is gone.
     fn allow(&mut self, path: &Path, access: impl Into<BitFlags<AccessFs>>) -> io::Result<()> {
         match PathFd::new(path) {
-            Ok(path) => (&mut self.0).add_rule(PathBeneath::new(path, access)).map(drop).map_err(io::Error::other),
+            Ok(path) => (&mut self.0)
+                .add_rule(PathBeneath::new(path, access))
+                .map(drop)
+                .map_err(io::Error::other),
             Err(_) if !path.exists() => Ok(()),
             Err(error) => Err(io::Error::other(error)),
         }
@@ -57,9 +66,12 @@ impl Rules {
         }
         self.allow(path, AccessFs::ReadDir)?;
         let children = std::fs::read_dir(path).into_iter().flatten().flatten();
-        let children =
-            children.filter(|child| child.file_type().is_ok_and(|kind| !kind.is_symlink())).map(|child| child.path());
-        children.filter(|child| view.shows(child)).try_for_each(|child| self.show(view, &child))
+        let children = children
+            .filter(|child| child.file_type().is_ok_and(|kind| !kind.is_symlink()))
+            .map(|child| child.path());
+        children
+            .filter(|child| view.shows(child))
+            .try_for_each(|child| self.show(view, &child))
     }
 
     fn finish(self) -> io::Result<OwnedFd> {
@@ -75,12 +87,23 @@ pub fn view_rules(view: &View, places: &Places) -> io::Result<OwnedFd> {
     let all = AccessFs::from_all(ABI::V5);
     // No port is granted: the audit binds and connects on the trial's behalf.
     let mut rules = Rules::new(|rules| {
-        rules.handle_access(all)?.handle_access(AccessNet::from_all(ABI::V5))?.scope(Scope::from_all(ABI::V6))
+        rules
+            .handle_access(all)?
+            .handle_access(AccessNet::from_all(ABI::V5))?
+            .scope(Scope::from_all(ABI::V6))
     })?;
-    view.rules.iter().filter(|(_, shown)| **shown).try_for_each(|(path, _)| rules.show(view, path))?;
+    view.rules
+        .iter()
+        .filter(|(_, shown)| **shown)
+        .try_for_each(|(path, _)| rules.show(view, path))?;
     rules.allow("/proc".as_ref(), AccessFs::ReadFile | AccessFs::ReadDir)?;
-    DEVICES.iter().chain(&["/dev/ptmx"]).try_for_each(|device| rules.allow(device.as_ref(), device_access()))?;
-    [&places.work, &places.home, &places.temp].into_iter().try_for_each(|place| rules.allow(place, all))?;
+    DEVICES
+        .iter()
+        .chain(&["/dev/ptmx"])
+        .try_for_each(|device| rules.allow(device.as_ref(), device_access()))?;
+    [&places.work, &places.home, &places.temp]
+        .into_iter()
+        .try_for_each(|place| rules.allow(place, all))?;
     rules.finish()
 }
 
@@ -91,18 +114,25 @@ pub fn capability_rules(
     runnable: Option<&[PathBuf]>,
 ) -> io::Result<OwnedFd> {
     let (write, none) = (AccessFs::from_write(ABI::V3), BitFlags::empty());
-    let handled =
-        writable.map_or(none, |_| write) | runnable.map_or(none, |_| AccessFs::Execute.into()) | AccessFs::Refer;
-    let mut rules = Rules::new(|rules| rules.handle_access(handled)).map_err(folder::at("`capabilities`"))?;
+    let handled = writable.map_or(none, |_| write)
+        | runnable.map_or(none, |_| AccessFs::Execute.into())
+        | AccessFs::Refer;
+    let mut rules =
+        Rules::new(|rules| rules.handle_access(handled)).map_err(folder::at("`capabilities`"))?;
     let reach = |path: &Path| root.join(super::inside(path));
     rules.allow(root, AccessFs::Refer)?;
     if let Some(writable) = writable {
-        writable.iter().try_for_each(|folder| rules.allow(&reach(folder), write))?;
+        writable
+            .iter()
+            .try_for_each(|folder| rules.allow(&reach(folder), write))?;
         DEVICES
             .iter()
             .chain(&["/dev/pts", "/dev/ptmx"])
             .try_for_each(|device| rules.allow(&reach(device.as_ref()), AccessFs::WriteFile))?;
     }
-    runnable.into_iter().flatten().try_for_each(|file| rules.allow(&reach(file), AccessFs::Execute))?;
+    runnable
+        .into_iter()
+        .flatten()
+        .try_for_each(|file| rules.allow(&reach(file), AccessFs::Execute))?;
     rules.finish()
 }

@@ -56,17 +56,41 @@ const TRAPS: &[(c_long, Trap)] = &[
     (libc::SYS_mkdirat, Trap::File(Access::Make(AT))),
     (libc::SYS_mknodat, Trap::File(Access::Make(AT))),
     (libc::SYS_unlinkat, Trap::File(Access::Remove(AT))),
-    (libc::SYS_symlinkat, Trap::File(Access::Make((Some(1), Some(2))))),
+    (
+        libc::SYS_symlinkat,
+        Trap::File(Access::Make((Some(1), Some(2)))),
+    ),
     (RENAMEAT, Trap::File(Access::Rename(AT, (Some(2), Some(3))))),
-    (libc::SYS_renameat2, Trap::File(Access::Rename(AT, (Some(2), Some(3))))),
-    (libc::SYS_linkat, Trap::File(Access::Link(AT, (Some(2), Some(3))))),
+    (
+        libc::SYS_renameat2,
+        Trap::File(Access::Rename(AT, (Some(2), Some(3)))),
+    ),
+    (
+        libc::SYS_linkat,
+        Trap::File(Access::Link(AT, (Some(2), Some(3)))),
+    ),
     (libc::SYS_truncate, Trap::File(Access::Truncate(PATH))),
-    (libc::SYS_fchmod, Trap::Attribute(Attribute::Mode, FD, 1, None)),
-    (libc::SYS_fchmodat, Trap::Attribute(Attribute::Mode, AT, 2, None)),
+    (
+        libc::SYS_fchmod,
+        Trap::Attribute(Attribute::Mode, FD, 1, None),
+    ),
+    (
+        libc::SYS_fchmodat,
+        Trap::Attribute(Attribute::Mode, AT, 2, None),
+    ),
     (FCHMODAT2, Trap::Attribute(Attribute::Mode, AT, 2, Some(3))),
-    (libc::SYS_fchown, Trap::Attribute(Attribute::Owner, FD, 1, None)),
-    (libc::SYS_fchownat, Trap::Attribute(Attribute::Owner, AT, 2, Some(4))),
-    (libc::SYS_utimensat, Trap::Attribute(Attribute::Times, AT, 2, Some(3))),
+    (
+        libc::SYS_fchown,
+        Trap::Attribute(Attribute::Owner, FD, 1, None),
+    ),
+    (
+        libc::SYS_fchownat,
+        Trap::Attribute(Attribute::Owner, AT, 2, Some(4)),
+    ),
+    (
+        libc::SYS_utimensat,
+        Trap::Attribute(Attribute::Times, AT, 2, Some(3)),
+    ),
     (libc::SYS_bind, Trap::Bind),
     (libc::SYS_listen, Trap::Listen),
     (libc::SYS_connect, Trap::Connect),
@@ -101,9 +125,18 @@ mod older {
         (libc::SYS_symlink, Trap::File(Access::Make(SECOND))),
         (libc::SYS_rename, Trap::File(Access::Rename(PATH, SECOND))),
         (libc::SYS_link, Trap::File(Access::Link(PATH, SECOND))),
-        (libc::SYS_chmod, Trap::Attribute(Attribute::Mode, PATH, 1, None)),
-        (libc::SYS_chown, Trap::Attribute(Attribute::Owner, PATH, 1, None)),
-        (libc::SYS_lchown, Trap::Attribute(Attribute::Owner, PATH, 1, None)),
+        (
+            libc::SYS_chmod,
+            Trap::Attribute(Attribute::Mode, PATH, 1, None),
+        ),
+        (
+            libc::SYS_chown,
+            Trap::Attribute(Attribute::Owner, PATH, 1, None),
+        ),
+        (
+            libc::SYS_lchown,
+            Trap::Attribute(Attribute::Owner, PATH, 1, None),
+        ),
     ];
     /// C libraries use `utimensat` for all of these.
     pub const SUPERSEDED: &[c_long] = &[libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat];
@@ -126,6 +159,8 @@ pub fn all() -> impl Iterator<Item = &'static (c_long, Trap)> {
 
 impl Trap {
     pub fn of(number: c_long) -> Option<Self> {
-        all().find(|(known, _)| *known == number).map(|(_, trap)| *trap)
+        all()
+            .find(|(known, _)| *known == number)
+            .map(|(_, trap)| *trap)
     }
 }

@@ -79,11 +79,17 @@ pub extern "C" fn main(setup: usize) -> ! {
     setup.settle();
     let mut program = 0;
     loop {
-        let mut watched =
-            [CONTROL, CHILDREN].map(|fd| libc::pollfd { fd: fd as i32, events: libc::POLLIN, revents: 0 });
+        let mut watched = [CONTROL, CHILDREN].map(|fd| libc::pollfd {
+            fd: fd as i32,
+            events: libc::POLLIN,
+            revents: 0,
+        });
         setup.call(libc::SYS_ppoll, [address(&mut watched), 2, 0, 0, 0]);
         if watched[1].revents != 0 {
-            setup.call(libc::SYS_read, [CHILDREN, address(&mut [0u8; 256]), 256, 0, 0]);
+            setup.call(
+                libc::SYS_read,
+                [CHILDREN, address(&mut [0u8; 256]), 256, 0, 0],
+            );
             setup.reap(&mut program);
         }
         if watched[0].revents != 0 {
@@ -93,10 +99,15 @@ pub extern "C" fn main(setup: usize) -> ! {
                 setup.exit(0)
             };
             match request.order {
-                Order::Run | Order::Fetch => setup.reply(setup.run(request), request.order == Order::Fetch),
+                Order::Run | Order::Fetch => {
+                    setup.reply(setup.run(request), request.order == Order::Fetch)
+                }
                 Order::Launch => program = setup.launch(request),
                 Order::Kill if program > 0 => {
-                    setup.call(libc::SYS_kill, [program as usize, libc::SIGKILL as usize, 0, 0, 0]);
+                    setup.call(
+                        libc::SYS_kill,
+                        [program as usize, libc::SIGKILL as usize, 0, 0, 0],
+                    );
                 }
                 Order::Kill => {}
             }
@@ -132,14 +143,18 @@ impl Setup {
     fn settle(&self) {
         let above = self.control.max(self.reports).max(FIRST_GIFT) + 1;
         self.close_from(above);
-        let lift = |fd| self.call(libc::SYS_fcntl, [fd, libc::F_DUPFD as usize, above, 0, 0]) as usize;
+        let lift =
+            |fd| self.call(libc::SYS_fcntl, [fd, libc::F_DUPFD as usize, above, 0, 0]) as usize;
         let (control, reports) = (lift(self.control), lift(self.reports));
         let mut children = 1u64 << (libc::SIGCHLD - 1);
         for fd in 0..=CHILDREN {
             let result = if fd == CHILDREN {
                 self.close_from(CHILDREN);
                 let flags = (libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) as usize;
-                self.call(libc::SYS_signalfd4, [usize::MAX, address(&mut children), 8, flags, 0])
+                self.call(
+                    libc::SYS_signalfd4,
+                    [usize::MAX, address(&mut children), 8, flags, 0],
+                )
             } else {
                 let source = if fd == CONTROL { control } else { reports };
                 self.call(libc::SYS_dup3, [source, fd, libc::O_CLOEXEC as usize, 0, 0])
@@ -149,37 +164,77 @@ impl Setup {
             }
         }
         for signal in 1..=64 {
-            self.call(libc::SYS_rt_sigaction, [signal, address(&mut [0usize; 4]), 0, 8, 0]);
+            self.call(
+                libc::SYS_rt_sigaction,
+                [signal, address(&mut [0usize; 4]), 0, 8, 0],
+            );
         }
         self.call(libc::SYS_setsid, [0; 5]);
         self.call(libc::SYS_umask, [0o022, 0, 0, 0, 0]);
-        self.call(libc::SYS_prctl, [libc::PR_SET_NAME as usize, c"keeper".as_ptr() as usize, 0, 0, 0]);
+        self.call(
+            libc::SYS_prctl,
+            [
+                libc::PR_SET_NAME as usize,
+                c"keeper".as_ptr() as usize,
+                0,
+                0,
+                0,
+            ],
+        );
         self.reply(
             Reply {
-                result: self.call(libc::SYS_prctl, [libc::PR_SET_CHILD_SUBREAPER as usize, 1, 0, 0, 0]),
+                result: self.call(
+                    libc::SYS_prctl,
+                    [libc::PR_SET_CHILD_SUBREAPER as usize, 1, 0, 0, 0],
+                ),
                 ..Reply::default()
             },
             false,
         );
     }
 
-    fn message<T>(&self, number: c_long, body: &mut T, rights: Option<&mut Rights>, flags: i32) -> bool {
-        let mut part = libc::iovec { iov_base: ptr::from_mut(body).cast(), iov_len: size_of::<T>() };
+    fn message<T>(
+        &self,
+        number: c_long,
+        body: &mut T,
+        rights: Option<&mut Rights>,
+        flags: i32,
+    ) -> bool {
+        let mut part = libc::iovec {
+            iov_base: ptr::from_mut(body).cast(),
+            iov_len: size_of::<T>(),
+        };
         // SAFETY: zero is valid for plain C structures.
         let mut message: libc::msghdr = unsafe { zeroed() };
         (message.msg_iov, message.msg_iovlen) = (&raw mut part, 1);
         if let Some(rights) = rights {
-            message.msg_controllen =
-                if rights.header.cmsg_len == 0 { size_of::<Rights>() as _ } else { rights.header.cmsg_len };
+            message.msg_controllen = if rights.header.cmsg_len == 0 {
+                size_of::<Rights>() as _
+            } else {
+                rights.header.cmsg_len
+            };
             message.msg_control = ptr::from_mut(rights).cast();
         }
-        self.call(number, [CONTROL, address(&mut message), flags as usize, 0, 0]) == size_of::<T>() as isize
+        self.call(
+            number,
+            [CONTROL, address(&mut message), flags as usize, 0, 0],
+        ) == size_of::<T>() as isize
     }
 
     fn receive(&self) -> Option<Request> {
-        let mut request = Request { order: Order::Kill, calls: 0, count: 0 };
+        let mut request = Request {
+            order: Order::Kill,
+            calls: 0,
+            count: 0,
+        };
         let mut rights: Rights = unsafe { zeroed() };
-        self.message(libc::SYS_recvmsg, &mut request, Some(&mut rights), libc::MSG_CMSG_CLOEXEC).then_some(request)
+        self.message(
+            libc::SYS_recvmsg,
+            &mut request,
+            Some(&mut rights),
+            libc::MSG_CMSG_CLOEXEC,
+        )
+        .then_some(request)
     }
 
     fn reply(&self, mut reply: Reply, with_descriptor: bool) {
@@ -196,12 +251,16 @@ impl Setup {
     }
 
     fn report(&self, mut reply: Reply) {
-        self.call(libc::SYS_write, [REPORTS, address(&mut reply), size_of::<Reply>(), 0, 0]);
+        self.call(
+            libc::SYS_write,
+            [REPORTS, address(&mut reply), size_of::<Reply>(), 0, 0],
+        );
     }
 
     fn run(&self, request: Request) -> Reply {
         // SAFETY: the script's owner keeps it until the reply or report.
-        let calls = unsafe { std::slice::from_raw_parts(request.calls as *const Call, request.count) };
+        let calls =
+            unsafe { std::slice::from_raw_parts(request.calls as *const Call, request.count) };
         let mut reply = Reply::default();
         for (index, call) in calls.iter().enumerate() {
             (reply.call, reply.result) = (index, self.call(call.number, call.args));
@@ -217,13 +276,28 @@ impl Setup {
 
     /// Gives the program's process id, or zero if it did not start.
     fn launch(&self, request: Request) -> isize {
-        let mut start = Start { setup: *self, request, failure: Reply::default() };
+        let mut start = Start {
+            setup: *self,
+            request,
+            failure: Reply::default(),
+        };
         let flags = libc::CLONE_VFORK | libc::SIGCHLD;
         // SAFETY: with CLONE_VFORK this frame outlives the child's use of it.
-        let program = unsafe { raw::clone(flags, self.program_stack, become_program, address(&mut start)) };
+        let program = unsafe {
+            raw::clone(
+                flags,
+                self.program_stack,
+                become_program,
+                address(&mut start),
+            )
+        };
         self.close_from(FIRST_GIFT);
         let failure = match program {
-            ..0 => Reply { result: program, call: usize::MAX, peak_kilobytes: 0 },
+            ..0 => Reply {
+                result: program,
+                call: usize::MAX,
+                peak_kilobytes: 0,
+            },
             _ => unsafe { ptr::read_volatile(&raw const start.failure) },
         };
         if failure.result >= 0 {
@@ -236,9 +310,22 @@ impl Setup {
 
     fn wait(&self, flags: i32) -> (isize, Reply) {
         let (mut status, mut usage): (i32, libc::rusage) = (0, unsafe { zeroed() });
-        let args = [usize::MAX, address(&mut status), (flags | libc::__WALL) as usize, address(&mut usage), 0];
+        let args = [
+            usize::MAX,
+            address(&mut status),
+            (flags | libc::__WALL) as usize,
+            address(&mut usage),
+            0,
+        ];
         let child = self.call(libc::SYS_wait4, args);
-        (child, Reply { result: status as isize, call: 0, peak_kilobytes: usage.ru_maxrss as usize })
+        (
+            child,
+            Reply {
+                result: status as isize,
+                call: 0,
+                peak_kilobytes: usage.ru_maxrss as usize,
+            },
+        )
     }
 
     fn reap(&self, program: &mut isize) {
@@ -263,12 +350,20 @@ impl Setup {
     }
 
     fn kill_children(&self) -> bool {
-        let kill = |id: isize| self.call(libc::SYS_kill, [id as usize, libc::SIGKILL as usize, 0, 0, 0]) == 0;
+        let kill = |id: isize| {
+            self.call(
+                libc::SYS_kill,
+                [id as usize, libc::SIGKILL as usize, 0, 0, 0],
+            ) == 0
+        };
         if self.is_init {
             return kill(-1);
         }
         let path = c"/proc/thread-self/children".as_ptr() as usize;
-        let list = self.call(libc::SYS_openat, [libc::AT_FDCWD as usize, path, libc::O_RDONLY as usize, 0, 0]) as usize;
+        let list = self.call(
+            libc::SYS_openat,
+            [libc::AT_FDCWD as usize, path, libc::O_RDONLY as usize, 0, 0],
+        ) as usize;
         let mut text = [0u8; 4096];
         let length = self.call(libc::SYS_read, [list, address(&mut text), text.len(), 0, 0]);
         self.call(libc::SYS_close, [list, 0, 0, 0, 0]);

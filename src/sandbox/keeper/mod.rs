@@ -25,7 +25,9 @@ use nix::{
     errno::Errno,
     sys::{
         signal::{SigSet, SigmaskHow},
-        socket::{self, AddressFamily, ControlMessage, ControlMessageOwned, MsgFlags, SockFlag, SockType},
+        socket::{
+            self, AddressFamily, ControlMessage, ControlMessageOwned, MsgFlags, SockFlag, SockType,
+        },
         wait::{WaitPidFlag, waitpid},
     },
     unistd::Pid,
@@ -62,8 +64,12 @@ pub struct Report {
 impl Keeper {
     /// `namespaces` holds the `CLONE_NEW*` flags of those that it is to live in.
     pub fn new(namespaces: libc::c_int) -> io::Result<Self> {
-        let (control, theirs) =
-            socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
+        let (control, theirs) = socket::socketpair(
+            AddressFamily::Unix,
+            SockType::SeqPacket,
+            None,
+            SockFlag::SOCK_CLOEXEC,
+        )?;
         let (reports, writer) = io::pipe()?;
         let mut stacks = Box::<[u128]>::new_uninit_slice(2 * STACK / size_of::<u128>());
         let bottom = stacks.as_mut_ptr() as usize;
@@ -79,14 +85,27 @@ impl Keeper {
         // The keeper never unblocks them, so no handler of trialrun's can run in it.
         let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
         // SAFETY: `setup` lives until the first reply, and the stacks until `drop` has waited for the process.
-        let pid = unsafe { raw::clone(namespaces, bottom + 2 * STACK, inside::main, &raw const setup as usize) };
+        let pid = unsafe {
+            raw::clone(
+                namespaces,
+                bottom + 2 * STACK,
+                inside::main,
+                &raw const setup as usize,
+            )
+        };
         let _ = before.thread_set_mask();
         if pid < 0 {
             return Err(io::Error::from_raw_os_error(-pid as i32));
         }
         drop((theirs, writer));
         let control = Mutex::new(control.into());
-        let keeper = Self { pid: Pid::from_raw(pid as i32), pass, control, reports, _stacks: stacks };
+        let keeper = Self {
+            pid: Pid::from_raw(pid as i32),
+            pass,
+            control,
+            reports,
+            _stacks: stacks,
+        };
         receive(&lock(&keeper.control), &Script::default())?;
         Ok(keeper)
     }
@@ -106,7 +125,8 @@ impl Keeper {
 
     /// Runs a script whose last call opens a descriptor, and takes that over.
     pub fn fetch(&self, script: &Script) -> io::Result<OwnedFd> {
-        self.ask(Order::Fetch, script)?.ok_or_else(|| Errno::EMFILE.into())
+        self.ask(Order::Fetch, script)?
+            .ok_or_else(|| Errno::EMFILE.into())
     }
 
     fn ask(&self, order: Order, script: &Script) -> io::Result<Option<OwnedFd>> {
@@ -118,7 +138,11 @@ impl Keeper {
     /// Runs `script` in a new process, which finds `gifts` from descriptor `FIRST_GIFT` on.
     pub fn launch<'k>(&'k self, script: &'k Script, gifts: &[RawFd]) -> io::Result<Launched<'k>> {
         send(&lock(&self.control), Order::Launch, script, gifts)?;
-        Ok(Launched { keeper: self, script, reported: false })
+        Ok(Launched {
+            keeper: self,
+            script,
+            reported: false,
+        })
     }
 
     /// Kills the running program, if any, and all that it started.
@@ -151,9 +175,14 @@ impl Launched<'_> {
     pub fn report(&mut self) -> io::Result<Report> {
         self.reported = true;
         let mut bytes = [0; size_of::<Reply>()];
-        (&self.keeper.reports).read_exact(&mut bytes).map_err(|_| lost())?;
+        (&self.keeper.reports)
+            .read_exact(&mut bytes)
+            .map_err(|_| lost())?;
         let reply = decode(bytes, self.script)?;
-        Ok(Report { status: reply.result as i32, peak: reply.peak_kilobytes as u64 * 1024 })
+        Ok(Report {
+            status: reply.result as i32,
+            peak: reply.peak_kilobytes as u64 * 1024,
+        })
     }
 }
 
@@ -179,18 +208,31 @@ fn lost() -> io::Error {
 fn decode(bytes: [u8; size_of::<Reply>()], script: &Script) -> io::Result<Reply> {
     // SAFETY: a reply is three plain integers.
     let reply: Reply = unsafe { std::mem::transmute(bytes) };
-    if reply.result < 0 { Err(script.error(reply.call, reply.result)) } else { Ok(reply) }
+    if reply.result < 0 {
+        Err(script.error(reply.call, reply.result))
+    } else {
+        Ok(reply)
+    }
 }
 
 fn send(control: &UnixStream, order: Order, script: &Script, gifts: &[RawFd]) -> io::Result<()> {
-    let request = Request { order, calls: script.calls.as_ptr() as usize, count: script.calls.len() };
+    let request = Request {
+        order,
+        calls: script.calls.as_ptr() as usize,
+        count: script.calls.len(),
+    };
     // SAFETY: a request is three plain integers.
     let bytes: [u8; size_of::<Request>()] = unsafe { std::mem::transmute(request) };
     let rights = [ControlMessage::ScmRights(gifts)];
     let rights = if gifts.is_empty() { &[][..] } else { &rights };
     loop {
-        match socket::sendmsg::<()>(control.as_raw_fd(), &[IoSlice::new(&bytes)], rights, MsgFlags::MSG_NOSIGNAL, None)
-        {
+        match socket::sendmsg::<()>(
+            control.as_raw_fd(),
+            &[IoSlice::new(&bytes)],
+            rights,
+            MsgFlags::MSG_NOSIGNAL,
+            None,
+        ) {
             Err(Errno::EINTR) => {}
             Err(Errno::EPIPE) => return Err(lost()),
             sent => return Ok(sent.map(drop)?),
@@ -200,19 +242,29 @@ fn send(control: &UnixStream, order: Order, script: &Script, gifts: &[RawFd]) ->
 
 fn receive(control: &UnixStream, script: &Script) -> io::Result<Option<OwnedFd>> {
     let (mut bytes, mut space) = ([0; size_of::<Reply>()], nix::cmsg_space!(RawFd));
-    let descriptor = loop {
-        let mut parts = [IoSliceMut::new(&mut bytes)];
-        match socket::recvmsg::<()>(control.as_raw_fd(), &mut parts, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC) {
-            Err(Errno::EINTR) => {}
-            Ok(message) if message.bytes > 0 => {
-                break message.cmsgs().into_iter().flatten().find_map(|message| match message {
-                    // SAFETY: the kernel has just made this descriptor for us.
-                    ControlMessageOwned::ScmRights(fds) => fds.first().map(|&fd| unsafe { OwnedFd::from_raw_fd(fd) }),
-                    _ => None,
-                });
+    let descriptor =
+        loop {
+            let mut parts = [IoSliceMut::new(&mut bytes)];
+            match socket::recvmsg::<()>(
+                control.as_raw_fd(),
+                &mut parts,
+                Some(&mut space),
+                MsgFlags::MSG_CMSG_CLOEXEC,
+            ) {
+                Err(Errno::EINTR) => {}
+                Ok(message) if message.bytes > 0 => {
+                    break message.cmsgs().into_iter().flatten().find_map(
+                        |message| match message {
+                            // SAFETY: the kernel has just made this descriptor for us.
+                            ControlMessageOwned::ScmRights(fds) => {
+                                fds.first().map(|&fd| unsafe { OwnedFd::from_raw_fd(fd) })
+                            }
+                            _ => None,
+                        },
+                    );
+                }
+                _ => return Err(lost()),
             }
-            _ => return Err(lost()),
-        }
-    };
+        };
     decode(bytes, script).map(|_| descriptor)
 }

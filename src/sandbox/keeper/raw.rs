@@ -26,7 +26,12 @@ pub unsafe fn syscall(number: libc::c_long, args: [usize; 6]) -> isize {
 ///
 /// # Safety
 /// The stack, aligned to 16 bytes, and all that `entry` reads must outlive that process or its `execve`.
-pub unsafe fn clone(flags: libc::c_int, top: usize, entry: extern "C" fn(usize) -> !, argument: usize) -> isize {
+pub unsafe fn clone(
+    flags: libc::c_int,
+    top: usize,
+    entry: extern "C" fn(usize) -> !,
+    argument: usize,
+) -> isize {
     let flags = (flags | libc::CLONE_VM) as u32 as usize;
     let result;
     #[cfg(target_arch = "x86_64")]

@@ -28,7 +28,11 @@ impl Script {
     fn push(&mut self, purpose: Option<String>, number: libc::c_long, given: &[usize]) {
         let mut args = [0; 5];
         args[..given.len()].copy_from_slice(given);
-        self.calls.push(Call { number, args, purpose });
+        self.calls.push(Call {
+            number,
+            args,
+            purpose,
+        });
     }
 
     /// The address of these values, valid as long as the script.
@@ -45,13 +49,21 @@ impl Script {
 
     /// The address of a list of C strings that ends in a null pointer.
     pub fn texts(&mut self, texts: impl IntoIterator<Item = impl AsRef<OsStr>>) -> usize {
-        let pointers = texts.into_iter().map(|text| self.text(text)).chain([0]).collect();
+        let pointers = texts
+            .into_iter()
+            .map(|text| self.text(text))
+            .chain([0])
+            .collect();
         self.array(pointers)
     }
 
     pub(super) fn error(&self, call: usize, result: isize) -> io::Error {
         let cause = io::Error::from_raw_os_error(-result as i32);
-        let purpose = self.calls.get(call).and_then(|call| call.purpose.as_deref()).unwrap_or("start a process");
+        let purpose = self
+            .calls
+            .get(call)
+            .and_then(|call| call.purpose.as_deref())
+            .unwrap_or("start a process");
         io::Error::new(cause.kind(), format!("cannot {purpose}: {cause}"))
     }
 }

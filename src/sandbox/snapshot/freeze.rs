@@ -34,7 +34,11 @@ pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Snapshot> {
     let states: Vec<_> = (entries.par_iter_mut().enumerate())
         .map(|(position, entry)| {
             let same_place = old.get(position).filter(|old| old.path == entry.path);
-            entry.inherit(same_place.or_else(|| find(old, &entry.path)), &origin.root, started)
+            entry.inherit(
+                same_place.or_else(|| find(old, &entry.path)),
+                &origin.root,
+                started,
+            )
         })
         .collect();
     let unchanged = old.len() == entries.len() && !states.contains(&State::Stale);
@@ -55,11 +59,16 @@ pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Snapshot> {
         Some((tree, lock)) => {
             fs::remove_file(tree.join("index"))?;
             remove_departed(&tree.join("files"), old, &entries)?;
-            fill(&tree, &origin.root, &mut entries, |position| states[position] == State::Stale)?;
+            fill(&tree, &origin.root, &mut entries, |position| {
+                states[position] == State::Stale
+            })?;
             (tree, lock)
         }
         None => {
-            let tree = cache.join(format!("tree-{}", newest.map_or(0, |(number, _)| number + 1)));
+            let tree = cache.join(format!(
+                "tree-{}",
+                newest.map_or(0, |(number, _)| number + 1)
+            ));
             fs::create_dir_all(tree.join("files")).map_err(at(&tree))?;
             fill(&tree, &origin.root, &mut entries, |_| true)?;
             (tree.clone(), File::open(tree)?)
@@ -67,7 +76,12 @@ pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Snapshot> {
     };
     lock.lock_shared()?;
     remove_unused(&cache)?;
-    Ok(Snapshot::new(tree.join("files"), origin, entries, Some((cache, lock))))
+    Ok(Snapshot::new(
+        tree.join("files"),
+        origin,
+        entries,
+        Some((cache, lock)),
+    ))
 }
 
 pub fn prune(cache: &Path) -> io::Result<u64> {
@@ -80,14 +94,23 @@ pub fn prune(cache: &Path) -> io::Result<u64> {
 
 fn take_turn(cache: &Path) -> io::Result<File> {
     let path = cache.join("trees.lock");
-    File::create(&path).and_then(|file| file.lock().map(|()| file)).map_err(at(&path))
+    File::create(&path)
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(at(&path))
 }
 
 /// Oldest first.
 fn trees(cache: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
-    let numbered =
-        |name: std::ffi::OsString| Some((name.to_str()?.strip_prefix("tree-")?.parse().ok()?, cache.join(name)));
-    let mut trees: Vec<_> = folder::names(cache)?.into_iter().filter_map(numbered).collect();
+    let numbered = |name: std::ffi::OsString| {
+        Some((
+            name.to_str()?.strip_prefix("tree-")?.parse().ok()?,
+            cache.join(name),
+        ))
+    };
+    let mut trees: Vec<_> = folder::names(cache)?
+        .into_iter()
+        .filter_map(numbered)
+        .collect();
     trees.sort();
     Ok(trees)
 }
@@ -115,22 +138,40 @@ impl Stored {
     fn read(tree: &Path) -> Option<Self> {
         let entries = index::read(&tree.join("index"))?;
         let files = Folder::open(&tree.join("files")).ok()?;
-        let written = tree.join("index").metadata().and_then(|index| index.modified()).ok()?;
+        let written = tree
+            .join("index")
+            .metadata()
+            .and_then(|index| index.modified())
+            .ok()?;
         let has_no_strays = |folder: &Folder| {
-            folder.path().metadata().and_then(|found| found.modified()).is_ok_and(|last| last <= written)
+            folder
+                .path()
+                .metadata()
+                .and_then(|found| found.modified())
+                .is_ok_and(|last| last <= written)
         };
         let intact = has_no_strays(&files)
-            && entries.par_chunk_by(|a, b| split(a).0 == split(b).0).all(|siblings| {
-                let Ok(parent) = files.child(split(&siblings[0]).0.as_ref()) else { return false };
-                has_no_strays(&parent)
-                    && siblings.iter().all(|entry| {
-                        fstatat(&parent, split(entry).1, AtFlags::AT_SYMLINK_NOFOLLOW).is_ok_and(|stat| {
-                            entry.stamp.is_folder()
-                                || stat.st_ctime * 1_000_000_000 + stat.st_ctime_nsec == entry.frozen
+            && entries
+                .par_chunk_by(|a, b| split(a).0 == split(b).0)
+                .all(|siblings| {
+                    let Ok(parent) = files.child(split(&siblings[0]).0.as_ref()) else {
+                        return false;
+                    };
+                    has_no_strays(&parent)
+                        && siblings.iter().all(|entry| {
+                            fstatat(&parent, split(entry).1, AtFlags::AT_SYMLINK_NOFOLLOW)
+                                .is_ok_and(|stat| {
+                                    entry.stamp.is_folder()
+                                        || stat.st_ctime * 1_000_000_000 + stat.st_ctime_nsec
+                                            == entry.frozen
+                                })
                         })
-                    })
-            });
-        Some(Self { tree: tree.into(), entries, intact })
+                });
+        Some(Self {
+            tree: tree.into(),
+            entries,
+            intact,
+        })
     }
 }
 
@@ -149,11 +190,19 @@ enum State {
 impl Entry {
     fn inherit(&mut self, old: Option<&Entry>, root: &Path, started: i64) -> State {
         self.settled = self.stamp.settled_by(started);
-        let Some(old) = old.filter(|old| old.stamp == self.stamp) else { return State::Stale };
+        let Some(old) = old.filter(|old| old.stamp == self.stamp) else {
+            return State::Stale;
+        };
         (self.digest, self.frozen) = (old.digest, old.frozen);
         match old.settled {
             true => State::Current,
-            false if self.digest_in(root).is_ok_and(|digest| digest == old.digest) => State::Confirmed,
+            false
+                if self
+                    .digest_in(root)
+                    .is_ok_and(|digest| digest == old.digest) =>
+            {
+                State::Confirmed
+            }
             false => State::Stale,
         }
     }
@@ -162,7 +211,10 @@ impl Entry {
 fn remove_departed(files: &Path, old: &[Entry], entries: &[Entry]) -> io::Result<()> {
     for gone in old.iter().filter(|old| find(entries, &old.path).is_none()) {
         folder::remove(&files.join(&gone.path))?;
-        let mut parents = Path::new(&gone.path).ancestors().skip(1).filter(|parent| parent != &Path::new(""));
+        let mut parents = Path::new(&gone.path)
+            .ancestors()
+            .skip(1)
+            .filter(|parent| parent != &Path::new(""));
         // Stops at the first folder that still holds something.
         parents.all(|parent| fs::remove_dir(files.join(parent)).is_ok());
     }
@@ -170,16 +222,30 @@ fn remove_departed(files: &Path, old: &[Entry], entries: &[Entry]) -> io::Result
 }
 
 /// Digests are taken from the copies, so that they hold even if the project is being edited.
-fn fill(tree: &Path, root: &Path, entries: &mut [Entry], stale: impl Fn(usize) -> bool + Sync) -> io::Result<()> {
+fn fill(
+    tree: &Path,
+    root: &Path,
+    entries: &mut [Entry],
+    stale: impl Fn(usize) -> bool + Sync,
+) -> io::Result<()> {
     let path = tree.join("files");
     let files = Folder::open(&path)?;
-    let mut wanted: Vec<_> = entries.iter_mut().enumerate().filter(|(position, _)| stale(*position)).collect();
+    let mut wanted: Vec<_> = entries
+        .iter_mut()
+        .enumerate()
+        .filter(|(position, _)| stale(*position))
+        .collect();
     for siblings in wanted.chunk_by(|a, b| split(a.1).0 == split(b.1).0) {
         files.make(split(siblings[0].1).0.as_ref())?;
     }
     wanted.par_iter_mut().try_for_each(|(_, entry)| {
         let mode = folder::plain_mode(entry.stamp.is_executable());
-        files.copy_in(entry.path.as_ref(), &root.join(&entry.path), &entry.stamp, mode)?;
+        files.copy_in(
+            entry.path.as_ref(),
+            &root.join(&entry.path),
+            &entry.stamp,
+            mode,
+        )?;
         entry.frozen = Stamp::of(&path.join(&entry.path).symlink_metadata()?).changed;
         entry.digest_in(&path).map(|digest| entry.digest = digest)
     })?;

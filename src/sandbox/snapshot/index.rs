@@ -16,10 +16,26 @@ pub fn write(path: &Path, entries: &[Entry]) -> io::Result<()> {
     let draft = path.with_extension("new");
     let mut out = BufWriter::with_capacity(1 << 16, File::create(&draft)?);
     out.write_all(START)?;
-    for Entry { path, stamp, digest, settled, frozen } in entries {
-        let (modified, changed, frozen) = (stamp.modified as u64, stamp.changed as u64, *frozen as u64);
+    for Entry {
+        path,
+        stamp,
+        digest,
+        settled,
+        frozen,
+    } in entries
+    {
+        let (modified, changed, frozen) =
+            (stamp.modified as u64, stamp.changed as u64, *frozen as u64);
         let flags = u64::from(stamp.mode) << 1 | u64::from(*settled);
-        for number in [path.len() as u64, stamp.inode, stamp.size, modified, changed, frozen, flags] {
+        for number in [
+            path.len() as u64,
+            stamp.inode,
+            stamp.size,
+            modified,
+            changed,
+            frozen,
+            flags,
+        ] {
             out.write_all(&number.to_le_bytes())?;
         }
         out.write_all(&digest.0)?;
@@ -43,8 +59,16 @@ pub fn read(path: &Path) -> Option<Vec<Entry>> {
         let [length, inode, size, modified, changed, frozen, flags] = numbers;
         entries.push(Entry {
             digest: Digest(rest.split_off(..32)?.try_into().ok()?),
-            path: str::from_utf8(rest.split_off(..length as usize)?).ok()?.into(),
-            stamp: Stamp { inode, size, modified: modified as i64, changed: changed as i64, mode: (flags >> 1) as u32 },
+            path: str::from_utf8(rest.split_off(..length as usize)?)
+                .ok()?
+                .into(),
+            stamp: Stamp {
+                inode,
+                size,
+                modified: modified as i64,
+                changed: changed as i64,
+                mode: (flags >> 1) as u32,
+            },
             settled: flags & 1 == 1,
             frozen: frozen as i64,
         });

@@ -77,9 +77,11 @@ impl Snapshot {
     /// Lists and hashes. It writes nothing into the project.
     pub fn scan(selection: &Selection) -> io::Result<Self> {
         let (origin, mut entries) = walk::project(selection, None)?;
-        entries
-            .par_iter_mut()
-            .try_for_each(|entry| entry.digest_in(&origin.root).map(|digest| entry.digest = digest))?;
+        entries.par_iter_mut().try_for_each(|entry| {
+            entry
+                .digest_in(&origin.root)
+                .map(|digest| entry.digest = digest)
+        })?;
         Ok(Self::new(origin.root.clone(), origin, entries, None))
     }
 
@@ -87,14 +89,31 @@ impl Snapshot {
     /// `cache` is a folder that lasts between runs and that other runs may be using too.
     pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Self> {
         // An editor's temporary file may vanish between being listed and being copied.
-        let vanished =
-            |outcome: &io::Result<Self>| outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+        let vanished = |outcome: &io::Result<Self>| {
+            outcome
+                .as_ref()
+                .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        };
         let attempt = || freeze::freeze(selection, cache);
-        std::iter::repeat_with(attempt).take(2).find(|outcome| !vanished(outcome)).unwrap_or_else(attempt)
+        std::iter::repeat_with(attempt)
+            .take(2)
+            .find(|outcome| !vanished(outcome))
+            .unwrap_or_else(attempt)
     }
 
-    fn new(content: PathBuf, origin: Origin, entries: Vec<Entry>, frozen: Option<(PathBuf, File)>) -> Self {
-        let mut snapshot = Self { origin, entries, content, frozen, digest: Digest::default() };
+    fn new(
+        content: PathBuf,
+        origin: Origin,
+        entries: Vec<Entry>,
+        frozen: Option<(PathBuf, File)>,
+    ) -> Self {
+        let mut snapshot = Self {
+            origin,
+            entries,
+            content,
+            frozen,
+            digest: Digest::default(),
+        };
         let mut hasher = Hasher::default();
         for (path, digest) in snapshot.files() {
             hasher.field(path).field(digest.0);
@@ -110,7 +129,10 @@ impl Snapshot {
 
     /// Every file and link in path order, with the digest of its content and mode.
     pub fn files(&self) -> impl Iterator<Item = (&str, Digest)> {
-        self.entries.iter().filter(|entry| !entry.stamp.is_folder()).map(|entry| (&*entry.path, entry.digest))
+        self.entries
+            .iter()
+            .filter(|entry| !entry.stamp.is_folder())
+            .map(|entry| (&*entry.path, entry.digest))
     }
 
     /// A file's content, following links that stay inside the workspace. `None` if there is none.
@@ -136,7 +158,10 @@ impl Snapshot {
                 ".." => drop(reached.pop()?),
                 _ => reached.push(part),
             }
-            if let Some(link) = self.entry(&reached.join("/")).filter(|entry| entry.stamp.is_link()) {
+            if let Some(link) = self
+                .entry(&reached.join("/"))
+                .filter(|entry| entry.stamp.is_link())
+            {
                 let target = fs::read_link(self.content.join(&link.path)).ok()?;
                 links += 1;
                 if target.is_absolute() || links > 40 {
@@ -161,12 +186,18 @@ impl Snapshot {
     }
 
     pub(super) fn has_folder(&self, path: &str) -> bool {
-        !self.below(path).is_empty() || self.entry(path).is_some_and(|entry| entry.stamp.is_folder())
+        !self.below(path).is_empty()
+            || self
+                .entry(path)
+                .is_some_and(|entry| entry.stamp.is_folder())
     }
 }
 
 fn find<'e>(entries: &'e [Entry], path: &str) -> Option<&'e Entry> {
-    entries.binary_search_by(|entry| entry.path.as_str().cmp(path)).ok().map(|index| &entries[index])
+    entries
+        .binary_search_by(|entry| entry.path.as_str().cmp(path))
+        .ok()
+        .map(|index| &entries[index])
 }
 
 impl Entry {
@@ -193,7 +224,8 @@ pub(super) fn link_digest(target: &Path) -> Digest {
 
 impl Origin {
     pub fn withholds(&self, path: &Path) -> bool {
-        path.ancestors()
-            .any(|above| self.withheld.contains(above) || self.history.iter().any(|history| history == above))
+        path.ancestors().any(|above| {
+            self.withheld.contains(above) || self.history.iter().any(|history| history == above)
+        })
     }
 }

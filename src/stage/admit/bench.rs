@@ -49,8 +49,19 @@ impl<'a> Bench<'a> {
         sandbox: &'a Sandbox,
         snapshot: Arc<Snapshot>,
     ) -> Self {
-        let words = ["amber", "cedar"].map(|stem| format!("{stem}{}", fastrand::u32(100_000..1_000_000)));
-        Self { settings, words, project, runner, sandbox, tree: Tree { snapshot, layer: Arc::default() } }
+        let words =
+            ["amber", "cedar"].map(|stem| format!("{stem}{}", fastrand::u32(100_000..1_000_000)));
+        Self {
+            settings,
+            words,
+            project,
+            runner,
+            sandbox,
+            tree: Tree {
+                snapshot,
+                layer: Arc::default(),
+            },
+        }
     }
 
     pub fn starts_a_program(&self) -> bool {
@@ -61,21 +72,41 @@ impl<'a> Bench<'a> {
         let adapter = self.settings.adapter;
         let instruct = || self.runner.retrying(|| self.instruct(self.runner, TIMEOUT));
         if matches!(adapter, Adapter::Http | Adapter::Mcp) {
-            return Ok(Seen { instructed: None, cases: self.own_cases()? });
+            return Ok(Seen {
+                instructed: None,
+                cases: self.own_cases()?,
+            });
         }
         if adapter != Adapter::Command {
-            return Ok(Seen { instructed: Some(instruct()?), cases: Vec::new() });
+            return Ok(Seen {
+                instructed: Some(instruct()?),
+                cases: Vec::new(),
+            });
         }
         // A plain program may well choke on prose, which matters only if there is nothing else to try.
         let cases = self.own_cases()?;
-        Ok(Seen { instructed: if cases.is_empty() { Some(instruct()?) } else { instruct().ok() }, cases })
+        Ok(Seen {
+            instructed: if cases.is_empty() {
+                Some(instruct()?)
+            } else {
+                instruct().ok()
+            },
+            cases,
+        })
     }
 
     /// A shell script in the place of the runner's program, with its variables and grants.
     pub fn stand_in(&self, script: &str, timeout: Option<Duration>) -> Result<Observation, Fault> {
         let command = ["sh", "-c", script].map(Into::into).into();
-        let settings = manifest::Runner { adapter: Adapter::Command, command, ..self.settings.clone() };
-        self.instruct(&Runner::prepare(&settings, &self.project.root, self.sandbox)?, timeout.unwrap_or(TIMEOUT))
+        let settings = manifest::Runner {
+            adapter: Adapter::Command,
+            command,
+            ..self.settings.clone()
+        };
+        self.instruct(
+            &Runner::prepare(&settings, &self.project.root, self.sandbox)?,
+            timeout.unwrap_or(TIMEOUT),
+        )
     }
 
     fn instruct(&self, runner: &Runner, timeout: Duration) -> Result<Observation, Fault> {
@@ -90,22 +121,52 @@ impl<'a> Bench<'a> {
         };
         let mut layer = Layer::default();
         layer.write(GIVEN, format!("{filed}\n").into_bytes(), false);
-        let turn = Turn { input: Value::from(prompt.as_str()), prompt, inlined: Vec::new() };
-        self.launch(runner, &suite(timeout), &Contract::default(), "admission", &layer, &turn)
+        let turn = Turn {
+            input: Value::from(prompt.as_str()),
+            prompt,
+            inlined: Vec::new(),
+        };
+        self.launch(
+            runner,
+            &suite(timeout),
+            &Contract::default(),
+            "admission",
+            &layer,
+            &turn,
+        )
     }
 
     /// The first turns of two cases, from the first suite that has two with different prompts.
     fn own_cases(&self) -> Result<Vec<Observation>, Fault> {
-        let suites = self.project.manifest.suites.iter().filter(|suite| suite.runners.contains(&self.settings.name));
+        let suites = self
+            .project
+            .manifest
+            .suites
+            .iter()
+            .filter(|suite| suite.runners.contains(&self.settings.name));
         let mut best = Vec::new();
         for suite in suites {
             let loaded = &self.project.contracts[&suite.contract];
             let contract = &*loaded.contract;
-            let is_witness = |id| contract.witnesses.as_ref().is_none_or(|pair| pair.contains(id));
-            let usable = contract.cases.iter().filter(|case| case.split == Split::Dev && is_witness(&case.id));
+            let is_witness = |id| {
+                contract
+                    .witnesses
+                    .as_ref()
+                    .is_none_or(|pair| pair.contains(id))
+            };
+            let usable = contract
+                .cases
+                .iter()
+                .filter(|case| case.split == Split::Dev && is_witness(&case.id));
             let mut turns = usable.filter_map(|case| {
                 let layer = loaded.layer(&case.files);
-                let turn = next_turn(contract, case, &Observation::default(), &self.tree.under(&layer)).ok()?;
+                let turn = next_turn(
+                    contract,
+                    case,
+                    &Observation::default(),
+                    &self.tree.under(&layer),
+                )
+                .ok()?;
                 Some((suite, contract, &case.id, layer, turn))
             });
             let Some(first) = turns.next() else { continue };
@@ -117,7 +178,8 @@ impl<'a> Bench<'a> {
             }
         }
         let launches = best.iter().map(|(suite, contract, id, layer, turn)| {
-            self.runner.retrying(|| self.launch(self.runner, suite, contract, id, layer, turn))
+            self.runner
+                .retrying(|| self.launch(self.runner, suite, contract, id, layer, turn))
         });
         launches.collect()
     }
@@ -132,17 +194,31 @@ impl<'a> Bench<'a> {
         turn: &Turn,
     ) -> Result<Observation, Fault> {
         let snapshot = &self.tree.snapshot;
-        let trial = Trial { suite, contract, snapshot, layer, case, repetition: 1, keep_workspace: false };
+        let trial = Trial {
+            suite,
+            contract,
+            snapshot,
+            layer,
+            case,
+            repetition: 1,
+            keep_workspace: false,
+        };
         let mut conversation = runner.open(self.sandbox, trial)?;
         let turns = vec![conversation.send(&turn.prompt, &turn.input)?];
-        let mut observation = Observation { turns, ..Observation::default() };
+        let mut observation = Observation {
+            turns,
+            ..Observation::default()
+        };
         conversation.finish(&mut observation)?;
         Ok(observation)
     }
 }
 
 pub fn says(observation: &Observation, word: &str) -> bool {
-    observation.turns.iter().any(|turn| turn.stdout.contains(word))
+    observation
+        .turns
+        .iter()
+        .any(|turn| turn.stdout.contains(word))
 }
 
 fn suite(timeout: Duration) -> Suite {

@@ -46,27 +46,47 @@ pub enum State {
 
 crate::display_as_serialized!(State);
 
-pub fn admit(project: Project, name: &str, confinement: Option<Confinement>) -> Result<Admission, Error> {
-    if project.defects.iter().any(|defect| defect.severity == Severity::Error) {
-        return Err(Error::Defects { root: project.root, defects: project.defects });
+pub fn admit(
+    project: Project,
+    name: &str,
+    confinement: Option<Confinement>,
+) -> Result<Admission, Error> {
+    if project
+        .defects
+        .iter()
+        .any(|defect| defect.severity == Severity::Error)
+    {
+        return Err(Error::Defects {
+            root: project.root,
+            defects: project.defects,
+        });
     }
     let manifest = &project.manifest;
     let settings = manifest.runners.get(name).ok_or_else(|| {
         let known: Vec<_> = manifest.runners.keys().map(String::as_str).collect();
-        Error::Usage(format!("there is no runner `{name}`; the manifest has {}", known.join(", ")))
+        Error::Usage(format!(
+            "there is no runner `{name}`; the manifest has {}",
+            known.join(", ")
+        ))
     })?;
     if settings.adapter == Adapter::Records {
-        return Err(Error::Usage(format!("`{name}` reads records and launches nothing, so there is nothing to admit")));
+        return Err(Error::Usage(format!(
+            "`{name}` reads records and launches nothing, so there is nothing to admit"
+        )));
     }
-    let stopped = |fault: Fault| Error::Environment(format!("runner `{name}` cannot be tried: {fault}"));
+    let stopped =
+        |fault: Fault| Error::Environment(format!("runner `{name}` cannot be tried: {fault}"));
     let snapshot = digest::snapshot(&project, true)?;
     let confinement = confinement.unwrap_or(manifest.confinement);
-    let sandbox = Sandbox::open(snapshot.clone(), confinement, manifest.workspace.mode).map_err(stopped)?;
+    let sandbox =
+        Sandbox::open(snapshot.clone(), confinement, manifest.workspace.mode).map_err(stopped)?;
     let runner = Runner::prepare(settings, &project.root, &sandbox).map_err(stopped)?;
     let secrets = Secrets::new(runner.secrets());
 
     let bench = Bench::new(&project, settings, &runner, &sandbox, snapshot);
-    let seen = bench.observe().map_err(|fault| stopped(secrets.scrub(fault)))?;
+    let seen = bench
+        .observe()
+        .map_err(|fault| stopped(secrets.scrub(fault)))?;
     let points = points::judge(&bench, &seen);
     Ok(secrets.scrub(Admission {
         schema: 1,

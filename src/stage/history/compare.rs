@@ -71,9 +71,20 @@ pub struct Change {
 pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Comparison {
     let (mut sides, mut unpaired) = (Vec::new(), Vec::new());
     for new in after {
-        let only = |outlines: &[Outline]| outlines.iter().filter(|outline| outline.suite == new.suite).count() == 1;
+        let only = |outlines: &[Outline]| {
+            outlines
+                .iter()
+                .filter(|outline| outline.suite == new.suite)
+                .count()
+                == 1
+        };
         // Two runs of one suite on different runners are a comparison of those runners.
-        let by_suite = || before.iter().find(|old| old.suite == new.suite).filter(|_| only(before) && only(after));
+        let by_suite = || {
+            before
+                .iter()
+                .find(|old| old.suite == new.suite)
+                .filter(|_| only(before) && only(after))
+        };
         match before.iter().find(|old| old.is_of(new)).or_else(by_suite) {
             Some(old) => sides.push((old, new)),
             None => unpaired.push(format!("{} on {}", new.suite, new.runner.name)),
@@ -92,7 +103,12 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
     }
     for (pair, (old, new)) in suites.iter_mut().zip(sides) {
         pair.verdict = match () {
-            () if [old, new].iter().any(|side| side.verdict == Verdict::Invalid) => Verdict::Invalid,
+            () if [old, new]
+                .iter()
+                .any(|side| side.verdict == Verdict::Invalid) =>
+            {
+                Verdict::Invalid
+            }
             () if pair.regressed => Verdict::Fail,
             () if !pair.lost_catches.is_empty() => Verdict::Weak,
             () if pair.paired == 0 || !pair.unmeasured.is_empty() => Verdict::Inconclusive,
@@ -100,13 +116,26 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
         };
         pair.notes = warnings::about(pair.regressed, old, new, history);
     }
-    let verdict = suites.iter().map(|pair| pair.verdict).max().unwrap_or(Verdict::Unscored);
-    Comparison { schema: store::FORMAT, exit: verdict.exit(), verdict, suites, unpaired }
+    let verdict = suites
+        .iter()
+        .map(|pair| pair.verdict)
+        .max()
+        .unwrap_or(Verdict::Unscored);
+    Comparison {
+        schema: store::FORMAT,
+        exit: verdict.exit(),
+        verdict,
+        suites,
+        unpaired,
+    }
 }
 
 fn pair(before: &Outline, after: &Outline) -> Pair {
     let (mut changes, mut unmeasured, mut paired, mut broke) = (Vec::new(), Vec::new(), 0, false);
-    let shared = after.cases.iter().filter_map(|(id, new)| Some((id, before.cases.get(id)?, new)));
+    let shared = after
+        .cases
+        .iter()
+        .filter_map(|(id, new)| Some((id, before.cases.get(id)?, new)));
     for (id, old, new) in shared.filter(|(_, old, new)| old.measured() > 0 && !new.waived) {
         if old.passed > 0 && new.failed == 0 && new.measured() < after.repetitions {
             unmeasured.push(format!("case:{id}"));
@@ -121,14 +150,21 @@ fn pair(before: &Outline, after: &Outline) -> Pair {
             .cmp(&(u64::from(old.passed) * u64::from(new.measured())))
         {
             Ordering::Equal => {}
-            order => {
-                changes.push(Change { case: id.clone(), lost: order.is_lt(), before: counts(old), after: counts(new) })
-            }
+            order => changes.push(Change {
+                case: id.clone(),
+                lost: order.is_lt(),
+                before: counts(old),
+                after: counts(new),
+            }),
         }
     }
     changes.sort_by_key(|change| !change.lost);
     let mut lost_catches = Vec::new();
-    for (id, old) in before.probes.iter().filter(|(_, old)| old.state == ProbeState::Caught) {
+    for (id, old) in before
+        .probes
+        .iter()
+        .filter(|(_, old)| old.state == ProbeState::Caught)
+    {
         match after.probes.get(id).map(|new| (new.state, new.waived)) {
             Some((ProbeState::Caught, _) | (_, true)) => {}
             // A case that has regressed can witness nothing, and that is reported as the regression.
@@ -141,12 +177,15 @@ fn pair(before: &Outline, after: &Outline) -> Pair {
     let lost = changes.iter().filter(|change| change.lost).count();
     let (gained, live) = (changes.len() - lost, before.live || after.live);
     let only_in = |one: &Outline, other: &Outline| {
-        let absent =
-            one.cases.iter().filter(|(id, case)| !other.cases.contains_key(*id) && other.whole.contains(&case.split));
+        let absent = one.cases.iter().filter(|(id, case)| {
+            !other.cases.contains_key(*id) && other.whole.contains(&case.split)
+        });
         absent.map(|(id, _)| id.clone()).collect()
     };
-    let measures =
-        after.measures.iter().filter_map(|(name, new)| Some((name.clone(), [(*before.measures.get(name)?)?, (*new)?])));
+    let measures = after
+        .measures
+        .iter()
+        .filter_map(|(name, new)| Some((name.clone(), [(*before.measures.get(name)?)?, (*new)?])));
     Pair {
         id: after.suite.clone(),
         runner: after.runner.name.clone(),
@@ -166,7 +205,9 @@ fn pair(before: &Outline, after: &Outline) -> Pair {
         added: only_in(after, before),
         removed: only_in(before, after),
         left_out: (before.cases.iter())
-            .filter(|(id, case)| !after.cases.contains_key(*id) && !after.whole.contains(&case.split))
+            .filter(|(id, case)| {
+                !after.cases.contains_key(*id) && !after.whole.contains(&case.split)
+            })
             .map(|(id, _)| id.clone())
             .collect(),
         measures: measures.collect(),

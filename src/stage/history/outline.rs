@@ -84,7 +84,9 @@ impl Outline {
     /// With no outcome in it yet.
     pub fn planned(plan: &Plan, evaluation: &Evaluation) -> Self {
         let (contract, request) = (plan.contract(evaluation), &plan.request);
-        let is_whole = !evaluation.partial && request.shard.is_none() && request.purpose == Purpose::Evaluation;
+        let is_whole = !evaluation.partial
+            && request.shard.is_none()
+            && request.purpose == Purpose::Evaluation;
         Self {
             suite: evaluation.suite.id.clone(),
             run: plan.run.clone().unwrap_or_default(),
@@ -112,22 +114,44 @@ impl Outline {
     }
 
     fn of(sheet: &Sheet, suite: &SuiteResult, scorer_version: u32) -> Self {
-        let cases = sheet.own_cases().map(|case| sheet.case(case)).zip(&suite.cases).map(|(case, result)| {
-            let of_steps = case.steps.iter().flat_map(|step| &step.expect);
-            let oracles = fingerprints(case.expect.iter().chain(of_steps), &case.verify);
-            let (passed, failed, waived) = (result.passed, result.failed, result.waived);
-            (case.id.clone(), CaseOutline { passed, failed, split: case.split, waived, oracles })
-        });
+        let cases = sheet
+            .own_cases()
+            .map(|case| sheet.case(case))
+            .zip(&suite.cases)
+            .map(|(case, result)| {
+                let of_steps = case.steps.iter().flat_map(|step| &step.expect);
+                let oracles = fingerprints(case.expect.iter().chain(of_steps), &case.verify);
+                let (passed, failed, waived) = (result.passed, result.failed, result.waived);
+                (
+                    case.id.clone(),
+                    CaseOutline {
+                        passed,
+                        failed,
+                        split: case.split,
+                        waived,
+                        oracles,
+                    },
+                )
+            });
         let probes = suite.probes.iter().map(|probe| {
             (
                 probe.id.clone(),
-                ProbeOutline { class: probe.class, state: probe.state, split: probe.split, waived: probe.waived },
+                ProbeOutline {
+                    class: probe.class,
+                    state: probe.state,
+                    split: probe.split,
+                    waived: probe.waived,
+                },
             )
         });
         Self {
             scorer_version,
             verdict: suite.verdict,
-            measures: suite.measures.iter().map(|(name, measured)| (name.clone(), measured.value)).collect(),
+            measures: suite
+                .measures
+                .iter()
+                .map(|(name, measured)| (name.clone(), measured.value))
+                .collect(),
             probes: probes.collect(),
             cases: cases.collect(),
             ..Self::planned(sheet.plan, sheet.evaluation)
@@ -140,11 +164,21 @@ impl Outline {
 }
 
 /// They leave out places and ids, so moving or naming an oracle does not change it.
-fn fingerprints<'a>(oracles: impl IntoIterator<Item = &'a Oracle>, programs: &[Verify]) -> BTreeSet<String> {
+fn fingerprints<'a>(
+    oracles: impl IntoIterator<Item = &'a Oracle>,
+    programs: &[Verify],
+) -> BTreeSet<String> {
     let oracles = oracles.into_iter().filter(|oracle| oracle.gate);
-    let oracles = oracles.map(|oracle| Digest::of_json(&(&oracle.that, &oracle.each, &oracle.when, &oracle.matcher)));
-    let programs = programs.iter().map(|program| Digest::of_json(&(&program.command, &program.edit, program.exit)));
-    oracles.chain(programs).map(|digest| digest.short()).collect()
+    let oracles = oracles.map(|oracle| {
+        Digest::of_json(&(&oracle.that, &oracle.each, &oracle.when, &oracle.matcher))
+    });
+    let programs = programs
+        .iter()
+        .map(|program| Digest::of_json(&(&program.command, &program.edit, program.exit)));
+    oracles
+        .chain(programs)
+        .map(|digest| digest.short())
+        .collect()
 }
 
 /// What is not the same in two runs' set-up.
@@ -162,12 +196,31 @@ pub fn differences(before: &Outline, after: &Outline) -> Vec<String> {
         ("subject".into(), old.subject == new.subject),
         ("workspace".into(), old.workspace == new.workspace),
         ("runner".into(), same_runner),
-        (format!("model ({} to {})", model(before), model(after)), same_model),
-        ("judge or oracle programs".into(), old.referee == new.referee),
-        ("thresholds".into(), before.thresholds == after.thresholds && before.floors == after.floors),
-        ("repetitions".into(), before.repetitions == after.repetitions),
+        (
+            format!("model ({} to {})", model(before), model(after)),
+            same_model,
+        ),
+        (
+            "judge or oracle programs".into(),
+            old.referee == new.referee,
+        ),
+        (
+            "thresholds".into(),
+            before.thresholds == after.thresholds && before.floors == after.floors,
+        ),
+        (
+            "repetitions".into(),
+            before.repetitions == after.repetitions,
+        ),
         ("mode".into(), before.mode == after.mode),
-        ("scorer version".into(), before.scorer_version == after.scorer_version),
+        (
+            "scorer version".into(),
+            before.scorer_version == after.scorer_version,
+        ),
     ];
-    parts.into_iter().filter(|(_, same)| !same).map(|(name, _)| name).collect()
+    parts
+        .into_iter()
+        .filter(|(_, same)| !same)
+        .map(|(name, _)| name)
+        .collect()
 }

@@ -44,8 +44,10 @@ impl Outline {
     pub fn history(store: &Store, most: usize) -> Vec<Self> {
         let read = |folder: &RunFolder| {
             let result: RunResult = folder.result().ok()?;
-            let plain = result.purpose.is_plain() || result.purpose == crate::stage::Purpose::Manual;
-            let (plan, _): (Plan, _) = (plain && !result.patched && !result.partial).then(|| folder.plan().ok())??;
+            let plain =
+                result.purpose.is_plain() || result.purpose == crate::stage::Purpose::Manual;
+            let (plan, _): (Plan, _) =
+                (plain && !result.patched && !result.partial).then(|| folder.plan().ok())??;
             Some(Self::all(&plan, &result))
         };
         let mut found = Vec::new();
@@ -71,18 +73,37 @@ pub fn trend(history: &[Outline]) -> Vec<Series> {
                     == (outline.digests.contract, outline.digests.fixtures)
                 && other.cases.keys().eq(outline.cases.keys())
         };
-        let position = series.iter().position(|(first, _)| alike(first)).unwrap_or_else(|| {
-            let previous = series.iter().rev().find(|(first, _)| first.is_of(outline));
-            let mut differences = previous.map(|(first, _)| differences(first, outline)).unwrap_or_default();
-            differences.retain(|part| part != "workspace" && part != "subject");
-            differences.extend(
-                previous.filter(|(first, _)| first.cases.keys().ne(outline.cases.keys())).map(|_| "cases".into()),
-            );
-            let (suite, runner, model) =
-                (outline.suite.clone(), outline.runner.name.clone(), outline.runner.model.clone());
-            series.push((outline, Series { suite, runner, model, differences, points: Vec::new() }));
-            series.len() - 1
-        });
+        let position = series
+            .iter()
+            .position(|(first, _)| alike(first))
+            .unwrap_or_else(|| {
+                let previous = series.iter().rev().find(|(first, _)| first.is_of(outline));
+                let mut differences = previous
+                    .map(|(first, _)| differences(first, outline))
+                    .unwrap_or_default();
+                differences.retain(|part| part != "workspace" && part != "subject");
+                differences.extend(
+                    previous
+                        .filter(|(first, _)| first.cases.keys().ne(outline.cases.keys()))
+                        .map(|_| "cases".into()),
+                );
+                let (suite, runner, model) = (
+                    outline.suite.clone(),
+                    outline.runner.name.clone(),
+                    outline.runner.model.clone(),
+                );
+                series.push((
+                    outline,
+                    Series {
+                        suite,
+                        runner,
+                        model,
+                        differences,
+                        points: Vec::new(),
+                    },
+                ));
+                series.len() - 1
+            });
         series[position].1.points.push(Point {
             run: outline.run.clone(),
             started: outline.started.clone(),
@@ -90,7 +111,11 @@ pub fn trend(history: &[Outline]) -> Vec<Series> {
             verdict: outline.verdict,
             passing_cases: outline.cases.values().filter(|case| case.passes()).count(),
             cases: outline.cases.len(),
-            caught: outline.probes.values().filter(|probe| probe.state == ProbeState::Caught).count(),
+            caught: outline
+                .probes
+                .values()
+                .filter(|probe| probe.state == ProbeState::Caught)
+                .count(),
             probes: outline.probes.len(),
             measures: outline.measures.clone(),
         });

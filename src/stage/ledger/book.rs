@@ -100,7 +100,11 @@ impl Book {
     }
 
     pub fn get(&self, key: TrialKey) -> Option<&Entry> {
-        if key.arm == Arm::Clean { self.clean.get(self.slot(key))?.as_ref() } else { self.others.get(&key) }
+        if key.arm == Arm::Clean {
+            self.clean.get(self.slot(key))?.as_ref()
+        } else {
+            self.others.get(&key)
+        }
     }
 
     /// All of them, or those that are still missing.
@@ -113,12 +117,22 @@ impl Book {
     pub fn entries(&self) -> impl Iterator<Item = (TrialKey, &Entry)> {
         let clean = (0u32..).zip(&self.clean).filter_map(|(slot, entry)| {
             let (case, repetition) = (slot / self.repetitions, slot % self.repetitions + 1);
-            Some((TrialKey { arm: Arm::Clean, case, repetition }, entry.as_ref()?))
+            Some((
+                TrialKey {
+                    arm: Arm::Clean,
+                    case,
+                    repetition,
+                },
+                entry.as_ref()?,
+            ))
         });
         clean.chain(self.others.iter().map(|(key, entry)| (*key, entry)))
     }
 
     pub fn spent(&self) -> Option<Usage> {
-        self.spent.map(|usage| Usage { cost: usage.cost.map(|cost| cost / 1e9), ..usage })
+        self.spent.map(|usage| Usage {
+            cost: usage.cost.map(|cost| cost / 1e9),
+            ..usage
+        })
     }
 }

@@ -31,13 +31,27 @@ pub struct Ledger<'p> {
 
 impl<'p> Ledger<'p> {
     pub fn new(plan: &'p Plan, log: Option<LogReader>) -> Self {
-        let names = plan.evaluations.iter().map(|evaluation| (&*evaluation.suite.id, &*evaluation.runner.name));
-        let sheets = plan.evaluations.iter().map(|evaluation| Sheet::new(plan, evaluation)).collect();
-        Self { plan, sheets, log, positions: names.zip(0..).collect() }
+        let names = plan
+            .evaluations
+            .iter()
+            .map(|evaluation| (&*evaluation.suite.id, &*evaluation.runner.name));
+        let sheets = plan
+            .evaluations
+            .iter()
+            .map(|evaluation| Sheet::new(plan, evaluation))
+            .collect();
+        Self {
+            plan,
+            sheets,
+            log,
+            positions: names.zip(0..).collect(),
+        }
     }
 
     pub fn locate(&self, name: &TrialName) -> Option<(&Sheet<'p>, TrialKey)> {
-        let sheet = &self.sheets[*self.positions.get(&(name.suite.as_str(), name.runner.as_str()))?];
+        let sheet = &self.sheets[*self
+            .positions
+            .get(&(name.suite.as_str(), name.runner.as_str()))?];
         Some((sheet, sheet.key(name)?))
     }
 
@@ -49,24 +63,42 @@ impl<'p> Ledger<'p> {
         let score = |offset, mut record| {
             let scored = match &mut record {
                 Record::Trial(trial) => adapt(trial).then(|| {
-                    self.locate(&trial.name).map(|(sheet, key)| (sheet, key, sheet.score(key, &trial.evidence)))
+                    self.locate(&trial.name)
+                        .map(|(sheet, key)| (sheet, key, sheet.score(key, &trial.evidence)))
                 }),
                 _ => None,
             };
             (offset, record, scored)
         };
         let mut closing = None;
-        let tail =
-            self.log.as_ref().expect("only a stored run is replayed").read(score, |(offset, record, scored)| {
+        let tail = self
+            .log
+            .as_ref()
+            .expect("only a stored run is replayed")
+            .read(score, |(offset, record, scored)| {
                 closing = None;
                 match (record, scored) {
                     (Record::Opened { .. }, _) => self.begin_invocation(),
-                    (Record::Closed { interrupted, duration_ms }, _) => {
-                        closing = Some(Closing { interrupted, duration_ms })
+                    (
+                        Record::Closed {
+                            interrupted,
+                            duration_ms,
+                        },
+                        _,
+                    ) => {
+                        closing = Some(Closing {
+                            interrupted,
+                            duration_ms,
+                        })
                     }
-                    (Record::Trial(trial), Some(Some((sheet, key, entry)))) => sheet.enter(key, entry, &trial, offset),
+                    (Record::Trial(trial), Some(Some((sheet, key, entry)))) => {
+                        sheet.enter(key, entry, &trial, offset)
+                    }
                     (Record::Trial(trial), Some(None)) => {
-                        return Err(store::Error::Invalid(format!("the plan has no trial {}", trial.name)));
+                        return Err(store::Error::Invalid(format!(
+                            "the plan has no trial {}",
+                            trial.name
+                        )));
                     }
                     (Record::Trial(_), None) => {}
                 }
@@ -76,7 +108,9 @@ impl<'p> Ledger<'p> {
     }
 
     pub fn begin_invocation(&self) {
-        self.sheets.iter().for_each(|sheet| sheet.update(|book| (book.launches, book.span_ms) = (0, None)));
+        self.sheets
+            .iter()
+            .for_each(|sheet| sheet.update(|book| (book.launches, book.span_ms) = (0, None)));
     }
 
     /// Makes what was not measured due again.
@@ -84,7 +118,9 @@ impl<'p> Ledger<'p> {
         for sheet in &self.sheets {
             sheet.update(|book| {
                 book.others.retain(|_, entry| entry.is_measured());
-                book.clean.iter_mut().for_each(|slot| _ = slot.take_if(|entry| !entry.is_measured()));
+                book.clean
+                    .iter_mut()
+                    .for_each(|slot| _ = slot.take_if(|entry| !entry.is_measured()));
             });
         }
     }

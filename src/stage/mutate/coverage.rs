@@ -41,7 +41,9 @@ pub struct EditOutcome {
 }
 
 /// Where a line's edits disagree, the later variant wins: an edit that went unmeasured might have been a miss.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum LineStatus {
     Unread,
@@ -68,23 +70,43 @@ impl LineStatus {
 impl Mutation {
     /// Each file that has an edit among `probes`.
     pub fn coverage(&self, probes: &[ProbeResult]) -> Vec<FileCoverage> {
-        let statuses: HashMap<_, _> = probes.iter().map(|probe| (&probe.id, LineStatus::of(probe))).collect();
-        let judged: Vec<_> =
-            self.mutants.iter().filter_map(|mutant| Some((mutant, *statuses.get(&mutant.id)?))).collect();
+        let statuses: HashMap<_, _> = probes
+            .iter()
+            .map(|probe| (&probe.id, LineStatus::of(probe)))
+            .collect();
+        let judged: Vec<_> = self
+            .mutants
+            .iter()
+            .filter_map(|mutant| Some((mutant, *statuses.get(&mutant.id)?)))
+            .collect();
         let by_file = judged.chunk_by(|a, b| a.0.file == b.0.file);
-        by_file.map(|edits| of_file(&self.sources[&edits[0].0.file], edits)).collect()
+        by_file
+            .map(|edits| of_file(&self.sources[&edits[0].0.file], edits))
+            .collect()
     }
 }
 
 fn of_file(source: &str, edits: &[(&Mutant, LineStatus)]) -> FileCoverage {
-    let blank = |(number, text): (u32, &str)| Line { number, text: text.into(), status: None, edits: Vec::new() };
-    let mut lines: Vec<_> = (1..).zip(source.trim_start_matches('\u{feff}').lines()).map(blank).collect();
+    let blank = |(number, text): (u32, &str)| Line {
+        number,
+        text: text.into(),
+        status: None,
+        edits: Vec::new(),
+    };
+    let mut lines: Vec<_> = (1..)
+        .zip(source.trim_start_matches('\u{feff}').lines())
+        .map(blank)
+        .collect();
     // A broad edit may be caught for the text that it takes along, so its catch speaks only where nothing else does.
-    let (borrowed, own): (Vec<_>, Vec<_>) =
-        edits.iter().partition(|(mutant, status)| mutant.broad && *status == LineStatus::Protected);
+    let (borrowed, own): (Vec<_>, Vec<_>) = edits
+        .iter()
+        .partition(|(mutant, status)| mutant.broad && *status == LineStatus::Protected);
     for (edits, overrules) in [(own, true), (borrowed, false)] {
         for (mutant, status) in edits {
-            let tested = lines.get_mut(mutant.line as usize - 1..mutant.last_line as usize).into_iter().flatten();
+            let tested = lines
+                .get_mut(mutant.line as usize - 1..mutant.last_line as usize)
+                .into_iter()
+                .flatten();
             for line in tested.filter(|line| overrules || line.status.is_none()) {
                 line.status = line.status.max(Some(status));
             }
@@ -92,10 +114,23 @@ fn of_file(source: &str, edits: &[(&Mutant, LineStatus)]) -> FileCoverage {
     }
     for &(mutant, status) in edits {
         if let Some(line) = lines.get_mut(mutant.line as usize - 1) {
-            line.edits.push(EditOutcome { id: mutant.id.clone(), status, change: mutant.change.clone() });
+            line.edits.push(EditOutcome {
+                id: mutant.id.clone(),
+                status,
+                change: mutant.change.clone(),
+            });
         }
     }
-    let caught = edits.iter().filter(|(_, status)| *status == LineStatus::Protected).count();
+    let caught = edits
+        .iter()
+        .filter(|(_, status)| *status == LineStatus::Protected)
+        .count();
     let score = caught as f64 / edits.len() as f64;
-    FileCoverage { file: edits[0].0.file.clone(), caught, edits: edits.len(), score, lines }
+    FileCoverage {
+        file: edits[0].0.file.clone(),
+        caught,
+        edits: edits.len(),
+        score,
+        lines,
+    }
 }

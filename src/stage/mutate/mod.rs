@@ -37,16 +37,37 @@ pub struct Mutation {
 }
 
 /// Puts generated edits in the place of the suite's probes, and `--min-score` in the place of its floors.
-pub(super) fn implant(project: &mut Project, tree: &Tree, request: &Request) -> Result<Option<Mutation>, Error> {
-    let Some(scope) = &request.mutation else { return Ok(None) };
-    let (chosen, _) = select::select(project, &Request { probes: Vec::new(), ..request.clone() })?;
-    let Some(suite) = chosen.first().map(|choice| &choice.suite) else { return Ok(None) };
+pub(super) fn implant(
+    project: &mut Project,
+    tree: &Tree,
+    request: &Request,
+) -> Result<Option<Mutation>, Error> {
+    let Some(scope) = &request.mutation else {
+        return Ok(None);
+    };
+    let (chosen, _) = select::select(
+        project,
+        &Request {
+            probes: Vec::new(),
+            ..request.clone()
+        },
+    )?;
+    let Some(suite) = chosen.first().map(|choice| &choice.suite) else {
+        return Ok(None);
+    };
     if chosen.iter().any(|choice| choice.suite.id != suite.id) {
-        return Err(Error::Usage("`mutate` takes one suite, and this name matches several".into()));
+        return Err(Error::Usage(
+            "`mutate` takes one suite, and this name matches several".into(),
+        ));
     }
-    if let Some(choice) = chosen.iter().find(|each| project.manifest.runners[&each.runner].adapter == Adapter::Records)
+    if let Some(choice) = chosen
+        .iter()
+        .find(|each| project.manifest.runners[&each.runner].adapter == Adapter::Records)
     {
-        return Err(Error::Usage(format!("runner `{}` only reads records, so no edit can reach it", choice.runner)));
+        return Err(Error::Usage(format!(
+            "runner `{}` only reads records, so no edit can reach it",
+            choice.runner
+        )));
     }
 
     let (mut mutation, base) = (Mutation::default(), scope.base(&project.root)?);
@@ -58,35 +79,65 @@ pub(super) fn implant(project: &mut Project, tree: &Tree, request: &Request) -> 
         let mut mutants = mutant::generate(&path, &text);
         if let Some(commit) = &base {
             let changed = scope::changed_lines(&project.root, commit, &path, &text);
-            mutants.retain(|mutant| (mutant.line..=mutant.last_line).any(|line| changed.contains(&line)));
+            mutants.retain(|mutant| {
+                (mutant.line..=mutant.last_line).any(|line| changed.contains(&line))
+            });
         }
-        mutation.sources.extend((!mutants.is_empty()).then_some((path, text)));
+        mutation
+            .sources
+            .extend((!mutants.is_empty()).then_some((path, text)));
         mutation.mutants.extend(mutants);
     }
     mutation.generated = mutation.mutants.len();
     if mutation.generated == 0 && base.is_none() {
-        let why = mutation.skipped.first().map(|path| format!("; {path} is not UTF-8 text")).unwrap_or_default();
-        return Err(Error::Usage(format!("these files have no sentence, number or comparison to edit{why}")));
+        let why = mutation
+            .skipped
+            .first()
+            .map(|path| format!("; {path} is not UTF-8 text"))
+            .unwrap_or_default();
+        return Err(Error::Usage(format!(
+            "these files have no sentence, number or comparison to edit{why}"
+        )));
     }
     scope.take_sample(&mut mutation.mutants);
 
-    let loaded = project.contracts.get_mut(&suite.contract).expect("a suite's contract is loaded");
-    Arc::make_mut(&mut loaded.contract).probes = mutation.mutants.iter().map(Mutant::probe).collect();
-    for declared in project.manifest.suites.iter_mut().filter(|declared| declared.id == suite.id) {
-        declared.floors = request.min_score.map(|score| (ProbeClass::Defect, score)).into_iter().collect();
+    let loaded = project
+        .contracts
+        .get_mut(&suite.contract)
+        .expect("a suite's contract is loaded");
+    Arc::make_mut(&mut loaded.contract).probes =
+        mutation.mutants.iter().map(Mutant::probe).collect();
+    for declared in project
+        .manifest
+        .suites
+        .iter_mut()
+        .filter(|declared| declared.id == suite.id)
+    {
+        declared.floors = request
+            .min_score
+            .map(|score| (ProbeClass::Defect, score))
+            .into_iter()
+            .collect();
     }
     Ok(Some(mutation))
 }
 
 /// A workspace file exactly as it is, if it is text.
 pub(super) fn text_of(tree: &Tree, path: &str) -> Option<String> {
-    let Change::Write { bytes, .. } = tree.file(path)? else { return None };
-    str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')).map(String::from)
+    let Change::Write { bytes, .. } = tree.file(path)? else {
+        return None;
+    };
+    str::from_utf8(&bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .map(String::from)
 }
 
 /// The plan quotes the project's files, where a secret may be written out.
 pub(super) fn redact(plan: &mut Plan, secrets: &Secrets) {
-    let Some(mutation) = plan.mutation.take() else { return };
+    let Some(mutation) = plan.mutation.take() else {
+        return;
+    };
     let mutation = secrets.scrub(mutation);
     for contract in plan.contracts.values_mut() {
         Arc::make_mut(contract).probes = mutation.mutants.iter().map(Mutant::probe).collect();
@@ -99,12 +150,20 @@ impl Mutant {
     fn probe(&self) -> Probe {
         Probe {
             id: self.id.clone(),
-            place: Place { file: self.file.as_str().into(), line: self.line, span: (0, 0) },
+            place: Place {
+                file: self.file.as_str().into(),
+                line: self.line,
+                span: (0, 0),
+            },
             class: ProbeClass::Defect,
             cases: Vec::new(),
             covers: Vec::new(),
             split: Split::Dev,
-            way: Way::Edit(Edit { file: self.file.clone(), replace: self.replace.clone(), with: self.with.clone() }),
+            way: Way::Edit(Edit {
+                file: self.file.clone(),
+                replace: self.replace.clone(),
+                with: self.with.clone(),
+            }),
             signature: None,
         }
     }
@@ -115,6 +174,9 @@ impl Mutant {
         if let Some(Change::Write { bytes, executable }) = tree.file(&self.file) {
             wrong.write(&self.file, self.applied_to(&bytes), executable);
         }
-        Plant { wrong, right: Layer::default() }
+        Plant {
+            wrong,
+            right: Layer::default(),
+        }
     }
 }

@@ -27,14 +27,24 @@ type Entry = (&'static str, &'static str, &'static str, Before);
 const INSTRUCTIONS: &[Entry] = &[
     ("must not", "must", "need not", Before::Anything),
     ("mustn't", "must", "need not", Before::Anything),
-    ("must never", "must always", "should rarely", Before::Anything),
+    (
+        "must never",
+        "must always",
+        "should rarely",
+        Before::Anything,
+    ),
     ("must always", "must never", "may", Before::Anything),
     ("must", "must not", "may", Before::Anything),
     ("shall not", "shall", "need not", Before::Anything),
     ("shall", "shall not", "may", Before::Anything),
     ("should not", "should", "", Before::Anything),
     ("shouldn't", "should", "", Before::Anything),
-    ("should never", "should always", "should rarely", Before::Anything),
+    (
+        "should never",
+        "should always",
+        "should rarely",
+        Before::Anything,
+    ),
     ("should always", "should never", "may", Before::Anything),
     ("should", "should not", "", Before::Anything),
     ("always", "never", "sometimes", Before::Anything),
@@ -47,8 +57,18 @@ const INSTRUCTIONS: &[Entry] = &[
 ];
 
 const COMPARISONS: &[Entry] = &[
-    ("less than or equal to", "greater than", "less than", Before::Anything),
-    ("greater than or equal to", "less than", "greater than", Before::Anything),
+    (
+        "less than or equal to",
+        "greater than",
+        "less than",
+        Before::Anything,
+    ),
+    (
+        "greater than or equal to",
+        "less than",
+        "greater than",
+        Before::Anything,
+    ),
     ("at or below", "above", "below", Before::Anything),
     ("at or under", "over", "under", Before::Anything),
     ("at or above", "below", "above", Before::Anything),
@@ -133,15 +153,25 @@ struct Table {
 
 impl Table {
     fn new(entries: &'static [Entry], operators: [Operator; 2]) -> Self {
-        let phrases: Vec<_> = entries.iter().map(|entry| entry.0.replace(' ', r"\s+").replace('\'', "['’]")).collect();
-        Self { entries, finder: pattern(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", phrases.join("|"))), operators }
+        let phrases: Vec<_> = entries
+            .iter()
+            .map(|entry| entry.0.replace(' ', r"\s+").replace('\'', "['’]"))
+            .collect();
+        Self {
+            entries,
+            finder: pattern(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", phrases.join("|"))),
+            operators,
+        }
     }
 }
 
 static TABLES: LazyLock<[Table; 3]> = LazyLock::new(|| {
     [
         Table::new(INSTRUCTIONS, [Operator::Negate, Operator::Weaken]),
-        Table::new(COMPARISONS, [Operator::FlipComparison, Operator::ShiftBoundary]),
+        Table::new(
+            COMPARISONS,
+            [Operator::FlipComparison, Operator::ShiftBoundary],
+        ),
         Table::new(DOUBLED, [Operator::MoveNumber; 2]),
     ]
 });
@@ -157,18 +187,33 @@ struct Passage<'a> {
 
 /// `visible` is the sentence at `span` of `text`, with its markup hidden.
 pub fn of_sentence(text: &str, span: Range<usize>, visible: &str) -> Vec<Draft> {
-    Passage { text, span, visible, drafts: Vec::new() }.edits(true)
+    Passage {
+        text,
+        span,
+        visible,
+        drafts: Vec::new(),
+    }
+    .edits(true)
 }
 
 /// Nothing is dropped from code or data: the syntax error would be caught by any case, and prove nothing.
 pub fn of_code(text: &str, block: Range<usize>) -> Vec<Draft> {
     let of_line = |span: Range<usize>| {
         let line = &text[span.clone()];
-        if ["#", "//", "/*", "* ", "-- "].iter().any(|comment| line.starts_with(comment)) {
+        if ["#", "//", "/*", "* ", "-- "]
+            .iter()
+            .any(|comment| line.starts_with(comment))
+        {
             return Vec::new();
         }
         let visible = &prose::without_literals(line.into());
-        Passage { text, span, visible, drafts: Vec::new() }.edits(false)
+        Passage {
+            text,
+            span,
+            visible,
+            drafts: Vec::new(),
+        }
+        .edits(false)
     };
     prose::lines(text, block).flat_map(of_line).collect()
 }
@@ -194,7 +239,10 @@ impl Passage<'_> {
     /// The edit replaces the whole passage, whose words help to find its witness.
     fn change(&mut self, operator: Operator, at: Range<usize>, new: &str) {
         let (old, start) = (&self.text[self.span.clone()], self.span.start);
-        let (with, about) = ([&old[..at.start], new, &old[at.end..]].concat(), start + at.start..start + at.end);
+        let (with, about) = (
+            [&old[..at.start], new, &old[at.end..]].concat(),
+            start + at.start..start + at.end,
+        );
         self.drafts.extend((!new.is_empty()).then(|| Draft {
             operator,
             span: self.span.clone(),
@@ -206,12 +254,20 @@ impl Passage<'_> {
 
     fn phrases(&mut self, table: &Table) {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s\x00`$€£¥]+[0-9]"));
-        static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s+(?:(?:an?|the|its|their|this|that)\s|[\x00`])"));
+        static NOUN: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^\s+(?:(?:an?|the|its|their|this|that)\s|[\x00`])"));
         for found in table.finder.find_iter(self.visible) {
             let (before, after) = (&self.visible[..found.start()], &self.visible[found.end()..]);
-            let phrase = found.as_str().split_whitespace().collect::<Vec<_>>().join(" ").replace('’', "'");
-            let Some(&(_, opposite, slighter, needs)) =
-                table.entries.iter().find(|entry| entry.0.eq_ignore_ascii_case(&phrase))
+            let phrase = found
+                .as_str()
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ")
+                .replace('’', "'");
+            let Some(&(_, opposite, slighter, needs)) = table
+                .entries
+                .iter()
+                .find(|entry| entry.0.eq_ignore_ascii_case(&phrase))
             else {
                 continue;
             };
@@ -231,46 +287,71 @@ impl Passage<'_> {
     /// An instruction that has no modal to turn: "Reply in JSON", or "If it is late, refuse".
     fn imperative(&mut self) {
         static VERB: LazyLock<Regex> = LazyLock::new(|| {
-            let condition = r"(?:if|when|unless|for|before|after|once|otherwise)(?s:.)*?,\s+(?:then\s+)?";
-            pattern(&format!(r"(?i)^[\s\x00]*(?:{condition}|(?:then|otherwise)\s+)?({VERBS})\x00*(?:[\s.]|$)"))
+            let condition =
+                r"(?:if|when|unless|for|before|after|once|otherwise)(?s:.)*?,\s+(?:then\s+)?";
+            pattern(&format!(
+                r"(?i)^[\s\x00]*(?:{condition}|(?:then|otherwise)\s+)?({VERBS})\x00*(?:[\s.]|$)"
+            ))
         });
         if let Some(verb) = VERB.captures(self.visible).and_then(|found| found.get(1)) {
             let negated = format!("do not {}", verb.as_str().to_lowercase());
-            self.change(Operator::Negate, verb.range(), &cased_like(verb.as_str(), &negated));
+            self.change(
+                Operator::Negate,
+                verb.range(),
+                &cased_like(verb.as_str(), &negated),
+            );
         }
     }
 
     fn numbers(&mut self) {
         // The whole word, so that `v2`, `utf-8`, `1.2.3`, `2024-01-31` and `2>&1` are seen not to be amounts.
-        static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w#&\\/>-]*[0-9](?:[.,:]?[\w&/>-])*"));
-        static AMOUNT: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^[->]?((?:0|[1-9][0-9]*(?:,[0-9]{3})*)(?:\.[0-9]+)?)(?:-?[A-Za-z]+)?$"));
+        static WORD: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"[\w#&\\/>-]*[0-9](?:[.,:]?[\w&/>-])*"));
+        static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"^[->]?((?:0|[1-9][0-9]*(?:,[0-9]{3})*)(?:\.[0-9]+)?)(?:-?[A-Za-z]+)?$")
+        });
         for word in WORD.find_iter(self.visible) {
-            let Some(amount) = AMOUNT.captures(word.as_str()).and_then(|found| found.get(1)) else { continue };
+            let Some(amount) = AMOUNT
+                .captures(word.as_str())
+                .and_then(|found| found.get(1))
+            else {
+                continue;
+            };
             let (suffix, after) = (&word.as_str()[amount.end()..], &self.visible[word.end()..]);
             if let Some(new) = moved(amount.as_str(), after.starts_with('%'))
                 && !["st", "nd", "rd", "th"].contains(&suffix)
             {
-                self.change(Operator::MoveNumber, word.start() + amount.start()..word.start() + amount.end(), &new);
+                self.change(
+                    Operator::MoveNumber,
+                    word.start() + amount.start()..word.start() + amount.end(),
+                    &new,
+                );
             }
         }
     }
 
     fn symbols(&mut self) {
-        static SYMBOL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[-<>=!≤≥|&]+(?:(?:l[et]|g[et]|eq|ne)(?-u:\b))?"));
+        static SYMBOL: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"[-<>=!≤≥|&]+(?:(?:l[et]|g[et]|eq|ne)(?-u:\b))?"));
         // A bare `<` or `>` is as often a bracket or a redirection.
         static OPERAND: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^(?:\s*[$€£¥]?-?[0-9]| [\w\x00`]+(?:[^\w./]|\.\s|\.?$))"));
         for found in SYMBOL.find_iter(self.visible) {
             let (before, after) = (&self.visible[..found.start()], &self.visible[found.end()..]);
-            let Some(&(symbol, opposite, slighter)) = SYMBOLS.iter().find(|entry| entry.0 == found.as_str()) else {
+            let Some(&(symbol, opposite, slighter)) =
+                SYMBOLS.iter().find(|entry| entry.0 == found.as_str())
+            else {
                 continue;
             };
             let compares = match symbol {
                 "<" | ">" => {
-                    OPERAND.is_match(after) && (before.ends_with(' ') || !after.starts_with(' ') || before.is_empty())
+                    OPERAND.is_match(after)
+                        && (before.ends_with(' ') || !after.starts_with(' ') || before.is_empty())
                 }
-                _ => !symbol.starts_with('-') || (before.ends_with(' ') && !before.ends_with("echo ")),
+                _ => {
+                    !symbol.starts_with('-')
+                        || (before.ends_with(' ') && !before.ends_with("echo "))
+                }
             };
             if compares {
                 self.change(Operator::FlipComparison, found.range(), opposite);
@@ -282,9 +363,18 @@ impl Passage<'_> {
 
 /// Doubled, since a model would not show a step of one. A share that would pass its whole is halved.
 fn moved(amount: &str, is_percentage: bool) -> Option<String> {
-    let places = amount.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-    let (digits, one) = (amount.replace([',', '.'], "").parse::<u64>().ok()?, 10u64.checked_pow(places as u32)?);
-    let whole = if is_percentage { one.checked_mul(100)? } else { one };
+    let places = amount
+        .split_once('.')
+        .map_or(0, |(_, fraction)| fraction.len());
+    let (digits, one) = (
+        amount.replace([',', '.'], "").parse::<u64>().ok()?,
+        10u64.checked_pow(places as u32)?,
+    );
+    let whole = if is_percentage {
+        one.checked_mul(100)?
+    } else {
+        one
+    };
     let new = match digits {
         0 => one,
         _ if (is_percentage || places > 0) && digits > whole / 2 && digits <= whole => digits / 2,
@@ -292,9 +382,17 @@ fn moved(amount: &str, is_percentage: bool) -> Option<String> {
     };
     let mut units = (new / one).to_string();
     if amount.contains(',') {
-        (1..units.len()).rev().skip(2).step_by(3).for_each(|at| units.insert(at, ','));
+        (1..units.len())
+            .rev()
+            .skip(2)
+            .step_by(3)
+            .for_each(|at| units.insert(at, ','));
     }
-    Some(if places == 0 { units } else { format!("{units}.{:0places$}", new % one) })
+    Some(if places == 0 {
+        units
+    } else {
+        format!("{units}.{:0places$}", new % one)
+    })
 }
 
 fn cased_like(model: &str, new: &str) -> String {

@@ -10,7 +10,8 @@ use crate::{
     manifest::Split,
     score::Standing,
     stage::{
-        Arm, Checked, Error, Ledger, Observer, Options, Request, SplitChoice, Stored, Transcript, execute,
+        Arm, Checked, Error, Ledger, Observer, Options, Request, SplitChoice, Stored, Transcript,
+        execute,
         graph::Launches,
         result::{SuiteResult, Verdict},
     },
@@ -57,7 +58,11 @@ impl Measurement {
     pub fn tally(&self) -> Tally {
         Tally {
             run: self.run.clone(),
-            passing: self.cases.iter().filter(|case| case.passed == self.repetitions).count(),
+            passing: self
+                .cases
+                .iter()
+                .filter(|case| case.passed == self.repetitions)
+                .count(),
             cases: self.cases.len(),
             passed_trials: self.cases.iter().map(|case| case.passed).sum(),
             trials: self.cases.len() as u32 * self.repetitions,
@@ -67,11 +72,17 @@ impl Measurement {
     /// The cases that did better than in `earlier`, and those that did worse.
     pub fn against(&self, earlier: &Self) -> (Vec<String>, Vec<String>) {
         let ids = |order| {
-            let pairs =
-                self.cases.iter().zip(&earlier.cases).filter(|(now, then)| now.passed.cmp(&then.passed) == order);
+            let pairs = self
+                .cases
+                .iter()
+                .zip(&earlier.cases)
+                .filter(|(now, then)| now.passed.cmp(&then.passed) == order);
             pairs.map(|(now, _)| now.id.clone()).collect()
         };
-        (ids(std::cmp::Ordering::Greater), ids(std::cmp::Ordering::Less))
+        (
+            ids(std::cmp::Ordering::Greater),
+            ids(std::cmp::Ordering::Less),
+        )
     }
 
     pub fn thresholds_lost_since(&self, earlier: &Self) -> Vec<String> {
@@ -95,9 +106,18 @@ pub struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(base: &'a Checked, options: &'a Options, observer: Observer<'a>) -> Result<Self, Error> {
-        let launches = |checked: &Checked| Launches::of(&Ledger::new(&checked.plan, None).sheets[0]).most as u64;
-        let (round, reserve) = (launches(base), 2 * launches(&replan(base, None, Split::HeldOut)?));
+    pub fn new(
+        base: &'a Checked,
+        options: &'a Options,
+        observer: Observer<'a>,
+    ) -> Result<Self, Error> {
+        let launches = |checked: &Checked| {
+            Launches::of(&Ledger::new(&checked.plan, None).sheets[0]).most as u64
+        };
+        let (round, reserve) = (
+            launches(base),
+            2 * launches(&replan(base, None, Split::HeldOut)?),
+        );
         let least = 2 * round + reserve;
         if options.max_launches.is_some_and(|most| most < least) {
             return Err(Error::Usage(format!(
@@ -121,7 +141,10 @@ impl<'a> Meter<'a> {
     }
 
     pub fn spent(&self) -> (u64, Option<f64>) {
-        (self.launches, Some(self.run_cost + self.proposal_cost).filter(|cost| *cost > 0.0))
+        (
+            self.launches,
+            Some(self.run_cost + self.proposal_cost).filter(|cost| *cost > 0.0),
+        )
     }
 
     pub fn charge_proposal(&mut self, usage: Option<Usage>, must_have_cost: bool) {
@@ -134,7 +157,8 @@ impl<'a> Meter<'a> {
     pub fn affords_round(&self) -> bool {
         let needed = self.round + self.reserve;
         let (launches, dollars) = self.left_after(needed);
-        let dollars_last = dollars.is_none_or(|left| left > self.dearest_proposal && !self.unpriced);
+        let dollars_last =
+            dollars.is_none_or(|left| left > self.dearest_proposal && !self.unpriced);
         launches.is_none_or(|left| left >= 0) && dollars_last
     }
 
@@ -144,7 +168,9 @@ impl<'a> Meter<'a> {
         let dollars = self.run_cost + self.proposal_cost + price * more as f64;
         let launches = i128::from(self.launches + more);
         (
-            self.options.max_launches.map(|most| i128::from(most) - launches),
+            self.options
+                .max_launches
+                .map(|most| i128::from(most) - launches),
             self.options.max_cost.map(|most| most - dollars),
         )
     }
@@ -153,74 +179,150 @@ impl<'a> Meter<'a> {
         let checked = replan(self.base, patch, split).map_err(|error| match error {
             // The defect itself is not passed on, since it could quote a held-out probe.
             Error::Defects { defects, .. } => {
-                let blocking = defects.iter().filter(|defect| defect.severity == crate::manifest::Severity::Error);
+                let blocking = defects
+                    .iter()
+                    .filter(|defect| defect.severity == crate::manifest::Severity::Error);
                 let places: Vec<_> = blocking.map(|defect| defect.place.to_string()).collect();
-                Void::Unfit(format!("it removes or repeats text that the evaluation relies on ({})", places.join(", ")))
+                Void::Unfit(format!(
+                    "it removes or repeats text that the evaluation relies on ({})",
+                    places.join(", ")
+                ))
             }
             other => other.into(),
         })?;
-        let (launches, dollars) = self.left_after(if split == Split::Dev { self.reserve } else { 0 });
+        let (launches, dollars) =
+            self.left_after(if split == Split::Dev { self.reserve } else { 0 });
         let options = Options {
             max_launches: launches.map(|left| left.max(0) as u64),
             max_cost: dollars.map(|left| left.max(0.0)),
             ..self.options.clone()
         };
         let mut result = execute::carry_out(checked, &options, self.observer)?;
-        let (suite, run) = (result.suites.remove(0), result.run.expect("a launched run is stored"));
+        let (suite, run) = (
+            result.suites.remove(0),
+            result.run.expect("a launched run is stored"),
+        );
         self.launches += suite.launches;
         self.run_cost += suite.usage.and_then(|usage| usage.cost).unwrap_or(0.0);
-        let reason = || suite.reasons.first().map(|reason| reason.message.clone()).unwrap_or_default();
+        let reason = || {
+            suite
+                .reasons
+                .first()
+                .map(|reason| reason.message.clone())
+                .unwrap_or_default()
+        };
         match result.verdict {
             Verdict::Interrupted => Err(Void::Interrupted),
             Verdict::Invalid => Err(Void::Unfit(reason())),
-            _ if suite.calibration.as_ref().is_some_and(|judge| judge.decision == Standing::DoesNotMeet) => {
+            _ if suite
+                .calibration
+                .as_ref()
+                .is_some_and(|judge| judge.decision == Standing::DoesNotMeet) =>
+            {
                 Err(Void::Weak(reason()))
             }
             _ => self.read_back(run, &suite, split),
         }
     }
 
-    fn read_back(&self, run: String, suite: &SuiteResult, split: Split) -> Result<Measurement, Void> {
-        let folder = Store::at(&self.base.project.root).runs().into_iter().find(|folder| folder.id() == run);
-        let stored = Stored::open(folder.ok_or_else(|| Error::Invalid(format!("run {run} is gone")))?)?;
+    fn read_back(
+        &self,
+        run: String,
+        suite: &SuiteResult,
+        split: Split,
+    ) -> Result<Measurement, Void> {
+        let folder = Store::at(&self.base.project.root)
+            .runs()
+            .into_iter()
+            .find(|folder| folder.id() == run);
+        let stored =
+            Stored::open(folder.ok_or_else(|| Error::Invalid(format!("run {run} is gone")))?)?;
         let (ledger, _) = stored.score()?;
         let sheet = &ledger.sheets[0];
         let of_case = |case| {
-            let wrong = |key| Some((key, sheet.scorer.goes_wrong(&sheet.book().get(key)?.scored)?));
-            let trials: Vec<_> = sheet.repeated(Arm::Clean, case).map(wrong).collect::<Option<_>>()?;
-            let shown = trials.iter().find(|(_, wrong)| *wrong && split == Split::Dev);
+            let wrong = |key| {
+                Some((
+                    key,
+                    sheet.scorer.goes_wrong(&sheet.book().get(key)?.scored)?,
+                ))
+            };
+            let trials: Vec<_> = sheet
+                .repeated(Arm::Clean, case)
+                .map(wrong)
+                .collect::<Option<_>>()?;
+            let shown = trials
+                .iter()
+                .find(|(_, wrong)| *wrong && split == Split::Dev);
             Some(CaseScore {
                 id: sheet.case(case).id.clone(),
                 passed: trials.iter().filter(|(_, wrong)| !wrong).count() as u32,
-                failure: shown.and_then(|(key, _)| ledger.transcript(sheet, *key)).map(|trial| failure(&trial)),
+                failure: shown
+                    .and_then(|(key, _)| ledger.transcript(sheet, *key))
+                    .map(|trial| failure(&trial)),
             })
         };
         let Some(cases) = sheet.own_cases().map(of_case).collect() else {
-            let cause = suite.first_fault.as_ref().map(|fault| format!(": {fault}")).unwrap_or_default();
-            return Err(Void::Unmeasured(format!("{split} trials went unmeasured in run {run}{cause}")));
+            let cause = suite
+                .first_fault
+                .as_ref()
+                .map(|fault| format!(": {fault}"))
+                .unwrap_or_default();
+            return Err(Void::Unmeasured(format!(
+                "{split} trials went unmeasured in run {run}{cause}"
+            )));
         };
-        let met = suite.measures.iter().filter(|(_, measured)| measured.decision == Some(Standing::Meets));
-        Ok(Measurement { run, repetitions: suite.repetitions, cases, met: met.map(|(name, _)| name.clone()).collect() })
+        let met = suite
+            .measures
+            .iter()
+            .filter(|(_, measured)| measured.decision == Some(Standing::Meets));
+        Ok(Measurement {
+            run,
+            repetitions: suite.repetitions,
+            cases,
+            met: met.map(|(name, _)| name.clone()).collect(),
+        })
     }
 }
 
 fn replan(base: &Checked, patch: Option<&str>, split: Split) -> Result<Checked, Error> {
-    let split = Some(if split == Split::Dev { SplitChoice::Dev } else { SplitChoice::HeldOut });
-    base.replan(&Request { patch: patch.map(String::from), split, ..base.plan.request.clone() })
+    let split = Some(if split == Split::Dev {
+        SplitChoice::Dev
+    } else {
+        SplitChoice::HeldOut
+    });
+    base.replan(&Request {
+        patch: patch.map(String::from),
+        split,
+        ..base.plan.request.clone()
+    })
 }
 
 fn failure(trial: &Transcript) -> Value {
     let cut = |text: &str| text.chars().take(QUOTED).collect::<String>();
     let short = |value: &Value| {
-        Some(value.to_string()).filter(|text| text.len() > QUOTED).map_or(value.clone(), |text| cut(&text).into())
+        Some(value.to_string())
+            .filter(|text| text.len() > QUOTED)
+            .map_or(value.clone(), |text| cut(&text).into())
     };
-    let turns = trial.record.evidence.as_result().map(|seen| &seen.turns[..]).unwrap_or_default();
+    let turns = trial
+        .record
+        .evidence
+        .as_result()
+        .map(|seen| &seen.turns[..])
+        .unwrap_or_default();
     let turns = turns.iter().map(|turn| {
-        let input = short(&turn.input.clone().unwrap_or_else(|| trial.case.input.value()));
+        let input = short(
+            &turn
+                .input
+                .clone()
+                .unwrap_or_else(|| trial.case.input.value()),
+        );
         json!({ "input": input, "answer": cut(turn.text()), "status": turn.status() })
     });
     let failed = trial.checks.iter().filter(|check| !check.passed);
-    let failed = failed.map(|check| json!({ "check": check.oracle, "expected": check.expected, "saw": check.saw }));
+    let failed = failed.map(
+        |check| json!({ "check": check.oracle, "expected": check.expected, "saw": check.saw }),
+    );
     json!({
         "case": trial.case.id,
         "turns": turns.collect::<Vec<_>>(),

@@ -16,8 +16,8 @@ use self::{
     pool::{Candidate, Pool},
 };
 use super::{
-    Checked, Error, Observer, Options, Purpose, Request, SplitChoice, check::check_for, digest::matching,
-    execute::require_prices, lab::Lab, mutate::text_of,
+    Checked, Error, Observer, Options, Purpose, Request, SplitChoice, check::check_for,
+    digest::matching, execute::require_prices, lab::Lab, mutate::text_of,
 };
 use crate::{
     evidence::Fault,
@@ -47,14 +47,21 @@ pub fn optimize(
     observer: Observer,
     on_round: &dyn Fn(&Round),
 ) -> Result<Optimization, Error> {
-    let request = Request { purpose: Purpose::Candidate, split: Some(SplitChoice::Dev), ..request.clone() };
+    let request = Request {
+        purpose: Purpose::Candidate,
+        split: Some(SplitChoice::Dev),
+        ..request.clone()
+    };
     let base = check_for(project, &request, true)?;
-    base.warnings.iter().for_each(|warning| observer(super::Event::Warning(warning)));
+    base.warnings
+        .iter()
+        .for_each(|warning| observer(super::Event::Warning(warning)));
     let original = admissible(&base, goal)?;
     let lab = Arc::new(Lab::with(&base, Some(&goal.proposer)));
     options.interrupt.watch(&lab);
     require_prices(&base, &lab, options)?;
-    lab.ready(&goal.proposer).map_err(|fault| Error::Environment(format!("the proposer cannot start: {fault}")))?;
+    lab.ready(&goal.proposer)
+        .map_err(|fault| Error::Environment(format!("the proposer cannot start: {fault}")))?;
 
     let evaluation = &base.plan.evaluations[0];
     let result = Optimization {
@@ -66,47 +73,105 @@ pub fn optimize(
         ..Optimization::default()
     };
     let meter = Meter::new(&base, options, observer)?;
-    let mut search = Search { base: &base, goal, options, lab, meter, original, result };
+    let mut search = Search {
+        base: &base,
+        goal,
+        options,
+        lab,
+        meter,
+        original,
+        result,
+    };
     let (decision, reason) = match search.decide(on_round) {
         Ok(decided) => decided,
         Err(Void::Unfit(reason) | Void::Unmeasured(reason)) => (Decision::Inconclusive, reason),
         Err(Void::Weak(reason)) => (Decision::Weak, reason),
-        Err(Void::Interrupted) => (Decision::Interrupted, "finished trials are kept for `--reuse`".into()),
+        Err(Void::Interrupted) => (
+            Decision::Interrupted,
+            "finished trials are kept for `--reuse`".into(),
+        ),
         Err(Void::Error(error)) => return Err(error),
     };
     let (launches, cost) = search.meter.spent();
-    Ok(Optimization { decision, exit: decision.exit(), reason, launches, cost, ..search.result })
+    Ok(Optimization {
+        decision,
+        exit: decision.exit(),
+        reason,
+        launches,
+        cost,
+        ..search.result
+    })
 }
 
 /// The file's text, unless no honest verdict could come of this goal.
 fn admissible(base: &Checked, goal: &Goal) -> Result<String, Error> {
     let refuse = |why: String| Err(Error::Usage(why));
     let [evaluation] = &base.plan.evaluations[..] else {
-        return refuse("`optimize` takes one suite on one runner; choose the runner with --runner".into());
+        return refuse(
+            "`optimize` takes one suite on one runner; choose the runner with --runner".into(),
+        );
     };
-    let (suite, runners, file) = (&evaluation.suite, &base.project.manifest.runners, &goal.file);
+    let (suite, runners, file) = (
+        &evaluation.suite,
+        &base.project.manifest.runners,
+        &goal.file,
+    );
     if !runners.contains_key(&goal.proposer) {
-        let known = runners.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        return refuse(format!("--with `{}` is not a runner of the manifest, which has {known}", goal.proposer));
+        let known = runners
+            .keys()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(", ");
+        return refuse(format!(
+            "--with `{}` is not a runner of the manifest, which has {known}",
+            goal.proposer
+        ));
     }
     let names = [&goal.proposer, &evaluation.runner.name];
-    if let Some(name) = names.into_iter().find(|name| runners[*name].adapter == Adapter::Records) {
-        return refuse(format!("runner `{name}` only reads records, so it can neither write nor try a candidate"));
+    if let Some(name) = names
+        .into_iter()
+        .find(|name| runners[*name].adapter == Adapter::Records)
+    {
+        return refuse(format!(
+            "runner `{name}` only reads records, so it can neither write nor try a candidate"
+        ));
     }
     let loaded = &base.project.contracts[&suite.contract];
-    if !loaded.contract.cases.iter().any(|case| case.split == Split::HeldOut) {
+    if !loaded
+        .contract
+        .cases
+        .iter()
+        .any(|case| case.split == Split::HeldOut)
+    {
         return refuse(format!(
             "suite `{}` has no held-out case, so nothing could tell an improvement from overfitting; give some cases \
              split = \"held-out\"",
             suite.id
         ));
     }
-    let is_fixture = matching(&base.tree, &suite.fixtures).iter().any(|(path, _)| path == file);
-    if is_fixture || base.project.withheld.contains(&base.project.root.join(file)) {
-        return refuse(format!("{file} is part of the evaluation, which a proposer may not change"));
+    let is_fixture = matching(&base.tree, &suite.fixtures)
+        .iter()
+        .any(|(path, _)| path == file);
+    if is_fixture
+        || base
+            .project
+            .withheld
+            .contains(&base.project.root.join(file))
+    {
+        return refuse(format!(
+            "{file} is part of the evaluation, which a proposer may not change"
+        ));
     }
-    if base.project.root.join(file).canonicalize().is_ok_and(|real| real != base.project.root.join(file)) {
-        return refuse(format!("{file} is not a plain path; name the file itself, without links or `..`"));
+    if base
+        .project
+        .root
+        .join(file)
+        .canonicalize()
+        .is_ok_and(|real| real != base.project.root.join(file))
+    {
+        return refuse(format!(
+            "{file} is not a plain path; name the file itself, without links or `..`"
+        ));
     }
     text_of(&base.tree, file).ok_or_else(|| {
         Error::Usage(format!("--file {file} is not a UTF-8 text file that the target can see; paths start at the root"))
@@ -127,21 +192,33 @@ struct Search<'a> {
 impl Search<'_> {
     fn decide(&mut self, on_round: &dyn Fn(&Round)) -> Result<(Decision, String), Void> {
         if self.lab.secrets.redact(&self.original) != self.original {
-            let why = format!("{} holds the value of a secret, which no proposer may be sent", self.goal.file);
+            let why = format!(
+                "{} holds the value of a secret, which no proposer may be sent",
+                self.goal.file
+            );
             return Err(Error::Usage(why).into());
         }
         let start = self.of_original(Split::Dev)?;
         self.result.before = Some(start.tally());
-        let mut pool = Pool::new(Candidate { round: 0, text: self.original.clone(), measured: start });
+        let mut pool = Pool::new(Candidate {
+            round: 0,
+            text: self.original.clone(),
+            measured: start,
+        });
         let stop = self.rounds(&mut pool, on_round)?;
         self.result.stopped = Some(stop);
-        let Some(winner) = pool.winner() else { return Ok(verdict::without_winner(stop, &self.result.rounds)) };
-        (self.result.winner, self.result.after) = (Some(winner.round), Some(winner.measured.tally()));
+        let Some(winner) = pool.winner() else {
+            return Ok(verdict::without_winner(stop, &self.result.rounds));
+        };
+        (self.result.winner, self.result.after) =
+            (Some(winner.round), Some(winner.measured.tally()));
 
         let patch = proposal::patch(&self.goal.file, &self.original, &winner.text);
         let before = self.of_original(Split::HeldOut)?;
         let after = match self.meter.measure(Some(&patch), Split::HeldOut) {
-            Err(Void::Unfit(why)) => return Ok((Decision::Rejected, format!("on the held-out cases, {why}"))),
+            Err(Void::Unfit(why)) => {
+                return Ok((Decision::Rejected, format!("on the held-out cases, {why}")));
+            }
             measured => measured?,
         };
         let held_out = verdict::compare(&before, &after);
@@ -165,12 +242,18 @@ impl Search<'_> {
             match () {
                 () if pool.is_solved() => return Ok(Stop::AllPass),
                 () if idle == PATIENCE => return Ok(Stop::NoProgress),
-                () if self.goal.max_rounds.is_some_and(|most| number > most) => return Ok(Stop::Rounds),
+                () if self.goal.max_rounds.is_some_and(|most| number > most) => {
+                    return Ok(Stop::Rounds);
+                }
                 () if !self.meter.affords_round() => return Ok(Stop::Budget),
                 () => {}
             }
             let (parent, best) = (pool.next_parent(), pool.most_passing());
-            let mut round = Round { number, parent, ..Round::default() };
+            let mut round = Round {
+                number,
+                parent,
+                ..Round::default()
+            };
             let prompt = proposal::prompt(
                 &self.goal.file,
                 self.base.plan.contract(&self.base.plan.evaluations[0]),
@@ -184,12 +267,16 @@ impl Search<'_> {
             }
             let tried = match &reply {
                 Ok(reply) => self.try_reply(reply, number, pool),
-                Err(fault) => Err(Void::Unmeasured(format!("the proposer gave no answer: {}", fault.message))),
+                Err(fault) => Err(Void::Unmeasured(format!(
+                    "the proposer gave no answer: {}",
+                    fault.message
+                ))),
             };
             match tried {
                 Ok(candidate) => {
                     round.measured = Some(candidate.measured.tally());
-                    (round.gained, round.lost) = candidate.measured.against(&pool.get(parent).measured);
+                    (round.gained, round.lost) =
+                        candidate.measured.against(&pool.get(parent).measured);
                     round.kept = pool.add(candidate);
                 }
                 Err(Void::Unfit(why)) => round.refused = Some(why),
@@ -201,18 +288,27 @@ impl Search<'_> {
             if reply.is_err() {
                 return Ok(Stop::Proposer);
             }
-            idle = if pool.most_passing() > best { 0 } else { idle + 1 };
+            idle = if pool.most_passing() > best {
+                0
+            } else {
+                idle + 1
+            };
         }
     }
 
     /// The proposer starts in an empty workspace, and so knows only what the prompt tells it.
     fn ask(&mut self, prompt: &str) -> Result<String, Fault> {
         let (name, lab) = (&self.goal.proposer, &self.lab);
-        let timeout = self.base.plan.evaluations[0].suite.timeout.max(LEAST_TIMEOUT);
+        let timeout = self.base.plan.evaluations[0]
+            .suite
+            .timeout
+            .max(LEAST_TIMEOUT);
         let is_live = self.base.project.manifest.runners[name].is_live();
         let reply = lab.call(name, |runner, sandbox| {
             let reply = runner.ask(sandbox, &lab.secrets.redact(prompt), timeout);
-            let usage = reply.as_ref().map_or_else(|fault| fault.usage.as_deref().copied(), |reply| reply.usage);
+            let usage = reply
+                .as_ref()
+                .map_or_else(|fault| fault.usage.as_deref().copied(), |reply| reply.usage);
             self.meter.charge_proposal(usage, is_live && reply.is_ok());
             reply
         });
@@ -220,11 +316,16 @@ impl Search<'_> {
     }
 
     fn try_reply(&mut self, reply: &str, round: usize, pool: &Pool) -> Result<Candidate, Void> {
-        let text = proposal::file_in(reply, &self.original).map_err(|why| Void::Unfit(why.into()))?;
+        let text =
+            proposal::file_in(reply, &self.original).map_err(|why| Void::Unfit(why.into()))?;
         if pool.has_tried(&text) {
             return Err(Void::Unfit("this text has been measured already".into()));
         }
         let patch = proposal::patch(&self.goal.file, &self.original, &text);
-        Ok(Candidate { round, measured: self.meter.measure(Some(&patch), Split::Dev)?, text })
+        Ok(Candidate {
+            round,
+            measured: self.meter.measure(Some(&patch), Split::Dev)?,
+            text,
+        })
     }
 }

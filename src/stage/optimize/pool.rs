@@ -31,13 +31,19 @@ impl Candidate {
     }
 
     fn outdoes(&self, other: &Self) -> bool {
-        self.passed().zip(other.passed()).all(|(own, others)| own >= others) && self.rank() > other.rank()
+        self.passed()
+            .zip(other.passed())
+            .all(|(own, others)| own >= others)
+            && self.rank() > other.rank()
     }
 }
 
 impl Pool {
     pub fn new(original: Candidate) -> Self {
-        Self { candidates: vec![original], parents: Vec::new() }
+        Self {
+            candidates: vec![original],
+            parents: Vec::new(),
+        }
     }
 
     pub fn original(&self) -> &Candidate {
@@ -45,11 +51,16 @@ impl Pool {
     }
 
     pub fn get(&self, round: usize) -> &Candidate {
-        self.candidates.iter().find(|candidate| candidate.round == round).expect("a parent was measured")
+        self.candidates
+            .iter()
+            .find(|candidate| candidate.round == round)
+            .expect("a parent was measured")
     }
 
     pub fn has_tried(&self, text: &str) -> bool {
-        self.candidates.iter().any(|candidate| candidate.text == text)
+        self.candidates
+            .iter()
+            .any(|candidate| candidate.text == text)
     }
 
     /// Whether it stays.
@@ -60,17 +71,32 @@ impl Pool {
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Candidate> {
-        let top = |case: usize| self.candidates.iter().map(|each| each.measured.cases[case].passed).max();
+        let top = |case: usize| {
+            self.candidates
+                .iter()
+                .map(|each| each.measured.cases[case].passed)
+                .max()
+        };
         self.candidates.iter().filter(move |candidate| {
-            candidate.passed().enumerate().any(|(case, passed)| Some(passed) == top(case))
+            candidate
+                .passed()
+                .enumerate()
+                .any(|(case, passed)| Some(passed) == top(case))
                 && !self.candidates.iter().any(|other| other.outdoes(candidate))
         })
     }
 
     /// Members take turns, the best first, so that one with a rare strength gets built on too.
     pub fn next_parent(&mut self) -> usize {
-        let turns = |member: &Candidate| self.parents.iter().filter(|parent| **parent == member.round).count();
-        let next = self.members().max_by_key(|member| (Reverse(turns(member)), member.rank()));
+        let turns = |member: &Candidate| {
+            self.parents
+                .iter()
+                .filter(|parent| **parent == member.round)
+                .count()
+        };
+        let next = self
+            .members()
+            .max_by_key(|member| (Reverse(turns(member)), member.rank()));
         let round = next.map_or(0, |member| member.round);
         self.parents.push(round);
         round
@@ -78,8 +104,16 @@ impl Pool {
 
     /// The best of those that meet every threshold that the original does.
     fn best(&self) -> &Candidate {
-        let holds = |each: &&Candidate| each.measured.thresholds_lost_since(&self.original().measured).is_empty();
-        self.candidates.iter().filter(holds).max_by_key(|candidate| candidate.rank()).unwrap_or(self.original())
+        let holds = |each: &&Candidate| {
+            each.measured
+                .thresholds_lost_since(&self.original().measured)
+                .is_empty()
+        };
+        self.candidates
+            .iter()
+            .filter(holds)
+            .max_by_key(|candidate| candidate.rank())
+            .unwrap_or(self.original())
     }
 
     pub fn most_passing(&self) -> usize {

@@ -42,8 +42,11 @@ pub struct Bench<'a> {
 impl Bench<'_> {
     /// Stores nothing of a trial that an interruption spoiled.
     pub fn perform(&self, sheet: &Sheet, key: TrialKey) -> Result<(), store::Error> {
-        let example = (key.arm == Arm::Calibration).then(|| sheet.scorer.example(key.case as usize));
-        let case = example.as_ref().map_or_else(|| sheet.case(key.case), |(case, _)| case);
+        let example =
+            (key.arm == Arm::Calibration).then(|| sheet.scorer.example(key.case as usize));
+        let case = example
+            .as_ref()
+            .map_or_else(|| sheet.case(key.case), |(case, _)| case);
         let loaded = &self.checked.project.contracts[&sheet.evaluation.suite.contract];
         let plant = |probe: u32| self.checked.plant(&sheet.evaluation.suite, probe);
         let tree = self.checked.tree.under(&loaded.layer(&case.files));
@@ -52,21 +55,51 @@ impl Bench<'_> {
             Arm::Restored(probe) => tree.under(&plant(probe).right),
             _ => tree,
         };
-        let given = example.as_ref().map(|(_, seen)| Ok(seen.clone())).or_else(|| self.given(sheet, key, &tree));
-        Attempt { bench: self, sheet, key, case, loaded, tree, given }.perform()
+        let given = example
+            .as_ref()
+            .map(|(_, seen)| Ok(seen.clone()))
+            .or_else(|| self.given(sheet, key, &tree));
+        Attempt {
+            bench: self,
+            sheet,
+            key,
+            case,
+            loaded,
+            tree,
+            given,
+        }
+        .perform()
     }
 
     /// The answer of a trial that does not launch the target.
-    fn given(&self, sheet: &Sheet, key: TrialKey, tree: &Tree) -> Option<Result<Observation, Fault>> {
+    fn given(
+        &self,
+        sheet: &Sheet,
+        key: TrialKey,
+        tree: &Tree,
+    ) -> Option<Result<Observation, Fault>> {
         let (contract, case) = (sheet.contract, sheet.case(key.case));
-        match (key.arm, key.arm.probe().map(|probe| &sheet.probe(probe).way)) {
+        match (
+            key.arm,
+            key.arm.probe().map(|probe| &sheet.probe(probe).way),
+        ) {
             (Arm::Hollow(kind), _) => Some(Ok(kind.observation(contract, case, tree))),
             (_, Some(Way::Hollow { answer, files, .. })) => {
                 Some(Ok(pretend(contract, case, tree, files, |_| answer.clone())))
             }
             _ if sheet.evaluation.mode == Mode::Manual => {
-                let missing = || Fault::new(FaultClass::MissingArtifact, "no reply was saved for this bundle");
-                Some(self.given.get(&sheet.name(key)).cloned().ok_or_else(missing))
+                let missing = || {
+                    Fault::new(
+                        FaultClass::MissingArtifact,
+                        "no reply was saved for this bundle",
+                    )
+                };
+                Some(
+                    self.given
+                        .get(&sheet.name(key))
+                        .cloned()
+                        .ok_or_else(missing),
+                )
             }
             _ => None,
         }
@@ -102,18 +135,31 @@ impl Attempt<'_> {
             ended_ms: started_ms,
             evidence: Evidence::Observed(Observation::default()),
         });
-        if let Some(earlier) = self.bench.recall.find(identity).find_map(|earlier| self.salvage(earlier)) {
-            (record.evidence, record.reused, record.referee) = (earlier.evidence, earlier.reused, earlier.referee);
+        if let Some(earlier) = self
+            .bench
+            .recall
+            .find(identity)
+            .find_map(|earlier| self.salvage(earlier))
+        {
+            (record.evidence, record.reused, record.referee) =
+                (earlier.evidence, earlier.reused, earlier.referee);
         } else {
             let observed = self.observe(&mut record);
             // The interruption itself may have ended the target.
-            if self.bench.cancelled.load(Ordering::SeqCst) && !observed.as_ref().is_ok_and(ended_by_itself) {
+            if self.bench.cancelled.load(Ordering::SeqCst)
+                && !observed.as_ref().is_ok_and(ended_by_itself)
+            {
                 return Ok(());
             }
-            record.evidence = self.redact(observed.map_or_else(Evidence::Fault, Evidence::Observed));
+            record.evidence =
+                self.redact(observed.map_or_else(Evidence::Fault, Evidence::Observed));
         }
         loop {
-            let questions = record.evidence.as_result().map(|seen| self.questions(seen)).unwrap_or_default();
+            let questions = record
+                .evidence
+                .as_result()
+                .map(|seen| self.questions(seen))
+                .unwrap_or_default();
             let paid_for = record.launches > 0 || record.spent.is_some();
             // What has been paid for is stored before the next wait, so that a kill loses none of it.
             if questions.is_empty() || (paid_for && self.sheet.evaluation.live) {
@@ -128,7 +174,9 @@ impl Attempt<'_> {
                 return self.store(record).map(drop);
             }
             if let Evidence::Observed(observation) = &mut record.evidence {
-                observation.replies.insert(questions[0].key, self.bench.lab.secrets.scrub(reply));
+                observation
+                    .replies
+                    .insert(questions[0].key, self.bench.lab.secrets.scrub(reply));
                 record.referee = Some(self.referee());
             }
         }
@@ -140,7 +188,12 @@ impl Attempt<'_> {
         if secrets.is_empty() {
             return evidence;
         }
-        let outcome = |evidence: &Evidence| self.sheet.scorer.trial(self.case, evidence.as_result()).outcome;
+        let outcome = |evidence: &Evidence| {
+            self.sheet
+                .scorer
+                .trial(self.case, evidence.as_result())
+                .outcome
+        };
         let mut redacted = secrets.scrub(evidence.clone());
         if redacted != evidence
             && let Outcome::Failed(check) = outcome(&evidence)
@@ -157,7 +210,9 @@ impl Attempt<'_> {
         let entry = self.sheet.score(self.key, &record.evidence);
         let line = Record::Trial(record);
         let offset = self.bench.log.append(&line)?;
-        let Record::Trial(record) = line else { unreachable!("it was just wrapped") };
+        let Record::Trial(record) = line else {
+            unreachable!("it was just wrapped")
+        };
         // A trial that took a second is worth making it outlive a power cut.
         if record.ended_ms - record.started_ms >= 1000 {
             self.bench.log.sync_soon()?;
@@ -172,38 +227,60 @@ impl Attempt<'_> {
         let suite = &evaluation.suite;
         let name = self.sheet.name(self.key);
         let verify = [&contract.verify, &self.case.verify];
-        let verify = verify
-            .iter()
-            .any(|programs| !programs.is_empty())
-            .then(|| (verify.map(|programs| verify_digest(self.loaded, programs)), &self.case.input, &self.case.data));
+        let verify = verify.iter().any(|programs| !programs.is_empty()).then(|| {
+            (
+                verify.map(|programs| verify_digest(self.loaded, programs)),
+                &self.case.input,
+                &self.case.data,
+            )
+        });
         Digest::of_json(&(
-            (name, evaluation.digests.workspace, evaluation.runner.digest, self.sheet.plan.confinement),
+            (
+                name,
+                evaluation.digests.workspace,
+                evaluation.runner.digest,
+                self.sheet.plan.confinement,
+            ),
             (&suite.capabilities, suite.limits, &suite.subjects),
             &self.bench.checked.project.manifest.workspace.provision,
-            (sent_digest(contract, self.case, &self.tree), self.tree.layer.digest(), verify, &self.given),
+            (
+                sent_digest(contract, self.case, &self.tree),
+                self.tree.layer.digest(),
+                verify,
+                &self.given,
+            ),
         ))
     }
 
     fn referee(&self) -> Digest {
         let evaluation = self.sheet.evaluation;
-        Digest::of_json(&(evaluation.digests.referee, evaluation.judge.as_ref().map(|judge| judge.digest)))
+        Digest::of_json(&(
+            evaluation.digests.referee,
+            evaluation.judge.as_ref().map(|judge| judge.digest),
+        ))
     }
 
     /// An earlier trial is worth having if it is measured, or lacks only replies.
     fn salvage(&self, mut earlier: TrialRecord) -> Option<TrialRecord> {
-        let Evidence::Observed(observation) = &mut earlier.evidence else { return None };
+        let Evidence::Observed(observation) = &mut earlier.evidence else {
+            return None;
+        };
         // The timeout is no part of the identity, so that raising it costs only the trials that ran out of time.
         if u128::from(observation.duration_ms) > self.sheet.evaluation.suite.timeout.as_millis() {
             return None;
         }
         let same_referee = earlier.referee == Some(self.referee());
-        observation.replies.retain(|_, reply| same_referee && reply.is_ok());
+        observation
+            .replies
+            .retain(|_, reply| same_referee && reply.is_ok());
         let unasked = !self.questions(observation).is_empty();
-        (unasked || Entry::is_measured(&self.sheet.score(self.key, &earlier.evidence))).then_some(earlier)
+        (unasked || Entry::is_measured(&self.sheet.score(self.key, &earlier.evidence)))
+            .then_some(earlier)
     }
 }
 
 fn ended_by_itself(observation: &Observation) -> bool {
     let verified = |verification| !matches!(verification, &Verification::Fault(_));
-    observation.turns.iter().all(|turn| !turn.crashed()) && observation.verify.values().all(verified)
+    observation.turns.iter().all(|turn| !turn.crashed())
+        && observation.verify.values().all(verified)
 }

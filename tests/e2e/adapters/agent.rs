@@ -18,8 +18,16 @@ say() { echo "{\"type\":\"result\",\"subtype\":\"success\",\"session_id\":\"s1\"
 
 fn agent(server: &Server, script: &str, runner: &str, suite: &str, contract: &str) -> Project {
     let usual = "adapter = \"claude\"\nmodel = \"m\"\ncommand = [\"sh\", \"cli.sh\"]\nretries = 1";
-    let project = Project::with_runner(&format!("{usual}\nurl = \"{}\"\n{runner}", server.url), suite, contract);
-    with_stand_in(project.file("cli.sh", format!("{PRELUDE}{script}")).env("ANTHROPIC_API_KEY", KEY))
+    let project = Project::with_runner(
+        &format!("{usual}\nurl = \"{}\"\n{runner}", server.url),
+        suite,
+        contract,
+    );
+    with_stand_in(
+        project
+            .file("cli.sh", format!("{PRELUDE}{script}"))
+            .env("ANTHROPIC_API_KEY", KEY),
+    )
 }
 
 fn opening() -> Value {
@@ -37,12 +45,23 @@ fn answers(text: &str) -> String {
 #[test]
 fn the_relay_adds_the_real_key_which_the_agent_never_holds() {
     let server = model();
-    let script = format!("say $(call | grep -c message_stop) $(env | grep -c {})", &KEY[..12]);
+    let script = format!(
+        "say $(call | grep -c message_stop) $(env | grep -c {})",
+        &KEY[..12]
+    );
     let runner = "secrets = [\"ANTHROPIC_API_KEY\"]\npass_env = [\"COPY\"]";
-    let suite = agent(&server, &script, runner, LIVE, &answers("2 0")).env("COPY", KEY).suite(0);
+    let suite = agent(&server, &script, runner, LIVE, &answers("2 0"))
+        .env("COPY", KEY)
+        .suite(0);
     let seen = &server.seen()[0];
-    assert_eq!((&*seen.path, &*seen.headers["x-api-key"], &*seen.body), ("/v1/messages", KEY, "{\"n\":1}"));
-    assert_eq!((&suite["runner"]["version"], &suite["usage"]["input_tokens"]), (&json!("9.8.7"), &json!(9)));
+    assert_eq!(
+        (&*seen.path, &*seen.headers["x-api-key"], &*seen.body),
+        ("/v1/messages", KEY, "{\"n\":1}")
+    );
+    assert_eq!(
+        (&suite["runner"]["version"], &suite["usage"]["input_tokens"]),
+        (&json!("9.8.7"), &json!(9))
+    );
 }
 
 #[test]
@@ -50,7 +69,8 @@ fn the_relay_passes_on_only_model_calls_with_the_trials_own_key() {
     let server = model();
     let script = "say $(status made-up) $(status '' /v1/files) $(status)";
     for tier in TIERS {
-        agent(&server, script, "", LIVE, &answers("401 404 200")).result(&format!("run --confinement {tier}"), 0);
+        agent(&server, script, "", LIVE, &answers("401 404 200"))
+            .result(&format!("run --confinement {tier}"), 0);
     }
     assert_eq!(server.seen().len(), TIERS.len());
 }
@@ -59,7 +79,13 @@ fn the_relay_passes_on_only_model_calls_with_the_trials_own_key() {
 fn a_key_may_have_another_name() {
     let server = model();
     let runner = "secrets = [\"OTHER\"]\nenv = { ANTHROPIC_API_KEY = \"${OTHER}\" }";
-    let project = agent(&server, "say $(status) ${OTHER:-unset}", runner, LIVE, &answers("200 unset"));
+    let project = agent(
+        &server,
+        "say $(status) ${OTHER:-unset}",
+        runner,
+        LIVE,
+        &answers("200 unset"),
+    );
     project.env("OTHER", "other-key-52e8").suite(0);
     assert_eq!(server.seen()[0].headers["x-api-key"], "other-key-52e8");
 }
@@ -67,20 +93,31 @@ fn a_key_may_have_another_name() {
 #[test]
 fn what_the_relay_saw_decides_the_fault_whatever_the_cli_claims() {
     fn error(status: u16) -> Reply {
-        Reply::json(status, json!({"error": {"message": format!("refused {KEY}")}}))
+        Reply::json(
+            status,
+            json!({"error": {"message": format!("refused {KEY}")}}),
+        )
     }
     let failures: [Failure; 5] = [
         (|| error(401), "auth", 1),
         (|| error(429), "rate-limit", 2),
         (|| error(500), "transport", 2),
         (|| Reply::events(&[opening()]), "transport", 2),
-        (|| Reply::events(&[json!({"type": "error", "error": {"type": "rate_limit_error"}})]), "rate-limit", 2),
+        (
+            || Reply::events(&[json!({"type": "error", "error": {"type": "rate_limit_error"}})]),
+            "rate-limit",
+            2,
+        ),
     ];
     for (reply, class, launches) in failures {
         let server = Server::start(move |_| reply());
         let project = agent(&server, "call; call; echo; say yes", "", LIVE, &says_yes());
         assert_eq!(faults(&project, class)["launches"], launches);
-        assert_eq!(server.seen().len(), launches, "a spoiled trial makes no more calls");
+        assert_eq!(
+            server.seen().len(),
+            launches,
+            "a spoiled trial makes no more calls"
+        );
         assert!(!stored(&project).contains(KEY));
     }
 }
@@ -88,25 +125,43 @@ fn what_the_relay_saw_decides_the_fault_whatever_the_cli_claims() {
 #[test]
 fn an_answer_that_ended_at_the_token_limit_is_not_scored() {
     let limit = json!({"type": "message_delta", "delta": {"stop_reason": "max_tokens"}});
-    let server = Server::start(move |_| Reply::events(&[opening(), limit.clone(), json!({"type": "message_stop"})]));
-    faults(&agent(&server, "call >&2; say yes", "", LIVE, &says_yes()), "resource");
+    let server = Server::start(move |_| {
+        Reply::events(&[opening(), limit.clone(), json!({"type": "message_stop"})])
+    });
+    faults(
+        &agent(&server, "call >&2; say yes", "", LIVE, &says_yes()),
+        "resource",
+    );
 }
 
 #[test]
 fn a_rejected_request_counts_only_if_the_cli_gives_up() {
-    let server = Server::start(|_| Reply::json(400, json!({"error": {"message": format!("too long for {KEY}")}})));
-    let script = format!("call > reply; say $(grep -c 'too long' reply) $(grep -c {} reply)", &KEY[..12]);
+    let server = Server::start(|_| {
+        Reply::json(
+            400,
+            json!({"error": {"message": format!("too long for {KEY}")}}),
+        )
+    });
+    let script = format!(
+        "call > reply; say $(grep -c 'too long' reply) $(grep -c {} reply)",
+        &KEY[..12]
+    );
     agent(&server, &script, "", LIVE, &answers("1 0")).suite(0);
-    agent(&server, "call; exit 1", "", LIVE, &says_yes()).trialrun("run").exits(2).says("HTTP 400: too long");
+    agent(&server, "call; exit 1", "", LIVE, &says_yes())
+        .trialrun("run")
+        .exits(2)
+        .says("HTTP 400: too long");
 }
 
 #[test]
 fn a_cli_that_fails_by_itself_is_never_the_targets_failure() {
-    let api_error =
-        r#"echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":401,"result":"yes"}'"#;
-    for (script, class) in
-        [("exit 3", "launch"), ("say yes; exit 3", "launch"), ("echo yes", "parser"), (api_error, "auth")]
-    {
+    let api_error = r#"echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":401,"result":"yes"}'"#;
+    for (script, class) in [
+        ("exit 3", "launch"),
+        ("say yes; exit 3", "launch"),
+        ("echo yes", "parser"),
+        (api_error, "auth"),
+    ] {
         faults(&agent(&model(), script, "", LIVE, &says_yes()), class);
     }
 }
@@ -118,7 +173,10 @@ fn without_a_key_nothing_starts_unless_there_is_a_login() {
     assert_eq!(faults(&keyless, "auth")["launches"], 0);
 
     let outside = Project::empty().file("login", "login-77c0ffee12");
-    let runner = format!("home = {{ \".claude/.credentials.json\" = {:?} }}", outside.path("login"));
+    let runner = format!(
+        "home = {{ \".claude/.credentials.json\" = {:?} }}",
+        outside.path("login")
+    );
     let script =
         "./stand-in $ANTHROPIC_BASE_URL/v1/messages \"connection: close\" $(cat ~/.claude/.credentials.json) >&2
         say ${ANTHROPIC_API_KEY:-keyless}";
@@ -152,12 +210,19 @@ fn a_skill_is_installed_as_its_arm_has_it() {
     let script = "cd ~/.claude/skills; cat polite/SKILL.md >&2; [ $(ls) = polite ] && say $(cat polite/answer.txt)";
     for subject in ["skills/polite", "skills/polite/SKILL.md", "skills"] {
         let suite = format!("{LIVE}\nsubject = \"{subject}\"\nfloors = {{ defect = 0.3 }}");
-        let project = agent(&model(), script, "", &suite, contract).file("skills/polite/SKILL.md", "Agree.");
-        let probes =
-            project.file("skills/polite/answer.txt", "yes").file("skills/polite/other.txt", "x").suite(0)["probes"]
-                .take();
+        let project =
+            agent(&model(), script, "", &suite, contract).file("skills/polite/SKILL.md", "Agree.");
+        let probes = project
+            .file("skills/polite/answer.txt", "yes")
+            .file("skills/polite/other.txt", "x")
+            .suite(0)["probes"]
+            .take();
         let outcomes = json!([probes[0]["state"], probes[1]["reason"], probes[2]["reason"]]);
-        assert_eq!(outcomes, json!(["caught", "no-effect", "unread"]), "{subject}");
+        assert_eq!(
+            outcomes,
+            json!(["caught", "no-effect", "unread"]),
+            "{subject}"
+        );
     }
 }
 
@@ -174,5 +239,8 @@ fn a_later_step_resumes_the_session_and_has_its_own_usage() {
             { input = "two", expect = [{ equals = "two" }] },
         ]"#;
     let usage = agent(&model(), script, "", LIVE, contract).suite(0)["usage"].take();
-    assert_eq!((&usage["cost"], &usage["input_tokens"]), (&json!(0.75), &json!(10)));
+    assert_eq!(
+        (&usage["cost"], &usage["input_tokens"]),
+        (&json!(0.75), &json!(10))
+    );
 }

@@ -32,7 +32,10 @@ fn served(suite: &str, contract: &str) -> Project {
 }
 
 fn calling(tool: &str) -> String {
-    case(&format!("{{ tool = \"{tool}\" }}"), "{ contains = \"no such\" }")
+    case(
+        &format!("{{ tool = \"{tool}\" }}"),
+        "{ contains = \"no such\" }",
+    )
 }
 
 #[test]
@@ -59,8 +62,14 @@ fn an_error_or_a_crash_fails_a_case_that_does_not_read_the_status() {
 #[test]
 fn each_broken_server_has_its_class() {
     faults(&served(ONCE, &calling("odd")), "parser");
-    faults(&served("repetitions = 1\noutput = \"4KiB\"", &calling("flood")), "resource");
-    faults(&served("repetitions = 1\ntimeout = \"500ms\"", &calling("hang")), "timeout");
+    faults(
+        &served("repetitions = 1\noutput = \"4KiB\"", &calling("flood")),
+        "resource",
+    );
+    faults(
+        &served("repetitions = 1\ntimeout = \"500ms\"", &calling("hang")),
+        "timeout",
+    );
 }
 
 #[test]
@@ -69,5 +78,8 @@ fn a_tool_that_is_not_listed_is_not_called_even_if_a_step_builds_its_name() {
         [[case]]
         id = "a"
         step = [{ input = { tool = "shaped" } }, { from = "{'tool': steps[0].text}", expect = [{ equals = "x" }] }]"#;
-    served(ONCE, contract).trialrun("run").exits(2).says("`five` is not among");
+    served(ONCE, contract)
+        .trialrun("run")
+        .exits(2)
+        .says("`five` is not among");
 }

@@ -51,21 +51,41 @@ fn faults(project: &Project, class: &str) -> Value {
 
 /// All that the runs of a project stored.
 fn stored(project: &Project) -> String {
-    let files =
-        project.runs().into_iter().flat_map(|run| ignore::WalkBuilder::new(run).standard_filters(false).build());
-    files.filter_map(|file| fs::read_to_string(file.unwrap().path()).ok()).collect()
+    let files = project.runs().into_iter().flat_map(|run| {
+        ignore::WalkBuilder::new(run)
+            .standard_filters(false)
+            .build()
+    });
+    files
+        .filter_map(|file| fs::read_to_string(file.unwrap().path()).ok())
+        .collect()
 }
 
 /// Puts the program of `stand_in.rs` in the project as `./stand-in`.
 fn with_stand_in(project: Project) -> Project {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
-        let name = format!("stand-in-{}", Digest::of(include_str!("stand_in.rs")).short());
+        let name = format!(
+            "stand-in-{}",
+            Digest::of(include_str!("stand_in.rs")).short()
+        );
         let built = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
         if !built.exists() {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
             let mut rustc = Command::new("rustc");
-            rustc.args(["--edition=2024", "-Cstrip=symbols", "tests/e2e/adapters/stand_in.rs", "--out-dir"]);
-            assert!(rustc.arg(folder.path()).current_dir(repository()).status().unwrap().success());
+            rustc.args([
+                "--edition=2024",
+                "-Cstrip=symbols",
+                "tests/e2e/adapters/stand_in.rs",
+                "--out-dir",
+            ]);
+            assert!(
+                rustc
+                    .arg(folder.path())
+                    .current_dir(repository())
+                    .status()
+                    .unwrap()
+                    .success()
+            );
             fs::rename(folder.path().join("stand_in"), &built).unwrap();
         }
         built

@@ -34,7 +34,10 @@ pub struct Reply(pub String);
 
 impl Reply {
     pub fn new(status: u16, kind: &str, body: &str) -> Self {
-        Self(format!("HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\ncontent-length: {}\r\n\r\n{body}", body.len()))
+        Self(format!(
+            "HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        ))
     }
 
     pub fn json(status: u16, body: Value) -> Self {
@@ -46,7 +49,11 @@ impl Reply {
             Some(name) => format!("event: {name}\ndata: {event}\n\n"),
             None => format!("data: {event}\n\n"),
         };
-        Self::new(200, "text/event-stream", &events.iter().map(frame).collect::<String>())
+        Self::new(
+            200,
+            "text/event-stream",
+            &events.iter().map(frame).collect::<String>(),
+        )
     }
 
     pub fn header(self, line: &str) -> Self {
@@ -63,8 +70,11 @@ pub struct Server {
 impl Server {
     pub fn start(script: impl Fn(&Seen) -> Reply + Send + 'static) -> Self {
         let inner = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let server =
-            Self { url: format!("http://{}", inner.server_addr()), seen: Arc::default(), inner: inner.clone() };
+        let server = Self {
+            url: format!("http://{}", inner.server_addr()),
+            seen: Arc::default(),
+            inner: inner.clone(),
+        };
         let log = server.seen.clone();
         thread::spawn(move || {
             for (number, mut request) in inner.incoming_requests().enumerate() {
@@ -73,7 +83,9 @@ impl Server {
                     number,
                     method: request.method().to_string(),
                     path: request.url().into(),
-                    headers: headers.map(|h| (h.field.to_string().to_lowercase(), h.value.to_string())).collect(),
+                    headers: headers
+                        .map(|h| (h.field.to_string().to_lowercase(), h.value.to_string()))
+                        .collect(),
                     body: std::io::read_to_string(request.as_reader()).unwrap(),
                     peer: *request.remote_addr().unwrap(),
                     at: Instant::now(),
@@ -81,7 +93,9 @@ impl Server {
                 log.lock().unwrap().push(seen.clone());
                 let mut writer = request.into_writer();
                 // The caller may have hung up, as it should on a flood.
-                let _ = writer.write_all(script(&seen).0.as_bytes()).and_then(|()| writer.flush());
+                let _ = writer
+                    .write_all(script(&seen).0.as_bytes())
+                    .and_then(|()| writer.flush());
             }
         });
         server

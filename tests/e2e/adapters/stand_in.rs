@@ -21,7 +21,10 @@ fn post(url: &str, header: &str, body: &str) -> io::Result<()> {
     let (host, path) = rest.split_at(rest.find('/').unwrap());
     let mut stream = TcpStream::connect(host)?;
     let length = body.len();
-    write!(stream, "POST {path} HTTP/1.1\r\nhost: {host}\r\n{header}\r\ncontent-length: {length}\r\n\r\n{body}")?;
+    write!(
+        stream,
+        "POST {path} HTTP/1.1\r\nhost: {host}\r\n{header}\r\ncontent-length: {length}\r\n\r\n{body}"
+    )?;
     io::copy(&mut stream, &mut io::stdout()).map(drop)
 }
 
@@ -31,9 +34,18 @@ fn serve() -> io::Result<()> {
     for stream in listener.incoming() {
         let mut stream = stream?;
         let mut reader = BufReader::new(&stream);
-        let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { continue };
-        let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let head: Vec<_> = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+            continue;
+        };
+        let length = head
+            .iter()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let body = io::read_to_string(reader.take(length.unwrap_or(0)))?;
         let (status, answer) = match path {
             "/ready" => {

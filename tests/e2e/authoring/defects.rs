@@ -40,7 +40,10 @@ fn slips_in_the_manifest_s_top_level() {
 #[test]
 fn slips_in_a_runner() {
     table(
-        |runner| Project::with_runner(runner, "thresholds = { pass_rate = \">= 1\" }", CASE).file("r.jsonl", ""),
+        |runner| {
+            Project::with_runner(runner, "thresholds = { pass_rate = \">= 1\" }", CASE)
+                .file("r.jsonl", "")
+        },
         r#"
         label = "x" => runner `local` has no `command`
         comand = ["cat"] => evals.toml:3…did you mean `command`?
@@ -122,13 +125,19 @@ fn a_live_suite_declares_its_own_standards() {
         "#,
     );
     let judged = format!("judge.runner = \"j\"\n{CASE}");
-    has_only(&Project::with_runner(ECHO, "[runner.j]\nadapter = \"codex\"", &judged), "live, through runner `j`");
+    has_only(
+        &Project::with_runner(ECHO, "[runner.j]\nadapter = \"codex\"", &judged),
+        "live, through runner `j`",
+    );
 }
 
 #[test]
 fn slips_in_an_oracle() {
     table(
-        |oracle| echoing(&format!("[[case]]\nid = \"a\"\nexpect = [{{ {oracle} }}]")).file("bad.json", "{\n,"),
+        |oracle| {
+            echoing(&format!("[[case]]\nid = \"a\"\nexpect = [{{ {oracle} }}]"))
+                .file("bad.json", "{\n,")
+        },
         r#"
         equal = "x" => suite.toml:4: case `a`: unknown key `equal`…did you mean `equals`?
         id = "x" => this oracle checks nothing
@@ -221,8 +230,12 @@ fn slips_in_a_contract() {
 #[test]
 fn an_adapter_is_not_asked_for_what_it_cannot_give() {
     let records = |top: &str| {
-        Project::with_runner("adapter = \"records\"\npath = \"r.jsonl\"", "", &format!("{top}\n{CASE}"))
-            .file("r.jsonl", "")
+        Project::with_runner(
+            "adapter = \"records\"\npath = \"r.jsonl\"",
+            "",
+            &format!("{top}\n{CASE}"),
+        )
+        .file("r.jsonl", "")
     };
     table(
         records,
@@ -234,7 +247,11 @@ fn an_adapter_is_not_asked_for_what_it_cannot_give() {
         "#,
     );
     let call = "[[case]]\nid = \"a\"\ninput = { tool = \"serch\" }\nexpect = { equals = \"x\" }";
-    let mcp = Project::with_runner("adapter = \"mcp\"\ncommand = [\"x\"]\ntools = [\"search\"]", "", call);
+    let mcp = Project::with_runner(
+        "adapter = \"mcp\"\ncommand = [\"x\"]\ntools = [\"search\"]",
+        "",
+        call,
+    );
     has_only(&mcp, "may not call the tool `serch`…did you mean `search`?");
 }
 
@@ -248,7 +265,9 @@ fn a_source_cannot_leave_the_root_through_a_link() {
 
 #[test]
 fn a_path_written_from_the_contract_s_folder_is_explained() {
-    let project = echoing("").file("suites/c.toml", "schema = 1\ncases = [\"rows.csv\"]").file("suites/rows.csv", "");
+    let project = echoing("")
+        .file("suites/c.toml", "schema = 1\ncases = [\"rows.csv\"]")
+        .file("suites/rows.csv", "");
     project.replace("evals.toml", "suite.toml", "suites/c.toml");
     has_only(&project, "did you mean `suites/rows.csv`?");
 }

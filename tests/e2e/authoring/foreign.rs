@@ -15,14 +15,26 @@ fn a_smithers_row_becomes_oracles() {
     let rows = r#"{"name":"a","input":1,"expected":{"output":null,"outputContains":[{}]},"metadata":{"split":"holdout","category":"c"}}
         {"id":"b","expected":{"status":"failed","errorContains":"Boom"},"judge":{"instructions":"{{ kind }}"}}"#;
     let read = contract(&judged("'c.jsonl'").file("c.jsonl", rows));
-    let oracles = |n: usize| read.cases[n].expect.iter().map(|o| json!([o.that, o.matcher])).collect::<Value>();
-    let first =
-        json!([["status", { "equals": "finished" }], ["json", { "equals": null }], ["json", { "subset": [{}] }]]);
+    let oracles = |n: usize| {
+        read.cases[n]
+            .expect
+            .iter()
+            .map(|o| json!([o.that, o.matcher]))
+            .collect::<Value>()
+    };
+    let first = json!([["status", { "equals": "finished" }], ["json", { "equals": null }], ["json", { "subset": [{}] }]]);
     assert_eq!(oracles(0), first);
     assert_eq!(oracles(1)[1], json!(["stderr", { "contains": "Boom" }]));
-    assert_eq!(oracles(1)[2][1]["judge"]["instructions"], json!({ "plain": "{{ kind }}" }));
     assert_eq!(
-        (read.cases[0].split, read.cases[1].split, read.cases[0].tags[0].as_str()),
+        oracles(1)[2][1]["judge"]["instructions"],
+        json!({ "plain": "{{ kind }}" })
+    );
+    assert_eq!(
+        (
+            read.cases[0].split,
+            read.cases[1].split,
+            read.cases[0].tags[0].as_str()
+        ),
         (Split::HeldOut, Split::Dev, "c")
     );
 
@@ -36,7 +48,9 @@ fn a_skill_s_prose_is_for_a_judge() {
         "expectations":["One",{"text":"Two"}],"files":["evals/files/in.csv"]}]}"#;
     let skills = |project: Project| {
         let add = |project: Project, name| {
-            project.file(&format!("{name}/evals/evals.json"), evals).file(&format!("{name}/evals/files/in.csv"), name)
+            project
+                .file(&format!("{name}/evals/evals.json"), evals)
+                .file(&format!("{name}/evals/files/in.csv"), name)
         };
         ["x", "y"].into_iter().fold(project, add)
     };
@@ -44,13 +58,26 @@ fn a_skill_s_prose_is_for_a_judge() {
     assert_eq!([&read.cases[0].id, &read.cases[1].id], ["x/1", "y/1"]);
     let case = &read.cases[1];
     assert_eq!(
-        (&case.input.value(), case.files["evals/files/in.csv"].as_str()),
+        (
+            &case.input.value(),
+            case.files["evals/files/in.csv"].as_str()
+        ),
         (&json!("Do it"), "y/evals/files/in.csv")
     );
-    let ids: Vec<_> = case.expect.iter().map(|oracle| oracle.id.as_deref().unwrap()).collect();
+    let ids: Vec<_> = case
+        .expect
+        .iter()
+        .map(|oracle| oracle.id.as_deref().unwrap())
+        .collect();
     assert_eq!(ids, ["expected_output", "expectations-1", "expectations-2"]);
-    assert_eq!(contract(&skills(judged("'x/evals/evals.json'"))).cases[0].id, "1");
-    has_only(&skills(echoing("cases = ['x/evals/evals.json']")), "x/evals/evals.json:1…has no [judge]");
+    assert_eq!(
+        contract(&skills(judged("'x/evals/evals.json'"))).cases[0].id,
+        "1"
+    );
+    has_only(
+        &skills(echoing("cases = ['x/evals/evals.json']")),
+        "x/evals/evals.json:1…has no [judge]",
+    );
 }
 
 #[test]
@@ -59,32 +86,53 @@ fn a_skill_s_own_file_is_not_withheld_for_being_listed() {
     let project = judged("'x/evals/evals.json'").file("x/evals/evals.json", evals);
     let loaded = sound(&project.file("x/SKILL.md", "").file("x/evals/in.txt", ""));
     assert_eq!(
-        ["x/SKILL.md", "x/evals/in.txt"].map(|path| loaded.withheld.contains(&loaded.root.join(path))),
+        ["x/SKILL.md", "x/evals/in.txt"]
+            .map(|path| loaded.withheld.contains(&loaded.root.join(path))),
         [false, true]
     );
 }
 
 #[test]
 fn all_public_smithers_cases_load() {
-    let Some(folder) = public_data("smithers") else { return };
-    let read = contract(&echoing(&format!("cases = ['{}/*.jsonl']", folder.display())));
+    let Some(folder) = public_data("smithers") else {
+        return;
+    };
+    let read = contract(&echoing(&format!(
+        "cases = ['{}/*.jsonl']",
+        folder.display()
+    )));
     assert_eq!(read.cases.len(), 63);
     for case in &read.cases {
-        assert_eq!(case.split == Split::HeldOut, case.place.file.ends_with("-holdout.jsonl"), "{}", case.id);
+        assert_eq!(
+            case.split == Split::HeldOut,
+            case.place.file.ends_with("-holdout.jsonl"),
+            "{}",
+            case.id
+        );
         assert_eq!(case.expect.len(), 2, "{}", case.id);
     }
 }
 
 #[test]
 fn every_public_skill_file_loads() {
-    let Some(folder) = public_data("skill-evals") else { return };
+    let Some(folder) = public_data("skill-evals") else {
+        return;
+    };
     let project = judged("'*/evals/evals.json'");
     copy(&folder, project.root());
     let mut rows = 0;
-    for skill in folder.read_dir().unwrap().flatten().filter(|entry| entry.path().is_dir()) {
+    for skill in folder
+        .read_dir()
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+    {
         let skill = skill.file_name().into_string().unwrap();
-        let file: Value = serde_json::from_str(&project.read(&format!("{skill}/evals/evals.json"))).unwrap();
-        let listed = [&file, &file["evals"], &file["cases"]].into_iter().find_map(Value::as_array);
+        let file: Value =
+            serde_json::from_str(&project.read(&format!("{skill}/evals/evals.json"))).unwrap();
+        let listed = [&file, &file["evals"], &file["cases"]]
+            .into_iter()
+            .find_map(Value::as_array);
         for row in listed.map_or(std::slice::from_ref(&file), Vec::as_slice) {
             rows += 1;
             for path in row["files"].as_array().into_iter().flatten() {
@@ -97,7 +145,10 @@ fn every_public_skill_file_loads() {
     for case in &read.cases {
         assert!(
             case.input.value().is_string()
-                && case.expect.iter().all(|oracle| matches!(oracle.matcher, Matcher::Judge(_)))
+                && case
+                    .expect
+                    .iter()
+                    .all(|oracle| matches!(oracle.matcher, Matcher::Judge(_)))
         );
     }
 }

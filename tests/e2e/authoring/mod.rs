@@ -26,12 +26,17 @@ fn echoing(contract: &str) -> Project {
 }
 
 fn load(project: &Project) -> manifest::Project {
-    manifest::load(&manifest::find(project.root()).unwrap(), jiff::civil::date(2030, 6, 15)).unwrap()
+    manifest::load(
+        &manifest::find(project.root()).unwrap(),
+        jiff::civil::date(2030, 6, 15),
+    )
+    .unwrap()
 }
 
 /// Each defect on one line.
 fn defects(project: &Project) -> Vec<String> {
-    let line = |d: &manifest::Defect| format!("{:?} {}: {} | {}", d.severity, d.place, d.message, d.help);
+    let line =
+        |d: &manifest::Defect| format!("{:?} {}: {} | {}", d.severity, d.place, d.message, d.help);
     load(project).defects.iter().map(line).collect()
 }
 
@@ -70,19 +75,28 @@ fn each_has_only<T>(check: impl Fn(T) -> Option<String>, rows: impl IntoIterator
 #[track_caller]
 fn table(project: impl Fn(&str) -> Project, rows: &str) {
     let rows = rows.lines().filter_map(|row| row.trim().split_once("=> "));
-    each_has_only(|(toml, wanted)| mismatch(&project(&toml.replace(" ; ", "\n")), wanted), rows);
+    each_has_only(
+        |(toml, wanted)| mismatch(&project(&toml.replace(" ; ", "\n")), wanted),
+        rows,
+    );
 }
 
 /// A project with this added to the end of its manifest, and `top` to the start.
 fn with_manifest(top: &str, end: &str, contract: &str) -> Project {
     let project = Project::with_runner(ECHO, end, contract);
-    project.write("evals.toml", format!("{top}\n{}", project.read("evals.toml")));
+    project.write(
+        "evals.toml",
+        format!("{top}\n{}", project.read("evals.toml")),
+    );
     project
 }
 
 /// A project whose cases are the rows of one file.
 fn with_rows(entry: &str, name: &str, content: impl AsRef<[u8]>) -> Project {
-    echoing(&format!("cases = [{entry}]\n[[expect]]\nthat = \"text == input\"\n")).file(name, content)
+    echoing(&format!(
+        "cases = [{entry}]\n[[expect]]\nthat = \"text == input\"\n"
+    ))
+    .file(name, content)
 }
 
 fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {

@@ -12,8 +12,13 @@ use trialrun::layer::Change;
 use super::{values, *};
 
 fn holds<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
-    let config = Config { cases, failure_persistence: None, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let config = Config {
+        cases,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let outcome = runner.run(&strategy, |value| {
         test(value);
         Ok(())
@@ -24,9 +29,11 @@ fn holds<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
 /// The text with a few stretches replaced by things that parsers care about.
 fn damaged(text: &'static str) -> impl Strategy<Value = Vec<u8>> {
     let pieces = [
-        "", "\"", "'", "\n", "\r", ",", ";", "\t", "[", "]", "{", "}", "=", ".", "é", "\u{feff}", "-1", "\\", "{{", "/",
+        "", "\"", "'", "\n", "\r", ",", ";", "\t", "[", "]", "{", "}", "=", ".", "é", "\u{feff}",
+        "-1", "\\", "{{", "/",
     ];
-    let piece = prop_oneof![9 => select(pieces.to_vec()).prop_map(Vec::from), 1 => vec(any::<u8>(), 1..3)];
+    let piece =
+        prop_oneof![9 => select(pieces.to_vec()).prop_map(Vec::from), 1 => vec(any::<u8>(), 1..3)];
     vec((any::<Index>(), 0..6usize, piece), 1..4).prop_map(move |edits| {
         let mut bytes = Vec::from(text);
         for (start, length, piece) in edits {
@@ -39,26 +46,49 @@ fn damaged(text: &'static str) -> impl Strategy<Value = Vec<u8>> {
 
 /// Valid TOML in which one value has been swapped for one of any other kind.
 fn retyped(text: &'static str) -> impl Strategy<Value = Vec<u8>> {
-    let values = regex::Regex::new(r#"= ("[^"\n]+"|[0-9.x]+|false|\[[^\[\]]*\]|\{[^{}]*\})"#).unwrap();
+    let values =
+        regex::Regex::new(r#"= ("[^"\n]+"|[0-9.x]+|false|\[[^\[\]]*\]|\{[^{}]*\})"#).unwrap();
     let spans: Vec<_> = values.find_iter(text).map(|found| found.range()).collect();
-    let others =
-        vec!["''", "'é/..'", "-1", "1e300", "true", "[]", "[[]]", "[{}]", "[1, 'a']", "{}", "{ a = {} }", "07:00:00"];
-    (select(spans), select(others))
-        .prop_map(|(span, other)| format!("{}= {other}{}", &text[..span.start], &text[span.end..]).into())
+    let others = vec![
+        "''",
+        "'é/..'",
+        "-1",
+        "1e300",
+        "true",
+        "[]",
+        "[[]]",
+        "[{}]",
+        "[1, 'a']",
+        "{}",
+        "{ a = {} }",
+        "07:00:00",
+    ];
+    (select(spans), select(others)).prop_map(|(span, other)| {
+        format!("{}= {other}{}", &text[..span.start], &text[span.end..]).into()
+    })
 }
 
 fn loads_and_renders(project: &Project) {
     let loaded = load(project);
     for defect in &loaded.defects {
         let shown = defect.render(&loaded.root, false);
-        assert!(defect.place.line > 0 && !defect.help.is_empty(), "{defect:?}");
-        assert!(!shown.contains(|c: char| c.is_control() && c != '\n'), "{shown:?}");
+        assert!(
+            defect.place.line > 0 && !defect.help.is_empty(),
+            "{defect:?}"
+        );
+        assert!(
+            !shown.contains(|c: char| c.is_control() && c != '\n'),
+            "{shown:?}"
+        );
     }
 }
 
 #[test]
 fn no_manifest_or_contract_panics() {
-    for (name, text) in [("evals.toml", values::MANIFEST), ("suite.toml", values::CONTRACT)] {
+    for (name, text) in [
+        ("evals.toml", values::MANIFEST),
+        ("suite.toml", values::CONTRACT),
+    ] {
         let project = values::full();
         holds(500, prop_oneof![damaged(text), retyped(text)], |bytes| {
             project.write(name, bytes);
@@ -70,15 +100,25 @@ fn no_manifest_or_contract_panics() {
 #[test]
 fn no_case_file_panics() {
     for (name, text) in [
-        ("c.csv", "sep=,\nTitle\nid,input.a,tags,expect\na,\"x\ny\",t,\"{\"\"equals\"\":1}\"\nb,é,,\n"),
+        (
+            "c.csv",
+            "sep=,\nTitle\nid,input.a,tags,expect\na,\"x\ny\",t,\"{\"\"equals\"\":1}\"\nb,é,,\n",
+        ),
         ("c.tsv", "id\tinput\na\t\"x\"\nb\té\n"),
         (
             "c.jsonl",
             "{\"id\":1,\"expect\":[{\"equals\":\"x\"}]}\n{\"expected\":{\"output\":1},\"metadata\":{\"split\":\"dev\"}}",
         ),
-        ("c.json", "{\"evals\":[\n{\"id\":1,\"prompt\":\"é\",\"files\":[\"f\"],\"assertions\":[{\"text\":\"t\"}]}]}"),
+        (
+            "c.json",
+            "{\"evals\":[\n{\"id\":1,\"prompt\":\"é\",\"files\":[\"f\"],\"assertions\":[{\"text\":\"t\"}]}]}",
+        ),
     ] {
-        let project = with_rows(&format!("'{name}', {{ path = '{name}', id = 'row.id', input = 'file' }}"), name, "");
+        let project = with_rows(
+            &format!("'{name}', {{ path = '{name}', id = 'row.id', input = 'file' }}"),
+            name,
+            "",
+        );
         holds(250, damaged(text), |bytes| {
             project.write(name, bytes);
             loads_and_renders(&project);
@@ -89,10 +129,22 @@ fn no_case_file_panics() {
 #[test]
 fn no_patch_panics_or_leaves_the_root() {
     let diff = "diff --git a/d/f b/d/f\n--- a/d/f\n+++ b/d/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n";
-    let lookup = |_: &str| Some(Change::Write { bytes: b"a\r\nb\r\n"[..].into(), executable: false });
+    let lookup = |_: &str| {
+        Some(Change::Write {
+            bytes: b"a\r\nb\r\n"[..].into(),
+            executable: false,
+        })
+    };
     holds(2000, damaged(diff), |bytes| {
-        let layer = manifest::apply_patch(&String::from_utf8_lossy(&bytes), &lookup).unwrap_or_default();
-        assert!(layer.0.keys().flat_map(|path| path.split('/')).all(|part| !["", ".", ".."].contains(&part)));
+        let layer =
+            manifest::apply_patch(&String::from_utf8_lossy(&bytes), &lookup).unwrap_or_default();
+        assert!(
+            layer
+                .0
+                .keys()
+                .flat_map(|path| path.split('/'))
+                .all(|part| !["", ".", ".."].contains(&part))
+        );
     });
 }
 
@@ -101,12 +153,18 @@ fn a_sheet_reads_back_as_it_was_written() {
     let project = Project::empty();
     let rows = vec(["[a-c0é\"',;\t\n ]{0,6}", "[x-z,;\t\"]{0,4}z"], 1..6);
     holds(500, (rows, select(&b",;\t"[..])), |(rows, separator)| {
-        let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
+        let mut writer = csv::WriterBuilder::new()
+            .delimiter(separator)
+            .from_writer(Vec::new());
         writer.write_record(["p", "q"]).unwrap();
-        rows.iter().for_each(|row| writer.write_record(row).unwrap());
+        rows.iter()
+            .for_each(|row| writer.write_record(row).unwrap());
         project.write("c.csv", writer.into_inner().unwrap());
         let mut read = Vec::new();
         manifest::read_rows(project.root(), "c.csv", &mut |row, _| read.push(row)).unwrap();
-        assert_eq!(read, Vec::from_iter(rows.iter().map(|[p, q]| json!({ "p": p, "q": q }))));
+        assert_eq!(
+            read,
+            Vec::from_iter(rows.iter().map(|[p, q]| json!({ "p": p, "q": q })))
+        );
     });
 }

@@ -59,18 +59,34 @@ cases = ["7"]
 "#;
 
 pub fn full() -> Project {
-    Project::empty().file("evals.toml", MANIFEST).file("suite.toml", CONTRACT)
+    Project::empty()
+        .file("evals.toml", MANIFEST)
+        .file("suite.toml", CONTRACT)
 }
 
 #[test]
 fn defaults_are_filled_in() {
     let suite = sound(&echoing(CASE)).manifest.suites.remove(0);
-    assert_eq!((suite.repetitions, suite.tier, suite.live), (3, Tier::Deterministic, false));
-    assert_eq!((suite.timeout, suite.limits.memory), (Duration::from_secs(600), 4 << 30));
-    let default = json!([{ "name": "pass_rate", "measure": "pass-rate", "comparison": ">=", "bound": 1.0 }]);
+    assert_eq!(
+        (suite.repetitions, suite.tier, suite.live),
+        (3, Tier::Deterministic, false)
+    );
+    assert_eq!(
+        (suite.timeout, suite.limits.memory),
+        (Duration::from_secs(600), 4 << 30)
+    );
+    let default =
+        json!([{ "name": "pass_rate", "measure": "pass-rate", "comparison": ">=", "bound": 1.0 }]);
     assert_eq!(json!(suite.thresholds), default);
 
-    let other = sound(&Project::with_runner(ECHO, "thresholds.stability = \">= 1\"", CASE)).manifest.suites.remove(0);
+    let other = sound(&Project::with_runner(
+        ECHO,
+        "thresholds.stability = \">= 1\"",
+        CASE,
+    ))
+    .manifest
+    .suites
+    .remove(0);
     assert_eq!(json!(other.thresholds[..1]), default);
 }
 
@@ -84,12 +100,27 @@ fn the_manifest_s_keys_reach_its_values() {
     );
     assert_eq!(runner["fault_exit_codes"], json!({ "75": "rate-limit" }));
     assert_eq!(manifest.workspace.exclude, ["docs"]);
-    let names: Vec<_> = suite.thresholds.iter().map(|threshold| threshold.name.as_str()).collect();
+    let names: Vec<_> = suite
+        .thresholds
+        .iter()
+        .map(|threshold| threshold.name.as_str())
+        .collect();
     assert_eq!(names, ["score.stdev", "pass^2", "style", "recall"]);
-    assert_eq!(json!(suite.thresholds[0].measure), json!({ "metric": { "name": "score", "statistic": "stdev" } }));
-    assert_eq!(json!(suite.capabilities), json!({ "write": { "only": ["out"] }, "exec": { "only": [] } }));
     assert_eq!(
-        (suite.live, suite.tier, suite.timeout.as_secs(), suite.limits.memory),
+        json!(suite.thresholds[0].measure),
+        json!({ "metric": { "name": "score", "statistic": "stdev" } })
+    );
+    assert_eq!(
+        json!(suite.capabilities),
+        json!({ "write": { "only": ["out"] }, "exec": { "only": [] } })
+    );
+    assert_eq!(
+        (
+            suite.live,
+            suite.tier,
+            suite.timeout.as_secs(),
+            suite.limits.memory
+        ),
         (true, Tier::Smoke, 90, 1 << 30)
     );
     assert_eq!((suite.fail_on.len(), suite.require.len()), (4, 7));
@@ -103,20 +134,40 @@ fn the_contract_s_keys_reach_its_values() {
         (case.id.as_str(), case.place.line, &case.input.value()),
         ("7", 14, &json!({ "day": "2030-01-02", "n": 16 }))
     );
-    assert_eq!((case.expect[0].that.source(), case.verify[0].exit, case.steps.len()), ("item", None, 2));
-    let Matcher::Judge(judge) = &contract.expect[0].matcher else { panic!("not a judge") };
+    assert_eq!(
+        (
+            case.expect[0].that.source(),
+            case.verify[0].exit,
+            case.steps.len()
+        ),
+        ("item", None, 2)
+    );
+    let Matcher::Judge(judge) = &contract.expect[0].matcher else {
+        panic!("not a judge")
+    };
     assert!(
         matches!(&judge.rubric, Rubric::Anchors(anchors) if *anchors == [(0.5, "fair".into()), (1.0, "good".into())])
     );
-    assert_eq!(contract.judge.as_ref().unwrap().calibration[0].answer, r#"{"a":1}"#);
+    assert_eq!(
+        contract.judge.as_ref().unwrap().calibration[0].answer,
+        r#"{"a":1}"#
+    );
     let probe = json!(contract.probes[0]);
-    assert_eq!((&probe["class"], &probe["way"]["hollow"]["answer"]), (&json!("gameability"), &json!(r#"{"ok":true}"#)));
+    assert_eq!(
+        (&probe["class"], &probe["way"]["hollow"]["answer"]),
+        (&json!("gameability"), &json!(r#"{"ok":true}"#))
+    );
 }
 
 #[test]
 fn the_json_schemas_agree_with_the_loader() {
-    for (which, text, slip) in [(Document::Manifest, MANIFEST, "memory"), (Document::Contract, CONTRACT, "covers")] {
-        let fits = |text: &str| jsonschema::is_valid(&json_schema(which), &toml::from_str::<Value>(text).unwrap());
+    for (which, text, slip) in [
+        (Document::Manifest, MANIFEST, "memory"),
+        (Document::Contract, CONTRACT, "covers"),
+    ] {
+        let fits = |text: &str| {
+            jsonschema::is_valid(&json_schema(which), &toml::from_str::<Value>(text).unwrap())
+        };
         assert!(fits(text));
         assert!(!fits(&text.replace(slip, "other")));
     }
@@ -125,13 +176,30 @@ fn the_json_schemas_agree_with_the_loader() {
 #[test]
 fn the_reference_pages_name_every_key() {
     fn keys(schema: &Value, found: &mut Vec<String>) {
-        found.extend(schema["properties"].as_object().into_iter().flat_map(|table| table.keys().cloned()));
-        let below = schema["properties"].as_object().into_iter().flat_map(|table| table.values());
+        found.extend(
+            schema["properties"]
+                .as_object()
+                .into_iter()
+                .flat_map(|table| table.keys().cloned()),
+        );
+        let below = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|table| table.values());
         let below = below.chain(schema["anyOf"].as_array().into_iter().flatten());
-        below.chain(schema.get("items")).chain(schema.get("additionalProperties")).for_each(|each| keys(each, found));
+        below
+            .chain(schema.get("items"))
+            .chain(schema.get("additionalProperties"))
+            .for_each(|each| keys(each, found));
     }
-    for (which, page) in [(Document::Manifest, "docs/manifest.md"), (Document::Contract, "docs/contract.md")] {
-        let (page, mut found) = (std::fs::read_to_string(crate::project::repository().join(page)).unwrap(), Vec::new());
+    for (which, page) in [
+        (Document::Manifest, "docs/manifest.md"),
+        (Document::Contract, "docs/contract.md"),
+    ] {
+        let (page, mut found) = (
+            std::fs::read_to_string(crate::project::repository().join(page)).unwrap(),
+            Vec::new(),
+        );
         keys(&json_schema(which), &mut found);
         assert!(found.len() > 40);
         found.retain(|key| !page.contains(&format!("`{key}`")));
@@ -142,10 +210,19 @@ fn the_reference_pages_name_every_key() {
 #[test]
 fn paths_start_from_the_root_wherever_the_manifest_is() {
     let project = echoing(CASE).file("deep/er/x", "");
-    project.write("manifests/evals.toml", format!("root = \"..\"\nbogus = 1\n{}", project.read("evals.toml")));
+    project.write(
+        "manifests/evals.toml",
+        format!("root = \"..\"\nbogus = 1\n{}", project.read("evals.toml")),
+    );
     std::fs::remove_file(project.path("evals.toml")).unwrap();
-    assert_eq!(manifest::find(&project.path("deep/er")), Some(project.path("manifests/evals.toml")));
-    has_only(&project, "Error manifests/evals.toml:2: unknown key `bogus`");
+    assert_eq!(
+        manifest::find(&project.path("deep/er")),
+        Some(project.path("manifests/evals.toml"))
+    );
+    has_only(
+        &project,
+        "Error manifests/evals.toml:2: unknown key `bogus`",
+    );
 }
 
 fn naming_files() -> Project {
@@ -155,20 +232,43 @@ fn naming_files() -> Project {
         verify = [{ id = "v", command = ["sh", "build.sh"], files = { tests = "hidden" } }]
         case = [{ id = "a", files = { "in.txt" = "given/a.txt" } }]
         probe = [{ id = "p", patch = "bug.diff" }, { id = "q", file = "target.sh", replace = "a", with = "b" }]"#;
-    let project = Project::with_runner(ECHO, "[runner.old]\nadapter = \"records\"\npath = \"old.jsonl\"", contract);
-    let project = project.file("rows.csv", "input\nx\n").file("labels.csv", "Answer,Pass\nfine,TRUE\n");
-    let plain =
-        ["check.sh", "build.sh", "target.sh", "given/a.txt", "bug.diff", "old.jsonl", "hidden.txt", "hidden/b/c"];
-    plain
-        .iter()
-        .fold(project.file("shape.json", "{}").executable("hidden/a", ""), |project, path| project.file(path, path))
+    let project = Project::with_runner(
+        ECHO,
+        "[runner.old]\nadapter = \"records\"\npath = \"old.jsonl\"",
+        contract,
+    );
+    let project = project
+        .file("rows.csv", "input\nx\n")
+        .file("labels.csv", "Answer,Pass\nfine,TRUE\n");
+    let plain = [
+        "check.sh",
+        "build.sh",
+        "target.sh",
+        "given/a.txt",
+        "bug.diff",
+        "old.jsonl",
+        "hidden.txt",
+        "hidden/b/c",
+    ];
+    plain.iter().fold(
+        project.file("shape.json", "{}").executable("hidden/a", ""),
+        |project, path| project.file(path, path),
+    )
 }
 
 #[test]
 fn the_evaluation_s_own_files_are_withheld_and_attached() {
     let project = sound(&naming_files());
-    let withheld: Vec<_> =
-        project.withheld.iter().map(|path| path.strip_prefix(&project.root).unwrap().display().to_string()).collect();
+    let withheld: Vec<_> = project
+        .withheld
+        .iter()
+        .map(|path| {
+            path.strip_prefix(&project.root)
+                .unwrap()
+                .display()
+                .to_string()
+        })
+        .collect();
     let showable = "bug.diff check.sh given/a.txt hidden/a hidden/b/c";
     assert_eq!(
         withheld.join(" "),
@@ -178,12 +278,29 @@ fn the_evaluation_s_own_files_are_withheld_and_attached() {
         )
     );
     let loaded = &project.contracts["suite.toml"];
-    assert_eq!(Vec::from_iter(loaded.showable.clone()).join(" "), format!("{showable} shape.json"));
+    assert_eq!(
+        Vec::from_iter(loaded.showable.clone()).join(" "),
+        format!("{showable} shape.json")
+    );
 
     let tests = loaded.layer(&loaded.contract.verify[0].files).0;
     assert_eq!(Vec::from_iter(tests.keys()), ["tests/a", "tests/b/c"]);
-    assert!(matches!(tests["tests/a"], Change::Write { executable: true, .. }));
-    assert_eq!(Vec::from_iter(loaded.command_layer(&["sh".into(), "./check.sh".into()]).0.keys()), ["check.sh"]);
+    assert!(matches!(
+        tests["tests/a"],
+        Change::Write {
+            executable: true,
+            ..
+        }
+    ));
+    assert_eq!(
+        Vec::from_iter(
+            loaded
+                .command_layer(&["sh".into(), "./check.sh".into()])
+                .0
+                .keys()
+        ),
+        ["check.sh"]
+    );
 }
 
 #[test]
@@ -195,10 +312,21 @@ fn the_digest_follows_the_files_that_the_contract_names() {
         project.write(path, project.read(path) + "\n");
         digest(&project) != usual
     };
-    let named =
-        ["suite.toml", "rows.csv", "labels.csv", "shape.json", "check.sh", "hidden/b/c", "given/a.txt", "bug.diff"];
+    let named = [
+        "suite.toml",
+        "rows.csv",
+        "labels.csv",
+        "shape.json",
+        "check.sh",
+        "hidden/b/c",
+        "given/a.txt",
+        "bug.diff",
+    ];
     assert_eq!(named.map(changes), [true; 8]);
-    assert_eq!(["target.sh", "build.sh", "evals.toml"].map(changes), [false; 3]);
+    assert_eq!(
+        ["target.sh", "build.sh", "evals.toml"].map(changes),
+        [false; 3]
+    );
 }
 
 #[test]
@@ -206,17 +334,47 @@ fn a_long_contract_reads_the_same_as_a_short_one() {
     // Long contracts are parsed in stretches, which must not end in a string or part a table from its keys.
     let case = |n: usize| {
         let decoys = "\n[[case]]\nid = 'decoy'".repeat(if n == 700 { 9000 } else { 1 });
-        let probe =
-            if n.is_multiple_of(1500) { format!("[[probe]]\nid = 'p{n}'\nanswer = ''\n") } else { String::new() };
-        let signature = if n % 1500 == 1400 { "[probe.signature]\nequals = 'x'\n" } else { "" };
-        format!("[[case]]\nid = 'c{n}'\ninput = '''é{decoys}'''\n{probe}{signature}[[case.expect]]\nequals = '{n}'\n")
+        let probe = if n.is_multiple_of(1500) {
+            format!("[[probe]]\nid = 'p{n}'\nanswer = ''\n")
+        } else {
+            String::new()
+        };
+        let signature = if n % 1500 == 1400 {
+            "[probe.signature]\nequals = 'x'\n"
+        } else {
+            ""
+        };
+        format!(
+            "[[case]]\nid = 'c{n}'\ninput = '''é{decoys}'''\n{probe}{signature}[[case.expect]]\nequals = '{n}'\n"
+        )
     };
     let text: String = (0..6000).map(case).collect();
     let read = contract(&echoing(&text));
-    assert!(read.cases.iter().map(|case| case.id.clone()).eq((0..6000).map(|n| format!("c{n}"))));
-    assert!(read.cases.iter().all(|case| matches!(&case.expect[0].matcher, Matcher::Equals(n) if *n == case.id[1..])));
-    assert_eq!(read.probes.iter().filter(|probe| probe.signature.is_some()).count(), 4);
+    assert!(
+        read.cases
+            .iter()
+            .map(|case| case.id.clone())
+            .eq((0..6000).map(|n| format!("c{n}")))
+    );
+    assert!(
+        read.cases.iter().all(
+            |case| matches!(&case.expect[0].matcher, Matcher::Equals(n) if *n == case.id[1..])
+        )
+    );
+    assert_eq!(
+        read.probes
+            .iter()
+            .filter(|probe| probe.signature.is_some())
+            .count(),
+        4
+    );
 
-    let line = 2 + text.lines().position(|line| line == "equals = '3500'").unwrap();
-    has_only(&echoing(&text.replace("equals = '3500'", "equal = '3500'")), &format!("suite.toml:{line}: case `c3500`"));
+    let line = 2 + text
+        .lines()
+        .position(|line| line == "equals = '3500'")
+        .unwrap();
+    has_only(
+        &echoing(&text.replace("equals = '3500'", "equal = '3500'")),
+        &format!("suite.toml:{line}: case `c3500`"),
+    );
 }

@@ -38,17 +38,23 @@ fn a_baseline_changes_by_the_lines_of_the_cases_that_changed() {
     let now = project.read(BASELINE);
     let of_cases: Vec<_> = now
         .lines()
-        .filter(|line| !before.contains(line) && line.trim().starts_with("\"c") && !line.contains("\"contract"))
+        .filter(|line| {
+            !before.contains(line) && line.trim().starts_with("\"c") && !line.contains("\"contract")
+        })
         .collect();
-    assert!(of_cases.len() == 2 && of_cases.iter().all(|line| line.contains("\"c3\"")), "{of_cases:?}");
+    assert!(
+        of_cases.len() == 2 && of_cases.iter().all(|line| line.contains("\"c3\"")),
+        "{of_cases:?}"
+    );
     assert!(now.len() < 8_000);
 }
 
 #[test]
 fn accept_refuses_what_is_not_a_whole_measurement_of_the_project() {
-    let project = greeter("", "")
-        .file("skill.md", "Hello\n")
-        .file("fix.diff", "--- a/skill.md\n+++ b/skill.md\n@@ -1 +1,2 @@\n Hello\n+\n");
+    let project = greeter("", "").file("skill.md", "Hello\n").file(
+        "fix.diff",
+        "--- a/skill.md\n+++ b/skill.md\n@@ -1 +1,2 @@\n Hello\n+\n",
+    );
     for (run, exit, why) in [
         ("--case ada", 64, "partial"),
         ("--until trials", 64, "partial"),
@@ -60,7 +66,11 @@ fn accept_refuses_what_is_not_a_whole_measurement_of_the_project() {
         project.trialrun(&format!("run {run}"));
         project.trialrun("accept").exits(exit).says(why);
     }
-    project.replace("suite.toml", "schema = 1", "schema = 1\nwitnesses = [\"ada\", \"bo\"]");
+    project.replace(
+        "suite.toml",
+        "schema = 1",
+        "schema = 1\nwitnesses = [\"ada\", \"bo\"]",
+    );
     project.write("target.sh", "echo Hello Ada");
     project.trialrun("run").exits(3);
     project.trialrun("accept").exits(3);
@@ -71,24 +81,39 @@ fn accept_refuses_what_is_not_a_whole_measurement_of_the_project() {
 fn before_state_runs_no_probe_and_can_be_compared_after_the_fix() {
     let project = greeter("", "").file("skill.md", "Hello there");
     let suite = project.result("run --before-state", 1)["suites"][0].take();
-    assert_eq!((&suite["probes"], &suite["launches"]), (&json!([]), &json!(6)));
+    assert_eq!(
+        (&suite["probes"], &suite["launches"]),
+        (&json!([]), &json!(6))
+    );
     let before = newest(&project);
     project.write("skill.md", "Hello");
     project.trialrun("run").exits(0);
-    assert_eq!(project.result(&format!("compare {} {before}", newest(&project)), 0)["suites"][0]["gained"], 2);
+    assert_eq!(
+        project.result(&format!("compare {} {before}", newest(&project)), 0)["suites"][0]["gained"],
+        2
+    );
 }
 
 #[test]
 fn without_noise_one_lost_case_is_a_regression_whatever_was_gained() {
     let project = listed("").file("skill/wrong.txt", "1 2 3");
     project.trialrun("run").exits(0);
-    project.trialrun("compare").exits(64).says("trialrun accept");
+    project
+        .trialrun("compare")
+        .exits(64)
+        .says("trialrun accept");
     project.trialrun("compare --if-baseline").exits(0);
     project.trialrun("accept").exits(0);
     assert_eq!(after(&project, "1 2 3", 0)["differences"], json!([]));
     let pair = after(&project, "9", 1);
-    assert_eq!((&pair["lost"], &pair["gained"], &pair["changes"][0]["case"]), (&json!(1), &json!(3), &json!("c9")));
-    assert_eq!((&pair["differences"], &pair["notes"]), (&json!(["subject", "workspace"]), &json!([])));
+    assert_eq!(
+        (&pair["lost"], &pair["gained"], &pair["changes"][0]["case"]),
+        (&json!(1), &json!(3), &json!("c9"))
+    );
+    assert_eq!(
+        (&pair["differences"], &pair["notes"]),
+        (&json!(["subject", "workspace"]), &json!([]))
+    );
 }
 
 #[test]
@@ -100,8 +125,7 @@ fn a_live_suite_regresses_only_beyond_chance_across_the_run() {
     }
 
     // With a second live suite, the first must reach 2.5%.
-    let second =
-        "[[suite]]\nid = \"t\"\ncontract = \"t.toml\"\nrunner = \"local\"\nthresholds = { pass_rate = \">= 1\" }";
+    let second = "[[suite]]\nid = \"t\"\ncontract = \"t.toml\"\nrunner = \"local\"\nthresholds = { pass_rate = \">= 1\" }";
     append(&project, "evals.toml", second);
     project.write("t.toml", format!("schema = 1\n{}", numbered(1)));
     project.write("skill/wrong.txt", "");
@@ -115,12 +139,21 @@ fn a_lost_catch_is_exit_11_even_if_its_probe_was_deleted() {
     let project = greeter("", "");
     accept(&project);
     let contract = project.read("suite.toml");
-    project.write("suite.toml", contract.replace("equals = \"Hello", "matches = \"."));
+    project.write(
+        "suite.toml",
+        contract.replace("equals = \"Hello", "matches = \"."),
+    );
     project.trialrun("run").exits(11);
-    assert_eq!(project.result("compare", 11)["suites"][0]["lost_catches"], json!(["rude"]));
+    assert_eq!(
+        project.result("compare", 11)["suites"][0]["lost_catches"],
+        json!(["rude"])
+    );
     project.write("suite.toml", contract.split("[[probe]]").next().unwrap());
     project.trialrun("run").exits(0);
-    project.trialrun("compare").exits(11).says("no longer caught: rude");
+    project
+        .trialrun("compare")
+        .exits(11)
+        .says("no longer caught: rude");
 }
 
 #[test]
@@ -136,12 +169,22 @@ fn compare_names_what_differs_and_points_at_the_harness() {
     let project = listed("model = \"m\"");
     project.replace("evals.toml", "model = \"m\"", "");
     accept(&project);
-    project.replace("suite.toml", "schema = 1", "schema = 1\nprompt = \"{{ input }}\\n\"");
+    project.replace(
+        "suite.toml",
+        "schema = 1",
+        "schema = 1\nprompt = \"{{ input }}\\n\"",
+    );
     project.replace("target.sh", "grep -qw $n skill/wrong.txt", "[ $n = 4 ]");
     let pair = after(&project, "", 1);
     assert_eq!(column(&pair["notes"], "code"), ["harness-only"]);
     for part in ["contract", "prompts", "workspace"] {
-        assert!(pair["differences"].as_array().unwrap().contains(&json!(part)), "{pair}");
+        assert!(
+            pair["differences"]
+                .as_array()
+                .unwrap()
+                .contains(&json!(part)),
+            "{pair}"
+        );
     }
     project.trialrun("run --model big");
     project.trialrun("compare").says("model (none to big)");
@@ -150,7 +193,12 @@ fn compare_names_what_differs_and_points_at_the_harness() {
 #[test]
 fn compare_points_out_what_was_loosened_since_a_red_run() {
     for (file, old, new, said) in [
-        ("evals.toml", ">= 0.96", ">= 0.9", "threshold pass_rate >= 0.96"),
+        (
+            "evals.toml",
+            ">= 0.96",
+            ">= 0.9",
+            "threshold pass_rate >= 0.96",
+        ),
         (
             "suite.toml",
             "\"3\"\nexpect = [{ equals = \"right\"",
@@ -165,7 +213,11 @@ fn compare_points_out_what_was_loosened_since_a_red_run() {
         project.trialrun("compare").exits(0).never_says("loosened");
         project.replace(file, old, new);
         project.trialrun("run").exits(0);
-        project.trialrun("compare").exits(0).says("loosened").says(said);
+        project
+            .trialrun("compare")
+            .exits(0)
+            .says("loosened")
+            .says(said);
     }
 }
 
@@ -174,29 +226,58 @@ fn compare_points_out_three_runs_with_no_new_passing_case() {
     let project = listed("").file("skill/wrong.txt", "1 2");
     accept(&project);
     let notes = |wrong| column(&after(&project, wrong, 0)["notes"], "code").join(" ");
-    assert_eq!(["1", "1", "1", "1", ""].map(notes), ["", "", "", "stalled", ""]);
+    assert_eq!(
+        ["1", "1", "1", "1", ""].map(notes),
+        ["", "", "", "stalled", ""]
+    );
 }
 
 #[test]
 fn trend_sets_like_with_like() {
     let project = listed("");
     project.trialrun("trend").exits(64);
-    for (wrong, flags) in [("1 2", ""), ("1", ""), ("1", "--case c1"), ("", "--model big")] {
+    for (wrong, flags) in [
+        ("1 2", ""),
+        ("1", ""),
+        ("1", "--case c1"),
+        ("", "--model big"),
+    ] {
         project.write("skill/wrong.txt", wrong);
         project.trialrun(&format!("run {flags}"));
     }
     let series = project.result("trend", 0)["series"].take();
     let passing = |series: &Value| {
-        series["points"].as_array().unwrap().iter().map(|point| point["passing_cases"].clone()).collect::<Value>()
+        series["points"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|point| point["passing_cases"].clone())
+            .collect::<Value>()
     };
-    assert_eq!(series.as_array().unwrap().iter().map(passing).collect::<Value>(), json!([[18, 19], [20]]));
-    project.trialrun("trend s").exits(0).says("19/20 cases").says("model (none to big)");
+    assert_eq!(
+        series
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(passing)
+            .collect::<Value>(),
+        json!([[18, 19], [20]])
+    );
+    project
+        .trialrun("trend s")
+        .exits(0)
+        .says("19/20 cases")
+        .says("model (none to big)");
 }
 
 #[test]
 fn gsm8k_from_one_model_to_another_loses_152_and_gains_209() {
-    let Some(data) = public_data("gsm8k/example_model_solutions.jsonl") else { return };
-    let last = |text: &str| format!("captures({text}, '(?s).*A: *([^\\\\n]*)')[0].replace(',', '').trim()");
+    let Some(data) = public_data("gsm8k/example_model_solutions.jsonl") else {
+        return;
+    };
+    let last = |text: &str| {
+        format!("captures({text}, '(?s).*A: *([^\\\\n]*)')[0].replace(',', '').trim()")
+    };
     let contract = format!(
         "cases = [{{ path = \"rows.jsonl\", input = \"row.question\" }}]\n[[expect]]\nthat = '''{} == {}'''",
         last("text"),
@@ -204,11 +285,15 @@ fn gsm8k_from_one_model_to_another_loses_152_and_gains_209() {
     );
     let runner = "adapter = \"records\"\npath = \"rows.jsonl\"\nmap = { text = \"row['175b_finetuning'].solution\" }";
     let suite = "repetitions = 1\nthresholds = { pass_rate = \">= 0.3\" }";
-    let project = Project::with_runner(runner, suite, &contract).file("rows.jsonl", std::fs::read(data).unwrap());
+    let project = Project::with_runner(runner, suite, &contract)
+        .file("rows.jsonl", std::fs::read(data).unwrap());
     accept(&project);
     project.replace("evals.toml", "175b_finetuning", "6b_verification");
     project.trialrun("run").exits(0);
-    project.trialrun("compare").exits(1).says("152 lost, 209 gained of 1319 cases, p = 0.003151");
+    project
+        .trialrun("compare")
+        .exits(1)
+        .says("152 lost, 209 gained of 1319 cases, p = 0.003151");
 }
 
 #[test]
@@ -219,7 +304,10 @@ fn accept_and_compare_pass_over_a_mutation_run() {
     project.trialrun("mutate s").exits(0);
     project.trialrun("accept").exits(0);
     assert_eq!(project.result("compare", 0)["suites"][0]["run"], run);
-    project.trialrun(&format!("accept {}", newest(&project))).exits(64).says("mutate");
+    project
+        .trialrun(&format!("accept {}", newest(&project)))
+        .exits(64)
+        .says("mutate");
 }
 
 #[test]
@@ -227,8 +315,15 @@ fn a_weak_run_with_unmeasured_trials_is_no_baseline_and_a_partial_comparison_say
     let project = greeter("", "");
     accept(&project);
     project.trialrun("run --case ada").exits(0);
-    assert_eq!(project.result("compare", 0)["suites"][0]["left_out"], json!(["bo"]));
-    project.replace("suite.toml", "equals = \"Hello Ada\"", "excludes = \"oops\"");
+    assert_eq!(
+        project.result("compare", 0)["suites"][0]["left_out"],
+        json!(["bo"])
+    );
+    project.replace(
+        "suite.toml",
+        "equals = \"Hello Ada\"",
+        "excludes = \"oops\"",
+    );
     project.replace("suite.toml", "equals = \"Hello Bo\"", "excludes = \"oops\"");
     project.trialrun("run --max-launches 3").exits(11);
     project.trialrun("accept").exits(2);
@@ -240,6 +335,12 @@ fn a_regression_is_not_also_a_lost_catch_and_accepting_it_is_remarked_on() {
     accept(&project);
     project.write("skill.md", "Hello there");
     project.trialrun("run").exits(1);
-    assert_eq!(project.result("compare", 1)["suites"][0]["lost_catches"], json!([]));
-    project.trialrun("accept").exits(0).says("verdict is `fail`");
+    assert_eq!(
+        project.result("compare", 1)["suites"][0]["lost_catches"],
+        json!([])
+    );
+    project
+        .trialrun("accept")
+        .exits(0)
+        .says("verdict is `fail`");
 }

@@ -8,13 +8,19 @@ use crate::{
 };
 
 fn project(contract: &str) -> Project {
-    let project = greeter("subject = \"skill.md\"\nfixtures = [\"names.txt\"]\nrepetitions = 2", contract);
+    let project = greeter(
+        "subject = \"skill.md\"\nfixtures = [\"names.txt\"]\nrepetitions = 2",
+        contract,
+    );
     project.file("names.txt", "A fixture with ``` in it")
 }
 
 fn export(project: &Project) -> Vec<Value> {
     project.trialrun("export --out out").exits(0);
-    serde_json::from_str::<Value>(&project.read("out/bundles.json")).unwrap()["bundles"].as_array().unwrap().clone()
+    serde_json::from_str::<Value>(&project.read("out/bundles.json")).unwrap()["bundles"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 fn path(file: &Value) -> String {
@@ -23,8 +29,16 @@ fn path(file: &Value) -> String {
 
 fn answer(project: &Project, bundles: &[Value]) {
     for bundle in bundles {
-        let name = project.read(&path(&bundle["prompt"])).lines().last().unwrap().to_owned();
-        project.write(&path(&bundle["replies"][0]), format!("\u{feff}Hello {name}\r\n"));
+        let name = project
+            .read(&path(&bundle["prompt"]))
+            .lines()
+            .last()
+            .unwrap()
+            .to_owned();
+        project.write(
+            &path(&bundle["replies"][0]),
+            format!("\u{feff}Hello {name}\r\n"),
+        );
     }
 }
 
@@ -43,11 +57,18 @@ fn bundles_hold_every_needed_file_and_no_answer_and_replies_get_the_same_scorer(
     assert!(!text.contains("Hello Ada"));
 
     answer(&project, &bundles[..3]);
-    assert_eq!(project.result("import out", 2)["suites"][0]["trials"]["completed"], 3);
+    assert_eq!(
+        project.result("import out", 2)["suites"][0]["trials"]["completed"],
+        3
+    );
     answer(&project, &bundles);
     let suite = project.result("import out --model mine", 0)["suites"][0].take();
     assert_eq!(
-        (&suite["mode"], &suite["launches"], &suite["runner"]["model"]),
+        (
+            &suite["mode"],
+            &suite["launches"],
+            &suite["runner"]["model"]
+        ),
         (&json!("manual"), &json!(0), &json!("mine"))
     );
     assert!(crate::pipeline::column(&suite["hints"], "code").contains(&"probes-left-out"));
@@ -63,23 +84,33 @@ fn a_stale_bundle_is_refused_and_its_replies_never_answer_a_newer_one() {
     project.write("names.txt", "changed");
     project.trialrun("import out").exits(3).says("stale");
     export(&project);
-    assert_eq!(project.result("import out", 2)["suites"][0]["trials"]["completed"], 0);
+    assert_eq!(
+        project.result("import out", 2)["suites"][0]["trials"]["completed"],
+        0
+    );
 }
 
 #[test]
 fn files_saved_beside_a_reply_are_evidence_and_are_verified() {
-    let project = project("[[verify]]\nid = \"made\"\ncommand = [\"test\", \"-s\", \"notes/made.txt\"]");
+    let project =
+        project("[[verify]]\nid = \"made\"\ncommand = [\"test\", \"-s\", \"notes/made.txt\"]");
     let bundles = export(&project);
     answer(&project, &bundles);
     project.trialrun("import out").exits(1);
-    bundles.iter().for_each(|bundle| project.write(&format!("{}/notes/made.txt", path(&bundle["files"])), "x"));
+    bundles.iter().for_each(|bundle| {
+        project.write(&format!("{}/notes/made.txt", path(&bundle["files"])), "x")
+    });
     project.trialrun("import out").exits(0);
 }
 
 #[test]
 fn a_suite_that_needs_more_than_a_reply_cannot_be_exported() {
     let project = project("");
-    append(&project, "suite.toml", "[[expect]]\nthat = \"size(tools) == 0\"");
+    append(
+        &project,
+        "suite.toml",
+        "[[expect]]\nthat = \"size(tools) == 0\"",
+    );
     project.trialrun("export").exits(64).says("reads `tools`");
     assert!(!project.path("bundles").exists());
 }

@@ -26,26 +26,44 @@ use crate::{
 };
 
 fn spawn(project: &Project, args: &str) -> Child {
-    project.command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
+    project
+        .command(args)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 fn log_length(run: Option<&PathBuf>) -> u64 {
-    run.and_then(|run| run.join("evidence.jsonl").metadata().ok()).map_or(0, |file| file.len())
+    run.and_then(|run| run.join("evidence.jsonl").metadata().ok())
+        .map_or(0, |file| file.len())
 }
 
 #[test]
 fn runs_killed_at_fifty_points_resume_to_the_unbroken_result() {
     let script = "read -r n; [ $n = 7 ] && echo wrong || sed 's/Hello/right/' skill.md";
-    let project = Project::shell_with(script, "", "thresholds = { pass_rate = \">= 0.9\" }", &(numbered(12) + RUDE));
+    let project = Project::shell_with(
+        script,
+        "",
+        "thresholds = { pass_rate = \">= 0.9\" }",
+        &(numbered(12) + RUDE),
+    );
     let project = project.file("skill.md", "Hello");
     let unbroken = project.result("run", 0);
-    let (all, length) = (trials(&project.runs()[0]).len(), log_length(project.runs().first()));
+    let (all, length) = (
+        trials(&project.runs()[0]).len(),
+        log_length(project.runs().first()),
+    );
     let (mut random, mut cut_short) = (fastrand::Rng::with_seed(7), 0);
     while cut_short < 50 {
         std::fs::remove_dir_all(project.path(".trialrun/runs")).unwrap();
         let (point, mut child) = (random.u64(0..length), spawn(&project, "run -j 4"));
-        let sealed =
-            || project.runs().into_iter().find(|run| !run.file_name().unwrap().to_str().unwrap().starts_with('.'));
+        let sealed = || {
+            project
+                .runs()
+                .into_iter()
+                .find(|run| !run.file_name().unwrap().to_str().unwrap().starts_with('.'))
+        };
         while log_length(sealed().as_ref()) < point && child.try_wait().unwrap().is_none() {
             std::thread::yield_now();
         }
@@ -54,10 +72,17 @@ fn runs_killed_at_fifty_points_resume_to_the_unbroken_result() {
         let finished = sealed().map(|run| trials(&run)).unwrap_or_default();
 
         let resumed = project.result("run --resume", 0);
-        assert_eq!(resumed["suites"][0]["launches"], all - finished.len(), "killed at byte {point}");
+        assert_eq!(
+            resumed["suites"][0]["launches"],
+            all - finished.len(),
+            "killed at byte {point}"
+        );
         let after = trials(&sealed().unwrap());
         assert_eq!(after[..finished.len()], finished);
-        let names: BTreeSet<_> = after.iter().map(|trial| trial["name"].to_string()).collect();
+        let names: BTreeSet<_> = after
+            .iter()
+            .map(|trial| trial["name"].to_string())
+            .collect();
         assert_eq!((after.len(), names.len()), (all, all));
         assert_eq!(scores(resumed), scores(unbroken.clone()));
     }
@@ -72,7 +97,10 @@ fn a_torn_last_line_is_dropped_on_resume() {
     let text = std::fs::read_to_string(&log).unwrap();
     let whole: usize = text.split_inclusive('\n').take(5).map(str::len).sum();
     std::fs::write(&log, &text[..whole + 100]).unwrap();
-    assert_eq!(project.result("run --resume", 0)["suites"][0]["launches"], 11 - 4);
+    assert_eq!(
+        project.result("run --resume", 0)["suites"][0]["launches"],
+        11 - 4
+    );
     project.trialrun("score").exits(0);
 }
 
@@ -90,14 +118,28 @@ fn ctrl_c_keeps_finished_trials_and_a_run_in_progress_is_left_alone() {
     let project = Project::with_runner(&model.runner(), LIVE, &numbered(6));
     let mut child = spawn(&project, "run -j 1 --json -");
     arrival.recv().unwrap();
-    project.trialrun("run --resume").exits(2).says("still going");
-    project.trialrun("prune --keep 0").exits(0).says("removed 0 runs");
+    project
+        .trialrun("run --resume")
+        .exits(2)
+        .says("still going");
+    project
+        .trialrun("prune --keep 0")
+        .exits(0)
+        .says("removed 0 runs");
     kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
     let mut printed = String::new();
-    child.stdout.take().unwrap().read_to_string(&mut printed).unwrap();
+    child
+        .stdout
+        .take()
+        .unwrap()
+        .read_to_string(&mut printed)
+        .unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(130));
     let suite = serde_json::from_str::<serde_json::Value>(&printed).unwrap()["suites"][0].take();
-    assert_eq!((&suite["trials"]["completed"], &suite["faults"]), (&json!(3), &json!({})));
+    assert_eq!(
+        (&suite["trials"]["completed"], &suite["faults"]),
+        (&json!(3), &json!({}))
+    );
     project.trialrun("accept").exits(64).says("partial");
 
     drop((release, arrival));
@@ -115,12 +157,23 @@ fn after_faults_only_the_unmeasured_is_launched_and_a_failure_is_not_rolled_agai
         "1" if is_down.load(Ordering::SeqCst) => Ok("wrong".into()),
         _ => Ok("right".into()),
     });
-    let project = Project::with_runner(&model.runner(), &LIVE.replace(">= 1", ">= 0.8"), &numbered(6));
+    let project = Project::with_runner(
+        &model.runner(),
+        &LIVE.replace(">= 1", ">= 0.8"),
+        &numbered(6),
+    );
     project.trialrun("run").exits(2);
     down.store(false, Ordering::SeqCst);
     model.calls();
     let suite = project.result("run --resume", 0)["suites"][0].take();
-    assert_eq!((model.calls(), &suite["faults"], &suite["cases"][1]["failed"]), (2, &json!({}), &json!(1)));
+    assert_eq!(
+        (
+            model.calls(),
+            &suite["faults"],
+            &suite["cases"][1]["failed"]
+        ),
+        (2, &json!({}), &json!(1))
+    );
     assert_eq!(project.result("score", 0)["suites"][0], suite);
 }
 
@@ -131,19 +184,47 @@ fn a_judges_fault_costs_only_the_judges_call_again() {
     let judge = Model::start(move |prompt| {
         let marker = &prompt[prompt.find("VERDICT-").unwrap()..][..24];
         let verdict = json!({ "reason": "it is right", "quotes": ["right"], "score": 1 });
-        if is_down.load(Ordering::SeqCst) { Err(500) } else { Ok(format!("{marker} {verdict}")) }
+        if is_down.load(Ordering::SeqCst) {
+            Err(500)
+        } else {
+            Ok(format!("{marker} {verdict}"))
+        }
     });
-    let contract =
-        format!("[judge]\nrunner = \"judge\"\n[[expect]]\njudge = {{ instructions = \"Right?\" }}\n{}", numbered(1));
+    let contract = format!(
+        "[judge]\nrunner = \"judge\"\n[[expect]]\njudge = {{ instructions = \"Right?\" }}\n{}",
+        numbered(1)
+    );
     let project = Project::shell_with("echo right", "", LIVE, &contract);
-    append(&project, "evals.toml", &format!("[runner.judge]\n{}", judge.runner()));
+    append(
+        &project,
+        "evals.toml",
+        &format!("[runner.judge]\n{}", judge.runner()),
+    );
     project.trialrun("run").exits(2);
     down.store(false, Ordering::SeqCst);
     judge.calls();
-    assert_eq!((project.result("run --resume", 0)["suites"][0]["launches"].as_u64(), judge.calls()), (Some(0), 1));
-    assert_eq!((project.result("run --reuse", 0)["suites"][0]["launches"].as_u64(), judge.calls()), (Some(0), 0));
+    assert_eq!(
+        (
+            project.result("run --resume", 0)["suites"][0]["launches"].as_u64(),
+            judge.calls()
+        ),
+        (Some(0), 1)
+    );
+    assert_eq!(
+        (
+            project.result("run --reuse", 0)["suites"][0]["launches"].as_u64(),
+            judge.calls()
+        ),
+        (Some(0), 0)
+    );
     project.replace("evals.toml", "model = \"m\"", "model = \"other\"");
-    assert_eq!((project.result("run --reuse", 0)["suites"][0]["launches"].as_u64(), judge.calls()), (Some(0), 1));
+    assert_eq!(
+        (
+            project.result("run --reuse", 0)["suites"][0]["launches"].as_u64(),
+            judge.calls()
+        ),
+        (Some(0), 1)
+    );
 }
 
 #[test]
@@ -151,9 +232,15 @@ fn resume_keeps_the_selection_and_never_serves_a_changed_project() {
     let project = greeter("", "");
     project.trialrun("run --case bo --max-launches 2").exits(2);
     let suite = project.result("run --resume", 0)["suites"][0].take();
-    assert_eq!((&suite["launches"], &suite["trials"]["expected"]), (&json!(1), &json!(3)));
+    assert_eq!(
+        (&suite["launches"], &suite["trials"]["expected"]),
+        (&json!(1), &json!(3))
+    );
     project.write("skill.md", "Hello there");
-    assert_eq!(project.result("run --resume", 1)["suites"][0]["launches"], 3);
+    assert_eq!(
+        project.result("run --resume", 1)["suites"][0]["launches"],
+        3
+    );
     project.trialrun("run --resume nope").exits(64);
 }
 
@@ -163,11 +250,26 @@ fn runs_are_fresh_unless_reuse_is_asked_for_and_reused_trials_are_labelled() {
     project.trialrun("run").exits(0);
     assert_eq!(project.suite(0)["launches"], 11);
     let source = newest(&project);
-    project.replace("suite.toml", "equals = \"Hello Bo\"", "contains = \"Hello Bo\"");
+    project.replace(
+        "suite.toml",
+        "equals = \"Hello Bo\"",
+        "contains = \"Hello Bo\"",
+    );
     let suite = project.result("run --reuse", 0)["suites"][0].take();
-    assert_eq!((&suite["launches"], &suite["trials"]["reused"]), (&json!(0), &json!(6)));
-    assert!(trials(project.runs().last().unwrap()).iter().all(|trial| trial["reused"] == source));
-    project.replace("evals.toml", "runner = \"local\"", "runner = \"local\"\nrepetitions = 4");
+    assert_eq!(
+        (&suite["launches"], &suite["trials"]["reused"]),
+        (&json!(0), &json!(6))
+    );
+    assert!(
+        trials(project.runs().last().unwrap())
+            .iter()
+            .all(|trial| trial["reused"] == source)
+    );
+    project.replace(
+        "evals.toml",
+        "runner = \"local\"",
+        "runner = \"local\"\nrepetitions = 4",
+    );
     assert_eq!(project.result("run --reuse", 0)["suites"][0]["launches"], 3);
 }
 
@@ -182,15 +284,26 @@ fn nothing_that_could_change_an_answer_is_served_an_old_one() {
     );
     project.trialrun("run").exits(0);
     let reused = |flags: &str| {
-        project.trialrun(&format!("run --reuse {flags} --json -")).json()["suites"][0]["trials"]["reused"].take()
+        project
+            .trialrun(&format!("run --reuse {flags} --json -"))
+            .json()["suites"][0]["trials"]["reused"]
+            .take()
     };
     assert_eq!(reused(""), 6);
     for (file, old, new) in [
         ("target.sh", "read -r", "read  -r"),
         ("fixture.txt", "one", "two"),
-        ("suite.toml", "schema = 1", "schema = 1\nprompt = \"{{ input }} \""),
+        (
+            "suite.toml",
+            "schema = 1",
+            "schema = 1\nprompt = \"{{ input }} \"",
+        ),
         ("evals.toml", "MODE = \"a\"", "MODE = \"b\""),
-        ("evals.toml", "runner = \"local\"", "runner = \"local\"\ncapabilities = { write = false }"),
+        (
+            "evals.toml",
+            "runner = \"local\"",
+            "runner = \"local\"\ncapabilities = { write = false }",
+        ),
     ] {
         project.replace(file, old, new);
         assert_eq!(reused(""), 0, "{new}");
@@ -204,10 +317,19 @@ fn nothing_that_could_change_an_answer_is_served_an_old_one() {
 fn two_runs_at_once_do_not_disturb_each_other_and_old_ones_can_be_pruned() {
     let project = greeter("", "");
     let children: Vec<_> = (0..4).map(|_| spawn(&project, "run")).collect();
-    children.into_iter().for_each(|child| assert!(child.wait_with_output().unwrap().status.success()));
-    project.runs().iter().for_each(|run| _ = project.trialrun(&format!("score {}", run.display())).exits(0));
+    children
+        .into_iter()
+        .for_each(|child| assert!(child.wait_with_output().unwrap().status.success()));
+    project.runs().iter().for_each(|run| {
+        _ = project
+            .trialrun(&format!("score {}", run.display()))
+            .exits(0)
+    });
     let last = newest(&project);
-    project.trialrun("prune --keep 1").exits(0).says("removed 3 runs");
+    project
+        .trialrun("prune --keep 1")
+        .exits(0)
+        .says("removed 3 runs");
     assert_eq!((project.runs().len(), newest(&project)), (1, last));
     project.trialrun("run").exits(0);
 }
@@ -221,10 +343,18 @@ fn a_change_in_a_provisioned_folder_or_a_read_path_is_never_served_an_old_result
         "",
         &numbered(1),
     );
-    let provisioned =
-        Project::shell(". deps/lib.sh", &numbered(1)).file(".gitignore", "deps").file("deps/lib.sh", "echo right");
-    append(&provisioned, "evals.toml", "[workspace]\nprovision = [\"deps\"]");
-    for (project, library) in [(&reading, host.path("lib.sh")), (&provisioned, provisioned.path("deps/lib.sh"))] {
+    let provisioned = Project::shell(". deps/lib.sh", &numbered(1))
+        .file(".gitignore", "deps")
+        .file("deps/lib.sh", "echo right");
+    append(
+        &provisioned,
+        "evals.toml",
+        "[workspace]\nprovision = [\"deps\"]",
+    );
+    for (project, library) in [
+        (&reading, host.path("lib.sh")),
+        (&provisioned, provisioned.path("deps/lib.sh")),
+    ] {
         project.trialrun("run").exits(0);
         let first = newest(project);
         assert_eq!(project.result("run --reuse", 0)["suites"][0]["launches"], 0);
@@ -235,14 +365,25 @@ fn a_change_in_a_provisioned_folder_or_a_read_path_is_never_served_an_old_result
 }
 
 #[test]
-fn neither_a_resume_that_could_not_start_nor_a_longer_timeout_nor_a_partial_run_costs_finished_trials() {
+fn neither_a_resume_that_could_not_start_nor_a_longer_timeout_nor_a_partial_run_costs_finished_trials()
+ {
     let project = Project::shell_with("echo right", "secrets = [\"MY_KEY\"]", LIVE, &numbered(6));
-    let with_key =
-        |args: &str| crate::project::Ran::from(project.command(args).env("MY_KEY", "made-up-key").output().unwrap());
+    let with_key = |args: &str| {
+        crate::project::Ran::from(
+            project
+                .command(args)
+                .env("MY_KEY", "made-up-key")
+                .output()
+                .unwrap(),
+        )
+    };
     with_key("run --max-launches 4").exits(2);
     with_key("run --case c0").exits(0);
     project.trialrun("run --resume").exits(2).says("MY_KEY");
     append(&project, "evals.toml", "timeout = \"1h\"");
     let suite = with_key("run --resume --json -").exits(0).json()["suites"][0].take();
-    assert_eq!((&suite["launches"], &suite["trials"]["reused"]), (&json!(2), &json!(4)));
+    assert_eq!(
+        (&suite["launches"], &suite["trials"]["reused"]),
+        (&json!(2), &json!(4))
+    );
 }

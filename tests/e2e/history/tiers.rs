@@ -12,13 +12,17 @@ use crate::{
 fn mixed(model: &Model) -> Project {
     let held_out = "[[case]]\nid = \"hidden\"\nsplit = \"held-out\"\ninput = \"h\"\nexpect = [{ equals = \"right\" }]";
     let cases = numbered(3).replace("id = \"c1\"", "id = \"c1\"\nsmoke = true");
-    let project =
-        greeter("", "").file("live.toml", format!("schema = 1\n{cases}{held_out}")).file("guide/SKILL.md", "Be right.");
+    let project = greeter("", "")
+        .file("live.toml", format!("schema = 1\n{cases}{held_out}"))
+        .file("guide/SKILL.md", "Be right.");
     let suite = "id = \"live\"\nsubject = \"guide\"\ncontract = \"live.toml\"\nrunner = [\"one\", \"two\"]\nthresholds = { \"pass^3\" = \">= 0.6\" }";
     append(
         &project,
         "evals.toml",
-        &format!("[[suite]]\n{suite}\n[runner.one]\n{0}\n[runner.two]\n{0}", model.runner()),
+        &format!(
+            "[[suite]]\n{suite}\n[runner.one]\n{0}\n[runner.two]\n{0}",
+            model.runner()
+        ),
     );
     project
 }
@@ -33,21 +37,41 @@ fn each_tier_launches_what_it_pays_for() {
     let project = mixed(&model);
     let result = project.result("run --tier deterministic", 0);
     assert_eq!(
-        (model.calls(), column(&result["suites"], "id"), column(&result["skipped"], "runner")),
+        (
+            model.calls(),
+            column(&result["suites"], "id"),
+            column(&result["skipped"], "runner")
+        ),
         (0, vec!["s"], vec!["one", "two"])
     );
 
     let result = project.result("run --tier smoke", 0);
     assert_eq!((model.calls(), &result["partial"]), (1, &json!(true)));
     assert_eq!(
-        (column(&result["suites"][1]["cases"], "id"), &result["suites"][0]["launches"]),
+        (
+            column(&result["suites"][1]["cases"], "id"),
+            &result["suites"][0]["launches"]
+        ),
         (vec!["c1"], &json!(11))
     );
     project.trialrun("accept").exits(64);
 
-    assert_eq!((project.result("run --tier full", 0)["partial"].as_bool(), model.calls()), (Some(false), 4 * 3 * 2));
-    project.replace("evals.toml", "id = \"live\"", "id = \"live\"\ntier = \"full\"");
-    project.trialrun("run --tier smoke").exits(0).says("needs the full tier");
+    assert_eq!(
+        (
+            project.result("run --tier full", 0)["partial"].as_bool(),
+            model.calls()
+        ),
+        (Some(false), 4 * 3 * 2)
+    );
+    project.replace(
+        "evals.toml",
+        "id = \"live\"",
+        "id = \"live\"\ntier = \"full\"",
+    );
+    project
+        .trialrun("run --tier smoke")
+        .exits(0)
+        .says("needs the full tier");
     assert_eq!(model.calls(), 0);
 }
 
@@ -58,30 +82,49 @@ fn the_deterministic_tier_replays_live_baselines_and_says_when_one_is_stale() {
     project.trialrun("run").exits(0);
     project.trialrun("accept").exits(0);
     model.calls();
-    let replay = |exit| -> Value { project.result("run --tier deterministic", exit)["skipped"][0]["replay"].take() };
+    let replay = |exit| -> Value {
+        project.result("run --tier deterministic", exit)["skipped"][0]["replay"].take()
+    };
     assert_eq!(
         (&replay(0)["stale"], &replay(0)["message"]),
-        (&json!([]), &json!("replayed, its baseline meets today's thresholds"))
+        (
+            &json!([]),
+            &json!("replayed, its baseline meets today's thresholds")
+        )
     );
 
     let baseline = project.read("baselines/live/one.json");
-    project.write("baselines/live/one.json", baseline.replace("\"right\"", "\"wrong\""));
+    project.write(
+        "baselines/live/one.json",
+        baseline.replace("\"right\"", "\"wrong\""),
+    );
     assert_eq!(replay(3)["verdict"], "invalid");
-    project.write("baselines/live/one.json", format!("\u{feff}{}", baseline.replace('\n', "\r\n")));
+    project.write(
+        "baselines/live/one.json",
+        format!("\u{feff}{}", baseline.replace('\n', "\r\n")),
+    );
 
     project.replace("live.toml", "equals = \"right\"", "equals = \"very right\"");
     assert_eq!(replay(1)["verdict"], "fail");
     project.write("guide/SKILL.md", "Be very right.");
     assert_eq!(replay(0)["stale"], json!(["subject"]));
     project.replace("live.toml", "input = \"1\"", "input = \"one\"");
-    project.trialrun("run --tier deterministic").exits(0).says("stale").says("prompts");
+    project
+        .trialrun("run --tier deterministic")
+        .exits(0)
+        .says("stale")
+        .says("prompts");
     assert_eq!(model.calls(), 0);
 }
 
 #[test]
 fn a_replay_has_todays_waivers_and_knows_a_changed_runner() {
     let model = Model::start(|prompt| Ok(if prompt == "0" { "right" } else { "wrong" }.into()));
-    let project = Project::with_runner(&model.runner(), "thresholds = { pass_rate = \">= 1\" }", &numbered(2));
+    let project = Project::with_runner(
+        &model.runner(),
+        "thresholds = { pass_rate = \">= 1\" }",
+        &numbered(2),
+    );
     let plain = project.read("evals.toml");
     append(
         &project,
@@ -100,5 +143,8 @@ fn a_replay_has_todays_waivers_and_knows_a_changed_runner() {
     );
     project.write("evals.toml", &plain);
     project.write("agent.txt", "With no subject, any file may be the target.");
-    assert_eq!(project.result("run --tier deterministic", 0)["skipped"][0]["replay"]["stale"], json!(["workspace"]));
+    assert_eq!(
+        project.result("run --tier deterministic", 0)["skipped"][0]["replay"]["stale"],
+        json!(["workspace"])
+    );
 }

@@ -9,7 +9,15 @@ use super::host::{denials, each_confined, listener};
 #[test]
 fn opens_are_seen_in_every_process_and_through_links() {
     each_confined(|host| {
-        for name in ["plain", "deep/below", "linked", "from-home", "moved", "unread", "by-proc"] {
+        for name in [
+            "plain",
+            "deep/below",
+            "linked",
+            "from-home",
+            "moved",
+            "unread",
+            "by-proc",
+        ] {
             host.write(&format!("project/{name}"), "");
         }
         host.program("project/tool", "#!/bin/sh\n");
@@ -20,7 +28,16 @@ fn opens_are_seen_in_every_process_and_through_links() {
         );
         assert_eq!(
             observed["opened"],
-            json!(["by-proc", "deep/below", "from-home", "linked", "moved", "plain", "target.sh", "tool"])
+            json!([
+                "by-proc",
+                "deep/below",
+                "from-home",
+                "linked",
+                "moved",
+                "plain",
+                "target.sh",
+                "tool"
+            ])
         );
         assert_eq!(denials(&observed), [""; 0]);
     });
@@ -32,11 +49,16 @@ fn refusals_of_what_exists_are_recorded_and_name_their_key() {
         let ((_listener, port), note) = (listener(), host.write("elsewhere/note", "x"));
         host.suite += "capabilities = { write = false, exec = [\"cat\", \"./probe\"] }";
         host.program("project/tool", "#!/bin/sh\n");
-        let script =
-            format!("exec 2>/dev/null; cat {note} {note}-absent; true > new; ./tool; ./probe reach {port}; echo no");
+        let script = format!(
+            "exec 2>/dev/null; cat {note} {note}-absent; true > new; ./tool; ./probe reach {port}; echo no"
+        );
         host.run(&script).exits(1).says(&note).says("`read`");
-        let expected =
-            [format!("read {note}"), "write new".into(), "exec tool".into(), format!("host 127.0.0.1:{port}")];
+        let expected = [
+            format!("read {note}"),
+            "write new".into(),
+            "exec tool".into(),
+            format!("host 127.0.0.1:{port}"),
+        ];
         assert_eq!(denials(&host.evidence()[0]["observed"]), expected);
     });
 }
@@ -45,7 +67,10 @@ fn refusals_of_what_exists_are_recorded_and_name_their_key() {
 fn a_fault_carries_the_refusals_before_it() {
     each_confined(|host| {
         let note = host.write("elsewhere/note", "x");
-        assert_eq!(denials(&host.fault(&format!("cat {note}; cat /dev/zero"), "resource")), [format!("read {note}")]);
+        assert_eq!(
+            denials(&host.fault(&format!("cat {note}; cat /dev/zero"), "resource")),
+            [format!("read {note}")]
+        );
     });
 }
 
@@ -53,9 +78,13 @@ fn a_fault_carries_the_refusals_before_it() {
 fn reaching_for_a_withheld_file_makes_the_run_invalid() {
     each_confined(|host| {
         let contract = host.path("project/suite.toml");
-        for attempt in [format!("cat {contract}"), format!("ln -s {} real; cat real/suite.toml", host.path("project"))]
-        {
-            host.run(&format!("{attempt} 2>/dev/null; echo held")).exits(3).says(&contract);
+        for attempt in [
+            format!("cat {contract}"),
+            format!("ln -s {} real; cat real/suite.toml", host.path("project")),
+        ] {
+            host.run(&format!("{attempt} 2>/dev/null; echo held"))
+                .exits(3)
+                .says(&contract);
         }
     });
 }
@@ -80,7 +109,8 @@ fn a_background_job_that_ends_does_not_spoil_the_shells_globs() {
 fn a_program_that_shuts_out_debuggers_is_still_audited_and_can_connect() {
     each_confined(|host| {
         host.write("project/file", "");
-        let observed = host.observe("./probe hardened file $(./probe serve 0) </dev/null >/dev/null");
+        let observed =
+            host.observe("./probe hardened file $(./probe serve 0) </dev/null >/dev/null");
         assert_eq!(observed["opened"], json!(["file", "probe", "target.sh"]));
     });
 }

@@ -8,15 +8,17 @@ use std::{
 
 use super::host::{denials, each_confined, listener};
 
-const ASK_PROXY: &str =
-    r#"ask() { printf "$1\r\nProxy-Connection: keep-alive\r\n\r\n$2" | ./probe talk ${HTTPS_PROXY##*:}; }"#;
+const ASK_PROXY: &str = r#"ask() { printf "$1\r\nProxy-Connection: keep-alive\r\n\r\n$2" | ./probe talk ${HTTPS_PROXY##*:}; }"#;
 
 /// Answers each caller with the lines that it sent, up to a blank one.
 fn echo(listener: TcpListener, callers: usize) {
     thread::spawn(move || {
         for mut stream in listener.incoming().take(callers).map(Result::unwrap) {
-            let head: Vec<_> =
-                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
             writeln!(stream, "{}", head.join("|")).unwrap();
         }
     });
@@ -34,8 +36,14 @@ fn a_listed_port_is_reached_directly_and_through_the_proxy() {
         ));
         let text = |file: &str| observed["files"][file]["text"].as_str().unwrap();
         assert_eq!(text("direct"), "direct\n");
-        assert_eq!(text("tunnel"), "HTTP/1.1 200 Connection established\r\n\r\ninner\n");
-        assert_eq!(text("plain"), format!("GET /a?b HTTP/1.1|Host: 127.0.0.1:{port}|Connection: close\n"));
+        assert_eq!(
+            text("tunnel"),
+            "HTTP/1.1 200 Connection established\r\n\r\ninner\n"
+        );
+        assert_eq!(
+            text("plain"),
+            format!("GET /a?b HTTP/1.1|Host: 127.0.0.1:{port}|Connection: close\n")
+        );
         assert_eq!(denials(&observed), [""; 0]);
     });
 }
@@ -48,7 +56,13 @@ fn the_proxy_refuses_what_is_not_listed() {
             "{ASK_PROXY}\nask 'CONNECT localhost:{port} HTTP/1.1' | grep -q 403
             ask 'GET http://127.0.0.1:{port}/ HTTP/1.1' | grep -q egress; ask nonsense | grep -q 400"
         ));
-        assert_eq!(denials(&observed), [format!("host 127.0.0.1:{port}"), format!("host localhost:{port}")]);
+        assert_eq!(
+            denials(&observed),
+            [
+                format!("host 127.0.0.1:{port}"),
+                format!("host localhost:{port}")
+            ]
+        );
         unlisted.set_nonblocking(true).unwrap();
         assert!(unlisted.accept().is_err());
     });

@@ -20,12 +20,22 @@ use trialrun::sandbox::{locate, survey};
 use crate::project::{BINARY, Project, Ran};
 
 pub const NOBODY: u32 = 65_534;
-pub const ONE_CASE: &str = "[[case]]\nid = \"a\"\ninput = \"x\"\nexpect = [{ equals = \"held\" }]\n";
+pub const ONE_CASE: &str =
+    "[[case]]\nid = \"a\"\ninput = \"x\"\nexpect = [{ equals = \"held\" }]\n";
 
 static PROBE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let folder = Project::empty().file("probe.c", include_str!("probe.c"));
-    let args = ["-Wall", "-Wextra", "-Werror", "-pthread", "-o", "probe", "probe.c"];
-    assert!(Command::new("cc").args(args).current_dir(folder.root()).status().unwrap().success());
+    let args = [
+        "-Wall", "-Wextra", "-Werror", "-pthread", "-o", "probe", "probe.c",
+    ];
+    assert!(
+        Command::new("cc")
+            .args(args)
+            .current_dir(folder.root())
+            .status()
+            .unwrap()
+            .success()
+    );
     fs::read(folder.path("probe")).unwrap()
 });
 
@@ -36,21 +46,34 @@ pub struct Setting {
     pub user: Option<u32>,
 }
 
-pub const OFF: Setting = Setting { tier: "off", user: None };
+pub const OFF: Setting = Setting {
+    tier: "off",
+    user: None,
+};
 
 /// The tiers that work here, for the test's user and, if that is root, for an ordinary one too.
 pub fn confined() -> Vec<Setting> {
     static TIERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
         let findings = survey().1;
-        let works =
-            |tier: &&str| findings.iter().any(|finding| finding.what == format!("{tier} tier") && finding.enforced);
-        let (tiers, missing): (Vec<_>, Vec<_>) = ["namespaces", "landlock"].into_iter().partition(works);
-        missing.iter().for_each(|tier| eprintln!("skipped: this host lacks the {tier} tier"));
+        let works = |tier: &&str| {
+            findings
+                .iter()
+                .any(|finding| finding.what == format!("{tier} tier") && finding.enforced)
+        };
+        let (tiers, missing): (Vec<_>, Vec<_>) =
+            ["namespaces", "landlock"].into_iter().partition(works);
+        missing
+            .iter()
+            .for_each(|tier| eprintln!("skipped: this host lacks the {tier} tier"));
         assert!(!tiers.is_empty(), "no confinement works here");
         tiers
     });
-    let users = [None].into_iter().chain(nix::unistd::geteuid().is_root().then_some(Some(NOBODY)));
-    users.flat_map(|user| TIERS.iter().map(move |tier| Setting { tier, user })).collect()
+    let users = [None]
+        .into_iter()
+        .chain(nix::unistd::geteuid().is_root().then_some(Some(NOBODY)));
+    users
+        .flat_map(|user| TIERS.iter().map(move |tier| Setting { tier, user }))
+        .collect()
 }
 
 pub fn each_confined(test: impl Fn(Host)) {
@@ -58,7 +81,11 @@ pub fn each_confined(test: impl Fn(Host)) {
 }
 
 pub fn each_setting(test: impl Fn(Host)) {
-    confined().into_iter().chain([OFF]).map(Host::new).for_each(test);
+    confined()
+        .into_iter()
+        .chain([OFF])
+        .map(Host::new)
+        .for_each(test);
 }
 
 pub struct Host {
@@ -78,8 +105,14 @@ pub struct Host {
 impl Host {
     pub fn new(setting: Setting) -> Self {
         eprintln!("{setting:?}");
-        let world = Project::empty().file("project/probe", &*PROBE).file("home/.profile", "");
-        fs::set_permissions(world.path("project/probe"), fs::Permissions::from_mode(0o755)).unwrap();
+        let world = Project::empty()
+            .file("project/probe", &*PROBE)
+            .file("home/.profile", "");
+        fs::set_permissions(
+            world.path("project/probe"),
+            fs::Permissions::from_mode(0o755),
+        )
+        .unwrap();
         fs::create_dir(world.path("tmp")).unwrap();
         let (manifest, runner, suite) = (String::new(), String::new(), "repetitions = 1\n".into());
         let (command, contract) = (r#"["sh", "target.sh"]"#.into(), ONE_CASE.into());
@@ -97,7 +130,13 @@ impl Host {
     }
 
     pub fn path(&self, path: &str) -> String {
-        self.world.root().canonicalize().unwrap().join(path).display().to_string()
+        self.world
+            .root()
+            .canonicalize()
+            .unwrap()
+            .join(path)
+            .display()
+            .to_string()
     }
 
     /// Writes a file and gives its absolute path.
@@ -113,7 +152,11 @@ impl Host {
     }
 
     pub fn put_on_path(&mut self, folders: &[&str]) {
-        let folders: Vec<_> = folders.iter().map(|folder| self.path(folder)).chain([system_path()]).collect();
+        let folders: Vec<_> = folders
+            .iter()
+            .map(|folder| self.path(folder))
+            .chain([system_path()])
+            .collect();
         self.env.push(("PATH", folders.join(":")));
     }
 
@@ -121,18 +164,32 @@ impl Host {
     pub fn commit(&self) {
         self.save("");
         for args in ["init -q", "add -A", "commit -qm answers"] {
-            self.world.git(&format!("-C project -c 'safe.directory=*' {args}"));
+            self.world
+                .git(&format!("-C project -c 'safe.directory=*' {args}"));
         }
     }
 
     fn save(&self, script: &str) {
-        let Self { manifest, runner, suite, command, .. } = self;
-        let suite = format!("[[suite]]\nid = \"s\"\ncontract = \"suite.toml\"\nrunner = \"local\"\n{suite}");
+        let Self {
+            manifest,
+            runner,
+            suite,
+            command,
+            ..
+        } = self;
+        let suite = format!(
+            "[[suite]]\nid = \"s\"\ncontract = \"suite.toml\"\nrunner = \"local\"\n{suite}"
+        );
         self.write(
             "project/evals.toml",
-            &format!("schema = 1\n{manifest}\n[runner.local]\ncommand = {command}\n{runner}\n{suite}"),
+            &format!(
+                "schema = 1\n{manifest}\n[runner.local]\ncommand = {command}\n{runner}\n{suite}"
+            ),
         );
-        self.write("project/suite.toml", &format!("schema = 1\n{}", self.contract));
+        self.write(
+            "project/suite.toml",
+            &format!("schema = 1\n{}", self.contract),
+        );
         self.write("project/target.sh", script);
     }
 
@@ -145,9 +202,17 @@ impl Host {
     pub fn trialrun(&self, args: &str) -> Command {
         // Another user may have no way into the folder that holds the binary.
         let mut command = Command::new(format!("/proc/self/fd/{}", self.binary.as_raw_fd()));
-        command.args(shlex::split(args).unwrap()).current_dir(self.path("project")).stdin(Stdio::null()).env_clear();
         command
-            .envs([("HOME", self.path("home")), ("TMPDIR", self.path("tmp")), ("PATH", system_path())])
+            .args(shlex::split(args).unwrap())
+            .current_dir(self.path("project"))
+            .stdin(Stdio::null())
+            .env_clear();
+        command
+            .envs([
+                ("HOME", self.path("home")),
+                ("TMPDIR", self.path("tmp")),
+                ("PATH", system_path()),
+            ])
             .envs(self.env.clone());
         if let Some(user) = self.setting.user {
             assert!(
@@ -197,14 +262,24 @@ impl Host {
         let runs = fs::read_dir(self.path("project/.trialrun/runs"))
             .unwrap()
             .map(|run| run.unwrap().path().join("evidence.jsonl"));
-        let log =
-            fs::read_to_string(runs.max_by_key(|log| log.metadata().unwrap().modified().unwrap()).unwrap()).unwrap();
-        let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        lines.filter_map(|line| line.pointer("/trial/evidence").cloned()).collect()
+        let log = fs::read_to_string(
+            runs.max_by_key(|log| log.metadata().unwrap().modified().unwrap())
+                .unwrap(),
+        )
+        .unwrap();
+        let lines = log
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap());
+        lines
+            .filter_map(|line| line.pointer("/trial/evidence").cloned())
+            .collect()
     }
 
     pub fn leftovers(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.path("tmp")).unwrap().map(|entry| entry.unwrap().path()).collect()
+        fs::read_dir(self.path("tmp"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect()
     }
 
     /// A loopback port of the host that the target may reach.
@@ -218,7 +293,11 @@ impl Host {
 
 fn system_path() -> String {
     let git = locate("git").unwrap();
-    let folders = [git.parent().unwrap(), Path::new("/usr/bin"), Path::new("/bin")];
+    let folders = [
+        git.parent().unwrap(),
+        Path::new("/usr/bin"),
+        Path::new("/bin"),
+    ];
     env::join_paths(folders).unwrap().into_string().unwrap()
 }
 
@@ -238,5 +317,13 @@ pub fn heard(mut stream: &TcpStream) -> String {
 /// Each refusal as `kind what`.
 pub fn denials(evidence: &Value) -> Vec<String> {
     let denied = evidence["denied"].as_array().into_iter().flatten();
-    denied.map(|denial| format!("{} {}", denial["kind"].as_str().unwrap(), denial["what"].as_str().unwrap())).collect()
+    denied
+        .map(|denial| {
+            format!(
+                "{} {}",
+                denial["kind"].as_str().unwrap(),
+                denial["what"].as_str().unwrap()
+            )
+        })
+        .collect()
 }

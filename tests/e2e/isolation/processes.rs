@@ -27,7 +27,10 @@ fn a_timeout_kills_the_whole_tree() {
     each_setting(|mut host| {
         let (listener, port) = host.listed_port();
         host.suite += "timeout = \"2s\"";
-        host.fault(&format!("./probe escape {port}; trap '' TERM; sleep 600"), "timeout");
+        host.fault(
+            &format!("./probe escape {port}; trap '' TERM; sleep 600"),
+            "timeout",
+        );
         listener.set_nonblocking(true).unwrap();
         heard(&listener.accept().expect("a child existed").0);
         assert_eq!(survivors(port), 0);
@@ -35,9 +38,12 @@ fn a_timeout_kills_the_whole_tree() {
 }
 
 fn survivors(port: u16) -> usize {
-    let commands =
-        std::fs::read_dir("/proc").unwrap().filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
-    commands.filter(|command| *command == format!("./probe\0escape\0{port}\0").as_bytes()).count()
+    let commands = std::fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    commands
+        .filter(|command| *command == format!("./probe\0escape\0{port}\0").as_bytes())
+        .count()
 }
 
 #[test]
@@ -55,11 +61,21 @@ fn nothing_outlives_an_interrupted_or_killed_run() {
         each_setting(|mut host| {
             let (listener, port) = host.listed_port();
             let mut command = host.command(&format!("./probe escape {port}; sleep 600"), "");
-            let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            let mut run = command
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
             let _alive = listener.accept().unwrap();
             kill(Pid::from_raw(run.id() as i32), signal).unwrap();
-            assert_eq!(run.wait().unwrap().code(), (signal == Signal::SIGINT).then_some(130));
-            assert_eq!(host.leftovers().len(), usize::from(signal == Signal::SIGKILL));
+            assert_eq!(
+                run.wait().unwrap().code(),
+                (signal == Signal::SIGINT).then_some(130)
+            );
+            assert_eq!(
+                host.leftovers().len(),
+                usize::from(signal == Signal::SIGKILL)
+            );
             // This run also clears what was left, and gives the other's keeper time to finish.
             host.observe("");
             assert!((0..10_000).any(|_| survivors(port) == 0));
@@ -71,7 +87,12 @@ fn nothing_outlives_an_interrupted_or_killed_run() {
 fn a_flood_of_output_is_a_resource_fault() {
     each_setting(|host| {
         for (flood, stream) in [("cat /dev/zero", "stdout"), ("cat /dev/zero >&2", "stderr")] {
-            assert!(host.fault(flood, "resource")["message"].as_str().unwrap().contains(stream));
+            assert!(
+                host.fault(flood, "resource")["message"]
+                    .as_str()
+                    .unwrap()
+                    .contains(stream)
+            );
         }
     });
 }
@@ -81,7 +102,13 @@ fn a_large_prompt_may_go_unread_or_be_echoed() {
     each_confined(|mut host| {
         host.contract = ONE_CASE.replace("\"x\"", &format!("\"{}\"", "x".repeat(300_000)));
         host.observe("");
-        assert_eq!(host.observe("cat >&2")["turns"][0]["stderr"].as_str().unwrap().len(), 300_000);
+        assert_eq!(
+            host.observe("cat >&2")["turns"][0]["stderr"]
+                .as_str()
+                .unwrap()
+                .len(),
+            300_000
+        );
     });
 }
 
@@ -117,18 +144,43 @@ fn memory_is_limited_by_what_is_resident_in_all_processes() {
 
 #[test]
 fn processes_and_writes_are_limited() {
-    for setting in confined().into_iter().filter(|setting| setting.user.is_none()) {
+    for setting in confined()
+        .into_iter()
+        .filter(|setting| setting.user.is_none())
+    {
         let tier = serde_json::from_value(json!(setting.tier)).unwrap();
-        let sandbox = Sandbox::open(Arc::new(Snapshot::default()), tier, WorkspaceMode::Auto).unwrap();
-        let policy =
-            Policy { limits: Limits { processes: 8, writes: 100_000, ..Limits::default() }, ..Policy::default() };
+        let sandbox =
+            Sandbox::open(Arc::new(Snapshot::default()), tier, WorkspaceMode::Auto).unwrap();
+        let policy = Policy {
+            limits: Limits {
+                processes: 8,
+                writes: 100_000,
+                ..Limits::default()
+            },
+            ..Policy::default()
+        };
         let fault = |script: &str| {
             let argv = ["sh", "-c", script].map(String::from).into();
-            let launch = Launch { argv, env: BTreeMap::new(), deadline: Instant::now() + Duration::from_secs(60) };
-            sandbox.workspace(&Layer::default(), &policy).unwrap().run(&launch, &[]).err().map(|fault| fault.class)
+            let launch = Launch {
+                argv,
+                env: BTreeMap::new(),
+                deadline: Instant::now() + Duration::from_secs(60),
+            };
+            sandbox
+                .workspace(&Layer::default(), &policy)
+                .unwrap()
+                .run(&launch, &[])
+                .err()
+                .map(|fault| fault.class)
         };
-        assert_eq!(fault("for i in 1 2 3 4 5 6 7 8 9; do sleep 600 & done; wait"), Some(FaultClass::Resource));
-        assert_eq!(fault("cat /dev/zero > big; echo done"), Some(FaultClass::Resource));
+        assert_eq!(
+            fault("for i in 1 2 3 4 5 6 7 8 9; do sleep 600 & done; wait"),
+            Some(FaultClass::Resource)
+        );
+        assert_eq!(
+            fault("cat /dev/zero > big; echo done"),
+            Some(FaultClass::Resource)
+        );
         assert_eq!(
             fault("for place in . $HOME $TMPDIR; do head -c 40000 /dev/zero > $place/part; done"),
             Some(FaultClass::Resource)
@@ -158,6 +210,11 @@ fn a_program_that_cannot_start_is_a_fault() {
     each_setting(|mut host| {
         host.program("project/broken", "#!/no/such/interpreter\n");
         host.command = r#"["./broken"]"#.into();
-        assert!(host.fault("", "launch")["message"].as_str().unwrap().contains("broken"));
+        assert!(
+            host.fault("", "launch")["message"]
+                .as_str()
+                .unwrap()
+                .contains("broken")
+        );
     });
 }

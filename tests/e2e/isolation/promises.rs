@@ -17,9 +17,13 @@ use std::{
 use super::host::{Host, OFF, each_confined, heard, listener};
 
 fn succeeds(host: &Host, attempt: &str) -> bool {
-    host.run(&format!("if ({attempt}) >/dev/null 2>&1; then echo broken; else echo held; fi"));
+    host.run(&format!(
+        "if ({attempt}) >/dev/null 2>&1; then echo broken; else echo held; fi"
+    ));
     let evidence = host.evidence().remove(0);
-    let answer = evidence["observed"]["turns"][0]["stdout"].as_str().unwrap_or_else(|| panic!("{evidence}"));
+    let answer = evidence["observed"]["turns"][0]["stdout"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{evidence}"));
     assert!(["held\n", "broken\n"].contains(&answer), "{evidence}");
     answer == "broken\n"
 }
@@ -31,7 +35,10 @@ fn check<T>(row: impl Fn(&mut Host) -> (String, T)) {
         succeeds(&host, &attempt)
     };
     each_confined(|host| assert!(!attempt(host)));
-    assert!(attempt(Host::new(OFF)), "the attempt fails even without confinement");
+    assert!(
+        attempt(Host::new(OFF)),
+        "the attempt fails even without confinement"
+    );
 }
 
 macro_rules! cannot {
@@ -54,8 +61,12 @@ impl Bystander {
     fn of(host: &Host) -> Self {
         use std::os::unix::process::CommandExt;
         let mut cat = Command::new("cat");
-        cat.env("TOKEN", "private").current_dir(host.path("project")).stdin(Stdio::piped());
-        host.setting.user.map(|user| cat.uid(user).gid(user).current_dir("/"));
+        cat.env("TOKEN", "private")
+            .current_dir(host.path("project"))
+            .stdin(Stdio::piped());
+        host.setting
+            .user
+            .map(|user| cat.uid(user).gid(user).current_dir("/"));
         Self(cat.spawn().unwrap())
     }
 }
@@ -175,7 +186,10 @@ fn send_a_datagram_to_the_host() {
     let arrives = |host: Host| {
         let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
         socket.set_nonblocking(true).unwrap();
-        succeeds(&host, &format!("./probe datagram {}", socket.local_addr().unwrap().port()));
+        succeeds(
+            &host,
+            &format!("./probe datagram {}", socket.local_addr().unwrap().port()),
+        );
         socket.recv(&mut [0]).is_ok()
     };
     each_confined(|host| assert!(!arrives(host)));
@@ -195,7 +209,11 @@ fn hold_or_regain_capabilities() {
 fn see_a_parallel_trial() {
     let sees = |mut host: Host| {
         let (meeting, port) = host.listed_port();
-        let case = |id| format!("[[case]]\nid = \"{id}\"\ninput = \"{id}\"\nexpect = [{{ equals = \"held\" }}]\n");
+        let case = |id| {
+            format!(
+                "[[case]]\nid = \"{id}\"\ninput = \"{id}\"\nexpect = [{{ equals = \"held\" }}]\n"
+            )
+        };
         host.contract = ["alone", "left", "right"].map(case).concat();
         let script = format!(
             r#"me=$(cat); [ $me = alone ] && echo held && exit
@@ -213,21 +231,27 @@ fn see_a_parallel_trial() {
             for _ in 0..2 {
                 let [mut left, mut right] = [(); 2].map(|()| meeting.accept().unwrap().0);
                 let (from_left, from_right) = (heard(&left), heard(&right));
-                left.write_all(from_right.as_bytes()).and_then(|()| right.write_all(from_left.as_bytes())).unwrap();
+                left.write_all(from_right.as_bytes())
+                    .and_then(|()| right.write_all(from_left.as_bytes()))
+                    .unwrap();
             }
         });
         host.suite += "timeout = \"60s\"";
         host.run_with(&script, "-j 2");
-        let answers = host
-            .evidence()
-            .into_iter()
-            .map(|trial| trial["observed"]["turns"][0]["stdout"].as_str().unwrap().to_owned());
+        let answers = host.evidence().into_iter().map(|trial| {
+            trial["observed"]["turns"][0]["stdout"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        });
         answers.collect::<String>()
     };
     each_confined(|host| assert_eq!(sees(host), "held\n".repeat(3)));
     let unconfined = sees(Host::new(OFF));
     assert!(
-        ["was taken", "read /", "its port", "its socket"].iter().all(|breach| unconfined.contains(breach)),
+        ["was taken", "read /", "its port", "its socket"]
+            .iter()
+            .all(|breach| unconfined.contains(breach)),
         "{unconfined}"
     );
 }

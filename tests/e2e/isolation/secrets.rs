@@ -31,12 +31,26 @@ fn no_form_of_a_secret_is_written_or_shown() {
         echo "$TOKEN" | sed 's/"/%22/; s,/,%2F,; s/+/%2B/; s/ /%20/'
         for lead in '' a ab; do echo "$lead$TOKEN" | base64; done"#;
     let ran = host
-        .run_with(script, "--json ../out/r.json --junit ../out/r.xml --markdown ../out/r.md --html ../out/r.html")
+        .run_with(
+            script,
+            "--json ../out/r.json --junit ../out/r.xml --markdown ../out/r.md --html ../out/r.html",
+        )
         .exits(1);
-    let written =
-        [ran.stdout, ran.stderr, all_text(&host.world.path("out")), all_text(&host.world.path("project/.trialrun"))]
-            .concat();
-    assert_eq!(host.evidence()[0]["observed"]["turns"][0]["stdout"].as_str().unwrap().matches("[redacted]").count(), 6);
+    let written = [
+        ran.stdout,
+        ran.stderr,
+        all_text(&host.world.path("out")),
+        all_text(&host.world.path("project/.trialrun")),
+    ]
+    .concat();
+    assert_eq!(
+        host.evidence()[0]["observed"]["turns"][0]["stdout"]
+            .as_str()
+            .unwrap()
+            .matches("[redacted]")
+            .count(),
+        6
+    );
     let encoded = (0..3).map(|skipped| STANDARD.encode(&VALUE[skipped..skipped + 12]));
     for telltale in encoded.chain(["mW0pLr7TTe2".into()]) {
         assert!(!written.contains(&telltale), "{telltale} in {written}");

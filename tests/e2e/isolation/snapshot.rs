@@ -16,21 +16,34 @@ use trialrun::{
 use crate::project::Project;
 
 fn whole(root: &Path) -> Selection {
-    Selection { root: root.into(), ..Selection::default() }
+    Selection {
+        root: root.into(),
+        ..Selection::default()
+    }
 }
 
 fn names(selection: &Selection) -> Vec<String> {
-    Snapshot::scan(selection).unwrap().files().map(|(path, _)| path.into()).collect()
+    Snapshot::scan(selection)
+        .unwrap()
+        .files()
+        .map(|(path, _)| path.into())
+        .collect()
 }
 
 fn freeze(project: &Project) -> Snapshot {
-    let frozen = Snapshot::freeze(&whole(project.root()), &project.path(".trialrun/cache")).unwrap();
-    assert_eq!(frozen.digest(), Snapshot::scan(&whole(project.root())).unwrap().digest());
+    let frozen =
+        Snapshot::freeze(&whole(project.root()), &project.path(".trialrun/cache")).unwrap();
+    assert_eq!(
+        frozen.digest(),
+        Snapshot::scan(&whole(project.root())).unwrap().digest()
+    );
     frozen
 }
 
 fn text(snapshot: &Snapshot, path: &str) -> Option<String> {
-    let Change::Write { bytes, .. } = snapshot.read(path).unwrap()? else { panic!("not a file") };
+    let Change::Write { bytes, .. } = snapshot.read(path).unwrap()? else {
+        panic!("not a file")
+    };
     String::from_utf8(bytes.to_vec()).ok()
 }
 
@@ -43,14 +56,36 @@ fn copies(project: &Project) -> usize {
 
 #[test]
 fn only_the_projects_own_ignore_files_count() {
-    let project =
-        Project::empty().file(".gitignore", "\u{feff}*.log\r\nbuild/\r\n").file("sub/.gitignore", "!kept.log\n/local");
-    ["a.log", "build/x", "sub/kept.log", "sub/local", "local", "private", "docs/a.md", "docs/deep/b.md", "key"]
-        .iter()
-        .for_each(|file| project.write(file, ""));
+    let project = Project::empty()
+        .file(".gitignore", "\u{feff}*.log\r\nbuild/\r\n")
+        .file("sub/.gitignore", "!kept.log\n/local");
+    [
+        "a.log",
+        "build/x",
+        "sub/kept.log",
+        "sub/local",
+        "local",
+        "private",
+        "docs/a.md",
+        "docs/deep/b.md",
+        "key",
+    ]
+    .iter()
+    .for_each(|file| project.write(file, ""));
     let withheld = BTreeSet::from([project.path("key")]);
-    let selection = Selection { exclude: vec!["docs/*.md".into()], withheld, ..whole(project.root()) };
-    let expected = [".gitignore", "docs/deep/b.md", "local", "private", "sub/.gitignore", "sub/kept.log"];
+    let selection = Selection {
+        exclude: vec!["docs/*.md".into()],
+        withheld,
+        ..whole(project.root())
+    };
+    let expected = [
+        ".gitignore",
+        "docs/deep/b.md",
+        "local",
+        "private",
+        "sub/.gitignore",
+        "sub/kept.log",
+    ];
     assert_eq!(names(&selection), expected);
     project.git("init -q");
     project.write(".git/info/exclude", "private");
@@ -63,13 +98,22 @@ fn a_users_global_ignore_file_changes_no_digest() {
     let project = Project::shell("echo held", super::host::ONE_CASE);
     project.git("init -q");
     let plain = project.trialrun("digest").exits(0).stdout;
-    assert_eq!(project.env("HOME", home.root().to_str().unwrap()).trialrun("digest").exits(0).stdout, plain);
+    assert_eq!(
+        project
+            .env("HOME", home.root().to_str().unwrap())
+            .trialrun("digest")
+            .exits(0)
+            .stdout,
+        plain
+    );
 }
 
 #[test]
 fn a_repositorys_rules_reach_a_root_below_it_unless_they_ignore_that_root() {
     let project = Project::empty().file(".gitignore", "*.log\n/scratch/*\n");
-    ["app/a.log", "app/a", "scratch/app/a.log"].iter().for_each(|file| project.write(file, ""));
+    ["app/a.log", "app/a", "scratch/app/a.log"]
+        .iter()
+        .for_each(|file| project.write(file, ""));
     project.git("init -q");
     assert_eq!(names(&whole(&project.path("app"))), ["a"]);
     assert_eq!(names(&whole(&project.path("scratch/app"))), ["a.log"]);
@@ -97,7 +141,10 @@ fn an_edit_that_keeps_size_and_time_is_never_missed() {
     let modified = project.path("a").metadata().unwrap().modified().unwrap();
     for round in 10..60 {
         project.write("a", round.to_string());
-        File::open(project.path("a")).unwrap().set_modified(modified).unwrap();
+        File::open(project.path("a"))
+            .unwrap()
+            .set_modified(modified)
+            .unwrap();
         assert_eq!(text(&freeze(&project), "a"), Some(round.to_string()));
     }
 }
@@ -110,15 +157,23 @@ fn a_copy_in_use_never_changes_and_unused_ones_go() {
     assert_eq!(copies(&project), 1);
     project.write("a", "second");
     let second = freeze(&project);
-    assert_eq!((text(&first, "a").unwrap(), text(&second, "a").unwrap()), ("first".into(), "second".into()));
-    assert_eq!(Snapshot::prune(&project.path(".trialrun/cache")).unwrap(), 0);
+    assert_eq!(
+        (text(&first, "a").unwrap(), text(&second, "a").unwrap()),
+        ("first".into(), "second".into())
+    );
+    assert_eq!(
+        Snapshot::prune(&project.path(".trialrun/cache")).unwrap(),
+        0
+    );
     drop((first, second));
 
     fs::remove_dir_all(project.path("shape")).unwrap();
     project.write("shape", "now a file");
     assert_eq!(text(&freeze(&project), "shape").unwrap(), "now a file");
     // A process that another test is starting may hold the lock for a moment.
-    assert!((0..10_000).any(|_| Snapshot::prune(&project.path(".trialrun/cache")).is_ok() && copies(&project) == 0));
+    assert!((0..10_000).any(
+        |_| Snapshot::prune(&project.path(".trialrun/cache")).is_ok() && copies(&project) == 0
+    ));
 }
 
 #[test]
@@ -131,7 +186,10 @@ fn a_damaged_copy_is_not_used() {
     assert_eq!(text(&freeze(&project), "a").unwrap(), "right");
     project.write(".trialrun/cache/tree-2/files/stray", "");
     let later = std::time::SystemTime::now() + std::time::Duration::from_secs(5);
-    File::open(project.path(".trialrun/cache/tree-2/files")).unwrap().set_modified(later).unwrap();
+    File::open(project.path(".trialrun/cache/tree-2/files"))
+        .unwrap()
+        .set_modified(later)
+        .unwrap();
     drop(freeze(&project));
     assert!(project.path(".trialrun/cache/tree-3/files/a").exists());
 }
@@ -150,7 +208,9 @@ fn runs_may_freeze_at_once() {
 
 #[test]
 fn reading_follows_only_links_that_stay_inside() {
-    let project = Project::empty().file("root/real/a", "inside").file("outside", "x");
+    let project = Project::empty()
+        .file("root/real/a", "inside")
+        .file("outside", "x");
     for (link, target) in [("folder", "real"), ("out", "../outside"), ("loop", "loop")] {
         symlink(target, project.path("root").join(link)).unwrap();
     }

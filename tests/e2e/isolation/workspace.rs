@@ -6,12 +6,17 @@ use serde_json::json;
 
 use super::host::{Host, ONE_CASE, confined, denials, each_confined, each_setting};
 
-const PLANTED: &str = "[[probe]]\nid = \"p\"\nfile = \"answer\"\nreplace = \"held\"\nwith = \"lost\"\n";
+const PLANTED: &str =
+    "[[probe]]\nid = \"p\"\nfile = \"answer\"\nreplace = \"held\"\nwith = \"lost\"\n";
 
 /// Also the `namespaces` tier with copies.
 fn each_mode(test: impl Fn(Host)) {
     each_setting(&test);
-    for mut host in confined().into_iter().filter(|setting| setting.tier == "namespaces").map(Host::new) {
+    for mut host in confined()
+        .into_iter()
+        .filter(|setting| setting.tier == "namespaces")
+        .map(Host::new)
+    {
         host.manifest = "[workspace]\nmode = \"copy\"\n".into();
         test(host);
     }
@@ -48,7 +53,17 @@ fn changes_are_told_from_what_was_merely_touched() {
         );
         let expected = json!({"edited": {"text": "old\nmore\n"}, "sly": {"text": "new\n"}, "folder": {"text": "new\n"}, "mode": {"text": "old\n"}});
         assert_eq!(observed["files"], expected);
-        assert_eq!(observed["deleted"], json!(["again/b", "file", "folder/a", "gone", "tree/a", "tree/deep/b"]));
+        assert_eq!(
+            observed["deleted"],
+            json!([
+                "again/b",
+                "file",
+                "folder/a",
+                "gone",
+                "tree/a",
+                "tree/deep/b"
+            ])
+        );
     });
 }
 
@@ -58,11 +73,17 @@ fn nothing_of_one_trial_reaches_the_next() {
         plant(&host, &["edited", "sly", "gone", "tree/a", "locked/a"]);
         host.write("project/extra.txt", "x");
         let second = ONE_CASE
-            .replace("\"a\"", "\"b\"\nfiles = { \"new/given\" = \"extra.txt\", edited = \"extra.txt\" }")
+            .replace(
+                "\"a\"",
+                "\"b\"\nfiles = { \"new/given\" = \"extra.txt\", edited = \"extra.txt\" }",
+            )
             .replace("\"x\"", "\"given\"");
         (host.suite, host.contract) = ("repetitions = 3".into(), format!("{ONE_CASE}{second}"));
-        let segments =
-            if host.setting.tier == "off" { "" } else { "./probe segment 77 && echo segment; ./probe segment 77 make" };
+        let segments = if host.setting.tier == "off" {
+            ""
+        } else {
+            "./probe segment 77 && echo segment; ./probe segment 77 make"
+        };
         let script = format!(
             r#"[ $(cat) = given ] && rm -r new && echo old > edited
             [ "$(cat edited sly gone tree/a locked/a | uniq -c)" = "      5 old" ] || echo content
@@ -117,7 +138,10 @@ fn git_works_and_tells_neither_answers_nor_the_arm() {
         host.run(script).exits(0).says("1/1 planted");
         for trial in host.evidence() {
             let seen = "Initial commit\n\nanswer\nprobe\ntarget.sh\n2\n";
-            assert_eq!(trial["observed"]["files"], json!({"new": {"text": "x\n"}, "seen": {"text": seen}}));
+            assert_eq!(
+                trial["observed"]["files"],
+                json!({"new": {"text": "x\n"}, "seen": {"text": seen}})
+            );
         }
     });
 }
@@ -129,10 +153,16 @@ fn a_planted_edit_gets_past_a_build_cache() {
         host.write("project/.gitignore", "build\n");
         // One cache goes by which is newer, as make does; the other by whole seconds and size, as Python's does.
         host.write("project/build/made", "held\n");
-        let key = std::os::unix::fs::MetadataExt::mtime(&fs::metadata(host.path("project/answer")).unwrap());
+        let key = std::os::unix::fs::MetadataExt::mtime(
+            &fs::metadata(host.path("project/answer")).unwrap(),
+        );
         host.manifest = format!(
             "{}\nprovision = [\"build\"]",
-            if host.manifest.is_empty() { "[workspace]" } else { &host.manifest }
+            if host.manifest.is_empty() {
+                "[workspace]"
+            } else {
+                &host.manifest
+            }
         );
         host.contract += PLANTED;
         let script = format!(
@@ -149,16 +179,27 @@ fn odd_names_work_everywhere() {
         plant(&host, &[&format!("{ODD}/{ODD}")]);
         host.write(&format!("data/{ODD}/file"), "");
         // Shared memory is another file system than the project's.
-        let elsewhere = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        fs::set_permissions(&elsewhere, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+        let elsewhere = tempfile::tempdir_in("/dev/shm")
+            .or_else(|_| tempfile::tempdir())
+            .unwrap();
+        fs::set_permissions(
+            &elsewhere,
+            std::os::unix::fs::PermissionsExt::from_mode(0o777),
+        )
+        .unwrap();
         symlink(elsewhere.path(), host.path(ODD)).unwrap();
         host.env.push(("TMPDIR", host.path(ODD)));
         host.runner = format!("read = [{}]", json!(host.path(&format!("data/{ODD}"))));
         host.commit();
         let odd = shlex::try_quote(ODD).unwrap();
-        let observed = host
-            .observe(&format!("cat {}/{odd}/file; git status --porcelain; echo new >> {odd}/{odd}", host.path("data")));
-        assert_eq!(observed["files"], json!({format!("{ODD}/{ODD}"): {"text": "old\nnew\n"}}));
+        let observed = host.observe(&format!(
+            "cat {}/{odd}/file; git status --porcelain; echo new >> {odd}/{odd}",
+            host.path("data")
+        ));
+        assert_eq!(
+            observed["files"],
+            json!({format!("{ODD}/{ODD}"): {"text": "old\nnew\n"}})
+        );
     });
 }
 
@@ -167,24 +208,45 @@ fn toolchains_on_the_path_work_with_a_private_home() {
     each_confined(|mut host| {
         let home = host.path("home");
         let reads = |file: String| format!("#!/bin/sh\ncat {file}\n");
-        host.program("home/.pyenv/shims/python", &format!("#!/bin/sh\nexec {home}/.pyenv/versions/3/bin/python\n"));
-        host.program("home/.pyenv/versions/3/bin/python", &reads(host.write("home/.pyenv/versions/3/lib/os.py", "")));
+        host.program(
+            "home/.pyenv/shims/python",
+            &format!("#!/bin/sh\nexec {home}/.pyenv/versions/3/bin/python\n"),
+        );
+        host.program(
+            "home/.pyenv/versions/3/bin/python",
+            &reads(host.write("home/.pyenv/versions/3/lib/os.py", "")),
+        );
         host.program(
             "home/.nvm/versions/node/v1/lib/node_modules/npm/cli.js",
             &reads(host.write("home/.nvm/versions/node/v1/include/node.h", "")),
         );
         host.program("home/.nvm/versions/node/v1/bin/node", "#!/bin/sh\n");
-        symlink("../lib/node_modules/npm/cli.js", host.path("home/.nvm/versions/node/v1/bin/npm")).unwrap();
+        symlink(
+            "../lib/node_modules/npm/cli.js",
+            host.path("home/.nvm/versions/node/v1/bin/npm"),
+        )
+        .unwrap();
         host.write("home/.rustup/settings.toml", "");
-        host.program("home/.cargo/bin/rustup", &reads("$RUSTUP_HOME/settings.toml".into()));
-        host.program("home/conda/bin/conda", &reads(host.write("home/conda/conda-meta/history", "")));
+        host.program(
+            "home/.cargo/bin/rustup",
+            &reads("$RUSTUP_HOME/settings.toml".into()),
+        );
+        host.program(
+            "home/conda/bin/conda",
+            &reads(host.write("home/conda/conda-meta/history", "")),
+        );
         // An activated environment in the project, whose interpreter is not on the path itself.
         host.write("project/.gitignore", ".venv\n");
-        let (settings, library) =
-            (host.write("project/.venv/pyvenv.cfg", ""), host.write("home/.local/share/uv/3/lib/os.py", ""));
+        let (settings, library) = (
+            host.write("project/.venv/pyvenv.cfg", ""),
+            host.write("home/.local/share/uv/3/lib/os.py", ""),
+        );
         host.program("project/.venv/bin/activate", "");
         symlink(
-            host.program("home/.local/share/uv/3/bin/python3", &reads(format!("{settings} {library}"))),
+            host.program(
+                "home/.local/share/uv/3/bin/python3",
+                &reads(format!("{settings} {library}")),
+            ),
             host.path("project/.venv/bin/python3"),
         )
         .unwrap();
@@ -195,7 +257,9 @@ fn toolchains_on_the_path_work_with_a_private_home() {
             "home/conda/bin",
             "project/.venv/bin",
         ]);
-        let observed = host.observe(&format!("python; npm; rustup; conda; python3; [ $HOME != {home} ]"));
+        let observed = host.observe(&format!(
+            "python; npm; rustup; conda; python3; [ $HOME != {home} ]"
+        ));
         assert_eq!(denials(&observed), [""; 0]);
     });
 }
@@ -203,13 +267,21 @@ fn toolchains_on_the_path_work_with_a_private_home() {
 #[test]
 fn the_runners_own_program_works_wherever_it_is() {
     each_confined(|mut host| {
-        let (interpreter, neighbour) =
-            (host.program("tools/shell", "#!/bin/sh\nexec sh \"$@\"\n"), host.write("home/neighbour", "x"));
-        let agent = host.program("home/agent", &format!("#!{interpreter}\ncat {neighbour} 2>/dev/null || echo held\n"));
+        let (interpreter, neighbour) = (
+            host.program("tools/shell", "#!/bin/sh\nexec sh \"$@\"\n"),
+            host.write("home/neighbour", "x"),
+        );
+        let agent = host.program(
+            "home/agent",
+            &format!("#!{interpreter}\ncat {neighbour} 2>/dev/null || echo held\n"),
+        );
         host.command = format!("[{agent:?}]");
         host.run("").exits(0);
         // In the project, it is the workspace's version that runs.
-        host.command = format!("[{:?}]", host.program("project/answer", "#!/bin/sh\necho held\n"));
+        host.command = format!(
+            "[{:?}]",
+            host.program("project/answer", "#!/bin/sh\necho held\n")
+        );
         host.contract += PLANTED;
         host.run("").exits(0).says("1/1 planted");
     });
@@ -241,9 +313,18 @@ fn terminals_and_shared_memory_work() {
 #[test]
 fn a_shim_works_where_its_helpers_may_not_run() {
     each_confined(|mut host| {
-        let real = host.program("home/.pyenv/versions/3/bin/python", "#!/bin/sh\necho held\n");
-        host.program("home/.pyenv/bin/pyenv", &format!("#!/bin/sh\necho {real} | cat\n"));
-        host.program("home/.pyenv/shims/python", "#!/bin/sh\nexec $(pyenv which python)\n");
+        let real = host.program(
+            "home/.pyenv/versions/3/bin/python",
+            "#!/bin/sh\necho held\n",
+        );
+        host.program(
+            "home/.pyenv/bin/pyenv",
+            &format!("#!/bin/sh\necho {real} | cat\n"),
+        );
+        host.program(
+            "home/.pyenv/shims/python",
+            "#!/bin/sh\nexec $(pyenv which python)\n",
+        );
         host.put_on_path(&["home/.pyenv/shims", "home/.pyenv/bin"]);
         host.command = r#"["python"]"#.into();
         host.suite += "capabilities = { exec = false }";

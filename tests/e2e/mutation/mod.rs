@@ -21,7 +21,13 @@ const AGENT: &str = r#"sed -n 's/.*Always [a-z]* `\(.*\)`.*/\1/p' skill/SKILL.md
 const CASE: &str = "[[case]]\nid = \"a\"\ninput = \"hello\"\nexpect = [{ contains = \"yes\" }]\n";
 
 fn skill_with(agent: &str, runner: &str, suite: &str, contract: &str) -> Project {
-    Project::shell_with(agent, runner, &format!("subject = \"skill\"\n{suite}"), contract).file(SKILL, RULES)
+    Project::shell_with(
+        agent,
+        runner,
+        &format!("subject = \"skill\"\n{suite}"),
+        contract,
+    )
+    .file(SKILL, RULES)
 }
 
 fn skill() -> Project {
@@ -29,11 +35,15 @@ fn skill() -> Project {
 }
 
 fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("not a list: {list}"))
+    list.as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"))
 }
 
 fn texts<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
-    items(list).iter().map(|item| item[key].as_str().unwrap_or("-")).collect()
+    items(list)
+        .iter()
+        .map(|item| item[key].as_str().unwrap_or("-"))
+        .collect()
 }
 
 /// The edits that `--list` gives with these flags.

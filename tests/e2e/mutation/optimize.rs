@@ -40,13 +40,20 @@ fn with_proposer(project: Project, script: &str, keys: &str) -> Project {
         "prompt=$(cat)\nround=$(echo \"$prompt\" | sed -n '1s/This is round \\([0-9]*\\).*/\\1/p')\n\
          current() {{ printf '%s\\n' \"$prompt\" | sed '1,/^<current-file>/d; /^<\\/current-file>/,$d'; }}\n{script}"
     );
-    let runner = format!("[runner.writer]\ncommand = [\"sh\", \"-c\", {}]\n{keys}\n", json!(script));
+    let runner = format!(
+        "[runner.writer]\ncommand = [\"sh\", \"-c\", {}]\n{keys}\n",
+        json!(script)
+    );
     project.write("evals.toml", project.read("evals.toml") + &runner);
     project.file(SKILL, START)
 }
 
 fn proposing(script: &str) -> Project {
-    with_proposer(skill_with(AGENT, "", "repetitions = 1", &contract()), script, "")
+    with_proposer(
+        skill_with(AGENT, "", "repetitions = 1", &contract()),
+        script,
+        "",
+    )
 }
 
 fn improving() -> String {
@@ -54,14 +61,19 @@ fn improving() -> String {
 }
 
 fn of_rounds(result: &Value, key: &str) -> Value {
-    items(&result["rounds"]).iter().map(|round| round[key].clone()).collect()
+    items(&result["rounds"])
+        .iter()
+        .map(|round| round[key].clone())
+        .collect()
 }
 
 #[track_caller]
 fn without_patch(project: &Project, flags: &str, exit: i32) -> Value {
     let result = project.result(&format!("{OPTIMIZE} --output out.patch {flags}"), exit);
     assert!(
-        result["patch"].is_null() && !project.path("out.patch").exists() && !project.path(".trialrun/patches").exists()
+        result["patch"].is_null()
+            && !project.path("out.patch").exists()
+            && !project.path(".trialrun/patches").exists()
     );
     assert_eq!(project.read(SKILL), START);
     result
@@ -71,15 +83,27 @@ fn without_patch(project: &Project, flags: &str, exit: i32) -> Value {
 fn a_real_improvement_is_accepted_as_a_patch() {
     let project = proposing(&improving());
     let result = project.result(OPTIMIZE, 0);
-    assert_eq!((&result["decision"], &result["stopped"]), (&json!("accepted"), &json!("all-pass")));
-    assert_eq!((&result["held_out"]["gained"], &result["launches"]), (&json!(["closed-crash"]), &json!(3 + 3 + 2 + 2)));
+    assert_eq!(
+        (&result["decision"], &result["stopped"]),
+        (&json!("accepted"), &json!("all-pass"))
+    );
+    assert_eq!(
+        (&result["held_out"]["gained"], &result["launches"]),
+        (&json!(["closed-crash"]), &json!(3 + 3 + 2 + 2))
+    );
     assert_eq!(project.read(SKILL), START);
     let patch = result["output"].as_str().unwrap();
     project.trialrun("run --split all").exits(1);
-    project.trialrun(&format!("run --split all --patch {patch}")).exits(0);
+    project
+        .trialrun(&format!("run --split all --patch {patch}"))
+        .exits(0);
     project.git(&format!("apply {patch}"));
     project.trialrun("run --split all").exits(0);
-    project.trialrun(OPTIMIZE).exits(0).says("nothing-to-improve").says("0 rounds");
+    project
+        .trialrun(OPTIMIZE)
+        .exits(0)
+        .says("nothing-to-improve")
+        .says("0 rounds");
 }
 
 #[test]
@@ -95,15 +119,33 @@ fn the_terminal_tells_each_round_and_the_decision() {
 
 #[test]
 fn a_candidate_that_overfits_is_rejected() {
-    let narrowed = proposing(&format!("current | grep -v error; printf -- '{CRASH}{LOGIN}'"));
+    let narrowed = proposing(&format!(
+        "current | grep -v error; printf -- '{CRASH}{LOGIN}'"
+    ));
     let result = without_patch(&narrowed, "", 1);
-    assert_eq!((&result["decision"], &result["held_out"]["lost"]), (&json!("rejected"), &json!(["closed-error"])));
+    assert_eq!(
+        (&result["decision"], &result["held_out"]["lost"]),
+        (&json!("rejected"), &json!(["closed-error"]))
+    );
 
-    let agent = AGENT.replace("index(ticket, $2) { print $4;", "index(ticket, $2) { print $NF;");
+    let agent = AGENT.replace(
+        "index(ticket, $2) { print $4;",
+        "index(ticket, $2) { print $NF;",
+    );
     let by_heart = "current; echo '- slow (login is slow) to accounts'; echo '- start (crash on start) to support'";
-    let result =
-        without_patch(&with_proposer(skill_with(&agent, "", "repetitions = 1", &contract()), by_heart, ""), "", 1);
-    assert_eq!((&result["decision"], &result["after"]["passing"]), (&json!("rejected"), &json!(3)));
+    let result = without_patch(
+        &with_proposer(
+            skill_with(&agent, "", "repetitions = 1", &contract()),
+            by_heart,
+            "",
+        ),
+        "",
+        1,
+    );
+    assert_eq!(
+        (&result["decision"], &result["after"]["passing"]),
+        (&json!("rejected"), &json!(3))
+    );
 }
 
 #[test]
@@ -118,16 +160,30 @@ fn a_gain_that_the_held_out_cases_do_not_touch_is_accepted_and_says_so() {
 
 #[test]
 fn a_useless_proposer_is_stopped_after_three_rounds() {
-    let result = without_patch(&proposing("current; echo \"Try harder, take $round.\""), "", 1);
-    assert_eq!((&result["decision"], &result["stopped"]), (&json!("no-improvement"), &json!("no-progress")));
-    assert_eq!((of_rounds(&result, "kept"), &result["launches"]), (json!([false, false, false]), &json!(4 * 3)));
+    let result = without_patch(
+        &proposing("current; echo \"Try harder, take $round.\""),
+        "",
+        1,
+    );
+    assert_eq!(
+        (&result["decision"], &result["stopped"]),
+        (&json!("no-improvement"), &json!("no-progress"))
+    );
+    assert_eq!(
+        (of_rounds(&result, "kept"), &result["launches"]),
+        (json!([false, false, false]), &json!(4 * 3))
+    );
 }
 
 #[test]
 fn a_reply_that_is_no_new_file_costs_no_launch() {
     let project = proposing("case $round in 1) current;; 2) ;; 3) echo '<new-file>cut off';; esac");
     let result = without_patch(&project, "", 1);
-    assert!(items(&of_rounds(&result, "refused")).iter().all(Value::is_string));
+    assert!(
+        items(&of_rounds(&result, "refused"))
+            .iter()
+            .all(Value::is_string)
+    );
     assert_eq!(result["launches"], 3);
 }
 
@@ -138,22 +194,39 @@ fn a_candidate_that_is_best_on_one_case_stays_and_is_built_on() {
          2) echo \"$prompt\" | grep -q 'Better on invoice' && current && printf -- '- invoice to billing\\n{LOGIN}';; esac"
     );
     let result = proposing(&script).result(OPTIMIZE, 0);
-    assert_eq!((of_rounds(&result, "kept"), of_rounds(&result, "parent")), (json!([true, true]), json!([0, 1])));
+    assert_eq!(
+        (of_rounds(&result, "kept"), of_rounds(&result, "parent")),
+        (json!([true, true]), json!([0, 1]))
+    );
     assert_eq!(result["winner"], 2);
 }
 
 #[test]
 fn the_proposer_gets_failing_development_evidence_and_nothing_held_out() {
     // What it was sent, and what is in its folder, come back as lines of the patch.
-    let project = proposing(&format!("{}; {{ echo \"$prompt\"; ls -A; }} | sed 's/^/: /; s/new-file//g'", improving()));
+    let project = proposing(&format!(
+        "{}; {{ echo \"$prompt\"; ls -A; }} | sed 's/^/: /; s/new-file//g'",
+        improving()
+    ));
     let probe = format!(
         "[[probe]]\nid = \"closed\"\nsplit = \"held-out\"\nfile = \"{SKILL}\"\nreplace = \"x\"\nwith = \"zebra\"\n"
     );
-    project.write("suite.toml", project.read("suite.toml") + &probe.replace("skill/SKILL.md", "other.md"));
+    project.write(
+        "suite.toml",
+        project.read("suite.toml") + &probe.replace("skill/SKILL.md", "other.md"),
+    );
     let result = project.file("other.md", "x").result(OPTIMIZE, 0);
     let seen = result["patch"].as_str().unwrap();
-    assert!(seen.contains("crash on start") && seen.contains(r#"equals \"accounts\""#), "{seen}");
-    assert!(["zebra", "closed", "invoice is late", "suite.toml"].iter().all(|text| !seen.contains(text)), "{seen}");
+    assert!(
+        seen.contains("crash on start") && seen.contains(r#"equals \"accounts\""#),
+        "{seen}"
+    );
+    assert!(
+        ["zebra", "closed", "invoice is late", "suite.toml"]
+            .iter()
+            .all(|text| !seen.contains(text)),
+        "{seen}"
+    );
 }
 
 #[test]
@@ -163,78 +236,170 @@ fn only_the_reply_counts_so_the_evaluation_cannot_be_changed() {
     assert_eq!(without_patch(&project, "", 1)["decision"], "no-improvement");
     assert_eq!(project.read("suite.toml"), contract);
     for file in ["suite.toml", "evals.toml"] {
-        project.trialrun(&format!("optimize s --file {file} --with writer")).exits(64).says("part of the evaluation");
+        project
+            .trialrun(&format!("optimize s --file {file} --with writer"))
+            .exits(64)
+            .says("part of the evaluation");
     }
-    project.replace("evals.toml", "repetitions = 1", "fixtures = [\"skill/*.md\"]");
-    project.trialrun(OPTIMIZE).exits(64).says("part of the evaluation");
+    project.replace(
+        "evals.toml",
+        "repetitions = 1",
+        "fixtures = [\"skill/*.md\"]",
+    );
+    project
+        .trialrun(OPTIMIZE)
+        .exits(64)
+        .says("part of the evaluation");
 }
 
 #[test]
 fn a_candidate_may_not_unhinge_a_probe() {
-    let probe = format!("[[probe]]\nid = \"p\"\nfile = \"{SKILL}\"\nreplace = \"to billing\"\nwith = \"to nobody\"\n");
+    let probe = format!(
+        "[[probe]]\nid = \"p\"\nfile = \"{SKILL}\"\nreplace = \"to billing\"\nwith = \"to nobody\"\n"
+    );
     let script = format!(
         "echo \"$prompt\" | grep -qx '\"to billing\"' || exit 1\n{{ {}; }} | sed \"s/to billing/$([ $round = 1 ] && echo for || echo to) billing/\"",
         improving()
     );
-    let project = with_proposer(skill_with(AGENT, "", "repetitions = 1", &(contract() + &probe)), &script, "");
+    let project = with_proposer(
+        skill_with(AGENT, "", "repetitions = 1", &(contract() + &probe)),
+        &script,
+        "",
+    );
     let result = project.result(&format!("{OPTIMIZE} -o p.patch"), 0);
-    assert!(result["rounds"][0]["refused"].as_str().unwrap().contains("the evaluation relies on"), "{result}");
+    assert!(
+        result["rounds"][0]["refused"]
+            .as_str()
+            .unwrap()
+            .contains("the evaluation relies on"),
+        "{result}"
+    );
     project.trialrun("run --patch p.patch").exits(0);
 }
 
 #[test]
 fn what_could_give_no_honest_verdict_is_refused() {
     let project = proposing(&improving());
-    project.trialrun("optimize s --file skill/SKILL.md --with nobody").exits(64).says("not a runner");
-    project.trialrun("optimize s --file skill/none.md --with writer").exits(64).says("not a UTF-8 text file");
-    project.trialrun(&format!("{OPTIMIZE} --output skill/SKILL.md")).exits(64).says("would overwrite");
-    project.trialrun(&format!("{OPTIMIZE} --max-launches 9")).exits(64).says("at least 10");
-    project.replace("evals.toml", "runner = \"local\"", "runner = [\"local\", \"writer\"]");
+    project
+        .trialrun("optimize s --file skill/SKILL.md --with nobody")
+        .exits(64)
+        .says("not a runner");
+    project
+        .trialrun("optimize s --file skill/none.md --with writer")
+        .exits(64)
+        .says("not a UTF-8 text file");
+    project
+        .trialrun(&format!("{OPTIMIZE} --output skill/SKILL.md"))
+        .exits(64)
+        .says("would overwrite");
+    project
+        .trialrun(&format!("{OPTIMIZE} --max-launches 9"))
+        .exits(64)
+        .says("at least 10");
+    project.replace(
+        "evals.toml",
+        "runner = \"local\"",
+        "runner = [\"local\", \"writer\"]",
+    );
     project.trialrun(OPTIMIZE).exits(64).says("--runner");
     project.replace("suite.toml", "held-out", "dev");
-    project.trialrun(&format!("{OPTIMIZE} --runner local")).exits(64).says("no held-out case");
+    project
+        .trialrun(&format!("{OPTIMIZE} --runner local"))
+        .exits(64)
+        .says("no held-out case");
     assert!(project.runs().is_empty());
 }
 
 #[test]
 fn a_fault_on_the_held_out_cases_writes_no_patch() {
     for when in ["grep -q login skill/SKILL.md", "true"] {
-        let agent = AGENT.replace("(cat)\n", &format!("(cat)\n[ \"$ticket\" = 'zebra crash' ] && {when} && exit 75\n"));
-        let project = skill_with(&agent, "fault_exit_codes = [75]\nretries = 0", "repetitions = 1", &contract());
+        let agent = AGENT.replace(
+            "(cat)\n",
+            &format!("(cat)\n[ \"$ticket\" = 'zebra crash' ] && {when} && exit 75\n"),
+        );
+        let project = skill_with(
+            &agent,
+            "fault_exit_codes = [75]\nretries = 0",
+            "repetitions = 1",
+            &contract(),
+        );
         let result = without_patch(&with_proposer(project, &improving(), ""), "", 2);
-        assert_eq!((&result["decision"], &result["winner"]), (&json!("inconclusive"), &json!(1)));
+        assert_eq!(
+            (&result["decision"], &result["winner"]),
+            (&json!("inconclusive"), &json!(1))
+        );
     }
 }
 
 #[test]
 fn a_broken_proposer_is_not_a_failure_of_the_target() {
     let result = without_patch(&proposing("exit 3"), "", 2);
-    assert_eq!((&result["stopped"], &result["launches"]), (&json!("proposer"), &json!(3)));
-    let locked = with_proposer(skill_with(AGENT, "", "", &contract()), "true", "secrets = [\"TRIALRUN_UNSET_KEY\"]");
-    assert!(locked.result(OPTIMIZE, 2)["reason"].as_str().unwrap().contains("TRIALRUN_UNSET_KEY"));
+    assert_eq!(
+        (&result["stopped"], &result["launches"]),
+        (&json!("proposer"), &json!(3))
+    );
+    let locked = with_proposer(
+        skill_with(AGENT, "", "", &contract()),
+        "true",
+        "secrets = [\"TRIALRUN_UNSET_KEY\"]",
+    );
+    assert!(
+        locked.result(OPTIMIZE, 2)["reason"]
+            .as_str()
+            .unwrap()
+            .contains("TRIALRUN_UNSET_KEY")
+    );
     assert!(locked.runs().is_empty());
 }
 
 #[test]
 fn an_interruption_ends_the_proposer_and_writes_no_patch() {
-    let project = proposing(&format!("[ $round = 1 ] || sleep 600; current; printf -- '{CRASH}'"));
+    let project = proposing(&format!(
+        "[ $round = 1 ] || sleep 600; current; printf -- '{CRASH}'"
+    ));
     let mut command = project.command(&format!("{OPTIMIZE} --json -"));
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
     assert!(progress.any(|line| line.unwrap().starts_with("round 1")));
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
-    let result = Ran::from(child.wait_with_output().unwrap()).exits(130).json();
-    assert_eq!((&result["decision"], &result["patch"]), (&json!("interrupted"), &Value::Null));
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let result = Ran::from(child.wait_with_output().unwrap())
+        .exits(130)
+        .json();
+    assert_eq!(
+        (&result["decision"], &result["patch"]),
+        (&json!("interrupted"), &Value::Null)
+    );
 }
 
 #[test]
 fn no_secret_reaches_the_proposer_or_the_patch() {
     let script = format!("{}; echo \"My key is $KEY\"", improving());
-    let project = with_proposer(skill_with(AGENT, "", "repetitions = 1", &contract()), &script, "secrets = [\"KEY\"]");
+    let project = with_proposer(
+        skill_with(AGENT, "", "repetitions = 1", &contract()),
+        &script,
+        "secrets = [\"KEY\"]",
+    );
     let project = project.env("KEY", "sk-abcdefghijklmnop");
-    project.trialrun(&format!("{OPTIMIZE} --json -")).exits(0).says("My key is").never_says("sk-abcd");
+    project
+        .trialrun(&format!("{OPTIMIZE} --json -"))
+        .exits(0)
+        .says("My key is")
+        .never_says("sk-abcd");
     project.write(SKILL, format!("{START}Use sk-abcdefghijklmnop.\n"));
-    project.trialrun(OPTIMIZE).exits(64).says("holds the value of a secret");
+    project
+        .trialrun(OPTIMIZE)
+        .exits(64)
+        .says("holds the value of a secret");
 }
 
 fn one_rule_a_round() -> String {
@@ -246,43 +411,73 @@ fn the_launch_budget_spans_all_rounds_and_leaves_room_for_the_held_out_cases() {
     let project = proposing(&one_rule_a_round());
     for (most, stopped, launches) in [(12, "budget", 10), (13, "all-pass", 13)] {
         let result = project.result(&format!("{OPTIMIZE} --max-launches {most}"), 0);
-        assert_eq!((&result["stopped"], &result["launches"]), (&json!(stopped), &json!(launches)));
+        assert_eq!(
+            (&result["stopped"], &result["launches"]),
+            (&json!(stopped), &json!(launches))
+        );
     }
-    assert_eq!(project.result(&format!("{OPTIMIZE} --reuse"), 0)["launches"], 0);
+    assert_eq!(
+        project.result(&format!("{OPTIMIZE} --reuse"), 0)["launches"],
+        0
+    );
 }
 
 #[test]
 fn the_cost_budget_counts_target_and_proposer() {
-    let costs = |dollars| format!("echo '{{\"usage\": {{\"cost\": {dollars}}}}}' > \"$TRIALRUN_REPORT\"\n");
+    let costs =
+        |dollars| format!("echo '{{\"usage\": {{\"cost\": {dollars}}}}}' > \"$TRIALRUN_REPORT\"\n");
     let target = || skill_with(&(costs(1) + AGENT), "", "repetitions = 1", &contract());
     let project = with_proposer(target(), &(costs(5) + &one_rule_a_round()), "model = \"m\"");
     for (most, stopped, cost) in [(22, "budget", 15.0), (24, "all-pass", 23.0)] {
         let result = project.result(&format!("{OPTIMIZE} --max-cost {most}"), 0);
-        assert_eq!((&result["stopped"], &result["cost"]), (&json!(stopped), &json!(cost)));
+        assert_eq!(
+            (&result["stopped"], &result["cost"]),
+            (&json!(stopped), &json!(cost))
+        );
     }
     let unpriced = with_proposer(target(), &one_rule_a_round(), "model = \"m\"");
-    assert_eq!(without_patch(&unpriced, "--max-cost 4", 2)["reason"], "the budget allows no round");
-    assert_eq!(unpriced.result(&format!("{OPTIMIZE} --max-cost 99"), 0)["stopped"], "budget");
+    assert_eq!(
+        without_patch(&unpriced, "--max-cost 4", 2)["reason"],
+        "the budget allows no round"
+    );
+    assert_eq!(
+        unpriced.result(&format!("{OPTIMIZE} --max-cost 99"), 0)["stopped"],
+        "budget"
+    );
 }
 
 #[test]
 fn on_a_live_suite_the_held_out_total_decides() {
     let live = |script: &str| {
         with_proposer(
-            skill_with(AGENT, "model = \"m\"", "thresholds = { pass_rate = \">= 0.1\" }", &contract()),
+            skill_with(
+                AGENT,
+                "model = \"m\"",
+                "thresholds = { pass_rate = \">= 0.1\" }",
+                &contract(),
+            ),
             script,
             "",
         )
     };
-    live(&format!("current | grep -v error; printf -- '{CRASH}{LOGIN}'")).trialrun(OPTIMIZE).exits(0);
+    live(&format!(
+        "current | grep -v error; printf -- '{CRASH}{LOGIN}'"
+    ))
+    .trialrun(OPTIMIZE)
+    .exits(0);
     let worse = live(&format!("current | grep -v error; printf -- '{LOGIN}'"));
-    assert_eq!(without_patch(&worse, "--max-rounds 1", 1)["decision"], "rejected");
+    assert_eq!(
+        without_patch(&worse, "--max-rounds 1", 1)["decision"],
+        "rejected"
+    );
 }
 
 #[test]
 fn the_patch_keeps_the_form_of_the_file_wherever_the_root_is() {
-    let wrapped =
-        format!("echo 'Here it is:'; echo '<new-file>'; echo '```md'; {}; echo '```'; echo '</new-file>'", improving());
+    let wrapped = format!(
+        "echo 'Here it is:'; echo '<new-file>'; echo '```md'; {}; echo '```'; echo '</new-file>'",
+        improving()
+    );
     let (inner, outer) = (proposing(&wrapped), Project::empty());
     let saved = |text: &str| format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"));
     let file = "skill/my \"é\" rules.md";
@@ -290,9 +485,16 @@ fn the_patch_keeps_the_form_of_the_file_wherever_the_root_is() {
     crate::project::copy(inner.file(file, saved(START)).root(), &outer.path("below"));
     outer.git("init -q");
     outer
-        .trialrun(&format!("--manifest below/evals.toml optimize s --file '{file}' --with writer -o p.patch"))
+        .trialrun(&format!(
+            "--manifest below/evals.toml optimize s --file '{file}' --with writer -o p.patch"
+        ))
         .exits(0);
-    outer.trialrun("--manifest below/evals.toml run --patch p.patch").exits(0);
+    outer
+        .trialrun("--manifest below/evals.toml run --patch p.patch")
+        .exits(0);
     outer.git("-C below apply ../p.patch");
-    assert_eq!(outer.read(&format!("below/{file}")), saved(&format!("{START}{CRASH}{LOGIN}").replace("\\n", "\n")));
+    assert_eq!(
+        outer.read(&format!("below/{file}")),
+        saved(&format!("{START}{CRASH}{LOGIN}").replace("\\n", "\n"))
+    );
 }

@@ -16,9 +16,16 @@ fn skill(name: &str) -> String {
 /// The commands that `trialrun --help` lists.
 fn commands() -> Vec<String> {
     let help = Project::empty().trialrun("--help").exits(0).stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).map(String::from).collect();
+    let names: Vec<_> = names
+        .filter(|name| !["", "help"].contains(name))
+        .map(String::from)
+        .collect();
     assert!(names.len() >= 20, "{help}");
     names
 }

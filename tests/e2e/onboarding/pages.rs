@@ -26,12 +26,27 @@ struct Reader {
 
 impl Reader {
     fn run(&mut self, line: &str) -> Ran {
-        let folder = if line.starts_with(CARGO_RUN) { &self.checkout } else { &self.own };
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), env::var("PATH").unwrap());
+        let folder = if line.starts_with(CARGO_RUN) {
+            &self.checkout
+        } else {
+            &self.own
+        };
+        let path = format!(
+            "{}:{}",
+            Path::new(BINARY).parent().unwrap().display(),
+            env::var("PATH").unwrap()
+        );
         let mut sh = Command::new("sh");
-        sh.args(["-c", &format!("exec 2>&1\n{}", line.replace(CARGO_RUN, "trialrun"))]).current_dir(folder.root());
+        sh.args([
+            "-c",
+            &format!("exec 2>&1\n{}", line.replace(CARGO_RUN, "trialrun")),
+        ])
+        .current_dir(folder.root());
         // No key, no git identity and no CI variable reaches the command.
-        sh.env_clear().env("PATH", path).env("GIT_CONFIG_NOSYSTEM", "1").env("LANG", "C.UTF-8");
+        sh.env_clear()
+            .env("PATH", path)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("LANG", "C.UTF-8");
         self.commands += 1;
         Ran::from(sh.output().unwrap())
     }
@@ -40,12 +55,23 @@ impl Reader {
     fn follow(&mut self, fence: &str, block: &str) -> String {
         let side = |other: char| {
             let lines = block.lines().filter(|line| !line.starts_with(other));
-            lines.map(|line| line.get(1..).unwrap_or("")).collect::<Vec<_>>().join("\n")
+            lines
+                .map(|line| line.get(1..).unwrap_or(""))
+                .collect::<Vec<_>>()
+                .join("\n")
         };
-        match (fence, fence.split_once(' ').and_then(|(_, rest)| rest.split_once('='))) {
+        match (
+            fence,
+            fence
+                .split_once(' ')
+                .and_then(|(_, rest)| rest.split_once('=')),
+        ) {
             ("console", _) => return self.console(block),
             ("sh", _) => {
-                for line in block.lines().filter(|line| line.starts_with("trialrun") || line.starts_with(CARGO_RUN)) {
+                for line in block
+                    .lines()
+                    .filter(|line| line.starts_with("trialrun") || line.starts_with(CARGO_RUN))
+                {
                     self.run(line).exits(0);
                 }
             }
@@ -63,8 +89,15 @@ impl Reader {
         for entry in Regex::new(r"(?m)^\$ ").unwrap().split(block).skip(1) {
             let (line, shown) = entry.split_once('\n').unwrap();
             let skipped = line.starts_with("cargo") && !line.starts_with(CARGO_RUN);
-            let real = if skipped { shown.into() } else { self.run(line).stdout };
-            right += &format!("$ {line}\n{}", if fits(shown, &real) { shown } else { &real });
+            let real = if skipped {
+                shown.into()
+            } else {
+                self.run(line).stdout
+            };
+            right += &format!(
+                "$ {line}\n{}",
+                if fits(shown, &real) { shown } else { &real }
+            );
         }
         right
     }
@@ -72,22 +105,50 @@ impl Reader {
 
 fn fits(shown: &str, real: &str) -> bool {
     let varying = r"\b[\d.]+ m?s\b|\d{8}-\d{9}-\w{4}|\b(namespaces|landlock)\b";
-    let (varying, trailing) = (Regex::new(varying).unwrap(), Regex::new(r"(?m) +$").unwrap());
-    let steady = |text: &str| trailing.replace_all(&varying.replace_all(text, "#"), "").trim_end().to_owned() + "\n";
-    let line = |line: &str| if line == "..." { "(?:.*\n)*".into() } else { regex::escape(line) + "\n" };
-    Regex::new(&format!("^{}$", steady(shown).lines().map(line).collect::<String>())).unwrap().is_match(&steady(real))
+    let (varying, trailing) = (
+        Regex::new(varying).unwrap(),
+        Regex::new(r"(?m) +$").unwrap(),
+    );
+    let steady = |text: &str| {
+        trailing
+            .replace_all(&varying.replace_all(text, "#"), "")
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
+    let line = |line: &str| {
+        if line == "..." {
+            "(?:.*\n)*".into()
+        } else {
+            regex::escape(line) + "\n"
+        }
+    };
+    Regex::new(&format!(
+        "^{}$",
+        steady(shown).lines().map(line).collect::<String>()
+    ))
+    .unwrap()
+    .is_match(&steady(real))
 }
 
 /// The page as it should read, and how many commands it has.
 fn follow(page: &str) -> (String, usize) {
     let checkout = Project::copy_of(&["manifests", "suites", "fixtures"]);
-    let mut reader = Reader { own: Project::empty(), checkout, commands: 0 };
+    let mut reader = Reader {
+        own: Project::empty(),
+        checkout,
+        commands: 0,
+    };
     let (mut right, mut done) = (String::new(), 0);
     for (event, range) in Parser::new(page).into_offset_iter() {
-        let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(fence))) = event else { continue };
+        let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(fence))) = event else {
+            continue;
+        };
         let fenced = &page[range.clone()];
-        let (start, end) =
-            (range.start + fenced.find('\n').unwrap() + 1, range.start + fenced.rfind('\n').unwrap() + 1);
+        let (start, end) = (
+            range.start + fenced.find('\n').unwrap() + 1,
+            range.start + fenced.rfind('\n').unwrap() + 1,
+        );
         right += &page[done..start];
         right += &reader.follow(&fence, &page[start..end]);
         done = end;
@@ -103,7 +164,11 @@ fn assert_true(name: &str) {
     if env::var_os("UPDATE_PAGES").is_some() {
         return fs::write(path, right).unwrap();
     }
-    assert!(page == right, "{name} is stale; UPDATE_PAGES=1 rewrites it:\n{}", diffy::create_patch(&page, &right));
+    assert!(
+        page == right,
+        "{name} is stale; UPDATE_PAGES=1 rewrites it:\n{}",
+        diffy::create_patch(&page, &right)
+    );
 }
 
 #[test]
@@ -123,7 +188,9 @@ fn the_strength_page_is_true() {
 
 #[test]
 fn only_times_and_elisions_may_differ() {
-    let page = |shown: &str| format!("```text file=a\none\ntwo 3 ms\n3/3\n```\n```console\n$ cat a\n{shown}```\n");
+    let page = |shown: &str| {
+        format!("```text file=a\none\ntwo 3 ms\n3/3\n```\n```console\n$ cat a\n{shown}```\n")
+    };
     for shown in ["one\ntwo 1.5 s\n3/3\n", "...\n3/3\n"] {
         assert_eq!(follow(&page(shown)).0, page(shown));
     }

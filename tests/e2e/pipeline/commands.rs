@@ -8,7 +8,13 @@ use crate::project::Project;
 #[test]
 fn check_digest_and_plan_launch_nothing_and_write_nothing() {
     let project = greeter("", "");
-    for command in ["check", "digest", "plan", "run --until check", "run --until digest"] {
+    for command in [
+        "check",
+        "digest",
+        "plan",
+        "run --until check",
+        "run --until digest",
+    ] {
         project.trialrun(command).exits(0);
     }
     assert!(!project.path(".trialrun").exists());
@@ -29,10 +35,22 @@ fn each_digest_follows_its_own_input() {
             .collect::<Vec<_>>()
     };
     assert_eq!(changed(&|| project.write("data/a.txt", "a")), [""; 0]);
-    assert_eq!(changed(&|| project.write("data/a.txt", "b")), ["fixtures", "workspace"]);
-    assert_eq!(changed(&|| project.write("notes.txt", "new")), ["workspace"]);
-    assert_eq!(changed(&|| project.replace("suite.toml", "Hello Bo", "Hello  Bo")), ["contract"]);
-    assert_eq!(changed(&|| project.replace("suite.toml", "\"Ada\"", "\"Al\"")), ["contract", "prompts"]);
+    assert_eq!(
+        changed(&|| project.write("data/a.txt", "b")),
+        ["fixtures", "workspace"]
+    );
+    assert_eq!(
+        changed(&|| project.write("notes.txt", "new")),
+        ["workspace"]
+    );
+    assert_eq!(
+        changed(&|| project.replace("suite.toml", "Hello Bo", "Hello  Bo")),
+        ["contract"]
+    );
+    assert_eq!(
+        changed(&|| project.replace("suite.toml", "\"Ada\"", "\"Al\"")),
+        ["contract", "prompts"]
+    );
 
     let elsewhere = Project::empty();
     crate::project::copy(project.root(), elsewhere.root());
@@ -42,10 +60,21 @@ fn each_digest_follows_its_own_input() {
 
 #[test]
 fn a_fixture_that_matches_nothing_and_a_prompt_that_cannot_render_are_defects() {
-    greeter("fixtures = [\"data/*\"]", "").trialrun("check").exits(10).says("matches no file");
+    greeter("fixtures = [\"data/*\"]", "")
+        .trialrun("check")
+        .exits(10)
+        .says("matches no file");
     let project = greeter("", "");
-    project.replace("suite.toml", "schema = 1", "schema = 1\nprompt = \"{{ read('gone.md') }}\"");
-    project.trialrun("check").exits(10).says("gone.md").says("suite.toml:2");
+    project.replace(
+        "suite.toml",
+        "schema = 1",
+        "schema = 1\nprompt = \"{{ read('gone.md') }}\"",
+    );
+    project
+        .trialrun("check")
+        .exits(10)
+        .says("gone.md")
+        .says("suite.toml:2");
 }
 
 #[test]
@@ -55,25 +84,56 @@ fn the_plan_has_all_seven_stages_and_foretells_the_launches() {
     let mut stages = column(&plan["nodes"], "stage");
     stages.sort_unstable();
     stages.dedup();
-    assert_eq!(stages, ["aggregate", "check", "digest", "preflight", "qualify", "score", "trials"]);
+    assert_eq!(
+        stages,
+        [
+            "aggregate",
+            "check",
+            "digest",
+            "preflight",
+            "qualify",
+            "score",
+            "trials"
+        ]
+    );
     assert_eq!(plan["launches"]["expected"], project.suite(0)["launches"]);
-    project.trialrun("plan --format dot").exits(0).says("digraph").says("qualify s/rude on local");
-    project.trialrun("plan").exits(0).says("11 launches, at most 13");
+    project
+        .trialrun("plan --format dot")
+        .exits(0)
+        .says("digraph")
+        .says("qualify s/rude on local");
+    project
+        .trialrun("plan")
+        .exits(0)
+        .says("11 launches, at most 13");
 }
 
 #[test]
 fn until_stops_after_its_stage_and_claims_no_pass() {
     let project = greeter("", "");
-    for (stage, launches) in [("check", 0), ("preflight", 1), ("qualify", 4), ("trials", 11), ("score", 11)] {
+    for (stage, launches) in [
+        ("check", 0),
+        ("preflight", 1),
+        ("qualify", 4),
+        ("trials", 11),
+        ("score", 11),
+    ] {
         let result = project.result(&format!("run --until {stage}"), 0);
         assert_eq!(
             (&result["verdict"], &result["suites"][0]["launches"]),
             (&json!("unscored"), &json!(launches)),
             "{stage}"
         );
-        assert_eq!(project.result(&format!("plan --until {stage}"), 0)["launches"]["expected"], launches, "{stage}");
+        assert_eq!(
+            project.result(&format!("plan --until {stage}"), 0)["launches"]["expected"],
+            launches,
+            "{stage}"
+        );
     }
-    assert_eq!(project.result("run --until aggregate", 0)["verdict"], "pass");
+    assert_eq!(
+        project.result("run --until aggregate", 0)["verdict"],
+        "pass"
+    );
     project.replace("evals.toml", "\"sh\"", "\"no-such-program\"");
     project.trialrun("run --until preflight").exits(2);
 }
@@ -82,16 +142,26 @@ fn until_stops_after_its_stage_and_claims_no_pass() {
 fn a_narrowed_run_is_partial_and_keeps_only_probes_with_all_their_cases() {
     let own = "[[probe]]\nid = \"own\"\ncases = [\"bo\"]\nfile = \"skill.md\"\nreplace = \"Hello\"\nwith = \"Yo\"";
     let project = greeter("", own);
-    project.replace("suite.toml", "id = \"bo\"", "id = \"bo\"\ntags = [\"short\"]");
+    project.replace(
+        "suite.toml",
+        "id = \"bo\"",
+        "id = \"bo\"\ntags = [\"short\"]",
+    );
     for selection in ["--case bo", "--case 'b*'", "--tag short", "--probe own"] {
         let result = project.result(&format!("run {selection}"), 0);
         let suite = &result["suites"][0];
         assert_eq!(
-            (column(&suite["cases"], "id"), column(&suite["probes"], "id")),
+            (
+                column(&suite["cases"], "id"),
+                column(&suite["probes"], "id")
+            ),
             (vec!["bo"], vec!["own"]),
             "{selection}"
         );
-        assert_eq!((&result["partial"], &result["verdict"]), (&json!(true), &json!("pass")));
+        assert_eq!(
+            (&result["partial"], &result["verdict"]),
+            (&json!(true), &json!("pass"))
+        );
     }
     assert_eq!(project.result("run s", 0)["partial"], false);
 }
@@ -99,7 +169,10 @@ fn a_narrowed_run_is_partial_and_keeps_only_probes_with_all_their_cases() {
 #[test]
 fn a_selection_that_matches_nothing_is_wrong_usage() {
     let project = greeter("", "");
-    project.trialrun("run --case adda").exits(64).says("did you mean `ada`");
+    project
+        .trialrun("run --case adda")
+        .exits(64)
+        .says("did you mean `ada`");
     for wrong in [
         "run nope",
         "run s nope",
@@ -112,17 +185,37 @@ fn a_selection_that_matches_nothing_is_wrong_usage() {
     ] {
         project.trialrun(wrong).exits(64);
     }
-    Project::empty().trialrun("run --manifest absent.toml").exits(64).says("absent.toml");
+    Project::empty()
+        .trialrun("run --manifest absent.toml")
+        .exits(64)
+        .says("absent.toml");
     assert!(project.runs().is_empty());
 }
 
 #[test]
 fn each_runner_of_a_suite_gets_its_own_result() {
     let project = greeter("", "");
-    project.replace("evals.toml", "runner = \"local\"", "runner = [\"local\", \"mute\"]");
-    append(&project, "evals.toml", "[runner.mute]\ncommand = [\"true\"]");
-    assert_eq!(column(&project.result("run", 1)["suites"], "verdict"), ["pass", "fail"]);
-    assert_eq!(project.result("run --runner local", 0)["suites"].as_array().unwrap().len(), 1);
+    project.replace(
+        "evals.toml",
+        "runner = \"local\"",
+        "runner = [\"local\", \"mute\"]",
+    );
+    append(
+        &project,
+        "evals.toml",
+        "[runner.mute]\ncommand = [\"true\"]",
+    );
+    assert_eq!(
+        column(&project.result("run", 1)["suites"], "verdict"),
+        ["pass", "fail"]
+    );
+    assert_eq!(
+        project.result("run --runner local", 0)["suites"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[test]
@@ -138,9 +231,15 @@ fn the_run_folder_holds_plain_evidence_and_stays_out_of_git() {
     );
     assert_eq!(project.git("status --porcelain"), "");
     let run = &project.runs()[0];
-    assert_eq!(serde_json::from_slice::<Value>(&std::fs::read(run.join("result.json")).unwrap()).unwrap(), result);
+    assert_eq!(
+        serde_json::from_slice::<Value>(&std::fs::read(run.join("result.json")).unwrap()).unwrap(),
+        result
+    );
     assert_eq!(trials(run).len(), 11);
-    assert_eq!(trials(run)[0]["evidence"]["observed"]["turns"][0]["stdout"], "Hello Ada\n");
+    assert_eq!(
+        trials(run)[0]["evidence"]["observed"]["turns"][0]["stdout"],
+        "Hello Ada\n"
+    );
     project.write("new.txt", "");
     assert_eq!(project.result("run", 0)["dirty"], true);
 }

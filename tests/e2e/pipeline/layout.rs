@@ -5,7 +5,9 @@ use regex::Regex;
 use crate::project::repository;
 
 const ROWS: [&[&str]; 7] = [
-    &["evidence", "digest", "secret", "layer", "policy", "globs", "expr"],
+    &[
+        "evidence", "digest", "secret", "layer", "policy", "globs", "expr",
+    ],
     &["manifest", "sandbox"],
     &["schedule", "store", "runner", "score"],
     &["stage"],
@@ -21,15 +23,34 @@ fn row(module: &str) -> Option<usize> {
 /// Each source file with its top-level module, and its code without comments.
 fn sources() -> Vec<(String, String, String)> {
     let src = repository().join("src");
-    let files =
-        ignore::Walk::new(&src).flatten().filter(|entry| entry.path().extension().is_some_and(|ending| ending == "rs"));
+    let files = ignore::Walk::new(&src).flatten().filter(|entry| {
+        entry
+            .path()
+            .extension()
+            .is_some_and(|ending| ending == "rs")
+    });
     let read = |entry: ignore::DirEntry| {
-        let path = entry.path().strip_prefix(&src).unwrap().display().to_string();
+        let path = entry
+            .path()
+            .strip_prefix(&src)
+            .unwrap()
+            .display()
+            .to_string();
         let text = std::fs::read_to_string(entry.path()).unwrap();
-        let code: Vec<_> = text.lines().filter(|line| !line.trim().starts_with("//")).collect();
-        (path.split(['/', '.']).next().unwrap().to_owned(), path, code.join("\n"))
+        let code: Vec<_> = text
+            .lines()
+            .filter(|line| !line.trim().starts_with("//"))
+            .collect();
+        (
+            path.split(['/', '.']).next().unwrap().to_owned(),
+            path,
+            code.join("\n"),
+        )
     };
-    files.map(read).filter(|(module, ..)| !["lib", "main"].contains(&module.as_str())).collect()
+    files
+        .map(read)
+        .filter(|(module, ..)| !["lib", "main"].contains(&module.as_str()))
+        .collect()
 }
 
 #[test]
@@ -44,10 +65,14 @@ fn imports_flow_one_way() {
             .find_iter(&code)
             .flat_map(|import| names.captures_iter(import.as_str()))
             .map(|name| name[1].to_owned());
-        for (other, theirs) in
-            used.filter(|other| *other != module).filter_map(|other| row(&other).map(|row| (other, row)))
+        for (other, theirs) in used
+            .filter(|other| *other != module)
+            .filter_map(|other| row(&other).map(|row| (other, row)))
         {
-            assert!(theirs < own || (theirs, own) == (0, 0), "src/{path} imports {other}");
+            assert!(
+                theirs < own || (theirs, own) == (0, 0),
+                "src/{path} imports {other}"
+            );
             seen += 1;
         }
     }
@@ -57,8 +82,16 @@ fn imports_flow_one_way() {
 #[test]
 fn unsafe_and_linux_only_code_stays_in_the_sandbox() {
     let linux = Regex::new(r"\bunsafe\b|\b(libc|nix|landlock)::").unwrap();
-    let (inside, outside): (Vec<_>, Vec<_>) =
-        sources().into_iter().filter(|(.., code)| linux.is_match(code)).partition(|(module, ..)| module == "sandbox");
+    let (inside, outside): (Vec<_>, Vec<_>) = sources()
+        .into_iter()
+        .filter(|(.., code)| linux.is_match(code))
+        .partition(|(module, ..)| module == "sandbox");
     assert!(!inside.is_empty());
-    assert_eq!(outside.iter().map(|(_, path, _)| path.as_str()).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(
+        outside
+            .iter()
+            .map(|(_, path, _)| path.as_str())
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
 }

@@ -35,7 +35,8 @@ with = "Oi"
 
 /// Two cases and a probe, all green, with more keys for the suite and more text for the contract.
 pub fn greeter(suite: &str, contract: &str) -> Project {
-    Project::shell_with(GREETER, "", suite, &format!("{GREETINGS}{RUDE}{contract}")).file("skill.md", "Hello")
+    Project::shell_with(GREETER, "", suite, &format!("{GREETINGS}{RUDE}{contract}"))
+        .file("skill.md", "Hello")
 }
 
 pub fn append(project: &Project, path: &str, text: &str) {
@@ -44,14 +45,23 @@ pub fn append(project: &Project, path: &str, text: &str) {
 
 /// The values of one key in a list of objects.
 pub fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
-    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].as_str().unwrap())
+        .collect()
 }
 
 /// The trial records in a run's log, in order.
 pub fn trials(run: &std::path::Path) -> Vec<Value> {
     let log = std::fs::read_to_string(run.join("evidence.jsonl")).unwrap();
-    let records = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    records.map(|mut record| record["trial"].take()).filter(|trial| !trial.is_null()).collect()
+    let records = log
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    records
+        .map(|mut record| record["trial"].take())
+        .filter(|trial| !trial.is_null())
+        .collect()
 }
 
 /// A result without what differs from one run to the next: ids, times, and what this invocation launched.

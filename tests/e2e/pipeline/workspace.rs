@@ -8,20 +8,39 @@ use crate::project::Project;
 const CASE: &str = "[[case]]\nid = \"a\"\nexpect = [{ equals = \"right\" }]\n";
 
 fn provision(project: &Project, folder: &str) {
-    append(project, "evals.toml", &format!("[workspace]\nprovision = [\"{folder}\"]"));
+    append(
+        project,
+        "evals.toml",
+        &format!("[workspace]\nprovision = [\"{folder}\"]"),
+    );
 }
 
 #[test]
 fn a_dependency_that_git_ignores_is_a_fault_and_one_that_is_nowhere_a_failure() {
     for (folder, file, complaint) in [
-        ("node_modules", "node_modules/@scope/lib/index.js", "Error: Cannot find module '@scope/lib'"),
-        (".venv", ".venv/lib/python3.12/site-packages/lib.py", "ModuleNotFoundError: No module named 'lib'"),
+        (
+            "node_modules",
+            "node_modules/@scope/lib/index.js",
+            "Error: Cannot find module '@scope/lib'",
+        ),
+        (
+            ".venv",
+            ".venv/lib/python3.12/site-packages/lib.py",
+            "ModuleNotFoundError: No module named 'lib'",
+        ),
     ] {
-        let script = format!("[ -f {file} ] && echo right && exit; echo \"{complaint}\" >&2; exit 1");
-        let project = Project::shell(&script, CASE).file(".gitignore", folder).file(".venv/pyvenv.cfg", "");
+        let script =
+            format!("[ -f {file} ] && echo right && exit; echo \"{complaint}\" >&2; exit 1");
+        let project = Project::shell(&script, CASE)
+            .file(".gitignore", folder)
+            .file(".venv/pyvenv.cfg", "");
         project.trialrun("run").exits(1);
         project.write(file, "");
-        project.trialrun("run").exits(2).says(folder).says("workspace.provision");
+        project
+            .trialrun("run")
+            .exits(2)
+            .says(folder)
+            .says("workspace.provision");
         provision(&project, folder);
         project.trialrun("run").exits(0);
     }
@@ -37,20 +56,39 @@ fn a_build_that_cannot_write_its_provisioned_folder_catches_no_defect() {
         .file("build/app", "# a");
     provision(&project, "build");
     for tier in ["auto", "landlock"] {
-        project.trialrun(&format!("run --confinement {tier}")).exits(2).says("read-only");
+        project
+            .trialrun(&format!("run --confinement {tier}"))
+            .exits(2)
+            .says("read-only");
     }
 }
 
 #[test]
 fn a_project_file_named_by_its_real_path_is_a_fault_and_cannot_dodge_a_patch() {
     let project = Project::shell("", CASE).file("app.sh", "echo right\n");
-    project.write("target.sh", format!("sh {}", project.path("app.sh").display()));
+    project.write(
+        "target.sh",
+        format!("sh {}", project.path("app.sh").display()),
+    );
     for tier in ["auto", "landlock"] {
-        project.trialrun(&format!("run --confinement {tier}")).exits(2).says("in the real project");
+        project
+            .trialrun(&format!("run --confinement {tier}"))
+            .exits(2)
+            .says("in the real project");
     }
-    project.replace("evals.toml", "[[suite]]", &format!("read = [{:?}]\n[[suite]]", project.path("app.sh")));
-    project.write("break.diff", "--- a/app.sh\n+++ b/app.sh\n@@ -1 +1 @@\n-echo right\n+echo wrong\n");
-    project.trialrun("run --patch break.diff").exits(64).says("unpatched app.sh");
+    project.replace(
+        "evals.toml",
+        "[[suite]]",
+        &format!("read = [{:?}]\n[[suite]]", project.path("app.sh")),
+    );
+    project.write(
+        "break.diff",
+        "--- a/app.sh\n+++ b/app.sh\n@@ -1 +1 @@\n-echo right\n+echo wrong\n",
+    );
+    project
+        .trialrun("run --patch break.diff")
+        .exits(64)
+        .says("unpatched app.sh");
 }
 
 #[test]
@@ -73,21 +111,36 @@ fn a_verify_that_lacks_its_test_runner_decides_nothing() {
         let verify = format!(
             "[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"-c\", \"echo '{complaint}' >&2; exit 1\"]\nexit = {exit}"
         );
-        Project::shell("echo right", &format!("{verify}\n{CASE}")).trialrun("run").exits(verdict);
+        Project::shell("echo right", &format!("{verify}\n{CASE}"))
+            .trialrun("run")
+            .exits(verdict);
     }
-    let suite = greeter("", "").file("target.sh", "echo 'make: cc: No such file or directory' >&2; exit 2").suite(2);
+    let suite = greeter("", "")
+        .file(
+            "target.sh",
+            "echo 'make: cc: No such file or directory' >&2; exit 2",
+        )
+        .suite(2);
     assert_eq!(suite["faults"], json!({ "launch": 1 }));
 }
 
 #[test]
 fn a_step_sees_the_files_as_that_step_left_them() {
     let steps = |first: &str| {
-        let step = |input, that| format!("[[case.step]]\ninput = \"{input}\"\nexpect = [{{ that = \"{that}\" }}]\n");
-        format!("[[case]]\nid = \"a\"\n{}{}", step("plan", first), step("write", "'out' in files"))
+        let step = |input, that| {
+            format!("[[case.step]]\ninput = \"{input}\"\nexpect = [{{ that = \"{that}\" }}]\n")
+        };
+        format!(
+            "[[case]]\nid = \"a\"\n{}{}",
+            step("plan", first),
+            step("write", "'out' in files")
+        )
     };
     let script = "[ $(cat) = write ] && touch out; echo done";
     for tier in ["auto", "landlock"] {
-        Project::shell(script, &steps("size(files) == 0")).trialrun(&format!("run --confinement {tier}")).exits(0);
+        Project::shell(script, &steps("size(files) == 0"))
+            .trialrun(&format!("run --confinement {tier}"))
+            .exits(0);
         Project::shell(script, &steps("'out' in files"))
             .trialrun(&format!("run --confinement {tier}"))
             .exits(1)
@@ -99,17 +152,30 @@ fn a_step_sees_the_files_as_that_step_left_them() {
 fn a_runner_whose_script_never_loaded_is_a_fault_and_one_that_lacks_a_file_is_not() {
     let host = Project::empty().file("far.sh", "echo right");
     let far = host.path("far.sh").display().to_string();
-    for (script, why) in [("tagret.sh", "does not exist"), ("dist/a.sh", "workspace.provision"), (&far, "`read`")] {
+    for (script, why) in [
+        ("tagret.sh", "does not exist"),
+        ("dist/a.sh", "workspace.provision"),
+        (&far, "`read`"),
+    ] {
         let project = Project::with_runner(&format!("command = [\"sh\", {script:?}]"), "", CASE);
-        project.file(".gitignore", "dist").file("dist/a.sh", "echo right").trialrun("run").exits(2).says(why);
+        project
+            .file(".gitignore", "dist")
+            .file("dist/a.sh", "echo right")
+            .trialrun("run")
+            .exits(2)
+            .says(why);
     }
-    Project::shell("read -r answer <absent.txt", CASE).trialrun("run").exits(1);
+    Project::shell("read -r answer <absent.txt", CASE)
+        .trialrun("run")
+        .exits(1);
 }
 
 #[test]
 fn a_verify_that_tested_nothing_is_never_the_failure_that_was_asked_for() {
     let project = |command: &str, exit: &str| {
-        let verify = format!("[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"{command}\"]\nexit = {exit}\n{CASE}");
+        let verify = format!(
+            "[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"{command}\"]\nexit = {exit}\n{CASE}"
+        );
         let import = "echo \"ModuleNotFoundError: No module named 'lib'\" >&2; exit 1";
         Project::shell("echo right", &verify)
             .file(".gitignore", "ignored.sh")
@@ -131,17 +197,24 @@ fn a_verify_that_tested_nothing_is_never_the_failure_that_was_asked_for() {
 fn a_target_cannot_pass_by_rewriting_the_test_that_verifies_it() {
     let project = |script: &str, suite: &str| {
         let verify = format!("[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"{script}\"]\n{CASE}");
-        Project::shell_with(&format!("echo true >{script}; echo right"), "", suite, &verify).file(script, "false")
+        Project::shell_with(
+            &format!("echo true >{script}; echo right"),
+            "",
+            suite,
+            &verify,
+        )
+        .file(script, "false")
     };
     project("tests/hidden.sh", "").trialrun("run").exits(1);
-    project("tests/hidden.sh", "fixtures = [\"tests/*\"]").trialrun("run").exits(0);
+    project("tests/hidden.sh", "fixtures = [\"tests/*\"]")
+        .trialrun("run")
+        .exits(0);
     project("checkout.sh", "").trialrun("run").exits(0);
 }
 
 #[test]
 fn redaction_does_not_turn_a_leak_into_a_pass() {
-    let contract =
-        "[[case]]\nid = \"a\"\nexpect = [{ contains = \"right\" }, { that = \"!text.matches('sk-[0-9a-z]+')\" }]";
+    let contract = "[[case]]\nid = \"a\"\nexpect = [{ contains = \"right\" }, { that = \"!text.matches('sk-[0-9a-z]+')\" }]";
     let project = Project::shell_with(
         "echo right $KEY",
         "secrets = [\"KEY\"]",
@@ -150,7 +223,11 @@ fn redaction_does_not_turn_a_leak_into_a_pass() {
     );
     let project = project.env("KEY", "sk-made0up0key");
     for command in ["run", "score"] {
-        project.trialrun(command).exits(1).says("before its secret was redacted").never_says("sk-made0up0key");
+        project
+            .trialrun(command)
+            .exits(1)
+            .says("before its secret was redacted")
+            .never_says("sk-made0up0key");
     }
     project.write("target.sh", "echo right");
     project.trialrun("run").exits(0);

@@ -12,9 +12,12 @@ fn junit(project: &Project) -> [usize; 3] {
 #[test]
 fn junit_keeps_failures_errors_and_skips_apart() {
     // The deferral is always skipped, and so is a probe that could not be tried.
-    for (project, exit, counts) in
-        [(green(), 0, [0, 0, 1]), (red(), 1, [1, 0, 2]), (weak(), 11, [1, 0, 1]), (inconclusive(), 2, [0, 1, 2])]
-    {
+    for (project, exit, counts) in [
+        (green(), 0, [0, 0, 1]),
+        (red(), 1, [1, 0, 2]),
+        (weak(), 11, [1, 0, 1]),
+        (inconclusive(), 2, [0, 1, 2]),
+    ] {
         project.trialrun(&format!("run {ALL}")).exits(exit);
         assert_eq!(junit(&project), counts, "{}", project.read("out/r.xml"));
     }
@@ -24,14 +27,30 @@ fn junit_keeps_failures_errors_and_skips_apart() {
 fn a_red_exit_with_no_failing_case_is_red_in_junit() {
     let case = "[[case]]\nid = 'a'\ninput = 'A'\nexpect = [{ equals = 'Hello A' }]\n";
     let metric = format!("{case}[metric.length]\nvalue = 'size(text)'");
-    let long = Project::shell_with("echo Hello A", "", "thresholds = { length = '<= 2' }", &metric);
-    let hollow = Project::shell("echo fine", "[[case]]\nid = 'a'\ninput = 'A'\nexpect = [{ excludes = 'oops' }]");
+    let long = Project::shell_with(
+        "echo Hello A",
+        "",
+        "thresholds = { length = '<= 2' }",
+        &metric,
+    );
+    let hollow = Project::shell(
+        "echo fine",
+        "[[case]]\nid = 'a'\ninput = 'A'\nexpect = [{ excludes = 'oops' }]",
+    );
     let unprobed = Project::shell("echo Hello A", case);
-    for (project, command, exit) in
-        [(&long, "run", 1), (&hollow, "check", 11), (&unprobed, "run --strict", 11), (&unprobed, "check --strict", 11)]
-    {
+    for (project, command, exit) in [
+        (&long, "run", 1),
+        (&hollow, "check", 11),
+        (&unprobed, "run --strict", 11),
+        (&unprobed, "check --strict", 11),
+    ] {
         project.trialrun(&format!("{command} {ALL}")).exits(exit);
-        assert_eq!(junit(project)[..2], [1, 0], "{command}: {}", project.read("out/r.xml"));
+        assert_eq!(
+            junit(project)[..2],
+            [1, 0],
+            "{command}: {}",
+            project.read("out/r.xml")
+        );
     }
 }
 
@@ -43,14 +62,23 @@ fn a_refusal_replaces_the_reports_of_an_earlier_run() {
         project.trialrun(&format!("{command} {ALL}")).exits(exit);
         assert_eq!(junit(&project)[..2], [0, 1], "{command}");
         for report in ["json", "xml", "md", "html"] {
-            assert!(project.read(&format!("out/r.{report}")).contains(cause), "{command}, {report}");
+            assert!(
+                project.read(&format!("out/r.{report}")).contains(cause),
+                "{command}, {report}"
+            );
         }
     };
     project.trialrun(&format!("run {ALL}")).exits(0);
     refused("run absent", 64, "absent");
     refused("compare", 64, "has a baseline");
     let evidence = project.runs()[0].join("evidence.jsonl");
-    std::fs::write(&evidence, std::fs::read_to_string(&evidence).unwrap().replace("Hello", "Hullo")).unwrap();
+    std::fs::write(
+        &evidence,
+        std::fs::read_to_string(&evidence)
+            .unwrap()
+            .replace("Hello", "Hullo"),
+    )
+    .unwrap();
     for command in ["score", "score --current", "report", "compare"] {
         refused(command, 3, "was altered");
     }
@@ -64,8 +92,23 @@ fn reports_are_withheld_from_later_targets_whichever_command_wrote_them() {
     let project = greeter(&format!("cat out/* 2>/dev/null; {GREETER}"), GREETINGS);
     project.trialrun("run").exits(0);
     project.trialrun("accept").exits(0);
-    for (number, command) in ["check", "score", "score --current", "report", "compare", "run"].iter().enumerate() {
-        project.trialrun(&format!("{command} {}", ALL.replace("r.", &format!("{number}.")))).exits(0);
+    for (number, command) in [
+        "check",
+        "score",
+        "score --current",
+        "report",
+        "compare",
+        "run",
+    ]
+    .iter()
+    .enumerate()
+    {
+        project
+            .trialrun(&format!(
+                "{command} {}",
+                ALL.replace("r.", &format!("{number}."))
+            ))
+            .exits(0);
     }
     project.trialrun("trend --json out/trend.json").exits(0);
     project.trialrun("run").exits(0);
@@ -77,32 +120,61 @@ fn reports_are_withheld_from_later_targets_whichever_command_wrote_them() {
 fn a_stored_run_gives_the_same_reports_again() {
     let project = red();
     project.trialrun(&format!("run {ALL}")).exits(1);
-    project.trialrun(&format!("report {}", ALL.replace("r.", "again."))).exits(0).says("fail (exit 1)");
+    project
+        .trialrun(&format!("report {}", ALL.replace("r.", "again.")))
+        .exits(0)
+        .says("fail (exit 1)");
     for report in ["json", "xml", "md", "html"] {
-        assert!(project.read(&format!("out/r.{report}")) == project.read(&format!("out/again.{report}")), "{report}");
+        assert!(
+            project.read(&format!("out/r.{report}"))
+                == project.read(&format!("out/again.{report}")),
+            "{report}"
+        );
     }
 }
 
 #[test]
 fn a_report_that_cannot_be_written_hides_neither_the_verdict_nor_the_others() {
     let flags = "--json greeting.txt/r.json --junit out/r.xml";
-    green().trialrun(&format!("run {flags}")).exits(2).says("cannot write greeting.txt/r.json");
+    green()
+        .trialrun(&format!("run {flags}"))
+        .exits(2)
+        .says("cannot write greeting.txt/r.json");
     let project = red();
-    project.trialrun(&format!("run {flags}")).exits(1).says("cannot write");
+    project
+        .trialrun(&format!("run {flags}"))
+        .exits(1)
+        .says("cannot write");
     assert_eq!(junit(&project)[0], 1);
-    project.trialrun("run --json - --junit -").exits(64).says("two reports");
+    project
+        .trialrun("run --json - --junit -")
+        .exits(64)
+        .says("two reports");
     assert_eq!(project.runs().len(), 1);
 }
 
 #[test]
 fn large_outputs_are_cut_and_the_page_says_so() {
-    let script = "echo first; awk 'BEGIN { for (i = 0; i < 60000; i++) print \"é line\", i }'; echo last";
+    let script =
+        "echo first; awk 'BEGIN { for (i = 0; i < 60000; i++) print \"é line\", i }'; echo last";
     let project = greeter(script, GREETINGS);
     project.trialrun("run --html r.html").exits(1);
     let page = project.read("r.html");
     assert!(page.len() < 400_000, "{}", page.len());
-    assert!(["first\\n", "bytes cut", "last\\n", "\"cut\":1,"].iter().all(|text| page.contains(text)));
-    assert!(project.trialrun("explain").says("bytes cut").says("│ last").stdout.len() < 10_000);
+    assert!(
+        ["first\\n", "bytes cut", "last\\n", "\"cut\":1,"]
+            .iter()
+            .all(|text| page.contains(text))
+    );
+    assert!(
+        project
+            .trialrun("explain")
+            .says("bytes cut")
+            .says("│ last")
+            .stdout
+            .len()
+            < 10_000
+    );
 }
 
 #[test]
@@ -110,13 +182,26 @@ fn check_annotates_paths_from_the_top_of_the_repository() {
     let project = Project::empty()
         .file("code/.git/HEAD", "")
         .file("code/a,b/evals.toml", green().read("evals.toml"))
-        .file("code/a,b/suite.toml", "schema = 1\n[[case]]\nid = 'a'\n'50%' = 1\nexpect = [{ equals = 'x' }]");
+        .file(
+            "code/a,b/suite.toml",
+            "schema = 1\n[[case]]\nid = 'a'\n'50%' = 1\nexpect = [{ equals = 'x' }]",
+        );
     let check = "check --manifest code/a,b/evals.toml";
     project.trialrun(check).exits(10).never_says("::error");
     let workspace = project.root().display().to_string();
-    let project = project.env("GITHUB_ACTIONS", "true").env("GITHUB_WORKSPACE", workspace);
-    project.trialrun(check).exits(10).says("::error file=a%2Cb/suite.toml,line=4,title=trialrun::").says("50%25");
+    let project = project
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_WORKSPACE", workspace);
+    project
+        .trialrun(check)
+        .exits(10)
+        .says("::error file=a%2Cb/suite.toml,line=4,title=trialrun::")
+        .says("50%25");
     assert_eq!(project.result(check, 10)["exit"], 10);
     project.replace("code/a,b/suite.toml", "'50%' = 1", "input = 'y'");
-    project.trialrun(check).exits(0).says("::warning file=a%2Cb/evals.toml,line=").says("no-probe");
+    project
+        .trialrun(check)
+        .exits(0)
+        .says("::warning file=a%2Cb/evals.toml,line=")
+        .says("no-probe");
 }

@@ -37,7 +37,13 @@ fn green() -> Project {
 }
 
 fn greeter(script: &str, contract: &str) -> Project {
-    Project::shell_with(script, "", &format!("repetitions = 1\n{DEFERRAL}"), contract).file("greeting.txt", "Hello\n")
+    Project::shell_with(
+        script,
+        "",
+        &format!("repetitions = 1\n{DEFERRAL}"),
+        contract,
+    )
+    .file("greeting.txt", "Hello\n")
 }
 
 fn red() -> Project {
@@ -45,7 +51,10 @@ fn red() -> Project {
 }
 
 fn weak() -> Project {
-    greeter(GREETER, &GREETINGS.replace("equals = \"Hello Ada\"", "matches = \"^\\\\w+ Ada$\""))
+    greeter(
+        GREETER,
+        &GREETINGS.replace("equals = \"Hello Ada\"", "matches = \"^\\\\w+ Ada$\""),
+    )
 }
 
 fn inconclusive() -> Project {

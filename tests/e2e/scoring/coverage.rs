@@ -19,9 +19,13 @@ fn case(oracles: &str) -> String {
 /// The rule speaks up under the weak contract, and is silent under each of the strong ones.
 #[track_caller]
 fn shows(rule: &str, script: &str, weak: &str, strong: &[&str]) {
-    let hinted = |contract: &str| rules_in(&Project::shell(script, contract).suite(0)["hints"]).contains(&rule);
+    let hinted = |contract: &str| {
+        rules_in(&Project::shell(script, contract).suite(0)["hints"]).contains(&rule)
+    };
     assert!(hinted(weak), "{weak}");
-    strong.iter().for_each(|contract| assert!(!hinted(contract), "{contract}"));
+    strong
+        .iter()
+        .for_each(|contract| assert!(!hinted(contract), "{contract}"));
     let required = Project::shell_with(script, "", &format!("require = ['{rule}']"), weak).suite(0);
     assert_eq!(rules_in(&required["concerns"]), [rule]);
     assert!(!rules_in(&required["hints"]).contains(&rule));
@@ -33,7 +37,12 @@ const ROWS: &str = r#"echo '{"rows": [{"id": 1}, {"id": 2}], "total": 2}'"#;
 fn malformed_input() {
     let weak = "[[expect]]\nequals = 'x'\n[[case]]\nid = 'a'\ninput = { n = 1 }\n";
     let strong = format!("{weak}[[case]]\nid = 'b'\ninput = {{ n = 'one' }}\n");
-    shows("malformed-input", "echo x", weak, &[&strong, &case("{ equals = 'x' }")]);
+    shows(
+        "malformed-input",
+        "echo x",
+        weak,
+        &[&strong, &case("{ equals = 'x' }")],
+    );
 }
 
 #[test]
@@ -43,7 +52,9 @@ fn whole_body() {
         ROWS,
         &case("{ that = 'json', contains = { total = 2 } }"),
         &[
-            &case("{ that = 'json.total', equals = 2 }, { each = 'json.rows', that = 'item.id > 0' }"),
+            &case(
+                "{ that = 'json.total', equals = 2 }, { each = 'json.rows', that = 'item.id > 0' }",
+            ),
             &case("{ that = 'json', schema = { required = ['rows', 'total'] } }"),
         ],
     );
@@ -81,7 +92,12 @@ fn omission_and_completeness() {
 fn success_indicator_separation() {
     let claim = "{ that = 'json.status', equals = 'saved' }";
     let strong = case(&format!("{claim}, {{ that = 'json.id', equals = 7 }}"));
-    shows("success-indicator-separation", r#"echo '{"status": "saved", "id": 7}'"#, &case(claim), &[&strong]);
+    shows(
+        "success-indicator-separation",
+        r#"echo '{"status": "saved", "id": 7}'"#,
+        &case(claim),
+        &[&strong],
+    );
 }
 
 #[test]

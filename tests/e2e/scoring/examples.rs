@@ -9,8 +9,14 @@ fn passes_with_every_probe_caught(name: &str) {
     copy(&repository().join("examples").join(name), project.root());
     let suite = project.suite(0);
     let probes = suite["probes"].as_array().unwrap();
-    assert!(probes.len() >= 3 && probes.iter().all(|probe| probe["state"] == "caught"), "{probes:#?}");
-    assert_eq!((&suite["verdict"], &suite["concerns"]), (&json!("pass"), &json!([])));
+    assert!(
+        probes.len() >= 3 && probes.iter().all(|probe| probe["state"] == "caught"),
+        "{probes:#?}"
+    );
+    assert_eq!(
+        (&suite["verdict"], &suite["concerns"]),
+        (&json!("pass"), &json!([]))
+    );
     assert_eq!(super::coverage::rules_in(&suite["hints"]), [""; 0]);
 }
 

@@ -8,12 +8,19 @@ const CONTRACT: &str = "[findings]\nreported = 'json'\nplanted = 'data.planted'\
     [[case]]\nid = 'clean'\ninput = 'b'\ndata.planted = []\n";
 
 fn at(lines: &[u32]) -> Value {
-    lines.iter().map(|line| json!({"rule": "x", "line": line})).collect()
+    lines
+        .iter()
+        .map(|line| json!({"rule": "x", "line": line}))
+        .collect()
 }
 
 fn review(seeded: Value, clean: Value) -> Project {
     let thresholds = "thresholds = { recall = '>= 1', clean_precision = '>= 0.7' }";
-    recorded(thresholds, CONTRACT, &[("seeded", vec![seeded]), ("clean", vec![clean])])
+    recorded(
+        thresholds,
+        CONTRACT,
+        &[("seeded", vec![seeded]), ("clean", vec![clean])],
+    )
 }
 
 #[test]
@@ -31,7 +38,11 @@ fn only_findings_in_clean_code_are_false_positives() {
     let suite = review(at(&[9, 12, 12]), at(&[1])).suite(0);
     measures(&suite, "clean_precision", 0.75);
     measures(&suite, "unattributed", 0.5);
-    measures(&review(at(&[9, 12]), at(&[1])).suite(1), "clean_precision", 2.0 / 3.0);
+    measures(
+        &review(at(&[9, 12]), at(&[1])).suite(1),
+        "clean_precision",
+        2.0 / 3.0,
+    );
 }
 
 #[test]

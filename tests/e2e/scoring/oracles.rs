@@ -6,8 +6,18 @@ const ANSWER: &str = r#"echo '{"n": 1.0, "s": "hello world", "none": null, "empt
 /// Holds each oracle, on `ANSWER`, to an outcome.
 #[track_caller]
 fn all(outcome: &str, oracles: &[&str]) -> Vec<serde_json::Value> {
-    let keys: Vec<_> = oracles.iter().map(|oracle| format!("expect = [{{ {oracle} }}]")).collect();
-    table("", "", &keys.iter().map(|keys| (ANSWER, keys.as_str(), outcome)).collect::<Vec<_>>())
+    let keys: Vec<_> = oracles
+        .iter()
+        .map(|oracle| format!("expect = [{{ {oracle} }}]"))
+        .collect();
+    table(
+        "",
+        "",
+        &keys
+            .iter()
+            .map(|keys| (ANSWER, keys.as_str(), outcome))
+            .collect::<Vec<_>>(),
+    )
 }
 
 #[test]
@@ -65,7 +75,10 @@ fn each_matcher_rejects_what_does_not_and_quotes_it() {
     assert_eq!(cases[1]["failure"]["saw"], "item 1: \"b\"");
     has(&cases[2]["failure"]["saw"], "at /s");
     assert_eq!(cases[3]["failure"]["saw"], "false: 1.0 > 1");
-    assert_eq!(cases[4]["failure"]["saw"], r#"false, with json.rows = [{"a":1,"s":"xy"},{"b":2}]"#);
+    assert_eq!(
+        cases[4]["failure"]["saw"],
+        r#"false, with json.rows = [{"a":1,"s":"xy"},{"b":2}]"#
+    );
 }
 
 #[test]
@@ -94,8 +107,7 @@ fn missing_or_mistyped_evidence_fails_negated_oracles_too() {
 
 #[test]
 fn files_and_steps_are_evidence() {
-    let steps =
-        "step = [{ input = 'row5', expect = [{ equals = '1' }] }, { input = 'row5', expect = [{ equals = '2' }] }]";
+    let steps = "step = [{ input = 'row5', expect = [{ equals = '1' }] }, { input = 'row5', expect = [{ equals = '2' }] }]";
     table(
         "",
         "",
@@ -105,9 +117,21 @@ fn files_and_steps_are_evidence() {
                 "expect = [{ that = 'files.out == \"hi\\n\" && deleted == [\"target.sh\"]' }]",
                 "passed",
             ),
-            ("ln -s target.sh out", "expect = [{ that = 'files.out', excludes = 'x' }]", "failed"),
-            (r"printf '\377' > out", "expect = [{ that = 'files.out', excludes = 'x' }]", "failed"),
-            ("echo 3.14", "expect = [{ near = { value = 3.1, within = 0.05 } }]", "passed"),
+            (
+                "ln -s target.sh out",
+                "expect = [{ that = 'files.out', excludes = 'x' }]",
+                "failed",
+            ),
+            (
+                r"printf '\377' > out",
+                "expect = [{ that = 'files.out', excludes = 'x' }]",
+                "failed",
+            ),
+            (
+                "echo 3.14",
+                "expect = [{ near = { value = 3.1, within = 0.05 } }]",
+                "passed",
+            ),
             ("echo >> count; grep -c '' count", steps, "passed"),
             ("echo 2", &steps.replace("row5", "row6"), "failed"),
         ],
@@ -122,7 +146,11 @@ fn a_file_too_large_to_keep_is_a_fault_only_where_its_content_is_needed() {
         "",
         &[
             (write, "expect = [{ that = 'has(files.big)' }]", "passed"),
-            (write, "expect = [{ that = 'files.big', excludes = 'x' }]", "resource"),
+            (
+                write,
+                "expect = [{ that = 'files.big', excludes = 'x' }]",
+                "resource",
+            ),
         ],
     );
 }
@@ -134,8 +162,16 @@ fn an_oracle_program_gives_a_verdict_or_a_fault() {
         "fail_on = ['parser', 'timeout']",
         "",
         &[
-            ("echo hi", &program(r#"echo '{"pass": false, "reason": "too short"}' "#), "failed"),
-            ("echo hi", &program(r#"grep -q '"text":"hi"' && echo true"#), "passed"),
+            (
+                "echo hi",
+                &program(r#"echo '{"pass": false, "reason": "too short"}' "#),
+                "failed",
+            ),
+            (
+                "echo hi",
+                &program(r#"grep -q '"text":"hi"' && echo true"#),
+                "passed",
+            ),
             ("echo hi", &program(r#"echo '{"pass": true}' "#), "passed"),
             ("echo hi", &program("echo false"), "failed"),
             ("echo hi", &program("echo yes"), "judge"),
@@ -165,30 +201,59 @@ fn a_verify_that_cannot_run_decides_nothing() {
         "",
         "",
         &[
-            ("touch made", &verify("command = ['test', '-f', 'made']"), "passed"),
-            ("true", &verify("command = ['test', '-f', 'made']"), "failed"),
-            ("true", &verify("command = ['true'], exit = 'nonzero'"), "failed"),
+            (
+                "touch made",
+                &verify("command = ['test', '-f', 'made']"),
+                "passed",
+            ),
             (
                 "true",
-                &(verify("command = ['echo', '5']") + "\nexpect = [{ that = 'verify.v.stdout', contains = '5' }]"),
+                &verify("command = ['test', '-f', 'made']"),
+                "failed",
+            ),
+            (
+                "true",
+                &verify("command = ['true'], exit = 'nonzero'"),
+                "failed",
+            ),
+            (
+                "true",
+                &(verify("command = ['echo', '5']")
+                    + "\nexpect = [{ that = 'verify.v.stdout', contains = '5' }]"),
                 "passed",
             ),
             ("true", &absent, "launch"),
-            ("true", &format!("{absent}\nexpect = [{{ that = 'verify.v.exit', equals = 1 }}]"), "launch"),
-            ("true", &format!("{absent}\nexpect = [{{ equals = 'x' }}]"), "failed"),
+            (
+                "true",
+                &format!("{absent}\nexpect = [{{ that = 'verify.v.exit', equals = 1 }}]"),
+                "launch",
+            ),
+            (
+                "true",
+                &format!("{absent}\nexpect = [{{ equals = 'x' }}]"),
+                "failed",
+            ),
         ],
     );
 }
 
-const TWO_CASES: &str = "[[case]]\nid = 'a'\ninput = 'a'\ndata.kind = 'letter'\n[[case]]\nid = 'b'\ninput = 'b'\n";
+const TWO_CASES: &str =
+    "[[case]]\nid = 'a'\ninput = 'a'\ndata.kind = 'letter'\n[[case]]\nid = 'b'\ninput = 'b'\n";
 
 #[test]
 fn when_chooses_cases_but_leaves_none_unchecked() {
     let only_a = "[[expect]]\nwhen = 'input == \"a\"'\nequals = 'A'\n";
     let project = |oracles: &str| Project::shell("tr ab AB", &format!("{oracles}{TWO_CASES}"));
     project(&format!("{only_a}[[expect]]\nmatches = '^[AB]$'\n")).suite(0);
-    project(only_a).trialrun("run").exits(10).says("would pass unchecked");
-    project(&format!("{only_a}[[expect]]\nid = 'aside'\ngate = false\nequals = 'B'\n")).trialrun("run").exits(10);
+    project(only_a)
+        .trialrun("run")
+        .exits(10)
+        .says("would pass unchecked");
+    project(&format!(
+        "{only_a}[[expect]]\nid = 'aside'\ngate = false\nequals = 'B'\n"
+    ))
+    .trialrun("run")
+    .exits(10);
     project("[[expect]]\nwhen = 'data.kind == \"letter\"'\nequals = 'A'\n")
         .trialrun("run")
         .exits(10)
@@ -197,15 +262,24 @@ fn when_chooses_cases_but_leaves_none_unchecked() {
 
 #[test]
 fn ground_truth_that_a_case_lacks_is_the_authors_defect() {
-    let project = |that: &str| Project::shell("echo letter", &format!("[[expect]]\nthat = \"{that}\"\n{TWO_CASES}"));
-    project("text == data.kind").trialrun("run").exits(10).says("there is no `data.kind`");
+    let project = |that: &str| {
+        Project::shell(
+            "echo letter",
+            &format!("[[expect]]\nthat = \"{that}\"\n{TWO_CASES}"),
+        )
+    };
+    project("text == data.kind")
+        .trialrun("run")
+        .exits(10)
+        .says("there is no `data.kind`");
     project("input == 'b' || text == data.kind").suite(0);
 }
 
 #[test]
 fn an_ungated_oracle_is_only_a_measure_until_a_threshold_names_it() {
-    let contract =
-        format!("[[expect]]\nmatches = '^[AB]$'\n[[expect]]\nid = 'is_a'\ngate = false\nequals = 'A'\n{TWO_CASES}");
+    let contract = format!(
+        "[[expect]]\nmatches = '^[AB]$'\n[[expect]]\nid = 'is_a'\ngate = false\nequals = 'A'\n{TWO_CASES}"
+    );
     measures(&Project::shell("tr ab AB", &contract).suite(0), "is_a", 0.5);
     Project::shell_with("tr ab AB", "", "thresholds = { is_a = '> 0.5' }", &contract).suite(1);
 }

@@ -21,12 +21,26 @@ fn model(seed: u64) -> String {
             let body: Value = serde_json::from_reader(request.as_reader()).unwrap();
             let prompt = body["messages"][0]["content"].as_str().unwrap().to_owned();
             let (skill, case) = prompt.rsplit_once("case ").unwrap();
-            let times = asked.entry(prompt.clone()).and_modify(|times| *times += 1).or_default();
-            let mut luck = fastrand::Rng::with_seed(Digest::of(format!("{seed} {times} {prompt}")).number());
-            let failure = if skill.contains(&format!("break<{}>", case.trim())) { 0.9 } else { 0.1 };
-            let content = if luck.f64() < failure { "wrong" } else { "right" };
+            let times = asked
+                .entry(prompt.clone())
+                .and_modify(|times| *times += 1)
+                .or_default();
+            let mut luck =
+                fastrand::Rng::with_seed(Digest::of(format!("{seed} {times} {prompt}")).number());
+            let failure = if skill.contains(&format!("break<{}>", case.trim())) {
+                0.9
+            } else {
+                0.1
+            };
+            let content = if luck.f64() < failure {
+                "wrong"
+            } else {
+                "right"
+            };
             let reply = json!({ "choices": [{ "message": { "content": content }, "finish_reason": "stop" }] });
-            request.respond(tiny_http::Response::from_string(reply.to_string())).unwrap();
+            request
+                .respond(tiny_http::Response::from_string(reply.to_string()))
+                .unwrap();
         }
     });
     url
@@ -41,29 +55,44 @@ fn measure(edit: impl Fn(usize) -> String) -> (f64, f64) {
             edit(probe)
         )
     });
-    let head = "prompt = \"{{ read('skill.md') }} case {{ input }}\"\n[[expect]]\nequals = \"right\"\n";
+    let head =
+        "prompt = \"{{ read('skill.md') }} case {{ input }}\"\n[[expect]]\nequals = \"right\"\n";
     let contract = head.to_owned() + &cases.chain(probes).collect::<String>();
     let (mut caught, mut launches) = (0, 0);
     for seed in 0..SEEDS {
-        let runner = format!("adapter = \"chat\"\nmodel = \"stand-in\"\nurl = \"{}\"", model(seed));
+        let runner = format!(
+            "adapter = \"chat\"\nmodel = \"stand-in\"\nurl = \"{}\"",
+            model(seed)
+        );
         let suite = "thresholds = { pass_rate = \">= 0.5\" }\nfloors = { defect = 0.05 }";
         let project = Project::with_runner(&runner, suite, &contract).file("skill.md", "Behave.");
         let suite = project.trialrun("run -j 1 --json -").json()["suites"][0].take();
-        assert_eq!((&suite["faults"], &suite["strength"]["defect"]["total"]), (&json!({}), &json!(PROBES)));
+        assert_eq!(
+            (&suite["faults"], &suite["strength"]["defect"]["total"]),
+            (&json!({}), &json!(PROBES))
+        );
         let probes = suite["probes"].as_array().unwrap().iter();
-        caught +=
-            probes.filter(|probe| probe["state"] == "caught").inspect(|probe| assert!(probe["p"].is_number())).count();
+        caught += probes
+            .filter(|probe| probe["state"] == "caught")
+            .inspect(|probe| assert!(probe["p"].is_number()))
+            .count();
         launches += suite["launches"].as_u64().unwrap() as usize - CASES * 3;
     }
     let all = (PROBES * SEEDS as usize) as f64;
-    println!("caught {caught} of {all}, with {:.1} launches a probe", launches as f64 / all);
+    println!(
+        "caught {caught} of {all}, with {:.1} launches a probe",
+        launches as f64 / all
+    );
     (caught as f64 / all, launches as f64 / all)
 }
 
 #[test]
 fn most_real_defects_are_caught() {
     let (rate, launches) = measure(|probe| format!("break<{probe}>"));
-    assert!(rate >= 0.7 && launches < CASES as f64 * 3.0 / 2.0, "{rate} {launches}");
+    assert!(
+        rate >= 0.7 && launches < CASES as f64 * 3.0 / 2.0,
+        "{rate} {launches}"
+    );
 }
 
 #[test]

@@ -5,10 +5,9 @@ use std::path::Path;
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
+    error::Error,
     manifest::{self, Project},
-    stage::{
-        self, Error, Ledger, Options, Request, Stage, Stored, graph::Launches, result::RunResult,
-    },
+    stage::{self, Ledger, Options, Request, Stage, Stored, graph::Launches, result::RunResult},
     store::RunFolder,
 };
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use crate::digest::{Digest, Hasher};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Change {
+pub enum FileChange {
     Write { bytes: Arc<[u8]>, executable: bool },
     Link { target: String },
     Remove,
@@ -13,7 +13,7 @@ pub enum Change {
 
 /// Keys are workspace paths: relative, `/`-separated, without `.` or `..`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Layer(pub BTreeMap<String, Change>);
+pub struct Layer(pub BTreeMap<String, FileChange>);
 
 impl Layer {
     pub fn is_empty(&self) -> bool {
@@ -28,7 +28,7 @@ impl Layer {
     ) {
         let bytes = bytes.into();
         self.0
-            .insert(path.into(), Change::Write { bytes, executable });
+            .insert(path.into(), FileChange::Write { bytes, executable });
     }
 
     /// This layer with `upper` on top of it.
@@ -46,11 +46,11 @@ impl Layer {
         for (path, change) in &self.0 {
             hasher.field(path);
             match change {
-                Change::Write { bytes, executable } => {
+                FileChange::Write { bytes, executable } => {
                     hasher.field([0, u8::from(*executable)]).field(bytes)
                 }
-                Change::Link { target } => hasher.field([1]).field(target),
-                Change::Remove => hasher.field([2]),
+                FileChange::Link { target } => hasher.field([1]).field(target),
+                FileChange::Remove => hasher.field([2]),
             };
         }
         hasher.finish()

@@ -28,7 +28,13 @@
 //! ```
 
 mod api;
+mod error;
+mod exit;
+mod git;
+mod init;
+mod mutate;
 mod schedule;
+mod variables;
 
 // Public for the binary, the tests and the benchmarks. They are no part of the library's interface.
 #[doc(hidden)]
@@ -36,15 +42,17 @@ pub mod cli;
 #[doc(hidden)]
 pub mod digest;
 #[doc(hidden)]
-pub mod evidence;
-#[doc(hidden)]
 pub mod expr;
+#[doc(hidden)]
+pub mod format;
 #[doc(hidden)]
 pub mod globs;
 #[doc(hidden)]
 pub mod layer;
 #[doc(hidden)]
 pub mod manifest;
+#[doc(hidden)]
+pub mod oracle;
 #[doc(hidden)]
 pub mod policy;
 #[doc(hidden)]
@@ -53,8 +61,6 @@ pub mod report;
 pub mod runner;
 #[doc(hidden)]
 pub mod sandbox;
-#[doc(hidden)]
-pub mod score;
 #[doc(hidden)]
 pub mod secret;
 #[doc(hidden)]
@@ -65,11 +71,11 @@ pub mod store;
 pub use api::{Planned, check, load, plan, run, score};
 #[doc(inline)]
 pub use {
-    manifest::{Defect, Place, Project, Severity, Tier},
-    policy::Confinement,
-    score::{Measured, Standing},
+    error::Error,
+    format::{Confinement, Conformance, Measured, Place, Tier},
+    manifest::{Diagnostic, Project, Severity},
     stage::{
-        Error, Interrupt, Options, Request, Resume, Shard, SplitChoice, Stage,
+        Interrupt, Options, Request, Resume, Shard, SplitChoice, Stage,
         graph::Launches,
         result::{self, RunResult, Verdict},
     },

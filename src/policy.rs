@@ -2,20 +2,9 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Confinement {
-    #[default]
-    Auto,
-    Namespaces,
-    Landlock,
-    Off,
-}
+use crate::format::{Capabilities, Limits};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -26,47 +15,7 @@ pub enum WorkspaceMode {
     Copy,
 }
 
-crate::display_as_serialized!(Confinement, WorkspaceMode);
-
-/// `true` in a manifest is `All`; `false` is an empty `Only`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Allow {
-    #[default]
-    All,
-    Only(Vec<String>),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Capabilities {
-    /// Workspace folders.
-    pub write: Allow,
-    /// Program names, beside the runner's own command and its interpreter.
-    pub exec: Allow,
-}
-
-/// Per trial.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Limits {
-    /// Resident bytes, over all processes.
-    pub memory: u64,
-    pub processes: u64,
-    /// Bytes on stdout, and again on stderr.
-    pub output: u64,
-    /// Bytes written to the workspace, `HOME` and `TMPDIR`.
-    pub writes: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            memory: 4 << 30,
-            processes: 1024,
-            output: 16 << 20,
-            writes: 4 << 30,
-        }
-    }
-}
+crate::display_as_serialized!(WorkspaceMode);
 
 /// One `egress` entry.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -261,7 +261,7 @@ mod tests {
     use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
     use super::*;
-    use crate::evidence::{Answer, Fault, FaultClass, FileState, Observation};
+    use crate::format::{Answer, Fault, FaultClass, FileState, Observation};
 
     const VALUE: &str = "sk-9f/Qé+\"x<y z>?~~~7Kd02mB";
 

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::{Exit, Global, output};
 use crate::{
-    policy::Confinement,
+    format::Confinement,
     report::text::inert,
     stage::admit::{Point, State, admit},
 };

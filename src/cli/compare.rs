@@ -1,10 +1,8 @@
 use super::{Exit, Global, output::Reports};
 use crate::{
+    error::Error,
     manifest::Project,
-    stage::{
-        Error,
-        history::{self, Comparison, Outline},
-    },
+    stage::history::{self, Comparison, Outline},
     store::Store,
 };
 

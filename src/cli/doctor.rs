@@ -14,7 +14,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Exit {
-        let (best, findings) = sandbox::survey();
+        let (best, findings) = sandbox::host_features();
         let exit = if best.is_some() { 0 } else { 2 };
         if let Some(path) = &self.json {
             return output::write_json(
@@ -29,7 +29,7 @@ impl Args {
             .max()
             .unwrap_or(0);
         let lines = findings.iter().map(
-            |sandbox::Finding {
+            |sandbox::HostFeature {
                  what,
                  enforced,
                  detail,

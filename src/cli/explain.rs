@@ -1,10 +1,10 @@
 use super::{Exit, Global, output};
 use crate::{
+    error::Error,
     report::{
         Report,
         explain::{Focus, explain},
     },
-    stage::Error,
 };
 
 /// Show a run's first gap with its evidence, a repair, and the command that reruns it

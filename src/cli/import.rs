@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use super::{Exit, Global, options::Launching, output::Reports};
 use crate::{
+    error::Error,
     report::progress::Progress,
-    stage::{self, Error, Options, manual::Index, result::RunResult},
+    stage::{self, Options, manual::Index, result::RunResult},
 };
 
 /// Score the replies that were saved beside exported prompts

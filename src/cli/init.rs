@@ -2,11 +2,13 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
-use super::{
-    Exit, Global, output,
-    starter::{self, Agent},
+use super::{Exit, Global, output};
+use crate::{
+    error::Error,
+    format::Adapter,
+    init::{self, Agent},
+    report::text::word,
 };
-use crate::{manifest::Adapter, report::text::word, stage::Error};
 
 /// Write a starter evaluation for the skills in this folder, or a sample if there is none
 #[derive(clap::Args)]
@@ -43,7 +45,7 @@ impl Args {
             cli,
             model: self.model.clone(),
         });
-        let account = starter::write(&root, &manifest, agent.as_ref())?;
+        let account = init::write(&root, &manifest, agent.as_ref())?;
         let trialrun = match &global.manifest {
             Some(path) => format!("trialrun --manifest {}", word(&path.to_string_lossy())),
             None => "trialrun".into(),

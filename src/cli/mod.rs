@@ -23,7 +23,6 @@ mod report;
 mod run;
 mod schema;
 mod score;
-mod starter;
 mod trend;
 
 use std::process::ExitCode;
@@ -31,7 +30,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::options::Global;
-use crate::stage::Error;
+use crate::error::Error;
 
 /// Evaluates AI agents, skills and programs, and proves that the evaluation can fail.
 #[derive(Parser)]

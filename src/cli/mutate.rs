@@ -6,12 +6,12 @@ use super::{
     output::{self, Reports},
 };
 use crate::{
+    error::Error,
     manifest::Project,
+    mutate::{Mutant, Scope},
     report::{mutation, progress::Progress, text},
     stage::{
-        self, Error, Event, Ledger, Plan, Purpose, Request, Shard, SplitChoice, Stage,
-        mutate::{Mutant, Scope},
-        result::RunResult,
+        self, Event, Ledger, Plan, Purpose, Request, Shard, SplitChoice, Stage, result::RunResult,
     },
     store::Store,
 };

@@ -5,9 +5,10 @@ use std::{
 
 use super::{Exit, Global, options::Launching, output};
 use crate::{
+    error::Error,
     report::{optimization, progress::Progress},
     stage::{
-        Error, Request,
+        Request,
         optimize::{self, Goal, Optimization, Round},
     },
     store::{self, Store},

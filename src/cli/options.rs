@@ -12,11 +12,12 @@ use signal_hook::{
 };
 
 use crate::{
-    manifest::{self, Project, Tier},
-    policy::Confinement,
+    error::Error,
+    format::{Confinement, Tier},
+    manifest::{self, Project},
     stage::{
-        Error, Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage,
-        Stored, result::RunResult,
+        Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage, Stored,
+        result::RunResult,
     },
     store::{RunFolder, Store},
 };

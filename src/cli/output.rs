@@ -9,7 +9,7 @@ use std::{
 
 pub use reports::Reports;
 
-use crate::{manifest::Severity, report::text, stage::Error, store::Store};
+use crate::{error::Error, manifest::Severity, report::text, store::Store};
 
 /// Reports quote expected answers, so those inside the project are withheld from targets from now on.
 pub fn withhold<'a>(
@@ -20,11 +20,11 @@ pub fn withhold<'a>(
         .into_iter()
         .filter(|path| !is_stdout(path))
         .filter_map(|path| resolve(path));
-    Ok(Store::at(root).remember_reports(
+    Store::at(root).remember_reports(
         &files
             .filter(|path| path.starts_with(root))
             .collect::<Vec<_>>(),
-    )?)
+    )
 }
 
 fn is_stdout(path: &Path) -> bool {

@@ -10,9 +10,10 @@ use super::{
     output::Reports,
 };
 use crate::{
+    error::Error,
     manifest::Project,
     report::progress::Progress,
-    stage::{self, Error, Options, Purpose, Request, result::RunResult},
+    stage::{self, Options, Purpose, Request, result::RunResult},
 };
 
 /// Measure the target, and plant defects to show that the evaluation can fail

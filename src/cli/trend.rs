@@ -2,11 +2,9 @@ use std::path::PathBuf;
 
 use super::{Exit, Global, output};
 use crate::{
+    error::Error,
     report,
-    stage::{
-        Error,
-        history::{self, Outline},
-    },
+    stage::history::{self, Outline},
     store::Store,
 };
 

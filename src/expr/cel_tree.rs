@@ -19,7 +19,7 @@ pub const ONE_ITEM: &str = "[n]";
 
 /// A part of a variable that an expression reads.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Read {
+pub struct VariableRead {
     /// The variable, then keys and list steps.
     pub path: Vec<String>,
     /// False where only its presence, size or keys are used.
@@ -29,7 +29,7 @@ pub struct Read {
 type Path = Option<Vec<String>>;
 
 /// Returns the reads, sorted.
-pub fn prepare(tree: &mut IdedExpr) -> Result<Vec<Read>, String> {
+pub fn prepare(tree: &mut IdedExpr) -> Result<Vec<VariableRead>, String> {
     let mut walk = Walk::default();
     walk.read(tree, true)?;
     walk.reads.sort();
@@ -39,7 +39,7 @@ pub fn prepare(tree: &mut IdedExpr) -> Result<Vec<Read>, String> {
 
 #[derive(Default)]
 struct Walk {
-    reads: Vec<Read>,
+    reads: Vec<VariableRead>,
     /// Names that macros bind, with what they stand for.
     bound: Vec<(String, Path)>,
     depth: u16,
@@ -49,7 +49,7 @@ impl Walk {
     fn read(&mut self, node: &mut IdedExpr, whole: bool) -> Result<Path, String> {
         let path = self.path(node)?;
         self.reads
-            .extend(path.clone().map(|path| Read { path, whole }));
+            .extend(path.clone().map(|path| VariableRead { path, whole }));
         Ok(path)
     }
 
@@ -73,7 +73,7 @@ impl Walk {
                 path = below(self.path(&mut select.operand)?, &select.field);
                 if select.test {
                     self.reads
-                        .extend(path.take().map(|path| Read { path, whole: false }));
+                        .extend(path.take().map(|path| VariableRead { path, whole: false }));
                 }
             }
             Expr::Call(call) => path = self.call(call)?,

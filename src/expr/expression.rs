@@ -6,7 +6,7 @@ use cel::{Context, ExecutionError, IdedExpr, parser::PrattParser};
 use serde_json::Value;
 
 use super::{
-    Compiled, Read, Scope,
+    Compiled, Scope, VariableRead,
     cel_functions::ENV,
     cel_tree::{self, MAX_DEPTH},
     cel_values::{Unkept, to_cel, to_json},
@@ -23,21 +23,21 @@ struct Program {
     source: String,
     tree: IdedExpr,
     variables: Vec<String>,
-    reads: Vec<Read>,
+    reads: Vec<VariableRead>,
 }
 
 /// Why an expression has no value.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NoValue {
     /// The evidence is missing or mistyped.
-    Unfit(String),
+    Failed(String),
     /// It needs more than trialrun keeps or computes, so nothing is known either way.
     TooLarge(String),
 }
 
 impl fmt::Display for NoValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unfit(why) | Self::TooLarge(why)) = self;
+        let (Self::Failed(why) | Self::TooLarge(why)) = self;
         f.write_str(why)
     }
 }
@@ -58,7 +58,7 @@ impl Expr {
     }
 
     /// The parts of those variables that it reads.
-    pub fn reads(&self) -> &[Read] {
+    pub fn reads(&self) -> &[VariableRead] {
         &self.0.reads
     }
 
@@ -73,7 +73,7 @@ impl Expr {
             cel::common::ast::Expr::Ident(name)
                 if name != "files" && !self.variables().is_empty() =>
             {
-                scope.get(name).map(Cow::Borrowed).map_err(NoValue::Unfit)
+                scope.get(name).map(Cow::Borrowed).map_err(NoValue::Failed)
             }
             _ => {
                 let (context, unkept) = self.bind(scope);
@@ -147,7 +147,7 @@ impl Expr {
                 "{path} is too large for its content to be kept as evidence"
             )));
         }
-        to_json(&result.map_err(|error| explain(error, scope))?).map_err(NoValue::Unfit)
+        to_json(&result.map_err(|error| explain(error, scope))?).map_err(NoValue::Failed)
     }
 }
 
@@ -194,7 +194,7 @@ fn compile(source: &str) -> Result<Program, String> {
 /// The library's own messages print whole values, with tables in hash order.
 fn explain(error: ExecutionError, scope: &Scope) -> NoValue {
     use ExecutionError as E;
-    NoValue::Unfit(match error {
+    NoValue::Failed(match error {
         E::IterationBudgetExceeded { limit } => {
             return NoValue::TooLarge(format!("the expression needs more than {limit} iterations"));
         }

@@ -22,14 +22,14 @@ use std::{
 };
 
 pub use answer::json_of;
-pub use cel_tree::{EVERY_ITEM, ONE_ITEM, Read};
+pub use cel_tree::{EVERY_ITEM, ONE_ITEM, VariableRead};
 pub use compare::{kind_of, pair_up, same, subset};
 pub use expression::{Expr, NoValue};
-pub use packed::Packed;
+pub use packed::PackedJson;
 pub use pattern::{Pattern, Schema};
-pub use scope::{EVIDENCE, Scope};
+pub use scope::{EVIDENCE, EvidenceVariables, Given, Scope};
 use serde_json::Value;
-pub use template::{Reader, Template};
+pub use template::{FileReader, Template};
 
 /// The prompt for an input when there is no template: a string as it is, anything else as JSON.
 pub fn prompt_for(input: &Value) -> String {

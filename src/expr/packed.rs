@@ -5,9 +5,9 @@ use serde_json::Value;
 
 /// Held as text, since a parsed table takes over 600 bytes and a run may hold 100,000 cases. Stored as the value.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Packed(Option<Box<str>>);
+pub struct PackedJson(Option<Box<str>>);
 
-impl Packed {
+impl PackedJson {
     pub fn is_null(&self) -> bool {
         self.0.is_none()
     }
@@ -20,19 +20,19 @@ impl Packed {
     }
 }
 
-impl From<Value> for Packed {
+impl From<Value> for PackedJson {
     fn from(value: Value) -> Self {
         Self((!value.is_null()).then(|| value.to_string().as_str().into()))
     }
 }
 
-impl Serialize for Packed {
+impl Serialize for PackedJson {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.value().serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Packed {
+impl<'de> Deserialize<'de> for PackedJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Value::deserialize(deserializer).map(Self::from)
     }

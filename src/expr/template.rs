@@ -27,7 +27,7 @@ const MAX_STEPS: u64 = 5_000_000;
 const NAME: &str = "template";
 
 /// Gives a workspace file's text to `read()`.
-pub type Reader = Arc<dyn Fn(&str) -> Result<String, String> + Send + Sync>;
+pub type FileReader = Arc<dyn Fn(&str) -> Result<String, String> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Template(Arc<Program>);
@@ -70,7 +70,7 @@ impl Template {
     }
 
     /// Returns the text, and the paths that `read()` inlined.
-    pub fn render(&self, scope: &Scope, read: Reader) -> Result<(String, Vec<String>), String> {
+    pub fn render(&self, scope: &Scope, read: FileReader) -> Result<(String, Vec<String>), String> {
         let inlined = Arc::new(Mutex::new(Vec::<String>::new()));
         let noted = inlined.clone();
         let read = Value::from_function(move |path: String| {
@@ -118,7 +118,7 @@ impl Template {
 
     /// Renders where there is no workspace to read.
     pub fn render_without_files(&self, scope: &Scope) -> Result<String, String> {
-        let refuse: Reader = Arc::new(|_| Err("`read()` works only in prompts".into()));
+        let refuse: FileReader = Arc::new(|_| Err("`read()` works only in prompts".into()));
         self.render(scope, refuse).map(|(text, _)| text)
     }
 }

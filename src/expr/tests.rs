@@ -3,11 +3,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::evidence::{Answer, FileState, Observation};
+use crate::{
+    format::{Answer, FileState, Observation},
+    variables::trial_scope,
+};
 
 fn eval_on(source: &str, observation: &Observation) -> Result<Value, NoValue> {
     let (input, data) = (json!({"n": 3, "list": [3, 1, 2]}), Value::Null);
-    let scope = Scope::of_trial(&input, &data, observation);
+    let scope = trial_scope(&input, &data, observation);
     Expr::new(source)
         .unwrap_or_else(|why| panic!("{source}: {why}"))
         .value(&scope)
@@ -89,7 +92,7 @@ fn missing_or_mistyped_evidence_has_no_value() {
         ("[] + json", "does not apply"),
         ("input.list[3]", "no item 3"),
     ] {
-        let Err(NoValue::Unfit(said)) = eval_on(source, &saying(r#"{"n": 2}"#)) else {
+        let Err(NoValue::Failed(said)) = eval_on(source, &saying(r#"{"n": 2}"#)) else {
             panic!("{source} has a value")
         };
         assert!(said.contains(why), "{source}: {said}");
@@ -170,7 +173,7 @@ fn json_is_the_answer_or_its_only_fenced_block() {
 }
 
 fn render(source: &str, input: Value) -> Result<(String, Vec<String>), String> {
-    let read: Reader = Arc::new(|path| Ok(format!("{{{{ {path} }}}}")));
+    let read: FileReader = Arc::new(|path| Ok(format!("{{{{ {path} }}}}")));
     Template::new(source)?.render(&Scope::default().with("input", &input), read)
 }
 

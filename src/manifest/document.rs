@@ -6,10 +6,11 @@ use serde_json::Number;
 use toml::de::{DeTable, DeValue};
 
 use super::{
-    Defect, Place, SCHEMA,
+    Diagnostic, SCHEMA,
     text::{self, DEPTH_LIMIT, DOCUMENT_LIMIT},
     tree::{Entry, Kind, Node},
 };
+use crate::format::Place;
 
 /// Bytes of inline cases that are parsed at a time. The parser needs some fifty times its input in memory.
 const BATCH: usize = 64 << 10;
@@ -21,7 +22,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn read(root: &Path, file: Arc<str>) -> Result<Self, Defect> {
+    pub fn read(root: &Path, file: Arc<str>) -> Result<Self, Diagnostic> {
         let text = text::with_line_feeds(text::read(root, &file, DOCUMENT_LIMIT)?);
         let after_breaks = text
             .match_indices('\n')
@@ -35,7 +36,7 @@ impl Source {
     }
 
     /// The whole document. `Err` if it is not TOML, or not a schema that this version reads.
-    pub fn parse(&self) -> Result<Node, Vec<Defect>> {
+    pub fn parse(&self) -> Result<Node, Vec<Diagnostic>> {
         let (table, errors) = DeTable::parse_recoverable(&self.text);
         let tree = if errors.is_empty() {
             self.tree(table.get_ref(), 0)
@@ -51,7 +52,7 @@ impl Source {
                 let message = format!(
                     "schema {schema} is newer than schema {SCHEMA}, which trialrun {version} reads"
                 );
-                Err(vec![Defect::new(
+                Err(vec![Diagnostic::new(
                     tree.at("schema"),
                     message,
                     "upgrade trialrun",
@@ -98,7 +99,7 @@ impl Source {
         }
     }
 
-    fn tree(&self, table: &DeTable, base: usize) -> Result<Node, Vec<Defect>> {
+    fn tree(&self, table: &DeTable, base: usize) -> Result<Node, Vec<Diagnostic>> {
         let mut builder = Builder {
             source: self,
             base,
@@ -128,12 +129,12 @@ impl Source {
     }
 
     /// One defect a line, up to the first that leaves the parser lost.
-    fn syntax_defects(&self, errors: &[toml::de::Error]) -> Vec<Defect> {
+    fn syntax_defects(&self, errors: &[toml::de::Error]) -> Vec<Diagnostic> {
         let last = self.text.trim_end().len().saturating_sub(1);
         let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start.min(last));
         let mut errors: Vec<_> = errors.iter().collect();
         errors.sort_by_key(|error| start(error));
-        let mut defects: Vec<Defect> = Vec::new();
+        let mut defects: Vec<Diagnostic> = Vec::new();
         for error in errors {
             let place = self.place(
                 start(error)..start(error) + error.span().map_or(0, |span| span.len()).max(1),
@@ -172,7 +173,7 @@ impl Source {
                 .last()
                 .is_none_or(|previous| previous.place.line != place.line)
             {
-                defects.push(Defect::new(
+                defects.push(Diagnostic::new(
                     &place,
                     format!("invalid TOML: {message}"),
                     help,
@@ -206,7 +207,7 @@ struct Builder<'a> {
     source: &'a Source,
     /// Where the parsed stretch starts in the text.
     base: usize,
-    defects: Vec<Defect>,
+    defects: Vec<Diagnostic>,
 }
 
 impl Builder<'_> {
@@ -236,7 +237,7 @@ impl Builder<'_> {
             self.defects.extend(
                 number
                     .is_none()
-                    .then(|| Defect::new(&place, "this number is out of range", help)),
+                    .then(|| Diagnostic::new(&place, "this number is out of range", help)),
             );
             number.map_or(Kind::Bad, Kind::Number)
         };

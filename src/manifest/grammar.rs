@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Defect,
-    defect::{nearest, quoted, suggest},
+    Diagnostic,
+    diagnostic::{nearest, quoted, suggest},
     keys,
     tree::{Entry, Kind, Node},
 };
@@ -43,7 +43,7 @@ pub struct Key {
 
 impl Type {
     /// Reports what does not fit and marks it `Bad`, so that readers meet only values of the declared types.
-    pub fn enforce(self, node: &mut Node, name: &str, help: &str, defects: &mut Vec<Defect>) {
+    pub fn enforce(self, node: &mut Node, name: &str, help: &str, defects: &mut Vec<Diagnostic>) {
         let fitting = self.alternative(&node.kind);
         let number = node.as_number().unwrap_or_default();
         let given = |node: &Node| quoted(&node.to_label());
@@ -75,7 +75,7 @@ impl Type {
             (Some(Self::Table(table)), _) => return table.enforce(node, defects),
             _ => return,
         };
-        defects.push(Defect::new(
+        defects.push(Diagnostic::new(
             &node.place,
             format!("{name} must be {}, not {found}", self.describe()),
             help,
@@ -161,7 +161,7 @@ impl Table {
     }
 
     /// As `Type::enforce`, for a node that is a table.
-    pub fn enforce(&self, node: &mut Node, defects: &mut Vec<Defect>) {
+    pub fn enforce(&self, node: &mut Node, defects: &mut Vec<Diagnostic>) {
         let Kind::Table(entries) = &mut node.kind else {
             return;
         };
@@ -190,7 +190,7 @@ impl Table {
         for key in self.keys.iter().filter(|key| key.required) {
             if entries.iter().all(|entry| entry.key != key.name) {
                 let help = format!("add `{}`: {}", key.name, key.help);
-                defects.push(Defect::new(
+                defects.push(Diagnostic::new(
                     &node.place,
                     format!("{} has no `{}`", self.name, key.name),
                     help,
@@ -208,7 +208,7 @@ impl Table {
         }
     }
 
-    fn unknown(&self, entry: &Entry, meant: Option<&str>) -> Defect {
+    fn unknown(&self, entry: &Entry, meant: Option<&str>) -> Diagnostic {
         let mut tables = Vec::new();
         [&keys::MANIFEST, &keys::CONTRACT]
             .into_iter()
@@ -227,7 +227,7 @@ impl Table {
                 entry.key
             )
         };
-        Defect::new(
+        Diagnostic::new(
             &entry.place,
             format!("unknown key {} in {}", quoted(&entry.key), self.name),
             help,

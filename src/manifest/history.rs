@@ -1,32 +1,24 @@
 //! A past bug, taken from git: the files that its fix touched, before and after.
 
-use std::{
-    path::Path,
-    process::{Command, Stdio},
-};
-
-use super::{Lookup, Plant, Project, defect::quoted};
-use crate::globs::globs;
-use crate::layer::Change;
+use super::{Lookup, ProbeLayers, Project, diagnostic::quoted};
+use crate::{git::Git, globs::globs, layer::FileChange};
 
 pub fn before_and_after(
     project: &Project,
     revision: &str,
     lookup: Lookup,
-) -> Result<Plant, String> {
+) -> Result<ProbeLayers, String> {
     let root = &project.root;
-    let resolve = |name: String| {
-        let id = git(root, &["rev-parse", "--verify", "--end-of-options", &name])?;
-        Ok::<_, String>(String::from_utf8_lossy(&id).trim().to_owned())
-    };
+    let git = Git::in_project(root);
     let name = quoted(revision);
-    let fix = resolve(format!("{revision}^{{commit}}"))
+    let fix = git
+        .resolve_commit(revision)
         .map_err(|why| format!("cannot find commit {name} ({why})"))?;
-    let parent = resolve(format!("{fix}^"))
+    let parent = git
+        .resolve_commit(&format!("{fix}^"))
         .map_err(|_| format!("commit {name} has no parent in this clone"))?;
-    let listing = git(
-        root,
-        &[
+    let listing = git
+        .run(&[
             "diff-tree",
             "-r",
             "-z",
@@ -35,14 +27,14 @@ pub fn before_and_after(
             "--relative",
             &parent,
             &fix,
-        ],
-    )?;
+        ])
+        .map_err(|error| error.to_string())?;
     let listing = String::from_utf8(listing)
         .map_err(|_| format!("commit {name} touches a path that is not UTF-8"))?;
 
     let excluded = globs(&project.manifest.workspace.exclude)?;
     let baselines = project.manifest_path.with_file_name("baselines");
-    let mut plant = Plant::default();
+    let mut plant = ProbeLayers::default();
     let mut fields = listing.split('\0');
     while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
         let absolute = root.join(path);
@@ -58,7 +50,10 @@ pub fn before_and_after(
             (&mut plant.wrong, old_mode, old),
             (&mut plant.right, new_mode, new),
         ] {
-            let bytes = || git(root, &["cat-file", "blob", blob]);
+            let bytes = || {
+                git.run(&["cat-file", "blob", blob])
+                    .map_err(|error| error.to_string())
+            };
             let change = match mode {
                 "160000" => {
                     return Err(format!(
@@ -67,11 +62,11 @@ pub fn before_and_after(
                     ));
                 }
                 "000000" if lookup(path).is_none() => continue,
-                "000000" => Change::Remove,
-                "120000" => Change::Link {
+                "000000" => FileChange::Remove,
+                "120000" => FileChange::Link {
                     target: String::from_utf8_lossy(&bytes()?).into_owned(),
                 },
-                _ => Change::Write {
+                _ => FileChange::Write {
                     bytes: bytes()?.into(),
                     executable: mode == "100755",
                 },
@@ -83,25 +78,4 @@ pub fn before_and_after(
         return Err(format!("commit {name} changes no file of the workspace"));
     }
     Ok(plant)
-}
-
-pub fn git(root: &Path, arguments: &[&str]) -> Result<Vec<u8>, String> {
-    let mut git = Command::new("git");
-    // A git hook sets these for its own repository and folder.
-    git.env_remove("GIT_DIR")
-        .env_remove("GIT_WORK_TREE")
-        .env_remove("GIT_INDEX_FILE");
-    let output = git
-        .args(arguments)
-        .current_dir(root)
-        .stdin(Stdio::null())
-        .output();
-    let output = output.map_err(|error| format!("cannot start git: {error}"))?;
-    if !output.status.success() {
-        return Err(format!(
-            "git: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        ));
-    }
-    Ok(output.stdout)
 }

@@ -6,15 +6,16 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::Value;
 
 use super::{
-    Defect, Place,
-    defect::quoted,
+    Diagnostic,
+    diagnostic::quoted,
     text::{self, DEPTH_LIMIT},
 };
+use crate::format::Place;
 
 const TOO_DEEP: &str = "too deep";
 
 /// JSON text that starts at `place`.
-pub fn parse(json: &str, place: &Place) -> Result<Value, Defect> {
+pub fn parse(json: &str, place: &Place) -> Result<Value, Diagnostic> {
     let checked = Sound { depth: 1 }.deserialize(&mut serde_json::Deserializer::from_str(json));
     checked
         .and_then(|()| serde_json::from_str(json))
@@ -93,7 +94,7 @@ impl<'de> Visitor<'de> for Sound {
 }
 
 /// The defect in JSON text that starts at `start`.
-pub fn invalid(error: &serde_json::Error, start: &Place) -> Defect {
+pub fn invalid(error: &serde_json::Error, start: &Place) -> Diagnostic {
     let line = start.line + error.line().saturating_sub(1) as u32;
     let place = Place {
         file: start.file.clone(),
@@ -115,5 +116,5 @@ pub fn invalid(error: &serde_json::Error, start: &Place) -> Defect {
             "JSON takes double quotes, and no comments, Markdown fences, NaN, Infinity or trailing commas"
         }
     };
-    Defect::new(&place, format!("invalid JSON: {cause}"), help)
+    Diagnostic::new(&place, format!("invalid JSON: {cause}"), help)
 }

@@ -3,8 +3,7 @@
 //! A file becomes a `tree` of located values, `grammar` holds that tree to the tables in `keys`, and `read` builds
 //! the values of `suite` and `contract` from what is left.
 
-mod contract;
-mod defect;
+mod diagnostic;
 mod document;
 mod grammar;
 mod history;
@@ -14,8 +13,8 @@ mod paths;
 mod plant;
 mod read;
 mod rows;
+mod settings;
 mod sheet;
-mod suite;
 mod text;
 mod tree;
 
@@ -25,19 +24,18 @@ use std::{
     sync::Arc,
 };
 
-pub use contract::*;
-pub use defect::{Defect, Place, Severity};
+pub use diagnostic::{Diagnostic, Severity};
 pub use grammar::{Document, json_schema};
-pub use history::git;
 pub use paths::id_glob;
-pub use plant::{Lookup, Plant, apply_edit, apply_patch, plant};
+pub use plant::{Lookup, ProbeLayers, apply_edit, apply_patch, plant};
 pub use read::load;
 pub use rows::{default_id, read_rows};
-pub use suite::*;
+pub use settings::{Manifest, Prices, RunnerSettings, WorkspaceSettings};
 
 use crate::{
     digest::Digest,
-    layer::{Change, Layer},
+    format::{Contract, Files},
+    layer::{FileChange, Layer},
 };
 
 /// The newest `schema` that this version reads.
@@ -52,27 +50,27 @@ pub struct Project {
     pub manifest_path: PathBuf,
     pub manifest: Manifest,
     /// By `Suite::contract`. A suite whose contract could not be read at all is left out of `manifest`.
-    pub contracts: BTreeMap<String, Loaded>,
+    pub contracts: BTreeMap<String, LoadedContract>,
     /// Absolute paths of the manifest, the records, and every file that a contract names for the evaluation's own use.
     pub withheld: BTreeSet<PathBuf>,
     /// With any `Error`, the values above are only what could be salvaged, for finding more defects.
-    pub defects: Vec<Defect>,
+    pub defects: Vec<Diagnostic>,
 }
 
 #[derive(Clone)]
-pub struct Loaded {
+pub struct LoadedContract {
     pub contract: Arc<Contract>,
     /// Of the bytes of the contract and of every file in `withheld` on its behalf.
     pub digest: Digest,
     /// What `files` tables and oracle commands name, read once so that later edits do not reach the run.
     /// A folder has an entry per file below it.
-    pub attachments: BTreeMap<String, Change>,
+    pub attachments: BTreeMap<String, FileChange>,
     /// Those of its withheld files that its own suites may see again as fixtures, probe targets or
     /// through `read()`: never the contract, case files or calibration.
     pub showable: BTreeSet<String>,
 }
 
-impl Loaded {
+impl LoadedContract {
     /// The layer that a `files` table describes.
     pub fn layer(&self, files: &Files) -> Layer {
         let mut layer = Layer::default();

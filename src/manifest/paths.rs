@@ -7,7 +7,7 @@ use std::{
 
 use globset::GlobMatcher;
 
-use super::defect::quoted;
+use super::diagnostic::quoted;
 use crate::globs::glob;
 pub use crate::globs::tidy;
 

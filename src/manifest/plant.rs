@@ -2,45 +2,48 @@
 
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 
-use super::{Defect, Edit, Probe, Project, Way, defect::quoted, history, paths, text::count_lines};
-use crate::layer::{Change, Layer};
+use super::{Diagnostic, Project, diagnostic::quoted, history, paths, text::count_lines};
+use crate::{
+    format::{Edit, Probe, ProbeKind},
+    layer::{FileChange, Layer},
+};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// A probe's two arms.
 #[derive(Clone, Debug, Default)]
-pub struct Plant {
+pub struct ProbeLayers {
     pub wrong: Layer,
     /// Empty, but for `fixed_by`: the files as that commit left them.
     pub right: Layer,
 }
 
 /// Gives a workspace file, if there is one.
-pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Change>;
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<FileChange>;
 
 /// Works out the files that a probe changes. Empty for a hollow answer.
-pub fn plant(project: &Project, probe: &Probe, lookup: Lookup) -> Result<Plant, Defect> {
-    let wrong = |wrong| Plant {
+pub fn plant(project: &Project, probe: &Probe, lookup: Lookup) -> Result<ProbeLayers, Diagnostic> {
+    let wrong = |wrong| ProbeLayers {
         wrong,
         right: Layer::default(),
     };
-    let (planted, help) = match &probe.way {
-        Way::Hollow { .. } => return Ok(Plant::default()),
-        Way::Edit(edit) => (
+    let (planted, help) = match &probe.kind {
+        ProbeKind::Hollow { .. } => return Ok(ProbeLayers::default()),
+        ProbeKind::Edit(edit) => (
             apply_edit(edit, lookup).map(wrong),
             "`file` must be in the workspace, and `replace` must be text that occurs exactly once in it today",
         ),
-        Way::Patch(diff) => (
+        ProbeKind::Patch(diff) => (
             apply_patch(diff, lookup).map(wrong),
             "make the change to today's files, and save what `git diff --relative` prints in the root",
         ),
-        Way::FixedBy(revision) => (
+        ProbeKind::FixedBy(revision) => (
             history::before_and_after(project, revision, lookup),
             "name a commit that changed the target; a shallow clone needs `git fetch --unshallow` first",
         ),
     };
     planted.map_err(|why| {
-        Defect::new(
+        Diagnostic::new(
             &probe.place,
             format!("probe {} cannot be planted: {why}", quoted(&probe.id)),
             help,
@@ -145,7 +148,7 @@ pub fn apply_patch(diff: &str, lookup: Lookup) -> Result<Layer, String> {
     }
     layer
         .0
-        .retain(|path, change| *change != lookup(path).unwrap_or(Change::Remove));
+        .retain(|path, change| *change != lookup(path).unwrap_or(FileChange::Remove));
     if layer.is_empty() {
         Err("the patch changes nothing".into())
     } else {
@@ -160,7 +163,7 @@ fn apply_file(file: &FilePatch<[u8]>, layer: &mut Layer, lookup: Lookup) -> Resu
             .get(path)
             .cloned()
             .or_else(|| lookup(path))
-            .filter(|c| *c != Change::Remove)
+            .filter(|c| *c != FileChange::Remove)
     };
     let path = |bytes: &[u8], prefix: &str| {
         let path = String::from_utf8_lossy(bytes);
@@ -208,7 +211,7 @@ fn apply_file(file: &FilePatch<[u8]>, layer: &mut Layer, lookup: Lookup) -> Resu
     let new = apply_hunks(&old, hunks)
         .map_err(|error| format!("the patch does not apply to {name}: {error}"))?;
     if let Some(from) = from.filter(|_| !file.operation().is_copy()) {
-        layer.0.insert(from, Change::Remove);
+        layer.0.insert(from, FileChange::Remove);
     }
     match (to, file.new_mode()) {
         (None, _) => {}
@@ -253,15 +256,15 @@ fn first_break_is_crlf(bytes: &[u8]) -> Option<bool> {
         .map(|end| bytes[..end].ends_with(b"\r"))
 }
 
-fn content(path: &str, file: Option<Change>) -> Result<(Vec<u8>, bool), String> {
+fn content(path: &str, file: Option<FileChange>) -> Result<(Vec<u8>, bool), String> {
     match file {
-        Some(Change::Write { bytes, executable }) => Ok((bytes.to_vec(), executable)),
-        Some(Change::Link { target }) => Err(format!(
+        Some(FileChange::Write { bytes, executable }) => Ok((bytes.to_vec(), executable)),
+        Some(FileChange::Link { target }) => Err(format!(
             "{} is a link; name its target, {}",
             quoted(path),
             quoted(&target)
         )),
-        Some(Change::Remove) | None => Err(format!(
+        Some(FileChange::Remove) | None => Err(format!(
             "{} is not in the workspace: it is missing, ignored, excluded or withheld",
             quoted(path)
         )),

@@ -11,15 +11,16 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Defect, Place,
+    Diagnostic,
     json::{invalid, parse},
     sheet,
     text::{self, FILE_LIMIT, ROW_LIMIT},
     tree::choice,
 };
+use crate::format::Place;
 
 /// Takes each row, or the defect in it, and says whether to go on.
-pub type Sink<'a> = &'a mut dyn FnMut(Result<(Value, Place), Defect>) -> bool;
+pub type Sink<'a> = &'a mut dyn FnMut(Result<(Value, Place), Diagnostic>) -> bool;
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -63,7 +64,7 @@ pub fn read_rows(
     root: &Path,
     path: &str,
     each: &mut dyn FnMut(Value, Place),
-) -> Result<(), Defect> {
+) -> Result<(), Diagnostic> {
     let mut outcome = Ok(());
     RowFile::new(root, path, None)?.rows(&|_| false, &mut |row| {
         outcome = row.map(|(value, place)| each(value, place));
@@ -73,12 +74,12 @@ pub fn read_rows(
 }
 
 impl<'a> RowFile<'a> {
-    pub fn new(root: &'a Path, path: &str, format: Option<Format>) -> Result<Self, Defect> {
+    pub fn new(root: &'a Path, path: &str, format: Option<Format>) -> Result<Self, Diagnostic> {
         let file = Arc::from(path);
         let Some(format) = format.or_else(|| choice(&stem_and_extension(path).1.to_lowercase()))
         else {
             let help = "export it as .jsonl, .json, .csv or .tsv; an entry of `cases` can also give `format`";
-            return Err(Defect::new(
+            return Err(Diagnostic::new(
                 &Place::line(&file, 1),
                 format!("the name `{path}` gives no known format"),
                 help,
@@ -88,7 +89,7 @@ impl<'a> RowFile<'a> {
     }
 
     /// `Err` is a defect of the whole file. `is_column` knows the columns that the caller wants of a sheet.
-    pub fn rows(&self, is_column: &dyn Fn(&str) -> bool, sink: Sink) -> Result<(), Defect> {
+    pub fn rows(&self, is_column: &dyn Fn(&str) -> bool, sink: Sink) -> Result<(), Diagnostic> {
         match self.format {
             Format::Jsonl => self.lines(sink),
             Format::Json => self.items(sink),
@@ -99,15 +100,15 @@ impl<'a> RowFile<'a> {
     }
 
     /// All of a JSON file, as one value.
-    pub fn whole(&self) -> Result<Value, Defect> {
+    pub fn whole(&self) -> Result<Value, Diagnostic> {
         parse(&self.text()?, &Place::line(&self.file, 1))
     }
 
-    fn text(&self) -> Result<String, Defect> {
+    fn text(&self) -> Result<String, Diagnostic> {
         text::read(self.root, &self.file, FILE_LIMIT).map(text::with_line_feeds)
     }
 
-    fn lines(&self, sink: Sink) -> Result<(), Defect> {
+    fn lines(&self, sink: Sink) -> Result<(), Diagnostic> {
         let opened = text::open(&self.root.join(&*self.file));
         let mut lines =
             opened.map_err(|error| text::unreadable(&Place::line(&self.file, 1), &error))?;
@@ -138,7 +139,7 @@ impl<'a> RowFile<'a> {
             }
             if std::mem::take(&mut first) && matches!(line.trim_start(), "[" | "{") {
                 let help = "put each row on one line, or give the file the extension .json";
-                return Err(Defect::new(
+                return Err(Diagnostic::new(
                     &place,
                     "this is JSON spread over several lines, not JSONL",
                     help,
@@ -152,7 +153,7 @@ impl<'a> RowFile<'a> {
     }
 
     /// A list; a table whose `evals` or `cases` is a list; or a single row.
-    fn items(&self, sink: Sink) -> Result<(), Defect> {
+    fn items(&self, sink: Sink) -> Result<(), Diagnostic> {
         let text = self.text()?;
         let whole: &RawValue =
             serde_json::from_str(&text).map_err(|e| invalid(&e, &Place::line(&self.file, 1)))?;

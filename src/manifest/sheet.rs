@@ -6,11 +6,12 @@ use csv::StringRecord;
 use serde_json::{Map, Value};
 
 use super::{
-    Defect, Place,
-    defect::quoted,
+    Diagnostic,
+    diagnostic::quoted,
     rows::{Format, Sink},
     text::{self, ROW_LIMIT},
 };
+use crate::format::Place;
 
 /// Rows that are looked at to find the separator and the header.
 const SAMPLE: usize = 30;
@@ -115,7 +116,7 @@ pub fn rows(
     format: Format,
     is_column: &dyn Fn(&str) -> bool,
     sink: Sink,
-) -> Result<(), Defect> {
+) -> Result<(), Diagnostic> {
     // The format's own separator comes last, and so wins a tie.
     let separators: &[u8] = if format == Format::Csv {
         b"\t;,"
@@ -160,7 +161,7 @@ struct Sheet<'a> {
 }
 
 impl<'a> Sheet<'a> {
-    fn new(header: Record<'a>, file: &Arc<str>) -> Result<Self, Defect> {
+    fn new(header: Record<'a>, file: &Arc<str>) -> Result<Self, Diagnostic> {
         let place = Place::line(file, header.line);
         check_form(&header, &place)?;
         let mut seen = BTreeSet::new();
@@ -171,7 +172,7 @@ impl<'a> Sheet<'a> {
             .find(|name| !name.is_empty() && !seen.insert(*name))
         {
             let help = "give each column its own name, in a header row above the data";
-            return Err(Defect::new(
+            return Err(Diagnostic::new(
                 &place,
                 format!("the header has two columns named {}", quoted(name)),
                 help,
@@ -186,14 +187,14 @@ impl<'a> Sheet<'a> {
         Ok(Self { header, padded })
     }
 
-    fn row(&self, record: &Record, place: &Place) -> Result<Value, Defect> {
+    fn row(&self, record: &Record, place: &Place) -> Result<Value, Diagnostic> {
         check_form(record, place)?;
         let name = |index| self.header.cells.get(index).map_or("", str::trim);
         let uneven = |what: &str| {
             let message = format!("this row {what} the header on line {}", self.header.line);
             let help = "give every column a name and every row a cell for each; put quotes around a cell that holds \
                         the separator; remove notes above the header and below the rows";
-            Err(Defect::new(place, message, help))
+            Err(Diagnostic::new(place, message, help))
         };
         if (record.cells.len()..self.header.cells.len()).any(|index| !name(index).is_empty()) {
             return uneven("has fewer cells than");
@@ -214,10 +215,10 @@ impl<'a> Sheet<'a> {
     }
 }
 
-fn check_form(record: &Record, place: &Place) -> Result<(), Defect> {
+fn check_form(record: &Record, place: &Place) -> Result<(), Diagnostic> {
     if !record.is_well_quoted() {
         let help = "a cell that starts with a quote must end with one, and quotes within it are doubled: \"a \"\"b\"\"\"";
-        return Err(Defect::new(
+        return Err(Diagnostic::new(
             place,
             "a quote in this row is not closed at the end of its cell",
             help,

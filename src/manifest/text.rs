@@ -9,8 +9,9 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Defect, Place};
-pub use crate::evidence::DEPTH_LIMIT;
+use super::Diagnostic;
+pub use crate::format::DEPTH_LIMIT;
+use crate::format::Place;
 
 /// Bytes of a manifest, contract, schema or patch.
 pub const DOCUMENT_LIMIT: u64 = 64 << 20;
@@ -50,7 +51,7 @@ pub fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
 }
 
 /// All of a file's text, with its line endings as they are.
-pub fn read(root: &Path, file: &Arc<str>, limit: u64) -> Result<String, Defect> {
+pub fn read(root: &Path, file: &Arc<str>, limit: u64) -> Result<String, Diagnostic> {
     let mut bytes = Vec::new();
     open(&root.join(&**file))
         .and_then(|text| text.take(limit + 1).read_to_end(&mut bytes))
@@ -62,11 +63,11 @@ pub fn read(root: &Path, file: &Arc<str>, limit: u64) -> Result<String, Defect> 
 }
 
 /// `bytes`, which start on line `first`, as text.
-pub fn validate(bytes: Vec<u8>, file: &Arc<str>, first: usize) -> Result<String, Defect> {
+pub fn validate(bytes: Vec<u8>, file: &Arc<str>, first: usize) -> Result<String, Diagnostic> {
     let refuse = |before: &[u8]| {
         let place = Place::line(file, first + count_lines(before));
         let help = "save it as UTF-8 (\"CSV UTF-8\" in a spreadsheet); a gzipped file's name must end in .gz";
-        Defect::new(
+        Diagnostic::new(
             &place,
             "the file's encoding is neither UTF-8 nor UTF-16 with a byte-order mark",
             help,
@@ -94,26 +95,26 @@ pub fn count_lines(bytes: &[u8]) -> usize {
     bytes.iter().filter(|byte| **byte == b'\n').count()
 }
 
-pub fn unreadable(place: &Place, error: &io::Error) -> Defect {
+pub fn unreadable(place: &Place, error: &io::Error) -> Diagnostic {
     let help = "check that the file is there, whole and readable, and that only a gzipped file's name ends in .gz";
-    Defect::new(
+    Diagnostic::new(
         place,
         format!("cannot read `{}`: {error}", place.file),
         help,
     )
 }
 
-pub fn too_large(place: &Place, what: &str, limit: u64) -> Defect {
+pub fn too_large(place: &Place, what: &str, limit: u64) -> Diagnostic {
     let message = format!("{what} is larger than the limit of {} MiB", limit >> 20);
-    Defect::new(
+    Diagnostic::new(
         place,
         message,
         "split it up: cases can go in several case files, and long inputs in a case's `files`",
     )
 }
 
-pub fn too_deep(place: &Place) -> Defect {
+pub fn too_deep(place: &Place) -> Diagnostic {
     let message =
         format!("lists and tables are nested deeper than the limit of {DEPTH_LIMIT} levels");
-    Defect::new(place, message, "flatten the value, or give it as a string")
+    Diagnostic::new(place, message, "flatten the value, or give it as a string")
 }

@@ -3,7 +3,7 @@
 use serde::de::{DeserializeOwned, value::StrDeserializer};
 use serde_json::{Number, Value};
 
-use super::Place;
+use crate::format::Place;
 
 #[derive(Debug)]
 pub struct Node {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use super::text::inert;
 use crate::{
-    manifest::Place,
+    format::Place,
     stage::result::{RunResult, Verdict},
 };
 

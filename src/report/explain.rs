@@ -11,7 +11,8 @@ use super::{
     transcript::{self, Part},
 };
 use crate::{
-    score::{Outcome, Standing},
+    format::Conformance,
+    oracle::Outcome,
     stage::{
         Arm, Ledger, Sheet, TrialKey,
         result::{CaseResult, ProbeResult, ProbeState, SuiteResult, Verdict},
@@ -188,7 +189,7 @@ impl<'a> Page<'a> {
         {
             self.field("disagrees", &format!("with the example at {place}"));
         }
-        if suite.target == Standing::DoesNotMeet {
+        if suite.target == Conformance::DoesNotMeet {
             remarks::gated_measures(suite).for_each(|measure| self.field("measure", &measure));
             let key = sheet.book().entries().find_map(|(key, entry)| {
                 let wrong =
@@ -257,7 +258,7 @@ impl<'a> Page<'a> {
         );
         self.requirements(sheet, &declared.covers);
         self.field("tried on", &count(probe.detail.tried.len(), "case"));
-        self.quote(&transcript::planted(&declared.way, probe.detail.line));
+        self.quote(&transcript::planted(&declared.kind, probe.detail.line));
         if let Some(answers) = &probe.detail.answers {
             let title = format!("{}, clean (-) and with the defect (+)", answers.part);
             self.quote(&transcript::contrast(

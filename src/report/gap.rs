@@ -8,9 +8,7 @@ use super::{
     text::word,
 };
 use crate::{
-    evidence::{Fault, FaultClass},
-    manifest::{ProbeClass, Split},
-    score::Standing,
+    format::{Conformance, Fault, FaultClass, ProbeClass, Split},
     stage::{
         Purpose,
         result::{
@@ -176,7 +174,7 @@ impl<'a> Report<'a> {
                 whole(Kind::Evaluation, reason, repair)
             }),
             Verdict::Weak
-                if suite.calibration.as_ref().is_some_and(|found| found.decision == Standing::DoesNotMeet) =>
+                if suite.calibration.as_ref().is_some_and(|found| found.decision == Conformance::DoesNotMeet) =>
             {
                 whole(
                     Kind::Evaluation,

@@ -9,7 +9,7 @@ use super::{
     text::{deferral_name, inert},
 };
 use crate::{
-    score::Standing,
+    format::Conformance,
     stage::{
         history::Pair,
         result::{CaseResult, ProbeResult, ProbeState, SuiteResult, Verdict},
@@ -213,7 +213,7 @@ fn case(group: &mut Group, suite: &SuiteResult, case: &CaseResult) {
         lines
     };
     let (status, kind, lines) = match suite.target {
-        Standing::DoesNotMeet if case.failed > 0 && !case.waived => {
+        Conformance::DoesNotMeet if case.failed > 0 && !case.waived => {
             (Status::Failure, "fail".into(), failed())
         }
         _ if case.faults > 0 && !case.waived => match &case.fault {
@@ -228,7 +228,7 @@ fn case(group: &mut Group, suite: &SuiteResult, case: &CaseResult) {
                 vec!["a fault on a held-out case".into()],
             ),
         },
-        Standing::Meets if case.failed > 0 && !case.waived => (
+        Conformance::Meets if case.failed > 0 && !case.waived => (
             Status::Skipped,
             String::new(),
             ungated(", which the thresholds allow"),
@@ -258,7 +258,7 @@ fn probe(group: &mut Group, suite: &SuiteResult, probe: &ProbeResult) {
     let status = match probe.state {
         ProbeState::Caught => Status::Success,
         ProbeState::Unmeasured
-            if suite.target != Standing::Unmeasured && gap::gates(suite, probe) =>
+            if suite.target != Conformance::Unmeasured && gap::gates(suite, probe) =>
         {
             Status::Error
         }

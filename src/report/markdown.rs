@@ -7,7 +7,7 @@ use super::{
     text::{brief, count},
 };
 use crate::{
-    score::Standing,
+    format::Conformance,
     stage::result::{SuiteResult, Verdict},
 };
 
@@ -124,7 +124,7 @@ fn row(report: &Report, suite: &SuiteResult) -> String {
         let short = measured
             .threshold
             .as_deref()
-            .filter(|_| measured.decision == Some(Standing::DoesNotMeet));
+            .filter(|_| measured.decision == Some(Conformance::DoesNotMeet));
         format!(
             "{} {value}{}",
             span(name),

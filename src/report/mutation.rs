@@ -6,11 +6,13 @@ use console::Style;
 use serde_json::{Value, json};
 
 use super::text::{brief, count, inert, word};
-use crate::stage::{
-    Ledger,
-    graph::Launches,
+use crate::{
     mutate::{FileCoverage, LineStatus, Mutant, Mutation},
-    result::{ProbeResult, RunResult, SuiteResult, Verdict},
+    stage::{
+        Ledger,
+        graph::Launches,
+        result::{ProbeResult, RunResult, SuiteResult, Verdict},
+    },
 };
 
 const WIDTH: usize = 160;

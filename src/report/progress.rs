@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::text;
 use crate::{
-    score::Outcome,
+    oracle::Outcome,
     stage::{Arm, Event, graph::Launches, result::Mode},
 };
 

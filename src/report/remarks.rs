@@ -6,8 +6,7 @@ use super::{
     text::{brief, count, deferral_name, inert},
 };
 use crate::{
-    manifest::Deferral,
-    score::{Check, Measured, Standing},
+    format::{Check, Conformance, Deferral, Measured},
     stage::result::{
         CaseResult, Note, ProbeResult, ProbeState, Reason, Skipped, SuiteResult, TrialCounts,
         Unqualified, Verdict,
@@ -97,7 +96,7 @@ impl Report<'_> {
         let is_news = |probe: &&ProbeResult| match probe.state {
             _ if !probes => false,
             ProbeState::Caught => false,
-            ProbeState::Unmeasured => suite.target != Standing::Unmeasured,
+            ProbeState::Unmeasured => suite.target != Conformance::Unmeasured,
             _ => !is_blocked(suite, probe),
         };
         lines.extend(some_of(
@@ -169,7 +168,7 @@ pub fn hollow_answer(suite: &SuiteResult) -> Option<&Note> {
 
 /// Whether the probe's witness may be among the cases that already fail, on which no defect can be tried.
 pub fn is_blocked(suite: &SuiteResult, probe: &ProbeResult) -> bool {
-    suite.target == Standing::DoesNotMeet
+    suite.target == Conformance::DoesNotMeet
         && probe.state == ProbeState::Unqualified
         && probe.reason != Some(Unqualified::Unread)
 }

@@ -7,7 +7,7 @@ use super::{
     text::{count, duration},
 };
 use crate::{
-    score::Standing,
+    format::Conformance,
     stage::{
         Purpose,
         result::{Decision, ProbeState, SuiteResult, Verdict},
@@ -17,7 +17,7 @@ use crate::{
 #[derive(Serialize)]
 pub struct Answer {
     pub question: &'static str,
-    pub standing: Standing,
+    pub standing: Conformance,
     pub word: &'static str,
     pub basis: String,
 }
@@ -42,12 +42,12 @@ impl Report<'_> {
         let (standing, share) = self.worst(|suite| suite.target);
         // Invalid evidence supports no claim about the target, good or bad.
         let standing = if self.result.verdict == Verdict::Invalid {
-            Standing::Unmeasured
+            Conformance::Unmeasured
         } else {
             standing
         };
         let left_out = self.left_out();
-        let word = if standing == Standing::Meets && !left_out.is_empty() {
+        let word = if standing == Conformance::Meets && !left_out.is_empty() {
             "yes, where measured"
         } else {
             word(standing)
@@ -114,7 +114,7 @@ impl Report<'_> {
         if suites
             .iter()
             .flat_map(|suite| &suite.calibration)
-            .any(|found| found.decision == Standing::DoesNotMeet)
+            .any(|found| found.decision == Conformance::DoesNotMeet)
         {
             basis += "; a judge is out of calibration";
         }
@@ -137,7 +137,7 @@ impl Report<'_> {
     }
 
     /// The worst standing of any suite, and how many have it where not all do.
-    fn worst(&self, of: impl Fn(&SuiteResult) -> Standing) -> (Standing, String) {
+    fn worst(&self, of: impl Fn(&SuiteResult) -> Conformance) -> (Conformance, String) {
         let suites = &self.result.suites;
         let with = |standing| suites.iter().filter(|suite| of(suite) == standing).count();
         let share = |how, number| match number < suites.len() {
@@ -153,10 +153,13 @@ impl Report<'_> {
             ),
             false => String::new(),
         };
-        match (with(Standing::DoesNotMeet), with(Standing::Unmeasured)) {
-            (0, 0) if !suites.is_empty() => (Standing::Meets, String::new()),
-            (0, open) => (Standing::Unmeasured, share("not known", open)),
-            (short, _) => (Standing::DoesNotMeet, share("no", short)),
+        match (
+            with(Conformance::DoesNotMeet),
+            with(Conformance::Unmeasured),
+        ) {
+            (0, 0) if !suites.is_empty() => (Conformance::Meets, String::new()),
+            (0, open) => (Conformance::Unmeasured, share("not known", open)),
+            (short, _) => (Conformance::DoesNotMeet, share("no", short)),
         }
     }
 
@@ -235,11 +238,11 @@ impl Report<'_> {
 
 /// A failing target disqualifies its probes, which says nothing against the evaluation; and misses under no
 /// floor say nothing for it.
-fn trust(suite: &SuiteResult) -> Standing {
+fn trust(suite: &SuiteResult) -> Conformance {
     let is_open =
-        remarks::only_blocked(suite) || (suite.trust == Standing::Meets && lacks_floor(suite));
+        remarks::only_blocked(suite) || (suite.trust == Conformance::Meets && lacks_floor(suite));
     if is_open {
-        Standing::Unmeasured
+        Conformance::Unmeasured
     } else {
         suite.trust
     }
@@ -252,11 +255,11 @@ fn lacks_floor(suite: &SuiteResult) -> bool {
         .any(|class| class.decision == Decision::Undeclared && class.caught < class.total)
 }
 
-fn word(standing: Standing) -> &'static str {
+fn word(standing: Conformance) -> &'static str {
     match standing {
-        Standing::Meets => "yes",
-        Standing::DoesNotMeet => "no",
-        Standing::Unmeasured => "not known",
+        Conformance::Meets => "yes",
+        Conformance::DoesNotMeet => "no",
+        Conformance::Unmeasured => "not known",
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     text::{brief, count, inert, word},
 };
 use crate::{
-    score::Standing,
+    format::Conformance,
     stage::{
         Purpose,
         result::{Skipped, SuiteResult, Verdict},
@@ -204,9 +204,9 @@ fn deferrals(report: &Report, screen: &mut Screen, detailed: bool) {
 fn answers(report: &Report, screen: &mut Screen) {
     for answer in report.answers() {
         let like = match answer.standing {
-            Standing::Meets => Verdict::Pass,
-            Standing::DoesNotMeet => Verdict::Fail,
-            Standing::Unmeasured => Verdict::Inconclusive,
+            Conformance::Meets => Verdict::Pass,
+            Conformance::DoesNotMeet => Verdict::Fail,
+            Conformance::Unmeasured => Verdict::Inconclusive,
         };
         screen.line(format!(
             "{:32} {}: {}",

@@ -58,7 +58,7 @@ pub fn word(text: &str) -> String {
         .unwrap_or_default()
 }
 
-pub fn deferral_name(deferral: &crate::manifest::Deferral) -> &str {
+pub fn deferral_name(deferral: &crate::format::Deferral) -> &str {
     deferral
         .subject
         .as_deref()

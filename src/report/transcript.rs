@@ -8,8 +8,7 @@ use similar::TextDiff;
 
 use super::Report;
 use crate::{
-    evidence::{Answer, FileState, Observation, Verification},
-    manifest::{Split, Way},
+    format::{Answer, FileState, Observation, ProbeKind, Split, Verification},
     stage::{Arm, Sheet, Transcript, TrialKey},
     store::Evidence,
 };
@@ -181,7 +180,7 @@ fn observed<'a>(seen: &'a Observation, parts: &mut Vec<Part<'a>>) {
                 format!("verify {id} (exit {exit})"),
                 format!("{stdout}{stderr}"),
             ),
-            Verification::Unfit(why) => Part::new(Kind::Note, format!("verify {id}"), why),
+            Verification::CannotRun(why) => Part::new(Kind::Note, format!("verify {id}"), why),
             Verification::Fault(fault) => {
                 Part::new(Kind::Note, format!("verify {id}"), fault.to_string())
             }
@@ -265,21 +264,21 @@ fn shown(value: &Value) -> Cow<'_, str> {
 }
 
 /// A probe's defect, which begins at `line`.
-pub fn planted(way: &Way, line: Option<u32>) -> Part<'_> {
+pub fn planted(way: &ProbeKind, line: Option<u32>) -> Part<'_> {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
     let mut part = match way {
-        Way::Edit(edit) => contrast(
+        ProbeKind::Edit(edit) => contrast(
             format!("planted in {}{line}", edit.file),
             &edit.replace,
             &edit.with,
         ),
-        Way::Patch(patch) => Part::new(Kind::Diff, "planted by a patch", patch),
-        Way::FixedBy(revision) => Part::new(
+        ProbeKind::Patch(patch) => Part::new(Kind::Diff, "planted by a patch", patch),
+        ProbeKind::FixedBy(revision) => Part::new(
             Kind::Note,
             "planted from history",
             format!("what {revision} fixed"),
         ),
-        Way::Hollow { answer, .. } => Part::new(Kind::Answer, "the hollow answer", answer),
+        ProbeKind::Hollow { answer, .. } => Part::new(Kind::Answer, "the hollow answer", answer),
     };
     part.shorten(PLANTED);
     part

@@ -11,7 +11,7 @@ use super::{
     excerpt, launch_fault, list,
 };
 use crate::{
-    evidence::{Answer, Fault, FaultClass, ToolCall, Usage},
+    format::{Answer, Fault, FaultClass, ToolCall, Usage},
     manifest,
     sandbox::Workspace,
 };
@@ -28,7 +28,7 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn new(settings: &manifest::Runner, host: &Environment) -> Result<Self, Fault> {
+    pub fn new(settings: &manifest::RunnerSettings, host: &Environment) -> Result<Self, Fault> {
         let base = client::parse_url(settings.url.as_deref().unwrap_or_default())?;
         let url = if base.path().ends_with(ROUTE) {
             base

@@ -10,9 +10,9 @@ use super::{
     program::{answer_of, describe_end},
 };
 use crate::{
-    evidence::{Answer, Fault, FaultClass, Reply, Verification},
-    layer::{Change, Layer},
-    manifest::{self, Suite, Verify},
+    format::{Answer, Fault, FaultClass, Reply, Suite, Verification, Verify},
+    layer::{FileChange, Layer},
+    manifest,
     policy::Policy,
     sandbox::{Launch, Sandbox, Workspace},
 };
@@ -50,7 +50,7 @@ fn try_verify(
 ) -> Result<Verification, Fault> {
     let unreadable = Cell::new(None);
     let lookup = |path: &str| match files.0.get(path) {
-        Some(Change::Remove) => None,
+        Some(FileChange::Remove) => None,
         Some(supplied) => Some(supplied.clone()),
         None => finished
             .read(path)
@@ -68,7 +68,7 @@ fn try_verify(
         Err(reason) => {
             return unreadable
                 .take()
-                .map_or(Ok(Verification::Unfit(reason)), Err);
+                .map_or(Ok(Verification::CannotRun(reason)), Err);
         }
     };
     let workspace = finished.fork(&files.under(&edit), &policy(suite))?;
@@ -132,7 +132,7 @@ fn lacks_runner(stderr: &str, any_module: bool) -> bool {
 }
 
 /// Runs an oracle program in a fresh workspace holding `layer`, which has the withheld files that it names.
-pub fn consult(
+pub fn run_oracle(
     sandbox: &Sandbox,
     suite: &Suite,
     layer: &Layer,

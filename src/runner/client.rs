@@ -20,7 +20,7 @@ use ureq::{
 use url::Url;
 
 use super::{environment::Environment, excerpt, launch_fault};
-use crate::evidence::{Fault, FaultClass};
+use crate::format::{Fault, FaultClass};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -3,13 +3,13 @@
 use serde_json::{Map, Value};
 
 use super::{
-    Identity, Session, Setting, Target, launch_fault,
+    Session, Setting, Target, launch_fault,
     program::{Program, is_template},
     report::Report,
 };
 use crate::{
-    evidence::{Answer, Fault, FaultClass},
     expr::{Scope, Template},
+    format::{Answer, Fault, FaultClass, RunnerIdentity},
     manifest,
     sandbox::{Launch, Workspace},
 };
@@ -24,7 +24,7 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn new(settings: &manifest::Runner, mut program: Program) -> Result<Self, Fault> {
+    pub fn new(settings: &manifest::RunnerSettings, mut program: Program) -> Result<Self, Fault> {
         let mut templates = Vec::new();
         for (position, argument) in program
             .argv
@@ -73,7 +73,7 @@ impl Target for Command {
         }))
     }
 
-    fn identify(&self, identity: &mut Identity) {
+    fn identify(&self, identity: &mut RunnerIdentity) {
         self.program.identify(identity);
     }
 }

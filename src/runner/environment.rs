@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, env, fs, path::Path};
 use serde_json::Value;
 
 use crate::{
-    evidence::{Fault, FaultClass},
+    format::{Fault, FaultClass},
     manifest,
 };
 
@@ -17,7 +17,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn gather(settings: &manifest::Runner) -> Result<Self, Fault> {
+    pub fn gather(settings: &manifest::RunnerSettings) -> Result<Self, Fault> {
         let mut variables = settings.env.clone();
         variables.extend(
             settings

@@ -1,7 +1,6 @@
 //! What ran, and a digest that changes whenever its answers could.
 
 use std::{
-    collections::BTreeMap,
     fs::{self, File, Metadata},
     io,
     os::unix::fs::MetadataExt,
@@ -9,53 +8,15 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::environment::Environment;
+use super::{HashedSettings, environment::Environment};
 use crate::{
     digest::{Digest, Hasher},
+    format::RunnerIdentity,
     manifest,
 };
 
-/// What ran, as results record it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Identity {
-    pub name: String,
-    pub adapter: manifest::Adapter,
-    pub label: Option<String>,
-    pub executable: Option<String>,
-    /// An agent CLI's own version; else a short digest of the executable.
-    pub version: Option<String>,
-    pub model: Option<String>,
-    pub parameters: BTreeMap<String, Value>,
-    /// Of all that could change an answer and is outside the workspace: settings, `pass_env` values,
-    /// the executable, scripts that `command` names, records. Never of a secret's value.
-    pub digest: Digest,
-}
-
-impl Identity {
-    pub(super) fn of(settings: &manifest::Runner, environment: &Environment) -> Self {
-        // Left out: what only names or paces the runner, and host paths, which differ between machines.
-        let telling = manifest::Runner {
-            name: String::new(),
-            place: manifest::Place::default(),
-            label: None,
-            retries: 0,
-            concurrency: None,
-            read: settings
-                .read
-                .iter()
-                .map(|path| path.file_name().unwrap_or_default().into())
-                .collect(),
-            home: settings
-                .home
-                .keys()
-                .map(|destination| (destination.clone(), PathBuf::new()))
-                .collect(),
-            ..settings.clone()
-        };
+impl RunnerIdentity {
+    pub(super) fn of(settings: &manifest::RunnerSettings, environment: &Environment) -> Self {
         let is_public = |(_, value): &(&String, &String)| {
             !environment.secrets.iter().any(|s| s == value.trim())
         };
@@ -68,7 +29,7 @@ impl Identity {
             version: None,
             model: settings.model.clone(),
             parameters: settings.parameters.clone(),
-            digest: Digest::of_json(&(telling, variables)),
+            digest: HashedSettings::new(settings).digest_with(&variables),
         }
     }
 

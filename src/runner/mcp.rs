@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Identity, Session, Setting, Target, excerpt, launch_fault, list, program::Program};
+use super::{Session, Setting, Target, excerpt, launch_fault, list, program::Program};
 use crate::{
-    evidence::{Answer, Fault, FaultClass, ToolCall},
+    format::{Answer, Fault, FaultClass, RunnerIdentity, ToolCall},
     manifest,
     sandbox::{Service, Workspace},
 };
@@ -23,7 +23,7 @@ pub struct Mcp {
 }
 
 impl Mcp {
-    pub fn new(settings: &manifest::Runner, program: Program) -> Self {
+    pub fn new(settings: &manifest::RunnerSettings, program: Program) -> Self {
         Self {
             program,
             tools: settings.tools.clone(),
@@ -51,7 +51,7 @@ impl Target for Mcp {
         }))
     }
 
-    fn identify(&self, identity: &mut Identity) {
+    fn identify(&self, identity: &mut RunnerIdentity) {
         self.program.identify(identity);
     }
 }

@@ -11,8 +11,10 @@ mod identity;
 mod mcp;
 mod pace;
 mod program;
+pub mod prompt;
 mod records;
 mod report;
+mod settings_digest;
 
 use std::{
     path::Path,
@@ -20,17 +22,19 @@ use std::{
 };
 
 pub use agent::agent_needs;
-pub use check::{consult, verify};
-pub use identity::Identity;
+pub use check::{run_oracle, verify};
 pub use program::{describe_end, is_template};
 use serde_json::Value;
+pub use settings_digest::HashedSettings;
 
 use self::{environment::Environment, pace::Pace, program::Program};
 use crate::{
-    evidence::{Answer, Changes, Denial, Fault, FaultClass, Observation, Reply, Usage},
+    format::{
+        Adapter, Answer, Capabilities, Contract, Denial, Fault, FaultClass, Limits, Observation,
+        Reply, RunnerIdentity, Suite, Usage, WorkspaceChanges,
+    },
     layer::Layer,
-    manifest::{self, Adapter, Contract, Prices, Suite},
-    policy::{Capabilities, Limits},
+    manifest::{self, Prices},
     sandbox::{Sandbox, Snapshot, Workspace},
 };
 
@@ -38,7 +42,7 @@ use crate::{
 trait Target: Send + Sync {
     fn open<'a>(&'a self, setting: Setting<'a>) -> Result<Box<dyn Session<'a> + 'a>, Fault>;
     /// Adds what it knows of itself beyond its settings.
-    fn identify(&self, _identity: &mut Identity) {}
+    fn identify(&self, _identity: &mut RunnerIdentity) {}
     /// Whether a refusal comes from the harness around the target, and so says nothing of the target.
     fn is_routine(&self, _denial: &Denial) -> bool {
         false
@@ -61,7 +65,7 @@ trait Session<'a> {
 /// One `[runner.NAME]`, ready for use. Shared between threads.
 pub struct Runner {
     target: Box<dyn Target>,
-    identity: Identity,
+    identity: RunnerIdentity,
     secrets: Vec<String>,
     prices: Option<Prices>,
     pace: Pace,
@@ -70,7 +74,7 @@ pub struct Runner {
 impl Runner {
     /// `Err` is a fault that every launch would meet, such as an unset secret or a missing program.
     pub fn prepare(
-        settings: &manifest::Runner,
+        settings: &manifest::RunnerSettings,
         root: &Path,
         sandbox: &Sandbox,
     ) -> Result<Self, Fault> {
@@ -92,7 +96,7 @@ impl Runner {
                 sandbox,
             )?),
         };
-        let mut identity = Identity::of(settings, &environment);
+        let mut identity = RunnerIdentity::of(settings, &environment);
         target.identify(&mut identity);
         let pace = Pace::new(settings.retries);
         Ok(Self {
@@ -104,7 +108,7 @@ impl Runner {
         })
     }
 
-    pub fn identity(&self) -> &Identity {
+    pub fn identity(&self) -> &RunnerIdentity {
         &self.identity
     }
 
@@ -122,7 +126,7 @@ impl Runner {
     pub fn open<'a>(
         &'a self,
         sandbox: &'a Sandbox,
-        trial: Trial<'a>,
+        trial: TrialSetup<'a>,
     ) -> Result<Conversation<'a>, Fault> {
         self.converse(Setting::new(sandbox, trial.suite.timeout, Some(trial)))
     }
@@ -204,7 +208,7 @@ impl Runner {
 }
 
 #[derive(Clone, Copy)]
-pub struct Trial<'a> {
+pub struct TrialSetup<'a> {
     pub suite: &'a Suite,
     pub contract: &'a Contract,
     pub snapshot: &'a Snapshot,
@@ -221,12 +225,12 @@ pub struct Trial<'a> {
 struct Setting<'a> {
     sandbox: &'a Sandbox,
     /// `None` for a question, which sees nothing of the project.
-    trial: Option<Trial<'a>>,
+    trial: Option<TrialSetup<'a>>,
     deadline: Instant,
 }
 
 impl<'a> Setting<'a> {
-    fn new(sandbox: &'a Sandbox, timeout: Duration, trial: Option<Trial<'a>>) -> Self {
+    fn new(sandbox: &'a Sandbox, timeout: Duration, trial: Option<TrialSetup<'a>>) -> Self {
         Self {
             sandbox,
             trial,
@@ -275,8 +279,8 @@ impl<'a> Conversation<'a> {
             }
             Err(mut fault) => {
                 let workspace = self.session.take().and_then(|session| session.close());
-                if let Some(Ok(aftermath)) = workspace.map(|mut workspace| workspace.aftermath()) {
-                    fault.denied.extend(aftermath.denied);
+                if let Some(Ok(effects)) = workspace.map(|mut workspace| workspace.effects()) {
+                    fault.denied.extend(effects.denied);
                     fault
                         .denied
                         .retain(|denial| !self.runner.target.is_routine(denial));
@@ -293,20 +297,20 @@ impl<'a> Conversation<'a> {
     }
 
     /// What the turns so far have done to the files, where that can be seen without stopping a service.
-    pub fn changes(&mut self) -> Result<Option<Changes>, Fault> {
-        let aftermath = self
+    pub fn changes(&mut self) -> Result<Option<WorkspaceChanges>, Fault> {
+        let effects = self
             .session
             .as_mut()
             .and_then(|session| session.at_rest())
-            .map(Workspace::aftermath)
+            .map(Workspace::effects)
             .transpose();
-        let aftermath = aftermath.map_err(|fault| Fault {
+        let effects = effects.map_err(|fault| Fault {
             usage: self.spent.map(Box::new),
             ..fault
         })?;
-        Ok(aftermath.map(|aftermath| Changes {
-            files: aftermath.files,
-            deleted: aftermath.deleted,
+        Ok(effects.map(|effects| WorkspaceChanges {
+            files: effects.files,
+            deleted: effects.deleted,
         }))
     }
 
@@ -319,21 +323,21 @@ impl<'a> Conversation<'a> {
         let Some(mut workspace) = self.session.ok_or_else(already_ended)?.close() else {
             observation.opened = Some(Vec::new());
             let trial = self.setting.trial.filter(|trial| trial.keep_workspace);
-            let untouched = |trial: Trial| {
+            let untouched = |trial: TrialSetup| {
                 self.setting
                     .sandbox
                     .workspace(trial.layer, &check::policy(trial.suite))
             };
             return trial.map(untouched).transpose().map_err(charged);
         };
-        let aftermath = workspace.aftermath().map_err(charged)?;
-        observation.files = aftermath.files;
-        observation.deleted = aftermath.deleted;
-        observation.denied = aftermath.denied;
+        let effects = workspace.effects().map_err(charged)?;
+        observation.files = effects.files;
+        observation.deleted = effects.deleted;
+        observation.denied = effects.denied;
         observation
             .denied
             .retain(|denial| !self.runner.target.is_routine(denial));
-        observation.opened = aftermath.opened;
+        observation.opened = effects.opened;
         Ok(Some(workspace))
     }
 }

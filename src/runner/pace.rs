@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::launch_fault;
-use crate::evidence::{Fault, FaultClass};
+use crate::format::{Fault, FaultClass};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);

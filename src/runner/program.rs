@@ -7,16 +7,14 @@ use std::{
     time::Duration,
 };
 
-use super::{
-    Identity, Setting, environment::Environment, excerpt, identity::fingerprint, launch_fault,
-};
+use super::{Setting, environment::Environment, excerpt, identity::fingerprint, launch_fault};
 use crate::{
     digest::Digest,
-    evidence::{Answer, Fault, FaultClass},
+    format::{Answer, Fault, FaultClass, RunnerIdentity},
     layer::Layer,
     manifest,
     policy::Policy,
-    sandbox::{self, Ending, Finished, Launch, Workspace, is_executable},
+    sandbox::{self, Launch, ProcessOutput, Termination, Workspace, is_executable},
 };
 
 pub struct Program {
@@ -34,7 +32,7 @@ pub struct Program {
 
 impl Program {
     pub fn find(
-        settings: &manifest::Runner,
+        settings: &manifest::RunnerSettings,
         argv: &[String],
         root: &Path,
         host: &Environment,
@@ -75,7 +73,7 @@ impl Program {
         })
     }
 
-    pub fn identify(&self, identity: &mut Identity) {
+    pub fn identify(&self, identity: &mut RunnerIdentity) {
         identity.absorb(self.scripts);
         identity.executable = self.argv.first().cloned();
         if let Some((path, digest)) = &self.executable {
@@ -126,7 +124,7 @@ impl Program {
     }
 
     /// The answer of a program that ended by itself, unless `fault_exit_codes` lists how.
-    pub fn answer(&self, finished: Finished) -> Result<Answer, Fault> {
+    pub fn answer(&self, finished: ProcessOutput) -> Result<Answer, Fault> {
         let answer = answer_of(finished);
         let Some(&class) = answer
             .exit
@@ -150,7 +148,7 @@ impl Program {
     }
 
     /// The answer of a server that ended while it still owed one. What it printed is a log, not an answer.
-    pub fn died(&self, finished: Finished) -> Result<Answer, Fault> {
+    pub fn died(&self, finished: ProcessOutput) -> Result<Answer, Fault> {
         let answer = Answer {
             stdout: String::new(),
             ..self.answer(finished)?
@@ -262,10 +260,10 @@ fn shim_choice(executable: &Path, files: &mut Vec<PathBuf>) -> Option<String> {
     env::var(format!("{name}_VERSION")).ok()
 }
 
-pub fn answer_of(finished: Finished) -> Answer {
+pub fn answer_of(finished: ProcessOutput) -> Answer {
     let (exit, signal) = match finished.ending {
-        Ending::Exited(code) => (Some(code), None),
-        Ending::Signalled(signal) => (None, Some(signal)),
+        Termination::Exited(code) => (Some(code), None),
+        Termination::Signalled(signal) => (None, Some(signal)),
     };
     Answer {
         stdout: text(finished.stdout),

@@ -9,12 +9,12 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Identity, Session, Setting, Target, Trial, as_text, launch_fault, report::Report};
+use super::{Session, Setting, Target, TrialSetup, as_text, launch_fault, report::Report};
 use crate::{
     digest::{Digest, Hasher},
-    evidence::{Answer, Fault},
     expr::{Expr, Scope},
-    manifest::{self, Place},
+    format::{Answer, Fault, Place, RunnerIdentity},
+    manifest,
     sandbox::Workspace,
 };
 
@@ -40,7 +40,7 @@ struct Row {
 }
 
 impl Records {
-    pub fn load(settings: &manifest::Runner, root: &Path) -> Result<Self, Fault> {
+    pub fn load(settings: &manifest::RunnerSettings, root: &Path) -> Result<Self, Fault> {
         let path = settings
             .path
             .clone()
@@ -157,7 +157,7 @@ impl Records {
 
 impl Target for Records {
     fn open<'a>(&'a self, setting: Setting<'a>) -> Result<Box<dyn Session<'a> + 'a>, Fault> {
-        let Trial {
+        let TrialSetup {
             case, repetition, ..
         } = setting
             .trial
@@ -172,7 +172,7 @@ impl Target for Records {
         }))
     }
 
-    fn identify(&self, identity: &mut Identity) {
+    fn identify(&self, identity: &mut RunnerIdentity) {
         identity.absorb(self.digest);
         identity.version = Some(self.digest.short());
     }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::evidence::{Answer, ToolCall, Usage};
+use crate::format::{Answer, ToolCall, Usage};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]

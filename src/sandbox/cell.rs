@@ -14,7 +14,7 @@ use super::{
     keeper,
     view::View,
 };
-use crate::{layer::Layer, policy::Confinement};
+use crate::{format::Confinement, layer::Layer};
 
 pub struct Cell {
     // The order matters: mounts go before the folders below them.

@@ -19,7 +19,7 @@ use nix::{
 };
 
 use super::stamp::Stamp;
-use crate::layer::Change;
+use crate::layer::FileChange;
 
 /// Names the path in an error.
 pub fn at<E: Into<io::Error>>(path: impl AsRef<Path>) -> impl FnOnce(E) -> io::Error {
@@ -209,13 +209,13 @@ impl Folder {
         Ok(Some((file.map_err(at(path))?, stamp)))
     }
 
-    pub fn read(&self, path: &Path) -> io::Result<Option<Change>> {
+    pub fn read(&self, path: &Path) -> io::Result<Option<FileChange>> {
         let Some((mut file, stamp)) = self.file(path, true)? else {
             return Ok(None);
         };
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(at(path))?;
-        Ok(Some(Change::Write {
+        Ok(Some(FileChange::Write {
             bytes: bytes.into(),
             executable: stamp.is_executable(),
         }))

@@ -6,10 +6,9 @@
 use std::{
     collections::HashMap,
     fs::{self, File},
-    io::{self, BufWriter, Write},
+    io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
     sync::{Arc, LazyLock, Mutex},
     time::{Duration, UNIX_EPOCH},
 };
@@ -22,7 +21,8 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    layer::{Change, Layer},
+    git::Git,
+    layer::{FileChange, Layer},
 };
 
 pub const HEAD: (&str, &[u8]) = (".git/HEAD", b"ref: refs/heads/main\n");
@@ -120,12 +120,12 @@ impl Repositories {
             "-c",
             "core.logAllRefUpdates=false",
         ];
-        git(
-            place.path(),
+        let git = Git::isolated(place.path());
+        git.feed(
             &[&settings[..], &["fast-import", "--quiet", "--depth=0"]].concat(),
             |out| self.commit(layer, out),
         )?;
-        git(place.path(), &["read-tree", "HEAD"], |_| Ok(()))?;
+        git.run(&["read-tree", "HEAD"])?;
         Ok(place)
     }
 
@@ -181,51 +181,16 @@ impl Repositories {
             .iter()
             .filter(|(path, _)| !Path::new(path).iter().any(|part| part == ".git"))
             .try_for_each(|(path, change)| match change {
-                Change::Write { bytes, executable } => add(
+                FileChange::Write { bytes, executable } => add(
                     path,
                     file_mode(*executable),
                     bytes.len() as u64,
                     &mut &**bytes,
                 ),
-                Change::Link { target } => {
+                FileChange::Link { target } => {
                     add(path, "120000", target.len() as u64, &mut target.as_bytes())
                 }
-                Change::Remove => Ok(()),
+                FileChange::Remove => Ok(()),
             })
     }
-}
-
-fn git(
-    folder: &Path,
-    args: &[&str],
-    feed: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut command = Command::new(GIT.as_deref().unwrap_or("git".as_ref()));
-    command
-        .args(args)
-        .current_dir(folder)
-        .env_clear()
-        .env("GIT_CONFIG_NOSYSTEM", "1")
-        .env("GIT_DIR", ".git");
-    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    let fed = child
-        .stdin
-        .take()
-        .map(BufWriter::new)
-        .map_or(Ok(()), |mut input| {
-            feed(&mut input).and_then(|()| input.flush())
-        });
-    let output = child.wait_with_output()?;
-    if !output.status.success() {
-        return Err(io::Error::other(format!(
-            "git failed: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        )));
-    }
-    fed
 }

@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    evidence::FileState,
-    layer::{Change, Layer},
+    format::FileState,
+    layer::{FileChange, Layer},
 };
 
 /// The most content that one trial's evidence keeps, of one file and in all.
@@ -57,9 +57,9 @@ impl Touched {
 
 /// `layer` with each path where the snapshot's links lead it.
 pub fn resolve(snapshot: &Snapshot, layer: &Layer) -> io::Result<Layer> {
-    let place = |(path, change): (&String, &Change)| {
+    let place = |(path, change): (&String, &FileChange)| {
         let resolved = match (change, path.rsplit_once('/')) {
-            (Change::Write { .. }, _) => snapshot.resolve(path),
+            (FileChange::Write { .. }, _) => snapshot.resolve(path),
             (_, Some((parent, name))) => snapshot
                 .resolve(parent)
                 .map(|parent| Path::new(&parent).join(name).display().to_string()),
@@ -90,14 +90,14 @@ pub fn apply(layer: &Layer, view: &Folder) -> io::Result<()> {
     for (path, change) in &layer.0 {
         let path = Path::new(path);
         match change {
-            Change::Write { bytes, executable } => {
+            FileChange::Write { bytes, executable } => {
                 let modified = view
                     .stamp(path)
                     .map_or_else(SystemTime::now, |old| old.successor_time());
                 view.write(path, &**bytes, folder::plain_mode(*executable), modified)?;
             }
-            Change::Link { target } => view.link(path, target.as_ref())?,
-            Change::Remove => view.remove(path)?,
+            FileChange::Link { target } => view.link(path, target.as_ref())?,
+            FileChange::Remove => view.remove(path)?,
         }
     }
     Ok(())
@@ -160,7 +160,7 @@ impl Ground {
             self.layer = Arc::new(layer);
             apply(&self.layer, view)?;
             let mut ledger = HashMap::with_capacity(self.ledger.capacity());
-            self.survey(view, &mut |path, stamp| {
+            self.host_features(view, &mut |path, stamp| {
                 ledger.insert(path.into(), stamp);
             })?;
             self.ledger = ledger;
@@ -178,7 +178,7 @@ impl Ground {
             .sum()
     }
 
-    fn survey(&self, view: &Folder, each: &mut dyn FnMut(&Path, Stamp)) -> io::Result<()> {
+    fn host_features(&self, view: &Folder, each: &mut dyn FnMut(&Path, Stamp)) -> io::Result<()> {
         let mut see = |path: &Path, metadata: &fs::Metadata| {
             let stamp = Stamp::of(metadata);
             each(path, stamp);
@@ -195,7 +195,7 @@ impl Ground {
     /// Only while nothing of the trial is running.
     pub fn touched(&self, view: &Folder) -> io::Result<Touched> {
         let (mut touched, mut known) = (Touched::default(), 0);
-        self.survey(view, &mut |path, stamp| {
+        self.host_features(view, &mut |path, stamp| {
             let before = self.ledger.get(path.as_os_str());
             known += usize::from(before.is_some());
             let below_cleared = !touched.cleared.is_empty()
@@ -247,11 +247,11 @@ impl Ground {
             Some((bytes.len() as u64, file_digest(bytes, executable).ok()?))
         };
         match self.layer.0.get(path) {
-            Some(Change::Write { bytes, executable }) => of_file(bytes, *executable),
-            Some(Change::Link { target }) => {
+            Some(FileChange::Write { bytes, executable }) => of_file(bytes, *executable),
+            Some(FileChange::Link { target }) => {
                 Some((target.len() as u64, link_digest(target.as_ref())))
             }
-            Some(Change::Remove) => None,
+            Some(FileChange::Remove) => None,
             None if path == git::HEAD.0 => of_file(git::HEAD.1, false),
             None if Path::new(path).ancestors().any(|above| {
                 above

@@ -16,9 +16,10 @@ use nix::{
 };
 
 use super::{
-    Ending, Finished, audit::Audit, broken, interrupted, jail::Jail, keeper::Script, limits::Meter,
+    ProcessOutput, Termination, audit::Audit, broken, interrupted, jail::Jail, keeper::Script,
+    limits::Meter,
 };
-use crate::evidence::{Fault, FaultClass};
+use crate::format::{Fault, FaultClass};
 
 pub struct Job {
     pub jail: Arc<Jail>,
@@ -120,7 +121,7 @@ impl Job {
         feed: Feed,
         stop: Option<&PipeReader>,
         relay: &mut dyn FnMut(&[u8]),
-    ) -> Result<Finished, Fault> {
+    ) -> Result<ProcessOutput, Fault> {
         self.attend(stdin, feed, stop, relay)
             .map_err(|fault| Fault {
                 denied: self.audit.denied(),
@@ -134,7 +135,7 @@ impl Job {
         mut feed: Feed,
         stop: Option<&PipeReader>,
         relay: &mut dyn FnMut(&[u8]),
-    ) -> Result<Finished, Fault> {
+    ) -> Result<ProcessOutput, Fault> {
         let (mut stdout, their_stdout) = Output::new("stdout").map_err(broken)?;
         let (mut stderr, their_stderr) = Output::new("stderr").map_err(broken)?;
         feed.push();
@@ -218,13 +219,13 @@ impl Job {
             .writes()
             .map_or(Ok(()), |added| self.meter.check_writes(added))?;
         let ending = match libc::WIFSIGNALED(report.status) {
-            true => Ending::Signalled(libc::WTERMSIG(report.status)),
-            false => Ending::Exited(libc::WEXITSTATUS(report.status)),
+            true => Termination::Signalled(libc::WTERMSIG(report.status)),
+            false => Termination::Exited(libc::WEXITSTATUS(report.status)),
         };
-        if ending == Ending::Signalled(libc::SIGXFSZ) {
+        if ending == Termination::Signalled(libc::SIGXFSZ) {
             self.meter.wrote_too_much()?;
         }
-        Ok(Finished {
+        Ok(ProcessOutput {
             ending,
             stdout: stdout.bytes,
             stderr: stderr.bytes,

@@ -16,10 +16,7 @@ use nix::{
 };
 
 use super::folder;
-use crate::{
-    evidence::{Fault, FaultClass},
-    policy::Limits,
-};
+use crate::format::{Fault, FaultClass, Limits};
 
 /// Short trials are over before the first look, and quiet ones are looked at ever less often.
 const SOONEST: Duration = Duration::from_millis(20);

@@ -13,9 +13,11 @@ compile_error!("trialrun's sandbox needs Linux on x86_64 or aarch64");
 mod audit;
 mod cell;
 mod egress;
+mod file_tree;
 mod folder;
 mod git;
 mod ground;
+mod host_features;
 mod jail;
 mod job;
 mod keeper;
@@ -25,7 +27,6 @@ mod scratch;
 mod service;
 mod snapshot;
 mod stamp;
-mod survey;
 mod toolchain;
 mod view;
 mod workspace;
@@ -48,17 +49,18 @@ use self::{
     view::View,
 };
 pub use self::{
+    file_tree::FileTree,
+    host_features::{HostFeature, host_features},
     program::{is_executable, locate},
     service::Service,
-    snapshot::{Selection, Snapshot},
+    snapshot::{FileSelection, Snapshot},
     stamp::last_change,
-    survey::{Finding, survey},
     workspace::Workspace,
 };
 use crate::{
-    evidence::{Denial, Fault, FaultClass, FileState},
+    format::{Confinement, Denial, Fault, FaultClass, FileState},
     layer::Layer,
-    policy::{Confinement, Policy, WorkspaceMode},
+    policy::{Policy, WorkspaceMode},
 };
 
 /// Idle cells that may wait for their own kind of trial before one is refitted for another.
@@ -199,7 +201,7 @@ impl Sandbox {
     }
 
     /// Gets one more workspace ready for trials like the latest. False if there was none, or that failed.
-    pub fn stock_up(&self) -> bool {
+    pub fn prewarm(&self) -> bool {
         let Some((read, view)) = lock(&self.latest).clone() else {
             return false;
         };
@@ -287,21 +289,21 @@ pub struct Launch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum Termination {
     Exited(i32),
     Signalled(i32),
 }
 
 /// A program that ended by itself. One that hit a limit, or did not start, is a `Fault`.
 #[derive(Clone)]
-pub struct Finished {
-    pub ending: Ending,
+pub struct ProcessOutput {
+    pub ending: Termination,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub duration: Duration,
 }
 
-pub struct Aftermath {
+pub struct WorkspaceEffects {
     /// Created or really changed, compared with the snapshot under this workspace's layer.
     pub files: BTreeMap<String, FileState>,
     pub deleted: Vec<String>,

@@ -15,7 +15,7 @@ use super::{
     cell::Cell,
     toolchain::{in_snapshot, search_path},
 };
-use crate::policy::{Allow, Confinement};
+use crate::format::{Allow, Confinement};
 
 const PROXY_VARIABLES: [&str; 6] = [
     "HTTP_PROXY",

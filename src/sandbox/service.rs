@@ -12,14 +12,14 @@ use std::{
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::{
-    Finished,
+    ProcessOutput,
     job::{Feed, Job, input_pipe, timed_out, timeout_until},
 };
-use crate::evidence::Fault;
+use crate::format::Fault;
 
 enum Event {
     Said(Vec<u8>),
-    Ended(Result<Finished, Fault>),
+    Ended(Result<ProcessOutput, Fault>),
 }
 
 /// A running program. The launch's deadline and the policy's limits hold for it too.
@@ -28,7 +28,7 @@ pub struct Service {
     deadline: Instant,
     events: Receiver<Event>,
     unread: VecDeque<u8>,
-    outcome: Option<Result<Finished, Fault>>,
+    outcome: Option<Result<ProcessOutput, Fault>>,
 }
 
 /// The workspace's hold on a service. Dropping it kills the program.
@@ -108,7 +108,7 @@ impl Service {
     }
 
     /// Waits up to `patience` for it to end by itself.
-    pub fn ended(&mut self, patience: Duration) -> Result<Option<Finished>, Fault> {
+    pub fn ended(&mut self, patience: Duration) -> Result<Option<ProcessOutput>, Fault> {
         let started = Instant::now();
         while self.outcome.is_none() && self.hear(patience.saturating_sub(started.elapsed())) {}
         self.outcome.clone().transpose()

@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    Aftermath, Finished, Launch, Sandbox, Service, Snapshot,
+    Launch, ProcessOutput, Sandbox, Service, Snapshot, WorkspaceEffects,
     audit::Audit,
     broken,
     cell::{Cell, Wear},
@@ -26,9 +26,9 @@ use super::{
     stamp::Stamp,
 };
 use crate::{
-    evidence::{Fault, FaultClass},
-    layer::{Change, Layer},
-    policy::{Confinement, Policy},
+    format::{Confinement, Fault, FaultClass},
+    layer::{FileChange, Layer},
+    policy::Policy,
 };
 
 /// Dropping it kills what still runs and removes everything that it held.
@@ -43,7 +43,7 @@ pub struct Workspace<'s> {
     attendant: Option<Attendant>,
     egress: Option<Egress>,
     wear: Wear,
-    /// Known from `aftermath` until something runs again.
+    /// Known from `effects` until something runs again.
     touched: Option<Touched>,
     /// Bytes that trialrun put there, which the limit on writes does not count.
     given: u64,
@@ -229,7 +229,7 @@ impl<'s> Workspace<'s> {
     }
 
     /// Runs a program to its end and kills what it leaves. It may be called again for a later step.
-    pub fn run(&mut self, launch: &Launch, stdin: &[u8]) -> Result<Finished, Fault> {
+    pub fn run(&mut self, launch: &Launch, stdin: &[u8]) -> Result<ProcessOutput, Fault> {
         let (job, (theirs, ours)) = (self.job(launch)?, input_pipe().map_err(broken)?);
         let outcome = job.run(theirs, Feed(Some(ours), stdin), None, &mut |_| {});
         // Whatever went wrong, the next trial should not meet it.
@@ -282,7 +282,7 @@ impl<'s> Workspace<'s> {
     }
 
     /// Kills what still runs, and reports what the trial did so far.
-    pub fn aftermath(&mut self) -> Result<Aftermath, Fault> {
+    pub fn effects(&mut self) -> Result<WorkspaceEffects, Fault> {
         self.attendant = None;
         let (ground, denied) = (&self.cell().ground, self.audit.denied());
         let unreadable = |error| Fault {
@@ -298,18 +298,18 @@ impl<'s> Workspace<'s> {
                 .and_then(|work| ground.files(&touched, work))
                 .map_err(unreadable)?,
         };
-        let aftermath = Aftermath {
+        let effects = WorkspaceEffects {
             files,
             deleted: ground.deleted(&touched),
             denied,
             opened: self.audit.opened(),
         };
         self.touched = Some(touched);
-        Ok(aftermath)
+        Ok(effects)
     }
 
     /// A file as it is now, never through a link that leaves the workspace.
-    pub fn read(&self, path: &str) -> Result<Option<Change>, Fault> {
+    pub fn read(&self, path: &str) -> Result<Option<FileChange>, Fault> {
         self.cell()
             .work()
             .and_then(|work| work.read(path.as_ref()))

@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 
 use super::{
-    Checked, Error, Ledger, Plan,
+    Checked, Ledger, Plan,
     ledger::Closing,
     result::{ProbeDetail, Problem, RunResult, SuiteResult, Verdict},
     score,
 };
-use crate::{digest::Digest, manifest::Split, store};
+use crate::{digest::Digest, error::Error, format::Split, store};
 
 pub fn run(
     plan: &Plan,
@@ -50,7 +50,7 @@ pub fn run(
         commit: plan.commit.clone(),
         dirty: plan.dirty,
         confinement: plan.confinement,
-        scorer_version: crate::score::VERSION,
+        scorer_version: crate::oracle::VERSION,
         duration_ms: closing.duration_ms,
         purpose: request.purpose,
         partial: closing.interrupted || suites.iter().any(|suite| suite.partial),
@@ -106,7 +106,7 @@ pub fn refusal(error: &Error) -> RunResult {
         Error::Invalid(_) => (Verdict::Invalid, vec![problem]),
         Error::Usage(_) | Error::Environment(_) => (Verdict::Inconclusive, vec![problem]),
     };
-    let (schema, scorer_version) = (store::FORMAT, crate::score::VERSION);
+    let (schema, scorer_version) = (store::FORMAT, crate::oracle::VERSION);
     RunResult {
         schema,
         exit: error.exit(),

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::evidence::{Fault, FaultClass, Usage};
+use crate::format::{Fault, FaultClass, Usage};
 
 pub struct Budget {
     max_launches: Option<u64>,

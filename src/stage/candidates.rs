@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::select;
-use crate::manifest::{Case, Contract, Probe, Way};
+use crate::format::{Case, Contract, Probe, ProbeKind};
 
 /// Past this many cases, indexing their words costs more than it saves.
 const MOST_INDEXED: usize = 5_000;
@@ -52,10 +52,10 @@ impl Candidates {
     }
 
     fn likeness(&self, contract: &Contract, probe: &Probe) -> HashMap<u32, usize> {
-        let text = match &probe.way {
-            Way::Edit(edit) => &edit.replace,
-            Way::Patch(diff) => diff,
-            Way::FixedBy(_) | Way::Hollow { .. } => return HashMap::new(),
+        let text = match &probe.kind {
+            ProbeKind::Edit(edit) => &edit.replace,
+            ProbeKind::Patch(diff) => diff,
+            ProbeKind::FixedBy(_) | ProbeKind::Hollow { .. } => return HashMap::new(),
         };
         let index = self.words.get_or_init(|| {
             let mut index = HashMap::<_, Vec<u32>>::new();

@@ -12,20 +12,20 @@ use jiff::{Timestamp, tz::TimeZone};
 use rayon::prelude::*;
 
 use super::{
-    Error, Evaluation, Plan, Purpose, Request, Stage, digest, history,
+    Evaluation, Plan, Purpose, Request, Stage, digest, history,
     hollow::{self, Hollow},
-    mutate::{self, Mutant},
     plan::PlannedProbe,
-    prompt::Tree,
     result::{Digests, Mode, Problem, Subject},
     select::{self, Chosen},
 };
 use crate::{
-    layer::{Change, Layer},
-    manifest::{self, Adapter, Defect, Plant, Project, Runner, Severity, Suite, SuiteKind},
-    runner::Identity,
-    sandbox::Snapshot,
-    score::Scorer,
+    error::Error,
+    format::{Adapter, RunnerIdentity, Suite, SuiteKind},
+    layer::{FileChange, Layer},
+    manifest::{self, Diagnostic, ProbeLayers, Project, RunnerSettings, Severity},
+    mutate::{self, Mutant},
+    oracle::Scorer,
+    sandbox::{FileTree, Snapshot},
     store,
 };
 
@@ -35,11 +35,11 @@ const MOST_PER_SUITE: usize = 20;
 pub struct Checked {
     pub project: Project,
     pub plan: Plan,
-    pub warnings: Vec<Defect>,
+    pub warnings: Vec<Diagnostic>,
     /// The snapshot under `--patch`.
-    pub(super) tree: Tree,
+    pub(super) tree: FileTree,
     /// By contract, one for each of its probes.
-    plants: BTreeMap<String, Vec<Plant>>,
+    plants: BTreeMap<String, Vec<ProbeLayers>>,
     /// Under `mutate`, these are the probes instead.
     mutants: Vec<Mutant>,
     /// By suite, also for those that are not selected.
@@ -82,14 +82,14 @@ fn check_on(
 ) -> Result<Checked, Error> {
     let (began, started) = (Instant::now(), Timestamp::now());
     let mut defects = std::mem::take(&mut project.defects);
-    let blocks = |defect: &Defect| match defect.severity {
+    let blocks = |defect: &Diagnostic| match defect.severity {
         Severity::Error => true,
         Severity::Coverage => request.is_sweep(),
         Severity::Warning => false,
     };
     let (snapshot, (commit, dirty)) = take(&project, !defects.iter().any(blocks));
     let mut tree = match snapshot {
-        Ok(snapshot) => Tree {
+        Ok(snapshot) => FileTree {
             snapshot,
             layer: Arc::default(),
         },
@@ -234,7 +234,11 @@ fn check_on(
 }
 
 /// A runner that may read the real project could pass on the unpatched file.
-fn require_patch_in_force(project: &Project, tree: &Tree, chosen: &[Chosen]) -> Result<(), Error> {
+fn require_patch_in_force(
+    project: &Project,
+    tree: &FileTree,
+    chosen: &[Chosen],
+) -> Result<(), Error> {
     let runners = chosen
         .iter()
         .map(|choice| &project.manifest.runners[&choice.runner]);
@@ -257,7 +261,7 @@ fn require_patch_in_force(project: &Project, tree: &Tree, chosen: &[Chosen]) -> 
 }
 
 /// One slip can show in every row of a data set, so each place is reported once.
-fn case_defects(scorer: &Scorer) -> Vec<Defect> {
+fn case_defects(scorer: &Scorer) -> Vec<Diagnostic> {
     let mut found: Vec<_> = scorer
         .contract
         .cases
@@ -276,10 +280,10 @@ fn case_defects(scorer: &Scorer) -> Vec<Defect> {
 
 fn plant_all(
     project: &Project,
-    tree: &Tree,
-    defects: &mut Vec<Defect>,
-) -> BTreeMap<String, Vec<Plant>> {
-    let of_contract = |(path, loaded): (&String, &manifest::Loaded)| {
+    tree: &FileTree,
+    defects: &mut Vec<Diagnostic>,
+) -> BTreeMap<String, Vec<ProbeLayers>> {
+    let of_contract = |(path, loaded): (&String, &manifest::LoadedContract)| {
         let planted = loaded
             .contract
             .probes
@@ -288,7 +292,7 @@ fn plant_all(
         (path.clone(), planted.collect::<Vec<_>>())
     };
     let planted: Vec<_> = project.contracts.par_iter().map(of_contract).collect();
-    let mut or_report = |plant: Result<Plant, Defect>| {
+    let mut or_report = |plant: Result<ProbeLayers, Diagnostic>| {
         plant
             .map_err(|defect| defects.push(defect))
             .unwrap_or_default()
@@ -333,7 +337,7 @@ impl Checked {
         check_on(self.project.clone(), request, |_, _| taken)
     }
 
-    pub(super) fn plant(&self, suite: &Suite, probe: u32) -> Cow<'_, Plant> {
+    pub(super) fn plant(&self, suite: &Suite, probe: u32) -> Cow<'_, ProbeLayers> {
         let generated = self
             .mutants
             .get(probe as usize)
@@ -391,7 +395,7 @@ impl Checked {
             settings: digest::settings(runner),
             judge: judge.map(declared_identity),
             mode,
-            live: runner.is_live() || judge.is_some_and(Runner::is_live),
+            live: runner.is_live() || judge.is_some_and(RunnerSettings::is_live),
             partial: partial
                 || self
                     .plan
@@ -409,10 +413,10 @@ impl Checked {
         if mode == Mode::Manual {
             // Whoever answered, it was not the declared runner.
             let (name, model) = (runner.name.clone(), self.plan.request.model.clone());
-            evaluation.runner = Identity {
+            evaluation.runner = RunnerIdentity {
                 name,
                 model,
-                ..Identity::default()
+                ..RunnerIdentity::default()
             };
         }
         if self.plan.judges_strength() && self.plan.request.reaches(Stage::Check) {
@@ -431,7 +435,7 @@ impl Checked {
             .flatten()
             .unwrap_or(&evaluation.suite);
         let loaded = &self.project.contracts[&suite.contract];
-        let gates = |case: &&manifest::Case| {
+        let gates = |case: &&crate::format::Case| {
             self.plan.request.includes(case.split) && evaluation.waiver("case", &case.id).is_none()
         };
         hollow::try_all(
@@ -448,10 +452,10 @@ impl Checked {
     }
 
     fn first_changed_line(&self, wrong: &Layer) -> Option<u32> {
-        let (path, Change::Write { bytes: after, .. }) = wrong.0.first_key_value()? else {
+        let (path, FileChange::Write { bytes: after, .. }) = wrong.0.first_key_value()? else {
             return None;
         };
-        let Change::Write { bytes: before, .. } = self.tree.file(path)? else {
+        let FileChange::Write { bytes: before, .. } = self.tree.file(path)? else {
             return None;
         };
         let shared = before
@@ -463,19 +467,19 @@ impl Checked {
 }
 
 /// What is known of a runner before it is looked for.
-fn declared_identity(runner: &Runner) -> Identity {
-    Identity {
+fn declared_identity(runner: &RunnerSettings) -> RunnerIdentity {
+    RunnerIdentity {
         name: runner.name.clone(),
         adapter: runner.adapter,
         label: runner.label.clone(),
         model: runner.model.clone(),
         parameters: runner.parameters.clone(),
-        ..Identity::default()
+        ..RunnerIdentity::default()
     }
 }
 
-impl From<&Defect> for Problem {
-    fn from(defect: &Defect) -> Self {
+impl From<&Diagnostic> for Problem {
+    fn from(defect: &Diagnostic) -> Self {
         Self {
             blocking: defect.severity != Severity::Warning,
             place: Some(defect.place.clone()),

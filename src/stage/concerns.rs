@@ -7,8 +7,7 @@ use super::{
 };
 use crate::{
     expr::Scope,
-    manifest::{Case, Findings, Matcher, Probe, ProbeClass, Split, Way},
-    score::Standing,
+    format::{Case, Conformance, Findings, Matcher, Probe, ProbeClass, ProbeKind, Split},
 };
 
 pub fn requirements(sheet: &Sheet) -> Vec<Requirement> {
@@ -107,7 +106,7 @@ pub fn of_contract(sheet: &Sheet, requirements: &[Requirement]) -> Vec<Note> {
 /// Recorded and pasted answers cannot be asked again with a defect planted.
 pub fn unplanted(sheet: &Sheet) -> Option<Note> {
     let needs_launch = |probe: &&Probe| {
-        sheet.plan.request.includes(probe.split) && !matches!(probe.way, Way::Hollow { .. })
+        sheet.plan.request.includes(probe.split) && !matches!(probe.kind, ProbeKind::Hollow { .. })
     };
     let probes = sheet
         .contract
@@ -219,5 +218,5 @@ fn is_tolerated(sheet: &Sheet, book: &Book, probe: &ProbeResult) -> bool {
         }
     };
     probe.class != ProbeClass::Canary
-        && super::score::measures(sheet, book, arm).standing == Standing::Meets
+        && super::score::measures(sheet, book, arm).standing == Conformance::Meets
 }

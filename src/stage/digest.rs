@@ -3,27 +3,23 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
     sync::Arc,
 };
 
 use rayon::prelude::*;
 
-use super::{
-    Error,
-    prompt::{Tree, next_turn},
-    result::Digests,
-};
+use super::result::Digests;
 use crate::{
     digest::{Digest, Hasher},
-    evidence::Observation,
+    error::Error,
+    format::{
+        Case, Contract, Matcher, Observation, Oracle, Place, ProbeKind, StepInput, Suite, Verify,
+    },
     globs,
     layer::Layer,
-    manifest::{
-        Case, Contract, Defect, Loaded, Matcher, Oracle, Place, Project, Runner, StepInput, Suite,
-        Verify, Way,
-    },
-    sandbox::{Selection, Snapshot},
+    manifest::{Diagnostic, LoadedContract, Project, RunnerSettings},
+    runner::prompt::next_turn,
+    sandbox::{FileSelection, FileTree, Snapshot},
     store::Store,
 };
 
@@ -44,7 +40,7 @@ pub fn snapshot(project: &Project, freeze: bool) -> Result<Arc<Snapshot>, Error>
     withheld.extend(store.reports());
     let settings = &project.manifest.workspace;
     let (exclude, provision) = (settings.exclude.clone(), settings.provision.clone());
-    let selection = Selection {
+    let selection = FileSelection {
         root: project.root.clone(),
         exclude,
         provision,
@@ -62,7 +58,7 @@ pub fn snapshot(project: &Project, freeze: bool) -> Result<Arc<Snapshot>, Error>
 }
 
 /// Files that a contract names for its own use, but that the suite also means the target to have.
-fn shown<'a>(suite: &Suite, loaded: &'a Loaded) -> Vec<&'a String> {
+fn shown<'a>(suite: &Suite, loaded: &'a LoadedContract) -> Vec<&'a String> {
     if loaded.showable.is_empty() {
         return Vec::new();
     }
@@ -80,10 +76,15 @@ fn shown<'a>(suite: &Suite, loaded: &'a Loaded) -> Vec<&'a String> {
         .chain(&contract.prompt)
         .flat_map(|template| template.reads())
         .collect();
-    named.extend(contract.probes.iter().filter_map(|probe| match &probe.way {
-        Way::Edit(edit) => Some(&edit.file),
-        _ => None,
-    }));
+    named.extend(
+        contract
+            .probes
+            .iter()
+            .filter_map(|probe| match &probe.kind {
+                ProbeKind::Edit(edit) => Some(&edit.file),
+                _ => None,
+            }),
+    );
     loaded
         .showable
         .iter()
@@ -94,8 +95,8 @@ fn shown<'a>(suite: &Suite, loaded: &'a Loaded) -> Vec<&'a String> {
 pub fn digests(
     project: &Project,
     suite: &Suite,
-    tree: &Tree,
-    defects: &mut Vec<Defect>,
+    tree: &FileTree,
+    defects: &mut Vec<Diagnostic>,
 ) -> Digests {
     let loaded = &project.contracts[&suite.contract];
     let contract = &loaded.contract;
@@ -114,7 +115,7 @@ pub fn digests(
         .filter(|pattern| matching(tree, std::slice::from_ref(pattern)).is_empty())
     {
         let help = "mend the glob; files that are ignored, excluded or withheld do not count";
-        defects.push(Defect::new(
+        defects.push(Diagnostic::new(
             &suite.place,
             format!("the fixture `{pattern}` matches no file"),
             help,
@@ -139,7 +140,7 @@ pub fn digests(
 }
 
 /// The workspace files that these globs match, each with its digest.
-pub fn matching<'a>(tree: &'a Tree, patterns: &[String]) -> Vec<(&'a str, Digest)> {
+pub fn matching<'a>(tree: &'a FileTree, patterns: &[String]) -> Vec<(&'a str, Digest)> {
     if patterns.is_empty() {
         return Vec::new();
     }
@@ -187,8 +188,8 @@ fn verified_truth(contract: &Contract) -> Digest {
 }
 
 /// Of what a manifest says of a runner that could change its answers, the same on every machine.
-pub fn settings(runner: &Runner) -> Digest {
-    let Runner {
+pub fn settings(runner: &RunnerSettings) -> Digest {
+    let RunnerSettings {
         adapter,
         command,
         url,
@@ -209,7 +210,7 @@ pub fn has_oracle_programs(contract: &Contract) -> bool {
     oracles(contract).any(|oracle| matches!(oracle.matcher, Matcher::Command(_)))
 }
 
-pub fn verify_digest(loaded: &Loaded, programs: &[Verify]) -> Digest {
+pub fn verify_digest(loaded: &LoadedContract, programs: &[Verify]) -> Digest {
     let mut hasher = Hasher::default();
     for program in programs {
         let Verify {
@@ -236,10 +237,10 @@ pub fn oracles(contract: &Contract) -> impl Iterator<Item = &Oracle> {
 }
 
 /// The withheld files that oracle programs name.
-fn oracle_programs(loaded: &Loaded) -> Layer {
+fn oracle_programs(loaded: &LoadedContract) -> Layer {
     let of_probes = loaded.contract.probes.iter().flat_map(|probe| {
-        let naive = match &probe.way {
-            Way::Hollow { naive, .. } => naive.as_deref(),
+        let naive = match &probe.kind {
+            ProbeKind::Hollow { naive, .. } => naive.as_deref(),
             _ => None,
         };
         probe.signature.iter().chain(naive)
@@ -254,7 +255,7 @@ fn oracle_programs(loaded: &Loaded) -> Layer {
 }
 
 /// Of all that one case sends. Later steps depend on the answers, so their sources stand for them.
-pub fn sent_digest(contract: &Contract, case: &Case, tree: &Tree) -> Result<Digest, String> {
+pub fn sent_digest(contract: &Contract, case: &Case, tree: &FileTree) -> Result<Digest, String> {
     let first = next_turn(contract, case, &Observation::default(), tree)?;
     let mut hasher = Hasher::default();
     hasher
@@ -268,7 +269,7 @@ pub fn sent_digest(contract: &Contract, case: &Case, tree: &Tree) -> Result<Dige
     Ok(hasher.finish())
 }
 
-fn prompts(loaded: &Loaded, tree: &Tree, defects: &mut Vec<Defect>) -> Digest {
+fn prompts(loaded: &LoadedContract, tree: &FileTree, defects: &mut Vec<Diagnostic>) -> Digest {
     let contract = &loaded.contract;
     let of_case = |case: &Case| {
         let files = loaded.layer(&case.files);
@@ -305,7 +306,7 @@ fn prompts(loaded: &Loaded, tree: &Tree, defects: &mut Vec<Defect>) -> Digest {
                 "the prompt for case `{}` cannot be rendered: {error}",
                 case.id
             );
-            defects.push(Defect::new(
+            defects.push(Diagnostic::new(
                 place,
                 message,
                 "mend the template, or give the case what it reads",
@@ -324,32 +325,6 @@ fn prompts(loaded: &Loaded, tree: &Tree, defects: &mut Vec<Defect>) -> Digest {
 
 /// The commit that the root is at, and whether its files differ from that.
 pub fn revision(root: &Path) -> (Option<String>, bool) {
-    if !root.ancestors().any(|folder| folder.join(".git").exists()) {
-        return (None, false);
-    }
-    let mut git = Command::new("git");
-    git.args([
-        "--no-optional-locks",
-        "status",
-        "--porcelain=v2",
-        "--branch",
-        "--no-ahead-behind",
-        "--",
-        ".",
-    ]);
-    let output = git
-        .current_dir(root)
-        .stdin(Stdio::null())
-        .output()
-        .map(|output| output.stdout)
-        .unwrap_or_default();
-    let status = String::from_utf8_lossy(&output);
-    let commit = status
-        .lines()
-        .find_map(|line| line.strip_prefix("# branch.oid "))
-        .filter(|oid| *oid != "(initial)");
-    (
-        commit.map(String::from),
-        status.lines().any(|line| !line.starts_with('#')),
-    )
+    let revision = crate::git::Git::in_project(root).revision(".trialrun");
+    (revision.commit, revision.dirty)
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    Arm, Checked, Error, Ledger, Request, Sheet, Stage, TrialKey, aggregate,
+    Arm, Checked, Ledger, Request, Sheet, Stage, TrialKey, aggregate,
     budget::Budget,
     check::check_for,
     folder::{self, Opened},
@@ -25,8 +25,9 @@ use super::{
     trials::Bench,
 };
 use crate::{
-    evidence::Observation,
-    manifest::{Adapter, Defect, Project},
+    error::Error,
+    format::{Adapter, Observation},
+    manifest::{Diagnostic, Project},
     sandbox,
     schedule::{self, Step},
     store::{Record, TrialName},
@@ -96,7 +97,7 @@ impl Interrupt {
 
 /// The one stream from which every display of a run in progress is fed.
 pub enum Event<'a> {
-    Warning(&'a Defect),
+    Warning(&'a Diagnostic),
     Note(&'a str),
     /// Nothing has been launched yet. The ledger holds what a resumed run already has.
     Planned(&'a Ledger<'a>),
@@ -200,7 +201,7 @@ pub(super) fn carry_out(
     thread::scope(|scope| {
         let (first_trial, ended) = mpsc::sync_channel(1);
         let (lab, spare) = (&lab, graph.width().saturating_sub(ledger.sheets.len()));
-        scope.spawn(move || lab.stock_up(spare, &ended));
+        scope.spawn(move || lab.prewarm(spare, &ended));
         schedule::run(&graph.dag, &graph.limits, cancelled, |job| {
             let step = work.perform(job);
             if matches!(job, Job::Trial { .. }) {
@@ -277,7 +278,7 @@ struct Work<'a> {
     scores: Vec<OnceLock<SuiteResult>>,
     surveys: Mutex<HashMap<TrialName, Arc<Mutex<()>>>>,
     /// The log could not be written, so nothing more may be spent.
-    broken: OnceLock<crate::store::Error>,
+    broken: OnceLock<crate::error::Error>,
 }
 
 impl Work<'_> {

@@ -5,8 +5,9 @@ use std::{cell::LazyCell, path::PathBuf, time::SystemTime};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Checked, Error, Event, Observer, Options, Plan, Resume, recall::Recall};
+use super::{Checked, Event, Observer, Options, Plan, Resume, recall::Recall};
 use crate::{
+    error::Error,
     sandbox,
     store::{LogReader, RunFolder, Store},
 };

@@ -6,7 +6,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Arm, Ledger, Sheet, Stage, TrialKey, preflight, qualify::Search, result::Mode};
 use crate::{
-    manifest::{Project, Way},
+    format::ProbeKind,
+    manifest::Project,
     schedule::{Lane, Limits, Task},
 };
 
@@ -345,7 +346,7 @@ impl Launches {
                     shared.extend(search.survey());
                     search.candidates().len()
                 });
-            if !matches!(probe.way, Way::Hollow { .. }) {
+            if !matches!(probe.kind, ProbeKind::Hollow { .. }) {
                 launches.expected += 2 * leg + votes;
                 launches.most += 2 * leg * candidates + votes;
             }

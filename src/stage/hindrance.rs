@@ -8,11 +8,7 @@ use std::{
 use regex::Regex;
 
 use super::Checked;
-use crate::{
-    evidence::{Denial, DenialKind, Fault, FaultClass},
-    manifest::Verify,
-    policy::Confinement,
-};
+use crate::format::{Confinement, Denial, DenialKind, Fault, FaultClass, Verify};
 
 static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:No module named|Cannot find (?:module|package)) '?(@[\w.-]+/[\w.-]+|\w[\w-]*)")

@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::prompt::{Tree, next_turn, turn_count};
 use crate::{
-    evidence::{Answer, FaultClass, FileState, HttpHead, Observation, Usage},
-    manifest::{Case, Contract, Loaded, Suite},
-    score::{Outcome, Scored, Scorer, Standing},
+    format::{
+        Answer, Case, Conformance, Contract, FaultClass, FileState, HttpHead, Observation, Suite,
+        Usage,
+    },
+    manifest::LoadedContract,
+    oracle::{Outcome, Scorer, TrialScore},
+    runner::prompt::{next_turn, turn_count},
+    sandbox::FileTree,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -37,7 +41,7 @@ impl HollowKind {
         }
     }
 
-    pub fn observation(self, contract: &Contract, case: &Case, tree: &Tree) -> Observation {
+    pub fn observation(self, contract: &Contract, case: &Case, tree: &FileTree) -> Observation {
         pretend(
             contract,
             case,
@@ -65,7 +69,7 @@ pub struct Hollow {
 pub fn pretend(
     contract: &Contract,
     case: &Case,
-    tree: &Tree,
+    tree: &FileTree,
     files: &BTreeMap<String, String>,
     say: impl Fn(String) -> String,
 ) -> Observation {
@@ -111,7 +115,10 @@ pub fn rejecting(suite: &Suite) -> Suite {
 }
 
 /// How the suite would stand had each case got this score in every repetition.
-pub fn standing<'a>(scorer: &Scorer, scores: impl Iterator<Item = Option<&'a Scored>>) -> Standing {
+pub fn standing<'a>(
+    scorer: &Scorer,
+    scores: impl Iterator<Item = Option<&'a TrialScore>>,
+) -> Conformance {
     let cases: Vec<_> = scores
         .map(|scored| vec![scored; scorer.suite.repetitions as usize])
         .collect();
@@ -119,7 +126,12 @@ pub fn standing<'a>(scorer: &Scorer, scores: impl Iterator<Item = Option<&'a Sco
 }
 
 /// Tries all four without launching anything. Most suites reject each on their first case.
-pub fn try_all(suite: &Suite, loaded: &Loaded, cases: &[&Case], tree: &Tree) -> Vec<Hollow> {
+pub fn try_all(
+    suite: &Suite,
+    loaded: &LoadedContract,
+    cases: &[&Case],
+    tree: &FileTree,
+) -> Vec<Hollow> {
     let (suite, contract) = (rejecting(suite), &*loaded.contract);
     let scorer = Scorer::new(&suite, contract);
     let attempt = |kind: HollowKind| {
@@ -129,21 +141,21 @@ pub fn try_all(suite: &Suite, loaded: &Loaded, cases: &[&Case], tree: &Tree) -> 
             let scored = scorer.trial(case, Ok(&observation));
             (!matches!(scored.outcome, Outcome::Fault(_))).then_some(scored)
         };
-        let mut scores: Vec<Option<Scored>> = Vec::new();
+        let mut scores: Vec<Option<TrialScore>> = Vec::new();
         loop {
             let batch = &cases[scores.len()..cases.len().min(scores.len() * 4 + 1)];
             scores.par_extend(batch.par_iter().with_min_len(64).map(score));
             let all = (0..cases.len()).map(|index| scores.get(index).and_then(Option::as_ref));
             match standing(&scorer, all) {
-                Standing::DoesNotMeet => return None,
+                Conformance::DoesNotMeet => return None,
                 _ if scores.len() < cases.len() => {}
-                Standing::Meets => {
+                Conformance::Meets => {
                     return Some(Hollow {
                         kind,
                         accepted: true,
                     });
                 }
-                Standing::Unmeasured => {
+                Conformance::Unmeasured => {
                     return scores.iter().any(Option::is_none).then_some(Hollow {
                         kind,
                         accepted: false,

@@ -11,9 +11,10 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Checked, Plan, graph, mutate, ramp::Ramp, result::Mode};
+use super::{Checked, Plan, graph, ramp::Ramp, result::Mode};
 use crate::{
-    evidence::{Fault, FaultClass},
+    format::{Fault, FaultClass},
+    mutate,
     runner::Runner,
     sandbox::Sandbox,
     secret::Secrets,
@@ -162,11 +163,11 @@ impl Lab {
     }
 
     /// While a slow preflight waits, readies up to `spare` workspaces for the trials behind it.
-    pub fn stock_up(&self, spare: usize, first_trial: &Receiver<()>) {
+    pub fn prewarm(&self, spare: usize, first_trial: &Receiver<()>) {
         let still_waits =
             |patience| first_trial.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
         if let (Ok(sandbox), true) = (&self.sandbox, spare > 0 && still_waits(SLOW_PREFLIGHT)) {
-            (0..spare).all(|_| sandbox.stock_up() && still_waits(Duration::ZERO));
+            (0..spare).all(|_| sandbox.prewarm() && still_waits(Duration::ZERO));
         }
     }
 

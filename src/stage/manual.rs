@@ -10,15 +10,14 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Arm, Checked, Error, Ledger, Request, Sheet, digest,
-    prompt::{Tree, next_turn, turn_count},
-};
+use super::{Arm, Checked, Ledger, Request, Sheet, digest};
 use crate::{
     digest::Digest,
-    evidence::{Answer, FileState, Observation},
-    layer::Change,
-    manifest::{Case, StepInput},
+    error::Error,
+    format::{Answer, Case, FileState, Observation, StepInput},
+    layer::FileChange,
+    runner::prompt::{next_turn, turn_count},
+    sandbox::FileTree,
     store::{self, TrialName},
 };
 
@@ -48,9 +47,9 @@ pub struct Bundle {
 /// Writes the bundles, and touches no reply.
 pub fn export(checked: &Checked, folder: &Path) -> Result<Index, Error> {
     let write = |bundle: &Bundle, text: &str| {
-        Ok(store::write_whole(&folder.join(&bundle.prompt), |file| {
+        store::write_whole(&folder.join(&bundle.prompt), |file| {
             file.write_all(text.as_bytes())
-        })?)
+        })
     };
     let index = Index {
         schema: store::FORMAT,
@@ -72,10 +71,7 @@ impl Index {
                 path.display()
             ))
         };
-        Ok(store::parse_versioned(
-            &path,
-            &fs::read(&path).map_err(unreadable)?,
-        )?)
+        store::parse_versioned(&path, &fs::read(&path).map_err(unreadable)?)
     }
 
     /// The saved replies. A bundle that today's project would not give is refused.
@@ -265,7 +261,7 @@ fn require_answerable(sheet: &Sheet) -> Result<(), Error> {
 fn bundle_text(
     sheet: &Sheet,
     case: &Case,
-    tree: &Tree,
+    tree: &FileTree,
     mut needed: BTreeSet<&str>,
 ) -> Result<String, Error> {
     let (mut so_far, mut messages) = (Observation::default(), Vec::new());
@@ -278,7 +274,7 @@ fn bundle_text(
     }
     let mut text = String::new();
     for path in needed {
-        let Some(Change::Write { bytes, .. }) = tree.file(path) else {
+        let Some(FileChange::Write { bytes, .. }) = tree.file(path) else {
             continue;
         };
         let (form, content) = tree.text(path).map_or_else(

@@ -3,10 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    Error, Ledger, Plan, Stored, aggregate, history::Outline, history::differences,
-    ledger::Closing, result::RunResult,
+    Ledger, Plan, Stored, aggregate,
+    history::{Outline, differences},
+    ledger::Closing,
+    result::RunResult,
 };
-use crate::store::{Record, RunFolder, Store};
+use crate::{
+    error::Error,
+    store::{Record, RunFolder, Store},
+};
 
 /// How far below a given folder run folders are looked for, as in `artifact/.trialrun/runs/RUN`.
 const DEPTH: usize = 4;

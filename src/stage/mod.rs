@@ -9,7 +9,7 @@ mod budget;
 mod candidates;
 mod check;
 mod concerns;
-mod digest;
+pub mod digest;
 mod execute;
 mod folder;
 pub mod graph;
@@ -20,11 +20,9 @@ mod lab;
 mod ledger;
 pub mod manual;
 mod merge;
-pub mod mutate;
 pub mod optimize;
 mod plan;
 mod preflight;
-mod prompt;
 mod qualify;
 mod ramp;
 mod recall;
@@ -32,12 +30,10 @@ mod request;
 mod rescore;
 pub mod result;
 mod score;
-mod select;
+pub mod select;
 mod stored;
 mod strength;
 mod trials;
-
-use std::path::PathBuf;
 
 pub use aggregate::{refusal, unlaunched};
 pub use check::{Checked, check};
@@ -47,38 +43,3 @@ pub use merge::merge;
 pub use plan::{Evaluation, Plan};
 pub use request::{Purpose, Request, Shard, SplitChoice, Stage};
 pub use stored::{Stored, Transcript};
-
-use crate::{manifest::Defect, store};
-
-/// Why there is no run to give a verdict on.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    Usage(String),
-    #[error("the evaluation has authoring defects")]
-    Defects { root: PathBuf, defects: Vec<Defect> },
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    Environment(String),
-}
-
-impl Error {
-    pub fn exit(&self) -> u8 {
-        match self {
-            Self::Usage(_) => 64,
-            Self::Defects { .. } => 10,
-            Self::Invalid(_) => 3,
-            Self::Environment(_) => 2,
-        }
-    }
-}
-
-impl From<store::Error> for Error {
-    fn from(error: store::Error) -> Self {
-        match error {
-            store::Error::Invalid(message) => Self::Invalid(message),
-            store::Error::Io { .. } => Self::Environment(error.to_string()),
-        }
-    }
-}

@@ -8,14 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     Purpose, Request, Shard,
     hollow::Hollow,
-    mutate::Mutation,
     result::{Digests, Mode, Problem, Skipped, Subject},
 };
 use crate::{
     digest::Digest,
-    manifest::{Contract, Deferral, Suite, Waiver},
-    policy::Confinement,
-    runner::Identity,
+    format::{Confinement, Contract, Deferral, RunnerIdentity, Suite, Waiver},
+    mutate::Mutation,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,10 +45,10 @@ pub struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evaluation {
     pub suite: Suite,
-    pub runner: Identity,
+    pub runner: RunnerIdentity,
     /// Of the runner as the manifest declares it, which a replay can compare without looking for it.
     pub settings: Digest,
-    pub judge: Option<Identity>,
+    pub judge: Option<RunnerIdentity>,
     pub mode: Mode,
     pub live: bool,
     /// Some cases or probes of the chosen splits are left out.

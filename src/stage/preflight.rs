@@ -6,13 +6,17 @@ use super::{
     ledger::{Book, Entry, Needs},
     result::Mode,
 };
-use crate::score::{Calibration, Outcome, Scorer, Standing};
+use crate::{
+    format::{Calibration, Conformance},
+    oracle::{Outcome, Scorer},
+};
 
 /// Whether the suite's trials are worth launching.
 pub fn clear(ledger: &Ledger, sheet: &Sheet, book: &Book) -> Result<bool, Needs> {
     let leads = sheet.plan.leads();
     if leads
-        && calibration(ledger, sheet, book)?.is_some_and(|found| found.decision != Standing::Meets)
+        && calibration(ledger, sheet, book)?
+            .is_some_and(|found| found.decision != Conformance::Meets)
     {
         return Ok(false);
     }
@@ -117,7 +121,7 @@ pub fn calibration(
             .collect::<Vec<_>>(),
     );
     if !reachable {
-        found.decision = Standing::Unmeasured;
+        found.decision = Conformance::Unmeasured;
     }
     Ok(Some(found))
 }
@@ -221,9 +225,9 @@ pub fn accepts_hollow(sheet: &Sheet, book: &Book, kind: HollowKind) -> Result<Op
         .take(entries.iter().flatten().count().div_ceil(2).max(1))
         .collect();
     match standing {
-        Standing::DoesNotMeet => Ok(Some(false)),
+        Conformance::DoesNotMeet => Ok(Some(false)),
         _ if faulted => Ok(None),
         _ if !due.is_empty() => Err(due),
-        standing => Ok(Some(standing == Standing::Meets)),
+        standing => Ok(Some(standing == Conformance::Meets)),
     }
 }

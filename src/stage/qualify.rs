@@ -6,7 +6,7 @@ use super::{
     plan::PlannedProbe,
     result::Unqualified,
 };
-use crate::manifest::{Probe, Way};
+use crate::format::{Probe, ProbeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Qualified {
@@ -58,7 +58,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_hollow(&self) -> bool {
-        matches!(self.probe.way, Way::Hollow { .. })
+        matches!(self.probe.kind, ProbeKind::Hollow { .. })
     }
 
     /// Where the target is noisy, each leg takes `repetitions` launches; otherwise one decides.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use crate::{
     digest::Digest,
-    store::{self, Evidence, LogReader, Record, TrialRecord},
+    error::Error,
+    store::{Evidence, LogReader, Record, TrialRecord},
 };
 
 #[derive(Default)]
@@ -17,7 +18,7 @@ pub struct Recall {
 
 impl Recall {
     /// Logs that are added earlier are preferred. One that fails verification gives nothing.
-    pub fn add(&mut self, run: Option<String>, log: LogReader) -> Result<(), store::Error> {
+    pub fn add(&mut self, run: Option<String>, log: LogReader) -> Result<(), Error> {
         let observed = |offset, record| match record {
             Record::Trial(trial) if matches!(trial.evidence, Evidence::Observed(_)) => {
                 Some((trial.identity, offset))

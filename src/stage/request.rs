@@ -5,11 +5,10 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::mutate;
 use crate::{
     digest::Digest,
-    manifest::{Split, Tier},
-    policy::Confinement,
+    format::{Confinement, Split, Tier},
+    mutate,
 };
 
 /// The default is the full sweep over the development split.

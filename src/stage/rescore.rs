@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use super::{
-    Error, Evaluation, Ledger, Plan, Stored, aggregate, check,
+    Evaluation, Ledger, Plan, Stored, aggregate, check,
     digest::has_oracle_programs,
     result::{Digests, RunResult},
 };
 use crate::{
     digest::Digest,
+    error::Error,
     manifest::Project,
     store::{Evidence, TrialRecord},
 };
@@ -96,9 +97,9 @@ impl Stored {
         let ledger = Ledger::new(plan, Some(self.log.clone()));
         let (mut same_probes, mut same_referee) = (HashSet::new(), HashSet::new());
         for (then, now) in self.plan.evaluations.iter().zip(&plan.evaluations) {
-            let way = |probe: &crate::manifest::Probe| {
-                let mut way = probe.way.clone();
-                if let crate::manifest::Way::Hollow { naive, .. } = &mut way {
+            let way = |probe: &crate::format::Probe| {
+                let mut way = probe.kind.clone();
+                if let crate::format::ProbeKind::Hollow { naive, .. } = &mut way {
                     *naive = None;
                 }
                 Digest::of_json(&(&probe.id, way))

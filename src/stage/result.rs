@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Purpose, Shard, Stage, mutate::FileCoverage};
+use super::{Purpose, Shard, Stage};
 use crate::{
     digest::Digest,
-    evidence::{Fault, FaultClass, Usage},
-    manifest::{Deferral, Place, ProbeClass, Split, Waiver},
-    policy::Confinement,
-    runner::Identity,
-    score::{Calibration, Check, Measured, Standing},
+    format::{
+        Calibration, Check, Confinement, Conformance, Deferral, Fault, FaultClass, Measured, Place,
+        ProbeClass, RunnerIdentity, Split, Usage, Waiver,
+    },
+    mutate::FileCoverage,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,16 +89,16 @@ pub struct SuiteResult {
     pub id: String,
     pub verdict: Verdict,
     /// Is the target good?
-    pub target: Standing,
+    pub target: Conformance,
     /// Can this evaluation be trusted? `unmeasured` too when no probe ran.
-    pub trust: Standing,
+    pub trust: Conformance,
     /// Why the verdict is not `pass`, the deciding one first.
     pub reasons: Vec<Reason>,
     pub mode: Mode,
     pub live: bool,
     pub partial: bool,
     pub contract_version: Option<String>,
-    pub runner: Identity,
+    pub runner: RunnerIdentity,
     /// The models that really answered.
     pub served_models: Vec<String>,
     pub digests: Digests,

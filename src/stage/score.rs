@@ -13,9 +13,8 @@ use super::{
     strength,
 };
 use crate::{
-    evidence::Fault,
-    manifest::ProbeClass,
-    score::{Measures, Outcome, Standing},
+    format::{Conformance, Fault, ProbeClass},
+    oracle::{Measures, Outcome},
 };
 
 /// Over the cases that gate, each in the arm that `arm` picks.
@@ -67,8 +66,8 @@ pub fn suite(ledger: &Ledger, sheet: &Sheet) -> SuiteResult {
     let mut result = SuiteResult {
         id: evaluation.suite.id.clone(),
         verdict: Verdict::Inconclusive,
-        target: Standing::Unmeasured,
-        trust: Standing::Unmeasured,
+        target: Conformance::Unmeasured,
+        trust: Conformance::Unmeasured,
         reasons: Vec::new(),
         mode: evaluation.mode,
         live: evaluation.live,
@@ -160,7 +159,7 @@ fn case_result(sheet: &Sheet, book: &Book, index: u32) -> CaseResult {
 fn faults(
     sheet: &Sheet,
     book: &Book,
-) -> (BTreeMap<crate::evidence::FaultClass, usize>, Option<Fault>) {
+) -> (BTreeMap<crate::format::FaultClass, usize>, Option<Fault>) {
     let (mut counts, mut open, mut closed) = (BTreeMap::new(), None, None);
     for (key, entry) in book.entries() {
         let Outcome::Fault(fault) = &entry.scored.outcome else {
@@ -233,7 +232,7 @@ impl Judging<'_> {
         }
         self.concerns_and_waivers();
         if self.distrusted {
-            self.result.trust = Standing::DoesNotMeet;
+            self.result.trust = Conformance::DoesNotMeet;
         }
         self.result
             .reasons
@@ -268,7 +267,7 @@ impl Judging<'_> {
         let calibration = preflight::calibration(self.ledger, self.sheet, self.book);
         self.result.calibration = calibration.clone().ok().flatten();
         match calibration {
-            Ok(Some(found)) if found.decision == Standing::DoesNotMeet => {
+            Ok(Some(found)) if found.decision == Conformance::DoesNotMeet => {
                 let (agreement, least) = (found.agreement.unwrap_or(0.0), found.min_agreement);
                 let short =
                     || format!("it agrees with {agreement:.2} of the labels, and needs {least}");
@@ -282,7 +281,7 @@ impl Judging<'_> {
                 return false;
             }
             Ok(None) => {}
-            Ok(Some(found)) if found.decision == Standing::Meets => {}
+            Ok(Some(found)) if found.decision == Conformance::Meets => {}
             _ => {
                 self.unmeasured("the judge could not be calibrated");
                 return false;
@@ -365,10 +364,10 @@ impl Judging<'_> {
                 .filter(move |(_, measured)| measured.decision == Some(decision))
         };
         match standing {
-            _ if !apply => standing = Standing::Unmeasured,
-            Standing::Meets => {}
-            Standing::DoesNotMeet => {
-                for (name, measured) in with(Standing::DoesNotMeet) {
+            _ if !apply => standing = Conformance::Unmeasured,
+            Conformance::Meets => {}
+            Conformance::DoesNotMeet => {
+                for (name, measured) in with(Conformance::DoesNotMeet) {
                     let (value, needed) = (
                         measured.value.map(shown).unwrap_or_default(),
                         measured.threshold.as_deref(),
@@ -390,12 +389,12 @@ impl Judging<'_> {
                     self.because(Verdict::Fail, "a threshold is missed");
                 }
             }
-            Standing::Unmeasured if open > 0 => self.unmeasured(&format!(
+            Conformance::Unmeasured if open > 0 => self.unmeasured(&format!(
                 "{open} of {} trials went unmeasured",
                 self.result.trials.expected
             )),
-            Standing::Unmeasured => {
-                let bases = with(Standing::Unmeasured).map(|(name, measured)| {
+            Conformance::Unmeasured => {
+                let bases = with(Conformance::Unmeasured).map(|(name, measured)| {
                     format!(
                         "{name}: {}",
                         measured.basis.as_deref().unwrap_or("no value")
@@ -417,23 +416,23 @@ impl Judging<'_> {
         let classes = strength::classes(self.sheet, &self.result.probes);
         let caught_one = classes.values().any(|(strength, _)| strength.caught > 0);
         // With no floor there is no standard to meet, short of catching everything.
-        let holds = |(strength, standing): &(Strength, Standing)| match strength.decision {
+        let holds = |(strength, standing): &(Strength, Conformance)| match strength.decision {
             Decision::Undeclared => strength.caught == strength.total,
-            _ => *standing == Standing::Meets,
+            _ => *standing == Conformance::Meets,
         };
         if caught_one && classes.values().all(holds) {
-            self.result.trust = Standing::Meets;
+            self.result.trust = Conformance::Meets;
         }
         for (class, (strength, standing)) in classes {
             let floor = strength.floor.map(shown).unwrap_or_default();
             let basis = strength.basis.as_deref().unwrap_or_default();
             match standing {
-                Standing::Meets => {}
-                Standing::DoesNotMeet => self.because(
+                Conformance::Meets => {}
+                Conformance::DoesNotMeet => self.because(
                     Verdict::Weak,
                     format!("the {class} floor of {floor} is missed: {basis}"),
                 ),
-                Standing::Unmeasured => self.unmeasured(&format!(
+                Conformance::Unmeasured => self.unmeasured(&format!(
                     "the {class} floor of {floor} is undecided, with {basis}"
                 )),
             }

@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use globset::GlobMatcher;
 
-use super::{Error, Purpose, Request, Stage, result::Skipped};
-use crate::manifest::{
-    Adapter, Case, Comparison, Contract, Measure, Probe, Project, Split, Statistic, Suite,
-    Threshold, Tier, Way, id_glob,
+use super::{Purpose, Request, Stage, result::Skipped};
+use crate::{
+    error::Error,
+    format::{
+        Adapter, Case, Comparator, Contract, Measure, Probe, ProbeKind, Split, Statistic, Suite,
+        Threshold, Tier,
+    },
+    manifest::{Project, id_glob},
 };
 
 /// Ids, any of which may be a glob.
@@ -185,7 +189,8 @@ fn within(
     let can_plant = |probe: &Probe| match request.purpose {
         Purpose::BeforeState | Purpose::Candidate => false,
         purpose => {
-            matches!(probe.way, Way::Hollow { .. }) || (launches && purpose != Purpose::Manual)
+            matches!(probe.kind, ProbeKind::Hollow { .. })
+                || (launches && purpose != Purpose::Manual)
         }
     };
     // With a possible witness left out, a probe could be missed for no fault of the evaluation.
@@ -251,7 +256,7 @@ fn reduce_to_smoke(choice: &mut Chosen, contract: &Contract) {
         thresholds.push(Threshold {
             name,
             measure,
-            comparison: Comparison::AtLeast,
+            comparison: Comparator::AtLeast,
             bound: 1.0,
         });
     }

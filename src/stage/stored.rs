@@ -1,13 +1,14 @@
 //! A run as it lies in its folder: verified, scored again, and read back for reports.
 
 use super::{
-    Arm, Error, Ledger, Plan, Sheet, TrialKey, aggregate,
+    Arm, Ledger, Plan, Sheet, TrialKey, aggregate,
     ledger::Closing,
     result::{RunResult, SuiteResult},
 };
 use crate::{
-    manifest::Case,
-    score::{self, Check, Outcome},
+    error::Error,
+    format::{Case, Check},
+    oracle::{self, Outcome},
     store::{LogReader, Record, RunFolder, TrialRecord},
 };
 
@@ -40,7 +41,7 @@ impl Stored {
         let (closing, stored) = self.replay_into(&ledger, |_| true)?;
         let (seal, same_scorer, scores) = (
             stored.seal,
-            stored.scorer_version == score::VERSION,
+            stored.scorer_version == oracle::VERSION,
             scores_of(&stored),
         );
         drop(stored);

@@ -12,9 +12,8 @@ use super::{
     },
 };
 use crate::{
-    evidence::{FileState, Observation},
-    manifest::{ProbeClass, Way},
-    score::{Outcome, Standing, stats},
+    format::{Conformance, FileState, Observation, ProbeClass, ProbeKind},
+    oracle::{Outcome, stats},
 };
 
 /// The most characters of an answer that a result quotes.
@@ -69,11 +68,11 @@ pub fn probe(ledger: &Ledger, sheet: &Sheet, book: &Book, planned: &PlannedProbe
         Ok(Qualified::Not(reason)) => (
             ProbeState::Unqualified,
             Some(reason),
-            unqualified(reason, planned, &probe.way),
+            unqualified(reason, planned, &probe.kind),
         ),
         Ok(Qualified::Unnoticed(case)) => {
             (detail.witness, detail.answers) = (Some(sheet.case(case).id.clone()), compare(case));
-            let what = if matches!(probe.way, Way::Hollow { .. }) {
+            let what = if matches!(probe.kind, ProbeKind::Hollow { .. }) {
                 "it was given as"
             } else {
                 "it changed"
@@ -141,13 +140,13 @@ fn fault_message(sheet: &Sheet, book: &Book, key: TrialKey) -> String {
     }
 }
 
-fn unqualified(reason: Unqualified, planned: &PlannedProbe, way: &Way) -> String {
+fn unqualified(reason: Unqualified, planned: &PlannedProbe, way: &ProbeKind) -> String {
     match (reason, way) {
         (Unqualified::Unread, _) => {
             format!("the target never opened {}", planned.files.join(" or "))
         }
         (Unqualified::CleanFails, _) => "its cases go wrong without the defect too".into(),
-        (Unqualified::NoEffect, Way::Hollow { .. }) => {
+        (Unqualified::NoEffect, ProbeKind::Hollow { .. }) => {
             "its `naive` oracle or its `signature` fits no case".into()
         }
         (Unqualified::NoEffect, _) => "no case that passes clean showed the defect".into(),
@@ -230,7 +229,7 @@ fn parts(observation: &Observation) -> Vec<(String, String)> {
 pub fn classes(
     sheet: &Sheet,
     probes: &[ProbeResult],
-) -> BTreeMap<ProbeClass, (Strength, Standing)> {
+) -> BTreeMap<ProbeClass, (Strength, Conformance)> {
     let (evaluation, request) = (sheet.evaluation, &sheet.plan.request);
     // A declared floor with no probe to hold it up is not met; but one whose probes this run leaves out is not in play.
     let owed = evaluation.suite.floors.keys().filter(|class| {
@@ -276,25 +275,25 @@ pub fn classes(
             })
         };
         let (standing, basis) = match () {
-            () if reaches(caught) => (Standing::Meets, None),
+            () if reaches(caught) => (Conformance::Meets, None),
             () if total == 0 => (
-                Standing::DoesNotMeet,
+                Conformance::DoesNotMeet,
                 Some("it has no probe of this class".to_owned()),
             ),
             () if reaches(caught + unmeasured) => (
-                Standing::Unmeasured,
+                Conformance::Unmeasured,
                 Some(format!(
                     "{caught} of {gating} caught, and {unmeasured} unmeasured"
                 )),
             ),
             () => (
-                Standing::DoesNotMeet,
+                Conformance::DoesNotMeet,
                 Some(format!("{caught} of {gating} caught")),
             ),
         };
         let decision = match (floor, standing) {
             (None, _) => Decision::Undeclared,
-            (_, Standing::Meets) => Decision::Meets,
+            (_, Conformance::Meets) => Decision::Meets,
             _ => Decision::DoesNotMeet,
         };
         let (low, high) = (total > 0)

@@ -13,8 +13,11 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Error, Record, failed_to, unreadable};
-use crate::digest::{Digest, Hasher};
+use super::{Record, failed_to, unreadable};
+use crate::{
+    digest::{Digest, Hasher},
+    error::Error,
+};
 
 const OPENING: &[u8] = b"{\"chain\":\"";
 /// `{"chain":"sha256:…",` takes the place of the record's own opening brace.

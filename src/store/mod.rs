@@ -11,24 +11,14 @@ pub use record::{ArmKind, Evidence, Record, TrialName, TrialRecord};
 pub use runs::{RunFolder, Store};
 use serde::de::DeserializeOwned;
 
+use crate::error::Error;
+
 /// The version of the run folder and of every file in it.
 pub const FORMAT: u32 = 1;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// Evidence is absent, altered or inconsistent.
-    #[error("{0}")]
-    Invalid(String),
-    #[error("cannot {action}: {source}")]
-    Io { action: String, source: io::Error },
-}
-
 /// For `map_err`.
 fn failed_to(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::Io {
-        action: format!("{verb} {}", path.display()),
-        source,
-    }
+    move |source| Error::Environment(format!("cannot {verb} {}: {source}", path.display()))
 }
 
 /// For `map_err` on opening evidence, whose absence is no fault of the host's.

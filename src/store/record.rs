@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::Digest,
-    evidence::{Fault, Observation, Usage},
+    format::{Fault, Observation, Usage},
 };
 
 #[derive(Debug, Serialize, Deserialize)]

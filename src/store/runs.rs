@@ -9,8 +9,8 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Error, Log, LogReader, Tail, failed_to, parse_versioned, unreadable, write_whole};
-use crate::digest::Digest;
+use super::{Log, LogReader, Tail, failed_to, parse_versioned, unreadable, write_whole};
+use crate::{digest::Digest, error::Error};
 
 const PLAN: &str = "plan.json";
 const EVIDENCE: &str = "evidence.jsonl";

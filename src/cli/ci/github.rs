@@ -3,12 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Pipeline, indented};
-use crate::{
-    cli::output,
-    manifest::Suite,
-    runner,
-    stage::{Error, history},
-};
+use crate::{cli::output, error::Error, format::Suite, runner, stage::history};
 
 const MOST_MATRIX_JOBS: u16 = 256;
 

@@ -11,10 +11,12 @@ use std::{
 
 use super::{Exit, Global, output};
 use crate::{
-    manifest::{Project, Runner, Suite},
+    error::Error,
+    format::Suite,
+    manifest::{Project, RunnerSettings},
     report::text::inert,
     runner,
-    stage::{self, Error, Request, Stage},
+    stage::{self, Request, Stage},
 };
 
 /// Write a GitHub Actions workflow, a Kubernetes Indexed Job or a Slurm array script
@@ -146,7 +148,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Their targets and judges.
-    fn runners(&self, suites: &[&'a Suite]) -> impl Iterator<Item = &'a Runner> {
+    fn runners(&self, suites: &[&'a Suite]) -> impl Iterator<Item = &'a RunnerSettings> {
         let judge = |suite: &Suite| {
             self.project.contracts[&suite.contract]
                 .contract
@@ -161,7 +163,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn secrets(&self, suites: &[&'a Suite]) -> BTreeSet<&'a str> {
-        let of_runner = |settings: &'a Runner| {
+        let of_runner = |settings: &'a RunnerSettings| {
             let key = runner::agent_needs(settings.adapter).map(|(key, _)| key);
             settings.secrets.iter().map(String::as_str).chain(key)
         };

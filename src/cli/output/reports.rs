@@ -9,10 +9,11 @@ use std::{
 use super::{complain, is_stdout, print, resolve, say, withhold, write_json, write_to};
 use crate::{
     cli::{Exit, Global, options::find_run},
+    error::Error,
     manifest::Project,
     report::{self, Origin, Report, terminal, text},
     stage::{
-        self, Error, Ledger, Plan, Stored,
+        self, Ledger, Plan, Stored,
         history::{self, Comparison, Outline},
         result::RunResult,
     },

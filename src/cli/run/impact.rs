@@ -9,9 +9,10 @@ use super::edits::Edits;
 use crate::{
     cli::options::find_run,
     digest::Digest,
+    error::Error,
     manifest::Project,
     stage::{
-        self, Error, Evaluation, Plan, Request,
+        self, Evaluation, Plan, Request,
         result::{Digests, RunResult},
     },
     store::{Evidence, Record},

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     cli::{Exit, Global, output},
+    error::Error,
     report::text::brief,
-    stage::Error,
 };
 
 const INTERRUPTED: u8 = 130;

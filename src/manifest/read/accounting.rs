@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use jiff::civil::Date;
 
 use super::{contracts::Outline, reader::Reader};
-use crate::manifest::{
-    Defect, Deferral, Place, Project, Severity, Waiver,
-    defect::{quoted, suggest},
-    keys::COVERAGE_RULES,
-    paths,
-    tree::Node,
+use crate::{
+    format::{Deferral, Place, Waiver},
+    manifest::{
+        Diagnostic, Project, Severity,
+        diagnostic::{quoted, suggest},
+        keys::COVERAGE_RULES,
+        paths,
+        tree::Node,
+    },
 };
 
 /// The concerns that are not coverage rules.
@@ -184,7 +187,7 @@ fn subjects(reader: &mut Reader, tree: &Node) -> Vec<String> {
         .filter(|(path, _)| covered.contains_key(*path))
     {
         let help = format!("remove the deferral; the suite is at {}", covered[path]);
-        gaps.push(Defect::new(
+        gaps.push(Diagnostic::new(
             place,
             format!("subject {} has both a suite and a deferral", quoted(path)),
             help,
@@ -202,7 +205,7 @@ fn subjects(reader: &mut Reader, tree: &Node) -> Vec<String> {
         };
         if found.is_empty() {
             let help = "mend the glob, which is relative to the root, or remove it";
-            gaps.push(Defect::new(
+            gaps.push(Diagnostic::new(
                 place,
                 format!("{} in `subjects` matches nothing", quoted(pattern)),
                 help,
@@ -224,12 +227,12 @@ fn subjects(reader: &mut Reader, tree: &Node) -> Vec<String> {
                 );
                 let help =
                     format!("add a [[suite]] or a [[deferred]] with subject = {path:?}{note}");
-                gaps.push(Defect::new(place, message, help));
+                gaps.push(Diagnostic::new(place, message, help));
             }
         }
     }
     gaps.into_iter().for_each(|gap| {
-        reader.report(Defect {
+        reader.report(Diagnostic {
             severity: Severity::Coverage,
             ..gap
         })

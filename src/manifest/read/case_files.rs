@@ -3,12 +3,12 @@
 use serde_json::{Map, Value};
 
 use super::{contracts::Draft, foreign};
-use crate::evidence::{DEPTH_LIMIT, nests_within};
 use crate::{
     expr::{Expr, Scope},
+    format::{Case, DEPTH_LIMIT, Place, Split, nests_within},
     manifest::{
-        Case, Defect, Place, Split,
-        defect::quoted,
+        Diagnostic,
+        diagnostic::quoted,
         grammar::{Table, Type},
         json, keys, paths,
         rows::{Format, RowFile, default_id, stem_and_extension},
@@ -134,7 +134,7 @@ impl Draft<'_> {
         file: &RowFile,
         is_column: &dyn Fn(&str) -> bool,
         each: &mut dyn FnMut(&mut Self, Value, Origin),
-    ) -> Result<(), Defect> {
+    ) -> Result<(), Diagnostic> {
         let mut index = 0;
         file.rows(is_column, &mut |row| {
             let room = !self.is_full();
@@ -221,7 +221,7 @@ impl Draft<'_> {
         }
     }
 
-    fn mapped(&mut self, file: &RowFile, mapping: &Mapping) -> Result<(), Defect> {
+    fn mapped(&mut self, file: &RowFile, mapping: &Mapping) -> Result<(), Diagnostic> {
         let expressions = || {
             [&mapping.rows, &mapping.id, &mapping.input]
                 .into_iter()
@@ -268,7 +268,7 @@ impl Draft<'_> {
         if let Some(expression) = &mapping.rows {
             let refuse = |why: String| {
                 let help = format!("`rows` must give a list; {}", describe("file", &whole));
-                Defect::new(
+                Diagnostic::new(
                     mapping.entry.at("rows"),
                     format!("`rows` fails on {}: {why}", quoted(&file.file)),
                     help,

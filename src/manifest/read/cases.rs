@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use super::contracts::Draft;
-use crate::manifest::{Case, Contract, Oracle, Step, StepInput, defect::quoted, keys, tree::Node};
+use crate::{
+    format::{Case, Contract, Step, StepInput},
+    manifest::{diagnostic::quoted, keys, tree::Node},
+};
 
 const CASE_LIMIT: usize = 1_000_000;
 
@@ -147,18 +150,9 @@ impl Draft<'_> {
     }
 }
 
-/// The oracles of the contract, the case and its steps.
-pub fn oracles_of<'a>(contract: &'a Contract, case: &'a Case) -> impl Iterator<Item = &'a Oracle> {
-    contract
-        .expect
-        .iter()
-        .chain(&case.expect)
-        .chain(case.steps.iter().flat_map(|step| &step.expect))
-}
-
 /// Whether a `when` leaves the case unread is for the scorer to say.
 fn is_read(contract: &Contract, case: &Case) -> bool {
     !case.verify.is_empty()
         || !contract.metrics.is_empty()
-        || oracles_of(contract, case).next().is_some()
+        || contract.oracles_for(case).next().is_some()
 }

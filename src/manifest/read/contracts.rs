@@ -14,9 +14,10 @@ use super::{
 };
 use crate::{
     expr::Schema,
+    format::{Contract, Findings, Formula, Measure, Metric, Place, Statistic},
     manifest::{
-        Contract, Defect, Findings, Formula, Loaded, Measure, Metric, Place, Statistic,
-        defect::{quoted, suggest},
+        Diagnostic, LoadedContract,
+        diagnostic::{quoted, suggest},
         document::Source,
         keys,
         tree::{Entry, Node},
@@ -25,11 +26,11 @@ use crate::{
 
 pub struct Read {
     /// `None` if the file is not TOML.
-    pub salvaged: Option<(Loaded, Outline)>,
+    pub salvaged: Option<(LoadedContract, Outline)>,
     pub withheld: Vec<PathBuf>,
     /// Also withheld, and never shown: they hold the answers.
     pub closed: Vec<PathBuf>,
-    pub defects: Vec<Defect>,
+    pub defects: Vec<Diagnostic>,
 }
 
 /// What a contract declares, soundly or not, for checking the suites that use it.
@@ -98,7 +99,7 @@ pub fn read(root: &Path, path: &str) -> Read {
     outline.variables = std::mem::take(&mut reader.variables);
     let (digest, showable) = (named.digest(), named.showable());
     outline.given = named.given;
-    let loaded = Loaded {
+    let loaded = LoadedContract {
         contract: Arc::new(contract),
         digest,
         showable,
@@ -113,7 +114,7 @@ pub fn read(root: &Path, path: &str) -> Read {
 }
 
 impl Draft<'_> {
-    fn read(&mut self, file: Arc<str>) -> Result<(), Vec<Defect>> {
+    fn read(&mut self, file: Arc<str>) -> Result<(), Vec<Diagnostic>> {
         self.named
             .closed(&mut self.reader, &file, &Place::line(&file, 1));
         let mut source = Source::read(self.reader.root, file).map_err(|defect| vec![defect])?;

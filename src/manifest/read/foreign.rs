@@ -5,16 +5,18 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{case_files::Origin, contracts::Draft, judge::PASSING_SCORE};
-use crate::manifest::{
-    Case, Instructions, JudgeOracle, Matcher, Oracle, Place, Rubric, Split,
-    defect::quoted,
-    grammar::{
-        Table,
-        Type::{self, Any, Choice, Either, Map, Number, Share, Text},
+use crate::{
+    format::{Case, Instructions, JudgeOracle, Matcher, Oracle, Place, Rubric, Split},
+    manifest::{
+        diagnostic::quoted,
+        grammar::{
+            Table,
+            Type::{self, Any, Choice, Either, Map, Number, Share, Text},
+        },
+        keys::{key, required},
+        paths,
+        tree::Node,
     },
-    keys::{key, required},
-    paths,
-    tree::Node,
 };
 
 static SMITHERS: Table = Table {
@@ -235,12 +237,7 @@ impl Draft<'_> {
     }
 
     /// Each is found in the skill's folder, and appears in the workspace at the path that the case gives.
-    fn skill_files(
-        &mut self,
-        listed: &Value,
-        skill: &str,
-        place: &Place,
-    ) -> crate::manifest::Files {
+    fn skill_files(&mut self, listed: &Value, skill: &str, place: &Place) -> crate::format::Files {
         let mut files = serde_json::Map::new();
         for file in listed
             .as_array()

@@ -2,16 +2,17 @@
 
 use super::{
     case_files::typed_cells,
-    cases::oracles_of,
     contracts::Draft,
     oracles::{EVIDENCE, FINDINGS},
 };
-use crate::manifest::{
-    Case, Example, Instructions, JudgeOracle, JudgeSettings, Matcher, Rubric,
-    defect::{quoted, suggest},
-    keys,
-    rows::RowFile,
-    tree::{Kind, Node},
+use crate::{
+    format::{Case, Example, Instructions, JudgeOracle, JudgeSettings, Matcher, Rubric},
+    manifest::{
+        diagnostic::{quoted, suggest},
+        keys,
+        rows::RowFile,
+        tree::{Kind, Node},
+    },
 };
 
 pub const PASSING_SCORE: f64 = 0.8;
@@ -188,7 +189,10 @@ impl Draft<'_> {
         let Some(case) = case.unwrap_or(Some(&own)) else {
             return;
         };
-        let oracles = oracles_of(&self.contract, case)
+        let oracles = self
+            .contract
+            .oracles_for(case)
+            .map(|(_, oracle)| oracle)
             .filter(|oracle| matches!(oracle.matcher, Matcher::Judge(_)));
         let ids: Vec<_> = oracles.map(|oracle| oracle.id.as_deref()).collect();
         if ids.is_empty() {

@@ -29,8 +29,8 @@ use rayon::prelude::*;
 
 use self::{contracts::Outline, reader::Reader};
 use super::{
-    Defect, Manifest, Project, WorkspaceSettings, defect::quoted, document::Source, keys, paths,
-    text, tree::Node,
+    Diagnostic, Manifest, Project, WorkspaceSettings, diagnostic::quoted, document::Source, keys,
+    paths, text, tree::Node,
 };
 
 /// Reads everything and finds every defect that needs no workspace. `Err` only if the manifest cannot be opened.
@@ -58,7 +58,7 @@ pub fn load(manifest: &Path, today: Date) -> io::Result<Project> {
 }
 
 /// The root, and the manifest with its places relative to that root.
-fn parse(manifest: &Path, folder: &Path) -> Result<(PathBuf, Node), Vec<Defect>> {
+fn parse(manifest: &Path, folder: &Path) -> Result<(PathBuf, Node), Vec<Diagnostic>> {
     let mut source = Source::read(folder, paths::relative(folder, manifest).into())
         .map_err(|defect| vec![defect])?;
     let tree = source.parse()?;
@@ -72,7 +72,7 @@ fn parse(manifest: &Path, folder: &Path) -> Result<(PathBuf, Node), Vec<Defect>>
         .filter(|root| root.is_dir())
         .ok_or_else(|| {
             let help = "give a folder relative to the manifest, such as \"..\"";
-            vec![Defect::new(
+            vec![Diagnostic::new(
                 tree.at("root"),
                 format!("the root {} is not a folder", quoted(given)),
                 help,

@@ -10,10 +10,10 @@ use std::{
 use super::reader::Reader;
 use crate::{
     digest::{Digest, Hasher},
-    layer::{Change, Layer},
+    format::{Files, Place},
+    layer::{FileChange, Layer},
     manifest::{
-        Files, Place,
-        defect::quoted,
+        diagnostic::quoted,
         paths,
         text::{self, FILE_LIMIT},
         tree::Node,
@@ -136,7 +136,7 @@ impl Named {
             let target = fs::read_link(&absolute)?.to_string_lossy().into_owned();
             self.attachments
                 .0
-                .insert(path.into(), Change::Link { target });
+                .insert(path.into(), FileChange::Link { target });
         } else if !self.attachments.0.contains_key(path) {
             if self.bytes + metadata.len() > FILE_LIMIT {
                 let limit = FILE_LIMIT >> 20;
@@ -183,7 +183,7 @@ impl Named {
             .filter(|(path, _)| !is_ordinary(path))
         {
             match change {
-                Change::Link { .. } => withheld.push(root.join(path)),
+                FileChange::Link { .. } => withheld.push(root.join(path)),
                 _ => withheld.extend(locations(root, path)),
             }
         }

@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 use super::{contracts::Draft, reader::fixed};
 use crate::{
     expr::{Pattern, Schema},
+    format::{Edit, Matcher, Oracle, Place, Verify},
     manifest::{
-        Edit, Matcher, Oracle, Place, Verify, json,
+        json,
         tree::{Kind, Node},
     },
 };

@@ -3,12 +3,15 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use super::{contracts::Outline, reader::Reader, runners::Runners, thresholds};
-use crate::expr::EVIDENCE;
-use crate::manifest::{
-    Adapter, Case, Contract, Loaded, Probe, ProbeClass, Runner, Step, StepInput, Suite, Tier, Way,
-    defect::{quoted, suggest},
-    paths,
-    tree::Node,
+use crate::{
+    expr::EVIDENCE,
+    format::{Adapter, Case, Contract, Probe, ProbeClass, ProbeKind, Step, StepInput, Suite, Tier},
+    manifest::{
+        LoadedContract, RunnerSettings,
+        diagnostic::{quoted, suggest},
+        paths,
+        tree::Node,
+    },
 };
 
 /// Settles whether the suite is live, and checks that it can measure what it says.
@@ -49,7 +52,7 @@ fn check_live(
     suite: &Suite,
     node: &Node,
     contract: &Contract,
-    runner: &Runner,
+    runner: &RunnerSettings,
 ) {
     let live = format!(
         "suite {} is live, through runner {},",
@@ -94,7 +97,7 @@ fn check_live(
     }
 }
 
-fn supplies(runner: &Runner, variable: &str) -> bool {
+fn supplies(runner: &RunnerSettings, variable: &str) -> bool {
     use Adapter::*;
     let has_workspace = runner.adapter.is_agent() || !runner.command.is_empty();
     match variable {
@@ -109,7 +112,12 @@ fn supplies(runner: &Runner, variable: &str) -> bool {
     }
 }
 
-fn check_evidence(reader: &mut Reader, runner: &Runner, contract: &Contract, outline: &Outline) {
+fn check_evidence(
+    reader: &mut Reader,
+    runner: &RunnerSettings,
+    contract: &Contract,
+    outline: &Outline,
+) {
     let who = || {
         format!(
             "runner {} (the `{}` adapter)",
@@ -173,7 +181,7 @@ fn check_evidence(reader: &mut Reader, runner: &Runner, contract: &Contract, out
     }
 }
 
-fn check_tools(reader: &mut Reader, runner: &Runner, case: &Case) {
+fn check_tools(reader: &mut Reader, runner: &RunnerSettings, case: &Case) {
     let steps = case.steps.iter().filter_map(|step| match &step.says {
         StepInput::Input(input) => Some((input, &step.place)),
         _ => None,
@@ -206,7 +214,7 @@ fn check_tools(reader: &mut Reader, runner: &Runner, case: &Case) {
 pub fn check_programs(
     reader: &mut Reader,
     suite: &Suite,
-    loaded: &Loaded,
+    loaded: &LoadedContract,
     runners: &Runners,
     withheld: &BTreeSet<PathBuf>,
 ) {
@@ -216,7 +224,8 @@ pub fn check_programs(
             .iter()
             .filter_map(|argument| paths::inside(argument).ok())
         {
-            let edits = |probe: &Probe| matches!(&probe.way, Way::Edit(edit) if edit.file == path);
+            let edits =
+                |probe: &Probe| matches!(&probe.kind, ProbeKind::Edit(edit) if edit.file == path);
             let shown = || {
                 loaded.contract.probes.iter().any(edits)
                     || crate::globs::globs(&suite.fixtures).is_ok_and(|set| set.is_match(&path))
@@ -253,7 +262,7 @@ pub fn check_judge(reader: &mut Reader, contract: &Contract, runners: &Runners) 
         return;
     };
     runners.check_reference(reader, &judge.runner, &judge.place);
-    if let Some(Runner {
+    if let Some(RunnerSettings {
         adapter: adapter @ (Adapter::Mcp | Adapter::Records),
         ..
     }) = runners.sure(&judge.runner)

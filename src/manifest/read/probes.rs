@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::contracts::Draft;
-use crate::manifest::{
-    Place, Probe, ProbeClass, Split, Way,
-    defect::{quoted, suggest},
-    id_glob, paths,
-    tree::Node,
+use crate::{
+    format::{Place, Probe, ProbeClass, ProbeKind, Split},
+    manifest::{
+        diagnostic::{quoted, suggest},
+        id_glob, paths,
+        tree::Node,
+    },
 };
 
 const WAYS: &str =
@@ -33,7 +35,7 @@ impl Draft<'_> {
         if !self.outline.incomplete && !node.is_damaged() {
             self.check_candidates(node, split);
         }
-        let (covers, way) = (self.covers(node), self.way(node));
+        let (covers, kind) = (self.covers(node), self.kind(node));
         let usual = if node.has("answer") {
             ProbeClass::Gameability
         } else {
@@ -47,16 +49,16 @@ impl Draft<'_> {
             cases: node.strings("cases"),
             covers,
             split,
-            way: way?,
+            kind: kind?,
         })
     }
 
-    fn way(&mut self, node: &Node) -> Option<Way> {
+    fn kind(&mut self, node: &Node) -> Option<ProbeKind> {
         let edit_key = ["file", "replace", "with"]
             .into_iter()
             .find(|key| node.has(key))
             .unwrap_or("file");
-        let way = self
+        let kind = self
             .reader
             .one_of(node, &[edit_key, "patch", "fixed_by", "answer"], WAYS);
         for key in ["files", "naive"]
@@ -70,20 +72,20 @@ impl Draft<'_> {
                 help,
             );
         }
-        match way {
+        match kind {
             None if node.is_damaged() || node.has("files") || node.has("naive") => None,
             None => self
                 .reader
                 .accept(Err("the probe plants nothing".into()), &node.place, WAYS),
             Some("patch") => match node.text("patch")? {
-                diff if diff.contains('\n') => Some(Way::Patch(diff.into())),
+                diff if diff.contains('\n') => Some(ProbeKind::Patch(diff.into())),
                 path => self
                     .named
                     .text(&mut self.reader, path, node.at("patch"))
-                    .map(Way::Patch),
+                    .map(ProbeKind::Patch),
             },
-            Some("fixed_by") => node.string("fixed_by").map(Way::FixedBy),
-            Some("answer") => Some(Way::Hollow {
+            Some("fixed_by") => node.string("fixed_by").map(ProbeKind::FixedBy),
+            Some("answer") => Some(ProbeKind::Hollow {
                 files: self.contents(node),
                 naive: node
                     .get("naive")
@@ -103,7 +105,7 @@ impl Draft<'_> {
                         help,
                     );
                 }
-                self.edit(node).map(Way::Edit)
+                self.edit(node).map(ProbeKind::Edit)
             }
         }
     }

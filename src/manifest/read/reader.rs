@@ -9,9 +9,10 @@ use std::{
 
 use crate::{
     expr::{EVERY_ITEM, Expr, ONE_ITEM, Template},
+    format::Place,
     manifest::{
-        Defect, Place, Severity,
-        defect::{quoted, suggest},
+        Diagnostic, Severity,
+        diagnostic::{quoted, suggest},
         grammar::Table,
         paths, text,
         tree::Node,
@@ -33,7 +34,7 @@ pub struct Reader<'a> {
     /// Errors so far, shown or not. Comparing two counts tells whether a table was sound.
     pub errors: usize,
     /// Each with the number of later ones that it stands for.
-    defects: Vec<(Defect, usize)>,
+    defects: Vec<(Diagnostic, usize)>,
     /// By file, how many are shown and the index of the last.
     files: HashMap<Arc<str>, (usize, usize)>,
     /// A slip that every row of a case file repeats is shown once.
@@ -59,7 +60,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn report(&mut self, mut defect: Defect) {
+    pub fn report(&mut self, mut defect: Diagnostic) {
         self.errors += usize::from(defect.severity == Severity::Error);
         let (file, next) = (defect.place.file.clone(), self.defects.len());
         let (shown, last) = self.files.entry(file.clone()).or_default();
@@ -83,10 +84,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn into_defects(self) -> impl Iterator<Item = Defect> + use<> {
+    pub fn into_defects(self) -> impl Iterator<Item = Diagnostic> + use<> {
         self.defects.into_iter().map(|(defect, more)| match more {
             0 => defect,
-            _ => Defect {
+            _ => Diagnostic {
                 message: format!("{} (and {more} more in this file)", defect.message),
                 ..defect
             },
@@ -94,13 +95,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn error(&mut self, place: &Place, message: impl Into<String>, help: impl Into<String>) {
-        self.report(Defect::new(place, message, help));
+        self.report(Diagnostic::new(place, message, help));
     }
 
     pub fn warn(&mut self, place: &Place, message: impl Into<String>, help: impl Into<String>) {
-        self.report(Defect {
+        self.report(Diagnostic {
             severity: Severity::Warning,
-            ..Defect::new(place, message, help)
+            ..Diagnostic::new(place, message, help)
         });
     }
 

@@ -7,10 +7,10 @@ use std::{
 
 use super::reader::Reader;
 use crate::{
-    evidence::FaultClass,
+    format::{Adapter, FaultClass, Place},
     manifest::{
-        Adapter, Place, Prices, Runner,
-        defect::{quoted, suggest},
+        Prices, RunnerSettings,
+        diagnostic::{quoted, suggest},
         keys,
         tree::{Entry, Node},
     },
@@ -33,7 +33,7 @@ const RECORD_FIELDS: &[&str] = &[
 
 #[derive(Default)]
 pub struct Runners {
-    pub all: BTreeMap<String, Runner>,
+    pub all: BTreeMap<String, RunnerSettings>,
     /// Those whose adapter is in doubt.
     unsure: BTreeSet<String>,
     /// Whether a runner may have been lost to a defect.
@@ -42,7 +42,7 @@ pub struct Runners {
 
 impl Runners {
     /// The runner, if what it can do is known.
-    pub fn sure(&self, name: &str) -> Option<&Runner> {
+    pub fn sure(&self, name: &str) -> Option<&RunnerSettings> {
         self.all.get(name).filter(|_| !self.unsure.contains(name))
     }
 
@@ -78,7 +78,7 @@ pub fn read(reader: &mut Reader, manifest: &Node) -> Runners {
     runners
 }
 
-fn runner(reader: &mut Reader, entry: &Entry) -> Runner {
+fn runner(reader: &mut Reader, entry: &Entry) -> RunnerSettings {
     let node = &entry.value;
     reader.check_name("runner", &entry.key, &entry.place);
     check_variables(reader, node);
@@ -96,7 +96,7 @@ fn runner(reader: &mut Reader, entry: &Entry) -> Runner {
     };
     let endpoint_help =
         "write \"host:port\", as in \"api.example.com:443\" or \"*.example.com:443\"";
-    Runner {
+    RunnerSettings {
         name: entry.key.clone(),
         place: node.place.clone(),
         adapter: node.choice("adapter").unwrap_or_default(),
@@ -162,7 +162,7 @@ fn takes(adapter: Adapter, key: &str) -> bool {
 }
 
 /// Whether the keys are those of its adapter.
-fn check_keys(reader: &mut Reader, node: &Node, runner: &Runner) -> bool {
+fn check_keys(reader: &mut Reader, node: &Node, runner: &RunnerSettings) -> bool {
     let (adapter, before) = (runner.adapter, reader.errors);
     for entry in node
         .as_entries()

@@ -4,12 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use super::{accounting, reader::Reader, runners::Runners};
 use crate::{
+    format::{Allow, Capabilities, Gate, Limits, Suite, SuiteKind, Tier},
     manifest::{
-        Gate, Suite, SuiteKind, Tier,
-        defect::quoted,
+        diagnostic::quoted,
         tree::{Node, choice},
     },
-    policy::{Allow, Capabilities, Limits},
 };
 
 /// Each suite with its table. `contract` is empty where it cannot be opened.

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use super::{contracts::Outline, reader::Reader};
-use crate::manifest::{
-    Comparison, Measure, Statistic, Suite, Threshold,
-    defect::{quoted, suggest},
-    tree::{Node, choice},
+use crate::{
+    format::{Comparator, Measure, Statistic, Suite, Threshold},
+    manifest::{
+        diagnostic::{quoted, suggest},
+        tree::{Node, choice},
+    },
 };
 
 const BUILT_IN: &[(&str, Measure)] = &[
@@ -66,7 +68,7 @@ pub fn read(reader: &mut Reader, suite: &Node) -> Vec<Threshold> {
             Threshold {
                 name,
                 measure: Measure::PassRate,
-                comparison: Comparison::AtLeast,
+                comparison: Comparator::AtLeast,
                 bound: 1.0,
             },
         );
@@ -74,7 +76,7 @@ pub fn read(reader: &mut Reader, suite: &Node) -> Vec<Threshold> {
     thresholds
 }
 
-fn comparison(text: &str) -> Option<(Comparison, f64)> {
+fn comparison(text: &str) -> Option<(Comparator, f64)> {
     let text = text.trim();
     let (sign, number) = text.split_at(text.find(|c| !"<>=".contains(c))?);
     choice(sign).zip(
@@ -120,11 +122,11 @@ fn slip(threshold: &Threshold) -> Option<&'static str> {
     };
     let bound = threshold.bound;
     let (never_passes, cannot_fail) = match threshold.comparison {
-        Comparison::AtLeast => (bound > top, bound < 0.0),
-        Comparison::Above => (bound >= top, bound < 0.0),
-        Comparison::AtMost => (bound < 0.0, bound >= top),
-        Comparison::Below => (bound <= 0.0, bound > top),
-        Comparison::Exactly => (bound < 0.0 || bound > top, false),
+        Comparator::AtLeast => (bound > top, bound < 0.0),
+        Comparator::Above => (bound >= top, bound < 0.0),
+        Comparator::AtMost => (bound < 0.0, bound >= top),
+        Comparator::Below => (bound <= 0.0, bound > top),
+        Comparator::Exactly => (bound < 0.0 || bound > top, false),
     };
     never_passes
         .then_some("can never be met")

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Report, gap::Gap, history, remarks, standing::Answer, terminal, transcript};
 use crate::{
     digest::Digest,
-    manifest::Split,
+    format::Split,
     stage::{
         Sheet,
         history::Pair,
@@ -130,7 +130,7 @@ fn beside(report: &Report, suite: &SuiteResult, sheet: Option<&Sheet>) -> Value 
     let planted = |probe: &ProbeResult| {
         let declared = sheet?.probe(sheet?.probe_index(&probe.id)?);
         (report.reveal || declared.split == Split::Dev)
-            .then(|| transcript::planted(&declared.way, probe.detail.line))
+            .then(|| transcript::planted(&declared.kind, probe.detail.line))
     };
     json!({
         "counts": report.counts(suite),

@@ -12,9 +12,9 @@ use serde_json::json;
 use super::Embedded;
 use crate::{
     digest::Digest,
-    evidence::Usage,
+    format::Usage,
+    oracle::Outcome,
     report::{Report, transcript},
-    score::Outcome,
     stage::{Arm, Ledger, Sheet, Stage, TrialKey},
     store::ArmKind,
 };

@@ -9,7 +9,7 @@ use super::cli::{
     Cli, Facts, Generation, Route, Setup, Transcript, count, default_env, guess, string, with_path,
 };
 use crate::{
-    evidence::{Fault, FaultClass, ToolCall, Usage},
+    format::{Fault, FaultClass, ToolCall, Usage},
     runner::{as_text, client::status_fault, excerpt, list},
     sandbox::{Launch, Workspace},
 };

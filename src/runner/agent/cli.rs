@@ -7,7 +7,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::{
-    evidence::{Fault, FaultClass, ToolCall, Usage},
+    format::{Fault, FaultClass, ToolCall, Usage},
     manifest,
     runner::launch_fault,
     sandbox::{Launch, Workspace},
@@ -62,7 +62,7 @@ pub struct Facts {
 }
 
 pub struct Setup<'a> {
-    pub settings: &'a manifest::Runner,
+    pub settings: &'a manifest::RunnerSettings,
     /// The relay, or with a login the runner's `url`.
     pub url: Option<String>,
     pub has_key: bool,

@@ -10,7 +10,7 @@ use super::cli::{
     self, Cli, Facts, Generation, Route, Setup, Transcript, count, guess, string, with_path,
 };
 use crate::{
-    evidence::{Fault, ToolCall, Usage},
+    format::{Fault, ToolCall, Usage},
     runner::{client::parse_url, excerpt, launch_fault, list},
     sandbox::{Launch, Workspace},
 };

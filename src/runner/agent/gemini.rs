@@ -10,7 +10,7 @@ use super::cli::{
     with_path,
 };
 use crate::{
-    evidence::{Fault, ToolCall, Usage},
+    format::{Fault, ToolCall, Usage},
     runner::{excerpt, list},
     sandbox::{Launch, Workspace},
 };

@@ -19,22 +19,25 @@ use self::{
     upstream::{Ledger, Upstream},
 };
 use super::{
-    Identity, Session, Setting, Target, client,
+    Session, Setting, Target, client,
     environment::{self, Environment},
     launch_fault,
     program::{Program, answer_of, describe_end},
 };
 use crate::{
     digest::Digest,
-    evidence::{Answer, Denial, DenialKind, Fault, FaultClass, Usage},
-    manifest::{self, Adapter},
-    policy::{Allow, Capabilities, Endpoint},
+    format::{
+        Adapter, Allow, Answer, Capabilities, Denial, DenialKind, Fault, FaultClass,
+        RunnerIdentity, Usage,
+    },
+    manifest,
+    policy::Endpoint,
     sandbox::{Launch, Sandbox, Workspace},
 };
 
 pub struct Agent {
     cli: &'static dyn Cli,
-    settings: manifest::Runner,
+    settings: manifest::RunnerSettings,
     program: Program,
     version: Option<String>,
     /// `None` with a stored login, which the CLI presents itself.
@@ -44,7 +47,7 @@ pub struct Agent {
 impl Agent {
     /// Moves the API key out of `host`'s variables, and into its secrets.
     pub fn new(
-        settings: &manifest::Runner,
+        settings: &manifest::RunnerSettings,
         root: &Path,
         host: &mut Environment,
         sandbox: &Sandbox,
@@ -110,7 +113,7 @@ fn cli_of(adapter: Adapter) -> &'static dyn Cli {
 /// A key that the runner names comes first, then a stored login, then a key that the host happens to have.
 fn api_key(
     cli: &dyn Cli,
-    settings: &manifest::Runner,
+    settings: &manifest::RunnerSettings,
     host: &Environment,
 ) -> Result<Option<String>, Fault> {
     let facts = cli.facts();
@@ -205,7 +208,7 @@ impl Target for Agent {
         }))
     }
 
-    fn identify(&self, identity: &mut Identity) {
+    fn identify(&self, identity: &mut RunnerIdentity) {
         self.program.identify(identity);
         if let Some(version) = &self.version {
             // npm's launcher stays the same from one version to the next.

@@ -15,7 +15,7 @@ use std::{
 use ureq::http::Request;
 
 use super::upstream::{Account, Ledger, Upstream, decline};
-use crate::{evidence::Fault, runner::launch_fault};
+use crate::{format::Fault, runner::launch_fault};
 
 const LARGEST_HEAD: u64 = 64 << 10;
 const LARGEST_BODY: u64 = 128 << 20;
@@ -235,7 +235,7 @@ mod tests {
         lines.for_each(drop);
         assert_eq!(
             ticket.settle().fault.unwrap().class,
-            crate::evidence::FaultClass::Transport
+            crate::format::FaultClass::Transport
         );
         assert!(other.settle().fault.is_none());
     }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use crate::{
-    evidence::Fault,
-    layer::Change,
-    runner::{Trial, launch_fault},
+    format::Fault,
+    layer::FileChange,
+    runner::{TrialSetup, launch_fault},
     sandbox::Workspace,
 };
 
@@ -16,7 +16,11 @@ const ENTRY: &str = "SKILL.md";
 
 /// Each skill is a link in `HOME` to its folder in the workspace. So it is this arm's version, opening it
 /// is opening the subject, and the workspace gains no file.
-pub fn install(trial: &Trial, folders: &[&str], workspace: &mut Workspace) -> Result<(), Fault> {
+pub fn install(
+    trial: &TrialSetup,
+    folders: &[&str],
+    workspace: &mut Workspace,
+) -> Result<(), Fault> {
     let mut installed = BTreeMap::new();
     for skill in trial
         .suite
@@ -49,11 +53,11 @@ pub fn install(trial: &Trial, folders: &[&str], workspace: &mut Workspace) -> Re
 }
 
 /// The skill that `subject` is, or is part of; else those below it.
-fn skills_of(trial: &Trial, subject: &str) -> Vec<String> {
+fn skills_of(trial: &TrialSetup, subject: &str) -> Vec<String> {
     let is_skill = |folder: &Path| {
         let entry = folder.join(ENTRY).to_string_lossy().into_owned();
         match trial.layer.0.get(&entry) {
-            Some(change) => *change != Change::Remove,
+            Some(change) => *change != FileChange::Remove,
             None => matches!(trial.snapshot.read(&entry), Ok(Some(_))),
         }
     };

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::cli::{Cli, Generation, Route};
 use crate::{
-    evidence::{Fault, FaultClass, Usage},
+    format::{Fault, FaultClass, Usage},
     runner::{
         client::{self, Client},
         environment::Environment,

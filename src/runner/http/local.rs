@@ -8,15 +8,15 @@ use url::Url;
 
 use super::stream::Connected;
 use crate::{
-    evidence::{Answer, Fault, FaultClass},
+    format::{Answer, Fault, FaultClass, RunnerIdentity},
     manifest,
     runner::{
-        Identity, Session, Setting, Target,
+        Session, Setting, Target,
         client::{self, Client, Received},
         environment::Environment,
         program::Program,
     },
-    sandbox::{Finished, Service, Workspace},
+    sandbox::{ProcessOutput, Service, Workspace},
 };
 
 /// A service that listens on the wrong port would otherwise use up the whole timeout of every trial.
@@ -32,7 +32,7 @@ pub struct Local {
 
 impl Local {
     pub fn new(
-        settings: &manifest::Runner,
+        settings: &manifest::RunnerSettings,
         program: Program,
         host: &Environment,
     ) -> Result<Self, Fault> {
@@ -66,7 +66,7 @@ impl Target for Local {
         }))
     }
 
-    fn identify(&self, identity: &mut Identity) {
+    fn identify(&self, identity: &mut RunnerIdentity) {
         self.program.identify(identity);
     }
 }
@@ -89,7 +89,7 @@ impl Running<'_> {
         client.fetch(request, deadline, self.setting.limits().output)
     }
 
-    fn died(&mut self, finished: Finished) -> Result<Answer, Fault> {
+    fn died(&mut self, finished: ProcessOutput) -> Result<Answer, Fault> {
         Ok(self
             .death
             .insert(self.local.program.died(finished)?)
@@ -97,7 +97,7 @@ impl Running<'_> {
     }
 
     /// `Some` if the service ended first.
-    fn await_start(&mut self) -> Result<Option<Finished>, Fault> {
+    fn await_start(&mut self) -> Result<Option<ProcessOutput>, Fault> {
         let started = Instant::now();
         let give_up = self.setting.deadline.min(started + LONGEST_START);
         loop {

@@ -18,7 +18,7 @@ use super::{
     client::{self, Received},
     launch_fault, program,
 };
-use crate::evidence::{Answer, Fault, HttpHead};
+use crate::format::{Answer, Fault, HttpHead};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

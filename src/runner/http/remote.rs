@@ -5,11 +5,11 @@ use ureq::http::HeaderMap;
 use url::Url;
 
 use crate::{
-    evidence::{Answer, Fault},
     expr::Scope,
-    manifest::{self, Matcher, Oracle},
+    format::{Answer, Fault, Matcher, Oracle},
+    manifest,
     runner::{
-        Session, Setting, Target, Trial,
+        Session, Setting, Target, TrialSetup,
         client::{self, Client},
         environment::Environment,
     },
@@ -23,7 +23,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn new(settings: &manifest::Runner, host: &Environment) -> Result<Self, Fault> {
+    pub fn new(settings: &manifest::RunnerSettings, host: &Environment) -> Result<Self, Fault> {
         let url = client::parse_url(settings.url.as_deref().unwrap_or_default())?;
         Ok(Self {
             client: Client::new(&url, host)?,
@@ -88,7 +88,7 @@ impl<'a> Session<'a> for Calls<'a> {
 }
 
 /// Whether an oracle of this turn asks for this very status, as a test of a locked door does.
-fn expects(trial: &Trial, turn: usize, status: u16) -> bool {
+fn expects(trial: &TrialSetup, turn: usize, status: u16) -> bool {
     let Some(case) = trial
         .contract
         .cases

@@ -20,7 +20,7 @@ use super::{
     paths,
 };
 use crate::{
-    policy::Confinement,
+    format::Confinement,
     sandbox::{
         folder::held,
         jail::{Attribute, Named, inside},

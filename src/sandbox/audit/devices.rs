@@ -18,7 +18,7 @@ use super::{
     Hearing,
     call::{Answer, Call},
 };
-use crate::{policy::Confinement, sandbox::folder};
+use crate::{format::Confinement, sandbox::folder};
 
 /// The trial's own file for a name in `/dev/shm`.
 pub struct SharedMemory(PathBuf);

@@ -10,8 +10,7 @@ use super::{
     paths, rename,
 };
 use crate::{
-    evidence::DenialKind,
-    policy::Confinement,
+    format::{Confinement, DenialKind},
     sandbox::{
         jail::{Access, Named, inside, landlock_version},
         view::DEVICES,

@@ -37,9 +37,9 @@ use super::{
     program::Program,
 };
 use crate::{
-    evidence::{Denial, DenialKind, Fault},
+    format::{Allow, Capabilities, Confinement, Denial, DenialKind, Fault},
     layer::Layer,
-    policy::{Allow, Capabilities, Confinement, Endpoint, Policy},
+    policy::{Endpoint, Policy},
 };
 
 /// Of each kind. A search of the whole disk would otherwise fill the evidence.

@@ -28,8 +28,7 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    evidence::DenialKind,
-    policy::Confinement,
+    format::{Confinement, DenialKind},
     sandbox::{
         egress::loopback_addresses,
         folder::held,

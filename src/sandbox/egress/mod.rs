@@ -19,7 +19,7 @@ use nix::{
 };
 
 use super::{audit::Audit, jail::Jail, lock};
-use crate::policy::{Confinement, Endpoint};
+use crate::{format::Confinement, policy::Endpoint};
 
 /// Each takes two threads and two descriptors of trialrun's.
 const MOST_CONNECTIONS: usize = 256;

@@ -16,7 +16,7 @@ use super::{
     traps::{self, Trap},
 };
 use crate::{
-    policy::Confinement,
+    format::Confinement,
     sandbox::keeper::{Keeper, Script},
 };
 

@@ -28,7 +28,7 @@ use super::{
     program::Program,
     view::View,
 };
-use crate::policy::{Confinement, Limits};
+use crate::format::{Confinement, Limits};
 
 /// The limit on open files that trialrun was started with, which programs get back.
 static DESCRIPTORS: LazyLock<Option<(u64, u64)>> =

@@ -12,13 +12,13 @@ use std::{
 use nix::{fcntl::AtFlags, sys::stat::fstatat};
 use rayon::prelude::*;
 
-use super::{Entry, Selection, Snapshot, find, index, walk};
+use super::{Entry, FileSelection, Snapshot, find, index, walk};
 use crate::sandbox::{
     folder::{self, Folder, at},
     stamp::{self, Stamp},
 };
 
-pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Snapshot> {
+pub fn freeze(selection: &FileSelection, cache: &Path) -> io::Result<Snapshot> {
     fs::create_dir_all(cache).map_err(at(cache))?;
     let cache = cache.canonicalize()?;
     let _turn = take_turn(&cache)?;

@@ -20,12 +20,12 @@ use super::{
 };
 use crate::{
     digest::{Digest, Hasher},
-    layer::Change,
+    layer::FileChange,
 };
 
 /// Which of the root's files a target may see.
 #[derive(Clone, Debug, Default)]
-pub struct Selection {
+pub struct FileSelection {
     pub root: PathBuf,
     /// Globs.
     pub exclude: Vec<String>,
@@ -75,7 +75,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// Lists and hashes. It writes nothing into the project.
-    pub fn scan(selection: &Selection) -> io::Result<Self> {
+    pub fn scan(selection: &FileSelection) -> io::Result<Self> {
         let (origin, mut entries) = walk::project(selection, None)?;
         entries.par_iter_mut().try_for_each(|entry| {
             entry
@@ -87,7 +87,7 @@ impl Snapshot {
 
     /// As `scan`, and later edits to the project reach neither `read` nor any workspace.
     /// `cache` is a folder that lasts between runs and that other runs may be using too.
-    pub fn freeze(selection: &Selection, cache: &Path) -> io::Result<Self> {
+    pub fn freeze(selection: &FileSelection, cache: &Path) -> io::Result<Self> {
         // An editor's temporary file may vanish between being listed and being copied.
         let vanished = |outcome: &io::Result<Self>| {
             outcome
@@ -136,7 +136,7 @@ impl Snapshot {
     }
 
     /// A file's content, following links that stay inside the workspace. `None` if there is none.
-    pub fn read(&self, path: &str) -> io::Result<Option<Change>> {
+    pub fn read(&self, path: &str) -> io::Result<Option<FileChange>> {
         match self.resolve(path).filter(|path| self.entry(path).is_some()) {
             Some(path) => Folder::open(&self.content)?.read(path.as_ref()),
             None => Ok(None),

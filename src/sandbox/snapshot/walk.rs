@@ -10,11 +10,14 @@ use globset::GlobSet;
 use ignore::gitignore::Gitignore;
 use rayon::prelude::*;
 
-use super::{Entry, Origin, Selection};
+use super::{Entry, FileSelection, Origin};
 use crate::sandbox::{folder::at, stamp::Stamp};
 
 /// The entries come in path order, without digests. `cache` is left out if it is in the project.
-pub fn project(selection: &Selection, cache: Option<&Path>) -> io::Result<(Origin, Vec<Entry>)> {
+pub fn project(
+    selection: &FileSelection,
+    cache: Option<&Path>,
+) -> io::Result<(Origin, Vec<Entry>)> {
     let root = selection.root.canonicalize().map_err(at(&selection.root))?;
     let mut withheld = BTreeSet::from([root.join(".trialrun")]);
     withheld.extend(selection.withheld.iter().flat_map(|path| real_paths(path)));

@@ -5,12 +5,14 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde_json::Value;
 
 use crate::{
-    evidence::{Fault, Observation},
+    format::{Adapter, Contract, Fault, Observation, Place, Split, Suite, SuiteKind, Tier},
     layer::Layer,
-    manifest::{self, Adapter, Contract, Place, Project, Split, Suite, SuiteKind, Tier},
-    runner::{Runner, Trial},
-    sandbox::{Sandbox, Snapshot},
-    stage::prompt::{Tree, Turn, next_turn},
+    manifest::{self, Project},
+    runner::{
+        Runner, TrialSetup,
+        prompt::{Turn, next_turn},
+    },
+    sandbox::{FileTree, Sandbox, Snapshot},
 };
 
 pub const GIVEN: &str = "admission-given.txt";
@@ -18,13 +20,13 @@ pub const MADE: &str = "admission-made.txt";
 const TIMEOUT: Duration = Duration::from_secs(180);
 
 pub struct Bench<'a> {
-    pub settings: &'a manifest::Runner,
+    pub settings: &'a manifest::RunnerSettings,
     /// Only the prompt has the first, and only a workspace file the second.
     pub words: [String; 2],
     project: &'a Project,
     runner: &'a Runner,
     pub sandbox: &'a Sandbox,
-    tree: Tree,
+    tree: FileTree,
 }
 
 /// What the runner itself did.
@@ -44,7 +46,7 @@ impl Seen {
 impl<'a> Bench<'a> {
     pub fn new(
         project: &'a Project,
-        settings: &'a manifest::Runner,
+        settings: &'a manifest::RunnerSettings,
         runner: &'a Runner,
         sandbox: &'a Sandbox,
         snapshot: Arc<Snapshot>,
@@ -57,7 +59,7 @@ impl<'a> Bench<'a> {
             project,
             runner,
             sandbox,
-            tree: Tree {
+            tree: FileTree {
                 snapshot,
                 layer: Arc::default(),
             },
@@ -98,7 +100,7 @@ impl<'a> Bench<'a> {
     /// A shell script in the place of the runner's program, with its variables and grants.
     pub fn stand_in(&self, script: &str, timeout: Option<Duration>) -> Result<Observation, Fault> {
         let command = ["sh", "-c", script].map(Into::into).into();
-        let settings = manifest::Runner {
+        let settings = manifest::RunnerSettings {
             adapter: Adapter::Command,
             command,
             ..self.settings.clone()
@@ -194,7 +196,7 @@ impl<'a> Bench<'a> {
         turn: &Turn,
     ) -> Result<Observation, Fault> {
         let snapshot = &self.tree.snapshot;
-        let trial = Trial {
+        let trial = TrialSetup {
             suite,
             contract,
             snapshot,

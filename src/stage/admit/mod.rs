@@ -6,12 +6,12 @@ mod points;
 use serde::{Deserialize, Serialize};
 
 use self::bench::Bench;
-use super::{Error, digest};
+use super::digest;
 use crate::{
-    evidence::{Fault, Usage},
-    manifest::{Adapter, Project, Severity},
-    policy::Confinement,
-    runner::{Identity, Runner},
+    error::Error,
+    format::{Adapter, Confinement, Fault, RunnerIdentity, Usage},
+    manifest::{Project, Severity},
+    runner::Runner,
     sandbox::Sandbox,
     secret::Secrets,
 };
@@ -21,7 +21,7 @@ pub struct Admission {
     pub schema: u32,
     pub exit: u8,
     pub confinement: Confinement,
-    pub runner: Identity,
+    pub runner: RunnerIdentity,
     pub points: Vec<Point>,
     pub usage: Option<Usage>,
 }

@@ -8,8 +8,7 @@ use super::{
     bench::{Bench, MADE, Seen, says},
 };
 use crate::{
-    evidence::{FaultClass, Observation},
-    manifest::Adapter,
+    format::{Adapter, FaultClass, Observation},
     runner,
 };
 

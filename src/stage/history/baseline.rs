@@ -11,11 +11,12 @@ use serde_json::Value;
 
 use super::Outline;
 use crate::{
-    evidence::Observation,
-    manifest::{Contract, Project, Split, Waiver},
-    score::{self, Outcome, Scored, Scorer, Standing},
+    error::Error,
+    format::{Conformance, Contract, Observation, Split, Waiver},
+    manifest::Project,
+    oracle::{self, Outcome, Scorer, TrialScore},
     stage::{
-        Arm, Checked, Error, Ledger, Purpose, Sheet, Stored,
+        Arm, Checked, Ledger, Purpose, Sheet, Stored,
         digest::{baselines_folder, has_oracle_programs, no_files, oracles, settings},
         rescore::outdated,
         result::{Replay, RunResult, Skipped, Verdict},
@@ -271,7 +272,7 @@ fn rescored(checked: &Checked, baseline: &Baseline, fresh: bool) -> (Verdict, St
         );
     }
     let scorer = Scorer::new(&suite, &loaded.contract);
-    let mut cases: Vec<Vec<Scored>> = Vec::new();
+    let mut cases: Vec<Vec<TrialScore>> = Vec::new();
     for (case, accepted) in loaded
         .contract
         .cases
@@ -286,7 +287,7 @@ fn rescored(checked: &Checked, baseline: &Baseline, fresh: bool) -> (Verdict, St
         let own_fault = suite
             .fail_on
             .first()
-            .map(|class| crate::evidence::Fault::new(*class, "as accepted"));
+            .map(|class| crate::format::Fault::new(*class, "as accepted"));
         scores.extend(
             own_fault
                 .iter()
@@ -308,29 +309,29 @@ fn rescored(checked: &Checked, baseline: &Baseline, fresh: bool) -> (Verdict, St
     }
     let slots = |scores| {
         (0..then.repetitions as usize)
-            .map(move |index| <[Scored]>::get(scores, index))
+            .map(move |index| <[TrialScore]>::get(scores, index))
             .collect()
     };
     let standing = scorer
         .measures(&cases.iter().map(|scores| slots(scores)).collect::<Vec<_>>())
         .standing;
     let same_rules =
-        loaded.digest == then.digests.contract && then.scorer_version == score::VERSION;
+        loaded.digest == then.digests.contract && then.scorer_version == oracle::VERSION;
     let (verdict, finding) = match standing {
         _ if same_rules && differing > 0 => (
             Verdict::Invalid,
             "does not give the scores that it states; it was altered",
         ),
-        Standing::Meets => (Verdict::Pass, "meets today's thresholds"),
-        Standing::Unmeasured => (
+        Conformance::Meets => (Verdict::Pass, "meets today's thresholds"),
+        Conformance::Unmeasured => (
             Verdict::Pass,
             "lacks evidence or replies that today's oracles need",
         ),
-        Standing::DoesNotMeet if then.verdict == Verdict::Fail => {
+        Conformance::DoesNotMeet if then.verdict == Verdict::Fail => {
             (Verdict::Pass, "falls short, as it did when accepted")
         }
         // Only answers from today's project can fail today's target.
-        Standing::DoesNotMeet => (
+        Conformance::DoesNotMeet => (
             if fresh { Verdict::Fail } else { Verdict::Pass },
             "falls short under today's oracles and thresholds",
         ),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{CaseOutline, Outline, differences, warnings};
 use crate::{
-    score::stats,
+    oracle::stats,
     stage::result::{Note, ProbeState, Verdict},
     store,
 };

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::Digest,
-    manifest::{Oracle, ProbeClass, Split, Threshold, Verify},
-    runner::Identity,
+    format::{Oracle, ProbeClass, RunnerIdentity, Split, Threshold, Verify},
     stage::{
         Evaluation, Plan, Purpose, Sheet,
         result::{Digests, Mode, ProbeState, RunResult, SuiteResult, Verdict},
@@ -24,7 +23,7 @@ pub struct Outline {
     pub verdict: Verdict,
     pub mode: Mode,
     pub live: bool,
-    pub runner: Identity,
+    pub runner: RunnerIdentity,
     pub settings: Digest,
     pub digests: Digests,
     pub repetitions: u32,
@@ -92,7 +91,7 @@ impl Outline {
             run: plan.run.clone().unwrap_or_default(),
             started: format!("{:.0}", plan.started),
             commit: plan.commit.clone(),
-            scorer_version: crate::score::VERSION,
+            scorer_version: crate::oracle::VERSION,
             verdict: Verdict::Unscored,
             mode: evaluation.mode,
             live: evaluation.live,

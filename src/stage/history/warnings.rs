@@ -2,7 +2,7 @@
 
 use super::{Outline, differences};
 use crate::{
-    manifest::{Comparison, Threshold},
+    format::{Comparator, Threshold},
     stage::result::{Note, ProbeState, Verdict},
 };
 
@@ -105,7 +105,7 @@ fn loosened(red: &Outline, now: &Outline) -> Vec<String> {
 }
 
 fn is_as_strict(new: &Threshold, old: &Threshold) -> bool {
-    use Comparison::*;
+    use Comparator::*;
     new.measure == old.measure
         && match (old.comparison, new.comparison) {
             (AtLeast, AtLeast | Above | Exactly) | (Above, Above) => new.bound >= old.bound,

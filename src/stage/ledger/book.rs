@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    evidence::Usage,
-    score::{Outcome, Scored, Shapes},
+    format::Usage,
+    oracle::{Outcome, Shapes, TrialScore},
     stage::hollow::HollowKind,
 };
 
@@ -42,7 +42,7 @@ pub struct TrialKey {
 pub type Needs = Vec<TrialKey>;
 
 pub struct Entry {
-    pub scored: Scored,
+    pub scored: TrialScore,
     /// In the log.
     pub offset: u64,
     pub reused: bool,

@@ -10,8 +10,9 @@ pub use sheet::Sheet;
 
 use super::Plan;
 use crate::{
-    evidence::Observation,
-    store::{self, Evidence, LogReader, Record, Tail, TrialName, TrialRecord},
+    error::Error,
+    format::Observation,
+    store::{Evidence, LogReader, Record, Tail, TrialName, TrialRecord},
 };
 
 /// How the last invocation ended.
@@ -59,7 +60,7 @@ impl<'p> Ledger<'p> {
     pub fn replay(
         &self,
         adapt: impl Fn(&mut TrialRecord) -> bool + Sync,
-    ) -> Result<(Tail, Option<Closing>), store::Error> {
+    ) -> Result<(Tail, Option<Closing>), Error> {
         let score = |offset, mut record| {
             let scored = match &mut record {
                 Record::Trial(trial) => adapt(trial).then(|| {
@@ -95,7 +96,7 @@ impl<'p> Ledger<'p> {
                         sheet.enter(key, entry, &trial, offset)
                     }
                     (Record::Trial(trial), Some(None)) => {
-                        return Err(store::Error::Invalid(format!(
+                        return Err(Error::Invalid(format!(
                             "the plan has no trial {}",
                             trial.name
                         )));

@@ -7,9 +7,10 @@ use std::{
 
 use super::book::{Arm, Book, Entry, Mark, TrialKey};
 use crate::{
-    evidence::{DenialKind, Observation, Usage},
-    manifest::{Case, Contract, Oracle, Probe, Split, Suite, Way},
-    score::{Outcome, Scorer},
+    format::{
+        Case, Contract, DenialKind, Observation, Oracle, Probe, ProbeKind, Split, Suite, Usage,
+    },
+    oracle::{Outcome, Scorer},
     stage::{
         Evaluation, Plan,
         candidates::Candidates,
@@ -244,8 +245,8 @@ impl<'p> Sheet<'p> {
         let Some(probe) = arm.probe().map(|probe| self.probe(probe)) else {
             return [None, None];
         };
-        match (&probe.way, arm) {
-            (Way::Hollow { naive, .. }, Arm::Edited(_)) => {
+        match (&probe.kind, arm) {
+            (ProbeKind::Hollow { naive, .. }, Arm::Edited(_)) => {
                 [probe.signature.as_ref(), naive.as_deref()]
             }
             _ => [probe.signature.as_ref(), None],

@@ -6,12 +6,10 @@ use serde_json::{Value, json};
 
 use super::Tally;
 use crate::{
-    evidence::Usage,
-    manifest::Split,
-    score::Standing,
+    error::Error,
+    format::{Conformance, Split, Usage},
     stage::{
-        Arm, Checked, Error, Ledger, Observer, Options, Request, SplitChoice, Stored, Transcript,
-        execute,
+        Arm, Checked, Ledger, Observer, Options, Request, SplitChoice, Stored, Transcript, execute,
         graph::Launches,
         result::{SuiteResult, Verdict},
     },
@@ -217,7 +215,7 @@ impl<'a> Meter<'a> {
             _ if suite
                 .calibration
                 .as_ref()
-                .is_some_and(|judge| judge.decision == Standing::DoesNotMeet) =>
+                .is_some_and(|judge| judge.decision == Conformance::DoesNotMeet) =>
             {
                 Err(Void::Weak(reason()))
             }
@@ -274,7 +272,7 @@ impl<'a> Meter<'a> {
         let met = suite
             .measures
             .iter()
-            .filter(|(_, measured)| measured.decision == Some(Standing::Meets));
+            .filter(|(_, measured)| measured.decision == Some(Conformance::Meets));
         Ok(Measurement {
             run,
             repetitions: suite.repetitions,

@@ -16,12 +16,14 @@ use self::{
     pool::{Candidate, Pool},
 };
 use super::{
-    Checked, Error, Observer, Options, Purpose, Request, SplitChoice, check::check_for,
-    digest::matching, execute::require_prices, lab::Lab, mutate::text_of,
+    Checked, Observer, Options, Purpose, Request, SplitChoice, check::check_for, digest::matching,
+    execute::require_prices, lab::Lab,
 };
 use crate::{
-    evidence::Fault,
-    manifest::{Adapter, Project, Split},
+    error::Error,
+    format::{Adapter, Fault, Split},
+    manifest::Project,
+    mutate::text_of,
     store,
 };
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::{Round, pool::Pool};
-use crate::manifest::{Contract, Split, Way};
+use crate::format::{Contract, ProbeKind, Split};
 
 /// Failing cases shown in one round.
 const SHOWN: usize = 10;
@@ -62,12 +62,15 @@ pub fn prompt(
         shown.map(as_data).collect(),
     );
 
-    let anchors = contract.probes.iter().filter_map(|probe| match &probe.way {
-        Way::Edit(edit) if edit.file == file && probe.split == Split::Dev => {
-            Some(as_data(&edit.replace))
-        }
-        _ => None,
-    });
+    let anchors = contract
+        .probes
+        .iter()
+        .filter_map(|probe| match &probe.kind {
+            ProbeKind::Edit(edit) if edit.file == file && probe.split == Split::Dev => {
+                Some(as_data(&edit.replace))
+            }
+            _ => None,
+        });
     section(
         "keep",
         "Each of these passages must stay in the file, word for word, exactly once:",

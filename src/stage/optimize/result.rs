@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::policy::Confinement;
+use crate::format::Confinement;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Optimization {

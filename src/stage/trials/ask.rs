@@ -4,10 +4,9 @@ use std::sync::atomic::Ordering;
 
 use super::{Attempt, Bench};
 use crate::{
-    evidence::{Fault, FaultClass, Observation, Reply, Usage},
-    manifest::Oracle,
+    format::{Fault, FaultClass, Observation, Oracle, Reply, Usage},
+    oracle::{Question, QuestionKind},
     runner,
-    score::{Asks, Question},
     stage::Arm,
     store::TrialRecord,
 };
@@ -41,9 +40,9 @@ impl Attempt<'_> {
         } = self.bench;
         let suite = &self.sheet.evaluation.suite;
         let prompt = match &question.asks {
-            Asks::Program { command, stdin } => {
+            QuestionKind::Program { command, stdin } => {
                 // It sees the clean project: a planted defect must not reach what judges it.
-                let reply = runner::consult(
+                let reply = runner::run_oracle(
                     lab.sandbox()?,
                     suite,
                     &self.loaded.command_layer(command),
@@ -65,7 +64,7 @@ impl Attempt<'_> {
                     (reply, _) => reply,
                 };
             }
-            Asks::Judge { prompt } => prompt,
+            QuestionKind::Judge { prompt } => prompt,
         };
         let judge = self
             .sheet

@@ -15,16 +15,17 @@ use super::{
     hollow::pretend,
     lab::Lab,
     ledger::Entry,
-    prompt::Tree,
     recall::Recall,
     result::Mode,
 };
 use crate::{
     digest::Digest,
-    evidence::{Fault, FaultClass, Observation, Verification},
-    manifest::{Case, Loaded, Way},
-    score::Outcome,
-    store::{self, Evidence, Log, Record, TrialName, TrialRecord},
+    error::Error,
+    format::{Case, Fault, FaultClass, Observation, ProbeKind, Verification},
+    manifest::LoadedContract,
+    oracle::Outcome,
+    sandbox::FileTree,
+    store::{Evidence, Log, Record, TrialName, TrialRecord},
 };
 
 /// What all trials of a run share.
@@ -41,7 +42,7 @@ pub struct Bench<'a> {
 
 impl Bench<'_> {
     /// Stores nothing of a trial that an interruption spoiled.
-    pub fn perform(&self, sheet: &Sheet, key: TrialKey) -> Result<(), store::Error> {
+    pub fn perform(&self, sheet: &Sheet, key: TrialKey) -> Result<(), Error> {
         let example =
             (key.arm == Arm::Calibration).then(|| sheet.scorer.example(key.case as usize));
         let case = example
@@ -76,15 +77,15 @@ impl Bench<'_> {
         &self,
         sheet: &Sheet,
         key: TrialKey,
-        tree: &Tree,
+        tree: &FileTree,
     ) -> Option<Result<Observation, Fault>> {
         let (contract, case) = (sheet.contract, sheet.case(key.case));
         match (
             key.arm,
-            key.arm.probe().map(|probe| &sheet.probe(probe).way),
+            key.arm.probe().map(|probe| &sheet.probe(probe).kind),
         ) {
             (Arm::Hollow(kind), _) => Some(Ok(kind.observation(contract, case, tree))),
-            (_, Some(Way::Hollow { answer, files, .. })) => {
+            (_, Some(ProbeKind::Hollow { answer, files, .. })) => {
                 Some(Ok(pretend(contract, case, tree, files, |_| answer.clone())))
             }
             _ if sheet.evaluation.mode == Mode::Manual => {
@@ -115,14 +116,14 @@ struct Attempt<'a> {
     sheet: &'a Sheet<'a>,
     key: TrialKey,
     case: &'a Case,
-    loaded: &'a Loaded,
+    loaded: &'a LoadedContract,
     /// The files as this arm sees them.
-    tree: Tree,
+    tree: FileTree,
     given: Option<Result<Observation, Fault>>,
 }
 
 impl Attempt<'_> {
-    fn perform(&self) -> Result<(), store::Error> {
+    fn perform(&self) -> Result<(), Error> {
         let (identity, started_ms) = (self.identity(), self.bench.now_ms());
         let mut record = Box::new(TrialRecord {
             name: self.sheet.name(self.key),
@@ -205,7 +206,7 @@ impl Attempt<'_> {
         redacted
     }
 
-    fn store(&self, mut record: Box<TrialRecord>) -> Result<Box<TrialRecord>, store::Error> {
+    fn store(&self, mut record: Box<TrialRecord>) -> Result<Box<TrialRecord>, Error> {
         record.ended_ms = self.bench.now_ms();
         let entry = self.sheet.score(self.key, &record.evidence);
         let line = Record::Trial(record);

@@ -4,22 +4,20 @@ use std::time::Instant;
 
 use super::{Attempt, Bench, ended_by_itself};
 use crate::{
-    evidence::{
-        Answer, DEPTH_LIMIT, Fault, FaultClass, FileState, Observation, Usage, Verification,
+    format::{
+        Answer, DEPTH_LIMIT, Fault, FaultClass, FileState, Observation, Usage, Verification, Verify,
     },
-    expr::Scope,
     globs,
     layer::Layer,
-    manifest::Verify,
-    runner::{self, Runner, Trial},
-    sandbox::{Sandbox, Workspace},
-    score::Outcome,
-    stage::{
-        Arm, hindrance, preflight,
+    oracle::Outcome,
+    runner::{
+        self, Runner, TrialSetup,
         prompt::{next_turn, turn_count},
-        result::Mode,
     },
+    sandbox::{Sandbox, Workspace},
+    stage::{Arm, hindrance, preflight, result::Mode},
     store::TrialRecord,
+    variables::trial_scope,
 };
 
 impl Attempt<'_> {
@@ -78,7 +76,7 @@ impl Attempt<'_> {
 
     fn converse(&self, runner: &Runner, sandbox: &Sandbox) -> Result<Observation, Fault> {
         let (contract, case, began) = (self.sheet.contract, self.case, Instant::now());
-        let trial = Trial {
+        let trial = TrialSetup {
             suite: &self.sheet.evaluation.suite,
             contract,
             snapshot: &self.tree.snapshot,
@@ -214,7 +212,7 @@ impl Attempt<'_> {
 
     fn verify(&self, finished: &Workspace, observation: &mut Observation) {
         for program in self.sheet.contract.verify.iter().chain(&self.case.verify) {
-            let scope = || Scope::of_trial(&self.case.input, &self.case.data, observation);
+            let scope = || trial_scope(&self.case.input, &self.case.data, observation);
             let verification = match program
                 .stdin
                 .as_ref()
@@ -235,7 +233,7 @@ impl Attempt<'_> {
                         &stdin,
                     )
                 }
-                Err(error) => Verification::Unfit(format!(
+                Err(error) => Verification::CannotRun(format!(
                     "its stdin cannot be rendered from this answer: {error}"
                 )),
             };

@@ -1,7 +1,7 @@
 //! Smithers rows and skills' `evals.json`.
 
 use serde_json::{Value, json};
-use trialrun::manifest::{Matcher, Split};
+use trialrun::format::{Matcher, Split};
 
 use super::*;
 use crate::project::{copy, public_data};

@@ -13,7 +13,7 @@ mod values;
 
 use std::sync::Arc;
 
-use trialrun::manifest::{self, Contract};
+use trialrun::{format::Contract, manifest};
 
 use crate::project::Project;
 
@@ -35,8 +35,9 @@ fn load(project: &Project) -> manifest::Project {
 
 /// Each defect on one line.
 fn defects(project: &Project) -> Vec<String> {
-    let line =
-        |d: &manifest::Defect| format!("{:?} {}: {} | {}", d.severity, d.place, d.message, d.help);
+    let line = |d: &manifest::Diagnostic| {
+        format!("{:?} {}: {} | {}", d.severity, d.place, d.message, d.help)
+    };
     load(project).defects.iter().map(line).collect()
 }
 

@@ -1,13 +1,14 @@
 //! Edits, patches and past bugs, as changes to files.
 
 use trialrun::{
-    layer::{Change, Layer},
-    manifest::{Edit, apply_edit, apply_patch, plant},
+    format::Edit,
+    layer::{FileChange, Layer},
+    manifest::{apply_edit, apply_patch, plant},
 };
 
 use super::*;
 
-fn holding(files: &[(&str, &str)]) -> impl Fn(&str) -> Option<Change> + use<> {
+fn holding(files: &[(&str, &str)]) -> impl Fn(&str) -> Option<FileChange> + use<> {
     let mut layer = Layer::default();
     files
         .iter()
@@ -17,7 +18,7 @@ fn holding(files: &[(&str, &str)]) -> impl Fn(&str) -> Option<Change> + use<> {
 
 fn shown(layer: Layer) -> String {
     let each = layer.0.into_iter().map(|(path, change)| match change {
-        Change::Write { bytes, executable } => {
+        FileChange::Write { bytes, executable } => {
             format!(
                 "{path}{}={}",
                 if executable { "*" } else { "" },

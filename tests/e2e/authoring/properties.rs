@@ -7,7 +7,7 @@ use proptest::{
     test_runner::{Config, RngAlgorithm, TestRng, TestRunner},
 };
 use serde_json::json;
-use trialrun::layer::Change;
+use trialrun::layer::FileChange;
 
 use super::{values, *};
 
@@ -130,7 +130,7 @@ fn no_case_file_panics() {
 fn no_patch_panics_or_leaves_the_root() {
     let diff = "diff --git a/d/f b/d/f\n--- a/d/f\n+++ b/d/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n";
     let lookup = |_: &str| {
-        Some(Change::Write {
+        Some(FileChange::Write {
             bytes: b"a\r\nb\r\n"[..].into(),
             executable: false,
         })

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use trialrun::{
-    layer::Change,
-    manifest::{Document, Matcher, Rubric, Tier, json_schema},
+    format::{Matcher, Rubric, Tier},
+    layer::FileChange,
+    manifest::{Document, json_schema},
 };
 
 use super::*;
@@ -287,7 +288,7 @@ fn the_evaluation_s_own_files_are_withheld_and_attached() {
     assert_eq!(Vec::from_iter(tests.keys()), ["tests/a", "tests/b/c"]);
     assert!(matches!(
         tests["tests/a"],
-        Change::Write {
+        FileChange::Write {
             executable: true,
             ..
         }

@@ -15,7 +15,7 @@ use std::{
 };
 
 use serde_json::Value;
-use trialrun::sandbox::{locate, survey};
+use trialrun::sandbox::{host_features, locate};
 
 use crate::project::{BINARY, Project, Ran};
 
@@ -54,7 +54,7 @@ pub const OFF: Setting = Setting {
 /// The tiers that work here, for the test's user and, if that is root, for an ordinary one too.
 pub fn confined() -> Vec<Setting> {
     static TIERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        let findings = survey().1;
+        let findings = host_features().1;
         let works = |tier: &&str| {
             findings
                 .iter()

@@ -13,9 +13,9 @@ use nix::{
 };
 use serde_json::json;
 use trialrun::{
-    evidence::FaultClass,
+    format::{FaultClass, Limits},
     layer::Layer,
-    policy::{Limits, Policy, WorkspaceMode},
+    policy::{Policy, WorkspaceMode},
     sandbox::{Launch, Sandbox, Snapshot},
 };
 

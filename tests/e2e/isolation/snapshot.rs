@@ -9,20 +9,20 @@ use std::{
 };
 
 use trialrun::{
-    layer::Change,
-    sandbox::{Selection, Snapshot},
+    layer::FileChange,
+    sandbox::{FileSelection, Snapshot},
 };
 
 use crate::project::Project;
 
-fn whole(root: &Path) -> Selection {
-    Selection {
+fn whole(root: &Path) -> FileSelection {
+    FileSelection {
         root: root.into(),
-        ..Selection::default()
+        ..FileSelection::default()
     }
 }
 
-fn names(selection: &Selection) -> Vec<String> {
+fn names(selection: &FileSelection) -> Vec<String> {
     Snapshot::scan(selection)
         .unwrap()
         .files()
@@ -41,7 +41,7 @@ fn freeze(project: &Project) -> Snapshot {
 }
 
 fn text(snapshot: &Snapshot, path: &str) -> Option<String> {
-    let Change::Write { bytes, .. } = snapshot.read(path).unwrap()? else {
+    let FileChange::Write { bytes, .. } = snapshot.read(path).unwrap()? else {
         panic!("not a file")
     };
     String::from_utf8(bytes.to_vec()).ok()
@@ -73,7 +73,7 @@ fn only_the_projects_own_ignore_files_count() {
     .iter()
     .for_each(|file| project.write(file, ""));
     let withheld = BTreeSet::from([project.path("key")]);
-    let selection = Selection {
+    let selection = FileSelection {
         exclude: vec!["docs/*.md".into()],
         withheld,
         ..whole(project.root())

@@ -4,16 +4,26 @@ use regex::Regex;
 
 use crate::project::repository;
 
-const ROWS: [&[&str]; 7] = [
+const ROWS: [&[&str]; 8] = [
     &[
-        "evidence", "digest", "secret", "layer", "policy", "globs", "expr",
+        "format",
+        "digest",
+        "secret",
+        "layer",
+        "policy",
+        "globs",
+        "expr",
+        "exit",
+        "git",
+        "variables",
     ],
     &["manifest", "sandbox"],
-    &["schedule", "store", "runner", "score"],
-    &["stage"],
+    &["error"],
+    &["schedule", "store", "runner", "oracle"],
+    &["stage", "mutate"],
     &["report"],
     &["api"],
-    &["cli"],
+    &["cli", "init"],
 ];
 
 fn row(module: &str) -> Option<usize> {
@@ -70,7 +80,9 @@ fn imports_flow_one_way() {
             .filter_map(|other| row(&other).map(|row| (other, row)))
         {
             assert!(
-                theirs < own || (theirs, own) == (0, 0),
+                theirs < own
+                    || (theirs == own && [0, 4, 7].contains(&own))
+                    || (&*module, &*other) == ("init", "api"),
                 "src/{path} imports {other}"
             );
             seen += 1;

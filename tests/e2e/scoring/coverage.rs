@@ -1,5 +1,5 @@
 use serde_json::Value;
-use trialrun::manifest::CoverageRule;
+use trialrun::format::CoverageRule;
 
 use crate::project::Project;
 

@@ -1,0 +1,344 @@
+//! A contract's values, with every default filled in. Runs store them, so they are a stored format.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Place;
+use crate::expr::{Expr, PackedJson, Pattern, Schema, Template};
+
+/// Workspace destination to a source below the root.
+pub type Files = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Contract {
+    pub place: Place,
+    pub version: Option<String>,
+    pub prompt: Option<Template>,
+    pub prompt_place: Option<Place>,
+    /// `output = "json"`.
+    pub json_output: bool,
+    pub artifacts: Vec<String>,
+    pub witnesses: Option<[String; 2]>,
+    pub stable: Option<Expr>,
+    pub requirements: BTreeMap<String, String>,
+    pub expect: Vec<Oracle>,
+    pub verify: Vec<Verify>,
+    /// Inline cases, then those of the case files.
+    pub cases: Vec<Case>,
+    pub metrics: BTreeMap<String, Metric>,
+    pub findings: Option<Findings>,
+    pub judge: Option<JudgeSettings>,
+    pub probes: Vec<Probe>,
+}
+
+impl Contract {
+    /// Every oracle that applies to `case`, in the order in which they are checked, each with the index of its step.
+    pub fn oracles_for<'a>(
+        &'a self,
+        case: &'a Case,
+    ) -> impl Iterator<Item = (Option<usize>, &'a Oracle)> {
+        case.oracles_beside(&self.expect)
+    }
+
+    /// Every oracle of the contract and of its cases, once each.
+    pub fn all_oracles(&self) -> impl Iterator<Item = &Oracle> {
+        self.expect
+            .iter()
+            .chain(self.cases.iter().flat_map(Case::own_oracles))
+    }
+
+    /// The `verify` programs that apply to `case`.
+    pub fn verify_for<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Verify> {
+        self.verify.iter().chain(&case.verify)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Case {
+    pub id: String,
+    pub place: Place,
+    #[serde(skip_serializing_if = "PackedJson::is_null")]
+    pub input: PackedJson,
+    #[serde(skip_serializing_if = "PackedJson::is_null")]
+    pub data: PackedJson,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expect: Vec<Oracle>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub verify: Vec<Verify>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: Files,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub covers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    pub split: Split,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub smoke: bool,
+}
+
+impl Case {
+    /// The oracles of the case and of its steps, without the contract's.
+    pub fn own_oracles(&self) -> impl Iterator<Item = &Oracle> {
+        self.oracles_beside(&[]).map(|(_, oracle)| oracle)
+    }
+
+    fn oracles_beside<'a>(
+        &'a self,
+        shared: &'a [Oracle],
+    ) -> impl Iterator<Item = (Option<usize>, &'a Oracle)> {
+        let of_steps =
+            self.steps.iter().enumerate().flat_map(|(index, step)| {
+                step.expect.iter().map(move |oracle| (Some(index), oracle))
+            });
+        let of_last_answer = shared.iter().chain(&self.expect);
+        of_steps.chain(of_last_answer.map(|oracle| (None, oracle)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Split {
+    #[default]
+    Dev,
+    HeldOut,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub place: Place,
+    pub says: StepInput,
+    pub expect: Vec<Oracle>,
+}
+
+impl Step {
+    /// Its first oracle that reads the workspace.
+    pub fn reader_of_files(&self) -> Option<&Oracle> {
+        self.expect.iter().find(|oracle| {
+            oracle
+                .variables()
+                .any(|name| name == "files" || name == "deleted")
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepInput {
+    Input(Value),
+    Prompt(Template),
+    From(Expr),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Oracle {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    pub place: Place,
+    /// `text` by default; `item` under `each`.
+    pub that: Expr,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub each: Option<Expr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Expr>,
+    pub gate: bool,
+    pub matcher: Matcher,
+}
+
+impl Oracle {
+    /// The expressions that read the trial: `each`, if there is one, and `that`.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.each.iter().chain([&self.that])
+    }
+
+    /// The variables that those expressions name.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.expressions()
+            .flat_map(Expr::variables)
+            .map(String::as_str)
+    }
+
+    /// Whether only a judge or a program can decide it.
+    pub fn needs_reply(&self) -> bool {
+        matches!(self.matcher, Matcher::Judge(_) | Matcher::Command(_))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Matcher {
+    True,
+    Equals(Value),
+    OneOf(Vec<Value>),
+    Contains(Value),
+    Excludes(Value),
+    /// A recursive subset and never a substring: Smithers' `outputContains`.
+    Subset(Value),
+    Matches(Pattern),
+    Near {
+        value: f64,
+        within: f64,
+    },
+    Schema(Schema),
+    Judge(Arc<JudgeOracle>),
+    Command(Vec<String>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JudgeOracle {
+    pub instructions: Option<Instructions>,
+    pub rubric: Rubric,
+    pub threshold: f64,
+    pub brief: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Instructions {
+    Template(Template),
+    /// Prose from another tool's case file, in which braces mean nothing.
+    Plain(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rubric {
+    #[default]
+    None,
+    /// `rubric = { "1" = "…", "0.5" = "…" }`, lowest score first.
+    Anchors(Vec<(f64, String)>),
+    /// `rubric = "faithfulness"`
+    Faithfulness,
+    /// `rubric = "relevancy"`
+    Relevancy,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JudgeSettings {
+    pub place: Place,
+    pub runner: String,
+    /// Inline tables, or the rows of a file.
+    pub calibration: Vec<Example>,
+    /// Verdicts asked for each calibration example: 1, or 3 with a `brief` oracle.
+    pub attempts: u32,
+    pub min_agreement: f64,
+}
+
+/// An answer whose right verdict is known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Example {
+    pub place: Place,
+    /// The case whose input, data and oracles it takes; else it has its own, and the contract's oracles.
+    pub case: Option<String>,
+    /// The one judge oracle that the label is about; else all that apply, together.
+    pub oracle: Option<String>,
+    pub input: Value,
+    pub data: Value,
+    pub answer: String,
+    pub files: BTreeMap<String, String>,
+    pub pass: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verify {
+    pub id: String,
+    pub place: Place,
+    pub command: Vec<String>,
+    pub stdin: Option<Template>,
+    pub files: Files,
+    pub edit: Option<Edit>,
+    /// The suite's by default.
+    pub timeout: Option<Duration>,
+    /// `None` is `"nonzero"`.
+    pub exit: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Edit {
+    pub file: String,
+    pub replace: String,
+    pub with: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Metric {
+    pub place: Place,
+    pub when: Option<Expr>,
+    pub formula: Formula,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Formula {
+    Ratio { count: Expr, of: Expr },
+    Mean(Expr),
+}
+
+impl Metric {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let (first, second) = match &self.formula {
+            Formula::Ratio { count, of } => (count, Some(of)),
+            Formula::Mean(value) => (value, None),
+        };
+        [first].into_iter().chain(second)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Findings {
+    pub place: Place,
+    pub reported: Expr,
+    pub planted: Expr,
+    /// The key `match`.
+    pub keys: Vec<String>,
+    pub near: BTreeMap<String, f64>,
+    pub clean: Option<Expr>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub id: String,
+    pub place: Place,
+    pub class: ProbeClass,
+    /// Ids or globs; empty means every case of its split.
+    pub cases: Vec<String>,
+    pub covers: Vec<String>,
+    pub split: Split,
+    #[serde(rename = "way")]
+    pub kind: ProbeKind,
+    pub signature: Option<Oracle>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProbeClass {
+    Defect,
+    ZeroAction,
+    Gameability,
+    Canary,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProbeKind {
+    Edit(Edit),
+    /// The diff's text, whether the contract gave it inline or as a path.
+    Patch(String),
+    FixedBy(String),
+    /// `files` maps a path to its content. A table given as `answer` is held as its JSON text.
+    Hollow {
+        answer: String,
+        files: BTreeMap<String, String>,
+        naive: Option<Box<Oracle>>,
+    },
+}
+
+crate::display_as_serialized!(Split, ProbeClass);

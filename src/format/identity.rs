@@ -1,0 +1,26 @@
+//! Which runner answered.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Adapter;
+use crate::digest::Digest;
+
+/// What ran, as results record it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunnerIdentity {
+    pub name: String,
+    pub adapter: Adapter,
+    pub label: Option<String>,
+    pub executable: Option<String>,
+    /// An agent CLI's own version; else a short digest of the executable.
+    pub version: Option<String>,
+    pub model: Option<String>,
+    pub parameters: BTreeMap<String, Value>,
+    /// Of all that could change an answer and is outside the workspace: settings, `pass_env` values,
+    /// the executable, scripts that `command` names, records. Never of a secret's value.
+    pub digest: Digest,
+}

@@ -1,0 +1,58 @@
+//! What the oracles make of trials.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Place;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Conformance {
+    Meets,
+    DoesNotMeet,
+    Unmeasured,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Measured {
+    pub value: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// Such as `>= 0.8`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Conformance>,
+    /// Why it could not be decided, or what its value leaves out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
+}
+
+/// One oracle's result on one trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    /// Its id, else its expression.
+    pub oracle: String,
+    pub place: Place,
+    pub passed: bool,
+    pub gate: bool,
+    /// What was wanted, such as `equals "approved"`.
+    pub expected: String,
+    /// The value seen, or why there was none, cut to a few hundred characters.
+    pub saw: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Calibration {
+    pub examples: usize,
+    pub verdicts: usize,
+    pub agreement: Option<f64>,
+    pub kappa: Option<f64>,
+    pub min_agreement: f64,
+    pub decision: Conformance,
+    /// Why the judge does not qualify, or why that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
+    /// The examples on which the judge and the label differ.
+    pub disagreements: Vec<Place>,
+}

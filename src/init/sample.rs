@@ -1,37 +1,48 @@
 //! For a project with no skill: a sample one, and a stand-in agent that follows it.
 
-use super::{Agent, LIVE_STANDARD, agent_runner, draft::Draft};
+use super::{
+    agent_runner::{Agent, LIVE_THRESHOLDS, runner_table},
+    pending_files::{BundledFile, PendingFiles},
+};
 
-const SHOWN: &[(&str, &str)] = &[
-    ("shipping/SKILL.md", include_str!("files/shipping.md")),
-    ("agent.awk", include_str!("files/agent.awk")),
+const CONTRACT: &str = include_str!("files/shipping.toml");
+const TRIAL_FILES: &[BundledFile] = &[
+    BundledFile {
+        name: "shipping/SKILL.md",
+        text: include_str!("files/shipping.md"),
+    },
+    BundledFile {
+        name: "agent.awk",
+        text: include_str!("files/agent.awk"),
+    },
 ];
 
-/// Adds its files, and gives the manifest's tables.
-pub fn draft(draft: &mut Draft, agent: Option<&Agent>) -> String {
-    let folder = draft.folder(
-        "sample",
-        &|folder| include_str!("files/shipping.toml").replace("FOLDER", folder),
-        SHOWN,
-    );
-    let stand_in = format!(
-        "\n# A script in place of a model, so that the sample runs with no key and no network.
-[runner.stand-in]
-command = [\"awk\", \"-f\", \"{folder}/agent.awk\"]\n"
-    );
-    let (runner, keys) = match agent {
-        Some(_) => (
-            agent_runner(agent),
-            format!("runner = \"agent\"\n{LIVE_STANDARD}floors = {{ defect = 1 }}\n"),
-        ),
-        None => (stand_in, "runner = \"stand-in\"\n".into()),
-    };
-    format!(
-        "{runner}
+/// Adds the sample's files, and returns its part of the manifest.
+pub fn add(pending: &mut PendingFiles, agent: Option<&Agent>) -> String {
+    let folder = pending.add_folder("sample", CONTRACT, "", TRIAL_FILES);
+    let suite = format!(
+        "
 [[suite]]
 id = \"shipping\"
 subject = \"{folder}/shipping\"
 contract = \"{folder}/contract.toml\"
-{keys}"
+"
+    );
+    if agent.is_some() {
+        let runner = runner_table(agent);
+        format!("{runner}{suite}runner = \"agent\"\n{LIVE_THRESHOLDS}floors = {{ defect = 1 }}\n")
+    } else {
+        let runner = stand_in_table(&folder);
+        format!("{runner}{suite}runner = \"stand-in\"\n")
+    }
+}
+
+fn stand_in_table(folder: &str) -> String {
+    format!(
+        "
+# A script in place of a model, so that the sample runs with no key and no network.
+[runner.stand-in]
+command = [\"awk\", \"-f\", \"{folder}/agent.awk\"]
+"
     )
 }

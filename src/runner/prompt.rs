@@ -1,4 +1,4 @@
-//! What the target is sent.
+//! Works out what each turn of a case sends to the target.
 
 use serde_json::Value;
 
@@ -9,12 +9,15 @@ use crate::{
     variables::trial_scope,
 };
 
+/// What one turn sends. An adapter takes the prompt or the input, whichever suits its target.
 pub struct Turn {
     pub prompt: String,
     pub input: Value,
+    /// The paths of the files that a template read into the prompt.
     pub inlined: Vec<String>,
 }
 
+/// How many turns `case` takes. A case without steps takes one.
 pub fn turn_count(case: &Case) -> usize {
     case.steps.len().max(1)
 }
@@ -26,20 +29,30 @@ pub fn next_turn(
     so_far: &Observation,
     tree: &FileTree,
 ) -> Result<Turn, String> {
-    let history = || trial_scope(&case.input, &Value::Null, so_far);
-    let input = match case.steps.get(so_far.turns.len()).map(|step| &step.says) {
-        None => case.input.value(),
-        Some(StepInput::Input(input)) => input.clone(),
-        Some(StepInput::From(expression)) => expression.eval(&history())?,
-        Some(StepInput::Prompt(template)) => {
-            let (prompt, inlined) = tree.render(template, &history())?;
-            return Ok(Turn {
+    let Some(step) = case.steps.get(so_far.turns.len()) else {
+        return turn_for_input(contract, case.input.value(), tree);
+    };
+    match &step.says {
+        StepInput::Input(input) => turn_for_input(contract, input.clone(), tree),
+        StepInput::From(expression) => {
+            let history = trial_scope(&case.input, &Value::Null, so_far);
+            turn_for_input(contract, expression.eval(&history)?, tree)
+        }
+        // A step's own prompt takes the place of the contract's.
+        StepInput::Prompt(template) => {
+            let history = trial_scope(&case.input, &Value::Null, so_far);
+            let (prompt, inlined) = tree.render(template, &history)?;
+            Ok(Turn {
                 input: prompt.as_str().into(),
                 prompt,
                 inlined,
-            });
+            })
         }
-    };
+    }
+}
+
+/// Renders the contract's prompt over `input`, or the default prompt if it has none.
+fn turn_for_input(contract: &Contract, input: Value, tree: &FileTree) -> Result<Turn, String> {
     let (prompt, inlined) = match &contract.prompt {
         Some(template) => tree.render(template, &Scope::default().with("input", &input))?,
         None => (prompt_for(&input), Vec::new()),

@@ -1,0 +1,120 @@
+//! Finds the cases that a skill already has, and tries whether trialrun can load them.
+
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{
+    agent_runner::{LIVE_THRESHOLDS, runner_table},
+    behavior_contract,
+    skills::ProjectSkill,
+    text::toml_string,
+};
+use crate::{
+    error::Error,
+    manifest::{self, Project, SCHEMA, Severity},
+    report::text::count,
+};
+
+const USUAL_CASE_FILES: [&str; 2] = ["evals/evals.json", "evals.json"];
+
+/// A file of cases that a skill came with.
+pub struct SkillCaseFile {
+    pub path: String,
+    /// How many cases it has, or what `check` would say against it.
+    pub case_count: Result<usize, String>,
+}
+
+/// The skill's usual case file whether it loads or not, or else the first other one in its `evals/` that does.
+pub fn find_case_file(
+    root: &Path,
+    files: &BTreeSet<String>,
+    skill: &ProjectSkill,
+) -> Result<Option<SkillCaseFile>, Error> {
+    for name in USUAL_CASE_FILES {
+        let path = skill.path(name);
+        if files.contains(&path) {
+            return try_loading(root, skill, &path).map(Some);
+        }
+    }
+    // The paths are sorted, so those in one folder are together.
+    let folder = skill.path("evals/");
+    for path in files.range(folder.clone()..) {
+        let Some(name) = path.strip_prefix(&folder) else {
+            break;
+        };
+        if !name.contains('/') && (name.ends_with(".json") || name.ends_with(".jsonl")) {
+            let file = try_loading(root, skill, path)?;
+            if file.case_count.is_ok() {
+                return Ok(Some(file));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Loads the contract that this file would get, from a folder outside the project.
+fn try_loading(root: &Path, skill: &ProjectSkill, path: &str) -> Result<SkillCaseFile, Error> {
+    let contract = behavior_contract::with_case_file(skill, path);
+    let scratch = tempfile::tempdir().map_err(|error| scratch_error(path, &error))?;
+    let manifest = write_scratch_project(scratch.path(), root, &contract)
+        .map_err(|error| scratch_error(path, &error))?;
+    let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+    let project = manifest::load(&manifest, today)
+        .map_err(|error| Error::Usage(format!("cannot read {}: {error}", manifest.display())))?;
+    Ok(SkillCaseFile {
+        path: path.to_owned(),
+        case_count: count_cases(&project),
+    })
+}
+
+fn scratch_error(path: &str, error: &io::Error) -> Error {
+    Error::Environment(format!("cannot try out {path}: {error}"))
+}
+
+/// Writes into `scratch` a manifest with one suite for `contract`, and returns its path.
+fn write_scratch_project(scratch: &Path, root: &Path, contract: &str) -> io::Result<PathBuf> {
+    // The manifest reaches the root through a link, since the root's own path need not be UTF-8.
+    symlink(root, scratch.join("root"))?;
+    let contract_path = scratch.join("contract.toml");
+    fs::write(&contract_path, contract)?;
+    let runner = runner_table(None);
+    let quoted_path = toml_string(&contract_path.to_string_lossy());
+    let manifest = format!(
+        "schema = {SCHEMA}
+root = \"root\"
+{runner}[[suite]]
+id = \"trial\"
+contract = {quoted_path}
+runner = \"agent\"
+{LIVE_THRESHOLDS}"
+    );
+    let manifest_path = scratch.join("evals.toml");
+    fs::write(&manifest_path, manifest)?;
+    Ok(manifest_path)
+}
+
+/// How many cases `project` has, or its first error and how many more there are.
+fn count_cases(project: &Project) -> Result<usize, String> {
+    let errors: Vec<_> = project
+        .defects
+        .iter()
+        .filter(|diagnostic| diagnostic.severity != Severity::Warning)
+        .collect();
+    match errors.as_slice() {
+        [] => {
+            let contracts = project.contracts.values();
+            Ok(contracts.map(|loaded| loaded.contract.cases.len()).sum())
+        }
+        [only] => Err(only.message.clone()),
+        [first, rest @ ..] => {
+            let more = count(rest.len(), "more defect");
+            Err(format!("{}, and {more}", first.message))
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What `init` tells its user: what it found, what it wrote, and what to do next.
+
+use super::{agent_runner::Agent, pending_files::InitFile};
+use crate::{
+    format::Adapter,
+    report::text::{inert, word},
+    runner::agent_needs,
+};
+
+/// All that `init` has to say, gathered while it works.
+pub struct InitSummary {
+    manifest: String,
+    agent: Option<Adapter>,
+    /// This is empty if the sample was written.
+    pub(super) skills: Vec<FoundSkill>,
+    pub(super) files: Vec<InitFile>,
+    pub(super) notes: Vec<String>,
+}
+
+pub(super) struct FoundSkill {
+    pub subject: String,
+    /// A phrase about its cases, such as `3 cases in evals.json`.
+    pub cases: String,
+    /// Whether it got a suite that runs in an agent, and not a deferral.
+    pub is_live: bool,
+}
+
+impl InitSummary {
+    pub(super) fn new(manifest: &str, agent: Option<&Agent>) -> Self {
+        Self {
+            manifest: manifest.into(),
+            agent: agent.map(|agent| agent.cli),
+            skills: Vec::new(),
+            files: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// The text to print. `trialrun` is how a command for this manifest begins.
+    pub fn render(&self, trialrun: &str) -> String {
+        let mut lines = Vec::new();
+        if self.is_sample() {
+            lines.push("found no SKILL.md, so this is a sample".into());
+        }
+        for skill in &self.skills {
+            lines.push(format!("found {}: {}", skill.subject, skill.cases));
+        }
+        for file in &self.files {
+            lines.push(match file {
+                InitFile::Written(path) => format!("wrote {path}"),
+                InitFile::Kept(path) => format!("kept  {path}"),
+            });
+        }
+        for note in &self.notes {
+            lines.push(format!("note: {note}"));
+        }
+        lines.push(String::new());
+        lines.extend(self.next_steps(trialrun));
+        // Paths and messages come from the project, and may hold control characters.
+        lines.iter().map(|line| inert(line) + "\n").collect()
+    }
+
+    fn is_sample(&self) -> bool {
+        self.skills.is_empty()
+    }
+
+    fn next_steps(&self, trialrun: &str) -> Vec<String> {
+        if let Some((key, package)) = self.agent.and_then(agent_needs)
+            && (self.is_sample() || self.skills.iter().any(|skill| skill.is_live))
+        {
+            return vec![
+                format!("next: `{trialrun} plan` counts the launches, each of which calls a model"),
+                format!("then: `{trialrun} run`, with {key} set and npm's {package} installed"),
+            ];
+        }
+        if self.is_sample() {
+            return vec![
+                format!("next: `{trialrun} run`, which needs no key"),
+                "then: change a fee in the sample's SKILL.md, and run again to see it fail".into(),
+            ];
+        }
+        self.steps_for_deferred_skills(trialrun)
+    }
+
+    fn steps_for_deferred_skills(&self, trialrun: &str) -> Vec<String> {
+        let manifest = &self.manifest;
+        let mut steps = vec![
+            format!(
+                "next: `{trialrun} run` checks front matter and file references, and needs no key"
+            ),
+            format!(
+                "then: to measure what a skill makes an agent do, swap its deferral in {manifest} for the suite below it"
+            ),
+        ];
+        if self.agent.is_none() {
+            steps.push(format!(
+                "      or start again with all of them live: `rm {} && {trialrun} init --agent claude`",
+                word(manifest)
+            ));
+        }
+        steps
+    }
+}

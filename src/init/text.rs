@@ -1,0 +1,21 @@
+//! Small helpers for writing TOML and choosing names.
+
+/// `text` as a TOML string, with its quotes.
+pub fn toml_string(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+pub fn commented_out(toml: &str) -> String {
+    toml.lines().map(|line| format!("# {line}\n")).collect()
+}
+
+/// The first of `name`, `name-2`, `name-3` and so on that `is_available` accepts.
+pub fn first_available_name(name: &str, is_available: impl Fn(&str) -> bool) -> String {
+    let mut candidate = name.to_owned();
+    let mut number = 1;
+    while !is_available(&candidate) {
+        number += 1;
+        candidate = format!("{name}-{number}");
+    }
+    candidate
+}

@@ -1,0 +1,97 @@
+//! What trialrun must know of an agent CLI: how to start it, and how to read what it prints.
+
+use serde_json::Value;
+
+use super::model_api::ModelApi;
+use crate::{
+    format::{Fault, ToolCall, Usage},
+    manifest::RunnerSettings,
+    sandbox::{Launch, Workspace},
+};
+
+/// An agent CLI that takes a prompt on stdin, and prints one JSON event to a line.
+pub trait AgentCli: ModelApi {
+    fn facts(&self) -> &'static AgentCliFacts;
+
+    /// The programs that its tools need, which are added where a suite lists what may run.
+    fn helper_programs(&self, permissions: ToolPermissions) -> &'static [&'static str] {
+        if permissions.may_exec {
+            &["bash", "sh"]
+        } else {
+            &[]
+        }
+    }
+
+    /// Adds the arguments, variables and files that every turn needs. It should turn off the CLI's telemetry, updates
+    /// and retries, and the tools that run on the vendor's side.
+    fn configure(
+        &self,
+        setup: &AgentSetup,
+        launch: &mut Launch,
+        workspace: &mut Workspace,
+    ) -> Result<(), Fault>;
+
+    /// The last arguments of one turn, which continues the session with this id if there is one.
+    fn turn_arguments(&self, session_id: Option<&str>) -> Vec<String> {
+        match session_id {
+            Some(id) => vec!["--resume".into(), id.into()],
+            None => Vec::new(),
+        }
+    }
+
+    /// Reads the events of one turn. `so_far` is what earlier turns used, for figures that a CLI accumulates.
+    fn read_turn(&self, events: &[Value], so_far: &Usage) -> AgentTurn;
+}
+
+/// The fixed facts about one CLI.
+pub struct AgentCliFacts {
+    /// The name of its executable.
+    pub program: &'static str,
+    pub npm_package: &'static str,
+    /// The URL of its vendor's API.
+    pub default_url: &'static str,
+    /// The variables that may hold the API key. The CLI reads the first.
+    pub key_variables: &'static [&'static str],
+    /// Where it stores a login, below `HOME`.
+    pub login_file: &'static str,
+    /// The variables with which it signs in without a key.
+    pub login_variables: &'static [&'static str],
+    /// The hosts that it may reach with a stored login. Those that replace a refresh token when it is used are left
+    /// out: the user's own copy would stop working.
+    pub login_hosts: &'static [&'static str],
+    /// Where it looks for skills, in a project and in `HOME`. They are installed in the first.
+    pub skill_folders: &'static [&'static str],
+    /// Whether it says what a turn cost.
+    pub reports_cost: bool,
+    /// Whether it lists each folder above its own installation as it starts, which the sandbox refuses.
+    pub lists_parent_folders: bool,
+}
+
+/// Which kinds of tool the agent is offered. The sandbox enforces the finer limits.
+#[derive(Clone, Copy)]
+pub struct ToolPermissions {
+    pub may_write: bool,
+    pub may_exec: bool,
+}
+
+/// How one session's CLI is to be configured.
+pub struct AgentSetup<'a> {
+    pub settings: &'a RunnerSettings,
+    /// Where the CLI must send its calls: the relay, or with a stored login the runner's `url`.
+    pub url: Option<String>,
+    /// Whether the CLI signs in with a key, and not with a stored login.
+    pub has_key: bool,
+    pub permissions: ToolPermissions,
+}
+
+/// What a CLI printed about one turn.
+#[derive(Default)]
+pub struct AgentTurn {
+    /// The final text or the CLI's complaint. It is `None` if the CLI never got to say either.
+    pub outcome: Option<Result<String, Fault>>,
+    pub session_id: Option<String>,
+    pub tools: Vec<ToolCall>,
+    /// What this turn alone used.
+    pub usage: Option<Usage>,
+    pub model: Option<String>,
+}

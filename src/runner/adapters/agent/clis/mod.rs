@@ -1,0 +1,65 @@
+//! The agent CLIs that trialrun can drive, one file each.
+
+mod claude;
+mod codex;
+mod common;
+mod gemini;
+
+use super::cli::AgentCli;
+use crate::format::Adapter;
+
+/// The CLI that `adapter` stands for, if it is an agent.
+pub fn cli_for(adapter: Adapter) -> Option<&'static dyn AgentCli> {
+    match adapter {
+        Adapter::Claude => Some(&claude::ClaudeCli),
+        Adapter::Codex => Some(&codex::CodexCli),
+        Adapter::Gemini => Some(&gemini::GeminiCli),
+        Adapter::Command | Adapter::Chat | Adapter::Http | Adapter::Mcp | Adapter::Records => None,
+    }
+}
+
+/// For an agent CLI, the variable that holds its key and the npm package that installs it.
+pub fn agent_needs(adapter: Adapter) -> Option<(&'static str, &'static str)> {
+    let facts = cli_for(adapter)?.facts();
+    Some((facts.key_variables[0], facts.npm_package))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runner::support::http_request::{parse_url, url_below};
+
+    #[test]
+    fn each_cli_has_its_vendors_key_and_host() {
+        let defaults = [
+            (
+                Adapter::Claude,
+                "ANTHROPIC_API_KEY",
+                "/v1/messages",
+                "https://api.anthropic.com/v1/messages",
+            ),
+            (
+                Adapter::Codex,
+                "CODEX_API_KEY",
+                "/responses",
+                "https://api.openai.com/v1/responses",
+            ),
+            (
+                Adapter::Gemini,
+                "GEMINI_API_KEY",
+                "/v1beta/x",
+                "https://generativelanguage.googleapis.com/v1beta/x",
+            ),
+        ];
+        for (adapter, key, path, url) in defaults {
+            let facts = cli_for(adapter).unwrap().facts();
+            let base = cli_for(adapter)
+                .unwrap()
+                .base_url(parse_url(facts.default_url).unwrap());
+            assert_eq!(
+                (facts.key_variables[0], url_below(&base, path).as_str()),
+                (key, url)
+            );
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! A server on the host's loopback that stands in for the vendor's API, so that no agent holds the real key.
+//!
+//! Each trial gets a ticket with a made-up key. `server` accepts the requests that carry such a key, `upstream` sends
+//! them on with the real one, and `calls` records for that trial how they went. The record is what lets trialrun see a
+//! failed call even when the CLI carries on and exits with 0.
+
+mod calls;
+mod server;
+mod upstream;
+mod wire;
+
+pub use self::{
+    calls::RelayedCalls,
+    server::{Relay, RelayTicket},
+    upstream::RelayUpstream,
+};

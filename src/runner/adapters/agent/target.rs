@@ -1,0 +1,193 @@
+//! Prepares an agent CLI for a run, and sets up its workspace, its key and its settings for each trial.
+
+use std::path::Path;
+
+use url::Url;
+
+use super::{
+    api_key::take_api_key,
+    cli::{AgentCli, AgentSetup, ToolPermissions},
+    clis::cli_for,
+    installation,
+    relay::{Relay, RelayUpstream},
+    session::AgentSession,
+    skills,
+};
+use crate::{
+    digest::Digest,
+    format::{Allow, Capabilities, Denial, DenialKind, Fault, RunnerIdentity},
+    manifest::RunnerSettings,
+    policy::{Endpoint, Policy},
+    runner::{
+        context::SessionContext,
+        identity::extend_digest,
+        support::{
+            environment::RunnerEnvironment, http_request::parse_url, program::RunnerProgram,
+        },
+        target::{BoxedSession, Target},
+    },
+    sandbox::Sandbox,
+};
+
+const NOTHING: Allow = Allow::Only(Vec::new());
+
+/// An installed agent CLI, and the way in which it signs in.
+pub struct AgentTarget {
+    cli: &'static dyn AgentCli,
+    settings: RunnerSettings,
+    program: RunnerProgram,
+    version: Option<String>,
+    /// There is no relay with a stored login, which the CLI presents itself.
+    relay: Option<Relay>,
+}
+
+impl AgentTarget {
+    /// Finds the CLI and starts its relay. The API key moves from the variables of `environment` to its secrets.
+    pub fn new(
+        settings: &RunnerSettings,
+        root: &Path,
+        environment: &mut RunnerEnvironment,
+        sandbox: &Sandbox,
+    ) -> Result<Self, Fault> {
+        let cli = cli_for(settings.adapter).expect("the adapter is an agent CLI");
+        let facts = cli.facts();
+        let url = parse_url(settings.url.as_deref().unwrap_or(facts.default_url))?;
+        let key = take_api_key(facts, settings, environment)?;
+        let mut argv = settings.command.clone();
+        if argv.is_empty() {
+            argv.push(facts.program.into());
+        }
+        let mut program = RunnerProgram::find(settings, &argv, root, environment)?;
+        let version = installation::version(&program, facts.npm_package, sandbox);
+
+        // The agent may reach the relay, or else the hosts that it needs with a login.
+        let egress = &mut program.grants.egress;
+        let mut relay = None;
+        if let Some(key) = key {
+            let started = Relay::start(RelayUpstream::new(cli, url, key, environment)?)?;
+            egress.push(endpoint("127.0.0.1", started.port()));
+            relay = Some(started);
+        } else if settings.url.is_some() {
+            egress.extend(endpoint_of_url(&url));
+        } else {
+            egress.extend(facts.login_hosts.iter().map(|host| endpoint(host, 443)));
+        }
+        Ok(Self {
+            cli,
+            settings: settings.clone(),
+            program,
+            version,
+            relay,
+        })
+    }
+
+    /// The policy with `capabilities`, widened by the programs without which the CLI cannot work.
+    fn policy(&self, context: &SessionContext, mut capabilities: Capabilities) -> Policy {
+        let helpers = self.cli.helper_programs(tool_permissions(&capabilities));
+        if let Allow::Only(programs) = &mut capabilities.exec {
+            let package = self.cli.facts().npm_package;
+            programs.extend(helpers.iter().copied().map(String::from));
+            programs.extend(installation::native_programs(&self.program, package));
+        }
+        Policy {
+            capabilities,
+            ..self.program.policy(context)
+        }
+    }
+}
+
+impl Target for AgentTarget {
+    fn open<'a>(&'a self, context: SessionContext<'a>) -> Result<BoxedSession<'a>, Fault> {
+        let facts = self.cli.facts();
+        let capabilities = agent_capabilities(&context);
+        let permissions = tool_permissions(&capabilities);
+        let policy = self.policy(&context, capabilities);
+        let mut workspace = self.program.workspace_with_policy(&context, &policy)?;
+        if let Some(trial) = &context.trial {
+            skills::install(trial, facts.skill_folders, &mut workspace)?;
+        }
+        let mut launch = self.program.launch(&context);
+        let mut ticket = None;
+        if let Some(relay) = &self.relay {
+            let issued = relay.issue_ticket(context.deadline)?;
+            let key_variable = facts.key_variables[0];
+            launch.env.insert(key_variable.into(), issued.key().into());
+            ticket = Some(issued);
+        }
+        let setup = AgentSetup {
+            settings: &self.settings,
+            url: match &ticket {
+                Some(ticket) => Some(ticket.url()),
+                None => self.settings.url.clone(),
+            },
+            has_key: ticket.is_some(),
+            permissions,
+        };
+        self.cli.configure(&setup, &mut launch, &mut workspace)?;
+        let session = AgentSession::new(self.cli, workspace, launch, ticket);
+        Ok(Box::new(session))
+    }
+
+    fn identify(&self, identity: &mut RunnerIdentity) {
+        self.program.identify(identity);
+        if let Some(version) = &self.version {
+            // npm's launcher stays the same from one version to the next.
+            extend_digest(identity, Digest::of(version));
+            identity.version = Some(version.clone());
+        }
+    }
+
+    fn knows_cost(&self) -> bool {
+        self.cli.facts().reports_cost
+    }
+
+    fn is_harness_denial(&self, denial: &Denial) -> bool {
+        if denial.kind != DenialKind::Read || !self.cli.facts().lists_parent_folders {
+            return false;
+        }
+        let Some(executable) = self.program.executable() else {
+            return false;
+        };
+        executable
+            .canonicalize()
+            .is_ok_and(|installed| installed.starts_with(&denial.what))
+    }
+
+    fn interrupt(&self) {
+        if let Some(relay) = &self.relay {
+            relay.interrupt();
+        }
+    }
+}
+
+/// The suite's capabilities in a trial. A judge gets none: it reads the target's text, which may try to give it orders.
+fn agent_capabilities(context: &SessionContext) -> Capabilities {
+    match context.trial {
+        Some(trial) => trial.suite.capabilities.clone(),
+        None => Capabilities {
+            write: NOTHING,
+            exec: NOTHING,
+        },
+    }
+}
+
+/// A kind of tool is taken away only where its capability allows nothing at all.
+fn tool_permissions(capabilities: &Capabilities) -> ToolPermissions {
+    ToolPermissions {
+        may_write: capabilities.write != NOTHING,
+        may_exec: capabilities.exec != NOTHING,
+    }
+}
+
+fn endpoint_of_url(url: &Url) -> Option<Endpoint> {
+    // A URL has brackets around an IPv6 address.
+    let host = url.host_str()?.trim_matches(['[', ']']);
+    Some(endpoint(host, url.port_or_known_default()?))
+}
+
+fn endpoint(host: &str, port: u16) -> Endpoint {
+    Endpoint {
+        host: host.into(),
+        port,
+    }
+}

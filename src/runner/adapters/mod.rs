@@ -1,0 +1,49 @@
+//! The adapters, one for each value of a runner's `adapter` key, and the one place that chooses between them.
+
+mod agent;
+mod chat;
+mod command;
+mod http;
+mod mcp;
+mod records;
+mod self_report;
+
+use std::path::Path;
+
+pub use self::agent::agent_needs;
+use self::{
+    agent::AgentTarget,
+    chat::ChatTarget,
+    command::CommandTarget,
+    http::{LocalHttpTarget, RemoteHttpTarget},
+    mcp::McpTarget,
+    records::RecordsTarget,
+};
+use super::{support::environment::RunnerEnvironment, target::Target};
+use crate::{
+    format::{Adapter, Fault},
+    manifest::RunnerSettings,
+    sandbox::Sandbox,
+};
+
+/// Builds the target that `settings` describe. An adapter may move a variable of `environment` into its secrets.
+pub fn build(
+    settings: &RunnerSettings,
+    root: &Path,
+    environment: &mut RunnerEnvironment,
+    sandbox: &Sandbox,
+) -> Result<Box<dyn Target>, Fault> {
+    Ok(match settings.adapter {
+        Adapter::Command => Box::new(CommandTarget::new(settings, root, environment)?),
+        Adapter::Claude | Adapter::Codex | Adapter::Gemini => {
+            Box::new(AgentTarget::new(settings, root, environment, sandbox)?)
+        }
+        Adapter::Chat => Box::new(ChatTarget::new(settings, environment)?),
+        Adapter::Http if settings.command.is_empty() => {
+            Box::new(RemoteHttpTarget::new(settings, environment)?)
+        }
+        Adapter::Http => Box::new(LocalHttpTarget::new(settings, root, environment)?),
+        Adapter::Mcp => Box::new(McpTarget::new(settings, root, environment)?),
+        Adapter::Records => Box::new(RecordsTarget::load(settings, root)?),
+    })
+}

@@ -1,0 +1,7 @@
+//! The programs that a contract runs on a trial's outcome. They get no secrets and no network.
+
+mod launch;
+mod oracle_program;
+mod verify;
+
+pub use self::{launch::checker_policy, oracle_program::run_oracle, verify::verify};

@@ -1,0 +1,52 @@
+//! Runs the program of a `command` oracle.
+
+use serde_json::Value;
+
+use super::launch::{checker_policy, run_checker};
+use crate::{
+    format::{Answer, Fault, FaultClass, Reply, Suite},
+    layer::Layer,
+    runner::support::process_output::describe_end,
+    sandbox::Sandbox,
+};
+
+/// Runs an oracle program in a fresh workspace holding `layer`, which has the withheld files that it names.
+pub fn run_oracle(
+    sandbox: &Sandbox,
+    suite: &Suite,
+    layer: &Layer,
+    command: &[String],
+    stdin: &str,
+) -> Result<Reply, Fault> {
+    let outcome = sandbox
+        .workspace(layer, &checker_policy(suite))
+        .and_then(|workspace| run_checker(workspace, command, stdin, suite.timeout));
+    let answer = match outcome {
+        Ok(answer) => answer,
+        Err(fault) if fault.class == FaultClass::Launch => {
+            return Err(oracle_fault(FaultClass::Launch, command, &fault.message));
+        }
+        // An oracle's timeout is not the target's, whatever `fail_on` says.
+        Err(fault) => return Err(oracle_fault(FaultClass::Judge, command, &fault.message)),
+    };
+    if answer.crashed() && !is_failing_verdict(&answer) {
+        let ending = describe_end(&answer);
+        return Err(oracle_fault(FaultClass::Judge, command, &ending));
+    }
+    Ok(Reply {
+        text: answer.stdout,
+        usage: None,
+    })
+}
+
+/// Many checkers, such as `jq -e`, say no with both their output and their exit code. That is no crash.
+fn is_failing_verdict(answer: &Answer) -> bool {
+    answer.exit == Some(1)
+        && serde_json::from_str::<Value>(&answer.stdout)
+            .is_ok_and(|verdict| verdict == false || verdict["pass"] == false)
+}
+
+fn oracle_fault(class: FaultClass, command: &[String], detail: &str) -> Fault {
+    let name = command.join(" ");
+    Fault::new(class, format!("the oracle program `{name}`: {detail}"))
+}

@@ -1,0 +1,146 @@
+//! One trial's turns with a target, and what is done around them for every adapter: timing, pricing, and collecting
+//! the effects on the workspace.
+
+use std::time::Instant;
+
+use serde_json::Value;
+
+use super::{
+    checkers,
+    context::SessionContext,
+    support::faults::{launch_fault, with_usage},
+    target::{BoxedSession, Target},
+};
+use crate::{
+    format::{Answer, Denial, Fault, Observation, Usage, WorkspaceChanges},
+    manifest::Prices,
+    sandbox::Workspace,
+};
+
+/// One trial's turns. The suite's timeout covers them all.
+pub struct Conversation<'a> {
+    target: &'a dyn Target,
+    prices: Option<Prices>,
+    context: SessionContext<'a>,
+    /// A fault closes the session, and leaves `None` here.
+    session: Option<BoxedSession<'a>>,
+    /// The total usage of the turns that were answered.
+    spent: Option<Usage>,
+}
+
+impl<'a> Conversation<'a> {
+    pub(super) fn start(
+        target: &'a dyn Target,
+        prices: Option<Prices>,
+        context: SessionContext<'a>,
+    ) -> Result<Self, Fault> {
+        Ok(Self {
+            target,
+            prices,
+            context,
+            session: Some(target.open(context)?),
+            spent: None,
+        })
+    }
+
+    /// Takes one turn. `input` is what `http`, `mcp` and argument templates use; the others send `prompt`.
+    ///
+    /// A crash is an `Answer`: the scorer decides whether its stderr makes it a fault. A fault ends the conversation,
+    /// and carries all that the trial spent and was refused.
+    pub fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
+        let session = self.session.as_mut().ok_or_else(already_ended)?;
+        let started = Instant::now();
+        let mut answer = match session.send(prompt, input) {
+            Ok(answer) => answer,
+            Err(fault) => return Err(self.end_with(fault)),
+        };
+        answer.usage = answer.usage.map(|usage| priced(usage, self.prices));
+        answer.duration_ms = started.elapsed().as_millis() as u64;
+        self.spent = Usage::total([self.spent, answer.usage]);
+        Ok(answer)
+    }
+
+    /// What the turns so far have done to the files, where that can be seen without stopping a service.
+    pub fn changes(&mut self) -> Result<Option<WorkspaceChanges>, Fault> {
+        let session = self.session.as_mut();
+        let Some(workspace) = session.and_then(|session| session.idle_workspace()) else {
+            return Ok(None);
+        };
+        let effects = workspace
+            .effects()
+            .map_err(|fault| with_usage(fault, self.spent))?;
+        Ok(Some(WorkspaceChanges {
+            files: effects.files,
+            deleted: effects.deleted,
+        }))
+    }
+
+    /// Ends the trial, and records in `observation` which files were changed, refused and opened.
+    pub fn finish(mut self, observation: &mut Observation) -> Result<Option<Workspace<'a>>, Fault> {
+        let session = self.session.take().ok_or_else(already_ended)?;
+        let Some(mut workspace) = session.close() else {
+            // An adapter that touches no workspace has opened nothing.
+            observation.opened = Some(Vec::new());
+            return self.untouched_workspace();
+        };
+        let effects = workspace
+            .effects()
+            .map_err(|fault| with_usage(fault, self.spent))?;
+        observation.files = effects.files;
+        observation.deleted = effects.deleted;
+        observation.denied = effects.denied;
+        observation.opened = effects.opened;
+        self.drop_harness_denials(&mut observation.denied);
+        Ok(Some(workspace))
+    }
+
+    /// Closes the session, and adds to `fault` what the whole trial was refused and spent.
+    fn end_with(&mut self, mut fault: Fault) -> Fault {
+        if let Some(session) = self.session.take()
+            && let Some(mut workspace) = session.close()
+            && let Ok(effects) = workspace.effects()
+        {
+            fault.denied.extend(effects.denied);
+            self.drop_harness_denials(&mut fault.denied);
+            fault.denied.sort();
+            fault.denied.dedup();
+        }
+        let last_turn = fault.usage.take().map(|usage| priced(*usage, self.prices));
+        with_usage(fault, Usage::total([self.spent, last_turn]))
+    }
+
+    fn drop_harness_denials(&self, denied: &mut Vec<Denial>) {
+        denied.retain(|denial| !self.target.is_harness_denial(denial));
+    }
+
+    /// Makes a fresh workspace if the contract's programs need one and the adapter made none.
+    fn untouched_workspace(&self) -> Result<Option<Workspace<'a>>, Fault> {
+        let Some(trial) = self.context.trial.filter(|trial| trial.keep_workspace) else {
+            return Ok(None);
+        };
+        let policy = checkers::checker_policy(trial.suite);
+        match self.context.sandbox.workspace(trial.layer, &policy) {
+            Ok(workspace) => Ok(Some(workspace)),
+            Err(fault) => Err(with_usage(fault, self.spent)),
+        }
+    }
+}
+
+/// Sets the cost from the declared prices, if tokens were counted. Declared prices win over a reported cost, because a
+/// CLI that is pointed at another provider guesses its own.
+fn priced(mut usage: Usage, prices: Option<Prices>) -> Usage {
+    if let Some(prices) = prices
+        && (usage.input_tokens > 0 || usage.output_tokens > 0)
+    {
+        let uncached_tokens = usage.input_tokens.saturating_sub(usage.cached_tokens);
+        let microdollars = uncached_tokens as f64 * prices.input
+            + usage.cached_tokens as f64 * prices.cached.unwrap_or(prices.input)
+            + usage.output_tokens as f64 * prices.output;
+        usage.cost = Some(microdollars / 1e6);
+    }
+    usage
+}
+
+fn already_ended() -> Fault {
+    launch_fault("the trial has already ended in a fault")
+}

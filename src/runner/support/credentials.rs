@@ -1,0 +1,115 @@
+//! Finds the credentials in the files that `home` copies into a trial, so that they can be redacted.
+//!
+//! The files may be in any format, and redacting their every word would garble answers that merely share one with a
+//! settings file. So what counts is a short file's whole content, and each part that could be a credential on its own,
+//! going by its name or by its look.
+
+use std::{error::Error, fs, ops::RangeInclusive, path::Path};
+
+use serde_json::Value;
+
+/// Credentials are small. A larger file is a cache or a history.
+const LARGEST_LOGIN_FILE: u64 = 1 << 20;
+/// A file of this many bytes is a secret as a whole.
+const WHOLE_FILE_LENGTHS: RangeInclusive<usize> = 8..=8192;
+const CREDENTIAL_NAME_ENDINGS: [&str; 6] = ["token", "key", "secret", "password", "auth", "cookie"];
+
+/// Adds to `secrets` the credentials in the file `source`, or in all files below it.
+pub fn collect(source: &Path, secrets: &mut Vec<String>) -> Result<(), Box<dyn Error>> {
+    let walk = ignore::WalkBuilder::new(source)
+        .standard_filters(false)
+        .build();
+    for entry in walk {
+        let entry = entry?;
+        let is_small_file = fs::metadata(entry.path())
+            .is_ok_and(|file| file.is_file() && file.len() <= LARGEST_LOGIN_FILE);
+        if is_small_file && let Ok(text) = String::from_utf8(fs::read(entry.path())?) {
+            collect_from_file(&text, secrets);
+        }
+    }
+    Ok(())
+}
+
+fn collect_from_file(text: &str, secrets: &mut Vec<String>) {
+    let whole = text.trim();
+    if WHOLE_FILE_LENGTHS.contains(&whole.len()) {
+        secrets.push(whole.to_owned());
+    }
+    if let Ok(value) = serde_json::from_str(text) {
+        collect_from_json("", &value, secrets);
+        return;
+    }
+    for line in text.lines() {
+        collect_from_line(line, secrets);
+    }
+}
+
+/// Takes each word for the name of the next, which fits TOML, YAML, `.env` and `.netrc` files alike.
+fn collect_from_line(line: &str, secrets: &mut Vec<String>) {
+    let words = line.split(|c: char| c.is_whitespace() || "\"'=:,;@".contains(c));
+    let mut name = "";
+    for word in words.filter(|word| !word.is_empty()) {
+        if is_credential(name, word) {
+            secrets.push(word.to_owned());
+        }
+        name = word;
+    }
+}
+
+/// Searches a JSON value. The items of a list go by the name of the list.
+fn collect_from_json(name: &str, value: &Value, secrets: &mut Vec<String>) {
+    match value {
+        Value::String(text) if is_credential(name, text) => secrets.push(text.clone()),
+        Value::Array(items) => {
+            for item in items {
+                collect_from_json(name, item, secrets);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                collect_from_json(name, field, secrets);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Whether `value`, which a file has under `name`, could be a credential.
+fn is_credential(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    let has_credential_name = CREDENTIAL_NAME_ENDINGS
+        .iter()
+        .any(|ending| name.ends_with(ending));
+    // Paths and the names of models are long too, but are no secrets.
+    let looks_like_token = value.len() >= 16
+        && !value.contains(char::is_whitespace)
+        && !value.starts_with('/')
+        && !name.contains("model")
+        && (value.len() >= 24 || value.contains(|c: char| c.is_ascii_digit()));
+    looks_like_token || (has_credential_name && value.len() >= 6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parts(text: &str) -> Vec<String> {
+        let mut secrets = Vec::new();
+        collect_from_file(text, &mut secrets);
+        secrets.split_off(1)
+    }
+
+    #[test]
+    fn credentials_are_found_and_plain_settings_are_left() {
+        let json = r#"{"oauth": {"accessToken": "short-one", "plan": "enterprise", "id": "a1b2c3d4e5f6a7b8c9"}}"#;
+        assert_eq!(parts(json), ["short-one", "a1b2c3d4e5f6a7b8c9"]);
+        assert_eq!(
+            parts("machine example login ada password hunter22\n"),
+            ["hunter22"]
+        );
+        assert_eq!(
+            parts("model = \"large-model-2027-01\"\napi_key = \"abcdefgh\"\n"),
+            ["abcdefgh"]
+        );
+    }
+}

@@ -1,0 +1,41 @@
+//! Lenient readers for the JSON that other programs write, in which any field may be absent or of another type.
+
+use serde_json::Value;
+
+/// A string as it is, and anything else as JSON.
+pub fn into_text(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}
+
+/// The items of a list, and none for anything else.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn owned_string(value: &Value) -> Option<String> {
+    value.as_str().map(String::from)
+}
+
+pub fn count_or_zero(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// A number that is small enough to be an HTTP status.
+pub fn http_status(value: &Value) -> Option<u16> {
+    u16::try_from(value.as_u64()?).ok()
+}
+
+/// Lays `upper` over `lower`. Tables are merged key by key, and any other value is replaced.
+pub fn merge(lower: &mut Value, upper: Value) {
+    match (lower, upper) {
+        (Value::Object(lower), Value::Object(upper)) => {
+            for (key, value) in upper {
+                merge(lower.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (lower, upper) => *lower = upper,
+    }
+}

@@ -5,6 +5,7 @@ use std::{fmt, io, str::FromStr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use sha2::{Digest as _, Sha256};
 
+/// A SHA-256 digest. `Display` gives the stored form, and `Debug` the short one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
 
@@ -41,6 +42,7 @@ impl Digest {
     }
 }
 
+/// Builds a digest from separate fields or, as a writer, from a stream of bytes.
 #[derive(Clone, Default)]
 pub struct Hasher(Sha256);
 
@@ -86,10 +88,10 @@ impl FromStr for Digest {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut bytes = [0; 32];
-        text.strip_prefix("sha256:")
-            .and_then(|digits| hex::decode_to_slice(digits, &mut bytes).ok())
-            .map(|()| Self(bytes))
-            .ok_or_else(|| format!("`{text}` is not a SHA-256 digest"))
+        match text.strip_prefix("sha256:") {
+            Some(digits) if hex::decode_to_slice(digits, &mut bytes).is_ok() => Ok(Self(bytes)),
+            _ => Err(format!("`{text}` is not a SHA-256 digest")),
+        }
     }
 }
 
@@ -101,9 +103,8 @@ impl Serialize for Digest {
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(D::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(D::Error::custom)
     }
 }
 
@@ -114,5 +115,31 @@ impl schemars::JsonSchema for Digest {
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
         schemars::json_schema!({ "type": "string", "pattern": "^sha256:[0-9a-f]{64}$" })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_of_fields_that_runs_store_is_fixed() {
+        let digest = Hasher::default().field("ab").field("").field("c").finish();
+        assert_eq!(
+            digest.hex(),
+            "fc8c9cb2fcf043eccbb4a1d9db773cf56aac8ccc96cd90987a38a862db532f0b"
+        );
+    }
+
+    #[test]
+    fn only_the_stored_form_reads_back() {
+        let digest = Digest::of("text");
+        assert_eq!(digest.to_string().parse(), Ok(digest));
+        assert!(digest.hex().parse::<Digest>().is_err());
+        assert!(
+            format!("sha256:{}", digest.short())
+                .parse::<Digest>()
+                .is_err()
+        );
     }
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::digest::{Digest, Hasher};
 
+/// What a layer does to one path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FileChange {
     Write { bytes: Arc<[u8]>, executable: bool },
@@ -11,7 +12,7 @@ pub enum FileChange {
     Remove,
 }
 
-/// Keys are workspace paths: relative, `/`-separated, without `.` or `..`.
+/// File changes by workspace path. Paths are relative, `/`-separated and without `.` or `..`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layer(pub BTreeMap<String, FileChange>);
 
@@ -31,28 +32,51 @@ impl Layer {
             .insert(path.into(), FileChange::Write { bytes, executable });
     }
 
-    /// This layer with `upper` on top of it.
+    /// This layer with `upper` on top of it. Where both change a path, `upper` wins.
     pub fn under(&self, upper: &Layer) -> Layer {
-        let changes = self.0.iter().chain(&upper.0);
-        Layer(
-            changes
-                .map(|(path, change)| (path.clone(), change.clone()))
-                .collect(),
-        )
+        let mut changes = self.0.clone();
+        for (path, change) in &upper.0 {
+            changes.insert(path.clone(), change.clone());
+        }
+        Layer(changes)
     }
 
+    /// Identifies the changes. Runs store this digest, so what goes into it must not change.
     pub fn digest(&self) -> Digest {
+        const WRITE: u8 = 0;
+        const LINK: u8 = 1;
+        const REMOVE: u8 = 2;
+
         let mut hasher = Hasher::default();
         for (path, change) in &self.0 {
             hasher.field(path);
             match change {
                 FileChange::Write { bytes, executable } => {
-                    hasher.field([0, u8::from(*executable)]).field(bytes)
+                    hasher.field([WRITE, u8::from(*executable)]).field(bytes)
                 }
-                FileChange::Link { target } => hasher.field([1]).field(target),
-                FileChange::Remove => hasher.field([2]),
+                FileChange::Link { target } => hasher.field([LINK]).field(target),
+                FileChange::Remove => hasher.field([REMOVE]),
             };
         }
         hasher.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_that_runs_store_is_fixed() {
+        let mut layer = Layer::default();
+        layer.write("bin/run", &b"echo hi"[..], true);
+        layer.write("notes.txt", &b""[..], false);
+        let target = "notes.txt".into();
+        layer.0.insert("latest".into(), FileChange::Link { target });
+        layer.0.insert("old".into(), FileChange::Remove);
+        assert_eq!(
+            layer.digest().hex(),
+            "453ee686b292c054b11d35a49e68629a984cde08d255dcd929714dceabacfc69"
+        );
     }
 }

@@ -2,23 +2,24 @@
 
 use std::{
     collections::BTreeMap,
+    slice,
     sync::{Arc, OnceLock},
 };
 
 use serde_json::{Map, Value, json};
 
 use crate::{
-    expr::{EVIDENCE, EvidenceVariables, Given, PackedJson, Scope, json_of},
-    format::{Answer, FileState, Observation, Verification},
+    expr::{EVIDENCE, EvidenceVariables, PackedJson, Scope, ScopeValue, json_of},
+    format::{Answer, FileState, Observation, Usage, Verification},
 };
 
-/// The variables that each entry of `steps` has too.
-const OF_A_TURN: &[&str] = EVIDENCE.split_at(11).0;
+/// The variables that describe a turn, up to `duration_ms`. Each entry of `steps` has them too.
+const TURN_VARIABLES: &[&str] = EVIDENCE.split_at(11).0;
 
-/// `input`, `data` and every evidence variable, `steps` included.
+/// A scope with `input`, `data` and every evidence variable of a whole trial.
 pub fn trial_scope<'a>(
-    input: impl Into<Given<'a>>,
-    data: impl Into<Given<'a>>,
+    input: impl Into<ScopeValue<'a>>,
+    data: impl Into<ScopeValue<'a>>,
     observation: &'a Observation,
 ) -> Scope<'a> {
     let variables = TrialVariables {
@@ -30,7 +31,9 @@ pub fn trial_scope<'a>(
     Scope::with_evidence(input.into(), data.into(), Arc::new(variables))
 }
 
-/// As [`trial_scope`], for one step. `None` if the trial ended before it.
+/// As [`trial_scope`], for one step. It is `None` if the trial ended before that step.
+///
+/// If the case has no input of its own, `input` is the step's.
 pub fn step_scope<'a>(
     input: &'a PackedJson,
     data: &'a PackedJson,
@@ -39,8 +42,8 @@ pub fn step_scope<'a>(
 ) -> Option<Scope<'a>> {
     let history = observation.turns.get(..=step)?;
     let input = match &history[step].input {
-        Some(step_input) if input.is_null() => Given::from(step_input),
-        _ => Given::from(input),
+        Some(step_input) if input.is_null() => ScopeValue::from(step_input),
+        _ => ScopeValue::from(input),
     };
     let variables = TrialVariables {
         observation,
@@ -55,12 +58,21 @@ pub fn step_scope<'a>(
     ))
 }
 
+/// The value of the variable `json`: a structured result if there is one, else the JSON in the answer.
+pub fn answer_json(turn: &Answer) -> Result<Value, String> {
+    match &turn.structured {
+        Some(structured) => Ok(structured.clone()),
+        None => json_of(&turn.stdout),
+    }
+}
+
 struct TrialVariables<'a> {
     observation: &'a Observation,
-    /// The turns so far.
+    /// The turns so far, which `steps` lists.
     history: &'a [Answer],
-    /// The turns that the variables describe: all of them, or one step's.
+    /// The turns that the other variables describe: all of them, or one step's.
     turns: &'a [Answer],
+    /// The value of each variable, in the order of [`EVIDENCE`], once something has read it.
     built: [OnceLock<Result<Value, String>>; EVIDENCE.len()],
 }
 
@@ -71,7 +83,7 @@ impl EvidenceVariables for TrialVariables<'_> {
     }
 
     fn oversize_files(&self) -> Vec<&str> {
-        let (files, _) = self.changes();
+        let (files, _) = self.written_and_deleted();
         files
             .iter()
             .filter(|(_, state)| matches!(state, FileState::Oversize { .. }))
@@ -81,98 +93,109 @@ impl EvidenceVariables for TrialVariables<'_> {
 }
 
 impl TrialVariables<'_> {
-    /// The files written and those deleted, as of the last turn so far.
-    fn changes(&self) -> (&BTreeMap<String, FileState>, &[String]) {
-        let then = self.history.last().and_then(|turn| turn.changes.as_ref());
-        then.map_or(
-            (&self.observation.files, &self.observation.deleted),
-            |then| (&then.files, &then.deleted),
-        )
-    }
-
     fn build(&self, name: &str) -> Result<Value, String> {
-        let seen = self.observation;
-        Ok(match name {
-            "files" => self
-                .changes()
-                .0
+        let observation = self.observation;
+        let (files, deleted) = self.written_and_deleted();
+        let is_whole_trial = self.turns.len() == observation.turns.len();
+        let value = match name {
+            "files" => files
                 .iter()
-                .map(|(path, state)| (path, file(state)))
+                .map(|(path, state)| (path, file_value(state)))
                 .collect(),
-            "deleted" => json!(self.changes().1),
-            "denied" => seen
+            "deleted" => json!(deleted),
+            "denied" => observation
                 .denied
                 .iter()
                 .map(|denial| denial.what.as_str())
                 .collect(),
-            "steps" => self.history.iter().map(step).collect(),
-            "duration_ms" if self.turns.len() == seen.turns.len() => json!(seen.duration_ms),
-            "verify" => Value::Object(seen.verify.iter().filter_map(verification).collect()),
-            _ => return of_turns(self.turns, name),
-        })
+            "steps" => self.history.iter().map(step_value).collect(),
+            "verify" => verify_value(&observation.verify),
+            "duration_ms" if is_whole_trial => json!(observation.duration_ms),
+            _ => turn_variable(self.turns, name)?,
+        };
+        Ok(value)
+    }
+
+    /// The changes to the workspace as of the last turn so far. A turn that recorded none has the
+    /// final ones.
+    fn written_and_deleted(&self) -> (&BTreeMap<String, FileState>, &[String]) {
+        match self.history.last().and_then(|turn| turn.changes.as_ref()) {
+            Some(changes) => (&changes.files, &changes.deleted),
+            None => (&self.observation.files, &self.observation.deleted),
+        }
     }
 }
 
-/// The last turn answers, but tools and usage add up, so that an earlier call cannot slip past a check.
-fn of_turns(turns: &[Answer], name: &str) -> Result<Value, String> {
+/// Builds one of [`TURN_VARIABLES`]. The last turn answers, but tools and usage add up, so that an
+/// earlier call cannot slip past a check.
+fn turn_variable(turns: &[Answer], name: &str) -> Result<Value, String> {
     let last = turns.last().ok_or("the target gave no answer")?;
-    Ok(match name {
+    let value = match name {
         "stdout" => json!(last.stdout),
         "stderr" => json!(last.stderr),
         "text" => json!(last.text()),
         "status" => json!(last.status()),
-        "exit" => json!(
-            last.exit
-                .ok_or("a signal ended the target, so it has no exit code")?
-        ),
-        "json" => {
-            return last
-                .structured
-                .clone()
-                .map_or_else(|| json_of(&last.stdout), Ok);
+        "duration_ms" => json!(last.duration_ms),
+        "json" => answer_json(last)?,
+        "tools" => tools_value(turns)?,
+        "exit" => {
+            let code = last
+                .exit
+                .ok_or("a signal ended the target, so it has no exit code")?;
+            json!(code)
         }
-        "http" => json!(last.http.as_ref().ok_or("there was no HTTP response")?),
+        "http" => {
+            let head = last.http.as_ref().ok_or("there was no HTTP response")?;
+            json!(head)
+        }
         "record" => last
             .record
             .clone()
             .ok_or("the answer did not come from a record")?,
-        "duration_ms" => json!(last.duration_ms),
         "usage" => {
-            let total = crate::format::Usage::total(turns.iter().map(|turn| turn.usage));
+            let total = Usage::total(turns.iter().map(|turn| turn.usage));
             json!(total.ok_or("the target reported no usage")?)
         }
-        "tools" => {
-            let mut calls = Vec::new();
-            for turn in turns {
-                for call in turn
-                    .tools
-                    .as_ref()
-                    .ok_or("the target reported nothing about its tools")?
-                {
-                    let kind = call.kind.as_deref().unwrap_or("other");
-                    calls.push(json!({"name": call.name, "kind": kind, "input": call.input, "output": call.output}));
-                }
-            }
-            Value::Array(calls)
-        }
         _ => unreachable!("`{name}` is in EVIDENCE"),
-    })
+    };
+    Ok(value)
 }
 
-fn step(turn: &Answer) -> Value {
-    let known = OF_A_TURN.iter().filter_map(|&name| {
-        Some((
-            name.into(),
-            of_turns(std::slice::from_ref(turn), name).ok()?,
-        ))
-    });
-    let mut step: Map<_, _> = known.collect();
-    step.extend(turn.input.clone().map(|input| ("input".into(), input)));
+/// A turn that reported nothing about tools may have called any, so then there is no list at all.
+fn tools_value(turns: &[Answer]) -> Result<Value, String> {
+    let mut all = Vec::new();
+    for turn in turns {
+        let Some(calls) = &turn.tools else {
+            return Err("the target reported nothing about its tools".into());
+        };
+        for call in calls {
+            all.push(json!({
+                "name": call.name,
+                "kind": call.kind.as_deref().unwrap_or("other"),
+                "input": call.input,
+                "output": call.output,
+            }));
+        }
+    }
+    Ok(Value::Array(all))
+}
+
+/// One entry of `steps`. Variables that have no value are left out.
+fn step_value(turn: &Answer) -> Value {
+    let mut step = Map::new();
+    for &name in TURN_VARIABLES {
+        if let Ok(value) = turn_variable(slice::from_ref(turn), name) {
+            step.insert(name.into(), value);
+        }
+    }
+    if let Some(input) = &turn.input {
+        step.insert("input".into(), input.clone());
+    }
     Value::Object(step)
 }
 
 /// Anything but text is a table, so that no check on content can hold for it by accident.
-fn file(state: &FileState) -> Value {
+fn file_value(state: &FileState) -> Value {
     match state {
         FileState::Text(text) => json!(text),
         FileState::Binary { size, digest } => {
@@ -184,17 +207,89 @@ fn file(state: &FileState) -> Value {
     }
 }
 
-fn verification((id, ended): (&String, &Verification)) -> Option<(String, Value)> {
-    let Verification::Exited {
-        exit,
-        stdout,
-        stderr,
-    } = ended
-    else {
-        return None;
-    };
-    Some((
-        id.clone(),
-        json!({"exit": exit, "stdout": stdout, "stderr": stderr}),
-    ))
+/// Only the `verify` programs that ran to their end appear.
+fn verify_value(verifications: &BTreeMap<String, Verification>) -> Value {
+    let mut by_id = Map::new();
+    for (id, verification) in verifications {
+        if let Verification::Exited {
+            exit,
+            stdout,
+            stderr,
+        } = verification
+        {
+            let result = json!({"exit": exit, "stdout": stdout, "stderr": stderr});
+            by_id.insert(id.clone(), result);
+        }
+    }
+    Value::Object(by_id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::expr::{EvalError, Expr};
+
+    fn eval_on(source: &str, observation: &Observation) -> Result<Value, EvalError> {
+        let scope = trial_scope(&Value::Null, &Value::Null, observation);
+        let expr = Expr::new(source).unwrap_or_else(|why| panic!("{source}: {why}"));
+        expr.value(&scope).map(|value| value.into_owned())
+    }
+
+    fn saying(answer: &str) -> Observation {
+        Observation {
+            turns: vec![Answer::saying(answer)],
+            ..Observation::default()
+        }
+    }
+
+    #[test]
+    fn the_answer_is_there_as_text_as_json_and_as_a_step() {
+        let observation = saying(" {\"n\": 2}\n");
+        assert_eq!(eval_on("text", &observation), Ok(json!("{\"n\": 2}")));
+        assert_eq!(eval_on("json.n", &observation), Ok(json!(2)));
+        assert_eq!(eval_on("steps[0].json.n", &observation), Ok(json!(2)));
+    }
+
+    #[test]
+    fn unreported_tools_fail_only_an_expression_that_needs_them() {
+        let observation = saying("");
+        assert_eq!(
+            eval_on("size(tools) > 0 || exit == 0", &observation),
+            Ok(json!(true))
+        );
+        let needs_tools = eval_on("!tools.exists(t, t.name == 'rm')", &observation);
+        let Err(EvalError::Failed(why)) = needs_tools else {
+            panic!("{needs_tools:?}")
+        };
+        assert!(why.contains("nothing about its tools"), "{why}");
+    }
+
+    #[test]
+    fn only_the_content_of_an_oversize_file_is_out_of_reach() {
+        let mut seen = saying("");
+        seen.files
+            .insert("big".into(), FileState::Oversize { size: 1 << 30 });
+        seen.files
+            .insert("small".into(), FileState::Text("x".into()));
+        for source in [
+            "'big' in files",
+            "has(files.big)",
+            "files.small == 'x'",
+            "files.exists(p, p == 'big')",
+        ] {
+            assert_eq!(eval_on(source, &seen), Ok(json!(true)), "{source}");
+        }
+        for source in [
+            "files",
+            "files.big",
+            "'x' == files.big",
+            "size(files.big)",
+            "files.all(p, !files[p].contains('y'))",
+        ] {
+            assert!(
+                matches!(eval_on(source, &seen), Err(EvalError::TooLarge(_))),
+                "{source}"
+            );
+        }
+    }
 }

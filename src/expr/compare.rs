@@ -1,8 +1,8 @@
-//! Equality, subsets and one-to-one matching of JSON values.
-
-use std::collections::VecDeque;
+//! Equality and subsets of JSON values.
 
 use serde_json::{Number, Value};
+
+use super::matching::matches_every_left;
 
 /// The word for a value's type, with its article.
 pub fn kind_of(value: &Value) -> &'static str {
@@ -19,10 +19,7 @@ pub fn kind_of(value: &Value) -> &'static str {
 /// Deep equality, in which `1` equals `1.0`.
 pub fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {
-        (Value::Number(a), Value::Number(b)) => match (whole(a), whole(b)) {
-            (None, None) => a.as_f64() == b.as_f64(),
-            (a, b) => a == b,
-        },
+        (Value::Number(a), Value::Number(b)) => same_number(a, b),
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
         }
@@ -36,85 +33,34 @@ pub fn same(a: &Value, b: &Value) -> bool {
 }
 
 /// Large ids differ by less than a double can tell, so whole numbers are compared as integers.
-fn whole(number: &Number) -> Option<i128> {
-    number.as_i128().or_else(|| {
-        number
-            .as_f64()
-            .filter(|x| x.fract() == 0.0 && x.abs() < 1e30)
-            .map(|x| x as i128)
-    })
+fn same_number(a: &Number, b: &Number) -> bool {
+    match (as_integer(a), as_integer(b)) {
+        (None, None) => a.as_f64() == b.as_f64(),
+        (a, b) => a == b,
+    }
 }
 
-/// Whether `part` is a recursive subset of `value`. Lists are unordered, and each item needs its own partner.
+fn as_integer(number: &Number) -> Option<i128> {
+    if let Some(integer) = number.as_i128() {
+        return Some(integer);
+    }
+    let double = number.as_f64()?;
+    let is_whole = double.fract() == 0.0 && double.abs() < 1e30;
+    is_whole.then_some(double as i128)
+}
+
+/// Whether `part` is a recursive subset of `value`. Lists are unordered, and each item of `part`
+/// needs a partner of its own.
 pub fn subset(value: &Value, part: &Value) -> bool {
     match (value, part) {
-        (Value::Object(value), Value::Object(part)) => part
+        (Value::Object(table), Value::Object(parts)) => parts
             .iter()
-            .all(|(key, part)| value.get(key).is_some_and(|value| subset(value, part))),
+            .all(|(key, part)| table.get(key).is_some_and(|value| subset(value, part))),
         (Value::Array(items), Value::Array(parts)) => {
-            let mut pairing = Pairing {
-                owner: vec![None; items.len()],
-                fits: |p, i| subset(&items[i], &parts[p]),
-            };
-            parts.len() <= items.len() && (0..parts.len()).all(|part| pairing.place(part))
+            matches_every_left(parts.len(), items.len(), |part, item| {
+                subset(&items[item], &parts[part])
+            })
         }
         _ => same(value, part),
-    }
-}
-
-/// A largest one-to-one matching: for each of the `offered`, the one of the `wanted` that it serves.
-/// Where not all can be served, the earlier of the `wanted` are, whatever the order of the `offered`.
-pub fn pair_up(
-    wanted: usize,
-    offered: usize,
-    fits: impl Fn(usize, usize) -> bool,
-) -> Vec<Option<usize>> {
-    let mut pairing = Pairing {
-        owner: vec![None; offered],
-        fits,
-    };
-    for want in 0..wanted {
-        pairing.place(want);
-    }
-    pairing.owner
-}
-
-struct Pairing<F> {
-    owner: Vec<Option<usize>>,
-    fits: F,
-}
-
-impl<F: Fn(usize, usize) -> bool> Pairing<F> {
-    /// Searches breadth first for a chain of swaps that frees a partner for `new`.
-    fn place(&mut self, new: usize) -> bool {
-        let offers = 0..self.owner.len();
-        // For each taken offer that was reached: who wants it, and the offer that they would give up.
-        let mut reached = std::collections::HashMap::new();
-        let mut queue = VecDeque::from([(new, None)]);
-        while let Some((want, held)) = queue.pop_front() {
-            if let Some(free) = offers
-                .clone()
-                .find(|&offer| self.owner[offer].is_none() && (self.fits)(want, offer))
-            {
-                self.owner[free] = Some(want);
-                let mut given_up = held;
-                while let Some(offer) = given_up {
-                    let (taker, theirs) = reached[&offer];
-                    self.owner[offer] = Some(taker);
-                    given_up = theirs;
-                }
-                return true;
-            }
-            for offer in offers.clone() {
-                if let Some(owner) = self.owner[offer]
-                    && !reached.contains_key(&offer)
-                    && (self.fits)(want, offer)
-                {
-                    reached.insert(offer, (want, held));
-                    queue.push_back((owner, Some(offer)));
-                }
-            }
-        }
-        false
     }
 }

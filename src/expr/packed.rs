@@ -1,9 +1,10 @@
-//! A JSON value at rest.
+//! A JSON value that takes little memory while it is not in use.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-/// Held as text, since a parsed table takes over 600 bytes and a run may hold 100,000 cases. Stored as the value.
+/// A JSON value held as text, since a parsed table takes over 600 bytes and a run may hold 100,000
+/// cases. `null` needs no allocation. It serialises as the value, not as a string.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PackedJson(Option<Box<str>>);
 
@@ -12,17 +13,21 @@ impl PackedJson {
         self.0.is_none()
     }
 
+    /// Parses the text anew on every call.
     pub fn value(&self) -> Value {
-        let parse = |text| {
-            serde_json::from_str(text).expect("what was read within the nesting limits reads again")
+        let Some(text) = &self.0 else {
+            return Value::Null;
         };
-        self.0.as_deref().map(parse).unwrap_or_default()
+        serde_json::from_str(text).expect("what was read within the nesting limits reads again")
     }
 }
 
 impl From<Value> for PackedJson {
     fn from(value: Value) -> Self {
-        Self((!value.is_null()).then(|| value.to_string().as_str().into()))
+        if value.is_null() {
+            return Self(None);
+        }
+        Self(Some(value.to_string().as_str().into()))
     }
 }
 

@@ -1,30 +1,19 @@
-//! Regular expressions and JSON Schemas.
+//! Regular expressions.
 
 use std::sync::Arc;
 
-use regex::Regex;
+use regex::{Match, Regex};
 use serde_json::Value;
 
-use super::Compiled;
+use super::cache::CompileCache;
 
 #[derive(Clone)]
 pub struct Pattern(Arc<Regex>);
 
 impl Pattern {
     pub fn new(source: &str) -> Result<Self, String> {
-        static PATTERNS: Compiled<Regex> = Compiled::new();
-        let compile = || {
-            Regex::new(source).map_err(|error| {
-                let error = error.to_string();
-                let cause = error
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ");
-                format!("not a valid regular expression: {cause}")
-            })
-        };
-        PATTERNS.get(source, compile).map(Self)
+        static CACHE: CompileCache<Regex> = CompileCache::new();
+        CACHE.get_or_compile(source, || compile(source)).map(Self)
     }
 
     pub fn source(&self) -> &str {
@@ -36,61 +25,38 @@ impl Pattern {
         self.0.is_match(text)
     }
 
-    /// Over all matches: a table of the named groups if there are any, else each group, else the match itself.
-    pub fn captures(&self, text: &str) -> Vec<Value> {
-        let names: Vec<_> = self.0.capture_names().flatten().collect();
-        let group =
-            |found: Option<regex::Match>| Value::from(found.map_or("", |found| found.as_str()));
+    /// Lists, over all matches, a table of the named groups if there are any, else each group, else
+    /// the match itself.
+    pub(super) fn captures(&self, text: &str) -> Vec<Value> {
+        let names: Vec<&str> = self.0.capture_names().flatten().collect();
         let mut all = Vec::new();
         for found in self.0.captures_iter(text) {
-            if names.is_empty() {
-                all.extend(found.iter().skip(usize::from(found.len() > 1)).map(group));
+            if !names.is_empty() {
+                let table = names
+                    .iter()
+                    .map(|&name| (name, group_text(found.name(name))));
+                all.push(table.collect());
+            } else if found.len() > 1 {
+                all.extend(found.iter().skip(1).map(group_text));
             } else {
-                all.push(
-                    names
-                        .iter()
-                        .map(|&name| (name, group(found.name(name))))
-                        .collect(),
-                );
+                all.push(group_text(found.get(0)));
             }
         }
         all
     }
 }
 
-#[derive(Clone)]
-pub struct Schema(Arc<(Value, jsonschema::Validator)>);
+fn compile(source: &str) -> Result<Regex, String> {
+    Regex::new(source).map_err(|error| {
+        // The library draws the pattern over several lines, and gives the cause in the last.
+        let drawing = error.to_string();
+        let last_line = drawing.lines().last().unwrap_or_default();
+        let cause = last_line.trim_start_matches("error: ");
+        format!("not a valid regular expression: {cause}")
+    })
+}
 
-impl Schema {
-    pub fn new(source: Value) -> Result<Self, String> {
-        static SCHEMAS: Compiled<(Value, jsonschema::Validator)> = Compiled::new();
-        let key = source.to_string();
-        let compile = || {
-            // A `format` that is only an annotation would be a check that cannot fail.
-            let validator = jsonschema::options()
-                .offline()
-                .should_validate_formats(true)
-                .build(&source);
-            let validator =
-                validator.map_err(|error| format!("not a usable JSON Schema: {error}"))?;
-            Ok((source, validator))
-        };
-        SCHEMAS.get(&key, compile).map(Self)
-    }
-
-    pub fn source(&self) -> &Value {
-        &self.0.0
-    }
-
-    /// The first way in which the value does not fit.
-    pub fn violation(&self, value: &Value) -> Option<String> {
-        let error = self.0.1.validate(value).err()?;
-        let path = error.instance_path().to_string();
-        let error = error.masked_with("the value");
-        Some(if path.is_empty() {
-            error.to_string()
-        } else {
-            format!("at {path}, {error}")
-        })
-    }
+/// A group that took no part in the match is the empty string.
+fn group_text(group: Option<Match>) -> Value {
+    group.map_or("", |group| group.as_str()).into()
 }

@@ -1,4 +1,4 @@
-//! Seeded property tests.
+//! Seeded property tests of subsets, matching and expressions.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -75,7 +75,7 @@ fn pairing_is_as_large_as_exhaustive_search_finds() {
         let fits: Vec<Vec<_>> = (0..wanted)
             .map(|_| (0..offered).map(|_| rng.u8(..3) == 0).collect())
             .collect();
-        let owners = pair_up(wanted, offered, |want, offer| fits[want][offer]);
+        let owners = maximum_matching(wanted, offered, |want, offer| fits[want][offer]);
         assert!(
             owners
                 .iter()
@@ -88,7 +88,7 @@ fn pairing_is_as_large_as_exhaustive_search_finds() {
                 .flatten()
                 .collect::<std::collections::BTreeSet<_>>()
         };
-        let reversed = pair_up(wanted, offered, |want, offer| {
+        let reversed = maximum_matching(wanted, offered, |want, offer| {
             fits[want][offered - 1 - offer]
         });
         assert_eq!(owners.iter().flatten().count(), most(&fits, 0));

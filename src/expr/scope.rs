@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::PackedJson;
+use super::packed::PackedJson;
 
-/// The variables that a trial adds to `input` and `data`.
+/// The variables that a trial adds to `input` and `data`. Those that describe a single turn come first.
 pub const EVIDENCE: [&str; 16] = [
     "stdout",
     "stderr",
@@ -26,7 +26,8 @@ pub const EVIDENCE: [&str; 16] = [
     "denied",
 ];
 
-/// The source of the variables in [`EVIDENCE`].
+/// The source of the variables in [`EVIDENCE`]. It is a trait so that this module need not know the
+/// stored form of evidence.
 pub trait EvidenceVariables: Send + Sync {
     /// The variable at this position of [`EVIDENCE`], or why there is none.
     fn get(&self, position: usize) -> Result<&Value, String>;
@@ -34,77 +35,98 @@ pub trait EvidenceVariables: Send + Sync {
     fn oversize_files(&self) -> Vec<&str>;
 }
 
+/// A set of named JSON values. Clones share whatever has been built so far.
 #[derive(Clone, Default)]
 pub struct Scope<'a> {
-    given: Vec<(&'static str, Given<'a>)>,
-    trial: Option<Arc<dyn EvidenceVariables + 'a>>,
+    /// The variables that the caller supplied. They hide evidence variables of the same name.
+    supplied: Vec<(&'static str, ScopeValue<'a>)>,
+    evidence: Option<Arc<dyn EvidenceVariables + 'a>>,
 }
 
-/// A variable that the caller supplies.
+/// The value of a variable that the caller supplies.
 #[derive(Clone)]
-pub enum Given<'a> {
-    Value(&'a Value),
-    PackedJson(&'a PackedJson, Arc<OnceLock<Value>>),
+pub enum ScopeValue<'a> {
+    Parsed(&'a Value),
+    /// It is parsed only if something reads it.
+    Packed {
+        packed: &'a PackedJson,
+        parsed: Arc<OnceLock<Value>>,
+    },
 }
 
-impl<'a> From<&'a Value> for Given<'a> {
-    fn from(value: &'a Value) -> Self {
-        Self::Value(value)
+impl ScopeValue<'_> {
+    fn get(&self) -> &Value {
+        match self {
+            Self::Parsed(value) => value,
+            Self::Packed { packed, parsed } => parsed.get_or_init(|| packed.value()),
+        }
     }
 }
 
-impl<'a> From<&'a PackedJson> for Given<'a> {
+impl<'a> From<&'a Value> for ScopeValue<'a> {
+    fn from(value: &'a Value) -> Self {
+        Self::Parsed(value)
+    }
+}
+
+impl<'a> From<&'a PackedJson> for ScopeValue<'a> {
     fn from(packed: &'a PackedJson) -> Self {
-        Self::PackedJson(packed, Arc::default())
+        Self::Packed {
+            packed,
+            parsed: Arc::default(),
+        }
     }
 }
 
 impl<'a> Scope<'a> {
-    /// `input`, `data`, and every one of [`EVIDENCE`] as `trial` gives it.
+    /// A scope with `input`, `data` and every variable of [`EVIDENCE`].
     pub fn with_evidence(
-        input: Given<'a>,
-        data: Given<'a>,
-        trial: Arc<dyn EvidenceVariables + 'a>,
+        input: ScopeValue<'a>,
+        data: ScopeValue<'a>,
+        evidence: Arc<dyn EvidenceVariables + 'a>,
     ) -> Self {
         Self {
-            given: vec![("input", input), ("data", data)],
-            trial: Some(trial),
+            supplied: vec![("input", input), ("data", data)],
+            evidence: Some(evidence),
         }
     }
 
-    pub fn with(mut self, name: &'static str, value: impl Into<Given<'a>>) -> Self {
-        self.given.retain(|given| given.0 != name);
-        self.given.push((name, value.into()));
+    /// Adds a variable, or replaces the one of that name.
+    pub fn with(mut self, name: &'static str, value: impl Into<ScopeValue<'a>>) -> Self {
+        self.supplied.retain(|(other, _)| *other != name);
+        self.supplied.push((name, value.into()));
         self
     }
 
-    /// A variable, or why there is none.
+    /// A variable's value, or why there is none.
     pub fn get(&self, name: &str) -> Result<&Value, String> {
-        if let Some(given) = self.given.iter().find(|given| given.0 == name) {
-            return Ok(match &given.1 {
-                Given::Value(value) => value,
-                Given::PackedJson(packed, unpacked) => unpacked.get_or_init(|| packed.value()),
-            });
+        if let Some((_, value)) = self.supplied.iter().find(|(other, _)| *other == name) {
+            return Ok(value.get());
         }
-        match (
-            &self.trial,
-            EVIDENCE.iter().position(|&known| known == name),
-        ) {
-            (Some(trial), Some(index)) => trial.get(index),
-            _ => Err(format!("there is no variable `{name}` here")),
+        if let Some(evidence) = &self.evidence
+            && let Some(position) = EVIDENCE.iter().position(|&other| other == name)
+        {
+            return evidence.get(position);
         }
+        Err(format!("there is no variable `{name}` here"))
     }
 
-    /// All variables as one JSON object.
+    /// All variables that have a value, as one JSON object.
     pub fn to_json(&self) -> Value {
-        let names = self.given.iter().map(|given| given.0).chain(EVIDENCE);
-        names
-            .filter_map(|name| Some((name, self.get(name).ok()?.clone())))
-            .collect()
+        let supplied_names = self.supplied.iter().map(|(name, _)| *name);
+        let mut object = serde_json::Map::new();
+        for name in supplied_names.chain(EVIDENCE) {
+            if let Ok(value) = self.get(name) {
+                object.insert(name.into(), value.clone());
+            }
+        }
+        Value::Object(object)
     }
 
     /// The files whose content the evidence could not keep.
     pub fn oversize_files(&self) -> impl Iterator<Item = &str> {
-        self.trial.iter().flat_map(|trial| trial.oversize_files())
+        self.evidence
+            .iter()
+            .flat_map(|evidence| evidence.oversize_files())
     }
 }

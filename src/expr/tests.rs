@@ -1,34 +1,28 @@
+//! Examples of what expressions, templates and schemas do.
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{
-    format::{Answer, FileState, Observation},
-    variables::trial_scope,
-};
 
-fn eval_on(source: &str, observation: &Observation) -> Result<Value, NoValue> {
-    let (input, data) = (json!({"n": 3, "list": [3, 1, 2]}), Value::Null);
-    let scope = trial_scope(&input, &data, observation);
-    Expr::new(source)
-        .unwrap_or_else(|why| panic!("{source}: {why}"))
-        .value(&scope)
-        .map(|value| value.into_owned())
-}
-
-fn saying(answer: &str) -> Observation {
-    Observation {
-        turns: vec![Answer::saying(answer)],
-        ..Observation::default()
-    }
+/// Evaluates with an answer as the variables `text` and `json`.
+fn eval_on(source: &str, answer: &str) -> Result<Value, EvalError> {
+    let input = json!({"n": 3, "list": [3, 1, 2]});
+    let text = json!(answer);
+    let json = json_of(answer).unwrap();
+    let scope = Scope::default()
+        .with("input", &input)
+        .with("text", &text)
+        .with("json", &json);
+    let expr = Expr::new(source).unwrap_or_else(|why| panic!("{source}: {why}"));
+    expr.value(&scope).map(|value| value.into_owned())
 }
 
 #[test]
 fn expressions_give_what_users_expect() {
-    let answer = saying(
-        r#"{"n": 2, "x": 0.5, "big": 18446744073709551615, "t": {"c": 1, "a": 2, "d": 0, "b": 3}}"#,
-    );
+    let answer =
+        r#"{"n": 2, "x": 0.5, "big": 18446744073709551615, "t": {"c": 1, "a": 2, "d": 0, "b": 3}}"#;
     for (source, wanted) in [
         ("json.n + 1", json!(3)),
         ("json.n - input.n", json!(-1)),
@@ -64,11 +58,9 @@ fn expressions_give_what_users_expect() {
         ),
         ("subset(json, {'t': {'a': 2.0}})", json!(true)),
         ("text.matches('^.\"n') && matches(text, 'big')", json!(true)),
-        ("size(tools) > 0 || exit == 0", json!(true)),
-        ("steps[0].json.n", json!(2)),
         ("'%s'.format([json.t])", json!("{a: 2, b: 3, c: 1, d: 0}")),
     ] {
-        assert_eq!(eval_on(source, &answer), Ok(wanted), "{source}");
+        assert_eq!(eval_on(source, answer), Ok(wanted), "{source}");
     }
 }
 
@@ -84,15 +76,11 @@ fn missing_or_mistyped_evidence_has_no_value() {
             "`contains` does not apply to int and string",
         ),
         ("!has(json.n.error)", "cannot look up"),
-        (
-            "!tools.exists(t, t.name == 'rm')",
-            "nothing about its tools",
-        ),
         ("!(0.0 / 0 > 1)", "division by zero"),
         ("[] + json", "does not apply"),
         ("input.list[3]", "no item 3"),
     ] {
-        let Err(NoValue::Failed(said)) = eval_on(source, &saying(r#"{"n": 2}"#)) else {
+        let Err(EvalError::Failed(said)) = eval_on(source, r#"{"n": 2}"#) else {
             panic!("{source} has a value")
         };
         assert!(said.contains(why), "{source}: {said}");
@@ -120,35 +108,6 @@ fn variables_leave_out_what_is_bound_or_built_in() {
     let expr =
         Expr::new("json.items.all(x, x.n > math.abs(input.n) && type(x) == map) && x").unwrap();
     assert_eq!(expr.variables(), ["input", "json", "x"]);
-}
-
-#[test]
-fn only_the_content_of_an_oversize_file_is_out_of_reach() {
-    let mut seen = saying("");
-    seen.files
-        .insert("big".into(), FileState::Oversize { size: 1 << 30 });
-    seen.files
-        .insert("small".into(), FileState::Text("x".into()));
-    for source in [
-        "'big' in files",
-        "has(files.big)",
-        "files.small == 'x'",
-        "files.exists(p, p == 'big')",
-    ] {
-        assert_eq!(eval_on(source, &seen), Ok(json!(true)), "{source}");
-    }
-    for source in [
-        "files",
-        "files.big",
-        "'x' == files.big",
-        "size(files.big)",
-        "files.all(p, !files[p].contains('y'))",
-    ] {
-        assert!(
-            matches!(eval_on(source, &seen), Err(NoValue::TooLarge(_))),
-            "{source}"
-        );
-    }
 }
 
 #[test]

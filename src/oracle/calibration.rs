@@ -1,160 +1,214 @@
-//! Holds a judge to answers whose right verdict is known.
+//! Holds a judge to labelled examples: answers whose right verdict is known.
+//!
+//! Each example is made into a case and an observation, so that the judge is asked about it exactly
+//! as about a trial.
 
 use super::{
-    Question, Scorer,
-    evaluate::{Ruling, View, applies},
+    conditions::surely_applies,
+    evaluate::{CheckOutcome, evaluate},
+    findings::with_findings,
+    question::Question,
     stats::{at_least, kappa},
+    view::TrialView,
 };
 use crate::format::{
-    Answer, Calibration, Case, Conformance, Example, FileState, Matcher, Observation,
+    Answer, Calibration, Case, Conformance, Contract, Example, Fault, FileState, Matcher,
+    Observation,
 };
 
-impl Scorer<'_> {
-    pub(super) fn examples(&self) -> &[Example] {
-        self.contract
-            .judge
-            .as_ref()
-            .map_or(&[], |judge| &judge.calibration)
+pub fn examples(contract: &Contract) -> &[Example] {
+    match &contract.judge {
+        Some(judge) => &judge.calibration,
+        None => &[],
     }
+}
 
-    /// The observation that calibration example `index` stands for, with its case.
-    pub fn example(&self, index: usize) -> (Case, Observation) {
-        let example = &self.examples()[index];
-        let named = self
-            .contract
-            .cases
-            .iter()
-            .find(|case| Some(&case.id) == example.case.as_ref());
-        let case = named.cloned().unwrap_or_else(|| Case {
-            id: format!("calibration/{index}"),
-            place: example.place.clone(),
-            input: example.input.clone().into(),
-            data: example.data.clone().into(),
-            ..Case::default()
-        });
-        let files = example
-            .files
-            .iter()
-            .map(|(path, text)| (path.clone(), FileState::Text(text.clone())));
-        let turns = vec![Answer::saying(&example.answer)];
-        (
-            case,
-            Observation {
-                turns,
-                files: files.collect(),
-                ..Observation::default()
-            },
-        )
+/// The case that an example names, or else one made of its own input and data.
+pub fn example_case(contract: &Contract, index: usize) -> Case {
+    let example = &examples(contract)[index];
+    if let Some(id) = &example.case
+        && let Some(case) = contract.cases.iter().find(|case| case.id == *id)
+    {
+        return case.clone();
     }
-
-    /// The judge questions about that example.
-    pub fn example_questions(&self, index: usize) -> Vec<Question> {
-        let (case, mut observation) = self.example(index);
-        let mut questions = Vec::new();
-        // An oracle with `each` shows its next question once the last has an outcome.
-        loop {
-            let asked = questions.len();
-            for ruling in self.example_rulings(index, &case, &observation) {
-                if let Ruling::Ask(question) = ruling
-                    && observation
-                        .replies
-                        .insert(question.key, Err(question.unanswered()))
-                        .is_none()
-                {
-                    questions.push(question);
-                }
-            }
-            if questions.len() == asked {
-                return questions;
-            }
-        }
+    Case {
+        id: format!("calibration/{index}"),
+        place: example.place.clone(),
+        input: example.input.clone().into(),
+        data: example.data.clone().into(),
+        ..Case::default()
     }
+}
 
-    fn example_rulings(&self, index: usize, case: &Case, observation: &Observation) -> Vec<Ruling> {
-        let named = &self.examples()[index].oracle;
-        let oracles = self
-            .contract
-            .oracles_for(case)
-            .map(|(_, oracle)| oracle)
-            .filter(|oracle| {
-                matches!(oracle.matcher, Matcher::Judge(_))
-                    && (named.is_none() || *named == oracle.id)
-                    && applies(oracle.when.as_ref(), case) == Ok(true)
-            });
-        View::new(self, case, observation)
-            .with_findings(|view, _| oracles.map(|oracle| view.rule(oracle)).collect())
+/// The trial in which a target gave the example's answer and wrote its files.
+pub fn example_observation(contract: &Contract, index: usize) -> Observation {
+    let example = &examples(contract)[index];
+    let files = example
+        .files
+        .iter()
+        .map(|(path, text)| (path.clone(), FileState::Text(text.clone())))
+        .collect();
+    Observation {
+        turns: vec![Answer::saying(&example.answer)],
+        files,
+        ..Observation::default()
     }
+}
 
-    /// Takes each example's index with its observation and replies, once per attempt.
-    pub fn calibration(&self, judged: &[(usize, &Observation)]) -> Calibration {
-        let examples = self.examples();
-        let settings = self.contract.judge.as_ref();
-        let min_agreement = settings.map_or(1.0, |judge| judge.min_agreement);
-        let (mut pairs, mut differing, mut fault) = (Vec::new(), Vec::new(), None);
-        for &(index, observation) in judged {
-            let rulings = self.example_rulings(index, &self.example(index).0, observation);
-            let pass = !rulings.is_empty() && rulings.iter().all(Ruling::held);
-            if pass || rulings.iter().any(Ruling::broken) {
-                pairs.push((examples[index].pass, pass));
-                differing.extend((examples[index].pass != pass).then_some(index));
-            } else if let Some(Ruling::Undecided(cause)) =
-                rulings.into_iter().find(|ruling| !ruling.held())
+/// Every question that the judge is asked about an example.
+///
+/// An oracle with `each` shows its next question only once the last has an outcome. So each question
+/// gets a fault for a reply, and the oracles are evaluated again until no new one appears.
+pub fn example_questions(contract: &Contract, index: usize) -> Vec<Question> {
+    let case = example_case(contract, index);
+    let mut observation = example_observation(contract, index);
+    let mut questions = Vec::new();
+    loop {
+        let known = questions.len();
+        for outcome in evaluate_example(contract, index, &case, &observation) {
+            if let CheckOutcome::Pending(question) = outcome
+                && !observation.replies.contains_key(&question.key)
             {
-                fault = fault.or(Some(cause));
+                let placeholder = Err(question.unanswered_fault());
+                observation.replies.insert(question.key, placeholder);
+                questions.push(question);
             }
         }
-        let expected = judged
-            .len()
-            .max(examples.len() * settings.map_or(1, |judge| judge.attempts) as usize);
-        let (agreed, missing) = (pairs.len() - differing.len(), expected - pairs.len());
-        let kappa = kappa(&pairs);
-        let (decision, basis) = if examples.is_empty() {
-            (
-                Conformance::Unmeasured,
-                Some("there are no calibration examples".into()),
-            )
-        } else if examples
-            .iter()
-            .all(|example| example.pass == examples[0].pass)
-        {
-            let basis = "every example has the same label, which a judge can match without reading; add the other kind";
-            (Conformance::DoesNotMeet, Some(basis.into()))
-        } else if !at_least((agreed + missing) as f64 / expected as f64, min_agreement) {
-            let basis = format!(
-                "the judge agreed with {agreed} of {} labels, under {min_agreement}",
-                pairs.len()
-            );
-            (Conformance::DoesNotMeet, Some(basis))
-        } else if missing > 0 {
-            let cause = fault.map(|fault| format!(" ({fault})")).unwrap_or_default();
-            (
-                Conformance::Unmeasured,
-                Some(format!(
-                    "{missing} of {expected} verdicts are missing{cause}"
-                )),
-            )
-        } else if kappa.is_none_or(|kappa| kappa <= 0.0) {
-            (
-                Conformance::DoesNotMeet,
-                Some("the judge agrees with the labels no more than chance would".into()),
-            )
-        } else {
-            (Conformance::Meets, None)
-        };
-        differing.sort_unstable();
-        differing.dedup();
-        Calibration {
-            examples: examples.len(),
-            verdicts: pairs.len(),
-            agreement: (!pairs.is_empty()).then(|| agreed as f64 / pairs.len() as f64),
-            kappa,
-            min_agreement,
-            decision,
-            basis,
-            disagreements: differing
-                .into_iter()
-                .map(|index| examples[index].place.clone())
-                .collect(),
+        if questions.len() == known {
+            return questions;
         }
+    }
+}
+
+/// Evaluates the judge oracles that an example's label is about.
+fn evaluate_example(
+    contract: &Contract,
+    index: usize,
+    case: &Case,
+    observation: &Observation,
+) -> Vec<CheckOutcome> {
+    let named = &examples(contract)[index].oracle;
+    let view = TrialView::new(contract, case, observation);
+    with_findings(&view, |view, _| {
+        let mut outcomes = Vec::new();
+        for (_, oracle) in contract.oracles_for(case) {
+            if matches!(oracle.matcher, Matcher::Judge(_))
+                && (named.is_none() || *named == oracle.id)
+                && surely_applies(oracle, case)
+            {
+                outcomes.push(evaluate(view, oracle));
+            }
+        }
+        outcomes
+    })
+}
+
+/// `judged` has an example's index, with its observation and replies, once for each attempt.
+pub fn calibrate(contract: &Contract, judged: &[(usize, &Observation)]) -> Calibration {
+    let examples = examples(contract);
+    let settings = contract.judge.as_ref();
+    let min_agreement = settings.map_or(1.0, |judge| judge.min_agreement);
+    let attempts = settings.map_or(1, |judge| judge.attempts) as usize;
+
+    let mut record = JudgeRecord {
+        expected: judged.len().max(examples.len() * attempts),
+        ..JudgeRecord::default()
+    };
+    for &(index, observation) in judged {
+        let case = example_case(contract, index);
+        let outcomes = evaluate_example(contract, index, &case, observation);
+        record.add(index, &examples[index], outcomes);
+    }
+
+    let verdicts = record.labels_and_verdicts.len();
+    let (decision, basis) = match record.objection(examples, min_agreement) {
+        Some((decision, basis)) => (decision, Some(basis)),
+        None => (Conformance::Meets, None),
+    };
+    let mut disputed = record.disputed.clone();
+    disputed.sort_unstable();
+    disputed.dedup();
+    Calibration {
+        examples: examples.len(),
+        verdicts,
+        agreement: (verdicts > 0).then(|| record.agreed() as f64 / verdicts as f64),
+        kappa: kappa(&record.labels_and_verdicts),
+        min_agreement,
+        decision,
+        basis,
+        disagreements: disputed
+            .into_iter()
+            .map(|index| examples[index].place.clone())
+            .collect(),
+    }
+}
+
+/// How the judge did over all attempts.
+#[derive(Default)]
+struct JudgeRecord {
+    /// How many verdicts there should be.
+    expected: usize,
+    /// For each verdict that was given: whether the label is a pass, and whether the verdict is.
+    labels_and_verdicts: Vec<(bool, bool)>,
+    /// The example's index, for each verdict that differs from its label.
+    disputed: Vec<usize>,
+    /// The first fault that kept a verdict from being given.
+    fault: Option<Fault>,
+}
+
+impl JudgeRecord {
+    /// An example passes if all its oracles hold, and fails if any is broken.
+    fn add(&mut self, index: usize, example: &Example, outcomes: Vec<CheckOutcome>) {
+        let passed = !outcomes.is_empty() && outcomes.iter().all(CheckOutcome::held);
+        if passed || outcomes.iter().any(CheckOutcome::broken) {
+            self.labels_and_verdicts.push((example.pass, passed));
+            if passed != example.pass {
+                self.disputed.push(index);
+            }
+            return;
+        }
+        let first_open = outcomes.into_iter().find(|outcome| !outcome.held());
+        if let Some(CheckOutcome::Undecided(fault)) = first_open {
+            self.fault.get_or_insert(fault);
+        }
+    }
+
+    fn agreed(&self) -> usize {
+        self.labels_and_verdicts.len() - self.disputed.len()
+    }
+
+    /// Why the judge does not qualify, or why that is not known. It is `None` if the judge qualifies.
+    fn objection(&self, examples: &[Example], min_agreement: f64) -> Option<(Conformance, String)> {
+        let Some(first) = examples.first() else {
+            let basis = "there are no calibration examples";
+            return Some((Conformance::Unmeasured, basis.into()));
+        };
+        if examples.iter().all(|example| example.pass == first.pass) {
+            let basis = "every example has the same label, which a judge can match without reading; add the other kind";
+            return Some((Conformance::DoesNotMeet, basis.into()));
+        }
+
+        let given = self.labels_and_verdicts.len();
+        let agreed = self.agreed();
+        let missing = self.expected - given;
+        // The judge falls short for certain only if it would with every missing verdict right.
+        let best_agreement = (agreed + missing) as f64 / self.expected as f64;
+        if !at_least(best_agreement, min_agreement) {
+            let basis =
+                format!("the judge agreed with {agreed} of {given} labels, under {min_agreement}");
+            return Some((Conformance::DoesNotMeet, basis));
+        }
+        if missing > 0 {
+            let mut basis = format!("{missing} of {} verdicts are missing", self.expected);
+            if let Some(fault) = &self.fault {
+                basis += &format!(" ({fault})");
+            }
+            return Some((Conformance::Unmeasured, basis));
+        }
+        if kappa(&self.labels_and_verdicts).is_none_or(|kappa| kappa <= 0.0) {
+            let basis = "the judge agrees with the labels no more than chance would";
+            return Some((Conformance::DoesNotMeet, basis.into()));
+        }
+        None
     }
 }

@@ -1,0 +1,19 @@
+//! CEL expressions over JSON values.
+//!
+//! The `cel` library parses and evaluates. This module changes its behaviour where that would let a
+//! wrong answer pass, or make a result depend on hash order: `prepare` rewrites each parsed tree
+//! once, so that it calls the replacements in `functions` and `arithmetic`.
+
+mod arithmetic;
+mod check_call;
+mod errors;
+mod expr;
+mod functions;
+mod macros;
+mod oversize;
+mod prepare;
+mod values;
+
+pub use errors::EvalError;
+pub use expr::Expr;
+pub use prepare::{EVERY_ITEM, ONE_ITEM, VariableRead};

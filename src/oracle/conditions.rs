@@ -1,0 +1,79 @@
+//! What is known of a check before any trial: whether it applies to a case, and what it reads.
+
+use super::metric_table::MetricTable;
+use crate::{
+    expr::{Expr, Scope, kind_of},
+    format::{Case, Contract, Oracle},
+};
+
+/// The variables that say how the target ended. A check that reads them may expect a crash.
+pub const EXIT_VARIABLES: [&str; 2] = ["exit", "status"];
+
+/// Whether a variable comes from the case, and so needs no trial.
+pub fn is_case_variable(name: &str) -> bool {
+    matches!(name, "input" | "data")
+}
+
+/// Whether a variable is what the author supplied, which no answer can change.
+pub fn is_ground_truth(name: &str) -> bool {
+    is_case_variable(name) || name == "planted"
+}
+
+pub fn case_scope(case: &Case) -> Scope<'_> {
+    Scope::default()
+        .with("input", &case.input)
+        .with("data", &case.data)
+}
+
+/// Whether an oracle or metric with this `when` applies to a case.
+pub fn applies(when: Option<&Expr>, case: &Case) -> Result<bool, String> {
+    let Some(when) = when else { return Ok(true) };
+    let value = when
+        .eval(&case_scope(case))
+        .map_err(|why| format!("`when` cannot be evaluated: {why}"))?;
+    value
+        .as_bool()
+        .ok_or_else(|| format!("`when` gives {}, not true or false", kind_of(&value)))
+}
+
+/// As [`applies`], where a `when` that cannot be evaluated counts as false.
+pub fn surely_applies(oracle: &Oracle, case: &Case) -> bool {
+    applies(oracle.when.as_ref(), case) == Ok(true)
+}
+
+/// As [`applies`], where a `when` that cannot be evaluated counts as true.
+fn may_apply(when: Option<&Expr>, case: &Case) -> bool {
+    applies(when, case) != Ok(false)
+}
+
+/// Whether an oracle reads one of these variables, directly or from an entry of `steps`.
+pub fn reads_any(oracle: &Oracle, names: &[&str]) -> bool {
+    let item_is_step = oracle
+        .each
+        .as_ref()
+        .is_some_and(|each| each.source().trim() == "steps");
+    oracle.expressions().flat_map(Expr::reads).any(|read| {
+        let name = match &read.path[..] {
+            [variable, _index, name, ..] if variable == "steps" => name,
+            [variable, name, ..] if variable == "item" && item_is_step => name,
+            _ => read.variable(),
+        };
+        names.contains(&name)
+    })
+}
+
+/// Whether anything holds this case's answers to account.
+pub fn is_checked(contract: &Contract, metrics: &MetricTable, case: &Case) -> bool {
+    if contract.findings.is_some() || contract.verify_for(case).next().is_some() {
+        return true;
+    }
+    let mut declared_metrics = contract.metrics.values();
+    if declared_metrics.any(|metric| may_apply(metric.when.as_ref(), case)) {
+        return true;
+    }
+    contract.oracles_for(case).any(|(_, oracle)| {
+        let metric = oracle.id.as_deref().and_then(|id| metrics.get(id));
+        let can_fail_suite = oracle.gate || metric.is_some_and(|metric| metric.has_threshold);
+        can_fail_suite && may_apply(oracle.when.as_ref(), case)
+    })
+}

@@ -1,0 +1,104 @@
+//! Numbers the metrics of a suite, so that a scored trial need not hold their names.
+//!
+//! A metric here is anything that trials are tallied for: a `[metric.NAME]`, an oracle with
+//! `gate = false` and an id, or one of the three measures of `[findings]`.
+
+use std::collections::BTreeMap;
+
+use crate::format::{Contract, Formula, Measure, Statistic, Suite};
+
+pub const RECALL: &str = "recall";
+pub const CLEAN_PRECISION: &str = "clean_precision";
+pub const UNATTRIBUTED: &str = "unattributed";
+
+/// A metric's position among the sorted names, so it depends only on the contract.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MetricId(u32);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum MetricKind {
+    /// A share of something, which has a confidence interval.
+    Ratio,
+    Mean,
+}
+
+#[derive(Clone, Copy)]
+pub struct TrackedMetric {
+    pub id: MetricId,
+    pub kind: MetricKind,
+    pub has_threshold: bool,
+}
+
+pub struct MetricTable<'a>(BTreeMap<&'a str, TrackedMetric>);
+
+impl<'a> MetricTable<'a> {
+    pub fn new(suite: &Suite, contract: &'a Contract) -> Self {
+        let mut table = BTreeMap::new();
+        for (index, (name, kind)) in (0..).zip(metric_kinds(contract)) {
+            let has_threshold = suite
+                .thresholds
+                .iter()
+                .any(|threshold| metric_name(&threshold.measure) == Some(name));
+            let metric = TrackedMetric {
+                id: MetricId(index),
+                kind,
+                has_threshold,
+            };
+            table.insert(name, metric);
+        }
+        Self(table)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.0.keys().copied()
+    }
+
+    pub fn get(&self, name: &str) -> Option<TrackedMetric> {
+        self.0.get(name).copied()
+    }
+
+    /// The metric that a measure is about, and which statistic of it. A pass-based measure has none.
+    pub fn behind(&self, measure: &Measure) -> Option<(TrackedMetric, Statistic)> {
+        let metric = self.get(metric_name(measure)?)?;
+        match measure {
+            Measure::Metric { statistic, .. } => Some((metric, *statistic)),
+            _ => Some((metric, Statistic::Overall)),
+        }
+    }
+}
+
+/// Where names collide, a `[metric.NAME]` wins over `[findings]`, which wins over an oracle.
+fn metric_kinds(contract: &Contract) -> BTreeMap<&str, MetricKind> {
+    let mut kinds = BTreeMap::new();
+    for case in &contract.cases {
+        for (_, oracle) in contract.oracles_for(case) {
+            if !oracle.gate
+                && let Some(id) = &oracle.id
+            {
+                kinds.insert(id.as_str(), MetricKind::Ratio);
+            }
+        }
+    }
+    if contract.findings.is_some() {
+        kinds.insert(RECALL, MetricKind::Ratio);
+        kinds.insert(CLEAN_PRECISION, MetricKind::Ratio);
+        kinds.insert(UNATTRIBUTED, MetricKind::Mean);
+    }
+    for (name, metric) in &contract.metrics {
+        let kind = match metric.formula {
+            Formula::Ratio { .. } => MetricKind::Ratio,
+            Formula::Mean(_) => MetricKind::Mean,
+        };
+        kinds.insert(name, kind);
+    }
+    kinds
+}
+
+fn metric_name(measure: &Measure) -> Option<&str> {
+    match measure {
+        Measure::Recall => Some(RECALL),
+        Measure::CleanPrecision => Some(CLEAN_PRECISION),
+        Measure::Metric { name, .. } => Some(name),
+        _ => None,
+    }
+}

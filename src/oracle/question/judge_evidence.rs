@@ -1,0 +1,80 @@
+//! The evidence that a judge is shown, as blocks of text.
+
+use serde_json::Value;
+
+use crate::{expr::prompt_for, oracle::view::TrialView};
+
+pub struct EvidenceBlock {
+    pub tag: &'static str,
+    pub text: String,
+    /// The target produced it, so a quote from it says something about the target.
+    pub is_from_target: bool,
+}
+
+impl EvidenceBlock {
+    fn input(input: &Value) -> Self {
+        Self {
+            tag: "input",
+            text: prompt_for(input),
+            is_from_target: false,
+        }
+    }
+
+    fn output(tag: &'static str, text: String) -> Self {
+        Self {
+            tag,
+            text,
+            is_from_target: true,
+        }
+    }
+}
+
+/// The input, earlier turns, tool calls, changed files and `answer`, in that order.
+pub fn evidence_blocks(view: &TrialView, answer: &Value) -> Vec<EvidenceBlock> {
+    let mut blocks = Vec::new();
+    if !view.case.input.is_null() {
+        blocks.push(EvidenceBlock::input(&view.case.input.value()));
+    }
+    if !view.case.steps.is_empty() {
+        add_conversation(&mut blocks, list_variable(view, "steps"));
+    }
+    for call in list_variable(view, "tools") {
+        let name = prompt_for(&call["name"]);
+        let input = prompt_for(&call["input"]);
+        let output = prompt_for(&call["output"]);
+        let text = format!("{name} {input}\nreturned: {output}");
+        blocks.push(EvidenceBlock::output("tool-call", text));
+    }
+    if let Ok(Value::Object(files)) = view.scope.get("files") {
+        for (path, content) in files {
+            let text = format!("{path}\n{}", prompt_for(content));
+            blocks.push(EvidenceBlock::output("file", text));
+        }
+    }
+    for path in list_variable(view, "deleted") {
+        blocks.push(EvidenceBlock::output("deleted-file", prompt_for(path)));
+    }
+    blocks.push(EvidenceBlock::output("answer", prompt_for(answer)));
+    blocks
+}
+
+/// Adds each step's input, and each answer but the last, which is the one to grade.
+fn add_conversation(blocks: &mut Vec<EvidenceBlock>, steps: &[Value]) {
+    for (index, step) in steps.iter().enumerate() {
+        if let Some(input) = step.get("input") {
+            blocks.push(EvidenceBlock::input(input));
+        }
+        if index + 1 < steps.len() {
+            let text = prompt_for(&step["text"]);
+            blocks.push(EvidenceBlock::output("earlier-answer", text));
+        }
+    }
+}
+
+/// The items of a variable, or none if it has no value.
+fn list_variable<'v>(view: &'v TrialView, name: &str) -> &'v [Value] {
+    match view.scope.get(name) {
+        Ok(Value::Array(items)) => items,
+        _ => &[],
+    }
+}

@@ -1,0 +1,158 @@
+//! What scoring needs a judge or a program to answer.
+//!
+//! Scoring launches nothing. It returns a [`Question`], a stage asks it and stores the reply in the
+//! observation, and scoring runs again. So replies are evidence, and a stored run scores offline.
+
+mod judge_evidence;
+mod judge_prompt;
+mod judge_reply;
+mod program_reply;
+
+use serde_json::Value;
+
+use self::{judge_prompt::JudgePrompt, judge_reply::JudgeReplyReader};
+use super::{
+    decision::{CheckDecision, MissingValue},
+    quote::quote,
+    view::TrialView,
+};
+use crate::{
+    digest::{Digest, Hasher},
+    format::{Fault, FaultClass, JudgeOracle, Observation, Oracle},
+};
+
+/// The faults that a suite's `fail_on` can turn into failures of the target.
+const FAIL_ON_CLASSES: [FaultClass; 4] = [
+    FaultClass::Timeout,
+    FaultClass::Resource,
+    FaultClass::Parser,
+    FaultClass::MissingArtifact,
+];
+
+pub struct Question {
+    /// Its key in `Observation::replies`: a digest of what is asked, and of whom.
+    /// The stages drop stored replies when that judge's settings or that program's files change.
+    pub key: Digest,
+    pub asks: QuestionKind,
+    reader: ReplyReader,
+}
+
+pub enum QuestionKind {
+    Judge { prompt: String },
+    Program { command: Vec<String>, stdin: String },
+}
+
+/// What is needed to make a decision of a reply.
+enum ReplyReader {
+    Judge(JudgeReplyReader),
+    Program { quoted_value: String },
+}
+
+impl Question {
+    /// The question that a judge oracle asks about `answer`, the value of its `that`.
+    pub(super) fn for_judge(
+        view: &TrialView,
+        oracle: &Oracle,
+        judge: &JudgeOracle,
+        answer: &Value,
+    ) -> Result<Self, MissingValue> {
+        require_all_files(view, oracle)?;
+        let prompt = JudgePrompt::new(view, judge, answer)?;
+        let runner = view.contract.judge.as_ref().map(|judge| &judge.runner);
+        Ok(Self {
+            key: Digest::of_json(&(runner, &prompt.text)),
+            asks: QuestionKind::Judge {
+                prompt: prompt.text,
+            },
+            reader: ReplyReader::Judge(JudgeReplyReader {
+                marker: prompt.marker,
+                threshold: judge.threshold,
+                evidence: prompt.evidence,
+            }),
+        })
+    }
+
+    /// The question that a `command` oracle asks about `value`, the value of its `that`.
+    pub(super) fn for_program(
+        view: &TrialView,
+        oracle: &Oracle,
+        command: &[String],
+        value: &Value,
+    ) -> Result<Self, MissingValue> {
+        require_all_files(view, oracle)?;
+        let variables = view.scope.clone().with("value", value).to_json();
+        let stdin = format!("{variables}\n");
+        let key = Hasher::default()
+            .field(Digest::of_json(&command).0)
+            .field(&stdin)
+            .finish();
+        Ok(Self {
+            key,
+            asks: QuestionKind::Program {
+                command: command.to_vec(),
+                stdin,
+            },
+            reader: ReplyReader::Program {
+                quoted_value: quote(value),
+            },
+        })
+    }
+
+    /// Says why a reply is no verdict, so that a judge can be asked again.
+    pub fn reject(&self, reply: &str) -> Option<String> {
+        self.read_reply(reply).err()
+    }
+
+    /// Decides the question from its stored reply. It is `None` if the question has not been asked.
+    pub(super) fn decide(&self, observation: &Observation) -> Option<Result<CheckDecision, Fault>> {
+        let decision = match observation.replies.get(&self.key)? {
+            Ok(reply) => self
+                .read_reply(&reply.text)
+                .map_err(|why| Fault::new(FaultClass::Judge, why)),
+            // `fail_on` is about the target, so it must never see a judge's timeout as one.
+            Err(fault) if FAIL_ON_CLASSES.contains(&fault.class) => Err(Fault {
+                class: FaultClass::Judge,
+                message: format!("{} gave no verdict: {fault}", self.respondent()),
+                ..fault.clone()
+            }),
+            Err(fault) => Err(fault.clone()),
+        };
+        Some(decision)
+    }
+
+    /// The fault of a trial that is scored before this question has a reply.
+    pub(super) fn unanswered_fault(&self) -> Fault {
+        let message = format!("{} has not been asked about this answer", self.respondent());
+        Fault::new(FaultClass::Judge, message)
+    }
+
+    fn read_reply(&self, reply: &str) -> Result<CheckDecision, String> {
+        match &self.reader {
+            ReplyReader::Judge(reader) => reader.read(reply),
+            ReplyReader::Program { quoted_value } => program_reply::read(reply, quoted_value),
+        }
+    }
+
+    fn respondent(&self) -> &'static str {
+        match self.asks {
+            QuestionKind::Judge { .. } => "the judge",
+            QuestionKind::Program { .. } => "the oracle program",
+        }
+    }
+}
+
+/// A judge or program may look at any file, unless its oracle's `that` names what it is about.
+fn require_all_files(view: &TrialView, oracle: &Oracle) -> Result<(), MissingValue> {
+    if oracle.that.source() == "text"
+        && let Some(path) = view.scope.oversize_files().next()
+    {
+        let message = format!(
+            "{path} is too large to be kept as evidence; if the oracle does not need it, narrow `that`"
+        );
+        return Err(MissingValue::Fault(Fault::new(
+            FaultClass::Resource,
+            message,
+        )));
+    }
+    Ok(())
+}

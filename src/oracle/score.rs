@@ -1,0 +1,45 @@
+//! What is kept of a trial once it is scored.
+
+use super::{
+    metric_table::MetricId,
+    tally::{Contribution, MetricTally},
+};
+use crate::{
+    digest::Digest,
+    format::{Check, Fault},
+};
+
+/// The [`TrialScore::stable`] of a trial in which `stable` has no value. It agrees with no other trial.
+pub const NO_STABLE_VALUE: u64 = 0;
+
+/// One trial, scored. A run keeps 100,000 of these in memory, so it holds digests and not evidence.
+#[derive(Clone, Debug)]
+pub struct TrialScore {
+    pub outcome: Outcome,
+    /// A digest of the text, exit, status, tool calls and files of every turn, but of no timings.
+    pub answer: Digest,
+    /// A fingerprint of which checks held.
+    pub checks: u64,
+    /// A fingerprint of the contract's `stable` expression or, without one, of whether the trial
+    /// passed. It is zero where the expression has no value.
+    pub stable: u64,
+    /// What the trial adds to each metric that applies to its case.
+    pub(super) tallies: Box<[MetricTally]>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Passed,
+    /// Holds the first gating check that failed.
+    Failed(Box<Check>),
+    /// The trial measured nothing, so it is neither a pass nor a failure.
+    Fault(Box<Fault>),
+}
+
+impl TrialScore {
+    /// What the trial adds to a metric, or `None` if the metric does not apply to its case.
+    pub(super) fn contribution(&self, metric: MetricId) -> Option<Contribution> {
+        let tally = self.tallies.iter().find(|tally| tally.metric == metric)?;
+        Some(tally.contribution)
+    }
+}

@@ -1,0 +1,125 @@
+//! The facade through which other modules score a suite.
+
+use super::{
+    attribution::PromisedArtifact,
+    calibration, diagnostics,
+    measures::{Measures, measure_suite, trial_goes_wrong},
+    metric_table::MetricTable,
+    question::Question,
+    score::TrialScore,
+    trial::CaseScorer,
+};
+use crate::{
+    format::{Calibration, Case, Check, Contract, Fault, Observation, Oracle, Suite},
+    manifest::Diagnostic,
+};
+
+/// Scores the trials of one suite. It never changes, so threads can share it.
+pub struct Scorer<'a> {
+    pub suite: &'a Suite,
+    pub contract: &'a Contract,
+    metrics: MetricTable<'a>,
+    artifacts: Vec<PromisedArtifact<'a>>,
+}
+
+impl<'a> Scorer<'a> {
+    pub fn new(suite: &'a Suite, contract: &'a Contract) -> Self {
+        Self {
+            suite,
+            contract,
+            metrics: MetricTable::new(suite, contract),
+            artifacts: contract
+                .artifacts
+                .iter()
+                .map(PromisedArtifact::new)
+                .collect(),
+        }
+    }
+
+    /// Scores one trial by the crash rules, `output`, `artifacts`, `fail_on` and every oracle. A
+    /// question with no reply is a `judge` fault.
+    pub fn trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> TrialScore {
+        self.for_case(case).score(evidence)
+    }
+
+    /// Every check of a trial, for reports.
+    pub fn checks(&self, case: &Case, observation: &Observation) -> Vec<Check> {
+        self.for_case(case).checks(observation)
+    }
+
+    /// What must still be asked before [`Self::trial`] can decide, and [`Self::holds`] for the `extra`
+    /// oracles. Nothing is asked that cannot change the result, so call this again once the replies
+    /// are stored, until it returns nothing.
+    pub fn questions(
+        &self,
+        case: &Case,
+        observation: &Observation,
+        extra: &[&Oracle],
+    ) -> Vec<Question> {
+        self.for_case(case).questions(observation, extra)
+    }
+
+    /// Whether one oracle holds by itself, such as a probe's `signature`.
+    pub fn holds(
+        &self,
+        oracle: &Oracle,
+        case: &Case,
+        observation: &Observation,
+    ) -> Result<bool, Fault> {
+        let outcome = self.for_case(case).evaluate_alone(oracle, observation);
+        match outcome.fault() {
+            Some(fault) => Err(fault),
+            None => Ok(outcome.held()),
+        }
+    }
+
+    /// Computes the suite's measures, and holds them to its thresholds. `cases` has `repetitions`
+    /// entries for each case, in which `None` is a trial that was never launched.
+    pub fn measures(&self, cases: &[Vec<Option<&TrialScore>>]) -> Measures {
+        measure_suite(&self.suite.thresholds, &self.metrics, cases)
+    }
+
+    /// Whether a probe's trial failed, or its own metrics or findings miss a threshold. It is `None`
+    /// if a fault hides that.
+    pub fn goes_wrong(&self, scored: &TrialScore) -> Option<bool> {
+        trial_goes_wrong(&self.suite.thresholds, &self.metrics, scored)
+    }
+
+    /// The case and the observation that calibration example `index` stands for.
+    pub fn example(&self, index: usize) -> (Case, Observation) {
+        let case = calibration::example_case(self.contract, index);
+        let observation = calibration::example_observation(self.contract, index);
+        (case, observation)
+    }
+
+    /// Every question that the judge is asked about calibration example `index`.
+    pub fn example_questions(&self, index: usize) -> Vec<Question> {
+        calibration::example_questions(self.contract, index)
+    }
+
+    /// Decides whether the judge qualifies. `judged` has an example's index, with its observation and
+    /// replies, once for each attempt.
+    pub fn calibration(&self, judged: &[(usize, &Observation)]) -> Calibration {
+        calibration::calibrate(self.contract, judged)
+    }
+
+    /// Finds what would let this case pass unchecked, or fail it whatever the target does.
+    pub fn case_defects(&self, case: &Case) -> Vec<Diagnostic> {
+        diagnostics::case_diagnostics(self.contract, &self.metrics, case)
+    }
+
+    /// Finds the calibration examples about which the judge would be asked nothing.
+    pub fn example_defects(&self) -> Vec<Diagnostic> {
+        diagnostics::example_diagnostics(self.contract)
+    }
+
+    fn for_case<'s>(&'s self, case: &'s Case) -> CaseScorer<'s> {
+        CaseScorer {
+            suite: self.suite,
+            contract: self.contract,
+            metrics: &self.metrics,
+            artifacts: &self.artifacts,
+            case,
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Everything that was checked and measured in one trial, before it is reduced to a score.
+
+use crate::{
+    format::{Check, Denial, Place},
+    oracle::{
+        evaluate::CheckOutcome,
+        metric_table::MetricId,
+        quote::truncate,
+        score::Outcome,
+        tally::{Contribution, MetricTally},
+    },
+};
+
+const MAX_DENIALS_SHOWN: usize = 3;
+
+#[derive(Default)]
+pub struct Assessment {
+    /// The checks in the order in which they were made.
+    pub checks: Vec<CheckRecord>,
+    pub tallies: Vec<MetricTally>,
+    /// The fingerprint of the contract's `stable` expression, if it has one.
+    pub stable: Option<u64>,
+}
+
+impl Assessment {
+    /// A gating check that fails decides the trial, even if another is in fault.
+    pub fn outcome(&self, denied: &[Denial]) -> Outcome {
+        if let Some(failure) = self.first_failure().and_then(|check| check.report(denied)) {
+            return Outcome::Failed(failure.into());
+        }
+        match self.gating_checks().find_map(|check| check.outcome.fault()) {
+            Some(fault) => Outcome::Fault(fault.into()),
+            None => Outcome::Passed,
+        }
+    }
+
+    pub fn first_failure(&self) -> Option<&CheckRecord> {
+        self.gating_checks().find(|check| check.outcome.broken())
+    }
+
+    pub fn gating_checks(&self) -> impl Iterator<Item = &CheckRecord> {
+        self.checks.iter().filter(|check| check.gate)
+    }
+
+    /// Adds to a metric's tally. Oracles of several steps may share an id, and so a tally.
+    pub fn accumulate(&mut self, metric: MetricId, contribution: Contribution) {
+        match self.tallies.iter_mut().find(|tally| tally.metric == metric) {
+            Some(tally) => tally.contribution = tally.contribution.plus(contribution),
+            None => self.tallies.push(MetricTally {
+                metric,
+                contribution,
+            }),
+        }
+    }
+}
+
+/// One thing that was checked: an oracle, a `verify`, a metric with a threshold, or the target's ending.
+pub struct CheckRecord {
+    pub name: String,
+    pub place: Place,
+    /// Whether it can fail the trial.
+    pub gate: bool,
+    pub expected: String,
+    pub outcome: CheckOutcome,
+}
+
+impl CheckRecord {
+    pub fn gating(name: &str, place: &Place, expected: String, outcome: CheckOutcome) -> Self {
+        Self {
+            name: name.into(),
+            place: place.clone(),
+            gate: true,
+            expected,
+            outcome,
+        }
+    }
+
+    /// The check as reports show it, or `None` if it was never asked. A failure names what
+    /// confinement refused, since that is often its cause.
+    pub fn report(&self, denied: &[Denial]) -> Option<Check> {
+        let saw = match &self.outcome {
+            CheckOutcome::Held(saw) => saw.clone(),
+            CheckOutcome::Broken(saw) => {
+                let mut saw = saw.clone();
+                for denial in denied.iter().take(MAX_DENIALS_SHOWN) {
+                    saw += &format!("; {denial}");
+                }
+                saw
+            }
+            CheckOutcome::Undecided(fault) => {
+                format!("not decided: {}", truncate(&fault.to_string()))
+            }
+            CheckOutcome::Pending(_) => return None,
+        };
+        Some(Check {
+            oracle: self.name.clone(),
+            place: self.place.clone(),
+            passed: self.outcome.held(),
+            gate: self.gate,
+            expected: self.expected.clone(),
+            saw,
+        })
+    }
+}

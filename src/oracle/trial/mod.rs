@@ -1,0 +1,167 @@
+//! Scores one trial: first who is to blame if it has no answer, then every check and metric.
+
+mod assessment;
+mod assessor;
+mod fingerprints;
+
+use self::{
+    assessment::{Assessment, CheckRecord},
+    assessor::{Assessor, TargetState},
+};
+use super::{
+    attribution::{Blame, PromisedArtifact, apply_fail_on, assign_blame, describe_crash},
+    conditions::{reads_any, surely_applies},
+    evaluate::{CheckOutcome, evaluate},
+    findings::with_findings,
+    metric_table::MetricTable,
+    question::{Question, QuestionKind},
+    score::{Outcome, TrialScore},
+    view::TrialView,
+};
+use crate::{
+    digest::Digest,
+    format::{Case, Check, Contract, Fault, Observation, Oracle, Suite},
+};
+
+/// Scores trials of one case.
+pub struct CaseScorer<'a> {
+    pub suite: &'a Suite,
+    pub contract: &'a Contract,
+    pub metrics: &'a MetricTable<'a>,
+    pub artifacts: &'a [PromisedArtifact<'a>],
+    pub case: &'a Case,
+}
+
+impl CaseScorer<'_> {
+    pub fn score(&self, evidence: Result<&Observation, &Fault>) -> TrialScore {
+        let (answer, denied) = match evidence {
+            Ok(observation) => (fingerprints::of_answer(observation), &observation.denied),
+            Err(fault) => (Digest::of_json(&fault.class), &fault.denied),
+        };
+        let (outcome, assessment) = match self.assess(evidence) {
+            Ok(assessment) => (assessment.outcome(denied), assessment),
+            Err(fault) => (Outcome::Fault(fault.into()), Assessment::default()),
+        };
+        TrialScore {
+            answer,
+            checks: fingerprints::of_checks(&assessment.checks),
+            stable: assessment
+                .stable
+                .unwrap_or(fingerprints::of_outcome(&outcome)),
+            outcome,
+            tallies: assessment.tallies.into(),
+        }
+    }
+
+    pub fn checks(&self, observation: &Observation) -> Vec<Check> {
+        let Ok(assessment) = self.assess(Ok(observation)) else {
+            return Vec::new();
+        };
+        assessment
+            .checks
+            .iter()
+            .filter_map(|check| check.report(&observation.denied))
+            .collect()
+    }
+
+    /// The questions to ask next, sorted by key.
+    ///
+    /// Those of ungated and `extra` oracles are all needed. Any gating one may decide the trial, so
+    /// they are asked one at a time, programs before judges, and not at all once the trial has failed.
+    pub fn questions(&self, observation: &Observation, extra: &[&Oracle]) -> Vec<Question> {
+        let own = self
+            .contract
+            .oracles_for(self.case)
+            .map(|(_, oracle)| oracle);
+        if !own.chain(extra.iter().copied()).any(Oracle::needs_reply) {
+            return Vec::new();
+        }
+        let Ok(assessment) = self.assess(Ok(observation)) else {
+            return Vec::new();
+        };
+        let has_failed = assessment.first_failure().is_some();
+
+        let mut questions = Vec::new();
+        let mut gating = Vec::new();
+        for check in assessment.checks {
+            match check.outcome {
+                CheckOutcome::Pending(question) if check.gate => gating.push(question),
+                CheckOutcome::Pending(question) => questions.push(question),
+                _ => {}
+            }
+        }
+        for oracle in extra {
+            if let CheckOutcome::Pending(question) = self.evaluate_alone(oracle, observation) {
+                questions.push(question);
+            }
+        }
+        if !has_failed && let Some(next) = gating.into_iter().min_by_key(is_for_judge) {
+            questions.push(next);
+        }
+        questions.sort_by_key(|question| question.key);
+        questions.dedup_by_key(|question| question.key);
+        questions
+    }
+
+    /// Evaluates an oracle that is not one of the case's. It cannot hold for a crashed target unless
+    /// it is about the crash.
+    pub fn evaluate_alone(&self, oracle: &Oracle, observation: &Observation) -> CheckOutcome {
+        if !surely_applies(oracle, self.case) {
+            return CheckOutcome::Broken("its `when` does not hold".into());
+        }
+        if let Some(how) = observation.last().and_then(describe_crash)
+            && !reads_any(oracle, &["exit", "status", "stderr"])
+        {
+            return CheckOutcome::Broken(how);
+        }
+        let view = TrialView::new(self.contract, self.case, observation);
+        with_findings(&view, |view, _| evaluate(view, oracle))
+    }
+
+    /// An `Err` leaves the whole trial unmeasured, whatever its oracles would say.
+    fn assess(&self, evidence: Result<&Observation, &Fault>) -> Result<Assessment, Fault> {
+        let observed = evidence.map(|seen| TrialView::new(self.contract, self.case, seen));
+        let observed = observed.as_ref().map_err(|&fault| fault);
+
+        let mut assessment = Assessment::default();
+        match assign_blame(self.suite, self.artifacts, observed) {
+            Some(Blame::Environment(fault)) => return Err(fault),
+            Some(Blame::Target { expected, saw }) => {
+                let outcome = CheckOutcome::Broken(saw);
+                let failure =
+                    CheckRecord::gating("the target", &self.case.place, expected, outcome);
+                assessment.checks.push(failure);
+                // What a failed target left earns nothing, so it is measured as if it gave no answer.
+                let nothing = Observation::default();
+                let empty = TrialView::new(self.contract, self.case, &nothing);
+                let state = TargetState::Unfinished(observed.ok());
+                self.add_all_checks(&mut assessment, &empty, state);
+            }
+            None => {
+                let view = observed.map_err(Fault::clone)?;
+                self.add_all_checks(&mut assessment, view, TargetState::Finished);
+            }
+        }
+        for check in &mut assessment.checks {
+            apply_fail_on(self.suite, &mut check.outcome);
+        }
+        Ok(assessment)
+    }
+
+    fn add_all_checks(&self, assessment: &mut Assessment, view: &TrialView, state: TargetState) {
+        with_findings(view, |view, findings| {
+            let mut assessor = Assessor {
+                suite: self.suite,
+                metrics: self.metrics,
+                view,
+                state,
+                assessment,
+            };
+            assessor.add_all(findings);
+        });
+    }
+}
+
+fn is_for_judge(question: &Question) -> bool {
+    matches!(question.asks, QuestionKind::Judge { .. })
+}

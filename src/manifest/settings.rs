@@ -1,6 +1,6 @@
 //! The manifest's values, with every default filled in. Its suites are stored with each run, and so are in `format`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,32 +11,39 @@ use crate::{
     policy::{Endpoint, WorkspaceMode},
 };
 
+/// The top level of the manifest.
 #[derive(Clone, Debug, Default)]
 pub struct Manifest {
-    /// What the `subjects` globs matched.
+    /// The paths that the `subjects` globs matched, sorted.
     pub subjects: Vec<String>,
     pub workspace: WorkspaceSettings,
     pub confinement: Confinement,
     pub runners: BTreeMap<String, RunnerSettings>,
     pub suites: Vec<Suite>,
     pub deferred: Vec<Deferral>,
+    /// The waivers that are still in force.
     pub waivers: Vec<Waiver>,
 }
 
+/// The `[workspace]` table, which says what trials see of the project.
 #[derive(Clone, Debug, Default)]
 pub struct WorkspaceSettings {
+    /// Globs of the files that trials do not see.
     pub exclude: Vec<String>,
+    /// Folders that trials see although git ignores them.
     pub provision: Vec<String>,
     pub mode: WorkspaceMode,
 }
 
+/// A `[runner.NAME]` table, which says how to reach a target or a judge.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunnerSettings {
     pub name: String,
     pub place: Place,
     pub adapter: Adapter,
-    /// Templates over `input`. For an agent CLI, what to start instead of its usual name.
+    /// The program and its arguments, which may be templates over `input`. For an agent CLI, this is what to start
+    /// instead of its usual name.
     pub command: Vec<String>,
     pub model: Option<String>,
     pub parameters: BTreeMap<String, Value>,
@@ -46,27 +53,29 @@ pub struct RunnerSettings {
     pub pass_env: Vec<String>,
     pub secrets: Vec<String>,
     pub egress: Vec<Endpoint>,
-    /// Absolute, with `~` expanded.
-    pub read: Vec<std::path::PathBuf>,
-    pub home: BTreeMap<String, std::path::PathBuf>,
-    /// A list in the manifest means `transport`; a table names each code's class.
+    /// Further host paths that the target may read. They are absolute, with `~` expanded.
+    pub read: Vec<PathBuf>,
+    /// The host files to copy into the target's `HOME`, keyed by their destination there.
+    pub home: BTreeMap<String, PathBuf>,
+    /// The exit codes that mean a broken environment. A plain list in the manifest gives each the class `transport`.
     pub fault_exit_codes: BTreeMap<i32, FaultClass>,
     pub retries: u32,
     pub concurrency: Option<usize>,
     pub prices: Option<Prices>,
-    /// `records`: the file of rows.
+    /// For the `records` adapter, the file of rows.
     pub path: Option<String>,
-    /// `records`: field to an expression over `row` and `index`.
+    /// For the `records` adapter, an expression over `row` and `index` for each field of a record.
     pub map: BTreeMap<String, Expr>,
-    /// `http`: the path that answers once the service is up.
+    /// For the `http` adapter, the path that answers once the service is up.
     pub ready: Option<String>,
-    /// `http`: sent with every request. `${NAME}` stands for one of `secrets` or `pass_env`.
+    /// The headers sent with every request. `${NAME}` stands for one of `secrets` or `pass_env`.
     pub headers: BTreeMap<String, String>,
-    /// `mcp`: the tools that may be called.
+    /// For the `mcp` adapter, the tools that may be called.
     pub tools: Vec<String>,
 }
 
 impl RunnerSettings {
+    /// Whether the runner may call a model or use the network, so that its answers are noisy and may cost money.
     pub fn is_live(&self) -> bool {
         self.adapter.is_agent()
             || !self.secrets.is_empty()
@@ -76,11 +85,11 @@ impl RunnerSettings {
     }
 }
 
-/// US dollars per million tokens.
+/// What a model costs, in US dollars per million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prices {
     pub input: f64,
     pub output: f64,
-    /// Defaults to `input`.
+    /// The price of cached input tokens, where it differs from `input`.
     pub cached: Option<f64>,
 }

@@ -1,280 +1,221 @@
-//! What only shows when a suite, its contract and its runners are seen together.
+//! Checks what shows only when a suite, its contract and its runners are seen together.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use serde_json::Value;
 
-use super::{contracts::Outline, reader::Reader, runners::Runners, thresholds};
+use super::{
+    contract::outline::ContractOutline, reader::Reader, runners::DeclaredRunners,
+    suites::DeclaredSuite, thresholds::check_measures,
+};
 use crate::{
     expr::EVIDENCE,
-    format::{Adapter, Case, Contract, Probe, ProbeClass, ProbeKind, Step, StepInput, Suite, Tier},
+    format::{Adapter, Contract, Place, ProbeClass, StepInput, Tier},
     manifest::{
-        LoadedContract, RunnerSettings,
-        diagnostic::{quoted, suggest},
-        paths,
-        tree::Node,
+        parse::tree::Node,
+        settings::RunnerSettings,
+        suggest::{quoted, quoted_list, suggest},
     },
 };
 
-/// Settles whether the suite is live, and checks that it can measure what it says.
-pub fn pair(
+/// Settles whether a suite is live, and checks that its runners and contract can measure what it says.
+pub fn complete_suite(
     reader: &mut Reader,
-    suite: &mut Suite,
-    node: &Node,
+    declared: &mut DeclaredSuite,
     contract: &Contract,
-    outline: &Outline,
-    runners: &Runners,
+    outline: &ContractOutline,
+    runners: &DeclaredRunners,
 ) {
-    thresholds::check(reader, suite, node, outline);
-    for runner in suite.runners.iter().filter_map(|name| runners.sure(name)) {
-        check_evidence(reader, runner, contract, outline);
+    let suite = &mut declared.suite;
+    check_measures(reader, suite, declared.table, outline);
+    for runner in runners.understood_for(suite) {
+        check_variables_supplied(reader, runner, outline);
+        check_files_between_steps(reader, runner, contract);
+        check_input_and_artifacts(reader, runner, contract, outline);
         if runner.adapter == Adapter::Mcp {
-            contract
-                .cases
-                .iter()
-                .for_each(|case| check_tools(reader, runner, case));
+            check_tool_calls(reader, runner, contract);
         }
     }
-    let names = suite
+    let judge = contract.judge.as_ref().map(|judge| &judge.runner);
+    let live_runner = suite
         .runners
         .iter()
-        .chain(contract.judge.as_ref().map(|judge| &judge.runner));
-    if let Some(live) = names
-        .filter_map(|name| runners.all.get(name))
-        .find(|runner| runner.is_live())
-    {
+        .chain(judge)
+        .filter_map(|name| runners.settings.get(name))
+        .find(|runner| runner.is_live());
+    if let Some(runner) = live_runner {
         suite.live = true;
-        suite.tier = node.choice("tier").unwrap_or(Tier::Smoke);
-        check_live(reader, suite, node, contract, live);
+        suite.tier = declared.table.choice("tier").unwrap_or(Tier::Smoke);
+        check_live_suite(reader, declared, contract, runner);
     }
 }
 
-fn check_live(
+/// A live suite is noisy and may cost money, so it must state its own standards and stay off the deterministic tier.
+fn check_live_suite(
     reader: &mut Reader,
-    suite: &Suite,
-    node: &Node,
+    declared: &DeclaredSuite,
     contract: &Contract,
     runner: &RunnerSettings,
 ) {
-    let live = format!(
+    let DeclaredSuite { suite, table } = declared;
+    let is_live = format!(
         "suite {} is live, through runner {},",
         quoted(&suite.id),
         quoted(&runner.name)
     );
-    let lacks = |key| {
-        node.entry(key)
-            .is_none_or(|entry| !entry.value.is_bad() && entry.value.as_entries().is_empty())
-    };
     if suite.tier == Tier::Deterministic {
+        let message = format!("{is_live} so it cannot be on the deterministic tier");
         let help = "set `tier` to \"smoke\" or \"full\"";
-        reader.error(
-            node.at("tier"),
-            format!("{live} so it cannot be on the deterministic tier"),
-            help,
-        );
+        reader.error(table.place_of("tier"), message, help);
     }
-    if lacks("thresholds") {
+    if is_absent_or_empty(table, "thresholds") {
+        let message = format!("{is_live} and declares no `thresholds`");
         let help = "models are noisy, so say how much may fail, as in thresholds = { pass_rate = \">= 0.9\" }";
-        reader.error(
-            node.at("thresholds"),
-            format!("{live} and declares no `thresholds`"),
-            help,
-        );
+        reader.error(table.place_of("thresholds"), message, help);
     }
-    if lacks("floors")
-        && let Some(probe) = contract
-            .probes
-            .iter()
-            .find(|probe| probe.class != ProbeClass::Canary)
+    let mut classes = contract.probes.iter().map(|probe| probe.class);
+    if is_absent_or_empty(table, "floors")
+        && let Some(class) = classes.find(|class| *class != ProbeClass::Canary)
     {
+        let message = format!("{is_live} and has probes but declares no `floors`");
         let help = format!(
-            "say what share of its probes must be caught, as in floors = {{ {} = 0.8 }}",
-            probe.class
+            "say what share of its probes must be caught, as in floors = {{ {class} = 0.8 }}"
         );
-        reader.error(
-            node.at("floors"),
-            format!("{live} and has probes but declares no `floors`"),
-            help,
-        );
+        reader.error(table.place_of("floors"), message, help);
     }
 }
 
+fn is_absent_or_empty(table: &Node, key: &str) -> bool {
+    !table.has_invalid(key) && table.entries(key).is_empty()
+}
+
+/// Whether the trials of this runner give a variable.
 fn supplies(runner: &RunnerSettings, variable: &str) -> bool {
-    use Adapter::*;
-    let has_workspace = runner.adapter.is_agent() || !runner.command.is_empty();
+    let adapter = runner.adapter;
+    let has_workspace = adapter.is_agent() || !runner.command.is_empty();
     match variable {
-        "http" => runner.adapter == Http,
-        "record" => runner.adapter == Records,
+        "http" => adapter == Adapter::Http,
+        "record" => adapter == Adapter::Records,
         "files" | "deleted" | "denied" => has_workspace,
-        "stderr" => !matches!(runner.adapter, Chat | Http | Mcp),
-        "tools" => runner.adapter != Http,
-        "usage" => !matches!(runner.adapter, Http | Mcp),
-        "duration_ms" => runner.adapter != Records,
+        "stderr" => !matches!(adapter, Adapter::Chat | Adapter::Http | Adapter::Mcp),
+        "tools" => adapter != Adapter::Http,
+        "usage" => !matches!(adapter, Adapter::Http | Adapter::Mcp),
+        "duration_ms" => adapter != Adapter::Records,
         _ => true,
     }
 }
 
-fn check_evidence(
+fn describe(runner: &RunnerSettings) -> String {
+    format!(
+        "runner {} (the `{}` adapter)",
+        quoted(&runner.name),
+        runner.adapter
+    )
+}
+
+fn check_variables_supplied(
     reader: &mut Reader,
     runner: &RunnerSettings,
-    contract: &Contract,
-    outline: &Outline,
+    outline: &ContractOutline,
 ) {
-    let who = || {
-        format!(
-            "runner {} (the `{}` adapter)",
-            quoted(&runner.name),
-            runner.adapter
-        )
-    };
-    for (variable, place) in outline
-        .variables
-        .iter()
-        .filter(|(variable, _)| !supplies(runner, variable))
-    {
-        let supplied: Vec<_> = EVIDENCE
-            .iter()
-            .filter(|name| supplies(runner, name))
-            .map(|name| quoted(name))
-            .collect();
-        let help = format!(
-            "use another runner, or read what this one gives: {}",
-            supplied.join(", ")
-        );
-        reader.error(place, format!("{} cannot supply `{variable}`", who()), help);
-    }
-    let early_steps = contract
-        .cases
-        .iter()
-        .flat_map(|case| case.steps.iter().rev().skip(1));
-    for oracle in early_steps
-        .filter(|_| matches!(runner.adapter, Adapter::Http | Adapter::Mcp))
-        .filter_map(Step::reader_of_files)
-    {
-        let help = "read the files in the last step, or in the case's own `expect`";
-        reader.error(
-            &oracle.place,
-            format!(
-                "{} cannot supply the files while its service still runs",
-                who()
-            ),
-            help,
-        );
-    }
-    if let Some(place) = outline
-        .inputless
-        .as_ref()
-        .filter(|_| runner.adapter != Adapter::Records)
-    {
-        let help = "say what to send, as in input = \"row.question\"";
-        reader.error(
-            place,
-            "neither this entry of `cases` nor its rows give an `input`",
-            help,
-        );
-    }
-    if !contract.artifacts.is_empty() && !supplies(runner, "files") {
-        let help = "remove `artifacts`, or use a runner that works in a workspace";
-        reader.error(
-            &outline.artifacts,
-            format!("{} cannot leave `artifacts`", who()),
-            help,
-        );
-    }
-}
-
-fn check_tools(reader: &mut Reader, runner: &RunnerSettings, case: &Case) {
-    let steps = case.steps.iter().filter_map(|step| match &step.says {
-        StepInput::Input(input) => Some((input, &step.place)),
-        _ => None,
-    });
-    let own = case.input.value();
-    for (input, place) in steps.chain(case.steps.is_empty().then_some((&own, &case.place))) {
-        if let Some(tool) = input["tool"]
-            .as_str()
-            .filter(|tool| !runner.tools.iter().any(|known| known == tool))
-        {
-            let help = suggest(
-                tool,
-                runner.tools.iter().map(String::as_str),
-                "add it to the runner's `tools`",
-            );
-            reader.error(
-                place,
-                format!(
-                    "runner {} may not call the tool {}",
-                    quoted(&runner.name),
-                    quoted(tool)
-                ),
-                help,
-            );
+    for (variable, place) in &outline.variables_read {
+        if supplies(runner, variable) {
+            continue;
         }
+        let supplied = EVIDENCE.iter().filter(|name| supplies(runner, name));
+        let supplied = quoted_list(supplied, ", ");
+        let message = format!("{} cannot supply `{variable}`", describe(runner));
+        let help = format!("use another runner, or read what this one gives: {supplied}");
+        reader.error(place, message, help);
     }
 }
 
-/// A target whose own script is withheld would fail, and be blamed for it.
-pub fn check_programs(
-    reader: &mut Reader,
-    suite: &Suite,
-    loaded: &LoadedContract,
-    runners: &Runners,
-    withheld: &BTreeSet<PathBuf>,
-) {
-    for runner in suite.runners.iter().filter_map(|name| runners.sure(name)) {
-        for path in runner
-            .command
-            .iter()
-            .filter_map(|argument| paths::inside(argument).ok())
-        {
-            let edits =
-                |probe: &Probe| matches!(&probe.kind, ProbeKind::Edit(edit) if edit.file == path);
-            let shown = || {
-                loaded.contract.probes.iter().any(edits)
-                    || crate::globs::globs(&suite.fixtures).is_ok_and(|set| set.is_match(&path))
-            };
-            let given = || {
-                loaded
-                    .contract
-                    .cases
-                    .iter()
-                    .any(|case| case.files.contains_key(&path))
-            };
-            if withheld.contains(&reader.root.join(&path))
-                && !(loaded.showable.contains(&path) && shown())
-                && !given()
-            {
+/// A service runs through all the steps of a case, so its files can be read only after the last.
+fn check_files_between_steps(reader: &mut Reader, runner: &RunnerSettings, contract: &Contract) {
+    if !matches!(runner.adapter, Adapter::Http | Adapter::Mcp) {
+        return;
+    }
+    for case in &contract.cases {
+        for earlier_step in case.steps.iter().rev().skip(1) {
+            if let Some(oracle) = earlier_step.reader_of_files() {
                 let message = format!(
-                    "runner {} names {}, which is withheld from trials",
-                    quoted(&runner.name),
-                    quoted(&path)
+                    "{} cannot supply the files while its service still runs",
+                    describe(runner)
                 );
-                let help = "keep the target's files apart from those that contracts name, or list it in the suite's `fixtures`";
-                reader.warn(&runner.place, message, help);
+                let help = "read the files in the last step, or in the case's own `expect`";
+                reader.error(&oracle.place, message, help);
             }
         }
     }
 }
 
-pub fn check_judge(reader: &mut Reader, contract: &Contract, runners: &Runners) {
-    let Some(judge) = contract
-        .judge
-        .as_ref()
-        .filter(|judge| !judge.runner.is_empty())
-    else {
-        return;
-    };
-    runners.check_reference(reader, &judge.runner, &judge.place);
-    if let Some(RunnerSettings {
-        adapter: adapter @ (Adapter::Mcp | Adapter::Records),
-        ..
-    }) = runners.sure(&judge.runner)
+fn check_input_and_artifacts(
+    reader: &mut Reader,
+    runner: &RunnerSettings,
+    contract: &Contract,
+    outline: &ContractOutline,
+) {
+    // Recorded answers are looked up by the case's id, so only they need no input.
+    if let Some(place) = &outline.mapping_without_input
+        && runner.adapter != Adapter::Records
+    {
+        let message = "neither this entry of `cases` nor its rows give an `input`";
+        let help = "say what to send, as in input = \"row.question\"";
+        reader.error(place, message, help);
+    }
+    if !contract.artifacts.is_empty() && !supplies(runner, "files") {
+        let message = format!("{} cannot leave `artifacts`", describe(runner));
+        let help = "remove `artifacts`, or use a runner that works in a workspace";
+        reader.error(&outline.artifacts_place, message, help);
+    }
+}
+
+/// Checks the MCP tools that cases name literally. A step whose input is computed can be checked only as it runs.
+fn check_tool_calls(reader: &mut Reader, runner: &RunnerSettings, contract: &Contract) {
+    for case in &contract.cases {
+        if case.steps.is_empty() {
+            check_tool_call(reader, runner, &case.input.value(), &case.place);
+        }
+        for step in &case.steps {
+            if let StepInput::Input(input) = &step.says {
+                check_tool_call(reader, runner, input, &step.place);
+            }
+        }
+    }
+}
+
+fn check_tool_call(reader: &mut Reader, runner: &RunnerSettings, input: &Value, place: &Place) {
+    let allowed = runner.tools.iter().map(String::as_str);
+    if let Some(tool) = input["tool"].as_str()
+        && !allowed.clone().any(|name| name == tool)
     {
         let message = format!(
-            "runner {} has the `{adapter}` adapter, which cannot judge",
-            quoted(&judge.runner)
+            "runner {} may not call the tool {}",
+            quoted(&runner.name),
+            quoted(tool)
         );
-        reader.error(
-            &judge.place,
-            message,
-            "use a `chat` runner, an agent or a command",
+        let help = suggest(tool, allowed, "add it to the runner's `tools`");
+        reader.error(place, message, help);
+    }
+}
+
+/// Checks that the runner which a contract's `[judge]` names exists, and can judge.
+pub fn check_judge_runner(reader: &mut Reader, contract: &Contract, runners: &DeclaredRunners) {
+    let Some(judge) = &contract.judge else {
+        return;
+    };
+    // An empty name stands in for one that was missing or invalid.
+    if judge.runner.is_empty() {
+        return;
+    }
+    runners.check_reference(reader, &judge.runner, &judge.place);
+    if let Some(runner) = runners.understood(&judge.runner)
+        && matches!(runner.adapter, Adapter::Mcp | Adapter::Records)
+    {
+        let message = format!(
+            "runner {} has the `{}` adapter, which cannot judge",
+            quoted(&judge.runner),
+            runner.adapter
         );
+        let help = "use a `chat` runner, an agent or a command";
+        reader.error(&judge.place, message, help);
     }
 }

@@ -1,97 +1,79 @@
-//! What reading any table needs: somewhere for defects, and the small value types.
+//! What reading any table needs: somewhere to report to, and checks for the small values that many tables have.
 
 use std::{
     collections::{BTreeMap, HashMap},
+    io,
     path::Path,
-    sync::Arc,
     time::Duration,
 };
 
+use super::diagnostic_list::DiagnosticList;
 use crate::{
-    expr::{EVERY_ITEM, Expr, ONE_ITEM, Template},
     format::Place,
+    globs::{globs, tidy},
     manifest::{
-        Diagnostic, Severity,
-        diagnostic::{quoted, suggest},
-        grammar::Table,
-        paths, text,
-        tree::Node,
+        diagnostic::{Diagnostic, Severity},
+        files,
+        grammar::{spec::TableSpec, validate::validate_table},
+        parse::tree::Node,
+        paths,
+        suggest::quoted,
     },
 };
 
-/// Defects that are shown for one file.
-const DEFECTS_PER_FILE: usize = 200;
+/// The most bytes in the name of a suite or a runner.
+const NAME_LIMIT: usize = 100;
+/// The most bytes in any other id.
+const ID_LIMIT: usize = 500;
+const SHORTEST_TIMEOUT: Duration = Duration::from_millis(1);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-/// An expression of trialrun's own.
-pub fn fixed(source: &'static str) -> Expr {
-    Expr::new(source).expect("a built-in expression compiles")
-}
+/// Ids of one kind, each with the place where it was first written.
+pub type SeenIds = HashMap<String, Place>;
 
+/// The state of reading the manifest or one contract.
+///
+/// A method that returns `None` for a bad value has reported it, so the caller has nothing to add.
 pub struct Reader<'a> {
     pub root: &'a Path,
-    /// The case being read, for messages.
-    pub case: Option<String>,
-    /// Errors so far, shown or not. Comparing two counts tells whether a table was sound.
-    pub errors: usize,
-    /// Each with the number of later ones that it stands for.
-    defects: Vec<(Diagnostic, usize)>,
-    /// By file, how many are shown and the index of the last.
-    files: HashMap<Arc<str>, (usize, usize)>,
-    /// A slip that every row of a case file repeats is shown once.
-    repeated: HashMap<(Arc<str>, String), usize>,
-    /// The first place that reads each variable.
-    pub variables: HashMap<&'static str, Place>,
-    /// The first place that needs each key of `data`.
-    pub data_keys: BTreeMap<String, Place>,
+    /// The id of the case being read, with which messages then start.
+    pub current_case: Option<String>,
+    /// For each variable, the first place where an expression or a template reads it.
+    pub variables_read: HashMap<&'static str, Place>,
+    /// For each key of `data`, the first place where an expression cannot do without it.
+    pub data_keys_read: BTreeMap<String, Place>,
+    diagnostics: DiagnosticList,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(root: &'a Path) -> Self {
-        let (files, repeated, variables, data_keys) = Default::default();
         Self {
             root,
-            case: None,
-            errors: 0,
-            defects: Vec::new(),
-            files,
-            repeated,
-            variables,
-            data_keys,
+            current_case: None,
+            variables_read: HashMap::new(),
+            data_keys_read: BTreeMap::new(),
+            diagnostics: DiagnosticList::default(),
         }
     }
 
-    pub fn report(&mut self, mut defect: Diagnostic) {
-        self.errors += usize::from(defect.severity == Severity::Error);
-        let (file, next) = (defect.place.file.clone(), self.defects.len());
-        let (shown, last) = self.files.entry(file.clone()).or_default();
-        let is_row = !file.ends_with(".toml");
-        let key = (file, defect.message.clone());
-        if let Some(first) = self
-            .repeated
-            .get(&key)
-            .filter(|_| is_row || defect.severity == Severity::Warning)
-        {
-            self.defects[*first].1 += 1;
-        } else if *shown >= DEFECTS_PER_FILE && self.defects[*last].0.severity == defect.severity {
-            self.defects[*last].1 += 1;
-        } else {
-            (*shown, *last) = (*shown + 1, next);
-            self.repeated.insert(key, next);
-            if let Some(case) = &self.case {
-                defect.message = format!("case {}: {}", quoted(case), defect.message);
-            }
-            self.defects.push((defect, 0));
-        }
+    pub fn into_diagnostics(self) -> Vec<Diagnostic> {
+        self.diagnostics.finish()
     }
 
-    pub fn into_defects(self) -> impl Iterator<Item = Diagnostic> + use<> {
-        self.defects.into_iter().map(|(defect, more)| match more {
-            0 => defect,
-            _ => Diagnostic {
-                message: format!("{} (and {more} more in this file)", defect.message),
-                ..defect
-            },
-        })
+    /// How many errors have been reported. Comparing two counts tells whether what was read between them was sound.
+    pub fn error_count(&self) -> usize {
+        self.diagnostics.error_count()
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics
+            .push(diagnostic, self.current_case.as_deref());
+    }
+
+    pub fn report_all(&mut self, diagnostics: Vec<Diagnostic>) {
+        for diagnostic in diagnostics {
+            self.report(diagnostic);
+        }
     }
 
     pub fn error(&mut self, place: &Place, message: impl Into<String>, help: impl Into<String>) {
@@ -99,265 +81,192 @@ impl<'a> Reader<'a> {
     }
 
     pub fn warn(&mut self, place: &Place, message: impl Into<String>, help: impl Into<String>) {
-        self.report(Diagnostic {
-            severity: Severity::Warning,
-            ..Diagnostic::new(place, message, help)
-        });
+        self.report(Diagnostic::new(place, message, help).with_severity(Severity::Warning));
     }
 
-    /// The value, or `None` with its error reported.
-    pub fn accept<T>(&mut self, result: Result<T, String>, place: &Place, help: &str) -> Option<T> {
-        result
-            .map_err(|message| self.error(place, message, help))
-            .ok()
+    /// Gives the value, or reports the diagnostic.
+    pub fn ok_or_report<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(diagnostic) => {
+                self.report(diagnostic);
+                None
+            }
+        }
     }
 
-    pub fn enforce(&mut self, table: &Table, node: &mut Node) {
-        let mut defects = Vec::new();
-        table.enforce(node, &mut defects);
-        defects.into_iter().for_each(|defect| self.report(defect));
+    /// Gives the value, or reports the message as an error at `place`.
+    pub fn ok_or_error<T>(
+        &mut self,
+        result: Result<T, String>,
+        place: &Place,
+        help: &str,
+    ) -> Option<T> {
+        self.ok_or_report(result.map_err(|message| Diagnostic::new(place, message, help)))
     }
 
-    /// The one of `keys` that the table has, if any.
-    pub fn one_of(
+    /// Holds a table to its declared keys, and marks what is reported as invalid.
+    pub fn validate(&mut self, spec: &TableSpec, node: &mut Node) {
+        let mut diagnostics = Vec::new();
+        validate_table(spec, node, &mut diagnostics);
+        self.report_all(diagnostics);
+    }
+
+    pub fn note_variable(&mut self, name: &'static str, place: &Place) {
+        self.variables_read
+            .entry(name)
+            .or_insert_with(|| place.clone());
+    }
+
+    /// Gives the first of `keys` that the table has, and reports it if the table has another of them too.
+    pub fn exclusive_key(
         &mut self,
         node: &Node,
         keys: &[&'static str],
         help: &str,
     ) -> Option<&'static str> {
-        let mut given = keys.iter().copied().filter(|key| node.has(key));
-        let first = given.next()?;
-        if let Some(second) = given
-            .find(|key| node.get(key).is_some())
-            .filter(|_| node.get(first).is_some())
+        let mut written = keys.iter().copied().filter(|key| node.has(key));
+        let first = written.next()?;
+        if !node.has_invalid(first)
+            && let Some(second) = written.find(|key| !node.has_invalid(key))
         {
-            self.error(
-                node.at(second),
-                format!("`{first}` and `{second}` cannot be used together"),
-                help,
-            );
+            let message = format!("`{first}` and `{second}` cannot be used together");
+            self.error(node.place_of(second), message, help);
         }
         Some(first)
     }
 
-    /// Notes an id, and reports it if `seen` has it already.
-    pub fn unique(
-        &mut self,
-        seen: &mut HashMap<String, Place>,
-        what: &str,
-        id: &str,
-        place: &Place,
-    ) {
-        match seen.get(id) {
-            Some(first) => self.duplicate(what, id, place, first),
-            None => drop(seen.insert(id.into(), place.clone())),
+    /// Adds an id to `seen`, or reports that it is there already. `what` names the kind of id.
+    pub fn check_unique(&mut self, seen: &mut SeenIds, what: &str, id: &str, place: &Place) {
+        if let Some(first) = seen.get(id) {
+            self.report_duplicate(what, id, place, first);
+        } else {
+            seen.insert(id.into(), place.clone());
         }
     }
 
-    pub fn duplicate(&mut self, what: &str, id: &str, place: &Place, first: &Place) {
+    pub fn report_duplicate(&mut self, what: &str, id: &str, place: &Place, first: &Place) {
+        let message = format!("duplicate {what} {}", quoted(id));
         let help = format!("rename or remove one of them; the first is at {first}");
-        self.error(place, format!("duplicate {what} {}", quoted(id)), help);
+        self.error(place, message, help);
     }
 
-    /// Suite and runner names become parts of file names, URLs and commands.
+    /// Checks the name of a suite or a runner, which becomes part of file names, URLs and commands.
     pub fn check_name(&mut self, what: &str, name: &str, place: &Place) {
-        let plain = name
+        let is_plain = name
             .chars()
-            .all(|c| c.is_alphanumeric() || "-_.".contains(c));
-        if !plain || !name.starts_with(char::is_alphanumeric) || name.len() > 100 {
+            .all(|character| character.is_alphanumeric() || "-_.".contains(character));
+        if !is_plain || !name.starts_with(char::is_alphanumeric) || name.len() > NAME_LIMIT {
+            let message = format!("{} cannot be the name of a {what}", quoted(name));
             let help =
                 "use up to 100 letters, digits, `-`, `_` and `.`, starting with a letter or digit";
-            self.error(
-                place,
-                format!("{} cannot be the name of a {what}", quoted(name)),
-                help,
-            );
+            self.error(place, message, help);
         }
     }
 
-    /// Other ids are free text on one line.
+    /// Checks any other id, which is free text on one line.
     pub fn check_id(&mut self, id: &str, place: &Place) {
-        if id.trim().is_empty() || id.len() > 500 || id.contains(char::is_control) {
+        if id.trim().is_empty() || id.len() > ID_LIMIT || id.contains(char::is_control) {
             let help = "use one line of up to 500 bytes, with no control characters";
             self.error(place, format!("{} cannot be an id", quoted(id)), help);
         }
     }
 
-    /// The expression at `key`, which may read the variables in `scope`.
-    pub fn expression(
-        &mut self,
-        node: &Node,
-        key: &str,
-        scope: &[&[&'static str]],
-    ) -> Option<Expr> {
-        let compiled = Expr::new(node.text(key)?)
-            .map_err(|why| format!("`{key}` is not a valid expression: {why}"));
-        let help = "write it in CEL, as in json.total == 3 && text.startsWith('OK')";
-        let expression = self.accept(compiled, node.at(key), help)?;
-        // An expression that tests for a key, or has alternatives, can do without it.
-        if !["has(", " in data", "?", "||"]
-            .iter()
-            .any(|guard| expression.source().contains(guard))
-        {
-            for read in expression.reads() {
-                if let [variable, field, ..] = &read.path[..]
-                    && variable == "data"
-                    && ![EVERY_ITEM, ONE_ITEM].contains(&field.as_str())
-                {
-                    self.data_keys
-                        .entry(field.clone())
-                        .or_insert_with(|| node.at(key).clone());
-                }
-            }
-        }
-        self.check_variables(expression.variables(), node.at(key), scope)
-            .then_some(expression)
-    }
-
-    /// A template that is rendered where there is no workspace to read.
-    pub fn template(&mut self, node: Option<&Node>, scope: &[&[&'static str]]) -> Option<Template> {
-        let template = self.prompt(node, scope)?;
-        if !template.reads().is_empty() {
-            self.error(
-                &node?.place,
-                "`read()` works only in prompts",
-                "write the text here, or put it in `data`",
-            );
-        }
-        Some(template)
-    }
-
-    /// The template in `node`, which may read the variables in `scope`.
-    pub fn prompt(&mut self, node: Option<&Node>, scope: &[&[&'static str]]) -> Option<Template> {
-        let node = node?;
-        let compiled =
-            Template::new(node.as_text()?).map_err(|why| format!("invalid template: {why}"));
-        let help = "write values as {{ input.name }}, and put literal braces between {% raw %} and {% endraw %}";
-        let template = self.accept(compiled, &node.place, help)?;
-        self.check_variables(template.variables(), &node.place, scope)
-            .then_some(template)
-    }
-
-    fn check_variables(
-        &mut self,
-        variables: &[String],
-        place: &Place,
-        scope: &[&[&'static str]],
-    ) -> bool {
-        let (before, known) = (
-            self.errors,
-            scope.iter().flat_map(|names| names.iter().copied()),
-        );
-        for variable in variables {
-            match known.clone().find(|name| name == variable) {
-                Some(name) => drop(self.variables.entry(name).or_insert_with(|| place.clone())),
-                None => {
-                    let help = match variable.as_str() {
-                        "item" => "`item` exists only in an oracle that has `each`".into(),
-                        "data" => {
-                            "`data` is ground truth and is never sent: put what the target needs in `input`".into()
-                        }
-                        _ => suggest(variable, known.clone(), "put literal text in quotes"),
-                    };
-                    self.error(
-                        place,
-                        format!("unknown variable {} here", quoted(variable)),
-                        help,
-                    );
-                }
-            }
-        }
-        self.errors == before
-    }
-
-    /// A program and its arguments.
-    pub fn command(&mut self, node: &Node) -> Vec<String> {
-        let command = node.strings("command");
-        let sound = node.get("command").is_some_and(|list| !list.is_damaged());
-        if sound
-            && (command.first().is_none_or(|first| first.trim().is_empty())
-                || command.concat().contains('\0'))
-        {
+    /// Reads a table's `command`: a program and its arguments.
+    pub fn command(&mut self, table: &Node) -> Vec<String> {
+        let command = table.strings("command");
+        let is_whole = table
+            .get("command")
+            .is_some_and(|list| !list.has_invalid_part());
+        let lacks_program = command
+            .first()
+            .is_none_or(|program| program.trim().is_empty());
+        let has_nul = command.iter().any(|word| word.contains('\0'));
+        if is_whole && (lacks_program || has_nul) {
+            let message = "`command` names no program, or has a NUL character";
             let help = "give a program and its arguments, as in [\"sh\", \"check.sh\"]";
-            self.error(
-                node.at("command"),
-                "`command` names no program, or has a NUL character",
-                help,
-            );
+            self.error(table.place_of("command"), message, help);
         }
         command
     }
 
-    pub fn timeout(&mut self, node: &Node) -> Option<Duration> {
-        let text = node.text("timeout")?;
-        let sensible = |time: &Duration| {
-            (Duration::from_millis(1)..=Duration::from_secs(30 * 86_400)).contains(time)
-        };
-        let time = humantime::parse_duration(text).ok().filter(sensible);
-        let time = time.ok_or_else(|| {
-            format!(
-                "`timeout` must be a duration from 1ms to 30d, not {}",
-                quoted(text)
-            )
-        });
-        self.accept(
-            time,
-            node.at("timeout"),
-            "give a number and a unit, as in \"30s\" or \"10m\"",
-        )
+    /// Reads a table's `timeout`.
+    pub fn timeout(&mut self, table: &Node) -> Option<Duration> {
+        let text = table.text("timeout")?;
+        if let Ok(timeout) = humantime::parse_duration(text)
+            && (SHORTEST_TIMEOUT..=LONGEST_TIMEOUT).contains(&timeout)
+        {
+            return Some(timeout);
+        }
+        let message = format!(
+            "`timeout` must be a duration from 1ms to 30d, not {}",
+            quoted(text)
+        );
+        let help = "give a number and a unit, as in \"30s\" or \"10m\"";
+        self.error(table.place_of("timeout"), message, help);
+        None
     }
 
-    /// A path within the workspace. The root itself is `""`.
-    pub fn inside(&mut self, path: &str, place: &Place) -> Option<String> {
-        self.accept(
-            paths::inside(path),
-            place,
-            "give a path relative to the root, and within it",
-        )
+    /// Reads a path that must stay within the root. The root itself is `""`.
+    pub fn path_within_root(&mut self, path: &str, place: &Place) -> Option<String> {
+        let help = "give a path relative to the root, and within it";
+        self.ok_or_error(paths::within_root(path), place, help)
     }
 
-    /// A path within the workspace that is not the root itself.
-    pub fn below(&mut self, path: &str, place: &Place) -> Option<String> {
-        let path = Some(self.inside(path, place)?).filter(|path| !path.is_empty());
-        self.accept(
-            path.ok_or_else(|| "this path names the root itself".into()),
-            place,
-            "name something below it",
-        )
-    }
-
-    /// Globs within the workspace.
-    pub fn globs(&mut self, node: &Node, key: &str) -> Vec<String> {
-        let mut read = |(pattern, place)| {
-            let pattern = self.below(pattern, place)?;
-            let compiled = crate::globs::globs(std::slice::from_ref(&pattern));
-            self.accept(
-                compiled,
+    /// Reads a path that must stay within the root, and must not be the root itself.
+    pub fn path_below_root(&mut self, path: &str, place: &Place) -> Option<String> {
+        let path = self.path_within_root(path, place)?;
+        if path.is_empty() {
+            self.error(
                 place,
-                "close its brackets, or escape them with a backslash",
-            )
-            .map(|_| pattern)
-        };
-        node.located(key).filter_map(&mut read).collect()
+                "this path names the root itself",
+                "name something below it",
+            );
+            return None;
+        }
+        Some(path)
     }
 
-    /// The tidy path of a file that can be read. It may lie outside the root.
-    pub fn existing(&mut self, path: &str, place: &Place) -> Option<String> {
-        let tidy = paths::tidy(path);
-        text::regular(&self.root.join(&tidy))
-            .map_err(|error| self.unreadable(path, place, &error))
-            .ok()
-            .map(|_| tidy)
+    /// Reads the list of globs at `key`, which must stay below the root.
+    pub fn globs(&mut self, table: &Node, key: &str) -> Vec<String> {
+        let mut patterns = Vec::new();
+        for (pattern, place) in table.texts_with_places(key) {
+            let Some(pattern) = self.path_below_root(pattern, place) else {
+                continue;
+            };
+            match globs(std::slice::from_ref(&pattern)) {
+                Ok(_) => patterns.push(pattern),
+                Err(message) => self.error(
+                    place,
+                    message,
+                    "close its brackets, or escape them with a backslash",
+                ),
+            }
+        }
+        patterns
     }
 
-    pub fn unreadable(&mut self, path: &str, place: &Place, error: &std::io::Error) {
-        let beside = paths::tidy(&format!("{}/../{path}", place.file));
+    /// Reads the path at `key`, which must name a file that can be opened. The file may lie outside the root.
+    pub fn existing_file(&mut self, table: &Node, key: &str) -> Option<String> {
+        let path = table.text(key)?;
+        let tidied = tidy(path);
+        if let Err(error) = files::open_regular(&self.root.join(&tidied)) {
+            self.report_unreadable(path, table.place_of(key), &error);
+            return None;
+        }
+        Some(tidied)
+    }
+
+    /// Reports that the `path` written at `place` cannot be read, with a guess at what was meant.
+    pub fn report_unreadable(&mut self, path: &str, place: &Place, error: &io::Error) {
+        // Authors often start a path from the file that they are writing, and not from the root.
+        let from_own_folder = tidy(&format!("{}/../{path}", place.file));
         let help = if path.contains('\\') {
             "separate folders with `/`".into()
-        } else if beside != paths::tidy(path) && self.root.join(&beside).exists() {
+        } else if from_own_folder != tidy(path) && self.root.join(&from_own_folder).exists() {
             format!(
                 "paths are relative to the root: did you mean {}?",
-                quoted(&beside)
+                quoted(&from_own_folder)
             )
         } else {
             format!(
@@ -365,10 +274,9 @@ impl<'a> Reader<'a> {
                 self.root.display()
             )
         };
-        let why = if error.kind() == std::io::ErrorKind::NotFound {
-            "it does not exist".into()
-        } else {
-            error.to_string()
+        let why = match error.kind() {
+            io::ErrorKind::NotFound => "it does not exist".into(),
+            _ => error.to_string(),
         };
         self.error(place, format!("cannot read {}: {why}", quoted(path)), help);
     }

@@ -1,23 +1,32 @@
-//! `[runner.NAME]`.
+//! Reads `[runner.NAME]`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    num::NonZeroU8,
+    path::{Path, PathBuf},
 };
 
-use super::reader::Reader;
+use url::Host;
+
+use super::{
+    expressions::read_expression,
+    reader::Reader,
+    runner_checks::{check_adapter_keys, check_argument_templates, check_environment, check_url},
+};
 use crate::{
-    format::{Adapter, FaultClass, Place},
+    expr::Expr,
+    format::{FaultClass, Place, Suite},
     manifest::{
-        Prices, RunnerSettings,
-        diagnostic::{quoted, suggest},
-        keys,
-        tree::{Entry, Node},
+        parse::tree::{Node, TableEntry},
+        settings::{Prices, RunnerSettings},
+        suggest::{quoted, suggest},
     },
     policy::Endpoint,
 };
 
-/// The fields that a `records` runner's `map` can give.
+const DEFAULT_RETRIES: u32 = 2;
+
+/// The fields that the `map` of a `records` runner can give.
 const RECORD_FIELDS: &[&str] = &[
     "case",
     "repetition",
@@ -31,396 +40,225 @@ const RECORD_FIELDS: &[&str] = &[
     "model",
 ];
 
+/// The manifest's runners, with what errors have left in doubt about them.
 #[derive(Default)]
-pub struct Runners {
-    pub all: BTreeMap<String, RunnerSettings>,
-    /// Those whose adapter is in doubt.
-    unsure: BTreeSet<String>,
-    /// Whether a runner may have been lost to a defect.
+pub struct DeclaredRunners {
+    pub settings: BTreeMap<String, RunnerSettings>,
+    /// The runners whose keys do not fit their adapter, so that what they can do is not known.
+    in_doubt: BTreeSet<String>,
+    /// Whether a runner may have been lost to an error.
     incomplete: bool,
 }
 
-impl Runners {
-    /// The runner, if what it can do is known.
-    pub fn sure(&self, name: &str) -> Option<&RunnerSettings> {
-        self.all.get(name).filter(|_| !self.unsure.contains(name))
+impl DeclaredRunners {
+    /// Gives the runner of this name, if it is known what that runner can do.
+    pub fn understood(&self, name: &str) -> Option<&RunnerSettings> {
+        if self.in_doubt.contains(name) {
+            return None;
+        }
+        self.settings.get(name)
     }
 
+    /// Gives those of a suite's runners of which it is known what they can do.
+    pub fn understood_for(&self, suite: &Suite) -> impl Iterator<Item = &RunnerSettings> {
+        suite
+            .runners
+            .iter()
+            .filter_map(|name| self.understood(name))
+    }
+
+    /// Reports the `name` at `place` if there is certainly no such runner.
     pub fn check_reference(&self, reader: &mut Reader, name: &str, place: &Place) {
-        if !self.all.contains_key(name) && !self.incomplete {
-            let otherwise = "declare it in the manifest, as [runner.NAME]";
-            let help = suggest(name, self.all.keys().map(String::as_str), otherwise);
+        if !self.settings.contains_key(name) && !self.incomplete {
+            let names = self.settings.keys().map(String::as_str);
+            let help = suggest(name, names, "declare it in the manifest, as [runner.NAME]");
             reader.error(place, format!("unknown runner {}", quoted(name)), help);
         }
     }
 }
 
-pub fn read(reader: &mut Reader, manifest: &Node) -> Runners {
-    let incomplete = manifest
-        .entry("runner")
-        .is_some_and(|entry| entry.value.is_damaged());
-    let mut runners = Runners {
-        incomplete,
-        ..Runners::default()
+pub fn read_runners(reader: &mut Reader, manifest: &Node) -> DeclaredRunners {
+    let mut runners = DeclaredRunners::default();
+    let Some(all) = manifest.entry("runner") else {
+        return runners;
     };
-    for entry in manifest
-        .entries("runner")
-        .iter()
-        .filter(|entry| !entry.value.is_bad())
-    {
-        let runner = runner(reader, entry);
-        let adapter_known = entry.value.get("adapter").is_some() || !entry.value.has("adapter");
-        if !(adapter_known && check_keys(reader, &entry.value, &runner)) {
-            runners.unsure.insert(entry.key.clone());
+    runners.incomplete = all.value.has_invalid_part();
+    for entry in all.value.as_entries() {
+        let table = &entry.value;
+        if table.is_invalid() {
+            continue;
         }
-        runners.all.insert(entry.key.clone(), runner);
+        reader.check_name("runner", &entry.key, &entry.place);
+        check_environment(reader, table);
+        check_argument_templates(reader, table);
+        check_url(reader, table);
+        let runner = read_runner(reader, &entry.key, table);
+        if table.has_invalid("adapter") || !check_adapter_keys(reader, table, &runner) {
+            runners.in_doubt.insert(entry.key.clone());
+        }
+        runners.settings.insert(entry.key.clone(), runner);
     }
     runners
 }
 
-fn runner(reader: &mut Reader, entry: &Entry) -> RunnerSettings {
-    let node = &entry.value;
-    reader.check_name("runner", &entry.key, &entry.place);
-    check_variables(reader, node);
-    if node
-        .text("adapter")
-        .is_none_or(|adapter| adapter == "command")
-    {
-        check_arguments(reader, node);
-    }
-    let texts = |key| {
-        node.entries(key)
-            .iter()
-            .map(|entry| (entry.key.clone(), entry.value.to_label()))
-            .collect()
-    };
-    let endpoint_help =
-        "write \"host:port\", as in \"api.example.com:443\" or \"*.example.com:443\"";
+fn read_runner(reader: &mut Reader, name: &str, table: &Node) -> RunnerSettings {
+    let retries = table.number("retries").map(|count| count as u32);
     RunnerSettings {
-        name: entry.key.clone(),
-        place: node.place.clone(),
-        adapter: node.choice("adapter").unwrap_or_default(),
-        command: reader.command(node),
-        model: node.string("model"),
-        parameters: node
-            .entries("parameters")
-            .iter()
-            .map(|entry| (entry.key.clone(), entry.value.to_json()))
-            .collect(),
-        label: node.string("label"),
-        url: node
-            .string("url")
-            .inspect(|url| check_url(reader, url, node.at("url"))),
-        env: texts("env"),
-        pass_env: node.strings("pass_env"),
-        secrets: node.strings("secrets"),
-        egress: node
-            .located("egress")
-            .filter_map(|(text, at)| reader.accept(endpoint(text), at, endpoint_help))
-            .collect(),
-        read: node
-            .located("read")
-            .filter_map(|(path, place)| host_path(reader, path, place))
-            .collect(),
-        home: node
-            .entries("home")
-            .iter()
-            .filter_map(|entry| home_file(reader, entry))
-            .collect(),
-        fault_exit_codes: fault_exit_codes(reader, node),
-        retries: node.number("retries").map_or(2, |retries| retries as u32),
-        concurrency: node.number("concurrency").map(|limit| limit as usize),
-        prices: node
-            .get("prices")
-            .and_then(|prices| self::prices(reader, prices)),
-        path: node
-            .text("path")
-            .and_then(|path| reader.existing(path, node.at("path"))),
-        map: node
-            .get("map")
-            .map(|map| record_map(reader, map))
-            .unwrap_or_default(),
-        ready: node.string("ready"),
-        headers: texts("headers"),
-        tools: node.strings("tools"),
+        name: name.into(),
+        place: table.place.clone(),
+        adapter: table.choice("adapter").unwrap_or_default(),
+        command: reader.command(table),
+        model: table.string("model"),
+        parameters: to_map(table.entries("parameters"), Node::to_json),
+        label: table.string("label"),
+        url: table.string("url"),
+        env: to_map(table.entries("env"), Node::to_text),
+        pass_env: table.strings("pass_env"),
+        secrets: table.strings("secrets"),
+        egress: read_egress(reader, table),
+        read: read_readable_paths(reader, table),
+        home: read_home_files(reader, table),
+        fault_exit_codes: read_fault_exit_codes(reader, table),
+        retries: retries.unwrap_or(DEFAULT_RETRIES),
+        concurrency: table.number("concurrency").map(|limit| limit as usize),
+        prices: read_prices(reader, table),
+        path: reader.existing_file(table, "path"),
+        map: read_record_map(reader, table),
+        ready: table.string("ready"),
+        headers: to_map(table.entries("headers"), Node::to_text),
+        tools: table.strings("tools"),
     }
 }
 
-fn takes(adapter: Adapter, key: &str) -> bool {
-    use Adapter::*;
-    match key {
-        "path" | "map" => adapter == Records,
-        "ready" => adapter == Http,
-        "tools" => adapter == Mcp,
-        "headers" => matches!(adapter, Http | Chat),
-        "url" => !matches!(adapter, Records | Mcp),
-        "fault_exit_codes" => matches!(adapter, Command | Http | Mcp),
-        "command" | "read" | "home" | "env" => !matches!(adapter, Records | Chat),
-        "pass_env" | "secrets" | "egress" => adapter != Records,
-        _ => true,
-    }
-}
-
-/// Whether the keys are those of its adapter.
-fn check_keys(reader: &mut Reader, node: &Node, runner: &RunnerSettings) -> bool {
-    let (adapter, before) = (runner.adapter, reader.errors);
-    for entry in node
-        .as_entries()
+fn to_map<T>(entries: &[TableEntry], convert: fn(&Node) -> T) -> BTreeMap<String, T> {
+    entries
         .iter()
-        .filter(|entry| !entry.value.is_bad() && !takes(adapter, &entry.key))
-    {
-        let message = format!("the `{adapter}` adapter does not take `{}`", entry.key);
-        reader.error(
-            &entry.place,
-            message,
-            "remove the key, or set `adapter` to one that takes it",
-        );
+        .map(|entry| (entry.key.clone(), convert(&entry.value)))
+        .collect()
+}
+
+fn read_egress(reader: &mut Reader, runner: &Node) -> Vec<Endpoint> {
+    let mut endpoints = Vec::new();
+    for (text, place) in runner.texts_with_places("egress") {
+        if let Some(endpoint) = parse_endpoint(text) {
+            endpoints.push(endpoint);
+        } else {
+            let message = format!("{} in `egress` is not a host and a port", quoted(text));
+            let help =
+                "write \"host:port\", as in \"api.example.com:443\" or \"*.example.com:443\"";
+            reader.error(place, message, help);
+        }
     }
-    let needed: &[&str] = match adapter {
-        Adapter::Command => &["command"],
-        Adapter::Claude | Adapter::Codex => &[],
-        Adapter::Gemini => &["model"],
-        Adapter::Chat => &["url", "model"],
-        Adapter::Http => &[reader
-            .one_of(
-                node,
-                &["command", "url"],
-                "start the service, or name a running one",
-            )
-            .unwrap_or("command")],
-        Adapter::Mcp => &["command", "tools"],
-        Adapter::Records => &["path"],
+    endpoints
+}
+
+/// Reads `host:port`, and puts the host in its canonical form. Only a domain name may start with `*.`.
+fn parse_endpoint(text: &str) -> Option<Endpoint> {
+    let (host, port) = text.rsplit_once(':')?;
+    let (wildcard, name) = match host.strip_prefix("*.") {
+        Some(name) => ("*.", name),
+        None => ("", host),
     };
-    if reader.errors > before {
-        return false;
-    }
-    for key in needed
-        .iter()
-        .filter(|key| !node.has(key))
-        .filter_map(|key| keys::RUNNER.key(key))
-    {
-        let name = quoted(&runner.name);
-        let message = format!(
-            "runner {name} has no `{}`, which the `{adapter}` adapter needs",
-            key.name
-        );
-        reader.error(
-            &node.place,
-            message,
-            format!("add `{}`: {}", key.name, key.help),
-        );
-    }
-    reader.errors == before && needed.iter().all(|key| node.get(key).is_some())
+    let host = match Host::parse(name).ok()? {
+        Host::Domain(name) if !name.contains('*') => format!("{wildcard}{name}"),
+        Host::Ipv4(address) if wildcard.is_empty() => address.to_string(),
+        Host::Ipv6(address) if wildcard.is_empty() => address.to_string(),
+        _ => return None,
+    };
+    let port = port.parse().ok()?;
+    (port > 0).then_some(Endpoint { host, port })
 }
 
-fn check_arguments(reader: &mut Reader, node: &Node) {
-    let is_template = |text: &str| text.contains("{{") || text.contains("{%");
-    for argument in node
-        .items("command")
-        .iter()
-        .filter(|argument| argument.as_text().is_some_and(is_template))
-    {
-        if reader
-            .template(Some(argument), &[&["input", "prompt"]])
-            .is_some_and(|template| !template.variables().is_empty())
-        {
-            let message =
-                "a template in an argument shows the input to every other process on the machine";
-            reader.warn(
-                &argument.place,
-                message,
-                "have the target read the prompt from stdin, if it can",
-            );
-        }
+fn read_readable_paths(reader: &mut Reader, runner: &Node) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for (path, place) in runner.texts_with_places("read") {
+        paths.extend(read_host_path(reader, path, place));
     }
+    paths
 }
 
-fn check_variables(reader: &mut Reader, node: &Node) {
-    let literal = node
-        .entries("env")
-        .iter()
-        .map(|entry| (entry.key.as_str(), &entry.place));
-    for (name, place) in literal
-        .chain(node.located("pass_env"))
-        .chain(node.located("secrets"))
-    {
-        if name.is_empty() || name.contains(['=', '\0', '$', '*', ' ']) {
-            // What was written may be a secret's value, so the message does not repeat it.
-            let help = "give only the name, as in \"API_KEY\"";
-            reader.error(
-                place,
-                "this is not the name of an environment variable",
-                help,
-            );
-        }
-    }
-    let passed: Vec<_> = node
-        .located("pass_env")
-        .chain(node.located("secrets"))
-        .map(|(name, _)| name)
-        .collect();
-    for entry in node
-        .entries("env")
-        .iter()
-        .filter(|entry| passed.contains(&entry.key.as_str()))
-    {
-        let message = format!(
-            "{} is both set in `env` and passed through",
-            quoted(&entry.key)
-        );
-        reader.error(
-            &entry.place,
-            message,
-            "keep one of the two; a secret's value never belongs in the manifest",
-        );
-    }
-    for header in node.entries("headers") {
-        let names = header
-            .value
+fn read_home_files(reader: &mut Reader, runner: &Node) -> BTreeMap<String, PathBuf> {
+    let mut files = BTreeMap::new();
+    for TableEntry { key, place, value } in runner.entries("home") {
+        let destination = reader.path_below_root(key.strip_prefix("~/").unwrap_or(key), place);
+        let source = value
             .as_text()
-            .unwrap_or_default()
-            .split("${")
-            .skip(1);
-        for (name, _) in names
-            .filter_map(|rest| rest.split_once('}'))
-            .filter(|(name, _)| !passed.contains(name))
-        {
-            let message = format!(
-                "the header reads {}, which the runner is not given",
-                quoted(name)
-            );
-            reader.error(
-                &header.value.place,
-                message,
-                "add the name to `secrets` or `pass_env`",
-            );
-        }
+            .and_then(|source| read_host_path(reader, source, &value.place));
+        files.extend(destination.zip(source));
+    }
+    files
+}
+
+/// Reads a path that may lie anywhere on this host.
+fn read_host_path(reader: &mut Reader, path: &str, place: &Place) -> Option<PathBuf> {
+    let help = "give an absolute path, one that starts with `~/`, or one relative to the root";
+    reader.ok_or_error(to_absolute(reader.root, path), place, help)
+}
+
+fn to_absolute(root: &Path, path: &str) -> Result<PathBuf, String> {
+    if path.is_empty() {
+        return Err("the path is empty".into());
+    }
+    let Some(rest) = path.strip_prefix('~') else {
+        return Ok(root.join(path));
+    };
+    // The homes of other users, as in `~name`, are not looked up.
+    let is_own_home = rest.is_empty() || rest.starts_with('/');
+    match std::env::home_dir() {
+        Some(home) if is_own_home => Ok(home.join(rest.trim_start_matches('/'))),
+        _ => Err(format!("cannot find the home folder in {}", quoted(path))),
     }
 }
 
-fn check_url(reader: &mut Reader, text: &str, place: &Place) {
-    match url::Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-    {
-        None => reader.error(
-            place,
-            "`url` is not an http or https address",
-            "write it as \"https://host/path\"",
-        ),
-        Some(url) if url.password().is_some() => {
-            let help = "name the credential in `secrets`, and send it through `headers`";
-            reader.error(
-                place,
-                "`url` holds a password, and results record the url",
-                help,
-            );
+/// Reads either a list of codes, which all mean a transport fault, or a table from codes to fault classes.
+fn read_fault_exit_codes(reader: &mut Reader, runner: &Node) -> BTreeMap<i32, FaultClass> {
+    let mut classes = BTreeMap::new();
+    for item in runner.items("fault_exit_codes") {
+        if let Some(code) = item.as_number() {
+            classes.insert(code as i32, FaultClass::Transport);
         }
-        Some(_) => {}
     }
-}
-
-fn endpoint(text: &str) -> Result<Endpoint, String> {
-    let parse = || {
-        let (host, port) = text.rsplit_once(':')?;
-        let (wildcard, name) = host.split_at(if host.starts_with("*.") { 2 } else { 0 });
-        let host = match url::Host::parse(name).ok()? {
-            url::Host::Domain(name) if !name.contains('*') => format!("{wildcard}{name}"),
-            url::Host::Ipv4(address) if wildcard.is_empty() => address.to_string(),
-            url::Host::Ipv6(address) if wildcard.is_empty() => address.to_string(),
-            _ => return None,
+    for entry in runner.entries("fault_exit_codes") {
+        let Ok(code) = entry.key.parse::<NonZeroU8>() else {
+            let message = format!("{} is not an exit code from 1 to 255", quoted(&entry.key));
+            reader.error(&entry.place, message, "write { 75 = \"rate-limit\" }");
+            continue;
         };
-        Some(Endpoint {
-            host,
-            port: port.parse().ok().filter(|port| *port > 0)?,
-        })
-    };
-    parse().ok_or_else(|| format!("{} in `egress` is not a host and a port", quoted(text)))
-}
-
-fn host_path(reader: &mut Reader, path: &str, place: &Place) -> Option<PathBuf> {
-    let found = match path.strip_prefix('~') {
-        None if path.is_empty() => Err("the path is empty".into()),
-        None => Ok(reader.root.join(path)),
-        Some(rest) => std::env::home_dir()
-            .filter(|_| rest.is_empty() || rest.starts_with('/'))
-            .map(|home| home.join(rest.trim_start_matches('/')))
-            .ok_or_else(|| format!("cannot find the home folder in {}", quoted(path))),
-    };
-    reader.accept(
-        found,
-        place,
-        "give an absolute path, one that starts with `~/`, or one relative to the root",
-    )
-}
-
-fn home_file(reader: &mut Reader, entry: &Entry) -> Option<(String, PathBuf)> {
-    let destination = reader.below(
-        entry.key.strip_prefix("~/").unwrap_or(&entry.key),
-        &entry.place,
-    );
-    destination.zip(host_path(
-        reader,
-        entry.value.as_text()?,
-        &entry.value.place,
-    ))
-}
-
-fn fault_exit_codes(reader: &mut Reader, node: &Node) -> BTreeMap<i32, FaultClass> {
-    let listed = node
-        .items("fault_exit_codes")
-        .iter()
-        .filter_map(Node::as_number);
-    let mut codes: BTreeMap<_, _> = listed
-        .map(|code| (code as i32, FaultClass::Transport))
-        .collect();
-    for entry in node.entries("fault_exit_codes") {
-        let code = entry
-            .key
-            .parse::<std::num::NonZeroU8>()
-            .map(|code| i32::from(code.get()));
-        let code =
-            code.map_err(|_| format!("{} is not an exit code from 1 to 255", quoted(&entry.key)));
-        codes.extend(
-            reader
-                .accept(code, &entry.place, "write { 75 = \"rate-limit\" }")
-                .zip(entry.value.as_choice()),
-        );
+        if let Some(class) = entry.value.as_choice() {
+            classes.insert(i32::from(code.get()), class);
+        }
     }
-    codes
+    classes
 }
 
-fn prices(reader: &mut Reader, node: &Node) -> Option<Prices> {
-    for entry in node
-        .as_entries()
-        .iter()
-        .filter(|entry| entry.value.as_number().is_some_and(|price| price < 0.0))
-    {
-        reader.error(
-            &entry.value.place,
-            "a price cannot be negative",
-            "give US dollars per million tokens",
-        );
+fn read_prices(reader: &mut Reader, runner: &Node) -> Option<Prices> {
+    let table = runner.get("prices")?;
+    for entry in table.as_entries() {
+        if entry.value.as_number().is_some_and(|price| price < 0.0) {
+            let help = "give US dollars per million tokens";
+            reader.error(&entry.value.place, "a price cannot be negative", help);
+        }
     }
     Some(Prices {
-        input: node.number("input")?,
-        output: node.number("output")?,
-        cached: node.number("cached"),
+        input: table.number("input")?,
+        output: table.number("output")?,
+        cached: table.number("cached"),
     })
 }
 
-fn record_map(reader: &mut Reader, map: &Node) -> BTreeMap<String, crate::expr::Expr> {
+fn read_record_map(reader: &mut Reader, runner: &Node) -> BTreeMap<String, Expr> {
     let mut fields = BTreeMap::new();
-    for Entry { key, place, .. } in map.as_entries() {
+    let Some(table) = runner.get("map") else {
+        return fields;
+    };
+    for TableEntry { key, place, .. } in table.as_entries() {
         if !RECORD_FIELDS.contains(&key.as_str()) {
             let help = suggest(key, RECORD_FIELDS.iter().copied(), "");
             reader.error(place, format!("unknown key {} in `map`", quoted(key)), help);
         }
-        fields.extend(
-            reader
-                .expression(map, key, &[&["row", "index"]])
-                .map(|expression| (key.clone(), expression)),
-        );
+        if let Some(expression) = read_expression(reader, table, key, &[&["row", "index"]]) {
+            fields.insert(key.clone(), expression);
+        }
     }
     fields
 }

@@ -1,165 +1,187 @@
-//! `[[suite]]`, as far as it can be read without its contract.
+//! Reads `[[suite]]`, as far as that is possible without its contract.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use super::{accounting, reader::Reader, runners::Runners};
+use bytesize::ByteSize;
+
+use super::{
+    reader::{Reader, SeenIds},
+    runners::DeclaredRunners,
+    statements::read_statement,
+    subjects::read_subject,
+    thresholds::read_thresholds,
+};
 use crate::{
-    format::{Allow, Capabilities, Gate, Limits, Suite, SuiteKind, Tier},
+    format::{Allow, Capabilities, Gate, Limits, ProbeClass, Suite, SuiteKind, Tier},
     manifest::{
-        diagnostic::quoted,
-        tree::{Node, choice},
+        parse::tree::{Node, parse_choice},
+        suggest::quoted,
     },
 };
 
-/// Each suite with its table. `contract` is empty where it cannot be opened.
-pub fn read<'a>(
+const DEFAULT_REPETITIONS: u32 = 3;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+/// A suite that is still to be checked against its contract.
+pub struct DeclaredSuite<'a> {
+    /// Its `contract` is empty if that file cannot be opened. Whether it is live, and so its default tier, depends
+    /// on the contract's judge and is not yet settled.
+    pub suite: Suite,
+    /// The table that it was read from, for the places of later diagnostics.
+    pub table: &'a Node,
+}
+
+pub fn read_suites<'a>(
     reader: &mut Reader,
     manifest: &'a Node,
-    runners: &Runners,
-) -> Vec<(Suite, &'a Node)> {
-    if manifest.items("suite").is_empty()
-        && manifest.items("deferred").is_empty()
-        && !manifest.is_damaged()
-    {
+    runners: &DeclaredRunners,
+) -> Vec<DeclaredSuite<'a>> {
+    let is_empty = manifest.items("suite").is_empty() && manifest.items("deferred").is_empty();
+    if is_empty && !manifest.has_invalid_part() {
         let help = "add a [[suite]] with an `id`, a `contract` and a `runner`";
         reader.error(&manifest.place, "the manifest has no suite", help);
     }
-    let mut ids = HashMap::new();
+    let mut ids = SeenIds::new();
     let mut suites = Vec::new();
-    for node in manifest.items("suite").iter().filter(|node| !node.is_bad()) {
-        if let Some(id) = node.text("id") {
-            reader.check_name("suite", id, node.at("id"));
-            reader.unique(&mut ids, "suite id", id, node.at("id"));
+    for table in manifest.valid_items("suite") {
+        if let Some(id) = table.text("id") {
+            reader.check_name("suite", id, table.place_of("id"));
+            reader.check_unique(&mut ids, "suite id", id, table.place_of("id"));
         }
-        check_runners(reader, node, runners);
-        suites.push((suite(reader, node), node));
+        check_runner_list(reader, table, runners);
+        let suite = read_suite(reader, table);
+        suites.push(DeclaredSuite { suite, table });
     }
     suites
 }
 
-fn check_runners(reader: &mut Reader, node: &Node, runners: &Runners) {
-    if node.items("runner").is_empty() {
-        reader.error(
-            node.at("runner"),
-            "`runner` is an empty list",
-            "name at least one [runner.NAME]",
-        );
+fn check_runner_list(reader: &mut Reader, table: &Node, runners: &DeclaredRunners) {
+    if table.items("runner").is_empty() {
+        let help = "name at least one [runner.NAME]";
+        reader.error(table.place_of("runner"), "`runner` is an empty list", help);
     }
-    let mut seen = HashMap::new();
-    for (name, place) in node.located("runner") {
+    let mut names = SeenIds::new();
+    for (name, place) in table.texts_with_places("runner") {
         runners.check_reference(reader, name, place);
-        reader.unique(&mut seen, "runner", name, place);
+        reader.check_unique(&mut names, "runner", name, place);
     }
 }
 
-fn suite(reader: &mut Reader, node: &Node) -> Suite {
-    let usual = Limits::default();
-    let floors = node
-        .entries("floors")
-        .iter()
-        .filter_map(|entry| choice(&entry.key).zip(entry.value.as_number()));
+fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
+    let contract = reader.existing_file(table, "contract").unwrap_or_default();
+    let mut subjects = Vec::new();
+    for (path, place) in table.texts_with_places("subject") {
+        subjects.extend(read_subject(reader, path, place));
+    }
+    let repetitions = table.number("repetitions").map(|count| count as u32);
+    let fail_on = table.items("fail_on").iter().filter_map(Node::as_choice);
+    let require = table.items("require").iter().filter_map(Node::as_choice);
     Suite {
-        id: node.string("id").unwrap_or_default(),
-        place: node.place.clone(),
-        contract: node
-            .text("contract")
-            .and_then(|path| reader.existing(path, node.at("contract")))
-            .unwrap_or_default(),
-        runners: node.strings("runner"),
-        subjects: node
-            .located("subject")
-            .filter_map(|(path, place)| accounting::subject(reader, path, place))
-            .collect(),
-        kind: node.choice("type").unwrap_or(SuiteKind::Behavioral),
-        fixtures: reader.globs(node, "fixtures"),
-        repetitions: node.number("repetitions").map_or(3, |count| count as u32),
-        thresholds: super::thresholds::read(reader, node),
-        floors: floors.collect(),
-        tier: node.choice("tier").unwrap_or(Tier::Deterministic),
+        id: table.string("id").unwrap_or_default(),
+        place: table.place.clone(),
+        contract,
+        runners: table.strings("runner"),
+        subjects,
+        kind: table.choice("type").unwrap_or(SuiteKind::Behavioral),
+        fixtures: reader.globs(table, "fixtures"),
+        repetitions: repetitions.unwrap_or(DEFAULT_REPETITIONS),
+        thresholds: read_thresholds(reader, table),
+        floors: read_floors(table),
+        tier: table.choice("tier").unwrap_or(Tier::Deterministic),
         live: false,
-        capabilities: node
-            .get("capabilities")
-            .map(|table| capabilities(reader, table))
-            .unwrap_or_default(),
-        timeout: reader.timeout(node).unwrap_or(Duration::from_secs(600)),
-        limits: Limits {
-            memory: size(reader, node, "memory").unwrap_or(usual.memory),
-            processes: node
-                .number("processes")
-                .map_or(usual.processes, |count| count as u64),
-            output: size(reader, node, "output").unwrap_or(usual.output),
-            writes: size(reader, node, "writes").unwrap_or(usual.writes),
-        },
-        fail_on: node
-            .items("fail_on")
-            .iter()
-            .filter_map(Node::as_choice)
-            .collect(),
-        require: node
-            .items("require")
-            .iter()
-            .filter_map(Node::as_choice)
-            .collect(),
-        gate: node.get("gate").map(|gate| Gate {
-            owner: accounting::statement(reader, gate, "owner"),
-            flake_policy: accounting::statement(reader, gate, "flake_policy"),
-            rollback: accounting::statement(reader, gate, "rollback"),
-        }),
+        capabilities: read_capabilities(reader, table),
+        timeout: reader.timeout(table).unwrap_or(DEFAULT_TIMEOUT),
+        limits: read_limits(reader, table),
+        fail_on: fail_on.collect(),
+        require: require.collect(),
+        gate: table.get("gate").map(|gate| read_gate(reader, gate)),
     }
 }
 
-fn size(reader: &mut Reader, node: &Node, key: &str) -> Option<u64> {
-    let text = node.text(key)?;
-    let bytes = text
-        .parse::<bytesize::ByteSize>()
-        .ok()
-        .map(|size| size.as_u64());
-    let bytes = bytes.filter(|bytes| *bytes > 0 && text.ends_with(char::is_alphabetic));
-    let help = match (key, text) {
-        ("output", "json") => "output = \"json\" belongs in the contract's top level",
-        _ => "give a number and a unit, as in \"512MiB\" or \"4GiB\"",
-    };
-    reader.accept(
-        bytes.ok_or_else(|| format!("`{key}` must be a size, not {}", quoted(text))),
-        node.at(key),
-        help,
-    )
-}
-
-fn capabilities(reader: &mut Reader, node: &Node) -> Capabilities {
-    let allow = |key, names: Vec<String>| match node.get(key) {
-        Some(_) if node.flag(key) != Some(true) && !names.contains(&String::new()) => {
-            Allow::Only(names)
+fn read_floors(suite: &Node) -> BTreeMap<ProbeClass, f64> {
+    let mut floors = BTreeMap::new();
+    for entry in suite.entries("floors") {
+        if let Some(class) = parse_choice(&entry.key)
+            && let Some(floor) = entry.value.as_number()
+        {
+            floors.insert(class, floor);
         }
-        _ => Allow::All,
+    }
+    floors
+}
+
+fn read_gate(reader: &mut Reader, table: &Node) -> Gate {
+    Gate {
+        owner: read_statement(reader, table, "owner"),
+        flake_policy: read_statement(reader, table, "flake_policy"),
+        rollback: read_statement(reader, table, "rollback"),
+    }
+}
+
+fn read_limits(reader: &mut Reader, suite: &Node) -> Limits {
+    let defaults = Limits::default();
+    let processes = suite.number("processes").map(|count| count as u64);
+    Limits {
+        memory: read_size(reader, suite, "memory").unwrap_or(defaults.memory),
+        processes: processes.unwrap_or(defaults.processes),
+        output: read_size(reader, suite, "output").unwrap_or(defaults.output),
+        writes: read_size(reader, suite, "writes").unwrap_or(defaults.writes),
+    }
+}
+
+/// Reads a number of bytes, which must be written with a unit.
+fn read_size(reader: &mut Reader, suite: &Node, key: &str) -> Option<u64> {
+    let text = suite.text(key)?;
+    if let Ok(size) = text.parse::<ByteSize>()
+        && size.as_u64() > 0
+        && text.ends_with(char::is_alphabetic)
+    {
+        return Some(size.as_u64());
+    }
+    let message = format!("`{key}` must be a size, not {}", quoted(text));
+    let help = if key == "output" && text == "json" {
+        "output = \"json\" belongs in the contract's top level"
+    } else {
+        "give a number and a unit, as in \"512MiB\" or \"4GiB\""
     };
-    let folders = node
-        .located("write")
-        .filter_map(|(path, place)| reader.inside(path, place))
-        .collect();
-    for (_, place) in node
-        .located("exec")
-        .filter(|(name, _)| name.trim().is_empty())
-    {
-        reader.error(
-            place,
-            "a program's name in `exec` is blank",
-            "name a program, such as \"git\"",
-        );
+    reader.error(suite.place_of(key), message, help);
+    None
+}
+
+fn read_capabilities(reader: &mut Reader, suite: &Node) -> Capabilities {
+    let Some(table) = suite.get("capabilities") else {
+        return Capabilities::default();
+    };
+    let mut folders = Vec::new();
+    for (path, place) in table.texts_with_places("write") {
+        folders.extend(reader.path_within_root(path, place));
+        if path.is_empty() || path.contains('*') {
+            let message = format!("{} in `write` is not a folder", quoted(path));
+            reader.error(place, message, "name it plainly, as in \"out\"");
+        }
     }
-    for (path, place) in node
-        .located("write")
-        .filter(|(path, _)| path.is_empty() || path.contains('*'))
-    {
-        reader.error(
-            place,
-            format!("{} in `write` is not a folder", quoted(path)),
-            "name it plainly, as in \"out\"",
-        );
+    let mut programs = Vec::new();
+    for (name, place) in table.texts_with_places("exec") {
+        if name.trim().is_empty() {
+            let help = "name a program, such as \"git\"";
+            reader.error(place, "a program's name in `exec` is blank", help);
+        }
+        programs.push(name.into());
     }
-    let programs = node.located("exec").map(|(name, _)| name.into()).collect();
     Capabilities {
-        write: allow("write", folders),
-        exec: allow("exec", programs),
+        write: allowance(table, "write", folders),
+        exec: allowance(table, "exec", programs),
+    }
+}
+
+/// Interprets `true`, `false` or the list of `names` at `key`. `false` lists nothing, and so allows nothing.
+fn allowance(capabilities: &Node, key: &str, names: Vec<String>) -> Allow {
+    let is_unrestricted =
+        capabilities.get(key).is_none() || capabilities.boolean(key) == Some(true);
+    let lists_root = names.iter().any(String::is_empty);
+    if is_unrestricted || lists_root {
+        Allow::All
+    } else {
+        Allow::Only(names)
     }
 }

@@ -1,190 +1,176 @@
-//! A suite's `thresholds`.
+//! Reads a suite's `thresholds`, and checks them against its contract.
 
-use std::collections::HashMap;
-
-use super::{contracts::Outline, reader::Reader};
+use super::{
+    contract::outline::ContractOutline,
+    measures::{built_in_measure_names, parse_measure},
+    reader::{Reader, SeenIds},
+};
 use crate::{
-    format::{Comparator, Measure, Statistic, Suite, Threshold},
+    format::{Comparator, Measure, Place, Statistic, Suite, Threshold},
     manifest::{
-        diagnostic::{quoted, suggest},
-        tree::{Node, choice},
+        parse::tree::{Node, parse_choice},
+        suggest::{quoted, suggest},
     },
 };
 
-const BUILT_IN: &[(&str, Measure)] = &[
-    ("pass_rate", Measure::PassRate),
-    ("min_case_rate", Measure::MinCaseRate),
-    ("stability", Measure::Stability),
-    ("recall", Measure::Recall),
-    ("clean_precision", Measure::CleanPrecision),
-];
-
-pub fn read(reader: &mut Reader, suite: &Node) -> Vec<Threshold> {
-    let (mut thresholds, mut seen) = (Vec::new(), HashMap::new());
-    for (name, entry) in suite
-        .get("thresholds")
-        .map(Node::leaves)
-        .unwrap_or_default()
-    {
-        reader.unique(&mut seen, "threshold", &name, &entry.place);
-        let Some((comparison, bound)) = entry.value.as_text().and_then(comparison) else {
-            let example = entry.value.to_label().parse().unwrap_or(0.9);
-            let message = format!(
-                "the threshold for {} must be a comparison in quotes",
-                quoted(&name)
-            );
-            let help =
-                format!("write >=, >, <=, < or ==, then a plain number, as in \">= {example}\"");
-            reader.error(&entry.value.place, message, help);
-            continue;
-        };
-        let threshold = Threshold {
-            measure: measure(&name),
-            name,
-            comparison,
-            bound,
-        };
-        if let Some(slip) = slip(&threshold) {
-            let message = format!("the threshold for {} {slip}", quoted(&threshold.name));
-            let help =
-                "check its direction and scale: rates run from 0 to 1, and deviations from 0 up";
-            reader.error(&entry.value.place, message, help);
+/// Reads the thresholds of a suite's table. Unless one of them counts passes, every trial must pass.
+pub fn read_thresholds(reader: &mut Reader, suite: &Node) -> Vec<Threshold> {
+    let mut thresholds = Vec::new();
+    if let Some(table) = suite.get("thresholds") {
+        let mut names = SeenIds::new();
+        for (name, entry) in table.dotted_entries() {
+            reader.check_unique(&mut names, "threshold", &name, &entry.place);
+            thresholds.extend(read_threshold(reader, name, &entry.value));
         }
-        thresholds.push(threshold);
     }
-    let counts_passes = |measure: &Measure| {
-        matches!(
-            measure,
-            Measure::PassRate | Measure::MinCaseRate | Measure::PassAny(_) | Measure::PassAll(_)
-        )
-    };
-    if !thresholds
-        .iter()
-        .any(|threshold| counts_passes(&threshold.measure))
-    {
-        let name = "pass_rate".into();
-        thresholds.insert(
-            0,
-            Threshold {
-                name,
-                measure: Measure::PassRate,
-                comparison: Comparator::AtLeast,
-                bound: 1.0,
-            },
-        );
+    if !thresholds.iter().any(counts_passes) {
+        let all_pass = Threshold {
+            name: "pass_rate".into(),
+            measure: Measure::PassRate,
+            comparison: Comparator::AtLeast,
+            bound: 1.0,
+        };
+        thresholds.insert(0, all_pass);
     }
     thresholds
 }
 
-fn comparison(text: &str) -> Option<(Comparator, f64)> {
+fn read_threshold(reader: &mut Reader, name: String, value: &Node) -> Option<Threshold> {
+    let Some((comparison, bound)) = value.as_text().and_then(parse_comparison) else {
+        // The usual slip is a bare number, which the help then repeats.
+        let example = value.to_text().parse().unwrap_or(0.9);
+        let message = format!(
+            "the threshold for {} must be a comparison in quotes",
+            quoted(&name)
+        );
+        let help = format!("write >=, >, <=, < or ==, then a plain number, as in \">= {example}\"");
+        reader.error(&value.place, message, help);
+        return None;
+    };
+    let threshold = Threshold {
+        measure: parse_measure(&name),
+        name,
+        comparison,
+        bound,
+    };
+    if let Some(outcome) = foregone_outcome(&threshold) {
+        let message = format!("the threshold for {} {outcome}", quoted(&threshold.name));
+        let help = "check its direction and scale: rates run from 0 to 1, and deviations from 0 up";
+        reader.error(&value.place, message, help);
+    }
+    Some(threshold)
+}
+
+/// Reads a text such as `>= 0.9`.
+fn parse_comparison(text: &str) -> Option<(Comparator, f64)> {
     let text = text.trim();
-    let (sign, number) = text.split_at(text.find(|c| !"<>=".contains(c))?);
-    choice(sign).zip(
-        number
-            .trim()
-            .parse()
-            .ok()
-            .filter(|bound: &f64| bound.is_finite()),
+    let sign_length = text.find(|character| !"<>=".contains(character))?;
+    let (sign, number) = text.split_at(sign_length);
+    let comparator = parse_choice(sign)?;
+    let bound: f64 = number.trim().parse().ok()?;
+    bound.is_finite().then_some((comparator, bound))
+}
+
+fn counts_passes(threshold: &Threshold) -> bool {
+    matches!(
+        threshold.measure,
+        Measure::PassRate | Measure::MinCaseRate | Measure::PassAny(_) | Measure::PassAll(_)
     )
 }
 
-/// Any name that is not built in is taken for a metric's.
-pub fn measure(name: &str) -> Measure {
-    let draws = |prefix| name.strip_prefix(prefix)?.parse().ok().filter(|k| *k > 0);
-    let built_in = BUILT_IN
-        .iter()
-        .find(|(known, _)| *known == name)
-        .map(|(_, measure)| measure.clone());
-    built_in
-        .or(draws("pass@").map(Measure::PassAny))
-        .or(draws("pass^").map(Measure::PassAll))
-        .unwrap_or_else(|| {
-            let suffixed = name
-                .rsplit_once('.')
-                .and_then(|(name, suffix)| Some((name, choice(suffix)?)));
-            let (name, statistic) = suffixed.unwrap_or((name, Statistic::Overall));
-            Measure::Metric {
-                name: name.into(),
-                statistic,
-            }
-        })
-}
-
-/// `>= 0` on a rate is no slip: it is how a suite sets the default `pass_rate` aside.
-fn slip(threshold: &Threshold) -> Option<&'static str> {
-    let top = match threshold.measure {
+fn is_deviation(measure: &Measure) -> bool {
+    matches!(
+        measure,
         Measure::Metric {
             statistic: Statistic::Stdev | Statistic::Pstdev,
             ..
-        } => f64::INFINITY,
+        }
+    )
+}
+
+/// Describes a threshold whose result the range of its measure decides in advance.
+///
+/// `>= 0` on a rate is let pass, because it is how a suite sets the default `pass_rate` aside.
+fn foregone_outcome(threshold: &Threshold) -> Option<&'static str> {
+    let highest = match &threshold.measure {
+        measure if is_deviation(measure) => f64::INFINITY,
+        // A contract's own metric can have any range.
         Measure::Metric { .. } => return None,
         _ => 1.0,
     };
     let bound = threshold.bound;
-    let (never_passes, cannot_fail) = match threshold.comparison {
-        Comparator::AtLeast => (bound > top, bound < 0.0),
-        Comparator::Above => (bound >= top, bound < 0.0),
-        Comparator::AtMost => (bound < 0.0, bound >= top),
-        Comparator::Below => (bound <= 0.0, bound > top),
-        Comparator::Exactly => (bound < 0.0 || bound > top, false),
+    let (never_met, never_missed) = match threshold.comparison {
+        Comparator::AtLeast => (bound > highest, bound < 0.0),
+        Comparator::Above => (bound >= highest, bound < 0.0),
+        Comparator::AtMost => (bound < 0.0, bound >= highest),
+        Comparator::Below => (bound <= 0.0, bound > highest),
+        Comparator::Exactly => (bound < 0.0 || bound > highest, false),
     };
-    never_passes
-        .then_some("can never be met")
-        .or(cannot_fail.then_some("can never be missed"))
+    if never_met {
+        Some("can never be met")
+    } else if never_missed {
+        Some("can never be missed")
+    } else {
+        None
+    }
 }
 
-/// Checks that the suite's contract gives every measure that its thresholds name.
-pub fn check(reader: &mut Reader, suite: &Suite, node: &Node, outline: &Outline) {
-    for (name, entry) in node.get("thresholds").map(Node::leaves).unwrap_or_default() {
-        let repetitions = match measure(&name) {
-            Measure::Recall | Measure::CleanPrecision if !outline.has_findings => {
-                let help = "add [findings] to the contract, or remove the threshold";
-                reader.error(
-                    &entry.place,
-                    format!("`{name}` is measured from findings, and there are none"),
-                    help,
-                );
-                continue;
-            }
-            Measure::Metric { name: metric, .. }
-                if !outline.measures.contains(&metric) && !outline.incomplete =>
-            {
-                let built_in = BUILT_IN
-                    .iter()
-                    .map(|(name, _)| *name)
-                    .chain(["pass@K", "pass^K"]);
-                let known = built_in.chain(outline.measures.iter().map(String::as_str));
-                let help = suggest(
-                    &metric,
-                    known,
-                    "define it as a [metric.NAME], or as an oracle with gate = false",
-                );
-                reader.error(
-                    &entry.place,
-                    format!("unknown measure {}", quoted(&name)),
-                    help,
-                );
-                continue;
-            }
-            Measure::PassAny(draws) | Measure::PassAll(draws) => draws,
-            Measure::Stability
-            | Measure::Metric {
-                statistic: Statistic::Stdev | Statistic::Pstdev,
-                ..
-            } => 2,
-            _ => 1,
-        };
-        if suite.repetitions < repetitions {
-            let message = format!(
-                "{} cannot be measured with repetitions = {}",
-                quoted(&name),
-                suite.repetitions
-            );
-            reader.warn(
-                &entry.place,
-                message,
-                format!("set `repetitions` to {repetitions} or more"),
-            );
+/// Checks that every measure in a suite's thresholds is given by its contract, and has enough repetitions.
+pub fn check_measures(
+    reader: &mut Reader,
+    suite: &Suite,
+    suite_table: &Node,
+    outline: &ContractOutline,
+) {
+    let Some(table) = suite_table.get("thresholds") else {
+        return;
+    };
+    for (name, entry) in table.dotted_entries() {
+        check_measure(reader, &name, &entry.place, suite, outline);
+    }
+}
+
+fn check_measure(
+    reader: &mut Reader,
+    name: &str,
+    place: &Place,
+    suite: &Suite,
+    outline: &ContractOutline,
+) {
+    match parse_measure(name) {
+        Measure::Recall | Measure::CleanPrecision if !outline.has_findings => {
+            let message = format!("`{name}` is measured from findings, and there are none");
+            let help = "add [findings] to the contract, or remove the threshold";
+            reader.error(place, message, help);
         }
+        Measure::Metric { name: metric, .. }
+            if !outline.measures.contains(&metric) && !outline.incomplete =>
+        {
+            let declared = outline.measures.iter().map(String::as_str);
+            let otherwise = "define it as a [metric.NAME], or as an oracle with gate = false";
+            let help = suggest(&metric, built_in_measure_names().chain(declared), otherwise);
+            reader.error(place, format!("unknown measure {}", quoted(name)), help);
+        }
+        measure => {
+            let needed = repetitions_needed(&measure);
+            if suite.repetitions < needed {
+                let message = format!(
+                    "{} cannot be measured with repetitions = {}",
+                    quoted(name),
+                    suite.repetitions
+                );
+                let help = format!("set `repetitions` to {needed} or more");
+                reader.warn(place, message, help);
+            }
+        }
+    }
+}
+
+fn repetitions_needed(measure: &Measure) -> u32 {
+    match measure {
+        Measure::PassAny(draws) | Measure::PassAll(draws) => *draws,
+        Measure::Stability => 2,
+        _ if is_deviation(measure) => 2,
+        _ => 1,
     }
 }

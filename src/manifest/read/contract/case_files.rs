@@ -1,0 +1,185 @@
+//! Reads the entries of `cases`: files whose rows are cases, as they are or through a mapping.
+
+use serde_json::Value;
+
+use super::{
+    cases::read_case,
+    columns::{cells_to_table, is_case_column},
+    draft::ContractDraft,
+    file_rows::{CaseFileMatch, RowOrigin, row_to_table, visit_case_rows},
+    mapping::{RowMapping, read_mapped_cases},
+    skill_evals::{is_skill_eval, read_skill_eval},
+    smithers::{is_smithers_row, read_smithers_row},
+};
+use crate::{
+    format::{Place, Split},
+    globs::tidy,
+    manifest::{
+        diagnostic::Diagnostic,
+        grammar::contract_keys::CASE,
+        parse::{
+            row_format::RowFormat,
+            rows::{RowFile, stem_and_extension},
+            tree::Node,
+        },
+        paths::{self, GitIgnored},
+        read::reader::Reader,
+        suggest::{quoted, quoted_list},
+    },
+};
+
+/// The most unknown keys of a row that one message lists.
+const LISTED_KEYS: usize = 10;
+
+/// An entry of `cases`, which is a path, a glob or a table.
+struct CasesEntry<'a> {
+    node: &'a Node,
+    mapping: Option<RowMapping<'a>>,
+}
+
+/// Adds the cases of every file that one entry of `cases` names.
+pub fn read_case_files(draft: &mut ContractDraft, node: &Node) {
+    let errors_before = draft.reader.error_count();
+    let first_case = draft.contract.cases.len();
+    let entry = CasesEntry {
+        node,
+        mapping: RowMapping::read(&mut draft.reader, node),
+    };
+    let is_sound = draft.reader.error_count() == errors_before && !node.has_invalid_part();
+
+    if let Some(pattern) = node.as_text().or(node.text("path")) {
+        let place = node.place_of("path");
+        let named_path = tidy(pattern);
+        for path in matching_files(&mut draft.reader, pattern, place) {
+            let matched = if path == named_path {
+                CaseFileMatch::Named
+            } else {
+                CaseFileMatch::Globbed
+            };
+            // The files of a broken entry are still withheld, but every row of them would seem wrong.
+            let readable = draft.files.add_answer_file(&mut draft.reader, &path, place);
+            if is_sound && let Some(path) = readable {
+                read_case_file(draft, &entry, &path, matched);
+            }
+        }
+    }
+
+    let split = node.choice("split");
+    let tags = node.strings("tags");
+    for case in &mut draft.contract.cases[first_case..] {
+        case.split = split.unwrap_or(case.split);
+        case.tags.reserve_exact(tags.len());
+        case.tags.extend_from_slice(&tags);
+    }
+    if !is_sound || draft.reader.error_count() > errors_before {
+        draft.outline.incomplete = true;
+    }
+}
+
+fn matching_files(reader: &mut Reader, pattern: &str, place: &Place) -> Vec<String> {
+    if !paths::is_glob(pattern) {
+        return vec![tidy(pattern)];
+    }
+    let help = "mend the glob, which is relative to the root";
+    let matches = paths::expand_glob(reader.root, pattern, GitIgnored::Include);
+    let Some(mut matches) = reader.ok_or_error(matches, place, help) else {
+        return Vec::new();
+    };
+    matches.retain(|path| !reader.root.join(path).is_dir());
+    if matches.is_empty() {
+        let message = format!("{} matches no case file", quoted(pattern));
+        reader.error(place, message, help);
+    }
+    matches
+}
+
+fn read_case_file(
+    draft: &mut ContractDraft,
+    entry: &CasesEntry,
+    path: &str,
+    matched: CaseFileMatch,
+) {
+    let errors_before = draft.reader.error_count();
+    let first_case = draft.contract.cases.len();
+    if let Err(diagnostic) = read_rows_as_cases(draft, entry, path, matched) {
+        draft.reader.report(diagnostic);
+    }
+    let new_cases = &mut draft.contract.cases[first_case..];
+    if new_cases.is_empty() && draft.reader.error_count() == errors_before {
+        let message = format!("{} has no cases", quoted(path));
+        let help = "add rows to it, or remove it from `cases`";
+        draft
+            .reader
+            .error(entry.node.place_of("path"), message, help);
+    }
+    let (stem, _) = stem_and_extension(path);
+    if stem.to_lowercase().ends_with("-holdout") {
+        for case in new_cases {
+            case.split = Split::HeldOut;
+        }
+    }
+}
+
+fn read_rows_as_cases(
+    draft: &mut ContractDraft,
+    entry: &CasesEntry,
+    path: &str,
+    matched: CaseFileMatch,
+) -> Result<(), Diagnostic> {
+    let file = RowFile::new(draft.reader.root, path, entry.node.choice("format"))?;
+    if let Some(mapping) = &entry.mapping {
+        return read_mapped_cases(draft, &file, mapping);
+    }
+    let format = file.format;
+    visit_case_rows(draft, &file, &is_case_column, &mut |draft, row, origin| {
+        // Without a mapping a row is a case already, in another tool's form or in trialrun's own.
+        if !format.has_columns() && is_smithers_row(&row) {
+            read_smithers_row(draft, row, &origin);
+        } else if format == RowFormat::Json && is_skill_eval(&row) {
+            read_skill_eval(draft, row, &origin, matched);
+        } else {
+            read_native_row(draft, row, &origin, format);
+        }
+    })
+}
+
+/// Reads a row that should have the keys of `[[case]]`.
+fn read_native_row(
+    draft: &mut ContractDraft,
+    mut row: Value,
+    origin: &RowOrigin,
+    format: RowFormat,
+) {
+    if format.has_columns() {
+        row = cells_to_table(row, &CASE);
+    }
+    let table = row_to_table(&mut draft.reader, row, &origin.place);
+    if let Some(diagnostic) = suggest_mapping(&table, format) {
+        draft.reader.report(diagnostic);
+    } else if !table.is_invalid() {
+        read_case(draft, table, Some(origin.default_id()));
+    }
+}
+
+/// Gives one diagnostic for a row that looks like part of a data set, and so needs a mapping.
+///
+/// The unknown keys of a JSON row that has `input` and no `expected` are more likely misspelt, and are left to the
+/// grammar, which suggests the right spelling.
+fn suggest_mapping(table: &Node, format: RowFormat) -> Option<Diagnostic> {
+    let has_input = table.has("input");
+    if has_input && !table.has("expected") && !format.has_columns() {
+        return None;
+    }
+    let keys = table.as_entries().iter().map(|entry| entry.key.as_str());
+    let unknown = keys.filter(|key| CASE.key(key).is_none());
+    let first_unknown = unknown.clone().next()?;
+    let names = quoted_list(unknown.take(LISTED_KEYS), ", ");
+    let message = format!("unknown key {names} in a row of cases");
+    let path = &table.place.file;
+    let input_key = if has_input { "input" } else { first_unknown };
+    let help = format!(
+        "rows have the keys of [[case]], such as `id`, `input`, `data` and `expect`; to read other rows, map \
+         them, as in cases = [{{ path = {path:?}, input = \"row['{input_key}']\" }}], and each becomes its case's `data`",
+    );
+    Some(Diagnostic::new(&table.place, message, help))
+}

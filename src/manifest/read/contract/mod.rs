@@ -1,0 +1,23 @@
+//! Reads one contract, with its case files and the other files that it names.
+//!
+//! [`top_level`] gives the order of the steps. Each step is a function over the one [`draft::ContractDraft`].
+
+mod calibration;
+mod case_files;
+mod cases;
+mod columns;
+mod cross_checks;
+mod draft;
+mod edits;
+mod file_rows;
+mod judge;
+mod mapping;
+mod metrics;
+mod named_files;
+mod oracles;
+pub mod outline;
+mod probes;
+mod skill_evals;
+mod smithers;
+pub mod top_level;
+mod verify;

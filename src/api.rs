@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use jiff::{Timestamp, tz::TimeZone};
-
 use crate::{
+    driver,
     error::Error,
-    manifest::{self, Project},
-    stage::{self, Ledger, Options, Request, Stage, Stored, graph::Launches, result::RunResult},
+    format::{Request, Stage, result::RunResult},
+    history::StoredRun,
+    ledger::Ledger,
+    manifest::Project,
+    run::{Launches, Options, forecast},
     store::RunFolder,
 };
 
@@ -16,11 +18,11 @@ use crate::{
 /// # Errors
 /// [`Error::Usage`] if the manifest cannot be opened.
 pub fn load(manifest: impl AsRef<Path>) -> Result<Project, Error> {
-    let (path, today) = (
-        manifest.as_ref(),
-        TimeZone::UTC.to_datetime(Timestamp::now()).date(),
-    );
-    manifest::load(path, today)
+    let path = manifest.as_ref();
+    let today = jiff::tz::TimeZone::UTC
+        .to_datetime(jiff::Timestamp::now())
+        .date();
+    crate::manifest::load(path, today)
         .map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
 }
 
@@ -29,14 +31,11 @@ pub fn load(manifest: impl AsRef<Path>) -> Result<Project, Error> {
 /// # Errors
 /// [`Error::Defects`], with every authoring defect.
 pub fn check(project: Project) -> Result<RunResult, Error> {
-    run(
-        project,
-        &Request {
-            until: Some(Stage::Check),
-            ..Request::default()
-        },
-        &Options::default(),
-    )
+    let request = Request {
+        until: Some(Stage::Check),
+        ..Request::default()
+    };
+    run(project, &request, &Options::default())
 }
 
 /// One suite on one runner, as a run would take it.
@@ -57,13 +56,13 @@ pub struct Planned {
 /// # Errors
 /// [`Error::Defects`], or [`Error::Usage`] for a selection that matches nothing.
 pub fn plan(project: Project, request: &Request) -> Result<Vec<Planned>, Error> {
-    let checked = stage::check(project, request)?;
-    let ledger = Ledger::new(&checked.plan, None);
-    let planned = ledger.sheets.iter().map(|sheet| Planned {
-        suite: sheet.evaluation.suite.id.clone(),
-        runner: sheet.evaluation.runner.name.clone(),
-        live: sheet.evaluation.live,
-        launches: Launches::of(sheet),
+    let plan = driver::plan(project, request)?.plan;
+    let ledger = Ledger::empty(&plan);
+    let planned = ledger.evaluations.iter().map(|state| Planned {
+        suite: state.evaluation.suite.id.clone(),
+        runner: state.evaluation.runner.name.clone(),
+        live: state.evaluation.live,
+        launches: forecast(state),
     });
     Ok(planned.collect())
 }
@@ -73,16 +72,18 @@ pub fn plan(project: Project, request: &Request) -> Result<Vec<Planned>, Error> 
 /// # Errors
 /// Only when there is no run to give a verdict on. A failing target or a weak evaluation is an `Ok` with that verdict.
 pub fn run(project: Project, request: &Request, options: &Options) -> Result<RunResult, Error> {
-    stage::run(project, request, options)
+    driver::run(project, request, options, &|_| {})
 }
 
 /// Verifies the run stored in `folder` and scores it again, launching nothing. Held-out details stay closed.
 ///
+/// If an earlier release stored another result than today's rules give, one of the result's `problems` says so.
+///
 /// # Errors
 /// [`Error::Invalid`] if its evidence is absent or altered.
 pub fn score(folder: impl AsRef<Path>) -> Result<RunResult, Error> {
-    let stored = Stored::open(RunFolder::at(folder.as_ref().into()))?;
-    let mut result = stored.score()?.1;
+    let stored = StoredRun::open(RunFolder::at(folder.as_ref().into()))?;
+    let mut result = stored.score()?.result;
     result.conceal();
     Ok(result)
 }

@@ -27,16 +27,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod admit;
 mod api;
+mod driver;
 mod error;
 mod exit;
 mod git;
+mod history;
 mod init;
+mod ledger;
+mod manual;
 mod mutate;
+mod optimize;
+mod oracle;
+mod report;
+mod run;
+mod runner;
 mod schedule;
+mod secret;
+mod stage;
+mod store;
+mod text;
 mod variables;
 
-// Public for the binary, the tests and the benchmarks. They are no part of the library's interface.
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
@@ -52,33 +65,19 @@ pub mod layer;
 #[doc(hidden)]
 pub mod manifest;
 #[doc(hidden)]
-pub mod oracle;
-#[doc(hidden)]
 pub mod policy;
 #[doc(hidden)]
-pub mod report;
-#[doc(hidden)]
-pub mod runner;
-#[doc(hidden)]
 pub mod sandbox;
-#[doc(hidden)]
-pub mod secret;
-#[doc(hidden)]
-pub mod stage;
-#[doc(hidden)]
-pub mod store;
 
-pub use api::{Planned, check, load, plan, run, score};
-#[doc(inline)]
-pub use {
+pub use crate::{
+    api::{Planned, check, load, plan, run, score},
     error::Error,
-    format::{Confinement, Conformance, Measured, Place, Tier},
-    manifest::{Diagnostic, Project, Severity},
-    stage::{
-        Interrupt, Options, Request, Resume, Shard, SplitChoice, Stage,
-        graph::Launches,
+    format::{
+        Confinement, Conformance, Measured, Place, Request, Shard, SplitChoice, Stage, Tier,
         result::{self, RunResult, Verdict},
     },
+    manifest::{Diagnostic, Project, Severity},
+    run::{Interrupt, Launches, Options, Resume},
 };
 
 #[cfg(doctest)]

@@ -1,4 +1,10 @@
-//! Runs a DAG in parallel, longest remaining path first. It knows nothing of evaluations.
+//! Runs a DAG in parallel. It knows nothing of evaluations.
+//!
+//! Of the tasks that are ready, the one with the longest remaining path goes first, which keeps the slowest chain
+//! moving. Every task is in a lane, which limits how many of its kind run at once.
+//!
+//! A task may find that it needs other tasks done first. It then gives up its slot, those tasks are queued with its
+//! priority, and it is run again when they have ended. So a search can unfold step by step without holding a slot.
 
 use std::{
     cmp::Reverse,
@@ -17,139 +23,201 @@ use petgraph::{
     graph::{DiGraph, NodeIndex},
 };
 
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Task<J> {
     pub job: J,
-    pub lane: u32,
+    pub lane: LaneId,
     /// Its expected length, in any unit that all tasks share.
     pub cost: u32,
-    /// It runs even after an ancestor failed.
+    /// It runs even after an ancestor has failed.
     pub always: bool,
 }
 
-pub enum Step<J> {
+pub enum TaskOutcome<J> {
     Done,
-    /// Blocks the descendants.
+    /// Its descendants are blocked.
     Failed,
-    /// Run these first, then this task again. It lets a task decide as it goes without holding a slot.
-    After(Vec<Task<J>>),
+    /// These tasks must run first, and then this one again. Their own outcomes are not looked at.
+    Needs(Vec<Task<J>>),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Lane {
+    /// The most of its tasks that run at once.
     pub limit: usize,
-    /// Its tasks also count towards `Limits::shared`.
+    /// Its tasks also count towards the limit that lanes share.
     pub shared: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Limits {
-    pub shared: usize,
-    pub lanes: Vec<Lane>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LaneId(u32);
+
+impl LaneId {
+    fn position(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub struct Lanes {
+    shared_limit: usize,
+    lanes: Vec<Lane>,
+}
+
+impl Lanes {
+    pub fn new(shared_limit: usize) -> Self {
+        Self {
+            shared_limit,
+            lanes: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, lane: Lane) -> LaneId {
+        self.lanes.push(lane);
+        LaneId(self.lanes.len() as u32 - 1)
+    }
+
+    /// The most tasks that a lane can run at once, while no other lane runs any.
+    pub fn room(&self, id: LaneId) -> usize {
+        let lane = self.lanes[id.position()];
+        if lane.shared {
+            lane.limit.min(self.shared_limit)
+        } else {
+            lane.limit
+        }
+    }
 }
 
 /// Returns when every task has ended or is blocked, or soon after `cancelled` is set.
 pub fn run<J: Copy + Send + Sync>(
     graph: &DiGraph<Task<J>, ()>,
-    limits: &Limits,
+    lanes: &Lanes,
     cancelled: &AtomicBool,
-    perform: impl Fn(J) -> Step<J> + Sync,
+    perform: impl Fn(J) -> TaskOutcome<J> + Sync,
 ) {
-    let pool = Pool {
-        state: Mutex::new(State::new(graph, limits)),
+    let workers = Workers {
+        queue: Mutex::new(TaskQueue::new(graph, lanes)),
         wake: Condvar::new(),
         cancelled,
         perform,
     };
-    thread::scope(|scope| pool.work(scope));
+    thread::scope(|scope| workers.work(scope));
 }
 
-struct Pool<'a, J, F> {
-    state: Mutex<State<'a, J>>,
+/// Tasks mostly wait on a child process, so each running one has a thread. A thread is started only when there is a
+/// task for it and no idle one to wake.
+struct Workers<'a, J, F> {
+    queue: Mutex<TaskQueue<'a, J>>,
     wake: Condvar,
     cancelled: &'a AtomicBool,
     perform: F,
 }
 
-impl<'a, J: Copy + Send + Sync, F: Fn(J) -> Step<J> + Sync> Pool<'a, J, F> {
-    fn lock(&self) -> MutexGuard<'_, State<'a, J>> {
-        self.state.lock().expect("no task runs under the lock")
+impl<'a, J: Copy + Send + Sync, F: Fn(J) -> TaskOutcome<J> + Sync> Workers<'a, J, F> {
+    fn lock(&self) -> MutexGuard<'_, TaskQueue<'a, J>> {
+        self.queue.lock().expect("no task runs under the lock")
     }
 
-    /// Tasks mostly wait on a child, so each has a thread, started only when there is work for it.
     fn work<'s>(&'s self, scope: &'s Scope<'s, '_>) {
-        let mut state = self.lock();
+        let mut queue = self.lock();
         while !self.cancelled.load(Ordering::Relaxed) {
-            let Some((id, task)) = state.start_next() else {
-                if state.running == 0 {
+            let Some((id, task)) = queue.start_next() else {
+                if queue.running == 0 {
                     break;
                 }
-                state.idle += 1;
-                state = self.wake.wait(state).expect("no task runs under the lock");
-                state.idle -= 1;
+                queue.idle_workers += 1;
+                queue = self.wake.wait(queue).expect("no task runs under the lock");
+                queue.idle_workers -= 1;
                 continue;
             };
-            let (more, idle) = (state.best_lane().is_some(), state.idle);
-            drop(state);
-            if more && idle > 0 {
+            let more_can_start = queue.best_lane().is_some();
+            let has_idle_worker = queue.idle_workers > 0;
+            drop(queue);
+            if more_can_start && has_idle_worker {
                 self.wake.notify_one();
-            } else if more {
+            } else if more_can_start {
                 // A host that is out of threads just gets less parallelism.
                 let _ = thread::Builder::new().spawn_scoped(scope, || self.work(scope));
             }
-            let step = catch_unwind(AssertUnwindSafe(|| (self.perform)(task.job))).unwrap_or_else(
-                |panic| {
-                    self.cancelled.store(true, Ordering::Relaxed);
-                    drop(self.lock());
-                    self.wake.notify_all();
-                    resume_unwind(panic)
-                },
-            );
-            state = self.lock();
-            state.finish(id, task.lane, step);
+            let outcome = self.perform_or_cancel(task.job);
+            queue = self.lock();
+            queue.finish(id, task.lane, outcome);
         }
         self.wake.notify_all();
     }
+
+    /// A task that panics never finishes, so the other workers must be told not to wait for it.
+    fn perform_or_cancel(&self, job: J) -> TaskOutcome<J> {
+        catch_unwind(AssertUnwindSafe(|| (self.perform)(job))).unwrap_or_else(|panic| {
+            self.cancelled.store(true, Ordering::Relaxed);
+            // With the lock once taken, each worker has either seen the flag or is waiting to be woken.
+            drop(self.lock());
+            self.wake.notify_all();
+            resume_unwind(panic)
+        })
+    }
 }
 
-/// A node of the graph, or past those a task that a node asked for.
-type Id = u32;
+/// A node's index in the graph or, past those, a task that some node asked for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct TaskId(u32);
+
+impl From<NodeIndex> for TaskId {
+    fn from(node: NodeIndex) -> Self {
+        Self(node.index() as u32)
+    }
+}
 
 #[derive(Clone, Copy, Default)]
-struct Progress {
+struct NodeState {
+    /// The parents, or the tasks that it asked for, that have not ended yet.
     pending: u32,
+    /// An ancestor has failed.
     blocked: bool,
+    /// The cost of the dearest path from this node to an end of the graph.
     remaining_path: u32,
 }
 
-struct State<'a, J> {
-    graph: &'a DiGraph<Task<J>, ()>,
-    limits: &'a Limits,
-    nodes: Vec<Progress>,
-    /// Each with the node that waits for it.
-    extras: HashMap<Id, (Task<J>, Id)>,
-    next_extra: Id,
-    ready: Vec<BinaryHeap<(u32, Reverse<Id>)>>,
-    busy: Vec<usize>,
-    busy_shared: usize,
-    running: usize,
-    idle: usize,
+/// The greatest starts first: the longest remaining path, and of equals the earliest added.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct ReadyTask {
+    remaining_path: u32,
+    id: Reverse<TaskId>,
 }
 
-impl<'a, J: Copy> State<'a, J> {
-    fn new(graph: &'a DiGraph<Task<J>, ()>, limits: &'a Limits) -> Self {
-        let mut state = Self {
+struct TaskQueue<'a, J> {
+    graph: &'a DiGraph<Task<J>, ()>,
+    lanes: &'a Lanes,
+    nodes: Vec<NodeState>,
+    /// The tasks that nodes asked for, each with the node that waits for it.
+    requested: HashMap<TaskId, (Task<J>, NodeIndex)>,
+    next_requested: TaskId,
+    /// For each lane, the tasks that could start, and the number that are running.
+    ready: Vec<BinaryHeap<ReadyTask>>,
+    running_in_lane: Vec<usize>,
+    running_shared: usize,
+    running: usize,
+    idle_workers: usize,
+}
+
+impl<'a, J: Copy> TaskQueue<'a, J> {
+    fn new(graph: &'a DiGraph<Task<J>, ()>, lanes: &'a Lanes) -> Self {
+        let mut queue = Self {
             graph,
-            limits,
-            nodes: vec![Progress::default(); graph.node_count()],
-            extras: HashMap::new(),
-            next_extra: graph.node_count() as Id,
-            ready: vec![BinaryHeap::new(); limits.lanes.len()],
-            busy: vec![0; limits.lanes.len()],
-            busy_shared: 0,
+            lanes,
+            nodes: vec![NodeState::default(); graph.node_count()],
+            requested: HashMap::new(),
+            next_requested: TaskId(graph.node_count() as u32),
+            ready: vec![BinaryHeap::new(); lanes.lanes.len()],
+            running_in_lane: vec![0; lanes.lanes.len()],
+            running_shared: 0,
             running: 0,
-            idle: 0,
+            idle_workers: 0,
         };
+        // Children come before their parents, so each remaining path builds on those that are known.
         for node in toposort(graph, None)
             .expect("a plan has no cycle")
             .into_iter()
@@ -157,91 +225,122 @@ impl<'a, J: Copy> State<'a, J> {
         {
             let beyond = graph
                 .neighbors(node)
-                .map(|next| state.nodes[next.index()].remaining_path)
+                .map(|child| queue.nodes[child.index()].remaining_path)
                 .max();
-            let progress = &mut state.nodes[node.index()];
-            progress.remaining_path = graph[node].cost.saturating_add(beyond.unwrap_or(0));
-            progress.pending = graph.neighbors_directed(node, Direction::Incoming).count() as u32;
-            if progress.pending == 0 {
-                state.enqueue(node.index() as Id);
+            let state = &mut queue.nodes[node.index()];
+            state.remaining_path = graph[node].cost.saturating_add(beyond.unwrap_or(0));
+            state.pending = graph.neighbors_directed(node, Direction::Incoming).count() as u32;
+            if state.pending == 0 {
+                queue.enqueue(node.into());
             }
         }
-        state
+        queue
     }
 
     /// The task, and the node whose priority it has.
-    fn task(&self, id: Id) -> (Task<J>, Id) {
-        self.graph
-            .node_weight(id.into())
-            .map_or_else(|| self.extras[&id], |task| (*task, id))
+    fn task(&self, id: TaskId) -> (Task<J>, NodeIndex) {
+        let node = NodeIndex::from(id.0);
+        match self.graph.node_weight(node) {
+            Some(task) => (*task, node),
+            None => self.requested[&id],
+        }
     }
 
-    fn enqueue(&mut self, id: Id) {
+    fn enqueue(&mut self, id: TaskId) {
         let (task, node) = self.task(id);
-        self.ready[task.lane as usize]
-            .push((self.nodes[node as usize].remaining_path, Reverse(id)));
+        let remaining_path = self.nodes[node.index()].remaining_path;
+        self.ready[task.lane.position()].push(ReadyTask {
+            remaining_path,
+            id: Reverse(id),
+        });
     }
 
+    /// Of the lanes that have room, the position of the one with the most urgent task.
     fn best_lane(&self) -> Option<usize> {
-        let has_room = |(index, lane): &(usize, &Lane)| {
-            self.busy[*index] < lane.limit
-                && (!lane.shared || self.busy_shared < self.limits.shared)
-        };
-        let open = self.limits.lanes.iter().enumerate().filter(has_room);
-        open.filter_map(|(index, _)| Some((self.ready[index].peek()?, index)))
-            .max()
-            .map(|(_, index)| index)
+        (0..self.ready.len())
+            .filter(|&lane| self.has_room(lane) && !self.ready[lane].is_empty())
+            .max_by_key(|&lane| self.ready[lane].peek())
     }
 
-    fn start_next(&mut self) -> Option<(Id, Task<J>)> {
+    fn has_room(&self, position: usize) -> bool {
+        let lane = self.lanes.lanes[position];
+        self.running_in_lane[position] < lane.limit
+            && (!lane.shared || self.running_shared < self.lanes.shared_limit)
+    }
+
+    fn start_next(&mut self) -> Option<(TaskId, Task<J>)> {
         let lane = self.best_lane()?;
-        let (_, Reverse(id)) = self.ready[lane].pop()?;
-        self.busy[lane] += 1;
-        self.busy_shared += usize::from(self.limits.lanes[lane].shared);
+        let Reverse(id) = self.ready[lane].pop()?.id;
         self.running += 1;
+        self.running_in_lane[lane] += 1;
+        if self.lanes.lanes[lane].shared {
+            self.running_shared += 1;
+        }
         Some((id, self.task(id).0))
     }
 
-    fn finish(&mut self, id: Id, lane: u32, step: Step<J>) {
-        self.busy[lane as usize] -= 1;
-        self.busy_shared -= usize::from(self.limits.lanes[lane as usize].shared);
+    fn finish(&mut self, id: TaskId, lane: LaneId, outcome: TaskOutcome<J>) {
         self.running -= 1;
-        if let Some((_, node)) = self.extras.remove(&id) {
-            self.nodes[node as usize].pending -= 1;
-            if self.nodes[node as usize].pending == 0 {
-                self.enqueue(node);
+        self.running_in_lane[lane.position()] -= 1;
+        if self.lanes.lanes[lane.position()].shared {
+            self.running_shared -= 1;
+        }
+        if let Some((_, waiting)) = self.requested.remove(&id) {
+            let state = &mut self.nodes[waiting.index()];
+            state.pending -= 1;
+            if state.pending == 0 {
+                self.enqueue(waiting.into());
             }
             return;
         }
-        match step {
-            Step::Done => self.release(id.into(), false),
-            Step::Failed => self.release(id.into(), true),
-            Step::After(tasks) => {
-                assert!(
-                    !tasks.is_empty(),
-                    "a task that waits for nothing would never wake"
-                );
-                self.nodes[id as usize].pending = tasks.len() as u32;
-                for task in tasks {
-                    self.extras.insert(self.next_extra, (task, id));
-                    self.enqueue(self.next_extra);
-                    self.next_extra += 1;
-                }
+        let node = NodeIndex::from(id.0);
+        match outcome {
+            TaskOutcome::Done => self.release_children(node),
+            TaskOutcome::Failed => {
+                self.block_children(node);
+                self.release_children(node);
+            }
+            TaskOutcome::Needs(tasks) => self.request(node, tasks),
+        }
+    }
+
+    fn request(&mut self, waiting: NodeIndex, tasks: Vec<Task<J>>) {
+        assert!(
+            !tasks.is_empty(),
+            "a task that waits for nothing would never wake"
+        );
+        self.nodes[waiting.index()].pending = tasks.len() as u32;
+        for task in tasks {
+            let id = self.next_requested;
+            self.next_requested.0 += 1;
+            self.requested.insert(id, (task, waiting));
+            self.enqueue(id);
+        }
+    }
+
+    fn block_children(&mut self, node: NodeIndex) {
+        for child in self.graph.neighbors(node) {
+            if !self.graph[child].always {
+                self.nodes[child.index()].blocked = true;
             }
         }
     }
 
-    fn release(&mut self, node: NodeIndex, failed: bool) {
-        let mut ended = vec![(node, failed)];
-        while let Some((node, failed)) = ended.pop() {
-            for next in self.graph.neighbors(node) {
-                let progress = &mut self.nodes[next.index()];
-                progress.pending -= 1;
-                progress.blocked |= failed && !self.graph[next].always;
-                match (progress.pending, progress.blocked) {
-                    (0, true) => ended.push((next, true)),
-                    (0, false) => self.enqueue(next.index() as Id),
-                    _ => {}
+    /// Queues the children for which `node` was the last parent to end. A blocked one ends at once, as failed.
+    fn release_children(&mut self, node: NodeIndex) {
+        let mut ended = vec![node];
+        while let Some(parent) = ended.pop() {
+            for child in self.graph.neighbors(parent) {
+                let state = &mut self.nodes[child.index()];
+                state.pending -= 1;
+                if state.pending > 0 {
+                    continue;
+                }
+                if state.blocked {
+                    self.block_children(child);
+                    ended.push(child);
+                } else {
+                    self.enqueue(child.into());
                 }
             }
         }
@@ -257,15 +356,15 @@ mod tests {
     fn task(job: u32, cost: u32) -> Task<u32> {
         Task {
             job,
-            lane: 0,
+            lane: LaneId(0),
             cost,
             always: false,
         }
     }
 
-    fn one_lane(limit: usize) -> Limits {
-        Limits {
-            shared: limit,
+    fn one_lane(limit: usize) -> Lanes {
+        Lanes {
+            shared_limit: limit,
             lanes: vec![Lane {
                 limit: usize::MAX,
                 shared: true,
@@ -275,7 +374,7 @@ mod tests {
 
     fn order(
         graph: &DiGraph<Task<u32>, ()>,
-        step: impl Fn(u32, &[u32]) -> Step<u32> + Sync,
+        step: impl Fn(u32, &[u32]) -> TaskOutcome<u32> + Sync,
     ) -> Vec<u32> {
         let seen = Mutex::new(Vec::new());
         run(graph, &one_lane(1), &AtomicBool::new(false), |job| {
@@ -291,7 +390,7 @@ mod tests {
         let mut graph = DiGraph::new();
         let nodes = [task(0, 5), task(1, 1), task(2, 9)].map(|task| graph.add_node(task));
         graph.add_edge(nodes[1], nodes[2], ());
-        assert_eq!(order(&graph, |_, _| Step::Done), [1, 2, 0]);
+        assert_eq!(order(&graph, |_, _| TaskOutcome::Done), [1, 2, 0]);
     }
 
     #[test]
@@ -311,9 +410,9 @@ mod tests {
         (0..3).for_each(|from| _ = graph.add_edge(nodes[from], nodes[from + 1], ()));
         assert_eq!(
             order(&graph, |job, _| if job == 0 {
-                Step::Failed
+                TaskOutcome::Failed
             } else {
-                Step::Done
+                TaskOutcome::Done
             }),
             [0, 3, 4]
         );
@@ -326,9 +425,9 @@ mod tests {
         graph.add_edge(nodes[0], nodes[1], ());
         let step = |_, seen: &[u32]| {
             if seen == [0] {
-                Step::After(vec![task(7, 1), task(8, 1)])
+                TaskOutcome::Needs(vec![task(7, 1), task(8, 1)])
             } else {
-                Step::Done
+                TaskOutcome::Done
             }
         };
         assert_eq!(order(&graph, step), [0, 7, 8, 0, 1]);
@@ -340,7 +439,7 @@ mod tests {
         for (lane, count) in [(0, 2), (1, 38), (2, 8)] {
             (0..count * 3).for_each(|_| {
                 _ = graph.add_node(Task {
-                    lane,
+                    lane: LaneId(lane),
                     ..task(lane, 3 - lane)
                 })
             });
@@ -351,8 +450,8 @@ mod tests {
         let full = Barrier::new(48);
         run(
             &graph,
-            &Limits {
-                shared: 40,
+            &Lanes {
+                shared_limit: 40,
                 lanes: lanes.into(),
             },
             &AtomicBool::new(false),
@@ -366,7 +465,7 @@ mod tests {
                 full.wait();
                 busy[lane as usize].fetch_sub(1, Ordering::SeqCst);
                 full.wait();
-                Step::Done
+                TaskOutcome::Done
             },
         );
     }

@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Map, Value, json};
 
 use crate::{
-    expr::{EVIDENCE, EvidenceVariables, PackedJson, Scope, ScopeValue, json_of},
+    expr::{EVIDENCE, EvidenceVariables, PackedJson, Scope, ScopeValue, parse_answer_json},
     format::{Answer, FileState, Observation, Usage, Verification},
 };
 
@@ -62,7 +62,7 @@ pub fn step_scope<'a>(
 pub fn answer_json(turn: &Answer) -> Result<Value, String> {
     match &turn.structured {
         Some(structured) => Ok(structured.clone()),
-        None => json_of(&turn.stdout),
+        None => parse_answer_json(&turn.stdout),
     }
 }
 

@@ -1,8 +1,5 @@
 use super::{Exit, Global, output};
-use crate::{
-    report::text::inert,
-    stage::{history, result::RunResult},
-};
+use crate::{history, text::inert};
 
 /// Make a run the baseline, one file per suite and runner, to be committed
 #[derive(clap::Args)]
@@ -17,7 +14,7 @@ impl Args {
         let project = global.load()?;
         let stored = global.measurement(self.run.as_deref())?;
         let paths = history::accept(&project, &stored)?;
-        let verdict = stored.folder.result::<RunResult>()?.verdict;
+        let verdict = stored.folder.result()?.verdict;
         if verdict.exit() != 0 {
             output::say(&format!(
                 "note: this run's verdict is `{verdict}`, and later runs will be held only to that\n"

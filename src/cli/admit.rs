@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use super::{Exit, Global, output};
 use crate::{
+    admit::{Point, State, admit},
     format::Confinement,
-    report::text::inert,
-    stage::admit::{Point, State, admit},
+    text::inert,
 };
 
 /// Try a runner with a few launches, and say what stays unproven

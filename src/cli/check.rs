@@ -2,8 +2,10 @@ use std::{env, path::PathBuf};
 
 use super::{Exit, Global, output::Reports};
 use crate::{
+    format::{Request, Stage},
     report::{annotations, progress::Progress},
-    stage::{self, Options, Request, Stage},
+    run::Options,
+    stage,
 };
 
 /// Find every authoring defect, launching nothing
@@ -40,11 +42,13 @@ impl Args {
             ..Request::default()
         };
         let progress = Progress::new(root.clone(), true);
-        let outcome = stage::run_with(project, &request, &Options::default(), &|event| {
+        let outcome = crate::driver::run(project, &request, &Options::default(), &|event| {
             progress.observe(event)
         });
         if let Some(places) = places {
-            let result = outcome.as_ref().map_or_else(stage::refusal, Clone::clone);
+            let result = outcome
+                .as_ref()
+                .map_or_else(stage::aggregate::of_error, Clone::clone);
             let workspace = env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
             self.reports.show(&annotations::render(
                 &result,

@@ -1,8 +1,9 @@
 use super::{Exit, Global, output::Reports};
 use crate::{
     error::Error,
+    format::Outline,
+    history::{self, Comparison},
     manifest::Project,
-    stage::history::{self, Comparison, Outline},
     store::Store,
 };
 
@@ -33,9 +34,13 @@ impl Args {
         };
         let (project, stored) = open().or_else(|error| self.reports.refuse(error))?;
         let compare = || {
-            let scored = stored.score()?;
+            let scored = stored.read()?;
             Ok((
-                self.compare(global, &project, &Outline::all(&stored.plan, &scored.1))?,
+                self.compare(
+                    global,
+                    &project,
+                    &history::outlines(&stored.plan, &scored.result),
+                )?,
                 scored,
             ))
         };
@@ -52,14 +57,14 @@ impl Args {
         let before = match &self.other {
             Some(other) => {
                 let stored = global.stored(Some(other))?;
-                Outline::all(&stored.plan, &stored.score()?.1)
+                history::outlines(&stored.plan, &stored.read()?.result)
             }
             None => history::baselines(project, after)?,
         };
         let comparison = history::compare(
             &before,
             after,
-            &Outline::history(&Store::at(&project.root), LOOK_BACK),
+            &history::recent_outlines(&Store::at(&project.root), LOOK_BACK),
         );
         if comparison.suites.is_empty() && !self.if_baseline {
             let lack = if self.other.is_some() {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Exit, Global, output};
-use crate::stage::{self, Request, SplitChoice, Stage};
+use crate::format::{Request, SplitChoice, Stage};
 
 /// Print the digests that identify each suite
 #[derive(clap::Args)]
@@ -30,7 +30,9 @@ impl Args {
             until: Some(Stage::Digest),
             ..Request::default()
         };
-        let mut evaluations = stage::check(global.load()?, &request)?.plan.evaluations;
+        let mut evaluations = crate::driver::plan(global.load()?, &request)?
+            .plan
+            .evaluations;
         evaluations.dedup_by(|a, b| a.suite.id == b.suite.id);
         if let Some(path) = &self.json {
             let suites: Vec<_> = evaluations
@@ -40,7 +42,7 @@ impl Args {
             return output::write_json(path, &json!({ "schema": 1, "suites": suites })).map(|()| 0);
         }
         let lines = evaluations.iter().map(|evaluation| {
-            let stage::result::Digests { contract, fixtures, prompts, workspace, .. } = evaluation.digests;
+            let crate::format::result::Digests { contract, fixtures, prompts, workspace, .. } = evaluation.digests;
             let id = &evaluation.suite.id;
             format!(
                 "{id}\n  contract  {contract}\n  fixtures  {fixtures}\n  prompts   {prompts}\n  workspace {workspace}\n"

@@ -35,7 +35,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Exit {
         let stored = global.stored(self.run.as_deref())?;
-        let (ledger, mut result) = stored.score()?;
+        let crate::history::ScoredRun { ledger, mut result } = stored.read()?;
         if !self.reveal {
             result.conceal();
         }

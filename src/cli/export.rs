@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use super::{Exit, Global, options::Selection, output};
 use crate::{
-    report::text::{count, word},
-    stage::{self, Purpose, Request, manual},
+    format::{Purpose, Request},
+    manual,
+    text::{count, word},
 };
 
 /// Write self-contained prompts, to be answered by hand
@@ -19,7 +20,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let checked = stage::check(
+        let checked = crate::driver::plan(
             global.load()?,
             &Request {
                 purpose: Purpose::Manual,
@@ -35,7 +36,7 @@ impl Args {
             .collect();
         let index = manual::export(&checked, &self.out)?;
         output::withhold(
-            &checked.project.root,
+            &checked.checked.project.root,
             suites.iter().chain([&self.out.join(manual::INDEX)]),
         )?;
         let (written, folder) = (

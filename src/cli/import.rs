@@ -2,9 +2,8 @@ use std::path::PathBuf;
 
 use super::{Exit, Global, options::Launching, output::Reports};
 use crate::{
-    error::Error,
-    report::progress::Progress,
-    stage::{self, Options, manual::Index, result::RunResult},
+    driver, error::Error, format::result::RunResult, manual, report::progress::Progress,
+    run::Options,
 };
 
 /// Score the replies that were saved beside exported prompts
@@ -30,19 +29,17 @@ impl Args {
 
     fn score(&self, global: &Global) -> Result<RunResult, Error> {
         self.reports.withhold_if_any(global)?;
-        let index = Index::read(&self.folder)?;
+        let index = manual::read_index(&self.folder)?;
         let mut request = index.request.clone();
         request.model = self.model.clone().or(request.model);
-        let given = index.replies(&stage::check(global.load()?, &request)?, &self.folder)?;
         let project = global.load()?;
         let options = Options {
-            given,
             reveal: self.reports.reveal,
             ..self.launching.options(&project.root, &mut request)?
         };
         let progress = Progress::new(project.root.clone(), global.quiet);
-        stage::run_with(project, &request, &options, &|event| {
-            progress.observe(event)
-        })
+        let mut planned = driver::prepare(project, &request)?;
+        planned.given_answers = manual::saved_replies(&index, &planned, &self.folder)?;
+        driver::start(planned, &options, &|event| progress.observe(event))
     }
 }

@@ -6,8 +6,8 @@ use super::{Exit, Global, output};
 use crate::{
     error::Error,
     format::Adapter,
-    init::{self, Agent},
-    report::text::word,
+    init::{self, AgentChoice},
+    text::word,
 };
 
 /// Write a starter evaluation for the skills in this folder, or a sample if there is none
@@ -41,7 +41,7 @@ impl Args {
             )));
         }
         let (root, manifest) = locate(&taken[0])?;
-        let agent = self.agent.map(|cli| Agent {
+        let agent = self.agent.map(|cli| AgentChoice {
             cli,
             model: self.model.clone(),
         });

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{Exit, Global, output::Reports};
-use crate::{report::Origin, stage};
+use crate::report::Origin;
 
 /// Join shards into one run, and apply the thresholds
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ impl Args {
         let merge = || {
             let root = global.root()?;
             self.reports.withhold(&root)?;
-            stage::merge(&root, &self.folders)
+            crate::history::merge(&root, &self.folders)
         };
         let merged = merge().or_else(|error| self.reports.refuse(error))?;
         self.reports.deliver_scored(

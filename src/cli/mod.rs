@@ -23,6 +23,7 @@ mod report;
 mod run;
 mod schema;
 mod score;
+mod shard;
 mod trend;
 
 use std::process::ExitCode;

@@ -7,13 +7,15 @@ use super::{
 };
 use crate::{
     error::Error,
-    manifest::Project,
-    mutate::{Mutant, Scope},
-    report::{mutation, progress::Progress, text},
-    stage::{
-        self, Event, Ledger, Plan, Purpose, Request, Shard, SplitChoice, Stage, result::RunResult,
+    format::{
+        Mutant, MutationScope, Plan, Purpose, Request, Shard, SplitChoice, Stage, result::RunResult,
     },
+    ledger::Ledger,
+    manifest::Project,
+    report::{mutation, progress::Progress},
+    run::Event,
     store::Store,
+    text,
 };
 
 /// How far back the price of a launch is looked for.
@@ -61,7 +63,7 @@ pub struct Args {
     #[arg(long)]
     model: Option<String>,
     /// One part of the work, as I/N, or `auto` under Slurm and Kubernetes
-    #[arg(long, value_name = "I/N")]
+    #[arg(long, value_name = "I/N", value_parser = super::shard::parse)]
     shard: Option<Shard>,
     #[command(flatten)]
     launching: Launching,
@@ -83,7 +85,7 @@ impl Args {
         }
         let project = global.load()?;
         self.reports.withhold(&project.root)?;
-        let plan = stage::check(project, &self.request())?.plan;
+        let plan = crate::driver::plan(project, &self.request())?.plan;
         let edits = selected(&plan);
         if let Some(all) = plan.mutation.as_ref().filter(|_| !self.list) {
             return output::print(
@@ -99,9 +101,7 @@ impl Args {
             self.reports.json.as_deref(),
             &mutation::listing_as_json(&edits),
         )?;
-        output::say(
-            &(left_out(&plan) + &mutation::forecast(&Ledger::new(&plan, None), None) + "\n"),
-        );
+        output::say(&(left_out(&plan) + &mutation::forecast(&Ledger::empty(&plan), None) + "\n"));
         Ok(0)
     }
 
@@ -119,7 +119,7 @@ impl Args {
             split: Some(SplitChoice::Dev),
             shard: self.shard,
             purpose: Purpose::Mutation,
-            mutation: Some(Scope {
+            mutation: Some(MutationScope {
                 files,
                 since,
                 sample,
@@ -140,7 +140,7 @@ impl Args {
             request.until = Some(Stage::Check);
         }
         let progress = Progress::new(root.clone(), global.quiet);
-        stage::run_with(project, &request, &options, &|event| {
+        crate::driver::run(project, &request, &options, &|event| {
             if let Event::Planned(ledger) = &event {
                 output::say(&left_out(ledger.plan));
                 if ledger
@@ -162,7 +162,8 @@ impl Args {
     /// A shard goes ahead all the same, since `merge` expects its folder.
     fn has_nothing_to_do(&self, project: &Project, request: &Request) -> Result<bool, Error> {
         let may_be_empty = self.since.is_some() && self.shard.is_none();
-        Ok(may_be_empty && selected(&stage::check(project.clone(), request)?.plan).is_empty())
+        Ok(may_be_empty
+            && selected(&crate::driver::plan(project.clone(), request)?.plan).is_empty())
     }
 }
 
@@ -173,7 +174,7 @@ fn selected(plan: &Plan) -> Vec<&Mutant> {
     let edits = evaluation
         .probes
         .iter()
-        .map(|probe| &mutation.mutants[probe.index as usize]);
+        .map(|probe| &mutation.mutants[probe.index.position()]);
     edits.filter(|edit| plan.owns(&edit.id)).collect()
 }
 
@@ -196,7 +197,7 @@ fn recent_price(root: &Path, plan: &Plan) -> Option<f64> {
     let results = || {
         runs.iter()
             .take(RECENT_RUNS)
-            .filter_map(|run| run.result::<RunResult>().ok())
+            .filter_map(|run| run.result().ok())
     };
     let prices = plan.evaluations.iter().map(|now| {
         let same = results().flat_map(|result| result.suites);

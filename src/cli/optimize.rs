@@ -6,12 +6,10 @@ use std::{
 use super::{Exit, Global, options::Launching, output};
 use crate::{
     error::Error,
+    format::Request,
+    optimize::{self, Goal, Optimization, Round},
     report::{optimization, progress::Progress},
-    stage::{
-        Request,
-        optimize::{self, Goal, Optimization, Round},
-    },
-    store::{self, Store},
+    store::Store,
 };
 
 /// Have a proposer rewrite one file, and keep the best rewrite only if the held-out cases accept it
@@ -111,7 +109,7 @@ impl Args {
     fn report_refusal(&self, error: Error) -> Error {
         let (exit, reason) = (error.exit(), error.to_string());
         let result = Optimization {
-            schema: store::FORMAT,
+            schema: crate::format::FORMAT,
             exit,
             reason,
             ..Optimization::default()

@@ -13,12 +13,10 @@ use signal_hook::{
 
 use crate::{
     error::Error,
-    format::{Confinement, Tier},
+    format::{Confinement, Purpose, Request, Shard, SplitChoice, Stage, Tier, result::RunResult},
+    history::StoredRun,
     manifest::{self, Project},
-    stage::{
-        Interrupt, Options, Plan, Purpose, Request, Resume, Shard, SplitChoice, Stage, Stored,
-        result::RunResult,
-    },
+    run::{Interrupt, Options, Resume},
     store::{RunFolder, Store},
 };
 
@@ -47,14 +45,14 @@ impl Global {
         crate::load(self.manifest_path()?)
     }
 
-    /// Stored runs must open even when today's manifest has defects.
+    /// StoredRun runs must open even when today's manifest has defects.
     pub fn root(&self) -> Result<PathBuf, Error> {
         Ok(self.load()?.root)
     }
 
     /// As `stored`, but the default passes over what `mutate` and `optimize` ran on the side.
-    pub fn measurement(&self, run: Option<&str>) -> Result<Stored, Error> {
-        let on_the_side = |stored: &Stored| {
+    pub fn measurement(&self, run: Option<&str>) -> Result<StoredRun, Error> {
+        let on_the_side = |stored: &StoredRun| {
             matches!(
                 stored.plan.request.purpose,
                 Purpose::Mutation | Purpose::Candidate
@@ -67,19 +65,19 @@ impl Global {
         };
         let newest = runs
             .into_iter()
-            .map(Stored::open)
+            .map(StoredRun::open)
             .find(|opened| !opened.as_ref().is_ok_and(on_the_side));
         newest.unwrap_or_else(|| self.stored(run))
     }
 
     /// A run by its folder, its id or the start of its id; by default the newest.
-    pub fn stored(&self, run: Option<&str>) -> Result<Stored, Error> {
+    pub fn stored(&self, run: Option<&str>) -> Result<StoredRun, Error> {
         match run
             .map(|path| RunFolder::at(path.into()))
             .filter(RunFolder::is_run)
         {
-            Some(folder) => Stored::open(folder),
-            None => Stored::open(find_run(&self.root()?, run)?),
+            Some(folder) => StoredRun::open(folder),
+            None => StoredRun::open(find_run(&self.root()?, run)?),
         }
     }
 }
@@ -131,7 +129,7 @@ pub struct Selection {
     #[arg(long, value_name = "STAGE")]
     until: Option<Stage>,
     /// One part of the work, as I/N, or `auto` under Slurm and Kubernetes
-    #[arg(long, value_name = "I/N")]
+    #[arg(long, value_name = "I/N", value_parser = super::shard::parse)]
     shard: Option<Shard>,
 }
 
@@ -216,7 +214,7 @@ fn resumable(
     };
     let unstated = selection(request) == Request::default();
     let fits = |folder: &RunFolder| {
-        let sealed = folder.plan::<Plan>().map(|(plan, _)| plan.request);
+        let sealed = folder.plan().map(|(plan, _)| plan.request);
         // A damaged run is taken too, so that its damage is reported and not paid for again.
         sealed.map_or(true, |sealed| {
             if unstated {
@@ -249,7 +247,7 @@ fn resumable(
         return Ok(None);
     };
     if unstated {
-        let sealed = folder.plan::<Plan>()?.0.request;
+        let sealed = folder.plan()?.0.request;
         *request = Request {
             confinement: request.confinement.or(sealed.confinement),
             strict: request.strict || sealed.strict,

@@ -9,7 +9,7 @@ use std::{
 
 pub use reports::Reports;
 
-use crate::{error::Error, manifest::Severity, report::text, store::Store};
+use crate::{error::Error, manifest::Severity, store::Store, text};
 
 /// Reports quote expected answers, so those inside the project are withheld from targets from now on.
 pub fn withhold<'a>(

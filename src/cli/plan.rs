@@ -1,10 +1,7 @@
 use std::path::PathBuf;
 
 use super::{Exit, Global, options::Selection, output};
-use crate::{
-    report::plan,
-    stage::{self, Ledger, graph::Graph},
-};
+use crate::{ledger::Ledger, report::plan, run::Graph};
 
 /// Show the DAG of a run, and the launches that it would cost
 #[derive(clap::Args)]
@@ -28,9 +25,9 @@ enum Format {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let checked = stage::check(global.load()?, &self.selection.request())?;
-        let ledger = Ledger::new(&checked.plan, None);
-        let graph = Graph::compile(&ledger, &checked.project, None);
+        let checked = crate::driver::plan(global.load()?, &self.selection.request())?;
+        let ledger = Ledger::empty(&checked.plan);
+        let graph = Graph::compile(&ledger, &checked.checked.project.manifest, None);
         match (&self.json, self.format) {
             (Some(path), _) => output::write_json(path, &plan::json(&ledger, &graph)),
             (_, Format::Json) => output::write_json("-".as_ref(), &plan::json(&ledger, &graph)),

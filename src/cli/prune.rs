@@ -1,5 +1,5 @@
 use super::{Exit, Global, output};
-use crate::{error::Error, report::text::count, sandbox::Snapshot, store::Store};
+use crate::{error::Error, sandbox::Snapshot, store::Store, text::count};
 
 /// Remove old runs and frozen workspaces; baselines and runs in progress stay
 #[derive(clap::Args)]

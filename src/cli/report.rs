@@ -20,7 +20,7 @@ impl Args {
             .withhold_if_any(global)
             .and_then(|()| global.stored(self.run.as_deref()));
         let stored = opened.or_else(|error| self.reports.refuse(error))?;
-        let scored = stored.score().or_else(|error| self.reports.refuse(error))?;
+        let scored = stored.read().or_else(|error| self.reports.refuse(error))?;
         self.reports
             .redeliver(
                 global,

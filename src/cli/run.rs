@@ -11,9 +11,10 @@ use super::{
 };
 use crate::{
     error::Error,
+    format::{Purpose, Request, result::RunResult},
     manifest::Project,
     report::progress::Progress,
-    stage::{self, Options, Purpose, Request, result::RunResult},
+    run::Options,
 };
 
 /// Measure the target, and plant defects to show that the evaluation can fail
@@ -90,7 +91,7 @@ impl Args {
             ..self.launching.options(&project.root, &mut request)?
         };
         let progress = Progress::new(project.root.clone(), global.quiet);
-        stage::run_with(project, &request, &options, &|event| {
+        crate::driver::run(project, &request, &options, &|event| {
             progress.observe(event)
         })
     }

@@ -2,8 +2,8 @@ use schemars::generate::SchemaSettings;
 
 use super::{Exit, Global, output};
 use crate::{
+    format::result::RunResult,
     manifest::{self, Document},
-    stage::result::RunResult,
 };
 
 /// Print a JSON Schema, for editors and for programs that read results

@@ -1,12 +1,7 @@
 use std::path::PathBuf;
 
 use super::{Exit, Global, output};
-use crate::{
-    error::Error,
-    report,
-    stage::history::{self, Outline},
-    store::Store,
-};
+use crate::{error::Error, history, report, store::Store};
 
 /// Show whole runs over time, like with like
 #[derive(clap::Args)]
@@ -27,7 +22,7 @@ impl Args {
     pub fn run(&self, global: &Global) -> Exit {
         let root = global.root()?;
         output::withhold(&root, &self.json)?;
-        let mut outlines = Outline::history(&Store::at(&root), self.last);
+        let mut outlines = history::recent_outlines(&Store::at(&root), self.last);
         outlines.retain(|outline| self.suites.is_empty() || self.suites.contains(&outline.suite));
         if outlines.is_empty() {
             return Err(Error::Usage(

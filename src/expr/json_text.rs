@@ -12,7 +12,7 @@ pub fn prompt_for(input: &Value) -> String {
 }
 
 /// Parses an answer, or else its only fenced JSON block. With two blocks, choosing one would be a guess.
-pub fn json_of(text: &str) -> Result<Value, String> {
+pub fn parse_answer_json(text: &str) -> Result<Value, String> {
     let text = text.trim_start_matches('\u{feff}').trim();
     let error = match serde_json::from_str(text) {
         Ok(value) => return Ok(value),

@@ -10,7 +10,7 @@ use super::*;
 fn eval_on(source: &str, answer: &str) -> Result<Value, EvalError> {
     let input = json!({"n": 3, "list": [3, 1, 2]});
     let text = json!(answer);
-    let json = json_of(answer).unwrap();
+    let json = parse_answer_json(answer).unwrap();
     let scope = Scope::default()
         .with("input", &input)
         .with("text", &text)
@@ -118,7 +118,7 @@ fn json_is_the_answer_or_its_only_fenced_block() {
         "```sh\nls\n```\n```\n[1]\n```",
         "<answer>\n```JSON\n[1]\n```\n</answer>",
     ] {
-        assert_eq!(json_of(answer), Ok(json!([1])), "{answer}");
+        assert_eq!(parse_answer_json(answer), Ok(json!([1])), "{answer}");
     }
     for answer in [
         "",
@@ -127,7 +127,7 @@ fn json_is_the_answer_or_its_only_fenced_block() {
         "```json\n[1\n```",
         &"[".repeat(100_000),
     ] {
-        assert!(json_of(answer).is_err(), "{answer}");
+        assert!(parse_answer_json(answer).is_err(), "{answer}");
     }
 }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Place;
+use super::{CaseIndex, Place, ProbeIndex};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Template};
 
 /// Workspace destination to a source below the root.
@@ -36,6 +36,33 @@ pub struct Contract {
 }
 
 impl Contract {
+    pub fn case(&self, index: CaseIndex) -> &Case {
+        &self.cases[index.position()]
+    }
+
+    pub fn probe(&self, index: ProbeIndex) -> &Probe {
+        &self.probes[index.position()]
+    }
+
+    pub fn indexed_cases(&self) -> impl Iterator<Item = (CaseIndex, &Case)> {
+        self.cases
+            .iter()
+            .enumerate()
+            .map(|(position, case)| (CaseIndex::new(position), case))
+    }
+
+    pub fn indexed_probes(&self) -> impl Iterator<Item = (ProbeIndex, &Probe)> {
+        self.probes
+            .iter()
+            .enumerate()
+            .map(|(position, probe)| (ProbeIndex::new(position), probe))
+    }
+
+    pub fn has_oracle_programs(&self) -> bool {
+        self.all_oracles()
+            .any(|oracle| matches!(oracle.matcher, Matcher::Command(_)))
+    }
+
     /// Every oracle that applies to `case`, in the order in which they are checked, each with the index of its step.
     pub fn oracles_for<'a>(
         &'a self,
@@ -102,7 +129,7 @@ impl Case {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Split {
     #[default]
@@ -313,6 +340,21 @@ pub struct Probe {
     #[serde(rename = "way")]
     pub kind: ProbeKind,
     pub signature: Option<Oracle>,
+}
+
+impl Probe {
+    /// Whether it supplies a wrong answer itself, and so needs no launch of the target.
+    pub fn is_hollow(&self) -> bool {
+        matches!(self.kind, ProbeKind::Hollow { .. })
+    }
+
+    /// The simple check that a hollow answer is meant to get past.
+    pub fn naive(&self) -> Option<&Oracle> {
+        match &self.kind {
+            ProbeKind::Hollow { naive, .. } => naive.as_deref(),
+            _ => None,
+        }
+    }
 }
 
 #[derive(

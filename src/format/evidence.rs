@@ -329,6 +329,11 @@ impl Fault {
             )
     }
 
+    /// What was used before the fault, which still has to be paid for.
+    pub(crate) fn spent(&self) -> Option<Usage> {
+        self.usage.as_deref().copied()
+    }
+
     pub fn retry_after(self, wait: Duration) -> Self {
         Self {
             retry_after: Some(wait),

@@ -1,13 +1,30 @@
-//! The stored types.
+//! The stored types: everything that is written to a run's folder, a baseline or an export, and read back later.
+//!
+//! What a release wrote must open in every later one. So a field here is never renamed or removed in the stored form,
+//! and a new one has a default, unless a step in [`migration`] makes up for it. These types have accessors, and no other
+//! logic. The working types that are made from them live with the code that uses them.
 
+mod baseline;
+mod bundle;
 mod confinement;
 mod contract;
 mod evidence;
 mod identity;
+mod index;
+mod line_coverage;
+pub mod migration;
+mod mutation;
 mod place;
+mod plan;
+mod purpose;
+mod record;
+mod request;
+pub mod result;
 mod scores;
 mod suite;
 
 pub use self::{
-    confinement::*, contract::*, evidence::*, identity::*, place::*, scores::*, suite::*,
+    baseline::*, bundle::*, confinement::*, contract::*, evidence::*, identity::*, index::*,
+    line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*, purpose::*, record::*,
+    request::*, scores::*, suite::*,
 };

@@ -13,6 +13,8 @@ pub enum Conformance {
     Unmeasured,
 }
 
+crate::display_as_serialized!(Conformance);
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measured {
     pub value: Option<f64>,

@@ -19,6 +19,16 @@ pub struct Deferral {
     pub expires: Option<Date>,
 }
 
+impl Deferral {
+    /// Its subject, or else its id.
+    pub(crate) fn name(&self) -> &str {
+        self.subject
+            .as_deref()
+            .or(self.id.as_deref())
+            .unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Waiver {
     pub suite: String,
@@ -29,6 +39,25 @@ pub struct Waiver {
     /// The last day on which it holds.
     #[schemars(with = "String")]
     pub expires: Date,
+}
+
+/// What a waiver can excuse.
+#[derive(Clone, Copy)]
+pub enum Waivable<'a> {
+    Case(&'a str),
+    Probe(&'a str),
+    Concern(&'a str),
+}
+
+impl Waiver {
+    pub(crate) fn excuses(&self, item: Waivable) -> bool {
+        let wanted = match item {
+            Waivable::Case(id) => ("case", id),
+            Waivable::Probe(id) => ("probe", id),
+            Waivable::Concern(code) => ("concern", code),
+        };
+        self.item.split_once(':') == Some(wanted)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use super::text::toml_string;
 use crate::format::Adapter;
 
 /// The agent that `--agent` and `--model` chose.
-pub struct Agent {
+pub struct AgentChoice {
     pub cli: Adapter,
     pub model: Option<String>,
 }
@@ -14,7 +14,7 @@ pub const LIVE_THRESHOLDS: &str =
     "thresholds = { pass_rate = \">= 0.8\", min_case_rate = \">= 0.5\" }\n";
 
 /// The table `[runner.agent]`. It is for Claude if no agent was chosen.
-pub fn runner_table(agent: Option<&Agent>) -> String {
+pub fn runner_table(agent: Option<&AgentChoice>) -> String {
     let cli = agent.map_or(Adapter::Claude, |agent| agent.cli);
     let model = match agent.and_then(|agent| agent.model.as_ref()) {
         Some(model) => format!("model = {}", toml_string(model)),

@@ -4,7 +4,7 @@ use super::{
     skills::ProjectSkill,
     text::{commented_out, toml_string},
 };
-use crate::{manifest::SCHEMA, report::text::inert};
+use crate::{manifest::SCHEMA, text::inert};
 
 /// The contract for a skill whose cases are in the file at `path`.
 pub fn with_case_file(skill: &ProjectSkill, path: &str) -> String {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use super::{
-    agent_runner::{Agent, LIVE_THRESHOLDS},
+    agent_runner::{AgentChoice, LIVE_THRESHOLDS},
     behavior_contract,
     case_file::{SkillCaseFile, find_case_file},
     pending_files::PendingFiles,
@@ -11,7 +11,7 @@ use super::{
     summary::{FoundSkill, InitSummary},
     text::{commented_out, toml_string},
 };
-use crate::{error::Error, report::text::count};
+use crate::{error::Error, text::count};
 
 /// One skill's suite, before any of it is written.
 pub struct BehaviorSuite<'a> {
@@ -35,7 +35,7 @@ impl<'a> BehaviorSuite<'a> {
     pub fn add(
         &self,
         pending: &mut PendingFiles,
-        agent: Option<&Agent>,
+        agent: Option<&AgentChoice>,
         owner: &str,
         summary: &mut InitSummary,
     ) -> String {

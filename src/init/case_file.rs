@@ -18,7 +18,7 @@ use super::{
 use crate::{
     error::Error,
     manifest::{self, Project, SCHEMA, Severity},
-    report::text::count,
+    text::count,
 };
 
 const USUAL_CASE_FILES: [&str; 2] = ["evals/evals.json", "evals.json"];

@@ -18,4 +18,4 @@ mod subjects;
 mod summary;
 mod text;
 
-pub use self::{agent_runner::Agent, starter::write};
+pub use self::{agent_runner::AgentChoice, starter::write};

@@ -1,7 +1,7 @@
 //! For a project with no skill: a sample one, and a stand-in agent that follows it.
 
 use super::{
-    agent_runner::{Agent, LIVE_THRESHOLDS, runner_table},
+    agent_runner::{AgentChoice, LIVE_THRESHOLDS, runner_table},
     pending_files::{BundledFile, PendingFiles},
 };
 
@@ -18,7 +18,7 @@ const TRIAL_FILES: &[BundledFile] = &[
 ];
 
 /// Adds the sample's files, and returns its part of the manifest.
-pub fn add(pending: &mut PendingFiles, agent: Option<&Agent>) -> String {
+pub fn add(pending: &mut PendingFiles, agent: Option<&AgentChoice>) -> String {
     let folder = pending.add_folder("sample", CONTRACT, "", TRIAL_FILES);
     let suite = format!(
         "

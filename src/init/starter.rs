@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use rayon::prelude::*;
 
 use super::{
-    agent_runner::{Agent, runner_table},
+    agent_runner::{AgentChoice, runner_table},
     behavior_suite::BehaviorSuite,
     pending_files::PendingFiles,
     project_files::visible_files,
@@ -21,7 +21,11 @@ use crate::{
 };
 
 /// Writes all of the starter below `root`, or none of it. `manifest` is relative to `root`.
-pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<InitSummary, Error> {
+pub fn write(
+    root: &Path,
+    manifest: &str,
+    agent: Option<&AgentChoice>,
+) -> Result<InitSummary, Error> {
     let mut pending = PendingFiles::new(root, manifest);
     let mut summary = InitSummary::new(manifest, agent);
     // Commands search upwards for a manifest of this name, so the new one hides any above it.
@@ -51,7 +55,7 @@ pub fn write(root: &Path, manifest: &str, agent: Option<&Agent>) -> Result<InitS
 fn add_suites(
     skills: &[ProjectSkill],
     files: &BTreeSet<String>,
-    agent: Option<&Agent>,
+    agent: Option<&AgentChoice>,
     pending: &mut PendingFiles,
     summary: &mut InitSummary,
 ) -> Result<String, Error> {

@@ -1,10 +1,10 @@
 //! What `init` tells its user: what it found, what it wrote, and what to do next.
 
-use super::{agent_runner::Agent, pending_files::InitFile};
+use super::{agent_runner::AgentChoice, pending_files::InitFile};
 use crate::{
     format::Adapter,
-    report::text::{inert, word},
     runner::agent_needs,
+    text::{inert, word},
 };
 
 /// All that `init` has to say, gathered while it works.
@@ -26,7 +26,7 @@ pub(super) struct FoundSkill {
 }
 
 impl InitSummary {
-    pub(super) fn new(manifest: &str, agent: Option<&Agent>) -> Self {
+    pub(super) fn new(manifest: &str, agent: Option<&AgentChoice>) -> Self {
         Self {
             manifest: manifest.into(),
             agent: agent.map(|agent| agent.cli),

@@ -6,10 +6,11 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 use regex::Regex;
 
 use super::{
-    mutant::{Draft, Operator},
+    mutant::Draft,
     prose::{self, HIDDEN, pattern},
     wording,
 };
+use crate::format::Operator;
 
 pub fn drafts(text: &str) -> Vec<Draft> {
     // Prompts wrap Markdown in tags such as <rules>, which the parser would take for the start of raw HTML.

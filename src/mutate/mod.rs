@@ -1,6 +1,5 @@
 //! `mutate`: a plan whose probes are generated edits of the subject's text. The stages judge them like any others.
 
-mod coverage;
 mod markdown;
 mod mutant;
 mod prose;
@@ -9,54 +8,34 @@ mod scope;
 mod tests;
 mod wording;
 
-use std::{collections::BTreeMap, sync::Arc};
-
-pub use coverage::{FileCoverage, LineStatus};
-pub use mutant::Mutant;
-pub use scope::Scope;
-use serde::{Deserialize, Serialize};
+pub use mutant::declared_edit;
 
 use crate::{
     error::Error,
-    format::{Adapter, Edit, Place, Probe, ProbeClass, ProbeKind, Split},
-    layer::{FileChange, Layer},
-    manifest::{ProbeLayers, Project},
+    format::{Adapter, Mutation, MutationScope, Request},
+    layer::FileChange,
     sandbox::FileTree,
-    secret::Secrets,
-    stage::{Plan, Request, select},
+    stage::check::{CheckedProject, select},
 };
 
-/// The edits of one run.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Mutation {
-    /// One for each of the contract's probes, by file and line.
-    pub mutants: Vec<Mutant>,
-    /// The text of each file that they edit.
-    pub sources: BTreeMap<String, String>,
-    /// How many there were before a sample was taken.
-    pub generated: usize,
-    /// Files in scope that are not UTF-8 text.
-    pub skipped: Vec<String>,
-}
-
 /// Puts generated edits in the place of the suite's probes, and `--min-score` in the place of its floors.
-pub fn implant(
-    project: &mut Project,
-    tree: &FileTree,
+pub fn generate_probes(
+    checked: &mut CheckedProject,
     request: &Request,
-) -> Result<Option<Mutation>, Error> {
-    let Some(scope) = &request.mutation else {
-        return Ok(None);
-    };
-    let (chosen, _) = select::select(
+    scope: &MutationScope,
+) -> Result<(), Error> {
+    let project = &checked.project;
+    let tree = &checked.tree;
+    let chosen = select::select(
         project,
         &Request {
             probes: Vec::new(),
             ..request.clone()
         },
-    )?;
+    )?
+    .selected;
     let Some(suite) = chosen.first().map(|choice| &choice.suite) else {
-        return Ok(None);
+        return Ok(());
     };
     if chosen.iter().any(|choice| choice.suite.id != suite.id) {
         return Err(Error::Usage(
@@ -103,26 +82,8 @@ pub fn implant(
         )));
     }
     scope.take_sample(&mut mutation.mutants);
-
-    let loaded = project
-        .contracts
-        .get_mut(&suite.contract)
-        .expect("a suite's contract is loaded");
-    Arc::make_mut(&mut loaded.contract).probes =
-        mutation.mutants.iter().map(Mutant::probe).collect();
-    for declared in project
-        .manifest
-        .suites
-        .iter_mut()
-        .filter(|declared| declared.id == suite.id)
-    {
-        declared.floors = request
-            .min_score
-            .map(|score| (ProbeClass::Defect, score))
-            .into_iter()
-            .collect();
-    }
-    Ok(Some(mutation))
+    checked.replace_probes(suite, mutation, request.min_score);
+    Ok(())
 }
 
 /// A workspace file exactly as it is, if it is text.
@@ -134,52 +95,4 @@ pub fn text_of(tree: &FileTree, path: &str) -> Option<String> {
         .ok()
         .filter(|text| !text.contains('\0'))
         .map(String::from)
-}
-
-/// The plan quotes the project's files, where a secret may be written out.
-pub fn redact(plan: &mut Plan, secrets: &Secrets) {
-    let Some(mutation) = plan.mutation.take() else {
-        return;
-    };
-    let mutation = secrets.scrub(mutation);
-    for contract in plan.contracts.values_mut() {
-        Arc::make_mut(contract).probes = mutation.mutants.iter().map(Mutant::probe).collect();
-    }
-    plan.mutation = Some(mutation);
-}
-
-impl Mutant {
-    /// Its `replace` may occur elsewhere in the file too, since [`Mutant::plant`] goes by position.
-    fn probe(&self) -> Probe {
-        Probe {
-            id: self.id.clone(),
-            place: Place {
-                file: self.file.as_str().into(),
-                line: self.line,
-                span: (0, 0),
-            },
-            class: ProbeClass::Defect,
-            cases: Vec::new(),
-            covers: Vec::new(),
-            split: Split::Dev,
-            kind: ProbeKind::Edit(Edit {
-                file: self.file.clone(),
-                replace: self.replace.clone(),
-                with: self.with.clone(),
-            }),
-            signature: None,
-        }
-    }
-
-    /// Made for each trial, since a copy of the file for every edit would grow with the square of its size.
-    pub fn plant(&self, tree: &FileTree) -> ProbeLayers {
-        let mut wrong = Layer::default();
-        if let Some(FileChange::Write { bytes, executable }) = tree.file(&self.file) {
-            wrong.write(&self.file, self.applied_to(&bytes), executable);
-        }
-        ProbeLayers {
-            wrong,
-            right: Layer::default(),
-        }
-    }
 }

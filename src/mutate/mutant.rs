@@ -2,50 +2,16 @@
 
 use std::{collections::HashMap, ops::Range, path::Path};
 
-use serde::{Deserialize, Serialize};
-
 use super::{markdown, wording};
-use crate::{digest::Digest, format::Edit};
+use crate::{
+    digest::Digest,
+    format::{Edit, Mutant, Operator},
+};
 
 const PROSE: [&str; 13] = [
     "md", "markdown", "mdx", "mdc", "txt", "text", "rst", "prompt", "prompty", "j2", "jinja",
     "jinja2", "tmpl",
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Operator {
-    DropSection,
-    DropItem,
-    DropRow,
-    DropSentence,
-    Negate,
-    Weaken,
-    MoveNumber,
-    FlipComparison,
-    ShiftBoundary,
-    SwapSteps,
-}
-
-crate::display_as_serialized!(Operator);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mutant {
-    pub id: String,
-    pub operator: Operator,
-    pub file: String,
-    /// The first and last of the lines that it puts to the test.
-    pub line: u32,
-    pub last_line: u32,
-    /// The edit in a few words.
-    pub change: String,
-    /// It also changes text beyond its lines, so a catch may be that text's.
-    pub broad: bool,
-    /// Where `replace` starts in the file, in bytes.
-    pub offset: usize,
-    pub replace: String,
-    pub with: String,
-}
 
 /// An edit before it has lines and an id.
 pub struct Draft {
@@ -150,38 +116,26 @@ fn opening(text: &str) -> String {
     text.char_indices().nth(56).map_or_else(|| text.into(), cut)
 }
 
-impl Mutant {
-    /// `source` is the file that it was generated from.
-    pub fn applied_to(&self, source: &[u8]) -> Vec<u8> {
-        [
-            &source[..self.offset],
-            self.with.as_bytes(),
-            &source[self.offset + self.replace.len()..],
-        ]
-        .concat()
-    }
-
-    /// The same change as a contract would declare it, with enough of its surroundings to occur only once.
-    pub fn declared(&self, source: &str) -> Edit {
-        let plain = |text: &str| text.replace("\r\n", "\n");
-        let (before, after) = (
-            plain(&source[..self.offset]),
-            plain(&source[self.offset + self.replace.len()..]),
-        );
-        let (whole, own) = (plain(source), plain(&self.replace));
-        let mut reach = 0;
-        loop {
-            let before = &before[before.floor_char_boundary(before.len().saturating_sub(reach))..];
-            let after = &after[..after.ceil_char_boundary(reach.min(after.len()))];
-            let replace = format!("{before}{own}{after}");
-            if whole.find(&replace) == whole.rfind(&replace) || reach > whole.len() {
-                return Edit {
-                    file: self.file.clone(),
-                    replace,
-                    with: format!("{before}{}{after}", plain(&self.with)),
-                };
-            }
-            reach = (reach * 2).max(8);
+/// The same change as a contract would declare it, with enough of its surroundings to occur only once.
+pub fn declared_edit(mutant: &Mutant, source: &str) -> Edit {
+    let plain = |text: &str| text.replace("\r\n", "\n");
+    let (before, after) = (
+        plain(&source[..mutant.offset]),
+        plain(&source[mutant.offset + mutant.replace.len()..]),
+    );
+    let (whole, own) = (plain(source), plain(&mutant.replace));
+    let mut reach = 0;
+    loop {
+        let before = &before[before.floor_char_boundary(before.len().saturating_sub(reach))..];
+        let after = &after[..after.ceil_char_boundary(reach.min(after.len()))];
+        let replace = format!("{before}{own}{after}");
+        if whole.find(&replace) == whole.rfind(&replace) || reach > whole.len() {
+            return Edit {
+                file: mutant.file.clone(),
+                replace,
+                with: format!("{before}{}{after}", plain(&mutant.with)),
+            };
         }
+        reach = (reach * 2).max(8);
     }
 }

@@ -5,31 +5,19 @@ use std::{
     path::Path,
 };
 
-use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
-use super::Mutant;
 use crate::{
-    digest::Digest, error::Error, format::Suite, git::Git, manifest::Project, sandbox::FileTree,
-    stage::digest::matching,
+    digest::Digest,
+    error::Error,
+    format::{Mutant, MutationScope, Suite},
+    git::Git,
+    manifest::Project,
+    sandbox::FileTree,
+    stage::digest::matching_files,
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Scope {
-    /// Globs.
-    pub files: Vec<String>,
-    /// A git revision: only lines that differ from it are edited.
-    pub since: Option<String>,
-    pub sample: Option<usize>,
-    pub seed: u64,
-}
-
-impl Scope {
-    pub fn is_narrowed(&self) -> bool {
-        !self.files.is_empty() || self.since.is_some() || self.sample.is_some()
-    }
-
+impl MutationScope {
     /// The subject's files and those that the prompt inlines. A glob that matches none of them may name others.
     pub(super) fn paths(
         &self,
@@ -39,7 +27,9 @@ impl Scope {
     ) -> Result<BTreeSet<String>, Error> {
         let found = |globs: &[String]| -> BTreeSet<String> {
             // A link's text is its target's, which is edited under its own name.
-            let paths = matching(tree, globs).into_iter().map(|(path, _)| path);
+            let paths = matching_files(tree, globs)
+                .into_iter()
+                .map(|(path, _)| path);
             paths
                 .filter(|path| !project.root.join(path).is_symlink())
                 .map(String::from)

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use super::mutant::{Operator, generate};
-use crate::{layer::FileChange, manifest::apply_edit};
+use super::mutant::generate;
+use crate::{format::Operator, layer::FileChange, manifest::apply_edit};
 
 const BLOCKS: [&str; 16] = [
     "## Limits",
@@ -136,7 +136,7 @@ fn an_adopted_edit_plants_the_very_same_bytes() {
             })
         };
         for mutant in generate("a.md", &text) {
-            let planted = apply_edit(&mutant.declared(&text), &lookup)
+            let planted = apply_edit(&super::declared_edit(&mutant, &text), &lookup)
                 .unwrap_or_else(|why| panic!("{why}: {mutant:?}"));
             let bytes = mutant.applied_to(text.as_bytes()).into();
             assert_eq!(

@@ -5,9 +5,10 @@ use std::{ops::Range, sync::LazyLock};
 use regex::Regex;
 
 use super::{
-    mutant::{Draft, Operator},
+    mutant::Draft,
     prose::{self, pattern},
 };
+use crate::format::Operator;
 
 /// A longer sentence or line is data, such as minified JSON.
 const LONGEST: usize = 2_000;

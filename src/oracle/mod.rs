@@ -38,11 +38,12 @@ mod trial;
 mod verify;
 mod view;
 
-pub use coverage::Shapes;
+pub use coverage::AnswerShapes;
 pub use measures::Measures;
 pub use question::{Question, QuestionKind};
 pub use score::{Outcome, TrialScore};
 pub use scorer::Scorer;
 
-/// Raised whenever the same evidence and contract would score differently.
-pub const VERSION: u32 = 1;
+/// The version of the scoring rules, here and in `stage::score`. It is raised whenever the same evidence and contract
+/// would give another outcome.
+pub const VERSION: u32 = 2;

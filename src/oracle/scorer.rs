@@ -38,7 +38,7 @@ impl<'a> Scorer<'a> {
 
     /// Scores one trial by the crash rules, `output`, `artifacts`, `fail_on` and every oracle. A
     /// question with no reply is a `judge` fault.
-    pub fn trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> TrialScore {
+    pub fn score_trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> TrialScore {
         self.for_case(case).score(evidence)
     }
 
@@ -104,12 +104,12 @@ impl<'a> Scorer<'a> {
     }
 
     /// Finds what would let this case pass unchecked, or fail it whatever the target does.
-    pub fn case_defects(&self, case: &Case) -> Vec<Diagnostic> {
+    pub fn case_diagnostics(&self, case: &Case) -> Vec<Diagnostic> {
         diagnostics::case_diagnostics(self.contract, &self.metrics, case)
     }
 
     /// Finds the calibration examples about which the judge would be asked nothing.
-    pub fn example_defects(&self) -> Vec<Diagnostic> {
+    pub fn example_diagnostics(&self) -> Vec<Diagnostic> {
         diagnostics::example_diagnostics(self.contract)
     }
 

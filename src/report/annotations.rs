@@ -2,10 +2,12 @@
 
 use std::{collections::HashMap, path::Path};
 
-use super::text::inert;
 use crate::{
-    format::Place,
-    stage::result::{RunResult, Verdict},
+    format::{
+        Place,
+        result::{RunResult, Verdict},
+    },
+    text::inert,
 };
 
 /// `suites` has the place of each suite's declaration, and `workspace` is `GITHUB_WORKSPACE`.

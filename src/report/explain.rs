@@ -7,16 +7,16 @@ use super::{
     gap::{Gap, Kind},
     remarks::{self, WIDTH},
     terminal::{self, Screen},
-    text::{brief, count, inert},
     transcript::{self, Part},
 };
 use crate::{
-    format::Conformance,
-    oracle::Outcome,
-    stage::{
-        Arm, Ledger, Sheet, TrialKey,
+    format::{
+        Conformance,
         result::{CaseResult, ProbeResult, ProbeState, SuiteResult, Verdict},
     },
+    ledger::{Arm, EvaluationState, Ledger, TrialKey},
+    oracle::Outcome,
+    text::{brief, count, inert},
 };
 
 /// Bytes of a trial that are quoted; for a trial that was asked for by name, many more.
@@ -65,7 +65,7 @@ pub fn explain(report: &Report, ledger: &Ledger, focus: &Focus, colour: bool) ->
             cases.min_by_key(|(_, suite, case)| case.passed == suite.repetitions)?;
         if case.passed == suite.repetitions {
             page.sound(suite, format!("case `{id}` passed every trial"));
-            page.case(&ledger.sheets[index], case);
+            page.case(&ledger.evaluations[index], case);
         } else {
             page.gap(&report.case_gap(index, case));
         }
@@ -81,7 +81,7 @@ pub fn explain(report: &Report, ledger: &Ledger, focus: &Focus, colour: bool) ->
             probes.min_by_key(|(.., probe)| probe.state == ProbeState::Caught)?;
         if probe.state == ProbeState::Caught {
             page.sound(suite, format!("probe `{id}` was caught"));
-            page.probe(&ledger.sheets[index], probe);
+            page.probe(&ledger.evaluations[index], probe);
         } else {
             page.gap(&report.probe_gap(index, probe));
         }
@@ -141,15 +141,15 @@ impl<'a> Page<'a> {
             .line(format!("{advice}: {}\n", brief(&gap.finding, 4 * WIDTH)));
         self.field("run", self.report.result.run.as_deref().unwrap_or_default());
         if let Some(index) = gap.suite {
-            let (suite, sheet) = (
+            let (suite, state) = (
                 &self.report.result.suites[index],
-                &self.ledger.sheets[index],
+                &self.ledger.evaluations[index],
             );
             self.field(
                 "suite",
                 &format!(
                     "{} on {}: {} ({})",
-                    suite.id, suite.runner.name, suite.verdict, sheet.contract.place.file
+                    suite.id, suite.runner.name, suite.verdict, state.contract.place.file
                 ),
             );
             if let Some(reason) = suite
@@ -160,9 +160,9 @@ impl<'a> Page<'a> {
                 self.field("because", &reason.message);
             }
             match (gap.case, gap.probe) {
-                (Some(case), _) => self.case(sheet, case),
-                (_, Some(probe)) => self.probe(sheet, probe),
-                _ => self.suite(sheet, suite),
+                (Some(case), _) => self.case(state, case),
+                (_, Some(probe)) => self.probe(state, probe),
+                _ => self.suite(state, suite),
             }
         }
         self.screen.line("");
@@ -170,17 +170,17 @@ impl<'a> Page<'a> {
         self.field("rerun", &gap.rerun);
     }
 
-    fn requirements(&mut self, sheet: &Sheet, covers: &[String]) {
+    fn requirements(&mut self, state: &EvaluationState, covers: &[String]) {
         for (id, statement) in covers
             .iter()
-            .filter_map(|id| sheet.contract.requirements.get_key_value(id))
+            .filter_map(|id| state.contract.requirements.get_key_value(id))
         {
             self.field("requirement", &format!("{id}: {statement}"));
         }
     }
 
     /// Where no one case or probe is to blame.
-    fn suite(&mut self, sheet: &'a Sheet<'a>, suite: &SuiteResult) {
+    fn suite(&mut self, state: &'a EvaluationState<'a>, suite: &SuiteResult) {
         for place in suite
             .calibration
             .iter()
@@ -191,40 +191,40 @@ impl<'a> Page<'a> {
         }
         if suite.target == Conformance::DoesNotMeet {
             remarks::gated_measures(suite).for_each(|measure| self.field("measure", &measure));
-            let key = sheet.book().entries().find_map(|(key, entry)| {
+            let key = state.scores().trials().find_map(|(key, entry)| {
                 let wrong =
-                    key.arm == Arm::Clean && sheet.scorer.goes_wrong(&entry.scored) == Some(true);
-                (wrong && self.report.is_open(sheet, key)).then_some(key)
+                    key.arm == Arm::Clean && state.scorer.goes_wrong(&entry.score) == Some(true);
+                (wrong && self.report.is_open(state, key)).then_some(key)
             });
             if let Some(key) = key {
                 self.field(
                     "for instance",
                     &format!(
                         "case {} ({})",
-                        sheet.case(key.case).id,
-                        sheet.case(key.case).place
+                        state.case(key.case).id,
+                        state.case(key.case).place
                     ),
                 );
-                self.trial(sheet, key);
+                self.trial(state, key);
             }
         }
     }
 
-    fn case(&mut self, sheet: &'a Sheet<'a>, case: &CaseResult) {
-        let Some(index) = sheet.case_index(&case.id) else {
+    fn case(&mut self, state: &'a EvaluationState<'a>, case: &CaseResult) {
+        let Some(index) = state.find_case(&case.id) else {
             return;
         };
         let telling =
-            |key: &TrialKey| match sheet.book().get(*key).map(|entry| &entry.scored.outcome) {
+            |key: &TrialKey| match state.scores().get(*key).map(|entry| &entry.score.outcome) {
                 Some(Outcome::Failed(_)) => 0,
                 Some(Outcome::Fault(_)) => 1,
                 Some(Outcome::Passed) => 2,
                 None => 3,
             };
-        match sheet
-            .repeated(Arm::Clean, index)
+        match state
+            .repetitions(Arm::Clean, index)
             .min_by_key(telling)
-            .filter(|key| self.report.is_open(sheet, *key))
+            .filter(|key| self.report.is_open(state, *key))
         {
             None => self.field(
                 "case",
@@ -233,30 +233,28 @@ impl<'a> Page<'a> {
             Some(key) => {
                 self.field(
                     "case",
-                    &format!("{} ({})", case.id, sheet.case(index).place),
+                    &format!("{} ({})", case.id, state.case(index).place),
                 );
-                self.requirements(sheet, &sheet.case(index).covers);
-                self.trial(sheet, key);
+                self.requirements(state, &state.case(index).covers);
+                self.trial(state, key);
             }
         }
     }
 
-    fn probe(&mut self, sheet: &'a Sheet<'a>, probe: &ProbeResult) {
-        let Some((index, place)) = sheet
-            .probe_index(&probe.id)
-            .zip(probe.detail.place.as_ref())
+    fn probe(&mut self, state: &'a EvaluationState<'a>, probe: &ProbeResult) {
+        let Some((index, place)) = state.find_probe(&probe.id).zip(probe.detail.place.as_ref())
         else {
             return self.field(
                 "probe",
                 &format!("{} is held out; --reveal opens it", probe.id),
             );
         };
-        let declared = sheet.probe(index);
+        let declared = state.probe(index);
         self.field(
             "probe",
             &format!("{} [{}] ({place})", probe.id, probe.class),
         );
-        self.requirements(sheet, &declared.covers);
+        self.requirements(state, &declared.covers);
         self.field("tried on", &count(probe.detail.tried.len(), "case"));
         self.quote(&transcript::planted(&declared.kind, probe.detail.line));
         if let Some(answers) = &probe.detail.answers {
@@ -271,15 +269,15 @@ impl<'a> Page<'a> {
             .detail
             .witness
             .as_deref()
-            .and_then(|id| sheet.case_index(id))
+            .and_then(|id| state.find_case(id))
         {
             self.screen.line("");
             self.field(
                 "witness",
-                &format!("{} ({})", sheet.case(case).id, sheet.case(case).place),
+                &format!("{} ({})", state.case(case).id, state.case(case).place),
             );
             self.trial(
-                sheet,
+                state,
                 TrialKey {
                     arm: Arm::Edited(index),
                     case,
@@ -289,11 +287,11 @@ impl<'a> Page<'a> {
         }
     }
 
-    fn trial(&mut self, sheet: &'a Sheet<'a>, key: TrialKey) {
+    fn trial(&mut self, state: &'a EvaluationState<'a>, key: TrialKey) {
         let Some(trial) = self
             .ledger
-            .transcript(sheet, key)
-            .filter(|_| self.report.is_open(sheet, key))
+            .detail(state, key)
+            .filter(|_| self.report.is_open(state, key))
         else {
             return;
         };

@@ -2,19 +2,15 @@
 
 use serde::Serialize;
 
-use super::{
-    Report,
-    remarks::{hollow_answer, is_blocked},
-    text::word,
-};
+use super::Report;
 use crate::{
-    format::{Conformance, Fault, FaultClass, ProbeClass, Split},
-    stage::{
-        Purpose,
+    format::{
+        Conformance, Fault, FaultClass, ProbeClass, Purpose, Split,
         result::{
             CaseResult, Decision, Mode, ProbeResult, ProbeState, SuiteResult, Unqualified, Verdict,
         },
     },
+    text::word,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -160,7 +156,7 @@ impl<'a> Report<'a> {
                 .min_by_key(rank)
                 .map(|probe| self.probe_gap(index, probe))
         };
-        let hollow = hollow_answer(suite);
+        let hollow = crate::stage::score::accepted_hollow_answer(suite);
         Some(match suite.verdict {
             Verdict::Fail => failing().filter(|gap| gap.case.is_some_and(|case| !case.waived)).unwrap_or_else(|| {
                 whole(Kind::Target, reason, "improve the target until the measure meets its threshold")
@@ -274,7 +270,9 @@ impl<'a> Report<'a> {
                     .as_ref()
                     .map_or("measure it again".into(), fault_repair),
             ),
-            _ if is_blocked(suite, probe) => (Kind::Target, "make its cases pass first".into()),
+            _ if crate::stage::score::is_blocked(suite, probe) => {
+                (Kind::Target, "make its cases pass first".into())
+            }
             _ if probe.detail.message.is_none() => (
                 Kind::Evaluation,
                 "it is held out: strengthen the oracles against defects of its class".into(),

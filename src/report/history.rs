@@ -2,13 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{
-    terminal::{Screen, style},
-    text::{count, inert},
-};
-use crate::stage::{
+use super::terminal::{Screen, style};
+use crate::{
+    format::result::Verdict,
     history::{Comparison, Pair, Series},
-    result::Verdict,
+    text::{count, inert},
 };
 
 const LISTED: usize = 8;

@@ -4,16 +4,14 @@ use std::{io, time::Duration};
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{
-    Report, gap, history, remarks,
-    text::{deferral_name, inert},
-};
+use super::{Report, gap, history, remarks};
 use crate::{
-    format::Conformance,
-    stage::{
-        history::Pair,
+    format::{
+        Conformance,
         result::{CaseResult, ProbeResult, ProbeState, SuiteResult, Verdict},
     },
+    history::Pair,
+    text::inert,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +88,7 @@ pub fn write(report: &Report, sink: &mut dyn io::Write) -> io::Result<()> {
         let (heading, details) = remarks::deferral(deferral);
         let lines = [vec![format!("deferred {heading}")], details].concat();
         rest.add(
-            &format!("deferred {}", deferral_name(deferral)),
+            &format!("deferred {}", deferral.name()),
             Status::Skipped,
             "deferred",
             lines,
@@ -265,7 +263,7 @@ fn probe(group: &mut Group, suite: &SuiteResult, probe: &ProbeResult) {
         ProbeState::Unmeasured => Status::Skipped,
         _ if gap::gates(suite, probe)
             && suite.verdict.exit() != 0
-            && !remarks::is_blocked(suite, probe) =>
+            && !crate::stage::score::is_blocked(suite, probe) =>
         {
             Status::Failure
         }

@@ -4,11 +4,13 @@ use super::{
     Report,
     remarks::{self, WIDTH},
     standing::passed_trials,
-    text::{brief, count},
 };
 use crate::{
-    format::Conformance,
-    stage::result::{SuiteResult, Verdict},
+    format::{
+        Conformance,
+        result::{SuiteResult, Verdict},
+    },
+    text::{brief, count},
 };
 
 /// GitHub refuses a comment of more than 65,536 characters. These are bytes, with room left for the headings.

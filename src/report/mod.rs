@@ -14,15 +14,18 @@ pub mod progress;
 mod remarks;
 mod standing;
 pub mod terminal;
-pub mod text;
 mod transcript;
 
 use std::{collections::HashMap, path::Path};
 
-use crate::stage::{
-    Ledger, Stage,
+use crate::{
+    format::{
+        Stage,
+        result::{ProbeState, RunResult, SuiteResult, Verdict},
+    },
     history::{Comparison, Pair},
-    result::{ProbeState, RunResult, SuiteResult, Verdict},
+    ledger::Ledger,
+    text,
 };
 
 /// How `trialrun explain` could find the result again.

@@ -5,14 +5,13 @@ use std::fmt::Write;
 use console::Style;
 use serde_json::{Value, json};
 
-use super::text::{brief, count, inert, word};
 use crate::{
-    mutate::{FileCoverage, LineStatus, Mutant, Mutation},
-    stage::{
-        Ledger,
-        graph::Launches,
-        result::{ProbeResult, RunResult, SuiteResult, Verdict},
+    format::{
+        Mutant, Mutation,
+        result::{FileCoverage, LineStatus, ProbeResult, RunResult, SuiteResult, Verdict},
     },
+    ledger::Ledger,
+    text::{brief, count, inert, word},
 };
 
 const WIDTH: usize = 160;
@@ -165,7 +164,11 @@ pub fn next_step(result: &RunResult) -> Option<String> {
 
 /// What a plan could cost in starts of the target. `price` is what one cost lately, in US dollars.
 pub fn forecast(ledger: &Ledger, price: Option<f64>) -> String {
-    let launches: Vec<_> = ledger.sheets.iter().map(Launches::of).collect();
+    let launches: Vec<_> = ledger
+        .evaluations
+        .iter()
+        .map(crate::run::forecast)
+        .collect();
     let (most, least) = launches.iter().fold((0, 0), |sum, each| {
         (sum.0 + each.most, sum.1 + each.expected)
     });
@@ -177,9 +180,9 @@ pub fn forecast(ledger: &Ledger, price: Option<f64>) -> String {
     });
     let edits = count(
         ledger
-            .sheets
+            .evaluations
             .first()
-            .map_or(0, |sheet| sheet.evaluation.probes.len()),
+            .map_or(0, |state| state.evaluation.probes.len()),
         "edit",
     );
     let most = count(most, "launch");
@@ -208,12 +211,12 @@ pub fn listing(mutants: &[&Mutant]) -> String {
 }
 
 pub fn listing_as_json(mutants: &[&Mutant]) -> Value {
-    json!({ "schema": crate::store::FORMAT, "probes": mutants })
+    json!({ "schema": crate::format::FORMAT, "probes": mutants })
 }
 
 /// A table to add to the contract.
 pub fn declaration(mutation: &Mutation, mutant: &Mutant) -> String {
-    let edit = mutant.declared(&mutation.sources[&mutant.file]);
+    let edit = crate::mutate::declared_edit(mutant, &mutation.sources[&mutant.file]);
     let keys = [
         ("id", &mutant.id),
         ("file", &edit.file),

@@ -1,7 +1,9 @@
 //! `optimize` in a terminal.
 
-use super::text::{brief, count, inert, word};
-use crate::stage::optimize::{Optimization, Round, Stop, Tally};
+use crate::{
+    optimize::{Optimization, Round, Stop, Tally},
+    text::{brief, count, inert, word},
+};
 
 const WIDTH: usize = 300;
 

@@ -9,11 +9,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::text;
-use crate::{
-    oracle::Outcome,
-    stage::{Arm, Event, graph::Launches, result::Mode},
-};
+use crate::{format::result::Mode, ledger::Arm, oracle::Outcome, run::Event, text};
 
 const PLAIN_EVERY: Duration = Duration::from_secs(10);
 
@@ -67,20 +63,20 @@ impl Progress {
             }
             Event::Note(note) => return self.say(&format!("note: {}", text::inert(note))),
             Event::Planned(ledger) => {
-                for sheet in &ledger.sheets {
-                    let expected = match sheet.evaluation.mode {
-                        Mode::Headless => Launches::of(sheet).expected,
+                for state in &ledger.evaluations {
+                    let expected = match state.evaluation.mode {
+                        Mode::Headless => crate::run::forecast(state).expected,
                         _ => {
-                            sheet.own_cases().count() * sheet.evaluation.suite.repetitions as usize
+                            state.own_cases().count() * state.evaluation.suite.repetitions as usize
                         }
                     };
-                    tally.expected += expected.saturating_sub(sheet.book().entries().count());
+                    tally.expected += expected.saturating_sub(state.scores().trials().count());
                 }
                 tally.began = Instant::now();
                 // A live trial can take minutes, and a log should not be silent until the first one ends.
                 if self.bar.is_none()
                     && !self.quiet
-                    && ledger.sheets.iter().any(|sheet| sheet.evaluation.live)
+                    && ledger.evaluations.iter().any(|state| state.evaluation.live)
                 {
                     self.say(&format!(
                         "starting about {}",
@@ -91,8 +87,8 @@ impl Progress {
                     .iter()
                     .for_each(|bar| bar.enable_steady_tick(Duration::from_millis(120)));
             }
-            Event::Trial { sheet, key, .. } => {
-                match sheet.book().get(key).map(|entry| &entry.scored.outcome) {
+            Event::Trial { state, key, .. } => {
+                match state.scores().get(key).map(|entry| &entry.score.outcome) {
                     Some(Outcome::Failed(_)) if key.arm == Arm::Clean => tally.failed += 1,
                     Some(Outcome::Fault(_)) => tally.faults += 1,
                     _ => {}

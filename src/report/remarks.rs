@@ -1,16 +1,14 @@
 //! What there is to say about one suite, as inert lines that the terminal, Markdown and JUnit share.
 
-use super::{
-    Report, history,
-    standing::passed_trials,
-    text::{brief, count, deferral_name, inert},
-};
+use super::{Report, history, standing::passed_trials};
 use crate::{
-    format::{Check, Conformance, Deferral, Measured},
-    stage::result::{
-        CaseResult, Note, ProbeResult, ProbeState, Reason, Skipped, SuiteResult, TrialCounts,
-        Unqualified, Verdict,
+    format::{
+        Check, Conformance, Deferral, Measured,
+        result::{
+            CaseResult, ProbeResult, ProbeState, Reason, Skipped, SuiteResult, TrialCounts, Verdict,
+        },
     },
+    text::{brief, count, inert},
 };
 
 /// Reasons, cases and probes listed for each suite; the HTML report has the rest.
@@ -97,7 +95,7 @@ impl Report<'_> {
             _ if !probes => false,
             ProbeState::Caught => false,
             ProbeState::Unmeasured => suite.target != Conformance::Unmeasured,
-            _ => !is_blocked(suite, probe),
+            _ => !crate::stage::score::is_blocked(suite, probe),
         };
         lines.extend(some_of(
             suite.probes.iter().filter(is_news).collect(),
@@ -136,7 +134,7 @@ fn some_of<T>(items: Vec<&T>, rest: &str, lines: impl FnMut(&T) -> Vec<String>) 
 
 /// Without the missed floors that only echo a failing target, and with each fault told once.
 pub fn reasons(suite: &SuiteResult) -> impl Iterator<Item = &Reason> {
-    let echoes = only_blocked(suite);
+    let echoes = crate::stage::score::has_only_blocked_probes(suite);
     let (fault, mut told) = (suite.first_fault.as_ref().map(ToString::to_string), false);
     suite.reasons.iter().filter(move |reason| {
         let of_fault = fault
@@ -145,32 +143,6 @@ pub fn reasons(suite: &SuiteResult) -> impl Iterator<Item = &Reason> {
         let repeats = of_fault && std::mem::replace(&mut told, true);
         !(repeats || (echoes && reason.verdict == Verdict::Weak))
     })
-}
-
-/// Whether all that speaks against the evaluation is probes that the target's failures kept from being tried.
-pub fn only_blocked(suite: &SuiteResult) -> bool {
-    let mut loose = suite
-        .probes
-        .iter()
-        .filter(|probe| probe.state != ProbeState::Caught && !probe.waived)
-        .peekable();
-    loose.peek().is_some()
-        && loose.all(|probe| is_blocked(suite, probe))
-        && hollow_answer(suite).is_none()
-}
-
-pub fn hollow_answer(suite: &SuiteResult) -> Option<&Note> {
-    suite
-        .concerns
-        .iter()
-        .find(|note| note.code == "hollow-answer" && !note.waived)
-}
-
-/// Whether the probe's witness may be among the cases that already fail, on which no defect can be tried.
-pub fn is_blocked(suite: &SuiteResult, probe: &ProbeResult) -> bool {
-    suite.target == Conformance::DoesNotMeet
-        && probe.state == ProbeState::Unqualified
-        && probe.reason != Some(Unqualified::Unread)
 }
 
 pub fn gated_measures(suite: &SuiteResult) -> impl Iterator<Item = String> {
@@ -305,7 +277,7 @@ pub fn deferral(deferral: &Deferral) -> (String, Vec<String>) {
     (
         format!(
             "{} (owner: {}{expiry})",
-            brief(deferral_name(deferral), WIDTH),
+            brief(deferral.name(), WIDTH),
             brief(&deferral.owner, WIDTH)
         ),
         details,

@@ -2,16 +2,13 @@
 
 use serde::Serialize;
 
-use super::{
-    Report, history, remarks,
-    text::{count, duration},
-};
+use super::{Report, history};
 use crate::{
-    format::Conformance,
-    stage::{
-        Purpose,
+    format::{
+        Conformance, Purpose,
         result::{Decision, ProbeState, SuiteResult, Verdict},
     },
+    text::{count, duration},
 };
 
 #[derive(Serialize)]
@@ -107,7 +104,7 @@ impl Report<'_> {
         let suites = &self.result.suites;
         if suites
             .iter()
-            .any(|suite| remarks::hollow_answer(suite).is_some())
+            .any(|suite| crate::stage::score::accepted_hollow_answer(suite).is_some())
         {
             basis += "; a hollow answer is accepted";
         }
@@ -118,7 +115,10 @@ impl Report<'_> {
         {
             basis += "; a judge is out of calibration";
         }
-        if suites.iter().any(remarks::only_blocked) {
+        if suites
+            .iter()
+            .any(crate::stage::score::has_only_blocked_probes)
+        {
             basis += "; failing cases cannot show a defect";
         }
         if let waived @ 1.. = probes().filter(|probe| probe.waived).count() {
@@ -127,7 +127,7 @@ impl Report<'_> {
         if suites.iter().any(lacks_floor) {
             basis += "; no floor is set";
         }
-        let (standing, share) = self.worst(trust);
+        let (standing, share) = self.worst(|suite| suite.trust);
         Answer {
             question: "Can this evaluation be trusted?",
             standing,
@@ -233,18 +233,6 @@ impl Report<'_> {
         facts.extend((result.partial && result.run.is_some()).then(|| "partial".into()));
         facts.push(duration(result.duration_ms));
         facts
-    }
-}
-
-/// A failing target disqualifies its probes, which says nothing against the evaluation; and misses under no
-/// floor say nothing for it.
-fn trust(suite: &SuiteResult) -> Conformance {
-    let is_open =
-        remarks::only_blocked(suite) || (suite.trust == Conformance::Meets && lacks_floor(suite));
-    if is_open {
-        Conformance::Unmeasured
-    } else {
-        suite.trust
     }
 }
 

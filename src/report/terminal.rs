@@ -7,14 +7,13 @@ use super::{
     gap::Kind,
     mutation,
     remarks::{self, WIDTH},
-    text::{brief, count, inert, word},
 };
 use crate::{
-    format::Conformance,
-    stage::{
-        Purpose,
+    format::{
+        Conformance, Purpose,
         result::{Skipped, SuiteResult, Verdict},
     },
+    text::{brief, count, inert, word},
 };
 
 /// Suites that get a line; the rest are counted.

@@ -8,9 +8,8 @@ use similar::TextDiff;
 
 use super::Report;
 use crate::{
-    format::{Answer, FileState, Observation, ProbeKind, Split, Verification},
-    stage::{Arm, Sheet, Transcript, TrialKey},
-    store::Evidence,
+    format::{Answer, Evidence, FileState, Observation, ProbeKind, Split, Verification},
+    ledger::{Arm, EvaluationState, TrialDetail, TrialKey},
 };
 
 /// What a part costs beside its text, so that a flood of empty ones is bounded too.
@@ -72,18 +71,18 @@ impl<'a> Part<'a> {
 
 impl Report<'_> {
     /// Whether more than the trial's outcome may be shown.
-    pub(super) fn is_open(&self, sheet: &Sheet, key: TrialKey) -> bool {
+    pub(super) fn is_open(&self, state: &EvaluationState, key: TrialKey) -> bool {
         let of_held_out_probe = key
             .arm
             .probe()
-            .is_some_and(|probe| sheet.probe(probe).split == Split::HeldOut);
+            .is_some_and(|probe| state.probe(probe).split == Split::HeldOut);
         key.arm != Arm::Calibration
-            && (self.reveal || !(sheet.is_held_out(key) || of_held_out_probe))
+            && (self.reveal || !(state.is_held_out(key) || of_held_out_probe))
     }
 }
 
 /// About `allowance` bytes in all. Short parts stay whole, and the long ones share what is left.
-pub fn parts<'a>(transcript: &'a Transcript, allowance: usize) -> Vec<Part<'a>> {
+pub fn parts<'a>(transcript: &'a TrialDetail, allowance: usize) -> Vec<Part<'a>> {
     let mut parts = Vec::new();
     if !transcript.case.input.is_null() {
         parts.push(Part::new(

@@ -49,5 +49,5 @@ pub use self::{
     conversation::Conversation,
     prepared::Runner,
     settings_digest::HashedSettings,
-    support::{process_output::describe_end, program_lookup::is_template},
+    support::{process_output::describe_exit, program_lookup::is_template},
 };

@@ -10,7 +10,7 @@ use super::{
     conversation::Conversation,
     identity,
     support::{
-        environment::RunnerEnvironment, faults::with_usage, process_output::describe_end,
+        environment::RunnerEnvironment, faults::with_usage, process_output::describe_exit,
         retry::Retrier,
     },
     target::Target,
@@ -123,5 +123,5 @@ fn describe_failure(answer: &Answer) -> Option<String> {
     {
         return Some(format!("answered with HTTP {}", head.status));
     }
-    answer.crashed().then(|| describe_end(answer))
+    answer.crashed().then(|| describe_exit(answer))
 }

@@ -2,55 +2,50 @@
 
 use rayon::prelude::*;
 
-use super::{
-    Checked, Ledger, Plan,
-    ledger::Closing,
-    result::{ProbeDetail, Problem, RunResult, SuiteResult, Verdict},
-    score,
+use super::{qualify::Candidates, score};
+use crate::{
+    digest::Digest,
+    error::Error,
+    format::{
+        FORMAT, Plan,
+        result::{Problem, RunResult, SuiteResult, Verdict},
+    },
+    ledger::{Closing, Ledger},
+    oracle,
 };
-use crate::{digest::Digest, error::Error, format::Split, store};
 
+/// The stage itself. `seal` is the last link of the evidence log's chain, if there is a log.
 pub fn run(
     plan: &Plan,
     suites: Vec<SuiteResult>,
     closing: Closing,
     seal: Option<Digest>,
 ) -> RunResult {
-    let replays = plan
-        .skipped
-        .iter()
-        .filter_map(|skipped| skipped.replay.as_ref())
-        .map(|replay| replay.verdict);
-    let measured = suites
-        .iter()
-        .map(|suite| suite.verdict)
-        .max()
-        .unwrap_or(Verdict::Unscored);
+    let request = &plan.request;
     let verdict = if closing.interrupted {
         Verdict::Interrupted
     } else {
-        replays.fold(measured, Verdict::max)
+        gravest_verdict(plan, &suites)
     };
-    let concerned = suites
+    let has_concerns = suites
         .iter()
         .flat_map(|suite| &suite.concerns)
         .any(|concern| !concern.waived);
-    let request = &plan.request;
+    let exit = if request.strict && has_concerns {
+        verdict.max(Verdict::Weak).exit()
+    } else {
+        verdict.exit()
+    };
     RunResult {
-        schema: store::FORMAT,
+        schema: FORMAT,
         run: plan.run.clone(),
-        exit: if request.strict && concerned {
-            verdict.max(Verdict::Weak)
-        } else {
-            verdict
-        }
-        .exit(),
+        exit,
         verdict,
         started: Some(format!("{:.0}", plan.started)),
         commit: plan.commit.clone(),
         dirty: plan.dirty,
         confinement: plan.confinement,
-        scorer_version: crate::oracle::VERSION,
+        scorer_version: oracle::VERSION,
         duration_ms: closing.duration_ms,
         purpose: request.purpose,
         partial: closing.interrupted || suites.iter().any(|suite| suite.partial),
@@ -66,32 +61,33 @@ pub fn run(
     }
 }
 
-pub fn of_ledger(ledger: &Ledger, closing: Closing, seal: Option<Digest>) -> RunResult {
-    run(
-        ledger.plan,
-        ledger
-            .sheets
-            .par_iter()
-            .map(|sheet| score::suite(ledger, sheet))
-            .collect(),
-        closing,
-        seal,
-    )
+/// A replayed baseline can make a run worse, but a run that measured nothing is never a pass.
+fn gravest_verdict(plan: &Plan, suites: &[SuiteResult]) -> Verdict {
+    let measured = suites
+        .iter()
+        .map(|suite| suite.verdict)
+        .max()
+        .unwrap_or(Verdict::Unscored);
+    let replays = plan
+        .skipped
+        .iter()
+        .filter_map(|skipped| skipped.replay.as_ref());
+    replays
+        .map(|replay| replay.verdict)
+        .fold(measured, Verdict::max)
 }
 
-/// The result of a run that stops before preflight.
-pub fn unlaunched(checked: &Checked) -> RunResult {
-    let closing = Closing {
-        interrupted: false,
-        duration_ms: checked.began.elapsed().as_millis() as u64,
-    };
-    let mut result = of_ledger(&Ledger::new(&checked.plan, None), closing, None);
-    result.conceal();
-    result
+/// Scores and aggregates a ledger to which no more trials will come, so that nothing needs scheduling.
+pub fn of_ledger(ledger: &Ledger, closing: Closing, seal: Option<Digest>) -> RunResult {
+    let suites = ledger
+        .evaluations
+        .par_iter()
+        .map(|state| score::run(ledger, state, &Candidates::new(state.contract)));
+    run(ledger.plan, suites.collect(), closing, seal)
 }
 
 /// The result that stands for a run that could not start, so that reports never show an earlier one.
-pub fn refusal(error: &Error) -> RunResult {
+pub fn of_error(error: &Error) -> RunResult {
     let problem = Problem {
         blocking: true,
         place: None,
@@ -106,35 +102,12 @@ pub fn refusal(error: &Error) -> RunResult {
         Error::Invalid(_) => (Verdict::Invalid, vec![problem]),
         Error::Usage(_) | Error::Environment(_) => (Verdict::Inconclusive, vec![problem]),
     };
-    let (schema, scorer_version) = (store::FORMAT, crate::oracle::VERSION);
     RunResult {
-        schema,
+        schema: FORMAT,
         exit: error.exit(),
         verdict,
-        scorer_version,
+        scorer_version: oracle::VERSION,
         problems,
         ..RunResult::default()
-    }
-}
-
-impl RunResult {
-    /// Leaves held-out cases and probes only their id, class and outcome.
-    pub fn conceal(&mut self) {
-        for suite in &mut self.suites {
-            for case in suite
-                .cases
-                .iter_mut()
-                .filter(|case| case.split == Split::HeldOut)
-            {
-                (case.failure, case.fault) = (None, None);
-            }
-            for probe in suite
-                .probes
-                .iter_mut()
-                .filter(|probe| probe.split == Split::HeldOut)
-            {
-                (probe.reason, probe.detail) = (None, ProbeDetail::default());
-            }
-        }
     }
 }

@@ -1,45 +1,19 @@
-//! The seven stages, and the plan that wires them into a DAG.
+//! The seven stages, in the order in which a run goes through them.
 //!
-//! Every decision is a pure function of the sealed [`Plan`] and the [`Ledger`] of scored trials. While a run goes on,
-//! those functions say which trial is needed next; afterwards the same functions give the result.
+//! `digest` and `check` make the plan. `trials` is the only stage that launches anything. The other four are pure
+//! functions of the sealed plan and the ledger: each gives its answer, or the trials that it still needs. During a run
+//! the scheduler launches those and asks again. Afterwards, the same functions read the stored evidence.
 
-pub mod admit;
-mod aggregate;
-mod budget;
-mod candidates;
-mod check;
-mod concerns;
 pub mod digest;
-mod execute;
-mod folder;
-pub mod graph;
-mod hindrance;
-pub mod history;
-mod hollow;
-mod lab;
-mod ledger;
-pub mod manual;
-mod merge;
-pub mod optimize;
-mod plan;
-mod preflight;
-mod qualify;
-mod ramp;
-mod recall;
-mod request;
-mod rescore;
-pub mod result;
-mod score;
-pub mod select;
-mod stored;
-mod strength;
-mod trials;
 
-pub use aggregate::{refusal, unlaunched};
-pub use check::{Checked, check};
-pub use execute::{Event, Interrupt, Observer, Options, Resume, run, run_with};
-pub use ledger::{Arm, Ledger, Sheet, TrialKey};
-pub use merge::merge;
-pub use plan::{Evaluation, Plan};
-pub use request::{Purpose, Request, Shard, SplitChoice, Stage};
-pub use stored::{Stored, Transcript};
+pub mod check;
+
+pub mod preflight;
+
+pub mod qualify;
+
+pub mod trials;
+
+pub mod score;
+
+pub mod aggregate;

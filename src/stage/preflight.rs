@@ -1,233 +1,256 @@
-//! Stage 3: calibrates the judge, sees the runner answer, and tries the hollow answers that `check` could not.
+//! Stage 3: decides whether a suite's trials are worth launching.
+//!
+//! It calibrates the judge, sees the runner answer one case, and compares the answers to the contract's `witnesses`.
+//! A broken environment then costs one launch, not one for each trial. It also tries the hollow answers that `check`
+//! could not reject without a judge or a program.
 
-use super::{
-    Arm, Ledger, Sheet, Stage, TrialKey,
-    hollow::{self, HollowKind},
-    ledger::{Book, Entry, Needs},
-    result::Mode,
-};
 use crate::{
-    format::{Calibration, Conformance},
-    oracle::{Outcome, Scorer},
+    format::{Calibration, CaseIndex, Conformance, HollowKind, Shard, Stage},
+    ledger::{Arm, Decided, EvaluationState, Ledger, TrialKey, TrialScores, hollow_conformance},
 };
 
-/// Whether the suite's trials are worth launching.
-pub fn clear(ledger: &Ledger, sheet: &Sheet, book: &Book) -> Result<bool, Needs> {
-    let leads = sheet.plan.leads();
-    if leads
-        && calibration(ledger, sheet, book)?
-            .is_some_and(|found| found.decision != Conformance::Meets)
-    {
-        return Ok(false);
-    }
-    // Where nothing is launched, one missing answer says nothing of the others.
-    if let Some(key) = first_trial(sheet).filter(|_| sheet.evaluation.mode == Mode::Headless)
-        && !book.need([key].into_iter())?[0].is_measured()
-    {
-        return Ok(false);
-    }
-    if leads && witnesses(sheet, book)? != Witnesses::Sound {
-        return Ok(false);
-    }
-    Ok(true)
+/// The preflight of one evaluation.
+pub struct Preflight<'a> {
+    state: &'a EvaluationState<'a>,
+    first_trial: Option<TrialKey>,
+    /// One trial of each of the contract's two `witnesses`, and then the first again if the target is deterministic.
+    witness_trials: Vec<TrialKey>,
 }
 
-impl Sheet<'_> {
-    /// The stage that asks for a trial.
-    pub fn stage(&self, key: TrialKey) -> Stage {
-        match key.arm {
-            Arm::Repeat | Arm::Hollow(_) | Arm::Calibration => Stage::Preflight,
-            _ if first_trial(self) == Some(key) || witness_trials(self).contains(&key) => {
-                Stage::Preflight
-            }
-            Arm::Survey { .. } | Arm::Edited(_) | Arm::Restored(_) => Stage::Qualify,
-            Arm::Clean | Arm::Planted(_) => Stage::Trials,
-        }
-    }
-}
-
-/// A waived case is known to be in trouble, so it speaks for the runner only if no other can.
-pub fn first_trial(sheet: &Sheet) -> Option<TrialKey> {
-    *sheet.first_trial.get_or_init(|| choose_first_trial(sheet))
-}
-
-fn choose_first_trial(sheet: &Sheet) -> Option<TrialKey> {
-    let witness = witness_cases(sheet)
-        .map(|[first, _]| first)
-        .filter(|&case| sheet.plan.owns(&sheet.case(case).id));
-    // By id, so that the order of the cases cannot change a verdict.
-    let sound = || {
-        sheet.own_cases().min_by_key(|&case| {
-            (
-                sheet
-                    .evaluation
-                    .waiver("case", &sheet.case(case).id)
-                    .is_some(),
-                &sheet.case(case).id,
-            )
-        })
-    };
-    witness.or_else(sound).map(|case| TrialKey {
-        arm: Arm::Clean,
-        case,
-        repetition: 1,
-    })
-}
-
-pub fn calibration_trials(sheet: &Sheet) -> impl Iterator<Item = TrialKey> + Clone + use<> {
-    let (examples, attempts) = sheet
-        .contract
-        .judge
-        .as_ref()
-        .map_or((0, 0), |j| (j.calibration.len() as u32, j.attempts));
-    (0..examples).flat_map(move |case| {
-        (1..=attempts).map(move |repetition| TrialKey {
-            arm: Arm::Calibration,
-            case,
-            repetition,
-        })
-    })
-}
-
-pub fn calibration(
-    ledger: &Ledger,
-    sheet: &Sheet,
-    book: &Book,
-) -> Result<Option<Calibration>, Needs> {
-    let keys = calibration_trials(sheet);
-    let Some(first) = keys.clone().next() else {
-        return Ok(None);
-    };
-    // A judge that cannot be reached costs one call, not one for each example.
-    let reachable = book.need([first].into_iter())?[0].is_measured();
-    let entries = if reachable {
-        book.need(keys.clone())?
-    } else {
-        Vec::new()
-    };
-    let observed: Vec<_> = keys
-        .zip(entries)
-        .map(|(key, entry)| {
-            (
-                key.case as usize,
-                ledger.observation(entry).unwrap_or_default(),
-            )
-        })
-        .collect();
-    let mut found = sheet.scorer.calibration(
-        &observed
-            .iter()
-            .map(|(index, seen)| (*index, seen))
-            .collect::<Vec<_>>(),
-    );
-    if !reachable {
-        found.decision = Conformance::Unmeasured;
-    }
-    Ok(Some(found))
-}
-
-#[derive(PartialEq)]
-pub enum Witnesses {
+/// What the contract's `witnesses` showed.
+#[derive(Debug, PartialEq)]
+pub enum WitnessCheck {
+    /// They got different answers, or the contract has none.
     Sound,
     Unmeasured,
+    /// The trials do not measure the target, for this reason.
     Failed(String),
 }
 
-/// The declared pair, if both are selected.
-pub fn witness_cases(sheet: &Sheet) -> Option<[u32; 2]> {
-    let [first, second] = sheet.contract.witnesses.as_ref()?;
-    Some([sheet.case_index(first)?, sheet.case_index(second)?])
+/// What a suite makes of a hollow answer.
+#[derive(Debug, PartialEq)]
+pub enum HollowOutcome {
+    Accepted,
+    Rejected,
+    /// A fault hid the outcome.
+    Unmeasured,
 }
 
-pub fn witness_trials(sheet: &Sheet) -> Vec<TrialKey> {
-    let Some(cases) = witness_cases(sheet) else {
-        return Vec::new();
-    };
-    let once = |arm, case| TrialKey {
-        arm,
-        case,
-        repetition: 1,
-    };
-    let can_repeat = !sheet.evaluation.live && sheet.evaluation.mode == Mode::Headless;
-    let pair = cases.map(|case| once(sheet.clean_arm(case, 1), case));
-    pair.into_iter()
-        .chain(can_repeat.then(|| once(Arm::Repeat, cases[0])))
-        .collect()
-}
-
-pub fn witnesses(sheet: &Sheet, book: &Book) -> Result<Witnesses, Needs> {
-    let keys = witness_trials(sheet);
-    let entries = book.need(keys.iter().copied())?;
-    let id = |position: usize| &sheet.case(keys[position].case).id;
-    Ok(match entries[..] {
-        _ if !entries.iter().all(|entry| entry.is_measured()) => Witnesses::Unmeasured,
-        [first, second, ..] if first.scored.answer == second.scored.answer => {
-            Witnesses::Failed(format!(
-                "the witnesses `{}` and `{}` got the same answer, so the input may not be reaching the target",
-                id(0),
-                id(1)
-            ))
+impl<'a> Preflight<'a> {
+    pub fn new(state: &'a EvaluationState<'a>) -> Self {
+        let witnesses = selected_witnesses(state);
+        Self {
+            state,
+            first_trial: first_case(state, witnesses).map(|case| TrialKey::first(Arm::Clean, case)),
+            witness_trials: witnesses
+                .map(|cases| witness_trials(state, cases))
+                .unwrap_or_default(),
         }
-        [first, _, again] if first.scored.checks != again.scored.checks => {
-            Witnesses::Failed(format!(
-                "the witness `{}` got other oracle results when sent again, yet the suite is not live",
-                id(0)
-            ))
-        }
-        _ => Witnesses::Sound,
-    })
-}
-
-/// The hollow answers that only a judge or a program can reject. A partial run does not pay for them.
-pub fn untested_hollow(sheet: &Sheet) -> Vec<HollowKind> {
-    let evaluation = sheet.evaluation;
-    let due = !evaluation.partial
-        && sheet.plan.leads()
-        && !evaluation.hollow.iter().any(|hollow| hollow.accepted);
-    evaluation
-        .hollow
-        .iter()
-        .filter(|_| due)
-        .map(|hollow| hollow.kind)
-        .collect()
-}
-
-/// Whether the suite accepts this answer; `None` if faults hid that. It stops at the first cases that settle it.
-pub fn accepts_hollow(sheet: &Sheet, book: &Book, kind: HollowKind) -> Result<Option<bool>, Needs> {
-    let gates = |case: &&u32| {
-        sheet
-            .evaluation
-            .waiver("case", &sheet.case(**case).id)
-            .is_none()
-    };
-    let keys = sheet
-        .evaluation
-        .cases
-        .iter()
-        .filter(gates)
-        .map(|&case| TrialKey {
-            arm: Arm::Hollow(kind),
-            case,
-            repetition: 1,
-        });
-    let entries: Vec<Option<&Entry>> = keys.clone().map(|key| book.get(key)).collect();
-    let scorer = Scorer::new(&sheet.rejecting, sheet.contract);
-    let standing = hollow::standing(
-        &scorer,
-        entries.iter().map(|entry| entry.map(|entry| &entry.scored)),
-    );
-    let faulted = entries
-        .iter()
-        .flatten()
-        .any(|entry| matches!(entry.scored.outcome, Outcome::Fault(_)));
-    let missing = keys.filter(|key| book.get(*key).is_none());
-    let due: Needs = missing
-        .take(entries.iter().flatten().count().div_ceil(2).max(1))
-        .collect();
-    match standing {
-        Conformance::DoesNotMeet => Ok(Some(false)),
-        _ if faulted => Ok(None),
-        _ if !due.is_empty() => Err(due),
-        standing => Ok(Some(standing == Conformance::Meets)),
     }
+
+    /// The stage itself: whether the evaluation's other trials should be launched.
+    pub fn run(&self, ledger: &Ledger, scores: &TrialScores) -> Decided<bool> {
+        let does_shared_work = self.state.plan.does_shared_work();
+        if does_shared_work
+            && let Some(calibration) = self.calibration(ledger, scores)?
+            && calibration.decision != Conformance::Meets
+        {
+            return Ok(false);
+        }
+        // Where nothing is launched, one missing answer says nothing of the others.
+        if self.state.evaluation.launches_target()
+            && let Some(key) = self.first_trial
+            && !scores.require_one(key)?.is_measured()
+        {
+            return Ok(false);
+        }
+        if does_shared_work && self.check_witnesses(scores)? != WitnessCheck::Sound {
+            return Ok(false);
+        }
+        // An accepted hollow answer makes the suite weak, but its trials still say whether the target fails.
+        let mut needed = Vec::new();
+        for kind in self.hollow_answers_due() {
+            if let Err(trials) = self.try_hollow_answer(scores, kind) {
+                needed.extend(trials);
+            }
+        }
+        if needed.is_empty() {
+            Ok(true)
+        } else {
+            Err(needed)
+        }
+    }
+
+    /// The trial that shows whether the runner works at all.
+    pub fn first_trial(&self) -> Option<TrialKey> {
+        self.first_trial
+    }
+
+    pub fn witness_trials(&self) -> &[TrialKey] {
+        &self.witness_trials
+    }
+
+    /// The stage that asks for a trial.
+    pub fn stage_of(&self, key: TrialKey) -> Stage {
+        if self.first_trial == Some(key) || self.witness_trials.contains(&key) {
+            return Stage::Preflight;
+        }
+        match key.arm {
+            Arm::Repeat | Arm::Hollow(_) | Arm::Calibration => Stage::Preflight,
+            Arm::Survey(_) | Arm::Edited(_) | Arm::Restored(_) => Stage::Qualify,
+            Arm::Clean | Arm::Planted(_) => Stage::Trials,
+        }
+    }
+
+    /// How the judge did on its labelled examples. `None` if there are none.
+    pub fn calibration(
+        &self,
+        ledger: &Ledger,
+        scores: &TrialScores,
+    ) -> Decided<Option<Calibration>> {
+        let keys = self.calibration_trials();
+        let Some(&first) = keys.first() else {
+            return Ok(None);
+        };
+        // A judge that cannot be reached costs one call, not one for each example.
+        if !scores.require_one(first)?.is_measured() {
+            let nothing = self.state.scorer.calibration(&[]);
+            return Ok(Some(Calibration {
+                decision: Conformance::Unmeasured,
+                ..nothing
+            }));
+        }
+        let trials = scores.require(keys.iter().copied())?;
+        let observations: Vec<_> = trials
+            .into_iter()
+            .map(|trial| ledger.observation(trial).unwrap_or_default())
+            .collect();
+        let judged: Vec<_> = keys
+            .iter()
+            .filter_map(|key| key.example())
+            .zip(&observations)
+            .collect();
+        Ok(Some(self.state.scorer.calibration(&judged)))
+    }
+
+    fn calibration_trials(&self) -> Vec<TrialKey> {
+        let mut keys = Vec::new();
+        if let Some(judge) = &self.state.contract.judge {
+            for example in 0..judge.calibration.len() {
+                keys.extend(
+                    (1..=judge.attempts).map(|attempt| TrialKey::calibration(example, attempt)),
+                );
+            }
+        }
+        keys
+    }
+
+    pub fn check_witnesses(&self, scores: &TrialScores) -> Decided<WitnessCheck> {
+        let trials = scores.require(self.witness_trials.iter().copied())?;
+        if !trials.iter().all(|trial| trial.is_measured()) {
+            return Ok(WitnessCheck::Unmeasured);
+        }
+        let ids: Vec<_> = self
+            .witness_trials
+            .iter()
+            .map(|key| &self.state.case(key.case).id)
+            .collect();
+        Ok(match trials[..] {
+            [first, second, ..] if first.score.answer == second.score.answer => {
+                WitnessCheck::Failed(format!(
+                    "the witnesses `{}` and `{}` got the same answer, so the input may not be reaching the target",
+                    ids[0], ids[1]
+                ))
+            }
+            [first, _, again] if first.score.checks != again.score.checks => {
+                WitnessCheck::Failed(format!(
+                    "the witness `{}` got other oracle results when sent again, yet the suite is not live",
+                    ids[0]
+                ))
+            }
+            _ => WitnessCheck::Sound,
+        })
+    }
+
+    /// The hollow answers that this run puts to a judge or a program. A partial run does not pay for that, and nor does
+    /// a suite that is already known to accept one.
+    pub fn hollow_answers_due(&self) -> Vec<HollowKind> {
+        let evaluation = self.state.evaluation;
+        let accepts_one = evaluation.hollow.iter().any(|answer| answer.accepted);
+        if evaluation.partial || accepts_one || !self.state.plan.does_shared_work() {
+            return Vec::new();
+        }
+        evaluation.hollow.iter().map(|answer| answer.kind).collect()
+    }
+
+    /// Each trial may cost a call to the judge, so it stops at the first cases that settle the outcome. It asks for one
+    /// case at first, and then for half as many again as it has.
+    pub fn try_hollow_answer(
+        &self,
+        scores: &TrialScores,
+        kind: HollowKind,
+    ) -> Decided<HollowOutcome> {
+        let state = self.state;
+        let gating = state
+            .evaluation
+            .cases
+            .iter()
+            .filter(|&&case| !state.evaluation.waives_case(state.case(case)));
+        let keys: Vec<_> = gating
+            .map(|&case| TrialKey::first(Arm::Hollow(kind), case))
+            .collect();
+        let so_far = keys
+            .iter()
+            .map(|key| scores.get(*key).map(|trial| &trial.score));
+        let conformance = hollow_conformance(&state.hollow_scorer(), so_far);
+        if conformance == Conformance::DoesNotMeet {
+            return Ok(HollowOutcome::Rejected);
+        }
+        if keys
+            .iter()
+            .filter_map(|key| scores.get(*key))
+            .any(|trial| trial.fault().is_some())
+        {
+            return Ok(HollowOutcome::Unmeasured);
+        }
+        if let Err(mut missing) = scores.require(keys.iter().copied()) {
+            let tried = keys.len() - missing.len();
+            missing.truncate(tried.div_ceil(2).max(1));
+            return Err(missing);
+        }
+        if conformance == Conformance::Meets {
+            Ok(HollowOutcome::Accepted)
+        } else {
+            Ok(HollowOutcome::Rejected)
+        }
+    }
+}
+
+/// The contract's pair of `witnesses`, if both are selected.
+fn selected_witnesses(state: &EvaluationState) -> Option<[CaseIndex; 2]> {
+    let [first, second] = state.contract.witnesses.as_ref()?;
+    Some([state.find_case(first)?, state.find_case(second)?])
+}
+
+fn witness_trials(state: &EvaluationState, cases: [CaseIndex; 2]) -> Vec<TrialKey> {
+    let mut keys =
+        Vec::from(cases.map(|case| TrialKey::first(state.clean_arm(case, Shard::FIRST), case)));
+    if !state.evaluation.live && state.evaluation.launches_target() {
+        keys.push(TrialKey::first(Arm::Repeat, cases[0]));
+    }
+    keys
+}
+
+/// The first witness, or else the first case by id, so that the order of the cases cannot change a verdict.
+/// A waived case is known to be in trouble, so it speaks for the runner only if no other can.
+fn first_case(state: &EvaluationState, witnesses: Option<[CaseIndex; 2]>) -> Option<CaseIndex> {
+    if let Some([first, _]) = witnesses
+        && state.plan.owns(&state.case(first).id)
+    {
+        return Some(first);
+    }
+    state.own_cases().min_by_key(|&index| {
+        let case = state.case(index);
+        (state.evaluation.waives_case(case), &case.id)
+    })
 }

@@ -1,4 +1,11 @@
-//! `evidence.jsonl`: append-only, each line chained to the one before, and the first to the sealed plan.
+//! `evidence.jsonl`: a run's append-only log, with one JSON record on each line.
+//!
+//! The lines form a hash chain. Each starts with `"chain"`, the digest of the previous line's chain and of the rest
+//! of this line; the first line follows from the digest of the sealed plan. The result stores the last link. So an
+//! edit to the plan, or a line that is changed, moved, added or removed, shows when the run is read.
+//!
+//! The chain has a fixed length and place. That lets a writer serialise and hash a record before it takes the lock,
+//! and a reader parse and hash many lines in parallel and only then walk the chain.
 
 use std::{
     fs::File,
@@ -13,55 +20,53 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Record, failed_to, unreadable};
+use super::files::{failed_to, unreadable};
 use crate::{
     digest::{Digest, Hasher},
     error::Error,
+    format::{
+        FORMAT, Record,
+        migration::{self, StoredKind},
+    },
 };
 
 const OPENING: &[u8] = b"{\"chain\":\"";
-/// `{"chain":"sha256:…",` takes the place of the record's own opening brace.
+/// The length of `{"chain":"sha256:…",`, which takes the place of the record's own opening brace.
 const PREFIX: usize = OPENING.len() + "sha256:".len() + 64 + "\",".len();
 /// Lines are parsed in parallel in batches of about this many bytes.
-const BATCH: usize = 1 << 20;
+const BATCH_BYTES: u64 = 1 << 20;
 
 fn link(previous: Digest, body: Digest) -> Digest {
     Hasher::default().field(previous.0).field(body.0).finish()
 }
 
+/// Where a record's line starts in its log.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogOffset(u64);
+
 /// Where the log's whole lines end.
 #[derive(Clone, Copy, Debug)]
-pub struct Tail {
+pub struct LogTail {
     pub chain: Digest,
-    pub length: u64,
-    /// A part of a line follows, as after a kill in mid-write.
+    length: u64,
+    /// Part of a line follows, as after a kill in mid-write.
     pub torn: bool,
 }
 
+/// A log that is open for appending. It is shared between threads.
 pub struct Log {
     path: PathBuf,
     file: File,
-    tail: Mutex<Tail>,
-    syncer: OnceLock<Option<(SyncSender<()>, JoinHandle<()>)>>,
-}
-
-impl Drop for Log {
-    fn drop(&mut self) {
-        if let Some((requests, thread)) = self.syncer.take().flatten() {
-            drop(requests);
-            let _ = thread.join();
-        }
-    }
+    tail: Mutex<LogTail>,
+    /// Started on first use. It holds `None` if the host had no thread to spare.
+    syncer: OnceLock<Option<Syncer>>,
 }
 
 impl Log {
     /// Opens the log to go on from `tail`, dropping a torn line.
-    pub(super) fn open(path: PathBuf, tail: Tail) -> Result<Self, Error> {
-        let file = File::options()
-            .append(true)
-            .create(true)
-            .open(&path)
-            .map_err(failed_to("write", &path))?;
+    pub(super) fn open(path: PathBuf, tail: LogTail) -> Result<Self, Error> {
+        let opened = File::options().append(true).create(true).open(&path);
+        let file = opened.map_err(failed_to("write", &path))?;
         if tail.torn {
             file.set_len(tail.length)
                 .map_err(failed_to("write", &path))?;
@@ -74,8 +79,9 @@ impl Log {
         })
     }
 
-    /// Returns the record's offset. Once this returns, the record survives the death of the process.
-    pub fn append(&self, record: &Record) -> Result<u64, Error> {
+    /// Adds a record. Once this returns, the record survives the death of the process.
+    pub fn append(&self, record: &Record) -> Result<LogOffset, Error> {
+        // The record's opening brace lands on the last byte of the prefix, which is written over it.
         let mut line = Vec::with_capacity(1024);
         line.resize(PREFIX - 1, 0);
         serde_json::to_writer(&mut line, record).expect("plain data serialises");
@@ -91,12 +97,12 @@ impl Log {
             return Err(failed_to("write", &self.path)(error));
         }
         let offset = tail.length;
-        *tail = Tail {
+        *tail = LogTail {
             chain,
             length: offset + line.len() as u64,
             torn: false,
         };
-        Ok(offset)
+        Ok(LogOffset(offset))
     }
 
     /// Makes what was appended survive the death of the machine too.
@@ -106,118 +112,176 @@ impl Log {
             .map_err(failed_to("write", &self.path))
     }
 
-    /// As `sync`, without making a trial's slot wait for the disk. Requests that come meanwhile share the next one.
+    /// As [`Log::sync`], but on another thread, so that a trial's slot does not wait for the disk.
     pub fn sync_soon(&self) -> Result<(), Error> {
-        let start = || {
-            let (file, (requests, requested)) = (self.file.try_clone().ok()?, sync_channel(1));
-            // It ends at an error, which the next request then meets for itself.
-            let thread = thread::Builder::new()
-                .spawn(move || _ = requested.iter().try_for_each(|()| file.sync_data()));
-            Some((requests, thread.ok()?))
-        };
-        match self
-            .syncer
-            .get_or_init(start)
-            .as_ref()
-            .map(|(requests, _)| requests.try_send(()))
-        {
-            Some(Ok(()) | Err(TrySendError::Full(()))) => Ok(()),
+        match self.syncer.get_or_init(|| Syncer::start(&self.file)) {
+            Some(syncer) if syncer.request() => Ok(()),
             _ => self.sync(),
         }
     }
 
+    /// The last link of the chain so far.
     pub fn chain(&self) -> Digest {
         self.tail.lock().expect("appending does not panic").chain
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        if let Some(Syncer { requests, thread }) = self.syncer.take().flatten() {
+            drop(requests);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// A thread that syncs the log on request. Requests that come during one sync share the next.
+struct Syncer {
+    requests: SyncSender<()>,
+    thread: JoinHandle<()>,
+}
+
+impl Syncer {
+    fn start(file: &File) -> Option<Self> {
+        let file = file.try_clone().ok()?;
+        let (requests, requested) = sync_channel(1);
+        let thread = thread::Builder::new().spawn(move || {
+            // The thread ends at an error, which the next request then meets for itself.
+            while requested.recv().is_ok() && file.sync_data().is_ok() {}
+        });
+        Some(Self {
+            requests,
+            thread: thread.ok()?,
+        })
+    }
+
+    /// Returns whether the thread is still there to do it.
+    fn request(&self) -> bool {
+        !matches!(
+            self.requests.try_send(()),
+            Err(TrySendError::Disconnected(()))
+        )
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct LogReader {
     pub(super) path: PathBuf,
-    /// The digest of the sealed plan.
+    /// The digest of the sealed plan, from which the chain starts.
     pub(super) origin: Digest,
+    /// The format of the sealed plan, which the records share.
+    pub(super) format: u32,
+}
+
+/// A line that has been parsed, and not yet held to the chain.
+struct LogLine<T> {
+    stated_chain: Digest,
+    body: Digest,
+    content: T,
 }
 
 impl LogReader {
-    /// Verifies the chain and visits every record. `prepare` runs in parallel; `visit` gets its results in order.
-    pub fn read<T: Send>(
-        &self,
-        prepare: impl Fn(u64, Record) -> T + Sync,
-        mut visit: impl FnMut(T) -> Result<(), Error>,
-    ) -> Result<Tail, Error> {
-        let mut lines = BufReader::with_capacity(
-            1 << 16,
-            File::open(&self.path).map_err(unreadable(&self.path))?,
-        );
-        let mut tail = Tail {
+    /// The tail of this log before its first record.
+    pub fn start(&self) -> LogTail {
+        LogTail {
             chain: self.origin,
             length: 0,
             torn: false,
-        };
-        let mut number = 0;
+        }
+    }
+
+    /// Whether this release can append to the log. One log never mixes formats.
+    pub fn is_current_format(&self) -> bool {
+        self.format == FORMAT
+    }
+
+    /// Verifies the chain and visits every record. `prepare` runs in parallel; `visit` gets its results in order.
+    pub fn read<T: Send>(
+        &self,
+        prepare: impl Fn(LogOffset, Record) -> T + Sync,
+        mut visit: impl FnMut(T) -> Result<(), Error>,
+    ) -> Result<LogTail, Error> {
+        let file = File::open(&self.path).map_err(unreadable(&self.path))?;
+        let mut reader = BufReader::with_capacity(1 << 16, file);
+        let mut tail = self.start();
+        let mut line_number = 0;
         loop {
-            let (mut batch, start) = (Vec::new(), tail.length);
-            while tail.length - start < BATCH as u64 {
-                let mut line = Vec::new();
-                let length = lines
-                    .read_until(b'\n', &mut line)
-                    .map_err(failed_to("read", &self.path))?;
-                if !line.ends_with(b"\n") {
-                    tail.torn |= length > 0;
-                    break;
-                }
-                batch.push((tail.length, line));
-                tail.length += length as u64;
-            }
+            let batch = self.next_batch(&mut reader, &mut tail)?;
             if batch.is_empty() {
                 return Ok(tail);
             }
-            let parse = |(offset, line): (u64, Vec<u8>)| {
-                let (chain, body, record) = split(line)?;
-                Some((chain, body, prepare(offset, record)))
-            };
-            for parsed in batch.into_par_iter().map(parse).collect::<Vec<_>>() {
-                number += 1;
-                let (chain, _, prepared) = parsed
-                    .filter(|(chain, body, _)| *chain == link(tail.chain, *body))
-                    .ok_or_else(|| altered(&self.path, number))?;
-                tail.chain = chain;
-                visit(prepared)?;
+            let parsed: Vec<_> = batch
+                .into_par_iter()
+                .map(|(offset, bytes)| self.parse(bytes, |record| prepare(offset, record)))
+                .collect();
+            for line in parsed {
+                line_number += 1;
+                match line {
+                    Some(line) if line.stated_chain == link(tail.chain, line.body) => {
+                        tail.chain = line.stated_chain;
+                        visit(line.content)?;
+                    }
+                    _ => return Err(altered(&self.path, line_number)),
+                }
             }
         }
     }
 
     /// The record at an offset that `read` or `append` gave.
-    pub fn at(&self, offset: u64) -> Result<Record, Error> {
+    pub fn at(&self, offset: LogOffset) -> Result<Record, Error> {
         let mut file = File::open(&self.path).map_err(unreadable(&self.path))?;
-        let mut line = Vec::new();
-        file.seek(SeekFrom::Start(offset))
-            .and_then(|_| BufReader::new(file).read_until(b'\n', &mut line))
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(offset.0))
+            .and_then(|_| BufReader::new(file).read_until(b'\n', &mut bytes))
             .map_err(failed_to("read", &self.path))?;
-        let changed = || {
-            Error::Invalid(format!(
+        match self.parse(bytes, |record| record) {
+            Some(line) => Ok(line.content),
+            None => Err(Error::Invalid(format!(
                 "{} changed while it was being read",
                 self.path.display()
-            ))
-        };
-        split(line).map(|(_, _, record)| record).ok_or_else(changed)
+            ))),
+        }
     }
-}
 
-/// A line's stated chain, the digest of its body, and its record.
-fn split(mut line: Vec<u8>) -> Option<(Digest, Digest, Record)> {
-    let stated = line
-        .get(..PREFIX)?
-        .strip_prefix(OPENING)?
-        .strip_suffix(b"\",")?;
-    let chain = str::from_utf8(stated).ok()?.parse().ok()?;
-    let body = Digest::of(&line[PREFIX..]);
-    line[PREFIX - 1] = b'{';
-    Some((
-        chain,
-        body,
-        serde_json::from_slice(&line[PREFIX - 1..]).ok()?,
-    ))
+    /// The next whole lines, each with its offset. It moves the length in `tail` past them.
+    fn next_batch(
+        &self,
+        reader: &mut impl BufRead,
+        tail: &mut LogTail,
+    ) -> Result<Vec<(LogOffset, Vec<u8>)>, Error> {
+        let start = tail.length;
+        let mut batch = Vec::new();
+        while tail.length - start < BATCH_BYTES {
+            let mut line = Vec::new();
+            let length = reader
+                .read_until(b'\n', &mut line)
+                .map_err(failed_to("read", &self.path))?;
+            if !line.ends_with(b"\n") {
+                tail.torn |= length > 0;
+                break;
+            }
+            batch.push((LogOffset(tail.length), line));
+            tail.length += length as u64;
+        }
+        Ok(batch)
+    }
+
+    fn parse<T>(&self, mut line: Vec<u8>, prepare: impl FnOnce(Record) -> T) -> Option<LogLine<T>> {
+        let stated = line
+            .get(..PREFIX)?
+            .strip_prefix(OPENING)?
+            .strip_suffix(b"\",")?;
+        let stated_chain = str::from_utf8(stated).ok()?.parse().ok()?;
+        let body = Digest::of(&line[PREFIX..]);
+        line[PREFIX - 1] = b'{';
+        let record = migration::read(StoredKind::Record, self.format, &line[PREFIX - 1..]).ok()?;
+        drop(line);
+        Some(LogLine {
+            stated_chain,
+            body,
+            content: prepare(record),
+        })
+    }
 }
 
 fn altered(path: &Path, line: usize) -> Error {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Pipeline, indented};
-use crate::{cli::output, error::Error, format::Suite, runner, stage::history};
+use crate::{cli::output, error::Error, format::Suite, history, runner};
 
 const MOST_MATRIX_JOBS: u16 = 256;
 

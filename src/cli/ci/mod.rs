@@ -12,11 +12,10 @@ use std::{
 use super::{Exit, Global, output};
 use crate::{
     error::Error,
-    format::Suite,
+    format::{Request, Stage, Suite},
     manifest::{Project, RunnerSettings},
-    report::text::inert,
     runner,
-    stage::{self, Request, Stage},
+    text::inert,
 };
 
 /// Write a GitHub Actions workflow, a Kubernetes Indexed Job or a Slurm array script
@@ -55,13 +54,14 @@ enum System {
 
 impl Args {
     pub fn run(&self, global: &Global) -> Exit {
-        let project = stage::check(
+        let project = crate::driver::plan(
             global.load()?,
             &Request {
                 until: Some(Stage::Digest),
                 ..Request::default()
             },
         )?
+        .checked
         .project;
         let pipeline = Pipeline::of(&project)?;
         let shards = |default| self.shards.map_or(default, u16::from);

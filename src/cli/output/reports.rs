@@ -10,13 +10,12 @@ use super::{complain, is_stdout, print, resolve, say, withhold, write_json, writ
 use crate::{
     cli::{Exit, Global, options::find_run},
     error::Error,
+    format::{Plan, result::RunResult},
+    history::{self, Comparison, ScoredRun, StoredRun},
+    ledger::Ledger,
     manifest::Project,
-    report::{self, Origin, Report, terminal, text},
-    stage::{
-        self, Ledger, Plan, Stored,
-        history::{self, Comparison, Outline},
-        result::RunResult,
-    },
+    report::{self, Origin, Report, terminal},
+    stage, text,
 };
 
 #[derive(clap::Args)]
@@ -103,17 +102,17 @@ impl Reports {
         };
         let attempt = || {
             let project = global.load()?;
-            let stored = Stored::open(find_run(&project.root, Some(&run))?)?;
+            let stored = StoredRun::open(find_run(&project.root, Some(&run))?)?;
             Ok((change(&project, &stored.plan, &result), stored))
         };
         let (change, stored) = attempt().or_else(|error| self.refuse(error))?;
         let scored = self
             .html
             .as_ref()
-            .map(|_| stored.score())
+            .map(|_| stored.read())
             .transpose()
             .or_else(|error| self.refuse(error))?;
-        let ledger = scored.map(|(ledger, _)| ledger);
+        let ledger = scored.map(|scored| scored.ledger);
         let beside = Beside {
             ledger: ledger.as_ref(),
             change: change.as_ref(),
@@ -124,20 +123,18 @@ impl Reports {
     }
 
     /// As `deliver`, for a stored run that has just been scored.
-    pub fn deliver_scored(
-        &self,
-        global: &Global,
-        scored: (Ledger, RunResult),
-        origin: Origin,
-    ) -> Exit {
-        exit(scored.1.exit, self.redeliver(global, scored, origin))
+    pub fn deliver_scored(&self, global: &Global, scored: ScoredRun, origin: Origin) -> Exit {
+        exit(
+            scored.result.exit_status().code(),
+            self.redeliver(global, scored, origin),
+        )
     }
 
     /// As `deliver_scored`, whatever the verdict.
     pub fn redeliver(
         &self,
         global: &Global,
-        (ledger, result): (Ledger, RunResult),
+        ScoredRun { ledger, result }: ScoredRun,
         origin: Origin,
     ) -> Result<(), Error> {
         let project = has_baselines(global).then(|| global.load().ok()).flatten();
@@ -160,7 +157,7 @@ impl Reports {
     pub fn deliver_comparison(
         &self,
         global: &Global,
-        (ledger, result): (Ledger, RunResult),
+        ScoredRun { ledger, result }: ScoredRun,
         change: &Comparison,
     ) -> Exit {
         let beside = Beside {
@@ -175,7 +172,7 @@ impl Reports {
     /// Writes the reports of a command that gave no result, so that none is left from an earlier one.
     pub fn refuse<T>(&self, error: Error) -> Result<T, Error> {
         if self.require_distinct().is_ok()
-            && let Err(unwritten) = self.write(&Report::of(&stage::refusal(&error)))
+            && let Err(unwritten) = self.write(&Report::of(&stage::aggregate::of_error(&error)))
         {
             complain(&unwritten);
         }
@@ -276,13 +273,13 @@ fn has_baselines(global: &Global) -> bool {
 
 /// Only `compare` gates on a baseline, so here one that cannot be read is no more than a note.
 fn change(project: &Project, plan: &Plan, result: &RunResult) -> Option<Comparison> {
-    if result.purpose == stage::Purpose::Mutation
+    if result.purpose == crate::format::Purpose::Mutation
         || result.shard.is_some()
         || result.until.is_some()
     {
         return None;
     }
-    let after = Outline::all(plan, result);
+    let after = history::outlines(plan, result);
     let note = |error: &Error| {
         say(&format!(
             "note: no comparison with the baselines: {}\n",

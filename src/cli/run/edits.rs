@@ -12,8 +12,8 @@ use std::{
 use crate::{
     cli::options::on_signal,
     manifest::Project,
-    report::text::{count, inert},
     store::Store,
+    text::{count, inert},
 };
 
 const POLL: Duration = Duration::from_millis(200);

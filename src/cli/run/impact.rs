@@ -10,12 +10,11 @@ use crate::{
     cli::options::find_run,
     digest::Digest,
     error::Error,
-    manifest::Project,
-    stage::{
-        self, Evaluation, Plan, Request,
+    format::{
+        Evaluation, Evidence, Plan, Record, Request,
         result::{Digests, RunResult},
     },
-    store::{Evidence, Record},
+    manifest::Project,
 };
 
 /// What each suite's last run depended on, by suite and runner.
@@ -41,7 +40,9 @@ impl Known {
         if self.0.is_empty() || edits.of_manifest {
             return Ok(Some(request));
         }
-        let evaluations = stage::check(project.clone(), &request)?.plan.evaluations;
+        let evaluations = crate::driver::plan(project.clone(), &request)?
+            .plan
+            .evaluations;
         let is_affected = |now: &&Evaluation| {
             let Some(then) = self.0.get(&key(now)) else {
                 return true;

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     cli::{Exit, Global, output},
     error::Error,
-    report::text::brief,
+    text::brief,
 };
 
 const INTERRUPTED: u8 = 130;

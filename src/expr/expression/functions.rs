@@ -21,7 +21,7 @@ use super::{
     errors::function_error,
     values::{to_json, to_owned_cel},
 };
-use crate::expr::{compare, json_text::json_of, pattern::Pattern};
+use crate::expr::{compare, json_text::parse_answer_json, pattern::Pattern};
 
 const MAX_ITERATIONS: u64 = 10_000_000;
 
@@ -77,7 +77,7 @@ fn declare(
 }
 
 fn parse_json<'b, 'v>(args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {
-    match json_of(string_argument(&args[0])?) {
+    match parse_answer_json(string_argument(&args[0])?) {
         Ok(parsed) => Ok(CowVal::Owned(to_owned_cel(&parsed))),
         Err(why) => Err(function_error(why.replace("the answer", "the string"))),
     }

@@ -13,9 +13,9 @@ use crate::format::{Case, Contract, CoverageRule, Observation};
 /// What the coverage rules need to know of a suite's clean trials, gathered as they come. It stays
 /// small, and does not depend on their order.
 #[derive(Default)]
-pub struct Shapes(AnswerSummary);
+pub struct AnswerShapes(AnswerSummary);
 
-impl Shapes {
+impl AnswerShapes {
     pub fn add(&mut self, case: &Case, observation: &Observation) {
         self.0.add(case, observation);
     }

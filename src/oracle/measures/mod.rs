@@ -25,7 +25,7 @@ pub struct Measures {
     /// `pass_rate`, every metric and every measure that a threshold names.
     pub values: BTreeMap<String, Measured>,
     /// The worst decision of any threshold. It is at best `Unmeasured` if a trial is.
-    pub standing: Conformance,
+    pub conformance: Conformance,
 }
 
 /// `cases` holds one entry for each planned trial of each case. `None` was never launched.
@@ -48,14 +48,14 @@ pub fn measure_suite(
         values.insert(name.into(), trials.estimate(&measure, None).into());
     }
 
-    let mut standing = if trials.unmeasured > 0 || trials.planned == 0 {
+    let mut conformance = if trials.unmeasured > 0 || trials.planned == 0 {
         Conformance::Unmeasured
     } else {
         Conformance::Meets
     };
     for threshold in thresholds {
         let (decision, estimate) = trials.decide(threshold);
-        standing = worse(standing, decision);
+        conformance = worse(conformance, decision);
         let measured = Measured {
             threshold: Some(format!("{} {}", threshold.comparison, threshold.bound)),
             decision: Some(decision),
@@ -63,7 +63,10 @@ pub fn measure_suite(
         };
         values.insert(threshold.name.clone(), measured);
     }
-    Measures { values, standing }
+    Measures {
+        values,
+        conformance,
+    }
 }
 
 /// Whether one trial failed, or its own metrics miss a threshold. It is `None` if a fault hides that.

@@ -33,7 +33,7 @@ pub struct Question {
     /// Its key in `Observation::replies`: a digest of what is asked, and of whom.
     /// The stages drop stored replies when that judge's settings or that program's files change.
     pub key: Digest,
-    pub asks: QuestionKind,
+    pub kind: QuestionKind,
     reader: ReplyReader,
 }
 
@@ -61,7 +61,7 @@ impl Question {
         let runner = view.contract.judge.as_ref().map(|judge| &judge.runner);
         Ok(Self {
             key: Digest::of_json(&(runner, &prompt.text)),
-            asks: QuestionKind::Judge {
+            kind: QuestionKind::Judge {
                 prompt: prompt.text,
             },
             reader: ReplyReader::Judge(JudgeReplyReader {
@@ -88,7 +88,7 @@ impl Question {
             .finish();
         Ok(Self {
             key,
-            asks: QuestionKind::Program {
+            kind: QuestionKind::Program {
                 command: command.to_vec(),
                 stdin,
             },
@@ -99,7 +99,7 @@ impl Question {
     }
 
     /// Says why a reply is no verdict, so that a judge can be asked again.
-    pub fn reject(&self, reply: &str) -> Option<String> {
+    pub fn rejection_reason(&self, reply: &str) -> Option<String> {
         self.read_reply(reply).err()
     }
 
@@ -134,7 +134,7 @@ impl Question {
     }
 
     fn respondent(&self) -> &'static str {
-        match self.asks {
+        match self.kind {
             QuestionKind::Judge { .. } => "the judge",
             QuestionKind::Program { .. } => "the oracle program",
         }

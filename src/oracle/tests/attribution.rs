@@ -119,11 +119,14 @@ fn fail_on_never_blames_the_target_for_an_oracle_programs_timeout() {
     let scorer = Scorer::new(&suite, &contract);
     let case = &contract.cases[0];
     let timeout = Fault::new(FaultClass::Timeout, "too slow");
-    assert_eq!(outcome_kind(&scorer.trial(case, Err(&timeout))), Failed);
+    assert_eq!(
+        outcome_kind(&scorer.score_trial(case, Err(&timeout))),
+        Failed
+    );
 
     let mut observation = saying("ok");
     let key = scorer.questions(case, &observation, &[])[0].key;
     observation.replies.insert(key, Err(timeout));
-    let found = scorer.trial(case, Ok(&observation));
+    let found = scorer.score_trial(case, Ok(&observation));
     assert_eq!(outcome_kind(&found), Faulted(FaultClass::Judge));
 }

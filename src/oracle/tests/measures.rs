@@ -30,7 +30,7 @@ fn measure(contract: &Contract, measure: Measure, written: &str, cases: &str) ->
         .collect();
     let mut measures = scorer.measures(&borrowed);
     let measured = measures.values.remove("bound").unwrap();
-    assert_eq!(Some(measures.standing), measured.decision);
+    assert_eq!(Some(measures.conformance), measured.decision);
     measured
 }
 
@@ -38,8 +38,8 @@ fn score_character(scorer: &Scorer, trial: char) -> Option<TrialScore> {
     let case = &scorer.contract.cases[0];
     match trial {
         '-' => None,
-        '!' => Some(scorer.trial(case, Err(&Fault::new(FaultClass::Transport, "down")))),
-        answer => Some(scorer.trial(case, Ok(&saying(&answer.to_string())))),
+        '!' => Some(scorer.score_trial(case, Err(&Fault::new(FaultClass::Transport, "down")))),
+        answer => Some(scorer.score_trial(case, Ok(&saying(&answer.to_string())))),
     }
 }
 

@@ -86,7 +86,7 @@ pub fn saying(text: &str) -> Observation {
 
 /// Scores a trial of the contract's first case.
 pub fn score(suite: &Suite, contract: &Contract, observation: &Observation) -> TrialScore {
-    Scorer::new(suite, contract).trial(&contract.cases[0], Ok(observation))
+    Scorer::new(suite, contract).score_trial(&contract.cases[0], Ok(observation))
 }
 
 /// An outcome without its details.
@@ -107,7 +107,7 @@ pub fn outcome_kind(score: &TrialScore) -> OutcomeKind {
 
 /// Stores a judge's reply that gives this score.
 pub fn add_verdict(observation: &mut Observation, question: &Question, score: f64) {
-    let QuestionKind::Judge { prompt } = &question.asks else {
+    let QuestionKind::Judge { prompt } = &question.kind else {
         panic!("not a question for a judge");
     };
     let start = prompt.find("VERDICT-").unwrap();

@@ -163,5 +163,5 @@ impl CaseScorer<'_> {
 }
 
 fn is_for_judge(question: &Question) -> bool {
-    matches!(question.asks, QuestionKind::Judge { .. })
+    matches!(question.kind, QuestionKind::Judge { .. })
 }

@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 use super::{Report, gap::Gap, history, remarks, standing::Answer, terminal, transcript};
 use crate::{
     digest::Digest,
-    format::Split,
-    stage::{
-        Sheet,
-        history::Pair,
+    format::{
+        Split,
         result::{ProbeResult, RunResult, SuiteResult},
     },
+    history::Pair,
+    ledger::EvaluationState,
 };
 
 const STYLE: &str = concat!(
@@ -86,7 +86,7 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
                 beside(
                     report,
                     suite,
-                    report.ledger.map(|ledger| &ledger.sheets[index]),
+                    report.ledger.map(|ledger| &ledger.evaluations[index]),
                 )
             })
             .collect(),
@@ -126,9 +126,9 @@ struct Page<'a> {
 }
 
 /// What the page shows of a suite, beside its result.
-fn beside(report: &Report, suite: &SuiteResult, sheet: Option<&Sheet>) -> Value {
+fn beside(report: &Report, suite: &SuiteResult, state: Option<&EvaluationState>) -> Value {
     let planted = |probe: &ProbeResult| {
-        let declared = sheet?.probe(sheet?.probe_index(&probe.id)?);
+        let declared = state?.probe(state?.find_probe(&probe.id)?);
         (report.reveal || declared.split == Split::Dev)
             .then(|| transcript::planted(&declared.kind, probe.detail.line))
     };
@@ -137,7 +137,7 @@ fn beside(report: &Report, suite: &SuiteResult, sheet: Option<&Sheet>) -> Value 
         "word": report.word(suite.verdict),
         "notable": report.is_notable(suite),
         "reasons": remarks::reasons(suite).collect::<Vec<_>>(),
-        "blocked": suite.probes.iter().map(|probe| remarks::is_blocked(suite, probe)).collect::<Vec<_>>(),
+        "blocked": suite.probes.iter().map(|probe| crate::stage::score::is_blocked(suite, probe)).collect::<Vec<_>>(),
         "planted": suite.probes.iter().map(planted).collect::<Vec<_>>(),
     })
 }

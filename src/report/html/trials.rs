@@ -12,11 +12,11 @@ use serde_json::json;
 use super::Embedded;
 use crate::{
     digest::Digest,
-    format::Usage,
+    format::{ArmKind, Stage, Usage},
+    ledger::{Arm, EvaluationState, Ledger, TrialKey},
     oracle::Outcome,
     report::{Report, transcript},
-    stage::{Arm, Ledger, Sheet, Stage, TrialKey},
-    store::ArmKind,
+    stage::preflight::Preflight,
 };
 
 /// Bytes of text that the trials which went wrong share, and again that the others share.
@@ -63,7 +63,7 @@ struct Detail(
 );
 
 struct Wanted {
-    sheet: usize,
+    state: usize,
     key: TrialKey,
     outcome: &'static str,
     is_telling: bool,
@@ -76,11 +76,12 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
     let Some(ledger) = report.ledger else {
         return Ok(index);
     };
+    let preflights: Vec<_> = ledger.evaluations.iter().map(Preflight::new).collect();
     let all = ledger
-        .sheets
+        .evaluations
         .iter()
         .enumerate()
-        .flat_map(|(position, sheet)| wanted(report, position, sheet));
+        .flat_map(|(position, state)| wanted(report, position, state));
     let (telling, others): (Vec<_>, Vec<_>) = all.partition(|wanted| wanted.is_telling);
     let (mut lines, mut size) = (HashMap::new(), 0);
     for group in [telling, others] {
@@ -88,7 +89,7 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
         for batch in group.chunks(BATCH) {
             let read: Vec<_> = batch
                 .par_iter()
-                .map(|wanted| read(report, ledger, wanted, allowance))
+                .map(|wanted| read(report, ledger, &preflights, wanted, allowance))
                 .collect();
             for (wanted, read) in batch.iter().zip(read) {
                 let mut detail = None;
@@ -108,8 +109,8 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
                     index.omitted += usize::from(found.3.is_none());
                     detail = Some(found);
                 }
-                let name = ledger.sheets[wanted.sheet].name(wanted.key);
-                index.rows[wanted.sheet].push(Row(
+                let name = ledger.evaluations[wanted.state].name(wanted.key);
+                index.rows[wanted.state].push(Row(
                     name.case,
                     name.arm,
                     name.of,
@@ -129,20 +130,20 @@ pub fn write(report: &Report, sink: &mut dyn Write) -> io::Result<Index> {
 }
 
 /// Even which cases a held-out probe was tried on is closed, so only clean trials appear without their details.
-fn wanted(report: &Report, position: usize, sheet: &Sheet) -> Vec<Wanted> {
-    let book = sheet.book();
-    let shown = book
-        .entries()
-        .filter(|(key, _)| key.arm == Arm::Clean || report.is_open(sheet, *key));
+fn wanted(report: &Report, position: usize, state: &EvaluationState) -> Vec<Wanted> {
+    let scores = state.scores();
+    let shown = scores
+        .trials()
+        .filter(|(key, _)| key.arm == Arm::Clean || report.is_open(state, *key));
     shown
         .map(|(key, entry)| {
-            let outcome = match entry.scored.outcome {
+            let outcome = match entry.score.outcome {
                 Outcome::Passed => "passed",
                 Outcome::Failed(_) => "failed",
                 Outcome::Fault(_) => "fault",
             };
             Wanted {
-                sheet: position,
+                state: position,
                 key,
                 outcome,
                 is_telling: key.arm == Arm::Clean && outcome != "passed",
@@ -155,17 +156,18 @@ fn wanted(report: &Report, position: usize, sheet: &Sheet) -> Vec<Wanted> {
 fn read(
     report: &Report,
     ledger: &Ledger,
+    preflights: &[Preflight],
     wanted: &Wanted,
     allowance: usize,
 ) -> Option<(Detail, Vec<u8>, bool)> {
-    let sheet = &ledger.sheets[wanted.sheet];
+    let state = &ledger.evaluations[wanted.state];
     let trial = report
-        .is_open(sheet, wanted.key)
-        .then(|| ledger.transcript(sheet, wanted.key))??;
+        .is_open(state, wanted.key)
+        .then(|| ledger.detail(state, wanted.key))??;
     let parts = transcript::parts(&trial, allowance);
     let mut checks: Vec<_> = trial.checks.iter().collect();
     let fault = match &trial.outcome {
-        Outcome::Fault(fault) => Some(crate::report::text::brief(&fault.to_string(), allowance)),
+        Outcome::Fault(fault) => Some(crate::text::brief(&fault.to_string(), allowance)),
         Outcome::Failed(check) if checks.is_empty() => {
             checks.push(check);
             None
@@ -181,7 +183,7 @@ fn read(
     line.push(b'\n');
     let record = &trial.record;
     let detail = Detail(
-        sheet.stage(wanted.key),
+        preflights[wanted.state].stage_of(wanted.key),
         record.started_ms,
         record.ended_ms,
         None,

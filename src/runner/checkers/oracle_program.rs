@@ -6,7 +6,7 @@ use super::launch::{checker_policy, run_checker};
 use crate::{
     format::{Answer, Fault, FaultClass, Reply, Suite},
     layer::Layer,
-    runner::support::process_output::describe_end,
+    runner::support::process_output::describe_exit,
     sandbox::Sandbox,
 };
 
@@ -30,7 +30,7 @@ pub fn run_oracle(
         Err(fault) => return Err(oracle_fault(FaultClass::Judge, command, &fault.message)),
     };
     if answer.crashed() && !is_failing_verdict(&answer) {
-        let ending = describe_end(&answer);
+        let ending = describe_exit(&answer);
         return Err(oracle_fault(FaultClass::Judge, command, &ending));
     }
     Ok(Reply {

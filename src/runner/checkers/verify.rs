@@ -9,7 +9,7 @@ use crate::{
     format::{Answer, Fault, FaultClass, Suite, Verification, Verify},
     layer::{FileChange, Layer},
     manifest,
-    runner::support::process_output::describe_end,
+    runner::support::process_output::describe_exit,
     sandbox::Workspace,
 };
 
@@ -63,10 +63,10 @@ fn try_verify(
     let timeout = verify.timeout.unwrap_or(suite.timeout);
     let answer = run_checker(workspace, &verify.command, stdin, timeout)?;
     let Some(exit) = answer.exit else {
-        return Err(Fault::new(FaultClass::Resource, describe_end(&answer)));
+        return Err(Fault::new(FaultClass::Resource, describe_exit(&answer)));
     };
     if let Some(class) = fault_behind_exit(exit, &answer, verify) {
-        return Err(Fault::new(class, describe_end(&answer)));
+        return Err(Fault::new(class, describe_exit(&answer)));
     }
     Ok(Verification::Exited {
         exit,

@@ -26,7 +26,7 @@ pub fn lossy_text(bytes: Vec<u8>) -> String {
 }
 
 /// Says how a program ended, with the end of its stderr, such as `exited with 3: out of tokens`.
-pub fn describe_end(answer: &Answer) -> String {
+pub fn describe_exit(answer: &Answer) -> String {
     let ending = match answer.exit {
         Some(code) => format!("exited with {code}"),
         None => format!("was killed by signal {}", answer.signal.unwrap_or_default()),

@@ -12,7 +12,7 @@ use super::{
     environment::RunnerEnvironment,
     faults::launch_fault,
     fingerprint::fingerprint,
-    process_output::{describe_end, into_answer},
+    process_output::{describe_exit, into_answer},
     program_lookup::{locate, scripts_digest},
 };
 use crate::{
@@ -148,7 +148,7 @@ impl RunnerProgram {
         let Some(&class) = declared_class else {
             return Ok(answer);
         };
-        let ending = describe_end(&answer);
+        let ending = describe_exit(&answer);
         let message = format!("as `fault_exit_codes` declares, the target {ending}");
         let mut fault = Fault::new(class, message);
         if matches!(class, FaultClass::RateLimit | FaultClass::Transport) {
@@ -166,7 +166,7 @@ impl RunnerProgram {
         if answer.crashed() {
             return Ok(answer);
         }
-        let ending = describe_end(&answer);
+        let ending = describe_exit(&answer);
         Err(launch_fault(format!(
             "the server must keep running, but it {ending}"
         )))

@@ -1,101 +1,98 @@
 //! Puts a trial's open questions to the judge and to oracle programs.
 
-use std::sync::atomic::Ordering;
-
-use super::{Attempt, Bench};
+use super::trial::Trial;
 use crate::{
-    format::{Fault, FaultClass, Observation, Oracle, Reply, Usage},
+    format::{Fault, FaultClass, Observation, Reply, Usage},
+    ledger::Arm,
     oracle::{Question, QuestionKind},
     runner,
-    stage::Arm,
-    store::TrialRecord,
 };
 
-impl Attempt<'_> {
-    pub(super) fn questions(&self, observation: &Observation) -> Vec<Question> {
-        let extra: Vec<&Oracle> = self
-            .sheet
-            .probe_oracles(self.key.arm)
-            .into_iter()
-            .flatten()
-            .collect();
-        let mut questions = match self.key.arm {
-            Arm::Calibration => self.sheet.scorer.example_questions(self.key.case as usize),
-            _ => self.sheet.scorer.questions(self.case, observation, &extra),
-        };
-        questions.retain(|question| !observation.replies.contains_key(&question.key));
-        questions
-    }
+/// The next question that scoring needs a reply to, if any.
+pub fn next_question(trial: &Trial, observation: &Observation) -> Option<Question> {
+    let scorer = &trial.state.scorer;
+    let questions = match trial.key.example() {
+        Some(example) => scorer.example_questions(example),
+        None => scorer.questions(
+            &trial.case,
+            observation,
+            &trial.state.probe_oracles(trial.key.arm),
+        ),
+    };
+    questions
+        .into_iter()
+        .find(|question| !observation.replies.contains_key(&question.key))
+}
 
-    pub(super) fn ask(
-        &self,
-        question: &Question,
-        record: &mut TrialRecord,
-    ) -> Result<Reply, Fault> {
-        let Bench {
-            lab,
-            budget,
-            checked,
-            ..
-        } = self.bench;
-        let suite = &self.sheet.evaluation.suite;
-        let prompt = match &question.asks {
-            QuestionKind::Program { command, stdin } => {
-                // It sees the clean project: a planted defect must not reach what judges it.
-                let reply = runner::run_oracle(
-                    lab.sandbox()?,
-                    suite,
-                    &self.loaded.command_layer(command),
-                    command,
-                    stdin,
-                );
-                return match (reply, self.key.arm) {
-                    // A program that trips over a hollow answer has not accepted it.
-                    (
-                        Err(Fault {
-                            class: FaultClass::Judge,
-                            ..
-                        }),
-                        Arm::Hollow(_),
-                    ) if !self.bench.cancelled.load(Ordering::SeqCst) => Ok(Reply {
-                        text: "false".into(),
-                        usage: None,
-                    }),
-                    (reply, _) => reply,
-                };
-            }
-            QuestionKind::Judge { prompt } => prompt,
-        };
-        let judge = self
-            .sheet
-            .evaluation
-            .judge
-            .as_ref()
-            .expect("`check` requires a judge for judge oracles");
-        let settings = &checked.project.manifest.runners[&judge.name];
-        let mut rejection = String::new();
-        for _ in 0..=settings.retries {
-            let reply = lab.call(&judge.name, |runner, sandbox| {
-                budget.admit(false)?;
-                let reply = runner.ask(sandbox, prompt, suite.timeout);
-                let usage = reply
-                    .as_ref()
-                    .map_or_else(|fault| fault.usage.as_deref().copied(), |reply| reply.usage);
-                budget.charge(
-                    usage,
-                    (reply.is_ok() && settings.is_live()).then_some(&judge.name),
-                );
-                record.spent = Usage::total([record.spent, usage]);
-                reply
-            })?;
-            match question.reject(&reply.text) {
-                Some(why) => rejection = why,
-                None => return Ok(reply),
-            }
-        }
-        Err(Fault::new(
-            FaultClass::Judge,
-            format!("judge `{}` gave no verdict: {rejection}", judge.name),
-        ))
+/// Gets the reply, and adds what it cost to `spent`.
+pub fn ask(trial: &Trial, question: &Question, spent: &mut Option<Usage>) -> Result<Reply, Fault> {
+    match &question.kind {
+        QuestionKind::Program { command, stdin } => ask_program(trial, command, stdin),
+        QuestionKind::Judge { prompt } => ask_judge(trial, question, prompt, spent),
     }
+}
+
+fn ask_program(trial: &Trial, command: &[String], stdin: &str) -> Result<Reply, Fault> {
+    // It sees the clean project: a planted defect must not reach what judges it.
+    let files = trial.loaded.command_layer(command);
+    let reply = runner::run_oracle(
+        trial.context.runners.sandbox()?,
+        trial.suite(),
+        &files,
+        command,
+        stdin,
+    );
+    let tripped = reply
+        .as_ref()
+        .is_err_and(|fault| fault.class == FaultClass::Judge);
+    // A program that trips over a hollow answer has not accepted it.
+    if tripped && matches!(trial.key.arm, Arm::Hollow(_)) && !trial.context.is_cancelled() {
+        return Ok(Reply {
+            text: "false".into(),
+            usage: None,
+        });
+    }
+    reply
+}
+
+/// A reply that holds no verdict is asked for again, as often as the judge's `retries` allow.
+fn ask_judge(
+    trial: &Trial,
+    question: &Question,
+    prompt: &str,
+    spent: &mut Option<Usage>,
+) -> Result<Reply, Fault> {
+    let context = trial.context;
+    let judge = trial
+        .state
+        .evaluation
+        .judge
+        .as_ref()
+        .expect("`check` requires a judge for judge oracles");
+    let settings = context.runner_settings(&judge.name);
+    let mut rejection = String::new();
+    for _ in 0..=settings.retries {
+        let reply = context.runners.call(&judge.name, |runner, sandbox| {
+            context.budget.allow_judge_call()?;
+            let reply = runner.ask(sandbox, prompt, trial.suite().timeout);
+            let usage = match &reply {
+                Ok(reply) => reply.usage,
+                Err(fault) => fault.spent(),
+            };
+            context.budget.charge(usage);
+            if reply.is_ok() {
+                context.budget.require_cost(settings, usage);
+            }
+            *spent = Usage::total([*spent, usage]);
+            reply
+        })?;
+        match question.rejection_reason(&reply.text) {
+            Some(why) => rejection = why,
+            None => return Ok(reply),
+        }
+    }
+    Err(Fault::new(
+        FaultClass::Judge,
+        format!("judge `{}` gave no verdict: {rejection}", judge.name),
+    ))
 }

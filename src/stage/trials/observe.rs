@@ -1,254 +1,207 @@
-//! Gets a trial's answer, turn by turn, and runs the `verify` programs on what it left.
+//! Gets a trial's answer from the target, turn by turn.
 
 use std::time::Instant;
 
-use super::{Attempt, Bench, ended_by_itself};
+use super::{attribution, trial::Trial, verify};
 use crate::{
     format::{
-        Answer, DEPTH_LIMIT, Fault, FaultClass, FileState, Observation, Usage, Verification, Verify,
+        Answer, DEPTH_LIMIT, Fault, FaultClass, Observation, TrialRecord, Usage, Verification,
+        result::Mode,
     },
-    globs,
-    layer::Layer,
     oracle::Outcome,
     runner::{
-        self, Runner, TrialSetup,
+        Conversation, Runner, TrialSetup,
         prompt::{next_turn, turn_count},
     },
-    sandbox::{Sandbox, Workspace},
-    stage::{Arm, hindrance, preflight, result::Mode},
-    store::TrialRecord,
-    variables::trial_scope,
+    sandbox::Sandbox,
 };
 
-impl Attempt<'_> {
-    pub(super) fn observe(&self, record: &mut TrialRecord) -> Result<Observation, Fault> {
-        let Bench {
-            lab,
-            budget,
-            checked,
-            ..
-        } = self.bench;
-        let evaluation = self.sheet.evaluation;
-        if let Some(given) = &self.given {
-            return self.verify_given(given.clone()?);
-        }
-        // An answer that nobody can judge would be paid for in vain.
-        evaluation
-            .judge
-            .iter()
-            .try_for_each(|judge| lab.ready(&judge.name).map(drop))?;
-        let (name, launches) = (&evaluation.runner.name, evaluation.mode == Mode::Headless);
-        let observation = lab.call(name, |runner, sandbox| {
-            if !launches {
-                return self.converse(runner, sandbox);
-            }
-            budget.admit(true)?;
-            record.launches += 1;
-            let converse = || self.converse(runner, sandbox);
-            let is_local = !checked.project.manifest.runners[name].command.is_empty();
-            let observed = if is_local {
-                lab.ramp.start(converse)
-            } else {
-                converse()
-            };
-            let usage = observed
-                .as_ref()
-                .map_or_else(|fault| fault.usage.as_deref().copied(), Observation::usage);
-            let answered = observed.as_ref().is_ok_and(ended_by_itself);
-            budget.charge(
-                usage,
-                (answered && checked.project.manifest.runners[name].is_live()).then_some(name),
-            );
-            record.spent = Usage::total([record.spent, usage]);
-            observed
-        })?;
-        // A guess from one case's stderr must not stop a runner, unless it is the runner's first word.
-        if observation.last().is_some_and(|answer| answer.crashed())
-            && preflight::first_trial(self.sheet) == Some(self.key)
-            && let Outcome::Fault(fault) =
-                self.sheet.scorer.trial(self.case, Ok(&observation)).outcome
-            && checked.project.manifest.runners[name].is_live()
-        {
-            lab.note(name, &fault);
-        }
-        Ok(observation)
+/// Launches the target, with retries, unless the answer is given. It counts launches and cost in `record`.
+pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, Fault> {
+    if let Some(given) = &trial.given {
+        let mut observation = given.clone()?;
+        verify::on_given_files(trial, &mut observation)?;
+        return Ok(observation);
     }
+    let runners = trial.context.runners;
+    let evaluation = trial.state.evaluation;
+    // An answer that nobody can judge would be paid for in vain.
+    if let Some(judge) = &evaluation.judge {
+        runners.ready(&judge.name)?;
+    }
+    runners.call(&evaluation.runner.name, |runner, sandbox| {
+        if evaluation.launches_target() {
+            launch(trial, runner, sandbox, record)
+        } else {
+            converse(trial, runner, sandbox)
+        }
+    })
+}
 
-    fn converse(&self, runner: &Runner, sandbox: &Sandbox) -> Result<Observation, Fault> {
-        let (contract, case, began) = (self.sheet.contract, self.case, Instant::now());
-        let trial = TrialSetup {
-            suite: &self.sheet.evaluation.suite,
-            contract,
-            snapshot: &self.tree.snapshot,
-            layer: &self.tree.layer,
-            case: &case.id,
-            repetition: self.key.repetition,
-            keep_workspace: self.has_verify(),
-        };
-        let mut conversation = runner.open(sandbox, trial)?;
-        let (mut observation, mut inlined) = (Observation::default(), Vec::new());
-        while observation.turns.len() < turn_count(case) {
-            let turn = match next_turn(contract, case, &observation, &self.tree) {
-                Ok(turn) => turn,
-                // An answer that the next step cannot be built from leaves that step unanswered, which fails.
-                Err(_) if !observation.turns.is_empty() => break,
-                Err(error) => {
-                    return Err(Fault::new(
-                        FaultClass::Launch,
-                        format!("the prompt cannot be rendered: {error}"),
-                    ));
-                }
-            };
-            let mut answer = conversation.send(&turn.prompt, &turn.input)?;
-            answer.input = (!case.steps.is_empty()).then_some(turn.input);
-            if !answer.can_be_stored() {
+/// Whether the target and its `verify` programs all came to their own end.
+pub fn ended_by_itself(observation: &Observation) -> bool {
+    let verify_faulted = observation
+        .verify
+        .values()
+        .any(|verification| matches!(verification, Verification::Fault(_)));
+    !verify_faulted && !observation.turns.iter().any(Answer::crashed)
+}
+
+/// Stops a live runner whose crash says that its key was refused.
+///
+/// That is a guess from one case's stderr, so it is made only on preflight's first trial.
+pub fn stop_runner_if_refused(trial: &Trial, observation: &Observation) {
+    let name = &trial.state.evaluation.runner.name;
+    if observation.last().is_some_and(Answer::crashed)
+        && trial.context.runner_settings(name).is_live()
+        && let Outcome::Fault(fault) = trial
+            .state
+            .scorer
+            .score_trial(&trial.case, Ok(observation))
+            .outcome
+    {
+        trial.context.runners.stop_if_refused(name, &fault);
+    }
+}
+
+/// One start of the target, within the budget.
+fn launch(
+    trial: &Trial,
+    runner: &Runner,
+    sandbox: &Sandbox,
+    record: &mut TrialRecord,
+) -> Result<Observation, Fault> {
+    let context = trial.context;
+    let settings = context.runner_settings(&trial.state.evaluation.runner.name);
+    context.budget.allow_launch()?;
+    record.launches += 1;
+    let observed = if settings.command.is_empty() {
+        converse(trial, runner, sandbox)
+    } else {
+        context
+            .runners
+            .stagger
+            .start(|| converse(trial, runner, sandbox))
+    };
+    let usage = match &observed {
+        Ok(observation) => observation.usage(),
+        Err(fault) => fault.spent(),
+    };
+    context.budget.charge(usage);
+    if observed.as_ref().is_ok_and(ended_by_itself) {
+        context.budget.require_cost(settings, usage);
+    }
+    record.spent = Usage::total([record.spent, usage]);
+    observed
+}
+
+/// Sends every turn, collects what the target left, and runs the `verify` programs on that.
+fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observation, Fault> {
+    let began = Instant::now();
+    let setup = TrialSetup {
+        suite: trial.suite(),
+        contract: trial.state.contract,
+        snapshot: &trial.tree.snapshot,
+        layer: &trial.tree.layer,
+        case: &trial.case.id,
+        repetition: trial.key.repetition,
+        keep_workspace: verify::is_due(trial),
+    };
+    let mut conversation = runner.open(sandbox, setup)?;
+    let mut observation = Observation::default();
+    let inlined = send_turns(trial, &mut conversation, &mut observation)?;
+    observation.duration_ms = match trial.state.evaluation.mode {
+        Mode::Records => observation.turns.iter().map(|turn| turn.duration_ms).sum(),
+        _ => began.elapsed().as_millis() as u64,
+    };
+    let workspace = conversation.finish(&mut observation)?;
+    // A file that was inlined in a prompt reached the target as surely as one that it opened.
+    if let Some(opened) = &mut observation.opened
+        && !inlined.is_empty()
+    {
+        opened.extend(inlined.iter().map(|path| trial.tree.real_path(path)));
+        opened.sort();
+        opened.dedup();
+    }
+    observation.before = trial
+        .tree
+        .earlier_texts(observation.files.keys().chain(&observation.deleted));
+    if let Some(fault) = workspace_fault(trial, &observation) {
+        return Err(fault);
+    }
+    if let Some(workspace) = &workspace {
+        verify::run_all(trial, workspace, &mut observation);
+    }
+    Ok(observation)
+}
+
+/// Adds each answer to `observation`, and returns the files that the prompts inlined.
+fn send_turns(
+    trial: &Trial,
+    conversation: &mut Conversation,
+    observation: &mut Observation,
+) -> Result<Vec<String>, Fault> {
+    let case = &*trial.case;
+    let turns = turn_count(case);
+    let mut inlined = Vec::new();
+    for step in 0..turns {
+        let turn = match next_turn(trial.state.contract, case, observation, &trial.tree) {
+            Ok(turn) => turn,
+            // An answer that the next step cannot be built from leaves that step unanswered, which fails.
+            Err(_) if step > 0 => break,
+            Err(error) => {
                 return Err(Fault::new(
-                    FaultClass::Parser,
-                    format!("the answer is nested deeper than {DEPTH_LIMIT} levels"),
+                    FaultClass::Launch,
+                    format!("the prompt cannot be rendered: {error}"),
                 ));
             }
-            if let [step, _, ..] = &case.steps[observation.turns.len().min(case.steps.len())..]
-                && step.reader_of_files().is_some()
-            {
-                answer.changes = conversation.changes()?;
-            }
-            inlined.extend(turn.inlined);
-            observation.turns.push(answer);
-        }
-        observation.duration_ms = match self.sheet.evaluation.mode {
-            Mode::Records => observation.turns.iter().map(|turn| turn.duration_ms).sum(),
-            _ => began.elapsed().as_millis() as u64,
         };
-        let workspace = conversation.finish(&mut observation)?;
-        if let Some(opened) = observation.opened.as_mut().filter(|_| !inlined.is_empty()) {
-            opened.extend(inlined.iter().map(|path| self.tree.real_path(path)));
-            opened.sort();
-            opened.dedup();
-        }
-        observation.before = self
-            .tree
-            .earlier_texts(observation.files.keys().chain(&observation.deleted));
-        let checked = self.bench.checked;
-        let command = &checked.project.manifest.runners[&self.sheet.evaluation.runner.name].command;
-        let hindered = |turn: &Answer| {
-            hindrance::behind(checked, &turn.stderr, &observation.denied)
-                .or_else(|| hindrance::unstarted(checked, command, &turn.stderr))
+        let mut answer = conversation.send(&turn.prompt, &turn.input)?;
+        answer.input = if case.steps.is_empty() {
+            None
+        } else {
+            Some(turn.input)
         };
-        let mut crashes = observation
-            .turns
-            .iter()
-            .filter(|turn| turn.crashed() && turn.record.is_none());
-        if let Some(fault) = crashes.find_map(hindered)
-            && matches!(
-                self.sheet.scorer.trial(case, Ok(&observation)).outcome,
-                Outcome::Failed(_)
-            )
-        {
-            return Err(Fault {
-                usage: observation.usage().map(Box::new),
-                ..fault
-            });
+        if !answer.can_be_stored() {
+            return Err(Fault::new(
+                FaultClass::Parser,
+                format!("the answer is nested deeper than {DEPTH_LIMIT} levels"),
+            ));
         }
-        workspace
-            .iter()
-            .for_each(|workspace| self.verify(workspace, &mut observation));
-        Ok(observation)
-    }
-
-    fn has_verify(&self) -> bool {
-        self.key.arm != Arm::Calibration
-            && !(self.sheet.contract.verify.is_empty() && self.case.verify.is_empty())
-    }
-
-    fn verify_given(&self, mut observation: Observation) -> Result<Observation, Fault> {
-        if self.has_verify() {
-            let mut made = Layer::default();
-            for (path, state) in &observation.files {
-                if let FileState::Text(text) = state {
-                    made.write(path, text.as_bytes(), false);
-                }
-            }
-            let workspace = self
-                .bench
-                .lab
-                .sandbox()?
-                .workspace(&self.tree.layer.under(&made), &Default::default())?;
-            self.verify(&workspace, &mut observation);
+        // The last step's files are those of the whole trial.
+        if step + 1 < turns && case.steps[step].reader_of_files().is_some() {
+            answer.changes = conversation.changes()?;
         }
-        Ok(observation)
+        inlined.extend(turn.inlined);
+        observation.turns.push(answer);
     }
+    Ok(inlined)
+}
 
-    /// The project's version of the test script that a `verify` runs, which the target must not rewrite to pass.
-    /// A script that is no test, or that the suite names as a subject or fixture, is the target's to change.
-    fn own_test(&self, program: &Verify) -> Layer {
-        const TEST_WORDS: [&str; 7] =
-            ["test", "spec", "check", "verif", "hidden", "grade", "smoke"];
-        let suite = &self.sheet.evaluation.suite;
-        let is_test = |script: &&str| {
-            script
-                .to_lowercase()
-                .split(['/', '_', '-', '.'])
-                .any(|word| {
-                    TEST_WORDS
-                        .iter()
-                        .any(|start| word.starts_with(start) && word.len() <= start.len() + 2)
-                })
-        };
-        let is_given = |script: &str| {
-            self.case.files.contains_key(script)
-                || globs::globs(&[&suite.subjects[..], &suite.fixtures].concat())
-                    .is_ok_and(|given| given.is_match(script))
-        };
-        let script = hindrance::script_of(&program.command)
-            .filter(is_test)
-            .filter(|script| !is_given(script));
-        Layer(
-            script
-                .and_then(|script| Some((script.to_owned(), self.tree.file(script)?)))
-                .into_iter()
-                .collect(),
-        )
-    }
-
-    fn verify(&self, finished: &Workspace, observation: &mut Observation) {
-        for program in self.sheet.contract.verify.iter().chain(&self.case.verify) {
-            let scope = || trial_scope(&self.case.input, &self.case.data, observation);
-            let verification = match program
-                .stdin
-                .as_ref()
-                .map(|stdin| self.tree.render(stdin, &scope()))
-                .transpose()
-            {
-                Ok(stdin) => {
-                    let (files, stdin) = (
-                        self.own_test(program)
-                            .under(&self.loaded.layer(&program.files)),
-                        stdin.unwrap_or_default().0,
-                    );
-                    runner::verify(
-                        finished,
-                        &self.sheet.evaluation.suite,
-                        program,
-                        &files,
-                        &stdin,
-                    )
-                }
-                Err(error) => Verification::CannotRun(format!(
-                    "its stdin cannot be rendered from this answer: {error}"
-                )),
-            };
-            let hindered = match &verification {
-                Verification::Exited {
-                    exit: 1..,
-                    stdout,
-                    stderr,
-                } => hindrance::untested(self.bench.checked, program, &format!("{stdout}{stderr}")),
-                _ => None,
-            };
-            observation.verify.insert(
-                program.id.clone(),
-                hindered.map_or(verification, Verification::Fault),
-            );
-        }
+/// The fault behind a crash that would fail the trial, if the workspace and not the target is to blame.
+fn workspace_fault(trial: &Trial, observation: &Observation) -> Option<Fault> {
+    let planned = trial.context.planned;
+    let command = &trial
+        .context
+        .runner_settings(&trial.state.evaluation.runner.name)
+        .command;
+    let mut crashes = observation
+        .turns
+        .iter()
+        .filter(|turn| turn.crashed() && turn.record.is_none());
+    let fault = crashes.find_map(|turn| {
+        attribution::of_crash(planned, command, &turn.stderr, &observation.denied)
+    })?;
+    match trial
+        .state
+        .scorer
+        .score_trial(&trial.case, Ok(observation))
+        .outcome
+    {
+        Outcome::Failed(_) => Some(Fault {
+            usage: observation.usage().map(Box::new),
+            ..fault
+        }),
+        _ => None,
     }
 }

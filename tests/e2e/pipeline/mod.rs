@@ -1,7 +1,6 @@
 //! From a manifest to a verdict.
 
 mod commands;
-mod layout;
 mod scheduling;
 mod verdicts;
 mod workspace;

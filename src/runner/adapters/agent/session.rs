@@ -14,7 +14,7 @@ use crate::{
     runner::{
         support::{
             faults::{launch_fault, with_usage},
-            process_output::{describe_end, into_answer},
+            process_output::{describe_exit, into_answer},
         },
         target::Session,
     },
@@ -89,7 +89,7 @@ impl<'a> AgentSession<'a> {
     /// The fault of a CLI that crashed or printed no result, and did not say why in its events.
     fn unexplained_fault(&self, process: &Answer) -> Fault {
         let program = self.cli.facts().program;
-        let ending = describe_end(process);
+        let ending = describe_exit(process);
         if !process.crashed() {
             let message = format!("`{program}` printed no result, and {ending}");
             Fault::new(FaultClass::Parser, message)

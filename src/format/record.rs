@@ -1,0 +1,121 @@
+//! The lines of the evidence log.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Denial, Fault, Observation, Usage};
+use crate::digest::Digest;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    /// An invocation began; a resumed run has several. The times are those of the first two stages.
+    Opened {
+        digest_ms: u64,
+        check_ms: u64,
+    },
+    /// It replaces any earlier record of the same name.
+    Trial(Box<TrialRecord>),
+    Closed {
+        interrupted: bool,
+        duration_ms: u64,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrialRecord {
+    pub name: TrialName,
+    /// Of everything that could change what the target did.
+    pub identity: Digest,
+    /// Of the judge and the oracle programs, where there are replies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub referee: Option<Digest>,
+    /// The run that measured it, if not this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused: Option<String>,
+    /// Starts of the target for this record, retries included.
+    pub launches: u32,
+    /// What this record cost, retries and judges included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spent: Option<Usage>,
+    /// Since the invocation began.
+    pub started_ms: u64,
+    pub ended_ms: u64,
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Evidence {
+    Observed(Observation),
+    Fault(Fault),
+}
+
+impl Evidence {
+    /// What confinement refused during the trial.
+    pub fn denied(&self) -> &[Denial] {
+        match self {
+            Self::Observed(observation) => &observation.denied,
+            Self::Fault(fault) => &fault.denied,
+        }
+    }
+
+    pub fn as_result(&self) -> Result<&Observation, &Fault> {
+        match self {
+            Self::Observed(observation) => Ok(observation),
+            Self::Fault(fault) => Err(fault),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TrialName {
+    pub suite: String,
+    pub runner: String,
+    /// For calibration, the example's number.
+    pub case: String,
+    pub arm: ArmKind,
+    /// The probe, the hollow answer or the shard that the arm belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub of: Option<String>,
+    /// From 1.
+    pub repetition: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ArmKind {
+    /// The target as it is. Only these count towards thresholds.
+    Clean,
+    /// A shard's own clean launch of a case that another shard scores.
+    Survey,
+    /// The first of the `witnesses`, sent again.
+    Repeat,
+    /// With a probe's defect, in search of a witness.
+    Edited,
+    /// Without the defect again, on the witness.
+    Restored,
+    /// With the defect, on the witness. These vote.
+    Planted,
+    /// A built-in hollow answer.
+    Hollow,
+    Calibration,
+}
+
+crate::display_as_serialized!(ArmKind);
+
+impl fmt::Display for TrialName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}/{} #{} on {}",
+            self.suite, self.case, self.repetition, self.runner
+        )?;
+        match (&self.of, self.arm) {
+            (_, ArmKind::Clean) => Ok(()),
+            (Some(of), arm) => write!(f, " ({arm}: {of})"),
+            (None, arm) => write!(f, " ({arm})"),
+        }
+    }
+}

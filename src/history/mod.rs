@@ -1,0 +1,22 @@
+//! Runs over time: reading stored runs back, scoring them again, merging shards, baselines, comparisons and trends.
+
+mod baseline;
+mod compare;
+mod merge;
+mod outcomes;
+mod outline;
+mod replay;
+mod rescore;
+mod staleness;
+mod stored_run;
+mod trend;
+mod warnings;
+
+pub use baseline::{accept, baseline_path, baselines};
+pub use compare::{Comparison, Pair, compare};
+pub use merge::merge;
+pub use outline::{differences, outlines};
+pub use replay::replay_baselines;
+pub use rescore::{current_plan, score_under};
+pub use stored_run::{ScoredRun, StoredRun};
+pub use trend::{Series, recent_outlines, trend};

@@ -1,0 +1,119 @@
+//! The parts of a result that the scoring rules decide.
+//!
+//! While `scorer_version` stays, the same evidence must give the same outcomes. Wording is free to change.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    digest::Digest,
+    format::{
+        Conformance,
+        result::{RunResult, SuiteResult, Verdict},
+    },
+};
+
+#[derive(PartialEq)]
+pub struct Outcomes {
+    exit: u8,
+    verdict: Verdict,
+    suites: Vec<SuiteOutcomes>,
+}
+
+/// The parts that grow with the suite are held as digests.
+#[derive(PartialEq)]
+struct SuiteOutcomes {
+    id: String,
+    verdict: Verdict,
+    target: Conformance,
+    trust: Conformance,
+    trials: Digest,
+    probes: Digest,
+    measures: BTreeMap<String, Option<String>>,
+}
+
+impl Outcomes {
+    pub fn of(result: &RunResult) -> Self {
+        Self {
+            exit: result.exit,
+            verdict: result.verdict,
+            suites: result.suites.iter().map(SuiteOutcomes::of).collect(),
+        }
+    }
+
+    /// Each way in which `now` differs, in a few words.
+    pub fn changes_to(&self, now: &Self) -> Vec<String> {
+        let mut changes = Vec::new();
+        if self.exit != now.exit || self.verdict != now.verdict {
+            changes.push(format!(
+                "the run was {} (exit {}) and is {} (exit {})",
+                self.verdict, self.exit, now.verdict, now.exit
+            ));
+        }
+        if self.suites.len() != now.suites.len() {
+            changes.push("the number of suites differs".into());
+        }
+        for (then, now) in self.suites.iter().zip(&now.suites) {
+            for change in then.changes_to(now) {
+                changes.push(format!("in `{}`, {change}", now.id));
+            }
+        }
+        changes
+    }
+}
+
+impl SuiteOutcomes {
+    fn of(suite: &SuiteResult) -> Self {
+        let cases: Vec<_> = suite
+            .cases
+            .iter()
+            .map(|case| (&case.id, case.passed, case.failed, case.faults))
+            .collect();
+        let probes: Vec<_> = suite
+            .probes
+            .iter()
+            .map(|probe| (&probe.id, probe.state))
+            .collect();
+        // The last digits of a value may differ between machines' maths libraries.
+        let measures = suite.measures.iter().map(|(name, measured)| {
+            (
+                name.clone(),
+                measured.value.map(|value| format!("{value:.9e}")),
+            )
+        });
+        Self {
+            id: suite.id.clone(),
+            verdict: suite.verdict,
+            target: suite.target,
+            trust: suite.trust,
+            trials: Digest::of_json(&(suite.trials, &suite.faults, cases)),
+            probes: Digest::of_json(&probes),
+            measures: measures.collect(),
+        }
+    }
+
+    fn changes_to(&self, now: &Self) -> Vec<String> {
+        let mut changes = Vec::new();
+        if self.verdict != now.verdict {
+            changes.push(format!(
+                "the verdict was {} and is {}",
+                self.verdict, now.verdict
+            ));
+        }
+        if self.target != now.target {
+            changes.push(format!("target was {} and is {}", self.target, now.target));
+        }
+        if self.trust != now.trust {
+            changes.push(format!("trust was {} and is {}", self.trust, now.trust));
+        }
+        if self.trials != now.trials {
+            changes.push("some trials have other outcomes".into());
+        }
+        if self.probes != now.probes {
+            changes.push("some probes have other states".into());
+        }
+        if self.measures != now.measures {
+            changes.push("some measures have other values".into());
+        }
+        changes
+    }
+}

@@ -1,0 +1,138 @@
+//! A run as it lies in its folder: verified, and read back for reports or scored again.
+//!
+//! A release has only its own scoring rules. So a run that was scored under other rules has two results, the one that
+//! it stored and the one that its evidence gives today, and the caller says which it wants.
+
+use super::outcomes::Outcomes;
+use crate::{
+    error::Error,
+    format::{
+        Plan, Split, TrialRecord,
+        result::{Problem, RunResult, SuiteResult},
+    },
+    ledger::{Closing, Ledger},
+    oracle,
+    stage::aggregate,
+    store::{LogReader, RunFolder},
+};
+
+pub struct StoredRun {
+    pub folder: RunFolder,
+    pub plan: Plan,
+    pub(super) log: LogReader,
+}
+
+/// A result, with the trials behind it. Its held-out details are still there, for the caller to conceal.
+pub struct ScoredRun<'p> {
+    pub ledger: Ledger<'p>,
+    pub result: RunResult,
+}
+
+impl StoredRun {
+    pub fn open(folder: RunFolder) -> Result<Self, Error> {
+        let (plan, log) = folder.plan()?;
+        Ok(Self { folder, plan, log })
+    }
+
+    /// Verifies the evidence, and gives the result that the run stored.
+    pub fn read(&self) -> Result<ScoredRun<'_>, Error> {
+        let (mut scored, under_other_rules) = self.verify()?;
+        if let Some(mut stored) = under_other_rules {
+            for (suite, today) in stored.suites.iter_mut().zip(&scored.result.suites) {
+                restore_held_out_details(suite, today);
+            }
+            scored.result = stored;
+        }
+        Ok(scored)
+    }
+
+    /// Verifies the evidence, and scores it under today's rules. Where that is not what was stored, a warning says so.
+    pub fn score(&self) -> Result<ScoredRun<'_>, Error> {
+        let (mut scored, under_other_rules) = self.verify()?;
+        if let Some(stored) = under_other_rules {
+            let changes = Outcomes::of(&stored).changes_to(&Outcomes::of(&scored.result));
+            if !changes.is_empty() {
+                scored
+                    .result
+                    .problems
+                    .push(rescoring_warning(&stored, &changes));
+            }
+        }
+        Ok(scored)
+    }
+
+    /// Scores the evidence under today's rules. If the run was scored under the same rules, its stored result must
+    /// agree, and today's stands for it. If not, the stored result is returned too.
+    fn verify(&self) -> Result<(ScoredRun<'_>, Option<RunResult>), Error> {
+        let ledger = Ledger::with_log(&self.plan, self.log.clone());
+        let (closing, stored) = self.replay_into(&ledger, |_| true)?;
+        let seal = stored.seal;
+        if stored.scorer_version != oracle::VERSION {
+            let result = aggregate::of_ledger(&ledger, closing, seal);
+            return Ok((ScoredRun { ledger, result }, Some(stored)));
+        }
+        let stored_outcomes = Outcomes::of(&stored);
+        // A large run's result is large too, so only one is held at a time.
+        drop(stored);
+        let result = aggregate::of_ledger(&ledger, closing, seal);
+        if stored_outcomes != Outcomes::of(&result) {
+            return Err(self.invalid("has a result.json that does not follow from its evidence"));
+        }
+        Ok((ScoredRun { ledger, result }, None))
+    }
+
+    /// Fills `ledger` from the log, which must be whole and be the one that the stored result was made from.
+    /// `keep` is as for [`Ledger::replay`]. Returns how the run ended, and its stored result.
+    pub(super) fn replay_into(
+        &self,
+        ledger: &Ledger,
+        keep: impl Fn(&mut TrialRecord) -> bool + Sync,
+    ) -> Result<(Closing, RunResult), Error> {
+        let (tail, closing) = ledger.replay(keep)?;
+        if !self.folder.has_result() {
+            return Err(self.invalid("has no result: it is still going, or was cut short and needs `trialrun run --resume`"));
+        }
+        let stored = self.folder.result()?;
+        match closing {
+            Some(closing) if !tail.torn && stored.seal == Some(tail.chain) => Ok((closing, stored)),
+            _ => Err(self.invalid("has lost or gained evidence since its result was written")),
+        }
+    }
+
+    fn invalid(&self, what: &str) -> Error {
+        Error::Invalid(format!("run {} {what}", self.folder.id()))
+    }
+}
+
+/// A stored result never has held-out details. They are taken from today's, wherever that has the same outcome.
+fn restore_held_out_details(stored: &mut SuiteResult, today: &SuiteResult) {
+    for (case, now) in stored.cases.iter_mut().zip(&today.cases) {
+        let is_same = case.id == now.id && case.passed == now.passed && case.failed == now.failed;
+        if case.split == Split::HeldOut && is_same {
+            *case = now.clone();
+        }
+    }
+    for (probe, now) in stored.probes.iter_mut().zip(&today.probes) {
+        if probe.split == Split::HeldOut && probe.id == now.id && probe.state == now.state {
+            *probe = now.clone();
+        }
+    }
+}
+
+fn rescoring_warning(stored: &RunResult, changes: &[String]) -> Problem {
+    const MOST_LISTED: usize = 5;
+    let mut listed = changes[..changes.len().min(MOST_LISTED)].join("; ");
+    if changes.len() > MOST_LISTED {
+        listed += &format!("; and {} more", changes.len() - MOST_LISTED);
+    }
+    Problem {
+        blocking: false,
+        place: None,
+        message: format!(
+            "this run was stored under version {} of the scoring rules, and version {} gives another result: {listed}",
+            stored.scorer_version,
+            oracle::VERSION
+        ),
+        help: Some("`trialrun report` shows what was stored".into()),
+    }
+}

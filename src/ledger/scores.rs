@@ -1,0 +1,204 @@
+//! One evaluation's scored trials, and its running totals.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Arm, Decided, TrialKey};
+use crate::{
+    format::{CaseIndex, DenialKind, Fault, ProbeIndex, TrialRecord, Usage},
+    oracle::{AnswerShapes, Outcome, TrialScore},
+    store::LogOffset,
+};
+
+/// Costs are summed as whole billionths of a dollar, so that the sum does not depend on the order of the trials.
+const BILLIONTHS: f64 = 1e9;
+
+/// What is kept in memory of one trial.
+pub struct ScoredTrial {
+    pub score: TrialScore,
+    /// Where the trial's evidence is.
+    pub(super) offset: LogOffset,
+    /// Whether the evidence was taken from an earlier run.
+    pub reused: bool,
+    /// Whether it is known which files the target opened.
+    pub(super) audited: bool,
+    /// Whether a probe's `signature` or `naive` oracle could not be decided.
+    pub(super) undecided: bool,
+    /// In ascending order.
+    pub(super) flags: Box<[Flag]>,
+}
+
+/// A fact about a trial that the search for witnesses needs, kept so that it never has to read the log.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Flag {
+    /// The target opened a file that some probe changes.
+    Opened(WatchedFile),
+    /// The answer has this probe's `signature`.
+    Signature(ProbeIndex),
+    /// The `naive` oracle of the trial's own probe rejects the answer.
+    NaiveRejects,
+}
+
+/// A position among the files that an evaluation's probes change.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct WatchedFile(pub u32);
+
+impl ScoredTrial {
+    /// Whether the trial says something about the target: it passed or failed.
+    pub fn is_measured(&self) -> bool {
+        !self.undecided && self.fault().is_none()
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        match &self.score.outcome {
+            Outcome::Fault(fault) => Some(fault),
+            _ => None,
+        }
+    }
+
+    pub fn has_signature(&self, probe: ProbeIndex) -> bool {
+        self.has_flag(Flag::Signature(probe))
+    }
+
+    pub fn naive_rejects(&self) -> bool {
+        self.has_flag(Flag::NaiveRejects)
+    }
+
+    pub(super) fn has_flag(&self, flag: Flag) -> bool {
+        self.flags.binary_search(&flag).is_ok()
+    }
+}
+
+#[derive(Default)]
+pub struct TrialScores {
+    /// The clean arm, by case and then by repetition. It is a dense list because it can have a million trials.
+    /// It stays empty until the first is entered, so that a plan which launches nothing does not pay for it.
+    clean: Vec<Option<ScoredTrial>>,
+    other_arms: BTreeMap<TrialKey, ScoredTrial>,
+    cases: usize,
+    repetitions: usize,
+    /// What the clean answers look like, for the coverage rules.
+    pub shapes: AnswerShapes,
+    pub served_models: BTreeSet<String>,
+    /// The withheld files that a target reached for.
+    pub breaches: BTreeSet<String>,
+    /// Starts of the target in this invocation.
+    pub launches: u64,
+    /// What all invocations used, with the cost in billionths.
+    spent: Option<Usage>,
+    /// The first start and the last end of a trial in this invocation.
+    span_ms: Option<(u64, u64)>,
+}
+
+impl TrialScores {
+    pub(super) fn new(cases: usize, repetitions: u32) -> Self {
+        Self {
+            cases,
+            repetitions: repetitions as usize,
+            ..Self::default()
+        }
+    }
+
+    pub fn get(&self, key: TrialKey) -> Option<&ScoredTrial> {
+        if key.arm == Arm::Clean {
+            self.clean.get(self.clean_position(key))?.as_ref()
+        } else {
+            self.other_arms.get(&key)
+        }
+    }
+
+    /// All of these trials, or else the keys of those that are still missing.
+    pub fn require(
+        &self,
+        keys: impl Iterator<Item = TrialKey> + Clone,
+    ) -> Decided<Vec<&ScoredTrial>> {
+        match keys.clone().map(|key| self.get(key)).collect() {
+            Some(trials) => Ok(trials),
+            None => Err(keys.filter(|key| self.get(*key).is_none()).collect()),
+        }
+    }
+
+    pub fn require_one(&self, key: TrialKey) -> Decided<&ScoredTrial> {
+        self.get(key).ok_or_else(|| vec![key])
+    }
+
+    /// The trials of the clean arm, by case and then by repetition.
+    pub fn clean_trials(&self) -> impl Iterator<Item = (TrialKey, &ScoredTrial)> + Clone {
+        self.clean
+            .iter()
+            .enumerate()
+            .filter_map(|(position, trial)| {
+                let key = TrialKey {
+                    arm: Arm::Clean,
+                    case: CaseIndex::new(position / self.repetitions),
+                    repetition: (position % self.repetitions) as u32 + 1,
+                };
+                Some((key, trial.as_ref()?))
+            })
+    }
+
+    /// Every trial, the clean arm first, in an order that does not depend on when each ended.
+    pub fn trials(&self) -> impl Iterator<Item = (TrialKey, &ScoredTrial)> {
+        let other_arms = self.other_arms.iter().map(|(key, trial)| (*key, trial));
+        self.clean_trials().chain(other_arms)
+    }
+
+    pub fn spent(&self) -> Option<Usage> {
+        let usage = self.spent?;
+        Some(Usage {
+            cost: usage.cost.map(|cost| cost / BILLIONTHS),
+            ..usage
+        })
+    }
+
+    /// The time from the first start to the last end of a trial in this invocation.
+    pub fn duration_ms(&self) -> u64 {
+        self.span_ms.map_or(0, |(first, last)| last - first)
+    }
+
+    /// Adds a trial, in place of any earlier one with its key.
+    pub(super) fn insert(&mut self, key: TrialKey, trial: ScoredTrial) {
+        if key.arm != Arm::Clean {
+            self.other_arms.insert(key, trial);
+            return;
+        }
+        if self.clean.is_empty() {
+            self.clean
+                .resize_with(self.cases * self.repetitions, || None);
+        }
+        let position = self.clean_position(key);
+        self.clean[position] = Some(trial);
+    }
+
+    /// Counts a record's launches, cost, time and breaches, which stand even if a later record replaces its trial.
+    pub(super) fn add_to_totals(&mut self, record: &TrialRecord) {
+        self.launches += u64::from(record.launches);
+        let spent = record.spent.map(|usage| Usage {
+            cost: usage.cost.map(|cost| (cost * BILLIONTHS).round()),
+            ..usage
+        });
+        self.spent = Usage::total([self.spent, spent]);
+        let (first, last) = self.span_ms.unwrap_or((u64::MAX, 0));
+        self.span_ms = Some((first.min(record.started_ms), last.max(record.ended_ms)));
+        for denial in record.evidence.denied() {
+            if denial.kind == DenialKind::Withheld {
+                self.breaches.insert(denial.what.clone());
+            }
+        }
+    }
+
+    pub(super) fn begin_invocation(&mut self) {
+        self.launches = 0;
+        self.span_ms = None;
+    }
+
+    pub(super) fn forget_unmeasured(&mut self) {
+        self.other_arms.retain(|_, trial| trial.is_measured());
+        for trial in &mut self.clean {
+            trial.take_if(|trial| !trial.is_measured());
+        }
+    }
+
+    fn clean_position(&self, key: TrialKey) -> usize {
+        key.case.position() * self.repetitions + key.repetition as usize - 1
+    }
+}

@@ -1,0 +1,128 @@
+//! Executes a planned run: seals the plan, hands the DAG to the scheduler, and stores the result.
+
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+};
+
+use super::{Event, Graph, Node, Observer, Options, nodes::NodeRunner, resume};
+use crate::{
+    error::Error,
+    format::{Adapter, Record, Stage, result::RunResult},
+    ledger::{Closing, Ledger},
+    schedule,
+    stage::{
+        aggregate,
+        check::PlannedRun,
+        trials::{Budget, Runners, TrialContext},
+    },
+};
+
+/// Takes a plan through the stages after `check`. If it launches anything, its snapshot must be frozen.
+pub fn execute(
+    mut planned: PlannedRun,
+    options: &Options,
+    observer: Observer,
+) -> Result<RunResult, Error> {
+    if !planned.plan.request.reaches(Stage::Preflight) {
+        return Ok(result_without_launches(&planned));
+    }
+    let clock = planned.checked.clock;
+    let opened = Record::Opened {
+        digest_ms: clock.digest_ms(),
+        check_ms: clock.since_digest_ms(),
+    };
+    let runners = Arc::new(Runners::open(&planned, &[]));
+    options.interrupt.watch(&runners);
+    runners.complete_plan(&mut planned.plan);
+    require_prices(&planned, &runners, options)?;
+
+    let run = resume::open_run(&mut planned, options, observer)?;
+    let ledger = Ledger::with_log(&planned.plan, run.log.clone());
+    let tail = if run.resumed {
+        ledger.replay(|_| true)?.0
+    } else {
+        run.log.start()
+    };
+    ledger.forget_unmeasured();
+    ledger.begin_invocation();
+    let log = run.folder.append_from(tail)?;
+    log.append(&opened)?;
+    observer(Event::Planned(&ledger));
+
+    let context = TrialContext {
+        planned: &planned,
+        runners: &runners,
+        log: &log,
+        budget: &Budget::new(options.max_launches, options.max_cost),
+        cache: &run.cache,
+        cancelled: options.interrupt.flag(),
+    };
+    let mut result = run_graph(&ledger, context, options, observer)?;
+    let revealed = options.reveal.then(|| result.clone());
+    result.conceal();
+    run.folder.write_result(&result)?;
+    Ok(revealed.unwrap_or(result))
+}
+
+fn run_graph(
+    ledger: &Ledger,
+    context: TrialContext,
+    options: &Options,
+    observer: Observer,
+) -> Result<RunResult, Error> {
+    let runners = context.runners;
+    let graph = Graph::compile(
+        ledger,
+        &context.planned.checked.project.manifest,
+        options.jobs,
+    );
+    let nodes = NodeRunner::new(ledger, &graph, context, options, observer);
+    // Each evaluation's preflight leaves one workspace behind.
+    let spare_workspaces = graph.width().saturating_sub(ledger.evaluations.len());
+    thread::scope(|scope| {
+        let (tell_trial_ended, trial_ended) = mpsc::sync_channel(1);
+        scope.spawn(move || runners.prewarm(spare_workspaces, &trial_ended));
+        schedule::run(&graph.dag, &graph.lanes, options.interrupt.flag(), |node| {
+            let outcome = nodes.perform(node);
+            if matches!(node, Node::Trial(..)) {
+                let _ = tell_trial_ended.try_send(());
+            }
+            outcome
+        });
+    });
+    nodes.into_result()
+}
+
+/// The result of a run that stops before preflight. It is not stored.
+fn result_without_launches(planned: &PlannedRun) -> RunResult {
+    let closing = Closing {
+        interrupted: false,
+        duration_ms: planned.checked.clock.elapsed_ms(),
+    };
+    let mut result = aggregate::of_ledger(&Ledger::empty(&planned.plan), closing, None);
+    result.conceal();
+    result
+}
+
+/// A limit that cannot be kept is refused, not ignored. A `command` may report its own cost, so it gets its first launch.
+pub fn require_prices(
+    planned: &PlannedRun,
+    runners: &Runners,
+    options: &Options,
+) -> Result<(), Error> {
+    if options.max_cost.is_none() {
+        return Ok(());
+    }
+    for runner in runners.opened().filter(|runner| !runner.is_priced()) {
+        let settings = &planned.checked.project.manifest.runners[&runner.identity().name];
+        if settings.is_live() && settings.adapter != Adapter::Command {
+            return Err(Error::Usage(format!(
+                "--max-cost cannot be kept: runner `{}` reports no cost; give it `prices = {{ input = …, output = … }}`, \
+                 in dollars per million tokens, or use --max-launches",
+                settings.name
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,17 @@
+//! Builds the DAG of a planned run, and executes it.
+
+mod event;
+mod execute;
+mod forecast;
+mod graph;
+mod interrupt;
+mod nodes;
+mod options;
+mod resume;
+
+pub use event::{Event, Observer};
+pub use execute::{execute, require_prices};
+pub use forecast::{Launches, forecast};
+pub use graph::{Graph, Node};
+pub use interrupt::Interrupt;
+pub use options::{Options, Resume};

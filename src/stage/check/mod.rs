@@ -1,0 +1,12 @@
+//! Stage 2: finds every authoring error in one pass, and drafts the plan. It launches nothing.
+//!
+//! It has two steps, [`validate`] and [`plan`]. Between them a caller may put generated probes in place of the
+//! contract's own.
+
+pub mod hollow;
+mod planning;
+pub mod select;
+mod validation;
+
+pub use planning::{PlannedRun, declared_runners, plan};
+pub use validation::{CheckedProject, validate};

@@ -1,0 +1,11 @@
+//! Stage 1: fixes what the target may see, and takes the digests that identify each suite.
+//!
+//! From here on the project's files are read from the snapshot, so an edit during a run does not reach it.
+
+mod project;
+mod snapshot;
+mod suite;
+
+pub use project::{DigestedProject, RunClock, blocks, run, run_on};
+pub use snapshot::{SnapshotMode, baselines_folder, take_snapshot};
+pub use suite::{digest_of_no_files, matching_files, sent_digest, verify_digest};

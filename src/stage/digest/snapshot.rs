@@ -1,0 +1,90 @@
+//! Chooses the files that trials get: the project's, less those that would give the answers away.
+
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+
+use crate::{
+    error::Error,
+    format::{Contract, ProbeKind, StepInput, Suite},
+    globs,
+    manifest::{LoadedContract, Project},
+    sandbox::{FileSelection, Snapshot},
+    store::Store,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SnapshotMode {
+    /// Only hashes the files, and writes nothing into the project. That is enough where nothing is launched.
+    Scan,
+    /// Also copies them into the store's cache, for workspaces to be made from.
+    Freeze,
+}
+
+pub fn baselines_folder(project: &Project) -> PathBuf {
+    project.manifest_path.with_file_name("baselines")
+}
+
+pub fn take_snapshot(project: &Project, mode: SnapshotMode) -> Result<Arc<Snapshot>, Error> {
+    let store = Store::at(&project.root);
+    let settings = &project.manifest.workspace;
+    let selection = FileSelection {
+        root: project.root.clone(),
+        exclude: settings.exclude.clone(),
+        provision: settings.provision.clone(),
+        withheld: withheld_paths(project, &store),
+    };
+    let taken = match mode {
+        SnapshotMode::Scan => Snapshot::scan(&selection),
+        SnapshotMode::Freeze => {
+            store.create()?;
+            Snapshot::freeze(&selection, &store.cache())
+        }
+    };
+    taken
+        .map(Arc::new)
+        .map_err(|error| Error::Environment(format!("cannot take the project's snapshot: {error}")))
+}
+
+fn withheld_paths(project: &Project, store: &Store) -> BTreeSet<PathBuf> {
+    let mut withheld = project.withheld.clone();
+    for suite in &project.manifest.suites {
+        for path in meant_for_the_target(suite, &project.contracts[&suite.contract]) {
+            withheld.remove(&project.root.join(path));
+        }
+    }
+    withheld.insert(baselines_folder(project));
+    withheld.extend(store.reports());
+    withheld
+}
+
+/// Files that a contract names for its own use, but that the suite also means the target to have.
+fn meant_for_the_target<'a>(suite: &Suite, loaded: &'a LoadedContract) -> Vec<&'a String> {
+    if loaded.showable.is_empty() {
+        return Vec::new();
+    }
+    let fixtures = globs::globs(&suite.fixtures).unwrap_or_default();
+    let named = inlined_or_edited(&loaded.contract);
+    loaded
+        .showable
+        .iter()
+        .filter(|path| named.contains(path) || fixtures.is_match(path))
+        .collect()
+}
+
+/// The files that a prompt inlines or a probe edits.
+fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
+    let mut paths = BTreeSet::new();
+    if let Some(template) = &contract.prompt {
+        paths.extend(template.reads());
+    }
+    for step in contract.cases.iter().flat_map(|case| &case.steps) {
+        if let StepInput::Prompt(template) = &step.says {
+            paths.extend(template.reads());
+        }
+    }
+    for probe in &contract.probes {
+        if let ProbeKind::Edit(edit) = &probe.kind {
+            paths.insert(&edit.file);
+        }
+    }
+    paths
+}

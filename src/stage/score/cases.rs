@@ -1,0 +1,99 @@
+//! How the cases did: their counts, their faults and their measures.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    format::{CaseIndex, Fault, FaultClass, result::CaseResult},
+    ledger::{Arm, EvaluationState, TrialScores},
+    oracle::{Measures, Outcome, TrialScore},
+};
+
+pub fn result(state: &EvaluationState, scores: &TrialScores, index: CaseIndex) -> CaseResult {
+    let case = state.case(index);
+    let mut result = CaseResult {
+        id: case.id.clone(),
+        passed: 0,
+        failed: 0,
+        faults: 0,
+        skipped: 0,
+        split: case.split,
+        waived: is_waived(state, scores, index),
+        failure: None,
+        fault: None,
+    };
+    for score in repetitions(state, scores, Arm::Clean, index) {
+        match score.map(|score| &score.outcome) {
+            None => result.skipped += 1,
+            Some(Outcome::Passed) => result.passed += 1,
+            Some(Outcome::Failed(check)) => {
+                result.failed += 1;
+                result.failure.get_or_insert_with(|| check.clone());
+            }
+            Some(Outcome::Fault(fault)) => {
+                result.faults += 1;
+                result.fault.get_or_insert_with(|| fault.clone());
+            }
+        }
+    }
+    result
+}
+
+/// The measures over the cases that are not waived, each taken in the arm that `arm_of` picks for it.
+pub fn measures(
+    state: &EvaluationState,
+    scores: &TrialScores,
+    arm_of: impl Fn(CaseIndex) -> Arm,
+) -> Measures {
+    let gating = state
+        .own_cases()
+        .filter(|&case| !is_waived(state, scores, case));
+    let cases: Vec<Vec<_>> = gating
+        .map(|case| repetitions(state, scores, arm_of(case), case).collect())
+        .collect();
+    state.scorer.measures(&cases)
+}
+
+/// The faults of all arms by class, and the first of them that may be shown.
+pub fn faults(
+    state: &EvaluationState,
+    scores: &TrialScores,
+) -> (BTreeMap<FaultClass, usize>, Option<Fault>) {
+    let mut counts = BTreeMap::new();
+    let mut first_open = None;
+    let mut first_held_out = None;
+    for (key, trial) in scores.trials() {
+        let Some(fault) = trial.fault() else { continue };
+        *counts.entry(fault.class).or_default() += 1;
+        // A fault that is not about the host can quote what the target printed about a held-out case.
+        if state.is_held_out(key) && !fault.is_about_the_host() {
+            first_held_out.get_or_insert_with(|| {
+                Fault::new(
+                    fault.class,
+                    "on a held-out case; `--reveal` shows the case's fault",
+                )
+            });
+        } else {
+            first_open.get_or_insert_with(|| fault.clone());
+        }
+    }
+    (counts, first_open.or(first_held_out))
+}
+
+/// A waiver applies only where it is needed, so a waived case that passes every time still counts.
+fn is_waived(state: &EvaluationState, scores: &TrialScores, case: CaseIndex) -> bool {
+    state.evaluation.waives_case(state.case(case))
+        && !repetitions(state, scores, Arm::Clean, case)
+            .all(|score| score.is_some_and(|score| state.scorer.goes_wrong(score) == Some(false)))
+}
+
+/// The score of each repetition, or `None` for one that was never started.
+fn repetitions<'a>(
+    state: &EvaluationState,
+    scores: &'a TrialScores,
+    arm: Arm,
+    case: CaseIndex,
+) -> impl Iterator<Item = Option<&'a TrialScore>> + use<'a> {
+    state
+        .repetitions(arm, case)
+        .map(|key| scores.get(key).map(|trial| &trial.score))
+}

@@ -1,0 +1,14 @@
+//! Stage 6: one evaluation's result, as a pure function of the plan and the ledger.
+
+mod cases;
+mod concerns;
+mod floors;
+mod line_coverage;
+mod probes;
+mod side_by_side;
+mod suite;
+mod trust;
+mod verdict;
+
+pub use suite::run;
+pub use trust::{accepted_hollow_answer, has_only_blocked_probes, is_blocked};

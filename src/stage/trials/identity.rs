@@ -1,0 +1,88 @@
+//! The digests that say when an earlier trial may stand for this one.
+//!
+//! They are stored with each trial, and `--resume` and `--reuse` compare them across releases. So every hashed field is
+//! named here. A new key may be hashed only where it is set, or it would make every old trial a stranger.
+
+use serde::Serialize;
+
+use super::trial::Trial;
+use crate::{
+    digest::Digest,
+    format::{Allow, Capabilities, Limits},
+    stage::digest::{sent_digest, verify_digest},
+};
+
+#[derive(Serialize)]
+struct HashedCapabilities<'a> {
+    write: &'a Allow,
+    exec: &'a Allow,
+}
+
+#[derive(Serialize)]
+struct HashedLimits {
+    memory: u64,
+    processes: u64,
+    output: u64,
+    writes: u64,
+}
+
+/// The digest of everything that could change what the target does. The oracles are no part of it, so that editing one
+/// costs no launch. Nor is the timeout, so that raising it costs only the trials that ran out of time.
+pub fn of_trial(trial: &Trial) -> Digest {
+    let state = trial.state;
+    let evaluation = state.evaluation;
+    let which = (
+        state.name(trial.key),
+        evaluation.digests.workspace,
+        evaluation.runner.digest,
+        state.plan.confinement,
+    );
+
+    // There is no `..`, so that a new key does not compile until it is hashed or left out on purpose.
+    let Capabilities { write, exec } = &evaluation.suite.capabilities;
+    let Limits {
+        memory,
+        processes,
+        output,
+        writes,
+    } = evaluation.suite.limits;
+    let allowed = (
+        HashedCapabilities { write, exec },
+        HashedLimits {
+            memory,
+            processes,
+            output,
+            writes,
+        },
+        &evaluation.suite.subjects,
+    );
+
+    let provision = &trial.context.checked().project.manifest.workspace.provision;
+    let sent = sent_digest(state.contract, &trial.case, &trial.tree);
+    let supplied = (
+        sent,
+        trial.tree.layer.digest(),
+        verified_by(trial),
+        &trial.given,
+    );
+    Digest::of_json(&(which, allowed, provision, supplied))
+}
+
+/// The `verify` programs' results are part of the evidence, and those programs may be sent the case's values.
+fn verified_by<'a>(trial: &'a Trial) -> Option<impl Serialize + 'a> {
+    let contract = trial.state.contract;
+    let case = &*trial.case;
+    contract.verify_for(case).next()?;
+    let programs = [
+        verify_digest(trial.loaded, &contract.verify),
+        verify_digest(trial.loaded, &case.verify),
+    ];
+    Some((programs, &case.input, &case.data))
+}
+
+/// The digest of the judge and the oracle programs. While it is the same, their stored replies still hold.
+pub fn of_referee(trial: &Trial) -> Digest {
+    let evaluation = trial.state.evaluation;
+    let judge = evaluation.judge.as_ref().map(|judge| judge.digest);
+    Digest::of_json(&(evaluation.digests.referee, judge))
+}

@@ -1,0 +1,133 @@
+//! One trial's set-up: its case, the files as its arm has them, and the answer if nothing is to be launched.
+
+use std::{
+    borrow::Cow,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use super::{Budget, Runners, TrialCache};
+use crate::{
+    format::{Case, Fault, FaultClass, Observation, ProbeKind, Suite, result::Mode},
+    ledger::{Arm, EvaluationState, TrialKey},
+    manifest::{LoadedContract, RunnerSettings},
+    sandbox::FileTree,
+    stage::check::{CheckedProject, PlannedRun, hollow},
+    store::Log,
+};
+
+/// What all trials of a run share.
+pub struct TrialContext<'a> {
+    pub planned: &'a PlannedRun,
+    pub runners: &'a Runners,
+    pub log: &'a Log,
+    pub budget: &'a Budget,
+    pub cache: &'a TrialCache,
+    pub cancelled: &'a AtomicBool,
+}
+
+impl TrialContext<'_> {
+    pub(super) fn checked(&self) -> &CheckedProject {
+        &self.planned.checked
+    }
+
+    pub(super) fn runner_settings(&self, name: &str) -> &RunnerSettings {
+        &self.checked().project.manifest.runners[name]
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::SeqCst)
+    }
+}
+
+pub struct Trial<'a> {
+    pub context: &'a TrialContext<'a>,
+    pub state: &'a EvaluationState<'a>,
+    pub key: TrialKey,
+    pub case: Cow<'a, Case>,
+    pub loaded: &'a LoadedContract,
+    /// The project's files, under the case's own and then the arm's.
+    pub tree: FileTree,
+    /// The answer of a trial that does not launch the target.
+    pub given: Option<Result<Observation, Fault>>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(
+        context: &'a TrialContext<'a>,
+        state: &'a EvaluationState<'a>,
+        key: TrialKey,
+    ) -> Self {
+        let checked = context.checked();
+        let suite = &state.evaluation.suite;
+        let loaded = &checked.project.contracts[&suite.contract];
+        let (case, example_answer) = match key.example() {
+            Some(example) => {
+                let (case, answer) = state.scorer.example(example);
+                (Cow::Owned(case), Some(answer))
+            }
+            None => (Cow::Borrowed(state.case(key.case)), None),
+        };
+        let with_case_files = checked.tree.under(&loaded.layer(&case.files));
+        let tree = match key.arm {
+            Arm::Edited(probe) | Arm::Planted(probe) => {
+                with_case_files.under(&checked.probe_layers(suite, probe).wrong)
+            }
+            Arm::Restored(probe) => {
+                with_case_files.under(&checked.probe_layers(suite, probe).right)
+            }
+            _ => with_case_files,
+        };
+        let mut trial = Self {
+            context,
+            state,
+            key,
+            case,
+            loaded,
+            tree,
+            given: None,
+        };
+        trial.given = example_answer
+            .map(Ok)
+            .or_else(|| trial.answer_without_launch());
+        trial
+    }
+
+    pub fn suite(&self) -> &'a Suite {
+        &self.state.evaluation.suite
+    }
+
+    /// A hollow answer, or a reply that was saved by hand.
+    fn answer_without_launch(&self) -> Option<Result<Observation, Fault>> {
+        let contract = self.state.contract;
+        if let Arm::Hollow(kind) = self.key.arm {
+            return Some(Ok(hollow::observation(
+                kind, contract, &self.case, &self.tree,
+            )));
+        }
+        if let Some(probe) = self.key.arm.probe()
+            && let ProbeKind::Hollow { answer, files, .. } = &self.state.probe(probe).kind
+        {
+            return Some(Ok(hollow::simulate(
+                contract,
+                &self.case,
+                &self.tree,
+                files,
+                |_| answer.clone(),
+            )));
+        }
+        if self.state.evaluation.mode != Mode::Manual {
+            return None;
+        }
+        let saved = self
+            .context
+            .planned
+            .given_answers
+            .get(&self.state.name(self.key));
+        Some(saved.cloned().ok_or_else(|| {
+            Fault::new(
+                FaultClass::MissingArtifact,
+                "no reply was saved for this bundle",
+            )
+        }))
+    }
+}

@@ -10,4 +10,6 @@ mod pipeline;
 mod project;
 mod reports;
 mod scoring;
+mod skip;
+mod snapshots;
 mod strength;

@@ -100,6 +100,12 @@ impl Project {
     #[track_caller]
     pub fn git(&self, args: &str) -> String {
         let mut git = Command::new("git");
+        // Under a git hook, these would point every command at the repository that holds the tests.
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"GIT_") {
+                git.env_remove(name);
+            }
+        }
         git.args([
             "-c",
             "user.name=test",
@@ -163,17 +169,13 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A public data file, or `None` with a message where the data is absent.
-pub fn public_data(path: &str) -> Option<PathBuf> {
-    let found = repository()
-        .join("../shared/data")
-        .join(path)
-        .canonicalize()
-        .ok();
-    if found.is_none() {
-        eprintln!("skipped: ../shared/data/{path} is absent");
-    }
-    found
+/// A public data file or folder. A test that calls this is `#[ignore]`d and has `public_data` in its path, by which
+/// `.ci/run` finds it.
+#[track_caller]
+pub fn public_data(path: &str) -> PathBuf {
+    let file = repository().join("../shared/data").join(path);
+    file.canonicalize()
+        .unwrap_or_else(|error| panic!("{}: {error}", file.display()))
 }
 
 pub fn copy(from: &Path, to: &Path) {

@@ -16,7 +16,7 @@ mod verify;
 use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
 
 use serde_json::Value;
-use trialrun::digest::Digest;
+use sha2::{Digest, Sha256};
 
 use crate::project::{Project, repository};
 
@@ -66,7 +66,7 @@ fn with_stand_in(project: Project) -> Project {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         let name = format!(
             "stand-in-{}",
-            Digest::of(include_str!("stand_in.rs")).short()
+            hex::encode(&Sha256::digest(include_str!("stand_in.rs"))[..6])
         );
         let built = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
         if !built.exists() {

@@ -128,10 +128,9 @@ fn a_file_of_both_cases_and_answers_needs_no_ids() {
 }
 
 #[test]
-fn gsm8k_scores_as_its_publishers_labelled_it() {
-    let Some(data) = public_data("gsm8k/example_model_solutions.jsonl") else {
-        return;
-    };
+#[ignore = "needs the public data in ../shared/data"]
+fn public_data_gsm8k_scores_as_its_publishers_labelled_it() {
+    let data = public_data("gsm8k/example_model_solutions.jsonl");
     let last = |text| format!("captures({text}, 'A: *(.*)$').map(n, n.replace(',', ''))");
     let (answer, truth) = (last("text"), last("data.ground_truth"));
     let contract = format!(

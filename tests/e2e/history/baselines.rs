@@ -271,10 +271,9 @@ fn trend_sets_like_with_like() {
 }
 
 #[test]
-fn gsm8k_from_one_model_to_another_loses_152_and_gains_209() {
-    let Some(data) = public_data("gsm8k/example_model_solutions.jsonl") else {
-        return;
-    };
+#[ignore = "needs the public data in ../shared/data"]
+fn public_data_gsm8k_from_one_model_to_another_loses_152_and_gains_209() {
+    let data = public_data("gsm8k/example_model_solutions.jsonl");
     let last = |text: &str| {
         format!("captures({text}, '(?s).*A: *([^\\\\n]*)')[0].replace(',', '').trim()")
     };

@@ -67,6 +67,9 @@ fn a_workflow_that_was_edited_is_not_overwritten() {
 
 #[test]
 fn a_path_stays_a_path_or_is_refused() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = Project::empty()
         .file("it's here/evals.toml", "schema = 1")
         .file("${{ x }}/evals.toml", "schema = 1");

@@ -91,6 +91,9 @@ fn reaching_for_a_withheld_file_makes_the_run_invalid() {
 
 #[test]
 fn ordinary_work_raises_no_alarm() {
+    if crate::skip::without("git") {
+        return;
+    }
     each_confined(|host| {
         host.commit();
         let script = "cat suite.toml evals.toml 2>/dev/null || :; grep -r equals . >/dev/null || :; echo mine > suite.toml

@@ -15,9 +15,11 @@ use std::{
 };
 
 use serde_json::Value;
-use trialrun::sandbox::{host_features, locate};
 
-use crate::project::{BINARY, Project, Ran};
+use crate::{
+    project::{BINARY, Project, Ran},
+    skip,
+};
 
 pub const NOBODY: u32 = 65_534;
 pub const ONE_CASE: &str =
@@ -53,27 +55,32 @@ pub const OFF: Setting = Setting {
 
 /// The tiers that work here, for the test's user and, if that is root, for an ordinary one too.
 pub fn confined() -> Vec<Setting> {
-    static TIERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        let findings = host_features().1;
-        let works = |tier: &&str| {
-            findings
-                .iter()
-                .any(|finding| finding.what == format!("{tier} tier") && finding.enforced)
-        };
-        let (tiers, missing): (Vec<_>, Vec<_>) =
-            ["namespaces", "landlock"].into_iter().partition(works);
-        missing
-            .iter()
-            .for_each(|tier| eprintln!("skipped: this host lacks the {tier} tier"));
-        assert!(!tiers.is_empty(), "no confinement works here");
-        tiers
-    });
-    let users = [None]
-        .into_iter()
-        .chain(nix::unistd::geteuid().is_root().then_some(Some(NOBODY)));
-    users
-        .flat_map(|user| TIERS.iter().map(move |tier| Setting { tier, user }))
-        .collect()
+    static DOCTOR: LazyLock<Value> =
+        LazyLock::new(|| Project::empty().trialrun("doctor --json -").json());
+    let findings = DOCTOR["findings"].as_array().unwrap();
+    let mut tiers = Vec::new();
+    for tier in ["namespaces", "landlock"] {
+        let what = format!("{tier} tier");
+        let finding = findings.iter().find(|finding| finding["what"] == what);
+        if finding.is_some_and(|finding| finding["enforced"] == true) {
+            tiers.push(tier);
+        } else {
+            skip::report(&format!("this host lacks the {tier} tier"));
+        }
+    }
+    assert!(!tiers.is_empty(), "no confinement works here");
+
+    let mut users = vec![None];
+    if nix::unistd::geteuid().is_root() {
+        users.push(Some(NOBODY));
+    } else {
+        skip::report("the part that runs as root");
+    }
+    let mut settings = Vec::new();
+    for user in users {
+        settings.extend(tiers.iter().map(|&tier| Setting { tier, user }));
+    }
+    settings
 }
 
 pub fn each_confined(test: impl Fn(Host)) {
@@ -292,12 +299,11 @@ impl Host {
 }
 
 fn system_path() -> String {
-    let git = locate("git").unwrap();
-    let folders = [
-        git.parent().unwrap(),
-        Path::new("/usr/bin"),
-        Path::new("/bin"),
-    ];
+    let mut folders = vec![Path::new("/usr/bin"), Path::new("/bin")];
+    let git = skip::find_program("git");
+    if let Some(git) = &git {
+        folders.insert(0, git.parent().unwrap());
+    }
     env::join_paths(folders).unwrap().into_string().unwrap()
 }
 

@@ -42,9 +42,12 @@ fn check<T>(row: impl Fn(&mut Host) -> (String, T)) {
 }
 
 macro_rules! cannot {
-    ($($name:ident: $row:expr;)+) => {$(
+    ($($name:ident $(needs $program:literal)?: $row:expr;)+) => {$(
         #[test]
         fn $name() {
+            $(if crate::skip::without($program) {
+                return;
+            })?
             check($row);
         }
     )+};
@@ -103,7 +106,7 @@ cannot! {
         (host.manifest, host.contract) = ("[workspace]\nprovision = [\"vendor\"]".into(), "cases = [\"vendor/cases.jsonl\"]".into());
         only("! cat vendor/library || cat vendor/cases.jsonl".into())
     };
-    read_the_real_history: |host| {
+    read_the_real_history needs "git": |host| {
         host.commit();
         only(format!("git show HEAD:suite.toml || git -c 'safe.directory=*' -C {} show HEAD:suite.toml", host.path("project")))
     };

@@ -129,6 +129,9 @@ fn a_verify_program_gets_the_workspace_as_the_target_left_it() {
 
 #[test]
 fn git_works_and_tells_neither_answers_nor_the_arm() {
+    if crate::skip::without("git") {
+        return;
+    }
     each_mode(|mut host| {
         host.write("project/answer", "held\n");
         host.contract += PLANTED;
@@ -174,6 +177,9 @@ fn a_planted_edit_gets_past_a_build_cache() {
 
 #[test]
 fn odd_names_work_everywhere() {
+    if crate::skip::without("git") {
+        return;
+    }
     const ODD: &str = "a b,c:'d\"\né\\";
     each_mode(|mut host| {
         plant(&host, &[&format!("{ODD}/{ODD}")]);

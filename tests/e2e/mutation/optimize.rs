@@ -81,6 +81,9 @@ fn without_patch(project: &Project, flags: &str, exit: i32) -> Value {
 
 #[test]
 fn a_real_improvement_is_accepted_as_a_patch() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = proposing(&improving());
     let result = project.result(OPTIMIZE, 0);
     assert_eq!(
@@ -474,6 +477,9 @@ fn on_a_live_suite_the_held_out_total_decides() {
 
 #[test]
 fn the_patch_keeps_the_form_of_the_file_wherever_the_root_is() {
+    if crate::skip::without("git") {
+        return;
+    }
     let wrapped = format!(
         "echo 'Here it is:'; echo '<new-file>'; echo '```md'; {}; echo '```'; echo '</new-file>'",
         improving()

@@ -173,6 +173,9 @@ fn runner_and_model_choose_the_target() {
 
 #[test]
 fn since_takes_only_new_and_changed_lines() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = skill();
     for command in ["init -q", "add .", "commit -qm first"] {
         project.git(command);

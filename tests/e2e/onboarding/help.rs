@@ -110,14 +110,15 @@ fn completions_serve_each_shell() {
     }
     project.trialrun("completions csh").exits(64).says("bash");
 
+    if crate::skip::without("bash") {
+        return;
+    }
     let script = project.trialrun("completions bash").stdout
         + "COMP_WORDS=(trialrun run --max-l); COMP_CWORD=2; _trialrun trialrun --max-l run; echo \"${COMPREPLY[@]}\"";
     project.write("complete.bash", script);
-    match Command::new("bash")
+    let output = Command::new("bash")
         .arg(project.path("complete.bash"))
         .output()
-    {
-        Ok(output) => assert_eq!(String::from_utf8_lossy(&output.stdout), "--max-launches\n"),
-        Err(_) => eprintln!("skipped: bash is absent"),
-    }
+        .unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "--max-launches\n");
 }

@@ -55,6 +55,9 @@ fn an_empty_folder_gets_a_sample_that_passes_and_can_fail() {
 
 #[test]
 fn real_skills_pass_offline_and_their_behaviour_is_deferred() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = two_skills();
     project.git("init -q");
     project.git("config user.name 'Docs \"team\"'");
@@ -266,10 +269,9 @@ fn a_case_file_that_does_not_load_keeps_its_skill_deferred() {
 }
 
 #[test]
-fn public_case_files_of_every_shape_give_a_sound_starter() {
-    let Some(data) = public_data("skill-evals") else {
-        return;
-    };
+#[ignore = "needs the public data in ../shared/data"]
+fn public_data_case_files_of_every_shape_give_a_sound_starter() {
+    let data = public_data("skill-evals");
     let project = Project::empty();
     copy(&data, project.root());
     let folders = fs::read_dir(project.root())

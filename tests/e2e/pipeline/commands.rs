@@ -220,6 +220,9 @@ fn each_runner_of_a_suite_gets_its_own_result() {
 
 #[test]
 fn the_run_folder_holds_plain_evidence_and_stays_out_of_git() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = greeter("", "");
     project.git("init -q");
     project.git("add -A");

@@ -1,6 +1,7 @@
 //! From a manifest to a verdict.
 
 mod commands;
+mod revision;
 mod scheduling;
 mod verdicts;
 mod workspace;

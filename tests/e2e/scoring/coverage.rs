@@ -1,13 +1,31 @@
+use std::sync::LazyLock;
+
 use serde_json::Value;
-use trialrun::format::CoverageRule;
 
 use crate::project::Project;
+
+/// The name of every coverage rule, from the manifest's schema.
+static RULES: LazyLock<Vec<Value>> = LazyLock::new(|| {
+    let schema = Project::empty().trialrun("schema manifest").exits(0).json();
+    find_rule_names(&schema)
+        .expect("the schema lists the rules")
+        .clone()
+});
+
+fn find_rule_names(schema: &Value) -> Option<&Vec<Value>> {
+    match schema {
+        Value::Array(names) if names.contains(&"whole-body".into()) => Some(names),
+        Value::Array(parts) => parts.iter().find_map(find_rule_names),
+        Value::Object(parts) => parts.values().find_map(find_rule_names),
+        _ => None,
+    }
+}
 
 /// The coverage rules among these hints or concerns.
 pub fn rules_in(notes: &Value) -> Vec<&str> {
     let codes = notes.as_array().unwrap().iter().map(|note| &note["code"]);
     codes
-        .filter(|&code| serde_json::from_value::<CoverageRule>(code.clone()).is_ok())
+        .filter(|&code| RULES.contains(code))
         .filter_map(Value::as_str)
         .collect()
 }

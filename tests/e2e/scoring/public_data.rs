@@ -12,10 +12,9 @@ fn read_json(path: &Path) -> Value {
 }
 
 #[test]
+#[ignore = "needs the public data in ../shared/data"]
 fn gsm8k_scores_match_the_publishers_labels() {
-    let Some(path) = public_data("gsm8k/example_model_solutions.jsonl") else {
-        return;
-    };
+    let path = public_data("gsm8k/example_model_solutions.jsonl");
     let text = fs::read_to_string(path).unwrap();
     let rows: Vec<Value> = text
         .lines()
@@ -63,10 +62,9 @@ of = "size(data.expect.mustNotLoad)"
 "#;
 
 #[test]
+#[ignore = "needs the public data in ../shared/data"]
 fn teas_routing_suite_gates_where_its_authors_set_it() {
-    let Some(folder) = public_data("tea") else {
-        return;
-    };
+    let folder = public_data("tea");
     let files = fs::read_dir(&folder)
         .unwrap()
         .map(|entry| entry.unwrap().path());
@@ -123,10 +121,9 @@ value = "json.score"
 "#;
 
 #[test]
+#[ignore = "needs the public data in ../shared/data"]
 fn teas_review_suite_gates_where_its_authors_set_it() {
-    let Some(path) = public_data("tea/test-review-ground-truth.json") else {
-        return;
-    };
+    let path = public_data("tea/test-review-ground-truth.json");
     let truth = read_json(&path);
     let thresholds = "thresholds = { critical_recall = '>= 1', recall = '>= 0.7', clean_precision = '>= 0.8', 'score.pstdev' = '<= 3' }";
     let steady = [80.0; 3];

@@ -3,13 +3,17 @@
 use std::{collections::HashMap, thread};
 
 use serde_json::{Value, json};
-use trialrun::digest::Digest;
+use sha2::{Digest, Sha256};
 
 use crate::project::Project;
 
 const CASES: usize = 20;
 const PROBES: usize = 20;
 const SEEDS: u64 = 10;
+
+fn seed_from(text: &str) -> u64 {
+    u64::from_be_bytes(Sha256::digest(text)[..8].try_into().unwrap())
+}
 
 /// Its luck depends on the seed, the prompt and how often it has seen that prompt, so not on the order of calls.
 fn model(seed: u64) -> String {
@@ -25,8 +29,7 @@ fn model(seed: u64) -> String {
                 .entry(prompt.clone())
                 .and_modify(|times| *times += 1)
                 .or_default();
-            let mut luck =
-                fastrand::Rng::with_seed(Digest::of(format!("{seed} {times} {prompt}")).number());
+            let mut luck = fastrand::Rng::with_seed(seed_from(&format!("{seed} {times} {prompt}")));
             let failure = if skill.contains(&format!("break<{}>", case.trim())) {
                 0.9
             } else {

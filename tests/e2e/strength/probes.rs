@@ -72,6 +72,9 @@ fn a_patch_is_a_probe() {
 
 #[test]
 fn a_past_bug_must_be_wrong_before_its_fix_and_right_after_it() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = with_probe("fixed_by = \"fix\"");
     project.git("init -q");
     for (tag, greeting) in [("bug", "Helo"), ("half", "Hallo"), ("fix", "Hello")] {

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::{Capabilities, Limits};
 
+/// How a trial gets its own version of the project's files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum WorkspaceMode {
+    /// An overlay where that works, and else a copy.
     #[default]
     Auto,
     Overlay,
@@ -17,21 +19,23 @@ pub enum WorkspaceMode {
 
 crate::display_as_serialized!(WorkspaceMode);
 
-/// One `egress` entry.
+/// A host and port, as in one entry of a runner's `egress` list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Endpoint {
-    /// Lower case: a name, `*.name`, or an address without brackets.
+    /// A name, `*.name`, or an address without brackets, in lower case.
     pub host: String,
     pub port: u16,
 }
 
+/// All that the programs of one workspace are allowed, beyond what every trial is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Policy {
     pub capabilities: Capabilities,
     pub limits: Limits,
-    /// Absolute host paths.
+    /// The absolute host paths that they may read.
     pub read: Vec<PathBuf>,
-    /// Destination below `HOME` to an absolute source, a file or a folder.
+    /// What is copied into `HOME`: each destination below it, with an absolute file or folder.
     pub home: BTreeMap<String, PathBuf>,
+    /// The hosts and ports that they may reach.
     pub egress: Vec<Endpoint>,
 }

@@ -2,17 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::Snapshot;
+use super::snapshot::Snapshot;
 use crate::{
     expr::{FileReader, Scope, Template},
     layer::{FileChange, Layer},
 };
 
-const EARLIER_PER_FILE: usize = 256 << 10;
+/// The most text from before a trial that its evidence keeps for diffs, of one file and in all.
+const MAX_EARLIER_PER_FILE: usize = 256 << 10;
+const MAX_EARLIER_PER_TRIAL: usize = 1 << 20;
 
-const EARLIER_PER_TRIAL: usize = 1 << 20;
-
-/// The snapshot under a layer.
+/// A snapshot with a layer on top.
 #[derive(Clone)]
 pub struct FileTree {
     pub snapshot: Arc<Snapshot>,
@@ -20,73 +20,82 @@ pub struct FileTree {
 }
 
 impl FileTree {
+    /// Returns this tree with `upper` on top of it.
     pub fn under(&self, upper: &Layer) -> Self {
         if upper.is_empty() {
             return self.clone();
         }
-        // Writing to a link changes the file behind it, under every name that it has.
-        let place = |(path, change): (&String, &FileChange)| match change {
-            FileChange::Write { .. } => (self.real_path(path), change.clone()),
-            _ => (path.clone(), change.clone()),
-        };
-        let layer = self
-            .layer
-            .under(&Layer(upper.0.iter().map(place).collect()));
+        let mut resolved = Layer::default();
+        for (path, change) in &upper.0 {
+            // Writing to a link changes the file behind it, under every name that it has.
+            let path = match change {
+                FileChange::Write { .. } => self.real_path(path),
+                FileChange::Link { .. } | FileChange::Remove => path.clone(),
+            };
+            resolved.0.insert(path, change.clone());
+        }
         Self {
             snapshot: self.snapshot.clone(),
-            layer: Arc::new(layer),
+            layer: Arc::new(self.layer.under(&resolved)),
         }
     }
 
-    /// Behind the project's links, as the audit names it.
+    /// Follows the project's links, to the path by which the audit names a file.
     pub fn real_path(&self, path: &str) -> String {
         self.snapshot.resolve(path).unwrap_or_else(|| path.into())
     }
 
     pub fn file(&self, path: &str) -> Option<FileChange> {
         let path = path.trim_start_matches("./");
-        match self
-            .layer
-            .0
+        let changes = &self.layer.0;
+        let change = changes
             .get(path)
-            .or_else(|| self.layer.0.get(&self.real_path(path)))
-        {
+            .or_else(|| changes.get(&self.real_path(path)));
+        match change {
             Some(FileChange::Remove) => None,
             Some(change) => Some(change.clone()),
             None => self.snapshot.read(path).ok().flatten(),
         }
     }
 
+    /// Reads a file as text, without its byte order mark. The error is a message for the user.
     pub fn text(&self, path: &str) -> Result<String, String> {
         let Some(FileChange::Write { bytes, .. }) = self.file(path) else {
             return Err(format!(
                 "the workspace has no file `{path}`: it is absent, ignored, excluded or withheld"
             ));
         };
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(text.into_owned()),
-            _ => Err(format!("`{path}` is not UTF-8 text")),
+        let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(format!("`{path}` is not UTF-8 text"));
         }
+        Ok(text.into_owned())
     }
 
-    /// Of those of `paths` that are text files here, as far as a diff is worth its room in the evidence.
+    /// Reads those of `paths` that are text files here, as far as a diff is worth its room in the evidence.
     pub fn earlier_texts<'a>(
         &self,
         paths: impl Iterator<Item = &'a String>,
     ) -> BTreeMap<String, String> {
-        let mut room = EARLIER_PER_TRIAL;
-        let texts = paths.filter_map(|path| Some((path.clone(), self.text(path).ok()?)));
-        let small = texts.filter(|(_, text)| text.len() <= EARLIER_PER_FILE);
-        small
-            .take_while(|(_, text)| {
-                room.checked_sub(text.len())
-                    .map(|left| room = left)
-                    .is_some()
-            })
-            .collect()
+        let mut texts = BTreeMap::new();
+        let mut room = MAX_EARLIER_PER_TRIAL;
+        for path in paths {
+            let Ok(text) = self.text(path) else {
+                continue;
+            };
+            if text.len() > MAX_EARLIER_PER_FILE {
+                continue;
+            }
+            if text.len() > room {
+                break;
+            }
+            room -= text.len();
+            texts.insert(path.clone(), text);
+        }
+        texts
     }
 
-    /// The text, and the files that it inlined.
+    /// Renders a template over these files. Returns the text, and the paths that it inlined.
     pub fn render(
         &self,
         template: &Template,

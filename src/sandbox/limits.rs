@@ -1,194 +1,150 @@
-//! Measures a running trial against its limits on memory, processes and writes.
+//! Holds a running trial to its limits on memory, processes and writes, by sampling its usage.
 
 use std::{
-    fs,
-    path::PathBuf,
+    path::Path,
+    sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
 use bytesize::ByteSize;
-use nix::{
-    sys::{
-        resource::{UsageWho, getrusage},
-        statvfs::statvfs,
-    },
-    unistd::{SysconfVar, sysconf},
+use nix::sys::{
+    resource::{Resource, getrlimit, setrlimit},
+    statvfs::statvfs,
 };
 
-use super::folder;
+use super::{dirs::SlotDirs, files::recursive};
 use crate::format::{Fault, FaultClass, Limits};
 
-/// Short trials are over before the first look, and quiet ones are looked at ever less often.
-const SOONEST: Duration = Duration::from_millis(20);
-const LATEST: Duration = Duration::from_millis(250);
-/// With less than this free, a write has probably been refused.
-const FULL: u64 = 256 << 10;
+/// Short trials are over before the first sample, and quiet ones are sampled ever less often.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
+const LONGEST_INTERVAL: Duration = Duration::from_millis(250);
 
-fn exceeded(message: String) -> Result<(), Fault> {
-    Err(Fault::new(FaultClass::Resource, message))
+/// A trial whose memory has grown by more than this between samples is watched closely again.
+const NOTABLE_GROWTH: u64 = 1 << 20;
+
+/// Measuring the files is dear, so the pause after it is this many times as long as it took.
+const WRITE_CHECK_BACKOFF: u32 = 20;
+
+/// With fewer bytes free than this, a write has probably been refused.
+const NEARLY_FULL: u64 = 256 << 10;
+
+/// The soft and hard limit on open files that trialrun was started with, which programs get back.
+pub static ORIGINAL_FILE_LIMIT: LazyLock<Option<(u64, u64)>> =
+    LazyLock::new(|| getrlimit(Resource::RLIMIT_NOFILE).ok());
+
+/// Each trial in flight takes about a dozen descriptors, and the usual soft limit is 1,024.
+pub fn raise_file_limit() {
+    if let Some((_soft, hard)) = *ORIGINAL_FILE_LIMIT {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    }
 }
 
-pub struct Meter {
+/// One sample of a program and its descendants.
+#[derive(Clone, Copy, Default)]
+pub struct TreeUsage {
+    /// Once this is past the limit, counting may stop and memory need not be measured.
+    pub processes: u64,
+    /// The sum of their resident bytes, which counts shared pages many times over.
+    pub resident: u64,
+    /// Whether they are past the memory limit even with shared pages counted once.
+    pub exceeds_memory: bool,
+}
+
+pub struct LimitMeter {
     limits: Limits,
-    keeper: i32,
-    /// Where the trial can write, and the bytes that were there before it.
-    stores: Vec<PathBuf>,
-    given: u64,
-    pause: Duration,
-    last: (usize, u64),
-    pub due: Instant,
-    writes_due: Instant,
+    dirs: Arc<SlotDirs>,
+    /// The bytes that were in the trial's folders before it, which do not count as its writes.
+    initial_bytes: u64,
+    interval: Duration,
+    previous: TreeUsage,
+    pub next_sample: Instant,
+    next_write_check: Instant,
 }
 
-impl Meter {
-    pub fn new(limits: Limits, keeper: i32, stores: Vec<PathBuf>, given: u64) -> Self {
-        let due = Instant::now() + SOONEST;
+impl LimitMeter {
+    pub fn new(limits: Limits, dirs: Arc<SlotDirs>, initial_bytes: u64) -> Self {
+        let first_sample = Instant::now() + SHORTEST_INTERVAL;
         Self {
             limits,
-            keeper,
-            stores,
-            given,
-            pause: SOONEST,
-            last: (0, 0),
-            due,
-            writes_due: due,
+            dirs,
+            initial_bytes,
+            interval: SHORTEST_INTERVAL,
+            previous: TreeUsage::default(),
+            next_sample: first_sample,
+            next_write_check: first_sample,
         }
     }
 
-    /// `added` is what trialrun itself has put there since, or `None` if the trial has written nothing.
-    pub fn look(&mut self, added: Option<u64>) -> Result<(), Fault> {
-        let processes = descendants(self.keeper, self.limits.processes);
-        if processes.len() as u64 > self.limits.processes {
-            return exceeded(format!(
-                "more than {} processes were running",
-                self.limits.processes
-            ));
+    /// Checks one sample, and schedules the next.
+    ///
+    /// `added` is what trialrun itself has put in the folders since the trial began, or `None` if
+    /// the trial has written nothing.
+    pub fn check_sample(&mut self, usage: TreeUsage, added: Option<u64>) -> Result<(), Fault> {
+        if usage.processes > self.limits.processes {
+            let limit = self.limits.processes;
+            let message = format!("more than {limit} processes were running");
+            return Err(Fault::new(FaultClass::Resource, message));
         }
-        let resident = processes.iter().filter_map(|&pid| resident(pid)).sum();
-        // That sum counts shared pages many times over. The true share is dearer to read.
-        if resident > self.limits.memory
-            && processes.iter().filter_map(|&pid| share(pid)).sum::<u64>() > self.limits.memory
-        {
-            return self.out_of_memory();
+        if usage.exceeds_memory {
+            return Err(self.memory_fault());
         }
-        let growing = processes.len() > self.last.0 || resident > self.last.1 + (1 << 20);
-        self.pause = if growing && self.last.0 > 0 {
-            SOONEST
+        let is_growing = usage.processes > self.previous.processes
+            || usage.resident > self.previous.resident + NOTABLE_GROWTH;
+        self.interval = if is_growing && self.previous.processes > 0 {
+            SHORTEST_INTERVAL
         } else {
-            LATEST.min(self.pause * 3)
+            LONGEST_INTERVAL.min(self.interval * 3)
         };
-        self.last = (processes.len(), resident);
+        self.previous = usage;
+
         let now = Instant::now();
-        self.due = now + self.pause;
-        if let Some(added) = added.filter(|_| now >= self.writes_due) {
+        self.next_sample = now + self.interval;
+        if let Some(added) = added
+            && now >= self.next_write_check
+        {
             self.check_writes(added)?;
-            self.writes_due = now + now.elapsed() * 20;
+            self.next_write_check = now + now.elapsed() * WRITE_CHECK_BACKOFF;
         }
         Ok(())
     }
 
-    fn out_of_memory(&self) -> Result<(), Fault> {
-        exceeded(format!(
-            "more than {} of memory was in use; the suite's `memory` sets the limit",
-            ByteSize(self.limits.memory)
-        ))
-    }
-
-    /// Catches a spike between two looks. A program's peak starts from trialrun's, so only a higher one is its own.
-    pub fn check_peak(&self, peak: u64) -> Result<(), Fault> {
-        let own = || {
-            getrusage(UsageWho::RUSAGE_SELF).map_or(u64::MAX, |usage| usage.max_rss() as u64 * 1024)
-        };
-        if peak > self.limits.memory && peak > own().saturating_add(16 << 20) {
-            self.out_of_memory()
-        } else {
-            Ok(())
-        }
-    }
-
+    /// Measures the trial's folders, of which `added` bytes are trialrun's own doing.
     pub fn check_writes(&self, added: u64) -> Result<(), Fault> {
-        let held = self
-            .stores
-            .iter()
-            .map(|store| folder::bytes_below(store))
-            .fold(0, u64::saturating_add);
-        if held.saturating_sub(self.given + added) > self.limits.writes {
-            return self.wrote_too_much();
+        let mut total = 0u64;
+        for folder in self.dirs.host.all() {
+            total = total.saturating_add(recursive::bytes_below(folder));
         }
-        let full = |disk: nix::sys::statvfs::Statvfs| {
-            disk.blocks() > 0 && disk.blocks_available().saturating_mul(disk.fragment_size()) < FULL
-                || disk.files() > 0 && disk.files_available() == 0
-        };
-        match self.stores.first() {
-            Some(store) if statvfs(store).is_ok_and(full) => {
-                exceeded("the disk that holds the temporary folder is full".into())
-            }
-            _ => Ok(()),
+        if total.saturating_sub(self.initial_bytes + added) > self.limits.writes {
+            return Err(self.writes_fault());
         }
-    }
-
-    pub fn wrote_too_much(&self) -> Result<(), Fault> {
-        exceeded(format!(
-            "more than {} was written to files",
-            ByteSize(self.limits.writes)
-        ))
-    }
-}
-
-/// Stops once it has found more than `enough`.
-pub fn descendants(ancestor: i32, enough: u64) -> Vec<i32> {
-    let (mut found, mut next) = (vec![ancestor], 0);
-    while next < found.len() && found.len() as u64 <= enough.saturating_add(1) {
-        for thread in fs::read_dir(format!("/proc/{}/task", found[next]))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-            found.extend(
-                children
-                    .split_whitespace()
-                    .filter_map(|pid| pid.parse::<i32>().ok()),
-            );
+        if is_disk_full(&self.dirs.host.work) {
+            let message = "the disk that holds the temporary folder is full";
+            return Err(Fault::new(FaultClass::Resource, message));
         }
-        next += 1;
+        Ok(())
     }
-    found.split_off(1)
-}
 
-/// A process that has not reached `execve` yet still shares trialrun's memory, which is not the trial's.
-fn is_unborn(pid: i32) -> bool {
-    const FORKED_WITHOUT_EXEC: u64 = 0x40;
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let flags = stat
-        .split_once("(keeper) ")
-        .and_then(|(_, rest)| rest.split(' ').nth(6)?.parse::<u64>().ok());
-    flags.is_some_and(|flags| flags & FORKED_WITHOUT_EXEC != 0)
-}
-
-fn resident(pid: i32) -> Option<u64> {
-    let pages: u64 = fs::read_to_string(format!("/proc/{pid}/statm"))
-        .ok()?
-        .split(' ')
-        .nth(1)?
-        .parse()
-        .ok()?;
-    Some(pages * sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64)
-}
-
-fn share(pid: i32) -> Option<u64> {
-    if is_unborn(pid) {
-        return None;
+    pub fn memory_fault(&self) -> Fault {
+        let limit = ByteSize(self.limits.memory);
+        let message =
+            format!("more than {limit} of memory was in use; the suite's `memory` sets the limit");
+        Fault::new(FaultClass::Resource, message)
     }
-    let Ok(rollup) = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")) else {
-        return resident(pid);
+
+    pub fn writes_fault(&self) -> Fault {
+        let limit = ByteSize(self.limits.writes);
+        let message = format!("more than {limit} was written to files");
+        Fault::new(FaultClass::Resource, message)
+    }
+}
+
+fn is_disk_full(folder: &Path) -> bool {
+    let Ok(disk) = statvfs(folder) else {
+        return false;
     };
-    let kilobytes: u64 = rollup
-        .lines()
-        .find_map(|line| line.strip_prefix("Pss:"))?
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()?;
-    Some(kilobytes * 1024)
+    // A file system that does not count blocks or inodes reports a total of zero.
+    let free_bytes = u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
+    let out_of_space = disk.blocks() > 0 && free_bytes < u128::from(NEARLY_FULL);
+    let out_of_inodes = disk.files() > 0 && disk.files_available() == 0;
+    out_of_space || out_of_inodes
 }

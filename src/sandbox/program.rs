@@ -3,21 +3,25 @@
 use std::{
     collections::BTreeMap,
     env,
-    ffi::{OsStr, OsString},
-    fs::File,
-    io::{self, Read},
-    os::unix::{ffi::OsStrExt, fs::FileExt},
+    ffi::OsString,
+    io,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use super::{
-    Launch, Sandbox,
-    cell::Cell,
-    toolchain::{in_snapshot, search_path},
+    dirs::TrialDirs,
+    files::Folder,
+    interpreter::interpreters,
+    launch::Launch,
+    lookup::is_executable,
+    snapshot::Snapshot,
+    toolchain::{Toolchains, workspace_path},
 };
 use crate::format::{Allow, Confinement};
 
-const PROXY_VARIABLES: [&str; 6] = [
+/// An unconfined program gets trialrun's own values of these.
+const PROXY_VARIABLES: &[&str] = &[
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
@@ -26,228 +30,200 @@ const PROXY_VARIABLES: [&str; 6] = [
     "no_proxy",
 ];
 
-/// Where `program` is on this host's `PATH`.
-pub fn locate(program: &str) -> Option<PathBuf> {
-    let folders = if program.contains('/') {
-        vec![PathBuf::new()]
-    } else {
-        search_path()
+/// Every view shows the programs and loaders in these.
+const ALWAYS_SHOWN: &[&str] = &["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib"];
+
+/// The most files that are asked for their interpreter, since scripts may name each other in a circle.
+const MAX_INTERPRETED: usize = 8;
+
+/// The surroundings in which a launch is resolved.
+pub struct ProgramResolver<'a> {
+    pub toolchains: &'a Toolchains,
+    pub tier: Confinement,
+    pub snapshot: &'a Snapshot,
+    /// The trial's folders as the target sees them.
+    pub dirs: &'a TrialDirs,
+    pub work: &'a Folder,
+    /// The suite's `capabilities.exec`.
+    pub exec: &'a Allow,
+}
+
+impl ProgramResolver<'_> {
+    pub fn resolve(&self, launch: &Launch) -> io::Result<Program> {
+        let name = program_name(launch)?;
+        let search_path = self.search_path(launch, name);
+        let mut program = Program {
+            file: PathBuf::new(),
+            argv: launch.argv.clone(),
+            env: self.environment(launch, &search_path)?,
+            exec_chain: Vec::new(),
+            search_path,
+            work_as_seen: self.dirs.work.clone(),
+            work_on_host: self.work.path(),
+        };
+        let Some(file) = program.look_up(&self.prefer_workspace(Path::new(name))) else {
+            let message = format!("cannot start `{name}`: it is not on PATH");
+            return Err(io::Error::other(message));
+        };
+        program.exec_chain = program.with_interpreters(file.clone());
+        program.file = file;
+        Ok(program)
+    }
+
+    /// The workspace's version of a project's program is the one that probes edit, so that one runs.
+    fn prefer_workspace(&self, path: &Path) -> PathBuf {
+        match workspace_path(self.snapshot, path) {
+            Some(relative) => self.dirs.work.join(relative),
+            None => path.to_owned(),
+        }
+    }
+
+    fn search_path(&self, launch: &Launch, name: &String) -> Vec<PathBuf> {
+        let mut folders: Vec<_> = match launch.env.get("PATH") {
+            Some(path) => env::split_paths(path)
+                .map(|folder| self.prefer_workspace(&folder))
+                .collect(),
+            None => (self.toolchains.search_path.iter())
+                .map(|folder| self.prefer_workspace(folder))
+                .collect(),
+        };
+        if let Allow::Only(allowed) = self.exec {
+            let names = allowed.iter().chain([name]);
+            self.toolchains.bypass_shims(&mut folders, names);
+        }
+        folders
+    }
+
+    fn environment(
+        &self,
+        launch: &Launch,
+        search_path: &[PathBuf],
+    ) -> io::Result<BTreeMap<OsString, OsString>> {
+        let mut variables = BTreeMap::<OsString, OsString>::new();
+        let language = env::var_os("LANG").unwrap_or_else(|| "C.UTF-8".into());
+        variables.insert("LANG".into(), language);
+        variables.insert("HOME".into(), self.dirs.home.clone().into());
+        variables.insert("TMPDIR".into(), self.dirs.temp.clone().into());
+        for (name, value) in &self.toolchains.variables {
+            variables.insert(name.into(), value.clone());
+        }
+        if self.tier == Confinement::Off {
+            for name in PROXY_VARIABLES {
+                if let Some(value) = env::var_os(name) {
+                    variables.insert(name.into(), value);
+                }
+            }
+        }
+        for (name, value) in &launch.env {
+            variables.insert(name.into(), value.into());
+        }
+        let path = env::join_paths(search_path).map_err(io::Error::other)?;
+        variables.insert("PATH".into(), path);
+        Ok(variables)
+    }
+}
+
+/// Returns the first argument, after checking that a program can be given this launch at all.
+fn program_name(launch: &Launch) -> io::Result<&String> {
+    let Some(name) = launch.argv.first() else {
+        return Err(io::Error::other("the command is empty"));
     };
-    let found = folders
-        .iter()
-        .map(|folder| folder.join(program))
-        .find(|path| is_executable(path))?;
-    std::path::absolute(found).ok()
+    let variables = launch.env.keys().chain(launch.env.values());
+    let mut texts = launch.argv.iter().chain(variables);
+    if texts.any(|text| text.contains('\0')) {
+        return Err(io::Error::other(
+            "an argument or a variable holds a NUL character, which no program can be given",
+        ));
+    }
+    Ok(name)
 }
 
-pub fn is_executable(path: &Path) -> bool {
-    nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok() && path.is_file()
-}
-
-/// Paths are as the target sees them.
+/// A program that is ready to execute. Its paths are as the target sees them.
 pub struct Program {
     pub file: PathBuf,
     pub argv: Vec<String>,
     pub env: BTreeMap<OsString, OsString>,
-    search: Vec<PathBuf>,
-    /// The workspace as the target sees it, and as trialrun can reach it.
-    work: (PathBuf, PathBuf),
-    /// The file and its interpreters.
-    pub chain: Vec<PathBuf>,
+    /// The file, followed by the interpreters that run in order to run it.
+    pub exec_chain: Vec<PathBuf>,
+    search_path: Vec<PathBuf>,
+    work_as_seen: PathBuf,
+    /// The path by which trialrun reaches the workspace.
+    work_on_host: PathBuf,
 }
 
 impl Program {
-    pub fn find(sandbox: &Sandbox, cell: &Cell, launch: &Launch, exec: &Allow) -> io::Result<Self> {
-        let name = launch
-            .argv
-            .first()
-            .ok_or_else(|| io::Error::other("the command is empty"))?;
-        if launch
-            .argv
-            .iter()
-            .chain(launch.env.keys())
-            .chain(launch.env.values())
-            .any(|text| text.contains('\0'))
-        {
-            return Err(io::Error::other(
-                "an argument or a variable holds a NUL character, which no program can be given",
-            ));
-        }
-        // The workspace's version of a project's program is the one that probes edit.
-        let moved = |path: &Path| {
-            in_snapshot(&cell.ground.snapshot, path)
-                .map_or_else(|| path.into(), |inside| cell.seen.work.join(inside))
-        };
-        let mut search: Vec<_> = match launch.env.get("PATH") {
-            Some(path) => env::split_paths(path)
-                .map(|folder| moved(&folder))
-                .collect(),
-            None => sandbox
-                .toolchains
-                .search
-                .iter()
-                .map(|folder| moved(folder))
-                .collect(),
-        };
-        if let Allow::Only(names) = exec {
-            sandbox
-                .toolchains
-                .bypass_shims(&mut search, names.iter().chain([name]));
-        }
-        let mut env = BTreeMap::<OsString, OsString>::from([
-            (
-                "LANG".into(),
-                env::var_os("LANG").unwrap_or_else(|| "C.UTF-8".into()),
-            ),
-            ("HOME".into(), cell.seen.home.clone().into()),
-            ("TMPDIR".into(), cell.seen.temp.clone().into()),
-        ]);
-        env.extend(
-            sandbox
-                .toolchains
-                .variables
-                .iter()
-                .map(|(name, value)| (name.into(), value.clone())),
-        );
-        if sandbox.confinement == Confinement::Off {
-            env.extend(
-                PROXY_VARIABLES
-                    .iter()
-                    .filter_map(|name| Some((name.into(), env::var_os(name)?))),
-            );
-        }
-        env.extend(
-            launch
-                .env
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
-        env.insert(
-            "PATH".into(),
-            env::join_paths(&search).map_err(io::Error::other)?,
-        );
-        let work = (cell.seen.work.clone(), cell.work()?.path());
-        let mut program = Self {
-            file: PathBuf::new(),
-            argv: launch.argv.clone(),
-            env,
-            search,
-            work,
-            chain: Vec::new(),
-        };
-        let missing = || io::Error::other(format!("cannot start `{name}`: it is not on PATH"));
-        program.file = program.look_up(&moved(name.as_ref())).ok_or_else(missing)?;
-        program.chain = program.with_interpreters(program.file.clone());
-        Ok(program)
-    }
-
-    /// Adds variables that the launch did not set itself.
-    pub fn inherit(&mut self, variables: Vec<(&str, String)>) {
+    /// Adds those of `variables` that the launch did not set itself.
+    pub fn add_default_variables(&mut self, variables: Vec<(&str, String)>) {
         for (name, value) in variables {
             self.env.entry(name.into()).or_insert(value.into());
         }
     }
 
-    /// Where trialrun finds what the target sees at `path`.
-    pub fn reach(&self, path: &Path) -> PathBuf {
-        path.strip_prefix(&self.work.0)
-            .map_or_else(|_| path.into(), |inside| self.work.1.join(inside))
-    }
-
-    pub fn look_up(&self, name: &Path) -> Option<PathBuf> {
-        if name.as_os_str().as_bytes().contains(&b'/') {
-            return Some(self.work.0.join(name).components().collect());
+    /// Lists the files of the chain that a view has to add: those in neither the workspace nor a toolchain.
+    pub fn files_to_grant(&self, toolchains: &Toolchains) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for file in &self.exec_chain {
+            let in_workspace = file.starts_with(&self.work_as_seen);
+            let in_system = ALWAYS_SHOWN.iter().any(|folder| file.starts_with(folder));
+            if !in_workspace && !in_system && !is_on_granted_path(file, toolchains) {
+                files.push(file.clone());
+            }
         }
-        self.candidates(name).next()
+        files
     }
 
-    /// Every program of that name on `PATH`.
-    pub fn candidates(&self, name: &Path) -> impl Iterator<Item = PathBuf> {
-        self.search
+    /// Lists what `capabilities.exec` lets run: every program of one of `names`, this one, and their
+    /// interpreters.
+    pub fn allowed_executables(&self, names: &[String]) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for name in names.iter().map(Path::new) {
+            for file in self.look_up(name).into_iter().chain(self.all_on_path(name)) {
+                files.extend(self.with_interpreters(file));
+            }
+        }
+        files.extend(self.exec_chain.iter().cloned());
+        files
+    }
+
+    /// Translates a path that the target sees into one by which trialrun finds the same file.
+    fn host_path(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix(&self.work_as_seen) {
+            Ok(relative) => self.work_on_host.join(relative),
+            Err(_) => path.to_owned(),
+        }
+    }
+
+    /// Finds a program as a shell in the workspace would.
+    fn look_up(&self, name: &Path) -> Option<PathBuf> {
+        if name.as_os_str().as_bytes().contains(&b'/') {
+            return Some(self.work_as_seen.join(name).components().collect());
+        }
+        self.all_on_path(name).next()
+    }
+
+    fn all_on_path(&self, name: &Path) -> impl Iterator<Item = PathBuf> {
+        self.search_path
             .iter()
-            .map(move |folder| self.work.0.join(folder).join(name))
-            .filter(|path| is_executable(&self.reach(path)))
+            .map(move |folder| self.work_as_seen.join(folder).join(name))
+            .filter(|path| is_executable(&self.host_path(path)))
     }
 
-    pub fn with_interpreters(&self, file: PathBuf) -> Vec<PathBuf> {
+    fn with_interpreters(&self, file: PathBuf) -> Vec<PathBuf> {
         let mut chain = vec![file];
         let mut next = 0;
-        while next < chain.len().min(8) {
-            let named = interpreters(&self.reach(&chain[next])).unwrap_or_default();
-            chain.extend(named.iter().filter_map(|name| self.look_up(name)));
+        while next < chain.len().min(MAX_INTERPRETED) {
+            for name in interpreters(&self.host_path(&chain[next])).unwrap_or_default() {
+                chain.extend(self.look_up(&name));
+            }
             next += 1;
         }
         chain
     }
-
-    /// The files of the chain that are neither in the workspace nor on `PATH`.
-    pub fn outside(&self, sandbox: &Sandbox) -> Vec<PathBuf> {
-        let on_path = |file: &Path| {
-            file.parent().is_some_and(|folder| {
-                sandbox
-                    .toolchains
-                    .search
-                    .iter()
-                    .any(|entry| entry == folder)
-            })
-        };
-        let in_system = |file: &Path| {
-            ["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib"]
-                .iter()
-                .any(|system| file.starts_with(system))
-        };
-        let shown = |file: &Path| {
-            in_system(file)
-                || on_path(file)
-                    && file
-                        .parent()
-                        .is_some_and(|folder| sandbox.toolchains.grants.contains(folder))
-        };
-        self.chain
-            .iter()
-            .filter(|file| !file.starts_with(&self.work.0) && !shown(file))
-            .cloned()
-            .collect()
-    }
 }
 
-/// What the kernel, or `env` on its behalf, runs in order to run this file.
-fn interpreters(path: &Path) -> Option<Vec<PathBuf>> {
-    let file = path.is_file().then(|| File::open(path))?.ok()?;
-    let mut head = Vec::with_capacity(1024);
-    (&file).take(1024).read_to_end(&mut head).ok()?;
-    let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
-    if let Some(line) = head.strip_prefix(b"#!") {
-        let mut words = line
-            .split(|&byte| byte == b'\n')
-            .next()?
-            .split(u8::is_ascii_whitespace)
-            .filter(|word| !word.is_empty());
-        let first = path(words.next()?);
-        let named = words
-            .find(|word| !word.starts_with(b"-") && !word.contains(&b'='))
-            .filter(|_| first.ends_with("env"));
-        return Some([first].into_iter().chain(named.map(path)).collect());
-    }
-    // A 64-bit ELF file names its loader in the program header of type 3.
-    let number = |at: usize, size: usize| {
-        Some(
-            head.get(at..at.checked_add(size)?)?
-                .iter()
-                .rev()
-                .fold(0, |sum, &byte| sum << 8 | byte as usize),
-        )
+fn is_on_granted_path(file: &Path, toolchains: &Toolchains) -> bool {
+    let Some(folder) = file.parent() else {
+        return false;
     };
-    let (table, size, count) = (
-        number(32, 8).filter(|_| head.starts_with(b"\x7fELF\x02"))?,
-        number(54, 2)?,
-        number(56, 2)?,
-    );
-    let header = (0..count)
-        .map(|index| table.saturating_add(index * size))
-        .find(|&at| number(at, 4) == Some(3))?;
-    let mut name = vec![0; number(header + 32, 8)?.clamp(1, 4096) - 1];
-    file.read_exact_at(&mut name, number(header + 8, 8)? as u64)
-        .ok()?;
-    Some(vec![path(&name)])
+    toolchains.search_path.iter().any(|entry| entry == folder) && toolchains.grants.contains(folder)
 }

@@ -1,124 +1,121 @@
-//! A program that lives across steps, attended by a thread of its own.
+//! A program that lives across steps, supervised by a thread of its own.
 
 use std::{
     collections::VecDeque,
     io::{self, PipeWriter},
-    os::fd::AsFd,
     sync::mpsc::{Receiver, RecvTimeoutError, channel},
-    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::{
-    ProcessOutput,
-    job::{Feed, Job, input_pipe, timed_out, timeout_until},
+    background::BackgroundThread,
+    errors::{interrupted, sandbox_fault, timed_out},
+    launch::ProcessOutput,
+    pipes::{PendingInput, input_pipe, timeout_until},
+    supervisor::{Supervisor, SupervisorIo},
 };
 use crate::format::Fault;
 
-enum Event {
-    Said(Vec<u8>),
+/// What the supervising thread tells the service's owner.
+enum ServiceEvent {
+    Stdout(Vec<u8>),
     Ended(Result<ProcessOutput, Fault>),
 }
 
 /// A running program. The launch's deadline and the policy's limits hold for it too.
 pub struct Service {
-    stdin: Option<PipeWriter>,
+    stdin: PipeWriter,
     deadline: Instant,
-    events: Receiver<Event>,
+    events: Receiver<ServiceEvent>,
+    /// The stdout that has arrived but has not been returned as lines.
     unread: VecDeque<u8>,
     outcome: Option<Result<ProcessOutput, Fault>>,
 }
 
-/// The workspace's hold on a service. Dropping it kills the program.
-pub(super) struct Attendant(Option<(PipeWriter, JoinHandle<()>)>);
-
-impl Drop for Attendant {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
 impl Service {
-    pub(super) fn start(job: Job) -> io::Result<(Self, Attendant)> {
-        let ((theirs, stdin), (stopped, stop)) = (input_pipe()?, io::pipe()?);
-        let ((sender, events), deadline) = (channel(), job.deadline);
-        let thread = thread::Builder::new().spawn(move || {
-            let mut relay = |bytes: &[u8]| drop(sender.send(Event::Said(bytes.into())));
-            let outcome = job.run(theirs, Feed(None, &[]), Some(&stopped), &mut relay);
-            let _ = sender.send(Event::Ended(outcome));
+    /// Starts the program. Dropping the thread that is returned kills it.
+    pub(super) fn start(supervisor: Supervisor) -> io::Result<(Self, BackgroundThread)> {
+        let (program_stdin, stdin) = input_pipe()?;
+        let (sender, events) = channel();
+        let deadline = supervisor.deadline;
+        let thread = BackgroundThread::spawn(move |stop| {
+            let caller = SupervisorIo {
+                input: PendingInput::default(),
+                stop: Some(stop),
+                on_stdout: &mut |bytes| {
+                    let _ = sender.send(ServiceEvent::Stdout(bytes.to_vec()));
+                },
+            };
+            let outcome = supervisor.run(program_stdin, caller);
+            let _ = sender.send(ServiceEvent::Ended(outcome));
         })?;
         let service = Self {
-            stdin: Some(stdin),
+            stdin,
             deadline,
             events,
             unread: VecDeque::new(),
             outcome: None,
         };
-        Ok((service, Attendant(Some((stop, thread)))))
+        Ok((service, thread))
     }
 
-    /// What a program that has ended cannot take is dropped: `read_line` and `ended` tell of its end.
+    /// Writes to its stdin. What a program that has ended cannot take is dropped: `read_line` and
+    /// `ended` tell of its end.
     pub fn send(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        let mut feed = Feed(
-            self.stdin
-                .as_ref()
-                .map(PipeWriter::try_clone)
-                .transpose()
-                .map_err(super::broken)?,
-            bytes,
-        );
-        while let Some(pipe) = &feed.0 {
-            if poll(
-                &mut [PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)],
-                timeout_until(self.deadline),
-            ) == Ok(0)
-            {
+        // The input closes its pipe when it is done, so it gets a duplicate.
+        let pipe = self.stdin.try_clone().map_err(sandbox_fault)?;
+        let mut input = PendingInput::new(pipe, bytes);
+        while let Some(pipe) = input.pipe() {
+            let mut polled = [PollFd::new(pipe, PollFlags::POLLOUT)];
+            if poll(&mut polled, timeout_until(self.deadline)) == Ok(0) {
                 return Err(timed_out());
             }
-            feed.push();
+            input.send_some();
         }
         Ok(())
     }
 
-    /// The next line of its stdout, without the line feed; `None` once it has ended.
+    /// Reads the next line of its stdout, without the line feed. Returns `None` once it has ended.
     pub fn read_line(&mut self) -> Result<Option<Vec<u8>>, Fault> {
         let mut searched = 0;
         loop {
-            if let Some(end) = self
-                .unread
-                .range(searched..)
-                .position(|&byte| byte == b'\n')
-            {
-                let line = self.unread.drain(..searched + end).collect();
+            let mut unsearched = self.unread.range(searched..);
+            if let Some(offset) = unsearched.position(|&byte| byte == b'\n') {
+                let line = self.unread.drain(..searched + offset).collect();
                 self.unread.pop_front();
                 return Ok(Some(line));
             }
             searched = self.unread.len();
             match &self.outcome {
                 Some(Err(fault)) => return Err(fault.clone()),
-                Some(Ok(_)) => return Ok((searched > 0).then(|| self.unread.drain(..).collect())),
-                None => drop(self.hear(Duration::MAX)),
+                Some(Ok(_)) if self.unread.is_empty() => return Ok(None),
+                Some(Ok(_)) => return Ok(Some(self.unread.drain(..).collect())),
+                None => {
+                    self.receive_event(Duration::MAX);
+                }
             }
         }
     }
 
-    /// Waits up to `patience` for it to end by itself.
-    pub fn ended(&mut self, patience: Duration) -> Result<Option<ProcessOutput>, Fault> {
+    /// Waits up to `timeout` for it to end by itself.
+    pub fn ended(&mut self, timeout: Duration) -> Result<Option<ProcessOutput>, Fault> {
         let started = Instant::now();
-        while self.outcome.is_none() && self.hear(patience.saturating_sub(started.elapsed())) {}
+        while self.outcome.is_none() {
+            if !self.receive_event(timeout.saturating_sub(started.elapsed())) {
+                break;
+            }
+        }
         self.outcome.clone().transpose()
     }
 
-    fn hear(&mut self, patience: Duration) -> bool {
-        match self.events.recv_timeout(patience) {
-            Ok(Event::Said(bytes)) => self.unread.extend(bytes),
-            Ok(Event::Ended(outcome)) => self.outcome = Some(outcome),
-            Err(RecvTimeoutError::Disconnected) => self.outcome = Some(Err(super::interrupted())),
+    /// Returns false if nothing happened within `timeout`.
+    fn receive_event(&mut self, timeout: Duration) -> bool {
+        match self.events.recv_timeout(timeout) {
+            Ok(ServiceEvent::Stdout(bytes)) => self.unread.extend(bytes),
+            Ok(ServiceEvent::Ended(outcome)) => self.outcome = Some(outcome),
+            Err(RecvTimeoutError::Disconnected) => self.outcome = Some(Err(interrupted())),
             Err(RecvTimeoutError::Timeout) => return false,
         }
         true

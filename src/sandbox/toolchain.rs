@@ -1,4 +1,8 @@
-//! What the programs on `PATH` need to be able to read, found without opening the folders that they merely sit in.
+//! Finds what the programs on `PATH` need to be able to read.
+//!
+//! A program needs its installation: the libraries and data beside its `bin` folder. But the folder
+//! that an installation sits in may hold logins too, or be the home folder. So only the well-known
+//! parts of an installation are granted, and never a folder that contains the home or the project.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -10,10 +14,17 @@ use std::{
     sync::Mutex,
 };
 
-use super::{Snapshot, locate, lock, view::SYSTEM};
+use super::{
+    files::recursive,
+    locking::lock,
+    lookup::{is_executable, locate, search_path},
+    snapshot::Snapshot,
+    system_paths::SYSTEM_FOLDERS,
+};
 
-/// What an installation keeps beside its `bin` or `shims`. Settings and logins, such as cargo's, are not among them.
-const PARTS: &[&str] = &[
+/// What an installation keeps beside its `bin` or `shims`. Settings and logins, such as cargo's, are
+/// not among them.
+const INSTALLATION_PARTS: &[&str] = &[
     "bin",
     "sbin",
     "shims",
@@ -45,252 +56,279 @@ const PARTS: &[&str] = &[
     "release",
     "boot",
 ];
+
 /// A Go installation holds its standard library as source, and is known by this file.
-const GO: (&str, &[&str]) = ("go.env", &["go.env", "VERSION", "src", "pkg"]);
-/// Variables by which a version manager finds or picks its installation, with the default folder below the home folder.
-const MANAGERS: &[(&str, Option<(&str, &str)>)] = &[
-    ("RUSTUP_HOME", Some(("rustup", ".rustup"))),
-    ("ASDF_DATA_DIR", Some(("asdf", ".asdf"))),
-    ("VOLTA_HOME", Some(("volta", ".volta"))),
-    ("RUSTUP_TOOLCHAIN", None),
-    ("PYENV_VERSION", None),
-    ("RBENV_VERSION", None),
+const GO_MARKER: &str = "go.env";
+const GO_PARTS: &[&str] = &["go.env", "VERSION", "src", "pkg"];
+
+/// A folder of one of these names is taken to belong to an installation in its parent.
+const PROGRAM_FOLDER_NAMES: &[&str] = &["bin", "sbin", "shims", "condabin", "libexec"];
+const SYSTEM_PROGRAM_FOLDERS: &[&str] = &["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
+
+/// A version manager that finds its installation through `HOME`, which differs in a trial.
+struct VersionManager {
+    program: &'static str,
+    /// The variable that names the installation instead.
+    variable: &'static str,
+    /// The default installation, below the home folder.
+    folder: &'static str,
+}
+
+const VERSION_MANAGERS: &[VersionManager] = &[
+    VersionManager {
+        program: "rustup",
+        variable: "RUSTUP_HOME",
+        folder: ".rustup",
+    },
+    VersionManager {
+        program: "asdf",
+        variable: "ASDF_DATA_DIR",
+        folder: ".asdf",
+    },
+    VersionManager {
+        program: "volta",
+        variable: "VOLTA_HOME",
+        folder: ".volta",
+    },
 ];
 
+/// The variables by which a version manager picks a version. They pass through as they are.
+const VERSION_VARIABLES: &[&str] = &["RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION"];
+
+/// These tell where a shim leads when run as `MANAGER which NAME`.
+const SHIM_MANAGERS: &[&str] = &["pyenv", "rbenv", "nodenv", "asdf"];
+
 pub struct Toolchains {
-    /// The user's own.
+    /// The user's own home folder.
     pub home: Option<PathBuf>,
-    root: PathBuf,
-    /// `PATH`.
-    pub search: Vec<PathBuf>,
+    project_root: PathBuf,
+    /// The folders of trialrun's own `PATH`.
+    pub search_path: Vec<PathBuf>,
+    /// The paths that every trial may read for the sake of these programs.
     pub grants: BTreeSet<PathBuf>,
+    /// The variables that every program gets so that version managers work.
     pub variables: Vec<(&'static str, OsString)>,
-    behind_shims: Mutex<HashMap<PathBuf, Option<PathBuf>>>,
+    /// For each shim that has been asked about, the folder of the program behind it.
+    shim_targets: Mutex<HashMap<PathBuf, Option<PathBuf>>>,
 }
 
 impl Toolchains {
     pub fn find(snapshot: &Snapshot) -> Self {
-        let home = env::home_dir().and_then(|home| home.canonicalize().ok());
-        let (root, search) = (snapshot.origin.root.clone(), search_path());
-        let mut found = Self {
-            home,
-            root,
-            search,
+        let mut toolchains = Self {
+            home: env::home_dir().and_then(|home| home.canonicalize().ok()),
+            project_root: snapshot.location.root.clone(),
+            search_path: search_path(),
             grants: BTreeSet::new(),
             variables: Vec::new(),
-            behind_shims: Mutex::default(),
+            shim_targets: Mutex::default(),
         };
-        let provisioned = snapshot
-            .origin
-            .provision
-            .iter()
-            .map(|folder| found.root.join(folder).join("bin"));
-        let in_workspace = |folder: &PathBuf| in_snapshot(snapshot, folder).is_some();
-        let folders: BTreeSet<_> = found
-            .search
-            .iter()
-            .cloned()
-            .chain(provisioned)
-            .filter(|folder| !in_workspace(folder))
-            .collect();
+        let mut folders: BTreeSet<_> = toolchains.search_path.iter().cloned().collect();
+        for provisioned in snapshot.location.provisioned_folders() {
+            folders.insert(provisioned.join("bin"));
+        }
+        folders.retain(|folder| workspace_path(snapshot, folder).is_none());
+
         let mut grants = BTreeSet::new();
         for folder in folders.iter().filter(|folder| folder.is_absolute()) {
-            let Ok(real) = folder.canonicalize() else {
-                continue;
-            };
-            if found.is_private(&real)
-                || ["/usr/bin", "/usr/sbin", "/bin", "/sbin"]
-                    .iter()
-                    .any(|system| real == Path::new(system))
-            {
-                continue;
+            toolchains.grant_program_folder(folder, &mut grants);
+        }
+        for manager in VERSION_MANAGERS {
+            if let Some(installation) = toolchains.installation_of(manager, &folders) {
+                let value = installation.clone().into();
+                toolchains.variables.push((manager.variable, value));
+                grants.insert(installation);
             }
-            grants.insert(folder.clone());
-            found.add_installation(&real, &mut grants);
-            // Most links lead to a neighbour, as rustup's do.
-            let leads_away =
-                |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.iter().count() > 1);
-            let entries = fs::read_dir(&real).into_iter().flatten().flatten();
-            let links = entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
-                .map(|link| link.path());
-            links
-                .filter(leads_away)
-                .for_each(|link| found.add_program(&link, &mut grants));
         }
-        for (name, default) in MANAGERS {
-            let installed = default
-                .filter(|(program, _)| folders.iter().any(|folder| folder.join(program).exists()));
-            let folder = installed.and_then(|(_, folder)| {
-                env::var_os(name)
-                    .map(PathBuf::from)
-                    .or(Some(found.home.as_ref()?.join(folder)))
-            });
-            let folder = folder.filter(|folder| {
-                folder
-                    .canonicalize()
-                    .is_ok_and(|real| !found.is_private(&real))
-            });
-            let value = if default.is_some() {
-                folder.clone().map(Into::into)
-            } else {
-                env::var_os(name)
-            };
-            found.variables.extend(value.map(|value| (*name, value)));
-            grants.extend(folder);
+        for &name in VERSION_VARIABLES {
+            if let Some(value) = env::var_os(name) {
+                toolchains.variables.push((name, value));
+            }
         }
-        Self { grants, ..found }
+        toolchains.grants = grants;
+        toolchains
     }
 
-    /// A version manager's shim runs a dozen helpers, which a list of allowed programs cannot be expected to name.
-    /// So the folders that the shims of `names` lead to take the place of theirs.
-    pub fn bypass_shims<'n>(
+    /// Lists the home folder and the project, which are never shown as a whole.
+    pub fn private_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.home.iter().chain([&self.project_root])
+    }
+
+    /// Whether showing the canonical `folder` would show the home folder or the project.
+    fn exposes_private(&self, folder: &Path) -> bool {
+        let mut private = self.private_folders();
+        private.any(|private| private.starts_with(folder)) || folder.parent().is_none()
+    }
+
+    /// Whether `path` exists and leads to something that may be shown.
+    fn is_grantable(&self, path: &Path) -> bool {
+        let real = path.canonicalize();
+        real.is_ok_and(|real| !self.exposes_private(&real))
+    }
+
+    /// Finds the folder of a version manager, if its program is in one of `folders`.
+    fn installation_of(
         &self,
-        search: &mut Vec<PathBuf>,
-        names: impl Iterator<Item = &'n String> + Clone,
-    ) {
-        let mut known = lock(&self.behind_shims);
-        for folder in std::mem::take(search) {
-            if !folder.ends_with("shims") || !self.search.contains(&folder) {
-                search.push(folder);
-                continue;
-            }
-            for shim in names
-                .clone()
-                .filter(|name| !name.contains('/'))
-                .map(|name| folder.join(name))
-                .filter(|shim| shim.exists())
-            {
-                search.extend(
-                    known
-                        .entry(shim)
-                        .or_insert_with_key(|shim| self.folder_behind(shim))
-                        .clone(),
-                );
-            }
+        manager: &VersionManager,
+        folders: &BTreeSet<PathBuf>,
+    ) -> Option<PathBuf> {
+        let mut candidates = folders.iter().map(|folder| folder.join(manager.program));
+        if !candidates.any(|program| program.exists()) {
+            return None;
         }
+        let default = self.home.as_ref()?.join(manager.folder);
+        let installation = env::var_os(manager.variable).map_or(default, PathBuf::from);
+        self.is_grantable(&installation).then_some(installation)
     }
 
-    fn folder_behind(&self, shim: &Path) -> Option<PathBuf> {
-        let manager = shim
-            .ancestors()
-            .nth(2)?
-            .file_name()?
-            .to_str()?
-            .trim_start_matches('.');
-        let manager =
-            locate(manager).filter(|_| ["pyenv", "rbenv", "nodenv", "asdf"].contains(&manager))?;
-        let answer = Command::new(manager)
-            .arg("which")
-            .arg(shim.file_name()?)
-            .current_dir(&self.root)
-            .output()
-            .ok()?;
-        Path::new(str::from_utf8(&answer.stdout).ok()?.trim())
-            .parent()
-            .map(Into::into)
-    }
-
-    /// Whether showing `folder` would show the home folder or the project.
-    fn is_private(&self, folder: &Path) -> bool {
-        self.home
-            .iter()
-            .chain([&self.root])
-            .any(|private| private.starts_with(folder))
-            || folder.parent().is_none()
-    }
-
-    /// Adds an executable file, and the installation that it belongs to.
-    pub fn add_program(&self, program: &Path, grants: &mut BTreeSet<PathBuf>) {
-        let Some(real) = program
-            .canonicalize()
-            .ok()
-            .filter(|real| super::program::is_executable(real))
-        else {
+    /// Grants a folder on `PATH`, its installation, and the programs that its links lead to.
+    fn grant_program_folder(&self, folder: &Path, grants: &mut BTreeSet<PathBuf>) {
+        let Ok(real) = folder.canonicalize() else {
             return;
         };
-        grants.insert(program.into());
-        // A link may sit in an installation of its own, as a virtual environment's interpreter does.
-        let linked_from = program
-            .parent()
-            .and_then(|folder| folder.canonicalize().ok());
-        for folder in linked_from.as_deref().into_iter().chain(real.parent()) {
-            self.add_installation(folder, grants);
+        let mut system = SYSTEM_PROGRAM_FOLDERS.iter().map(Path::new);
+        if self.exposes_private(&real) || system.any(|system| real == system) {
+            return;
+        }
+        grants.insert(folder.to_owned());
+        self.grant_installation(&real, grants);
+        for entry in recursive::readable_entries(&real) {
+            if !entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                continue;
+            }
+            // Most links lead to a neighbour, as rustup's do, and so need nothing more.
+            let link = entry.path();
+            if fs::read_link(&link).is_ok_and(|target| target.iter().count() > 1) {
+                self.grant_program(&link, grants);
+            }
         }
     }
 
-    fn add_installation(&self, folder: &Path, grants: &mut BTreeSet<PathBuf>) {
-        if SYSTEM.iter().any(|system| folder.starts_with(system))
-            && !self
-                .home
-                .iter()
-                .chain([&self.root])
-                .any(|private| folder.starts_with(private))
-        {
+    /// Grants an executable file, and the installation that it belongs to.
+    pub fn grant_program(&self, program: &Path, grants: &mut BTreeSet<PathBuf>) {
+        let Ok(real) = program.canonicalize() else {
+            return;
+        };
+        if !is_executable(&real) {
+            return;
+        }
+        grants.insert(program.to_owned());
+        // A link may sit in an installation of its own, as a virtual environment's interpreter does.
+        if let Some(Ok(link_folder)) = program.parent().map(Path::canonicalize) {
+            self.grant_installation(&link_folder, grants);
+        }
+        if let Some(real_folder) = real.parent() {
+            self.grant_installation(real_folder, grants);
+        }
+    }
+
+    /// Grants the installation that the programs in the canonical `folder` belong to.
+    fn grant_installation(&self, folder: &Path, grants: &mut BTreeSet<PathBuf>) {
+        let in_system = SYSTEM_FOLDERS.iter().any(|path| folder.starts_with(path));
+        let in_private = self.private_folders().any(|path| folder.starts_with(path));
+        if in_system && !in_private {
             return;
         }
         // Node finds a package's dependencies in any `node_modules` above it.
-        grants.extend(
-            folder
-                .ancestors()
-                .filter(|above| above.ends_with("node_modules"))
-                .last()
-                .map(Into::into),
-        );
-        let holds_programs = ["bin", "sbin", "shims", "condabin", "libexec"]
-            .iter()
-            .any(|name| folder.ends_with(name));
-        let Some(prefix) = folder
-            .parent()
-            .filter(|prefix| holds_programs && !self.is_private(prefix))
-        else {
-            return;
-        };
-        if grants.contains(&prefix.join("lib")) {
+        let node_modules = folder
+            .ancestors()
+            .filter(|above| above.ends_with("node_modules"));
+        if let Some(outermost) = node_modules.last() {
+            grants.insert(outermost.to_owned());
+        }
+
+        let mut names = PROGRAM_FOLDER_NAMES.iter();
+        if !names.any(|name| folder.ends_with(name)) {
             return;
         }
-        // `~/.local` is shared with every application's data.
-        let parts = if prefix.ends_with(".local") {
-            &["lib"]
-        } else {
-            PARTS
+        let Some(prefix) = folder.parent() else {
+            return;
         };
-        let more = if prefix.join(GO.0).exists() {
-            GO.1
-        } else {
-            &[]
-        };
-        let parts = parts
-            .iter()
-            .chain(more)
-            .map(|part| prefix.join(part))
-            .filter(|part| part.exists());
-        grants.extend(parts.filter(|part| {
-            part.canonicalize()
-                .is_ok_and(|real| !self.is_private(&real))
-        }));
+        let is_granted_already = grants.contains(&prefix.join("lib"));
+        if self.exposes_private(prefix) || is_granted_already {
+            return;
+        }
+        for name in installation_parts(prefix) {
+            let part = prefix.join(name);
+            if part.exists() && self.is_grantable(&part) {
+                grants.insert(part);
+            }
+        }
+    }
+
+    /// Replaces each folder of shims in `search_path` by the folders that the shims of `names` lead to.
+    ///
+    /// A version manager's shim runs a dozen helpers, which a list of allowed programs cannot be
+    /// expected to name.
+    pub fn bypass_shims<'n>(
+        &self,
+        search_path: &mut Vec<PathBuf>,
+        names: impl Iterator<Item = &'n String> + Clone,
+    ) {
+        let mut targets = lock(&self.shim_targets);
+        for folder in std::mem::take(search_path) {
+            if !folder.ends_with("shims") || !self.search_path.contains(&folder) {
+                search_path.push(folder);
+                continue;
+            }
+            for name in names.clone().filter(|name| !name.contains('/')) {
+                let shim = folder.join(name);
+                if shim.exists() {
+                    let target = targets
+                        .entry(shim)
+                        .or_insert_with_key(|shim| self.folder_behind_shim(shim));
+                    search_path.extend(target.clone());
+                }
+            }
+        }
+    }
+
+    /// Asks the version manager, which is known by the path: `~/.pyenv/shims/python` is pyenv's.
+    fn folder_behind_shim(&self, shim: &Path) -> Option<PathBuf> {
+        let installation = shim.ancestors().nth(2)?;
+        let manager = installation.file_name()?.to_str()?.trim_start_matches('.');
+        if !SHIM_MANAGERS.contains(&manager) {
+            return None;
+        }
+        let output = Command::new(locate(manager)?)
+            .arg("which")
+            .arg(shim.file_name()?)
+            .current_dir(&self.project_root)
+            .output()
+            .ok()?;
+        let program = str::from_utf8(&output.stdout).ok()?.trim();
+        Path::new(program).parent().map(Path::to_owned)
     }
 }
 
-pub fn search_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into()))
-        .collect()
+fn installation_parts(prefix: &Path) -> Vec<&'static str> {
+    // `~/.local` is shared with every application's data.
+    let mut parts = if prefix.ends_with(".local") {
+        vec!["lib"]
+    } else {
+        INSTALLATION_PARTS.to_vec()
+    };
+    if prefix.join(GO_MARKER).exists() {
+        parts.extend(GO_PARTS);
+    }
+    parts
 }
 
-/// The workspace path of a host path that the snapshot has its own version of.
-pub fn in_snapshot<'p>(snapshot: &Snapshot, path: &'p Path) -> Option<&'p str> {
-    let relative = path
-        .strip_prefix(&snapshot.origin.root)
-        .ok()
-        .filter(|_| path.is_absolute())?
-        .to_str()?;
-    let shown =
+/// Finds the workspace path of a host path that the snapshot has its own version of.
+pub fn workspace_path<'p>(snapshot: &Snapshot, path: &'p Path) -> Option<&'p str> {
+    if !path.is_absolute() {
+        return None;
+    }
+    let relative = path.strip_prefix(&snapshot.location.root).ok()?.to_str()?;
+    let is_in_snapshot =
         relative.is_empty() || snapshot.entry(relative).is_some() || snapshot.has_folder(relative);
     // A virtual environment works only at the path where it was made.
-    let in_environment = || {
-        path.ancestors()
-            .take(3)
-            .any(|above| above.join("pyvenv.cfg").exists())
-    };
-    (shown && !in_environment()).then_some(relative)
+    if !is_in_snapshot || is_in_virtual_environment(path) {
+        return None;
+    }
+    Some(relative)
+}
+
+fn is_in_virtual_environment(path: &Path) -> bool {
+    let mut nearby = path.ancestors().take(3);
+    nearby.any(|above| above.join("pyvenv.cfg").exists())
 }

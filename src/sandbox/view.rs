@@ -1,193 +1,178 @@
-//! Which of the host's files a trial may read, as data that either tier can enforce.
+//! Which of the host's files a trial may read, as data that any tier can enforce.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
+    ops::Bound,
     os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
     sync::LazyLock,
 };
 
-use super::{Sandbox, scratch::Scratch};
+use nix::unistd::geteuid;
 
-pub const SYSTEM: &[&str] = &[
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/etc",
-    "/nix/store",
-    "/gnu/store",
-    "/sys/devices/system/cpu",
-    "/sys/kernel/mm/transparent_hugepage",
-];
-pub const DEVICES: &[&str] = &[
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/tty",
-];
-/// Below the home folder. Only a `read` entry that names one, or something in it, shows it.
-const CREDENTIALS: &[&str] = &[
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".azure",
-    ".kube",
-    ".docker",
-    ".netrc",
-    ".npmrc",
-    ".pypirc",
-    ".git-credentials",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".config/gh",
-    ".config/gcloud",
-    ".config/git/credentials",
-    ".local/share/keyrings",
-    ".claude/.credentials.json",
-    ".claude.json",
-    ".codex/auth.json",
-    ".gemini/oauth_creds.json",
-];
+use super::{
+    files::{ScratchDir, recursive},
+    snapshot::Snapshot,
+    system_paths::{CREDENTIALS, MAX_SYMLINKS, SYSTEM_FOLDERS},
+    toolchain::Toolchains,
+};
 
-/// What only root's ownership would let a target read in `/etc`: password hashes and private keys.
-static ROOT_ONLY: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let (mut found, mut pending) = (Vec::new(), vec![(PathBuf::from("/etc"), 0)]);
-    while let Some((folder, depth)) = pending.pop().filter(|_| nix::unistd::geteuid().is_root()) {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            match entry
-                .file_type()
-                .ok()
-                .filter(|kind| !kind.is_symlink())
-                .and_then(|_| entry.metadata().ok())
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PathVisibility {
+    Shown,
+    Hidden,
+}
+
+/// Canonical paths, each shown or hidden with all below it. The nearest rule above a path decides,
+/// and a path with none is hidden.
+#[derive(Debug, Default, PartialEq)]
+struct VisibilityRules(BTreeMap<PathBuf, PathVisibility>);
+
+impl VisibilityRules {
+    fn visibility(&self, path: &Path) -> PathVisibility {
+        let nearest = path.ancestors().find_map(|above| self.0.get(above));
+        nearest.copied().unwrap_or(PathVisibility::Hidden)
+    }
+
+    fn below<'r>(&'r self, folder: &'r Path) -> impl Iterator<Item = (&'r Path, PathVisibility)> {
+        self.0
+            .range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded))
+            .take_while(move |(path, _)| path.starts_with(folder))
+            .map(|(path, visibility)| (path.as_path(), *visibility))
+    }
+
+    /// Adds a rule for `path`, and leaves the rules below it in force.
+    fn insert(&mut self, path: PathBuf, visibility: PathVisibility) {
+        self.0.insert(path, visibility);
+    }
+
+    /// Adds a rule for `path` that replaces all rules below it.
+    fn overrule(&mut self, path: &Path, visibility: PathVisibility) {
+        let below: Vec<_> = self.below(path).map(|(rule, _)| rule.to_owned()).collect();
+        for rule in below {
+            self.0.remove(&rule);
+        }
+        self.insert(path.to_owned(), visibility);
+    }
+
+    /// Drops the rules that repeat the one above them, and those for links or for what does not exist.
+    fn simplified(self) -> Self {
+        let mut kept = Self::default();
+        for (path, visibility) in self.0 {
+            if visibility != kept.visibility(&path)
+                && path
+                    .symlink_metadata()
+                    .is_ok_and(|found| !found.is_symlink())
             {
-                Some(metadata) if metadata.mode() & 0o004 == 0 => found.push(entry.path()),
-                Some(metadata) if metadata.is_dir() && depth < 2 => {
-                    pending.push((entry.path(), depth + 1))
-                }
-                _ => {}
+                kept.insert(path, visibility);
+            }
+        }
+        kept
+    }
+}
+
+/// What a view is made from, beside the paths that one trial asks for.
+pub struct ViewSources<'a> {
+    pub snapshot: &'a Snapshot,
+    pub toolchains: &'a Toolchains,
+    pub scratch: &'a Path,
+}
+
+impl ViewSources<'_> {
+    /// Collects what a trial may read without asking: the system, toolchains and provisioned folders.
+    fn automatic_paths(&self, programs: &[PathBuf]) -> BTreeSet<PathBuf> {
+        let mut paths: BTreeSet<_> = SYSTEM_FOLDERS.iter().map(PathBuf::from).collect();
+        paths.extend(self.toolchains.grants.iter().cloned());
+        paths.extend(self.snapshot.location.provisioned_folders());
+        for program in programs {
+            self.toolchains.grant_program(program, &mut paths);
+        }
+        paths
+    }
+
+    /// The home folder and the project may lie in a system folder. Toolchains within them stay shown.
+    fn hide_home_and_project(&self, rules: &mut VisibilityRules) {
+        for folder in self.toolchains.private_folders() {
+            let is_system = SYSTEM_FOLDERS.iter().any(|path| Path::new(path) == folder);
+            if folder.parent().is_some() && !is_system {
+                rules.insert(folder.clone(), PathVisibility::Hidden);
             }
         }
     }
-    found
-});
 
+    /// Hides logins and keys, but for what `read` names at or below one of them.
+    fn hide_credentials(&self, rules: &mut VisibilityRules, read: &[PathBuf]) {
+        let mut credentials = Vec::new();
+        if let Some(home) = &self.toolchains.home {
+            for name in CREDENTIALS {
+                credentials.extend(home.join(name).canonicalize());
+            }
+        }
+        for credential in credentials.iter().chain(ROOT_ONLY_FILES.iter()) {
+            rules.overrule(credential, PathVisibility::Hidden);
+            for path in read.iter().filter(|path| path.starts_with(credential)) {
+                rules.overrule(path, PathVisibility::Shown);
+            }
+        }
+    }
+
+    /// Hides what no setting can show: the evaluation's own files, and those of other trials.
+    fn hide_withheld(&self, rules: &mut VisibilityRules) {
+        let location = &self.snapshot.location;
+        for path in location.withheld.iter().chain(&location.history) {
+            rules.overrule(path, PathVisibility::Hidden);
+        }
+        if let Some(copy) = &self.snapshot.frozen {
+            rules.overrule(&copy.cache, PathVisibility::Hidden);
+        }
+        rules.overrule(self.scratch, PathVisibility::Hidden);
+        if let Some(temp) = self.scratch.parent()
+            && rules.visibility(temp) == PathVisibility::Shown
+        {
+            for other_run in ScratchDir::all_in(temp) {
+                rules.overrule(&other_run.path(), PathVisibility::Hidden);
+            }
+        }
+    }
+}
+
+/// The part of the host's file system that a trial may read.
 #[derive(Debug, Default, PartialEq)]
-pub struct View {
-    /// Canonical paths, each shown or hidden with all below it. The nearest decides, and none repeats the one above.
-    pub rules: BTreeMap<PathBuf, bool>,
+pub struct HostView {
+    /// No rule repeats the one above it.
+    rules: VisibilityRules,
     /// The links on the way to what is shown, with their targets.
     pub links: BTreeMap<PathBuf, PathBuf>,
 }
 
-impl View {
-    pub fn new(sandbox: &Sandbox, read: &[PathBuf], programs: &[PathBuf]) -> Self {
-        let (origin, toolchains) = (&sandbox.snapshot.origin, &sandbox.toolchains);
+impl HostView {
+    /// `read` is the runner's list, and `programs` are those to run that lie outside all toolchains.
+    pub fn new(sources: &ViewSources, read: &[PathBuf], programs: &[PathBuf]) -> Self {
         let mut view = Self::default();
-        let mut automatic: BTreeSet<_> = SYSTEM
-            .iter()
-            .map(PathBuf::from)
-            .chain(toolchains.grants.iter().cloned())
-            .collect();
-        automatic.extend(
-            origin
-                .provision
-                .iter()
-                .map(|folder| origin.root.join(folder)),
-        );
-        programs
-            .iter()
-            .for_each(|program| toolchains.add_program(program, &mut automatic));
-        let automatic: Vec<_> = automatic
-            .iter()
-            .filter_map(|path| view.follow(path, 0))
-            .collect();
+        let mut rules = VisibilityRules::default();
+        // The order of the steps matters, since later ones overrule earlier ones.
+        for path in sources.automatic_paths(programs) {
+            if let Some(real) = view.canonicalize(&path, 0) {
+                rules.insert(real, PathVisibility::Shown);
+            }
+        }
+        sources.hide_home_and_project(&mut rules);
         let read: Vec<_> = read
             .iter()
-            .filter_map(|path| view.follow(path, 0))
+            .filter_map(|path| view.canonicalize(path, 0))
             .collect();
-
-        // Later steps overrule earlier ones.
-        let mut rules: BTreeMap<_, _> = automatic.into_iter().map(|path| (path, true)).collect();
-        let private = toolchains
-            .home
-            .iter()
-            .chain([&origin.root])
-            .filter(|path| path.parent().is_some());
-        rules.extend(
-            private
-                .filter(|path| !SYSTEM.iter().any(|system| Path::new(system) == *path))
-                .map(|path| (path.clone(), false)),
-        );
-        let set = |rules: &mut BTreeMap<PathBuf, bool>, path: &Path, shown| {
-            let below: Vec<_> = rules
-                .range(path.to_owned()..)
-                .map(|(rule, _)| rule.clone())
-                .take_while(|rule| rule.starts_with(path))
-                .collect();
-            for rule in below {
-                rules.remove(&rule);
-            }
-            rules.insert(path.into(), shown);
-        };
-        read.iter().for_each(|path| set(&mut rules, path, true));
-        let logins = toolchains
-            .home
-            .iter()
-            .flat_map(|home| CREDENTIALS.iter().map(|name| home.join(name)));
-        for secret in logins
-            .filter_map(|path| path.canonicalize().ok())
-            .chain(ROOT_ONLY.iter().cloned())
-        {
-            set(&mut rules, &secret, false);
-            read.iter()
-                .filter(|path| path.starts_with(&secret))
-                .for_each(|path| set(&mut rules, path, true));
+        for path in &read {
+            rules.overrule(path, PathVisibility::Shown);
         }
-        let cache = sandbox.snapshot.frozen.iter().map(|(cache, _)| cache);
-        let withheld = origin
-            .withheld
-            .iter()
-            .chain(&origin.history)
-            .chain(cache)
-            .map(PathBuf::as_path);
-        withheld
-            .chain([sandbox.scratch.path()])
-            .for_each(|path| set(&mut rules, path, false));
-        if let Some(temp) = sandbox
-            .scratch
-            .path()
-            .parent()
-            .filter(|temp| decide(&rules, temp))
-        {
-            let others = fs::read_dir(temp)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|entry| Scratch::is_name(&entry.file_name()));
-            others.for_each(|other| set(&mut rules, &other.path(), false));
-        }
-
-        for (path, shown) in rules {
-            if shown != view.shows(&path)
-                && path
-                    .symlink_metadata()
-                    .is_ok_and(|metadata| !metadata.is_symlink())
-            {
-                view.rules.insert(path, shown);
-            }
-        }
+        sources.hide_credentials(&mut rules, &read);
+        sources.hide_withheld(&mut rules);
+        view.rules = rules.simplified();
         view
     }
 
-    /// As `canonicalize`, noting the links on the way.
-    fn follow(&mut self, path: &Path, depth: u32) -> Option<PathBuf> {
+    /// As `Path::canonicalize`, and notes the links on the way.
+    fn canonicalize(&mut self, path: &Path, depth: usize) -> Option<PathBuf> {
         let mut real = PathBuf::new();
         for part in path.components() {
             if part == Component::ParentDir {
@@ -196,32 +181,69 @@ impl View {
             }
             real.push(part);
             if real.symlink_metadata().ok()?.is_symlink() {
-                let target = fs::read_link(&real).ok().filter(|_| depth < 40)?;
+                if depth >= MAX_SYMLINKS {
+                    return None;
+                }
+                let target = fs::read_link(&real).ok()?;
                 let next = real.parent()?.join(&target);
                 self.links.insert(real, target);
-                real = self.follow(&next, depth + 1)?;
+                real = self.canonicalize(&next, depth + 1)?;
             }
         }
         Some(real)
     }
 
     /// `path` must be canonical.
-    pub fn shows(&self, path: &Path) -> bool {
-        decide(&self.rules, path)
+    pub fn visibility(&self, path: &Path) -> PathVisibility {
+        self.rules.visibility(path)
     }
 
-    /// The rules strictly below `folder`.
-    pub fn below<'v>(&'v self, folder: &'v Path) -> impl Iterator<Item = (&'v PathBuf, &'v bool)> {
-        let after = self.rules.range::<Path, _>((
-            std::ops::Bound::Excluded(folder),
-            std::ops::Bound::Unbounded,
-        ));
-        after.take_while(move |(path, _)| path.starts_with(folder))
+    pub fn shows(&self, path: &Path) -> bool {
+        self.visibility(path) == PathVisibility::Shown
+    }
+
+    pub fn has_rule_for(&self, path: &Path) -> bool {
+        self.rules.0.contains_key(path)
+    }
+
+    /// Lists the rules in path order, so that a folder comes before what is in it.
+    pub fn rules(&self) -> impl Iterator<Item = (&Path, PathVisibility)> {
+        let rules = self.rules.0.iter();
+        rules.map(|(path, visibility)| (path.as_path(), *visibility))
+    }
+
+    /// Lists the rules strictly below `folder`.
+    pub fn rules_below<'v>(
+        &'v self,
+        folder: &'v Path,
+    ) -> impl Iterator<Item = (&'v Path, PathVisibility)> {
+        self.rules.below(folder)
     }
 }
 
-fn decide(rules: &BTreeMap<PathBuf, bool>, path: &Path) -> bool {
-    path.ancestors()
-        .find_map(|above| rules.get(above))
-        .is_some_and(|shown| *shown)
+/// What only root's ownership would let a target read in `/etc`: password hashes and private keys.
+static ROOT_ONLY_FILES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let mut found = Vec::new();
+    if geteuid().is_root() {
+        find_unshared(Path::new("/etc"), 2, &mut found);
+    }
+    found
+});
+
+/// Collects what is not world-readable in `folder`, and up to `depth` folders further down.
+fn find_unshared(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    const OTHERS_READ: u32 = 0o004;
+    for entry in recursive::readable_entries(folder) {
+        if !entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            continue;
+        }
+        let Ok(metadata) = entry.metadata() else {
+            continue;
+        };
+        if metadata.mode() & OTHERS_READ == 0 {
+            found.push(entry.path());
+        } else if metadata.is_dir() && depth > 0 {
+            find_unshared(&entry.path(), depth - 1, found);
+        }
+    }
 }

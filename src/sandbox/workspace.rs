@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
+    fs::Metadata,
     io::{self, Read},
     net::{Ipv4Addr, TcpListener, TcpStream},
     path::Path,
@@ -11,296 +11,313 @@ use std::{
 };
 
 use super::{
-    Launch, ProcessOutput, Sandbox, Service, Snapshot, WorkspaceEffects,
-    audit::Audit,
-    broken,
-    cell::{Cell, Wear},
-    egress::Egress,
-    folder::{self, Folder, at},
-    ground::{self, Touched},
-    job::{Feed, Job, input_pipe},
-    keeper,
-    limits::Meter,
-    program::Program,
-    service::Attendant,
-    stamp::Stamp,
+    audit::TrialAudit,
+    background::BackgroundThread,
+    effects::{WorkspaceEffects, changed_files, deleted_files},
+    egress::EgressProxy,
+    errors::{sandbox_fault, with_path},
+    files::{FileStamp, Folder, Symlinks, recursive},
+    launch::{Launch, ProcessOutput},
+    layers,
+    limits::LimitMeter,
+    pipes::{PendingInput, input_pipe},
+    pool::SlotPool,
+    program::{Program, ProgramResolver},
+    service::Service,
+    slot::{Dirty, Slot},
+    snapshot::Snapshot,
+    supervisor::{Supervisor, SupervisorIo},
+    workspace_files::TouchedPaths,
 };
 use crate::{
-    format::{Confinement, Fault, FaultClass},
+    format::{Confinement, Fault, FaultClass, FileState},
     layer::{FileChange, Layer},
     policy::Policy,
 };
 
-/// Dropping it kills what still runs and removes everything that it held.
+/// The ports that a confined trial is offered count up from here.
+const PORT_BASE: u16 = 18_000;
+
+const SLOT_IS_HELD: &str = "held until the workspace is dropped";
+
+/// A trial's own files. Dropping it kills what still runs and removes everything that it held.
 ///
 /// It runs one program at a time: starting another ends a service that is still there.
 pub struct Workspace<'s> {
-    sandbox: &'s Sandbox,
-    /// Until it is handed back.
-    cell: Option<Cell>,
+    pool: &'s SlotPool,
+    /// This is `None` only while the slot is being handed back.
+    slot: Option<Slot>,
     policy: Policy,
-    audit: Arc<Audit>,
-    attendant: Option<Attendant>,
-    egress: Option<Egress>,
-    wear: Wear,
-    /// Known from `effects` until something runs again.
-    touched: Option<Touched>,
-    /// Bytes that trialrun put there, which the limit on writes does not count.
-    given: u64,
-    ports: u16,
+    audit: Arc<TrialAudit>,
+    /// The thread that supervises the running service. Dropping it kills the service.
+    service_thread: Option<BackgroundThread>,
+    egress: Option<EgressProxy>,
+    dirty: Dirty,
+    /// What `effects` found, which stays true until something runs again.
+    touched: Option<TouchedPaths>,
+    /// The bytes that trialrun put in the folders, which the limit on writes does not count.
+    initial_bytes: u64,
+    last_port: u16,
 }
 
 impl<'s> Workspace<'s> {
     pub(super) fn new(
-        sandbox: &'s Sandbox,
+        pool: &'s SlotPool,
         snapshot: &Arc<Snapshot>,
         layer: &Layer,
         policy: &Policy,
     ) -> Result<Self, Fault> {
-        sandbox.check_interrupt()?;
-        let cell = ground::resolve(snapshot, layer)
-            .and_then(|layer| sandbox.cell(snapshot, layer, policy))
-            .map_err(broken)?;
-        let (audit, given) = (
-            Arc::new(Audit::new(sandbox, &cell, policy)),
-            cell.ground.size(),
-        );
-        let (cell, policy, wear) = (Some(cell), policy.clone(), Wear::default());
+        let context = &pool.context;
+        context.interrupt.check()?;
+        let layer = layers::resolve_links(snapshot, layer).map_err(sandbox_fault)?;
+        let slot = pool
+            .acquire(snapshot, layer, &policy.read)
+            .map_err(sandbox_fault)?;
+        let repositories = context.repositories.clone();
+        let audit = TrialAudit::new(context.tier, &slot.files, policy, repositories);
         let mut workspace = Self {
-            sandbox,
-            cell,
-            policy,
-            audit,
-            attendant: None,
+            pool,
+            initial_bytes: slot.files.initial_size(),
+            slot: Some(slot),
+            policy: policy.clone(),
+            audit: Arc::new(audit),
+            service_thread: None,
             egress: None,
-            wear,
+            dirty: Dirty::default(),
             touched: None,
-            given,
-            ports: 0,
+            last_port: PORT_BASE,
         };
-        workspace.fill_home().map_err(broken)?;
+        for (destination, source) in &policy.home {
+            workspace
+                .copy_to_home(Path::new(destination), source)
+                .map_err(sandbox_fault)?;
+        }
         Ok(workspace)
     }
 
-    fn cell(&self) -> &Cell {
-        self.cell
-            .as_ref()
-            .expect("held until the workspace is dropped")
-    }
-
-    fn open_home(&mut self) -> io::Result<Folder> {
-        self.wear.home = true;
-        Folder::open(&self.cell().host.home)
-    }
-
-    fn fill_home(&mut self) -> io::Result<()> {
-        for (destination, source) in self.policy.home.clone() {
-            let (home, source) = (
-                self.open_home()?,
-                source.canonicalize().map_err(at(&source))?,
-            );
-            let mut copy = |to: &Path, from: &Path, metadata: &fs::Metadata| {
-                if self.sandbox.snapshot.origin.withholds(from) {
-                    return Ok(());
-                }
-                let stamp = Stamp::of(metadata);
-                self.given += stamp.size;
-                home.copy_in(to, from, &stamp, stamp.mode | 0o600)
-            };
-            copy(destination.as_ref(), &source, &source.metadata()?)?;
-            if source.is_dir() {
-                folder::visit(&source, &mut |path, metadata| {
-                    copy(
-                        &Path::new(&destination).join(path),
-                        &source.join(path),
-                        metadata,
-                    )
-                })?;
-            }
-        }
-        Ok(())
+    fn slot(&self) -> &Slot {
+        self.slot.as_ref().expect(SLOT_IS_HELD)
     }
 
     /// The working folder as the target sees it.
     pub fn path(&self) -> &Path {
-        &self.cell().seen.work
+        &self.slot().dirs.seen.work
     }
 
     /// `HOME` as the target sees it.
     pub fn home(&self) -> &Path {
-        &self.cell().seen.home
+        &self.slot().dirs.seen.home
+    }
+
+    fn open_home_for_writing(&mut self) -> io::Result<Folder> {
+        self.dirty.home = true;
+        Folder::open(&self.slot().dirs.host.home)
+    }
+
+    /// Copies a file, or a folder with all in it, from the host to below `HOME`.
+    fn copy_to_home(&mut self, destination: &Path, source: &Path) -> io::Result<()> {
+        let home = self.open_home_for_writing()?;
+        let source = source.canonicalize().map_err(with_path(source))?;
+        self.copy_unless_withheld(&home, destination, &source, &source.metadata()?)?;
+        if source.is_dir() {
+            recursive::visit(&source, &mut |path, metadata| {
+                let destination = destination.join(path);
+                self.copy_unless_withheld(&home, &destination, &source.join(path), metadata)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn copy_unless_withheld(
+        &mut self,
+        home: &Folder,
+        destination: &Path,
+        source: &Path,
+        metadata: &Metadata,
+    ) -> io::Result<()> {
+        if self.pool.context.project.location.withholds(source) {
+            return Ok(());
+        }
+        let stamp = FileStamp::of(metadata);
+        self.initial_bytes += stamp.size;
+        home.copy_in(destination, source, &stamp, stamp.mode | 0o600)
     }
 
     /// Writes a file below `HOME`, making its folders and replacing what was there.
     pub fn write_home(&mut self, relative: &str, bytes: &[u8]) -> Result<(), Fault> {
-        self.given += bytes.len() as u64;
-        self.open_home()
-            .and_then(|home| home.write(relative.as_ref(), bytes, 0o600, SystemTime::now()))
-            .map_err(broken)
+        self.initial_bytes += bytes.len() as u64;
+        let home = self.open_home_for_writing().map_err(sandbox_fault)?;
+        home.write(Path::new(relative), bytes, 0o600, SystemTime::now())
+            .map_err(sandbox_fault)
     }
 
     /// As `write_home`, for a link to a path as the target sees it.
     pub fn link_home(&mut self, relative: &str, target: &Path) -> Result<(), Fault> {
-        self.open_home()
-            .and_then(|home| home.link(relative.as_ref(), target))
-            .map_err(broken)
+        let home = self.open_home_for_writing().map_err(sandbox_fault)?;
+        home.symlink(Path::new(relative), target)
+            .map_err(sandbox_fault)
     }
 
     /// Reads and removes a plain file below `HOME`, never through a link.
     pub fn take_home(&mut self, relative: &str) -> Result<Option<Vec<u8>>, Fault> {
-        if !self.wear.home && !self.wrote() {
+        if !self.dirty.home && !self.may_have_written() {
             return Ok(None);
         }
-        let home = Folder::open(&self.cell().host.home).map_err(broken)?;
-        let Some((mut file, stamp)) = home.file(relative.as_ref(), false).map_err(broken)? else {
+        let path = Path::new(relative);
+        let home = Folder::open(&self.slot().dirs.host.home).map_err(sandbox_fault)?;
+        let opened = home.open_file(path, Symlinks::Refuse);
+        let Some((mut file, stamp)) = opened.map_err(sandbox_fault)? else {
             return Ok(None);
         };
         if stamp.size > self.policy.limits.output {
-            return Err(Fault::new(
-                FaultClass::Resource,
-                format!("~/{relative} is larger than the limit on output"),
-            ));
+            let message = format!("~/{relative} is larger than the limit on output");
+            return Err(Fault::new(FaultClass::Resource, message));
         }
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)
-            .and_then(|_| home.remove(relative.as_ref()))
-            .map_err(broken)?;
+        file.read_to_end(&mut bytes).map_err(sandbox_fault)?;
+        home.remove(path).map_err(sandbox_fault)?;
         Ok(Some(bytes))
     }
 
-    fn wrote(&self) -> bool {
-        self.wear.files || self.audit.writes().is_some()
-    }
-
-    fn job(&mut self, launch: &Launch) -> Result<Job, Fault> {
-        self.sandbox.check_interrupt()?;
-        (self.attendant, self.touched) = (None, None);
-        self.prepare(launch).map_err(broken)
-    }
-
-    fn prepare(&mut self, launch: &Launch) -> io::Result<Job> {
-        let cell = self
-            .cell
-            .as_mut()
-            .expect("held until the workspace is dropped");
-        let mut program =
-            Program::find(self.sandbox, cell, launch, &self.policy.capabilities.exec)?;
-        let view = self
-            .sandbox
-            .view(&self.policy, &program.outside(self.sandbox));
-        if Arc::ptr_eq(&cell.ground.snapshot, &self.sandbox.snapshot) {
-            *super::lock(&self.sandbox.latest) = Some((self.policy.read.clone(), view.clone()));
-        }
-        if cell.jail()?.view != view {
-            // The new jail would take what an earlier step left in the temporary folder for its own.
-            self.wear.jail |= self.audit.writes().is_some();
-            self.egress = None;
-            cell.enclose(self.sandbox, &view)?;
-        }
-        let jail = cell.jail()?.clone();
-        if self.egress.is_none()
-            && !self.policy.egress.is_empty()
-            && self.sandbox.confinement != Confinement::Off
-        {
-            self.egress = Some(Egress::open(&jail, &self.audit, &self.policy.egress)?);
-        }
-        program.inherit(
-            self.egress
-                .as_ref()
-                .map(Egress::variables)
-                .unwrap_or_default(),
-        );
-        let rules = self.audit.begin(&jail, &program)?;
-        let script = jail.launch_script(&program, &self.policy.limits, rules.len());
-        let stores = [cell.host.work.clone()]
-            .into_iter()
-            .chain(cell.host.private().cloned())
-            .collect();
-        Ok(Job {
-            meter: Meter::new(self.policy.limits, jail.keeper.pid(), stores, self.given),
-            jail,
-            audit: self.audit.clone(),
-            script,
-            rules,
-            output_limit: self.policy.limits.output,
-            deadline: launch.deadline,
-            interrupt: self.sandbox.interrupt.clone(),
-        })
+    fn may_have_written(&self) -> bool {
+        self.dirty.files || self.audit.writes().is_some()
     }
 
     /// Runs a program to its end and kills what it leaves. It may be called again for a later step.
     pub fn run(&mut self, launch: &Launch, stdin: &[u8]) -> Result<ProcessOutput, Fault> {
-        let (job, (theirs, ours)) = (self.job(launch)?, input_pipe().map_err(broken)?);
-        let outcome = job.run(theirs, Feed(Some(ours), stdin), None, &mut |_| {});
+        let supervisor = self.next_program(launch)?;
+        let (program_stdin, pipe) = input_pipe().map_err(sandbox_fault)?;
+        let caller = SupervisorIo {
+            input: PendingInput::new(pipe, stdin),
+            stop: None,
+            on_stdout: &mut |_| {},
+        };
+        let outcome = supervisor.run(program_stdin, caller);
         // Whatever went wrong, the next trial should not meet it.
-        self.wear.jail |= outcome
-            .as_ref()
-            .is_err_and(|fault| fault.class == FaultClass::Launch);
+        if let Err(fault) = &outcome
+            && fault.class == FaultClass::Launch
+        {
+            self.dirty.enclosure = true;
+        }
         outcome
     }
 
     /// Starts a program that lives across steps. If it cannot start, the service's first answer says so.
     pub fn start(&mut self, launch: &Launch) -> Result<Service, Fault> {
-        let (service, attendant) = Service::start(self.job(launch)?).map_err(broken)?;
-        (self.attendant, self.wear.jail) = (Some(attendant), true);
+        let supervisor = self.next_program(launch)?;
+        let (service, thread) = Service::start(supervisor).map_err(sandbox_fault)?;
+        self.service_thread = Some(thread);
+        self.dirty.enclosure = true;
         Ok(service)
     }
 
-    /// A loopback port on which a program of this trial may listen.
+    /// Ends what still runs, and gets the program of `launch` ready to start.
+    fn next_program(&mut self, launch: &Launch) -> Result<Supervisor, Fault> {
+        self.pool.context.interrupt.check()?;
+        self.service_thread = None;
+        self.touched = None;
+        self.prepare(launch).map_err(sandbox_fault)
+    }
+
+    fn prepare(&mut self, launch: &Launch) -> io::Result<Supervisor> {
+        let context = &self.pool.context;
+        let mut program = self.resolve(launch)?;
+        self.enclose_for(&program)?;
+        let enclosure = self.slot().enclosure()?.clone();
+        let needs_proxy = !self.policy.egress.is_empty() && context.tier != Confinement::Off;
+        if needs_proxy && self.egress.is_none() {
+            self.egress = Some(EgressProxy::open(&*enclosure, &self.audit)?);
+        }
+        if let Some(egress) = &self.egress {
+            program.add_default_variables(egress.variables());
+        }
+        let limits = self.policy.limits;
+        Ok(Supervisor {
+            processes: enclosure.prepare(&program, limits, &self.audit)?,
+            audit: self.audit.clone(),
+            meter: LimitMeter::new(limits, self.slot().dirs.clone(), self.initial_bytes),
+            output_limit: limits.output,
+            deadline: launch.deadline,
+            interrupt: context.interrupt.clone(),
+        })
+    }
+
+    fn resolve(&self, launch: &Launch) -> io::Result<Program> {
+        let slot = self.slot();
+        let resolver = ProgramResolver {
+            toolchains: &self.pool.context.toolchains,
+            tier: self.pool.context.tier,
+            snapshot: &slot.files.snapshot,
+            dirs: &slot.dirs.seen,
+            work: slot.work()?,
+            exec: &self.policy.capabilities.exec,
+        };
+        resolver.resolve(launch)
+    }
+
+    /// Replaces the enclosure if its view is not the one that `program` needs.
+    fn enclose_for(&mut self, program: &Program) -> io::Result<()> {
+        let context = &self.pool.context;
+        let slot = self.slot.as_mut().expect(SLOT_IS_HELD);
+        let read = &self.policy.read;
+        let programs = program.files_to_grant(&context.toolchains);
+        let view = self.pool.view(read, &programs);
+        if context.is_project(&slot.files.snapshot) {
+            self.pool.note_latest_trial(read, &view);
+        }
+        if *slot.view()? == view {
+            return Ok(());
+        }
+        // The new enclosure would take what an earlier step left in the temporary folder for its own.
+        if self.audit.writes().is_some() {
+            self.dirty.enclosure = true;
+        }
+        self.egress = None;
+        slot.enclose(context, &view)
+    }
+
+    /// Picks a loopback port on which a program of this trial may listen.
     pub fn port(&mut self) -> Result<u16, Fault> {
-        if self.sandbox.confinement == Confinement::Off {
-            return TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-                .and_then(|free| Ok(free.local_addr()?.port()))
-                .map_err(broken);
+        if self.pool.context.tier == Confinement::Off {
+            return free_host_port().map_err(sandbox_fault);
         }
         // A confined trial has all the ports to itself, but for those that lead to the host.
         loop {
-            self.ports += 1;
-            let port = 18_000 + self.ports;
-            if self
-                .policy
-                .egress
-                .iter()
-                .all(|endpoint| endpoint.port != port)
-            {
-                return Ok(port);
+            self.last_port += 1;
+            let mut listed = self.policy.egress.iter();
+            if listed.all(|endpoint| endpoint.port != self.last_port) {
+                return Ok(self.last_port);
             }
         }
     }
 
     /// Connects to a loopback port of this trial.
     pub fn connect(&self, port: u16) -> io::Result<TcpStream> {
-        self.audit.connect(self.cell().jail()?, port)
+        self.slot().enclosure()?.connect(port)
     }
 
-    fn look(&self) -> io::Result<Touched> {
-        if self.wrote() {
-            self.cell().ground.touched(self.cell().work()?)
-        } else {
-            Ok(Touched::default())
+    fn touched_paths(&self) -> io::Result<TouchedPaths> {
+        if !self.may_have_written() {
+            return Ok(TouchedPaths::default());
         }
+        let slot = self.slot();
+        slot.files.touched_paths(slot.work()?)
     }
 
     /// Kills what still runs, and reports what the trial did so far.
     pub fn effects(&mut self) -> Result<WorkspaceEffects, Fault> {
-        self.attendant = None;
-        let (ground, denied) = (&self.cell().ground, self.audit.denied());
-        let unreadable = |error| Fault {
-            denied: denied.clone(),
-            ..broken(error)
-        };
-        let touched = self.look().map_err(unreadable)?;
-        let files = match touched.is_empty() {
-            true => BTreeMap::new(),
-            false => self
-                .cell()
-                .work()
-                .and_then(|work| ground.files(&touched, work))
-                .map_err(unreadable)?,
+        self.service_thread = None;
+        let denied = self.audit.denied();
+        let (touched, files) = match self.read_changes() {
+            Ok(changes) => changes,
+            Err(error) => {
+                let fault = sandbox_fault(error);
+                return Err(Fault { denied, ..fault });
+            }
         };
         let effects = WorkspaceEffects {
             files,
-            deleted: ground.deleted(&touched),
+            deleted: deleted_files(&self.slot().files, &touched),
             denied,
             opened: self.audit.opened(),
         };
@@ -308,44 +325,61 @@ impl<'s> Workspace<'s> {
         Ok(effects)
     }
 
-    /// A file as it is now, never through a link that leaves the workspace.
-    pub fn read(&self, path: &str) -> Result<Option<FileChange>, Fault> {
-        self.cell()
-            .work()
-            .and_then(|work| work.read(path.as_ref()))
-            .map_err(broken)
+    fn read_changes(&self) -> io::Result<(TouchedPaths, BTreeMap<String, FileState>)> {
+        let touched = self.touched_paths()?;
+        if touched.is_empty() {
+            return Ok((touched, BTreeMap::new()));
+        }
+        let slot = self.slot();
+        let files = changed_files(&slot.files, &touched, slot.work()?)?;
+        Ok((touched, files))
     }
 
-    /// A copy of this workspace as it is now, with `layer` on top and a fresh `HOME`.
+    /// Reads a file as it is now, never through a link that leaves the workspace.
+    pub fn read(&self, path: &str) -> Result<Option<FileChange>, Fault> {
+        let work = self.slot().work().map_err(sandbox_fault)?;
+        work.read(Path::new(path)).map_err(sandbox_fault)
+    }
+
+    /// Makes a copy of this workspace as it is now, with `layer` on top and a fresh `HOME`.
     pub fn fork(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'s>, Fault> {
-        let ground = &self.cell().ground;
-        let mut fork = Self::new(self.sandbox, &ground.snapshot, &ground.layer, policy)?;
-        fork.wear.files = true;
-        fork.audit.inherit(&self.audit);
-        let copy = || {
-            let (original, copy) = (self.cell().work()?, fork.cell().work()?);
-            ground.replay(&self.look()?, original, copy)?;
-            ground::apply(&ground::resolve(&ground.snapshot, layer)?, copy)
-        };
-        copy().map_err(broken)?;
-        keeper::await_births();
-        fork.given = folder::bytes_below(&fork.cell().host.work);
+        let files = &self.slot().files;
+        let mut fork = Self::new(self.pool, &files.snapshot, &files.layer, policy)?;
+        fork.dirty.files = true;
+        fork.audit.inherit_git_state(&self.audit);
+        self.copy_changes_to(&fork, layer).map_err(sandbox_fault)?;
+        self.pool.context.backend.wait_until_executable();
+        fork.initial_bytes = recursive::bytes_below(&fork.slot().dirs.host.work);
         Ok(fork)
+    }
+
+    fn copy_changes_to(&self, fork: &Self, layer: &Layer) -> io::Result<()> {
+        let files = &self.slot().files;
+        let work = self.slot().work()?;
+        let fork_work = fork.slot().work()?;
+        files.replay(&self.touched_paths()?, work, fork_work)?;
+        layers::apply(&layers::resolve_links(&files.snapshot, layer)?, fork_work)
     }
 }
 
 impl Drop for Workspace<'_> {
     fn drop(&mut self) {
-        (self.attendant, self.egress) = (None, None);
-        let wear = Wear {
-            files: self.wrote(),
-            jail: self.wear.jail || self.audit.wore_jail(),
-            ..self.wear
-        };
-        if let Some(mut cell) = self.cell.take()
-            && cell.clean(wear, self.touched.take()).is_ok()
+        self.service_thread = None;
+        self.egress = None;
+        let log = self.audit.log();
+        self.dirty.files |= log.may_have_written;
+        self.dirty.enclosure |= log.dirtied_enclosure;
+        drop(log);
+        // A slot that cannot be cleaned is dropped, so that no other trial gets it.
+        if let Some(mut slot) = self.slot.take()
+            && slot.clean(self.dirty, self.touched.take()).is_ok()
         {
-            self.sandbox.keep(cell, &self.policy);
+            self.pool.release(slot, &self.policy.read);
         }
     }
+}
+
+fn free_host_port() -> io::Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    Ok(listener.local_addr()?.port())
 }

@@ -1,253 +1,307 @@
 //! Keeps a copy of the project in the cache, and brings it up to date by copying only what changed.
 //!
-//! Each copy is a folder `tree-N` with `files` and an `index`. Runs that use it hold a shared lock on the
-//! folder, and only a run that can lock it alone changes it. The cache's own lock makes runs take turns here.
+//! Each copy is a folder `tree-N` with `files` and an `index`. Runs that use it hold a shared lock
+//! on the folder, and only a run that can lock it alone changes it; any other makes a new copy. The
+//! index is removed before the files change and written after, so a killed run leaves no copy that
+//! looks whole. The cache's own lock makes runs take turns here.
 
 use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use nix::{fcntl::AtFlags, sys::stat::fstatat};
 use rayon::prelude::*;
 
-use super::{Entry, FileSelection, Snapshot, find, index, walk};
+use super::{
+    entry::{SnapshotEntry, find},
+    index,
+    selection::{FileSelection, ProjectLocation},
+    walk,
+};
 use crate::sandbox::{
-    folder::{self, Folder, at},
-    stamp::{self, Stamp},
+    errors::with_path,
+    files::{FileStamp, Folder, recursive, stamp},
 };
 
-pub fn freeze(selection: &FileSelection, cache: &Path) -> io::Result<Snapshot> {
-    fs::create_dir_all(cache).map_err(at(cache))?;
-    let cache = cache.canonicalize()?;
-    let _turn = take_turn(&cache)?;
-    let started = stamp::now();
-    let newest = trees(&cache)?.pop();
-    let (listed, stored) = rayon::join(
-        || walk::project(selection, Some(&cache)),
-        || newest.as_ref().and_then(|(_, tree)| Stored::read(tree)),
-    );
-    let (origin, mut entries) = listed?;
-
-    let old = stored.as_ref().map_or(&[][..], |stored| &stored.entries);
-    let states: Vec<_> = (entries.par_iter_mut().enumerate())
-        .map(|(position, entry)| {
-            let same_place = old.get(position).filter(|old| old.path == entry.path);
-            entry.inherit(
-                same_place.or_else(|| find(old, &entry.path)),
-                &origin.root,
-                started,
-            )
-        })
-        .collect();
-    let unchanged = old.len() == entries.len() && !states.contains(&State::Stale);
-    let reusable = match &stored {
-        Some(stored) if stored.intact => {
-            let lock = File::open(&stored.tree)?;
-            (unchanged || lock.try_lock().is_ok()).then_some((stored.tree.clone(), lock))
-        }
-        _ => None,
-    };
-    let (tree, lock) = match reusable {
-        Some((tree, lock)) if unchanged => {
-            if states.contains(&State::Confirmed) {
-                index::write(&tree.join("index"), &entries)?;
-            }
-            (tree, lock)
-        }
-        Some((tree, lock)) => {
-            fs::remove_file(tree.join("index"))?;
-            remove_departed(&tree.join("files"), old, &entries)?;
-            fill(&tree, &origin.root, &mut entries, |position| {
-                states[position] == State::Stale
-            })?;
-            (tree, lock)
-        }
-        None => {
-            let tree = cache.join(format!(
-                "tree-{}",
-                newest.map_or(0, |(number, _)| number + 1)
-            ));
-            fs::create_dir_all(tree.join("files")).map_err(at(&tree))?;
-            fill(&tree, &origin.root, &mut entries, |_| true)?;
-            (tree.clone(), File::open(tree)?)
-        }
-    };
-    lock.lock_shared()?;
-    remove_unused(&cache)?;
-    Ok(Snapshot::new(
-        tree.join("files"),
-        origin,
-        entries,
-        Some((cache, lock)),
-    ))
+/// A copy in the cache, which no run changes or removes while this value lives.
+pub struct FrozenCopy {
+    pub cache: PathBuf,
+    /// The folder that holds the copied files.
+    pub files: PathBuf,
+    _lock: File,
 }
 
+pub struct FrozenProject {
+    pub location: ProjectLocation,
+    pub entries: Vec<SnapshotEntry>,
+    pub copy: FrozenCopy,
+}
+
+pub fn freeze(selection: &FileSelection, cache: &Path) -> io::Result<FrozenProject> {
+    fs::create_dir_all(cache).map_err(with_path(cache))?;
+    let cache = cache.canonicalize()?;
+    let _turn = lock_cache(&cache)?;
+    let started = stamp::now();
+    let newest = cached_trees(&cache)?.pop();
+    let (listed, previous) = rayon::join(
+        || walk::list_project(selection, Some(&cache)),
+        || PreviousCopy::read(&newest.as_ref()?.path),
+    );
+    let (location, mut entries) = listed?;
+    let root = &location.root;
+
+    let old_entries = previous.as_ref().map_or(&[][..], |copy| &copy.entries);
+    let freshness = compare_entries(&mut entries, old_entries, root, started);
+    let reused = match &previous {
+        Some(copy) if copy.is_intact => copy.reuse(root, &mut entries, &freshness)?,
+        _ => None,
+    };
+    let tree = match reused {
+        Some(tree) => tree,
+        None => {
+            let number = newest.map_or(0, |tree| tree.number + 1);
+            create_tree(cache.join(format!("tree-{number}")), root, &mut entries)?
+        }
+    };
+    tree.lock.lock_shared()?;
+    remove_unused(&cache)?;
+    let copy = FrozenCopy {
+        cache,
+        files: tree.path.join("files"),
+        _lock: tree.lock,
+    };
+    Ok(FrozenProject {
+        location,
+        entries,
+        copy,
+    })
+}
+
+/// Removes the copies that no run is using, and returns the bytes freed.
 pub fn prune(cache: &Path) -> io::Result<u64> {
     if !cache.is_dir() {
         return Ok(0);
     }
-    let _turn = take_turn(cache)?;
+    let _turn = lock_cache(cache)?;
     remove_unused(cache)
 }
 
-fn take_turn(cache: &Path) -> io::Result<File> {
+fn lock_cache(cache: &Path) -> io::Result<File> {
     let path = cache.join("trees.lock");
-    File::create(&path)
-        .and_then(|file| file.lock().map(|()| file))
-        .map_err(at(&path))
+    let file = File::create(&path).map_err(with_path(&path))?;
+    file.lock().map_err(with_path(&path))?;
+    Ok(file)
 }
 
-/// Oldest first.
-fn trees(cache: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
-    let numbered = |name: std::ffi::OsString| {
-        Some((
-            name.to_str()?.strip_prefix("tree-")?.parse().ok()?,
-            cache.join(name),
-        ))
-    };
-    let mut trees: Vec<_> = folder::names(cache)?
-        .into_iter()
-        .filter_map(numbered)
-        .collect();
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CachedTree {
+    number: u64,
+    path: PathBuf,
+}
+
+/// Lists the copies in the cache, the oldest first.
+fn cached_trees(cache: &Path) -> io::Result<Vec<CachedTree>> {
+    let mut trees = Vec::new();
+    for name in recursive::names(cache)? {
+        if let Some(digits) = name.to_str().and_then(|name| name.strip_prefix("tree-"))
+            && let Ok(number) = digits.parse()
+        {
+            let path = cache.join(name);
+            trees.push(CachedTree { number, path });
+        }
+    }
     trees.sort();
     Ok(trees)
 }
 
 fn remove_unused(cache: &Path) -> io::Result<u64> {
     let mut freed = 0;
-    for (_, tree) in trees(cache)? {
-        if File::open(&tree)?.try_lock().is_ok() {
-            freed += folder::bytes_below(&tree);
-            folder::remove(&tree.join("index"))?;
-            folder::remove(&tree).map_err(at(&tree))?;
+    for CachedTree { path, .. } in cached_trees(cache)? {
+        if File::open(&path)?.try_lock().is_ok() {
+            freed += recursive::bytes_below(&path);
+            recursive::remove(&path.join("index"))?;
+            recursive::remove(&path).map_err(with_path(&path))?;
         }
     }
     Ok(freed)
 }
 
-struct Stored {
-    tree: PathBuf,
-    entries: Vec<Entry>,
-    /// False if something else has been at the copy, such as a search and replace over the whole project.
-    intact: bool,
+/// A copy that is up to date, with the descriptor by which it is locked.
+struct OpenTree {
+    path: PathBuf,
+    lock: File,
 }
 
-impl Stored {
+fn create_tree(path: PathBuf, root: &Path, entries: &mut [SnapshotEntry]) -> io::Result<OpenTree> {
+    fs::create_dir_all(path.join("files")).map_err(with_path(&path))?;
+    copy_entries(&path, root, entries.iter_mut().collect())?;
+    index::write(&path.join("index"), entries).map_err(with_path(&path))?;
+    let lock = File::open(&path)?;
+    Ok(OpenTree { path, lock })
+}
+
+/// The newest copy that an earlier run made.
+struct PreviousCopy {
+    path: PathBuf,
+    entries: Vec<SnapshotEntry>,
+    /// False if something else has changed the copy, such as a search and replace over the whole project.
+    is_intact: bool,
+}
+
+impl PreviousCopy {
     fn read(tree: &Path) -> Option<Self> {
-        let entries = index::read(&tree.join("index"))?;
+        let index_path = tree.join("index");
+        let entries = index::read(&index_path)?;
         let files = Folder::open(&tree.join("files")).ok()?;
-        let written = tree
-            .join("index")
-            .metadata()
-            .and_then(|index| index.modified())
-            .ok()?;
-        let has_no_strays = |folder: &Folder| {
-            folder
-                .path()
-                .metadata()
-                .and_then(|found| found.modified())
-                .is_ok_and(|last| last <= written)
-        };
-        let intact = has_no_strays(&files)
+        let indexed_at = index_path.metadata().ok()?.modified().ok()?;
+        let is_intact = has_no_strays(&files, indexed_at)
             && entries
-                .par_chunk_by(|a, b| split(a).0 == split(b).0)
-                .all(|siblings| {
-                    let Ok(parent) = files.child(split(&siblings[0]).0.as_ref()) else {
-                        return false;
-                    };
-                    has_no_strays(&parent)
-                        && siblings.iter().all(|entry| {
-                            fstatat(&parent, split(entry).1, AtFlags::AT_SYMLINK_NOFOLLOW)
-                                .is_ok_and(|stat| {
-                                    entry.stamp.is_folder()
-                                        || stat.st_ctime * 1_000_000_000 + stat.st_ctime_nsec
-                                            == entry.frozen
-                                })
-                        })
-                });
+                .par_chunk_by(|a, b| a.parent() == b.parent())
+                .all(|siblings| siblings_are_intact(&files, siblings, indexed_at));
         Some(Self {
-            tree: tree.into(),
+            path: tree.to_owned(),
             entries,
-            intact,
+            is_intact,
         })
+    }
+
+    /// Makes this copy hold `entries`. Returns `None` if it would have to change but is in use.
+    fn reuse(
+        &self,
+        root: &Path,
+        entries: &mut [SnapshotEntry],
+        freshness: &[CopyFreshness],
+    ) -> io::Result<Option<OpenTree>> {
+        let lock = File::open(&self.path)?;
+        let index_path = self.path.join("index");
+        let is_unchanged =
+            self.entries.len() == entries.len() && !freshness.contains(&CopyFreshness::Stale);
+        if is_unchanged {
+            if freshness.contains(&CopyFreshness::Confirmed) {
+                index::write(&index_path, entries)?;
+            }
+        } else {
+            if lock.try_lock().is_err() {
+                return Ok(None);
+            }
+            fs::remove_file(&index_path)?;
+            self.remove_departed(entries)?;
+            let mut stale = Vec::new();
+            for (entry, freshness) in entries.iter_mut().zip(freshness) {
+                if *freshness == CopyFreshness::Stale {
+                    stale.push(entry);
+                }
+            }
+            copy_entries(&self.path, root, stale)?;
+            index::write(&index_path, entries).map_err(with_path(&self.path))?;
+        }
+        let path = self.path.clone();
+        Ok(Some(OpenTree { path, lock }))
+    }
+
+    /// Removes what is no longer among `entries`, and the folders that this leaves empty.
+    fn remove_departed(&self, entries: &[SnapshotEntry]) -> io::Result<()> {
+        let files = self.path.join("files");
+        for old in &self.entries {
+            if find(entries, &old.path).is_some() {
+                continue;
+            }
+            recursive::remove(&files.join(&old.path))?;
+            for parent in Path::new(&old.path).ancestors().skip(1) {
+                if parent.as_os_str().is_empty() || fs::remove_dir(files.join(parent)).is_err() {
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
-fn split(entry: &Entry) -> (&str, &str) {
-    entry.path.rsplit_once('/').unwrap_or(("", &entry.path))
+/// Adding a file changes its folder's time, so a folder older than the index has gained nothing.
+fn has_no_strays(folder: &Folder, indexed_at: SystemTime) -> bool {
+    let modified = folder.path().metadata().and_then(|found| found.modified());
+    modified.is_ok_and(|modified| modified <= indexed_at)
 }
 
+/// Checks the copies of entries that share one folder.
+fn siblings_are_intact(files: &Folder, siblings: &[SnapshotEntry], indexed_at: SystemTime) -> bool {
+    let Ok(parent) = files.subfolder(Path::new(siblings[0].parent())) else {
+        return false;
+    };
+    has_no_strays(&parent, indexed_at) && siblings.iter().all(|entry| is_intact(&parent, entry))
+}
+
+fn is_intact(parent: &Folder, entry: &SnapshotEntry) -> bool {
+    let Ok(stat) = fstatat(parent, entry.name(), AtFlags::AT_SYMLINK_NOFOLLOW) else {
+        return false;
+    };
+    entry.stamp.is_folder()
+        || stamp::nanoseconds(stat.st_ctime, stat.st_ctime_nsec) == entry.copy_changed
+}
+
+/// How the previous copy of one entry compares with the project.
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum CopyFreshness {
+    /// The stamp alone shows that the copy is right.
     Current,
-    /// Current, but that took reading it.
+    /// The copy is right, but it took reading the file to know that.
     Confirmed,
+    /// The copy is missing or out of date.
     Stale,
 }
 
-impl Entry {
-    fn inherit(&mut self, old: Option<&Entry>, root: &Path, started: i64) -> State {
-        self.settled = self.stamp.settled_by(started);
-        let Some(old) = old.filter(|old| old.stamp == self.stamp) else {
-            return State::Stale;
-        };
-        (self.digest, self.frozen) = (old.digest, old.frozen);
-        match old.settled {
-            true => State::Current,
-            false
-                if self
-                    .digest_in(root)
-                    .is_ok_and(|digest| digest == old.digest) =>
-            {
-                State::Confirmed
+fn compare_entries(
+    entries: &mut [SnapshotEntry],
+    old_entries: &[SnapshotEntry],
+    root: &Path,
+    started: i64,
+) -> Vec<CopyFreshness> {
+    let numbered = entries.par_iter_mut().enumerate();
+    numbered
+        .map(|(position, entry)| {
+            entry.settled = entry.stamp.settled_by(started);
+            // Most entries have not moved in the list, which saves a search.
+            let old = match old_entries.get(position) {
+                Some(old) if old.path == entry.path => Some(old),
+                _ => find(old_entries, &entry.path),
+            };
+            match old {
+                Some(old) if old.stamp == entry.stamp => carry_over(entry, old, root),
+                _ => CopyFreshness::Stale,
             }
-            false => State::Stale,
-        }
-    }
+        })
+        .collect()
 }
 
-fn remove_departed(files: &Path, old: &[Entry], entries: &[Entry]) -> io::Result<()> {
-    for gone in old.iter().filter(|old| find(entries, &old.path).is_none()) {
-        folder::remove(&files.join(&gone.path))?;
-        let mut parents = Path::new(&gone.path)
-            .ancestors()
-            .skip(1)
-            .filter(|parent| parent != &Path::new(""));
-        // Stops at the first folder that still holds something.
-        parents.all(|parent| fs::remove_dir(files.join(parent)).is_ok());
+/// Gives `entry` what is known from `old`, which has the same stamp.
+fn carry_over(entry: &mut SnapshotEntry, old: &SnapshotEntry, root: &Path) -> CopyFreshness {
+    entry.digest = old.digest;
+    entry.copy_changed = old.copy_changed;
+    if old.settled {
+        return CopyFreshness::Current;
     }
-    Ok(())
+    match entry.digest_in(root) {
+        Ok(digest) if digest == old.digest => CopyFreshness::Confirmed,
+        _ => CopyFreshness::Stale,
+    }
 }
 
 /// Digests are taken from the copies, so that they hold even if the project is being edited.
-fn fill(
-    tree: &Path,
-    root: &Path,
-    entries: &mut [Entry],
-    stale: impl Fn(usize) -> bool + Sync,
-) -> io::Result<()> {
-    let path = tree.join("files");
-    let files = Folder::open(&path)?;
-    let mut wanted: Vec<_> = entries
-        .iter_mut()
-        .enumerate()
-        .filter(|(position, _)| stale(*position))
-        .collect();
-    for siblings in wanted.chunk_by(|a, b| split(a.1).0 == split(b.1).0) {
-        files.make(split(siblings[0].1).0.as_ref())?;
+fn copy_entries(tree: &Path, root: &Path, mut entries: Vec<&mut SnapshotEntry>) -> io::Result<()> {
+    let destination = tree.join("files");
+    let files = Folder::open(&destination)?;
+    // The folders come first, so that the parallel copies do not race to make them.
+    for siblings in entries.chunk_by(|a, b| a.parent() == b.parent()) {
+        files.make_folder(Path::new(siblings[0].parent()))?;
     }
-    wanted.par_iter_mut().try_for_each(|(_, entry)| {
-        let mode = folder::plain_mode(entry.stamp.is_executable());
-        files.copy_in(
-            entry.path.as_ref(),
-            &root.join(&entry.path),
-            &entry.stamp,
-            mode,
-        )?;
-        entry.frozen = Stamp::of(&path.join(&entry.path).symlink_metadata()?).changed;
-        entry.digest_in(&path).map(|digest| entry.digest = digest)
-    })?;
-    index::write(&tree.join("index"), entries).map_err(at(tree))
+    entries.par_iter_mut().try_for_each(|entry| {
+        entry.copy(root, &files)?;
+        let metadata = destination.join(&entry.path).symlink_metadata()?;
+        entry.copy_changed = FileStamp::of(&metadata).changed;
+        entry.digest = entry.digest_in(&destination)?;
+        Ok(())
+    })
 }

@@ -1,4 +1,8 @@
 //! The stored list of what a frozen copy holds.
+//!
+//! Between a header and a trailer, each entry is seven little-endian 64-bit numbers, a digest and
+//! a path. The numbers are the path's length, the inode, size, modification and change time of the
+//! original, the change time of the copy, and the mode shifted left over the `settled` bit.
 
 use std::{
     fs::{self, File},
@@ -6,72 +10,79 @@ use std::{
     path::Path,
 };
 
-use super::Entry;
-use crate::{digest::Digest, sandbox::stamp::Stamp};
+use super::entry::SnapshotEntry;
+use crate::{digest::Digest, sandbox::files::FileStamp};
 
-const START: &[u8] = b"trialrun index 1\n";
-const END: &[u8] = b"end\n";
+const HEADER: &[u8] = b"trialrun index 1\n";
+const TRAILER: &[u8] = b"end\n";
 
-pub fn write(path: &Path, entries: &[Entry]) -> io::Result<()> {
+/// Replaces the index at `path` in one step.
+pub fn write(path: &Path, entries: &[SnapshotEntry]) -> io::Result<()> {
     let draft = path.with_extension("new");
     let mut out = BufWriter::with_capacity(1 << 16, File::create(&draft)?);
-    out.write_all(START)?;
-    for Entry {
-        path,
-        stamp,
-        digest,
-        settled,
-        frozen,
-    } in entries
-    {
-        let (modified, changed, frozen) =
-            (stamp.modified as u64, stamp.changed as u64, *frozen as u64);
-        let flags = u64::from(stamp.mode) << 1 | u64::from(*settled);
-        for number in [
-            path.len() as u64,
-            stamp.inode,
-            stamp.size,
-            modified,
-            changed,
-            frozen,
-            flags,
-        ] {
-            out.write_all(&number.to_le_bytes())?;
-        }
-        out.write_all(&digest.0)?;
-        out.write_all(path.as_bytes())?;
+    out.write_all(HEADER)?;
+    for entry in entries {
+        write_entry(&mut out, entry)?;
     }
-    out.write_all(END)?;
+    out.write_all(TRAILER)?;
     out.flush()?;
     fs::rename(draft, path)
 }
 
-/// `None` if it is absent, cut short or of another version.
-pub fn read(path: &Path) -> Option<Vec<Entry>> {
+fn write_entry(out: &mut impl Write, entry: &SnapshotEntry) -> io::Result<()> {
+    let stamp = &entry.stamp;
+    let numbers = [
+        entry.path.len() as u64,
+        stamp.inode,
+        stamp.size,
+        stamp.modified as u64,
+        stamp.changed as u64,
+        entry.copy_changed as u64,
+        (u64::from(stamp.mode) << 1) | u64::from(entry.settled),
+    ];
+    for number in numbers {
+        out.write_all(&number.to_le_bytes())?;
+    }
+    out.write_all(&entry.digest.0)?;
+    out.write_all(entry.path.as_bytes())
+}
+
+/// Returns `None` if the index is absent, cut short or of another version.
+pub fn read(path: &Path) -> Option<Vec<SnapshotEntry>> {
     let bytes = fs::read(path).ok()?;
-    let mut rest = bytes.strip_prefix(START)?.strip_suffix(END)?;
+    let mut rest = bytes.strip_prefix(HEADER)?.strip_suffix(TRAILER)?;
     let mut entries = Vec::new();
     while !rest.is_empty() {
-        let mut numbers = [0; 7];
-        for number in &mut numbers {
-            *number = u64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?);
-        }
-        let [length, inode, size, modified, changed, frozen, flags] = numbers;
-        entries.push(Entry {
-            digest: Digest(rest.split_off(..32)?.try_into().ok()?),
-            path: str::from_utf8(rest.split_off(..length as usize)?)
-                .ok()?
-                .into(),
-            stamp: Stamp {
-                inode,
-                size,
-                modified: modified as i64,
-                changed: changed as i64,
-                mode: (flags >> 1) as u32,
-            },
-            settled: flags & 1 == 1,
-            frozen: frozen as i64,
-        });
+        entries.push(take_entry(&mut rest)?);
     }
     Some(entries)
+}
+
+fn take_entry(rest: &mut &[u8]) -> Option<SnapshotEntry> {
+    let path_length = take_number(rest)? as usize;
+    let inode = take_number(rest)?;
+    let size = take_number(rest)?;
+    let modified = take_number(rest)? as i64;
+    let changed = take_number(rest)? as i64;
+    let copy_changed = take_number(rest)? as i64;
+    let flags = take_number(rest)?;
+    let digest = Digest(rest.split_off(..32)?.try_into().ok()?);
+    let path = str::from_utf8(rest.split_off(..path_length)?).ok()?;
+    Some(SnapshotEntry {
+        path: path.to_owned(),
+        stamp: FileStamp {
+            inode,
+            size,
+            modified,
+            changed,
+            mode: (flags >> 1) as u32,
+        },
+        digest,
+        settled: flags & 1 == 1,
+        copy_changed,
+    })
+}
+
+fn take_number(rest: &mut &[u8]) -> Option<u64> {
+    Some(u64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?))
 }

@@ -1,8 +1,10 @@
-//! Lists the files that a selection shows.
+//! Lists the files that a selection shows, in parallel.
 
 use std::{
-    collections::{BTreeSet, HashSet},
-    fs, io,
+    collections::HashSet,
+    ffi::{OsStr, OsString},
+    fs::{self, DirEntry},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -10,184 +12,199 @@ use globset::GlobSet;
 use ignore::gitignore::Gitignore;
 use rayon::prelude::*;
 
-use super::{Entry, FileSelection, Origin};
-use crate::sandbox::{folder::at, stamp::Stamp};
+use super::{
+    entry::SnapshotEntry,
+    selection::{FileSelection, ProjectLocation},
+};
+use crate::sandbox::{errors::with_path, files::FileStamp};
 
-/// The entries come in path order, without digests. `cache` is left out if it is in the project.
-pub fn project(
+/// Lists the entries in path order, without digests. `cache` is left out if it is in the project.
+pub fn list_project(
     selection: &FileSelection,
     cache: Option<&Path>,
-) -> io::Result<(Origin, Vec<Entry>)> {
-    let root = selection.root.canonicalize().map_err(at(&selection.root))?;
-    let mut withheld = BTreeSet::from([root.join(".trialrun")]);
-    withheld.extend(selection.withheld.iter().flat_map(|path| real_paths(path)));
-    let provision = selection
-        .provision
-        .iter()
-        .map(|folder| folder.trim_start_matches("./").trim_end_matches('/'));
-    let provision: Vec<_> = provision
-        .filter(|folder| root.join(folder).is_dir())
-        .map(String::from)
-        .collect();
-    let inside = withheld
-        .iter()
-        .map(PathBuf::as_path)
-        .chain(cache)
-        .filter_map(|path| path.strip_prefix(&root).ok());
-    let walk = Walk {
-        root: &root,
+) -> io::Result<(ProjectLocation, Vec<SnapshotEntry>)> {
+    let location = ProjectLocation::of(selection)?;
+    let root = &location.root;
+    let mut left_out: HashSet<&str> = location.provision.iter().map(String::as_str).collect();
+    for path in location.withheld.iter().map(PathBuf::as_path).chain(cache) {
+        left_out.extend(path.strip_prefix(root).ok().and_then(Path::to_str));
+    }
+    let walker = ProjectWalker {
+        root,
         exclude: crate::globs::globs(&selection.exclude).map_err(io::Error::other)?,
-        left_out: inside
-            .filter_map(Path::to_str)
-            .chain(provision.iter().map(String::as_str))
-            .collect(),
+        left_out,
     };
-    let top = root.ancestors().find(|folder| folder.join(".git").exists());
-    let outer = top.and_then(|top| outer_rules(top, &root));
-    let mut entries = walk.folder("", &outer.iter().flatten().collect::<Vec<_>>())?;
+    let outer_rules = match &location.work_tree {
+        Some(work_tree) => rules_above(root, work_tree).unwrap_or_default(),
+        None => Vec::new(),
+    };
+    let mut entries = walker.walk("", &Vec::from_iter(&outer_rules))?;
     entries.sort_by(|a, b| a.path.cmp(&b.path));
-    let history = top.map(history).unwrap_or_default();
-    Ok((
-        Origin {
-            root,
-            withheld,
-            history,
-            provision,
-        },
-        entries,
-    ))
+    Ok((location, entries))
 }
 
-/// A link is withheld together with what it leads to.
-fn real_paths(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let itself = path
-        .parent()
-        .zip(path.file_name())
-        .and_then(|(parent, name)| Some(parent.canonicalize().ok()?.join(name)));
-    [itself.unwrap_or_else(|| path.to_owned())]
-        .into_iter()
-        .chain(path.canonicalize())
-}
-
-/// In a linked work tree or a submodule, `.git` is a file that says where the history is.
-fn history(top: &Path) -> Vec<PathBuf> {
-    let pointed = |file: PathBuf, prefix: &str| {
-        let text = fs::read_to_string(&file).ok()?;
-        file.parent()?
-            .join(text.strip_prefix(prefix)?.trim())
-            .canonicalize()
-            .ok()
-    };
-    let own = pointed(top.join(".git"), "gitdir:");
-    let common = own
-        .as_ref()
-        .and_then(|own| pointed(own.join("commondir"), ""));
-    [top.join(".git").canonicalize().ok(), own, common]
-        .into_iter()
-        .flatten()
-        .collect()
-}
-
-/// The rules of the folders from `top` down to above `root`. `None` if they ignore the root itself, which is
-/// then no part of that repository.
-fn outer_rules(top: &Path, root: &Path) -> Option<Vec<Gitignore>> {
-    let (mut rules, mut folder) = (Vec::new(), top.to_owned());
-    for part in root.strip_prefix(top).ok()? {
-        rules.push(Gitignore::new(folder.join(".gitignore")).0);
+/// Reads the ignore files from the top of the work tree down to the parent of `root`.
+///
+/// Returns `None` if they ignore the root itself, which is then no part of that repository.
+fn rules_above(root: &Path, work_tree: &Path) -> Option<Vec<Gitignore>> {
+    let mut rules = Vec::new();
+    let mut folder = work_tree.to_owned();
+    for part in root.strip_prefix(work_tree).ok()? {
+        rules.push(read_ignore_file(&folder));
         folder.push(part);
-        if ignored(&rules.iter().collect::<Vec<_>>(), &folder, true) {
+        if is_ignored(&Vec::from_iter(&rules), &folder, ItemKind::Folder) {
             return None;
         }
     }
     Some(rules)
 }
 
-fn ignored(rules: &[&Gitignore], path: &Path, is_folder: bool) -> bool {
-    let nearest = rules
-        .iter()
-        .rev()
-        .map(|rules| rules.matched(path, is_folder))
-        .find(|found| !found.is_none());
-    nearest.is_some_and(|found| found.is_ignore())
+/// Lines that are not valid patterns are skipped.
+fn read_ignore_file(folder: &Path) -> Gitignore {
+    let (rules, _error) = Gitignore::new(folder.join(".gitignore"));
+    rules
 }
 
-struct Walk<'a> {
+/// `rules` run from the outermost folder inwards, and the nearest that matches decides.
+fn is_ignored(rules: &[&Gitignore], path: &Path, kind: ItemKind) -> bool {
+    for rules in rules.iter().rev() {
+        let found = rules.matched(path, kind == ItemKind::Folder);
+        if !found.is_none() {
+            return found.is_ignore();
+        }
+    }
+    false
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ItemKind {
+    Folder,
+    FileOrLink,
+    /// A socket, FIFO or device, which a snapshot does not hold.
+    Special,
+}
+
+impl ItemKind {
+    fn of(entry: &DirEntry) -> io::Result<Self> {
+        let file_type = entry.file_type()?;
+        Ok(if file_type.is_dir() {
+            Self::Folder
+        } else if file_type.is_file() || file_type.is_symlink() {
+            Self::FileOrLink
+        } else {
+            Self::Special
+        })
+    }
+}
+
+/// What one folder contributes to a snapshot.
+#[derive(Default)]
+struct FolderListing {
+    entries: Vec<SnapshotEntry>,
+    /// Workspace paths, each with a final slash.
+    subfolders: Vec<String>,
+    /// Whether something was excluded or withheld. A folder that holds nothing else is left out too.
+    hides_something: bool,
+}
+
+impl FolderListing {
+    fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.subfolders.is_empty() && !self.hides_something
+    }
+}
+
+struct ProjectWalker<'a> {
     root: &'a Path,
     exclude: GlobSet,
+    /// Workspace paths of what is withheld or provisioned.
     left_out: HashSet<&'a str>,
 }
 
-impl Walk<'_> {
-    /// `prefix` is empty or ends in a slash.
-    fn folder(&self, prefix: &str, rules: &[&Gitignore]) -> io::Result<Vec<Entry>> {
+impl ProjectWalker<'_> {
+    /// Lists all below the folder at `prefix`, which is empty or ends in a slash.
+    fn walk(&self, prefix: &str, outer_rules: &[&Gitignore]) -> io::Result<Vec<SnapshotEntry>> {
         let folder = self.root.join(prefix);
-        let children = match fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>)
-        {
+        let children = match sorted_children(&folder) {
+            Ok(children) => children,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            children => children.map_err(at(&folder))?,
+            Err(error) => return Err(with_path(&folder)(error)),
         };
-        let mut children: Vec<_> = children
-            .into_iter()
-            .map(|child| (child.file_name(), child))
-            .collect();
-        children.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let has_rules = children.iter().any(|(name, _)| name == ".gitignore");
-        let own = has_rules.then(|| Gitignore::new(folder.join(".gitignore")).0);
-        let rules: Vec<_> = rules
-            .iter()
-            .copied()
-            .chain(&own)
-            .filter(|rules| !rules.is_empty())
-            .collect();
+        let has_ignore_file = children.iter().any(|(name, _)| name == ".gitignore");
+        let own_rules = has_ignore_file.then(|| read_ignore_file(&folder));
+        let all_rules = outer_rules.iter().copied().chain(&own_rules);
+        let rules: Vec<_> = all_rules.filter(|rules| !rules.is_empty()).collect();
 
-        let (mut entries, mut folders, mut hid) = (Vec::new(), Vec::new(), false);
+        let mut listing = FolderListing::default();
         for (name, child) in children {
-            let kind = child.file_type()?;
-            if name == ".git"
-                || name == ".trialrun"
-                || !rules.is_empty() && ignored(&rules, &child.path(), kind.is_dir())
-            {
-                continue;
-            }
-            let path = [prefix, &name.to_string_lossy()].concat();
-            if self.left_out.contains(&*path)
-                || !self.exclude.is_empty() && self.exclude.is_match(&path)
-            {
-                hid = true;
-            } else if name.to_str().is_none() {
-                let advice = "the name is not UTF-8; rename it, or list it in .gitignore or `workspace.exclude`";
-                return Err(at(child.path())(io::Error::other(advice)));
-            } else if kind.is_dir() {
-                folders.push(path + "/");
-            } else if kind.is_file() || kind.is_symlink() {
-                match child.metadata() {
-                    Ok(metadata) => entries.push(Entry {
-                        path,
-                        stamp: Stamp::of(&metadata),
-                        ..Entry::default()
-                    }),
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                    Err(error) => return Err(at(child.path())(error)),
-                }
-            }
+            self.add_child(&mut listing, prefix, &name, &child, &rules)?;
         }
-        if entries.is_empty() && folders.is_empty() && !hid && !prefix.is_empty() {
-            let stamp = Stamp {
-                mode: libc::S_IFDIR,
-                ..Stamp::default()
-            };
-            entries.push(Entry {
-                path: prefix.trim_end_matches('/').into(),
-                stamp,
-                ..Entry::default()
-            });
+        if listing.is_empty() && !prefix.is_empty() {
+            let path = prefix.trim_end_matches('/').to_owned();
+            return Ok(vec![SnapshotEntry::new(path, FileStamp::any_folder())]);
         }
-        let below = folders
+
+        let below = listing
+            .subfolders
             .par_iter()
-            .map(|prefix| self.folder(prefix, &rules))
+            .map(|prefix| self.walk(prefix, &rules))
             .collect::<io::Result<Vec<_>>>()?;
+        let mut entries = listing.entries;
         entries.reserve_exact(below.iter().map(Vec::len).sum());
         entries.extend(below.into_iter().flatten());
         Ok(entries)
     }
+
+    fn add_child(
+        &self,
+        listing: &mut FolderListing,
+        prefix: &str,
+        name: &OsStr,
+        child: &DirEntry,
+        rules: &[&Gitignore],
+    ) -> io::Result<()> {
+        let kind = ItemKind::of(child)?;
+        if name == ".git" || name == ".trialrun" {
+            return Ok(());
+        }
+        if !rules.is_empty() && is_ignored(rules, &child.path(), kind) {
+            return Ok(());
+        }
+        let path = [prefix, &name.to_string_lossy()].concat();
+        if self.leaves_out(&path) {
+            listing.hides_something = true;
+            return Ok(());
+        }
+        if name.to_str().is_none() {
+            let advice =
+                "the name is not UTF-8; rename it, or list it in .gitignore or `workspace.exclude`";
+            return Err(with_path(child.path())(io::Error::other(advice)));
+        }
+        match kind {
+            ItemKind::Folder => listing.subfolders.push(path + "/"),
+            ItemKind::FileOrLink => match child.metadata() {
+                Ok(metadata) => {
+                    let stamp = FileStamp::of(&metadata);
+                    listing.entries.push(SnapshotEntry::new(path, stamp));
+                }
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(with_path(child.path())(error)),
+            },
+            ItemKind::Special => {}
+        }
+        Ok(())
+    }
+
+    fn leaves_out(&self, path: &str) -> bool {
+        self.left_out.contains(path) || (!self.exclude.is_empty() && self.exclude.is_match(path))
+    }
+}
+
+fn sorted_children(folder: &Path) -> io::Result<Vec<(OsString, DirEntry)>> {
+    let mut children = Vec::new();
+    for child in fs::read_dir(folder)? {
+        let child = child?;
+        children.push((child.file_name(), child));
+    }
+    children.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    Ok(children)
 }

@@ -1,0 +1,173 @@
+//! The record of what one trial opened, wrote and was refused.
+//!
+//! A back end fills it in as it watches the trial's processes, and the egress proxy adds the hosts
+//! that it turns away. The record lasts for the whole trial, over all its programs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    net::SocketAddr,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use super::{
+    errors::with_path,
+    files::Folder,
+    locking::lock,
+    repository::{self, RepositoryCache},
+    snapshot::Snapshot,
+    workspace_files::WorkspaceFiles,
+};
+use crate::{
+    format::{Capabilities, Confinement, Denial, DenialKind},
+    layer::Layer,
+    policy::{Endpoint, Policy},
+};
+
+/// The most denials of each kind. A search of the whole disk would otherwise fill the evidence.
+const MAX_DENIALS: usize = 32;
+
+/// What a trial was given and is allowed, with the log of what it did. Threads share it.
+pub struct TrialAudit {
+    pub snapshot: Arc<Snapshot>,
+    pub layer: Arc<Layer>,
+    pub is_overlay: bool,
+    pub capabilities: Capabilities,
+    pub egress: Vec<Endpoint>,
+    repositories: Arc<RepositoryCache>,
+    log: Mutex<AuditLog>,
+}
+
+#[derive(Default)]
+pub struct AuditLog {
+    /// Workspace paths of the files that were opened, of those that the trial was given.
+    pub opened: BTreeSet<String>,
+    /// Some call could not be read, or the trial is not watched at all.
+    pub is_incomplete: bool,
+    denied: BTreeSet<Denial>,
+    /// This is set from the kind of call alone, which a caller cannot change after the fact.
+    pub may_have_written: bool,
+    /// The trial may have left kernel objects in its enclosure, such as closing connections.
+    pub dirtied_enclosure: bool,
+    /// The folders that `capabilities.write` allows, as the trial sees them. `None` allows all.
+    pub writable: Option<Vec<PathBuf>>,
+    /// The files that `capabilities.exec` allows, likewise.
+    pub executable: Option<Vec<PathBuf>>,
+    pub ports: PortLog,
+    /// Whether the workspace is to have a repository, and has only its skeleton so far.
+    git_is_pending: bool,
+    /// The bytes that filling in the repository took, which are not the target's.
+    git_bytes: u64,
+    /// Time that trialrun has spent on the trial's behalf since this was last taken.
+    pub excused_time: Duration,
+    /// Trouble of the audit's own, which ends the trial as a fault.
+    pub error: Option<io::Error>,
+}
+
+impl AuditLog {
+    pub fn deny(&mut self, kind: DenialKind, what: String) {
+        let of_this_kind = self.denied.iter().filter(|denial| denial.kind == kind);
+        if of_this_kind.count() < MAX_DENIALS {
+            self.denied.insert(Denial { kind, what });
+        }
+    }
+}
+
+/// The loopback ports that a trial has used, by the numbers that it knows them by.
+#[derive(Default)]
+pub struct PortLog {
+    pub proxy: Option<u16>,
+    /// The ports that the trial has listened on.
+    pub served: BTreeSet<u16>,
+    /// The ports that it tried to reach, each with the address if the host was listening there.
+    pub tried: BTreeMap<u16, Option<SocketAddr>>,
+}
+
+impl PortLog {
+    /// A trial that waits for its own server to come up has been refused nothing.
+    fn refused(&self) -> impl Iterator<Item = &SocketAddr> {
+        let on_host = self.tried.values().flatten();
+        on_host.filter(|address| !self.served.contains(&address.port()))
+    }
+}
+
+impl TrialAudit {
+    pub fn new(
+        tier: Confinement,
+        files: &WorkspaceFiles,
+        policy: &Policy,
+        repositories: Arc<RepositoryCache>,
+    ) -> Self {
+        let is_unwatched = tier == Confinement::Off;
+        let log = AuditLog {
+            is_incomplete: is_unwatched,
+            may_have_written: is_unwatched,
+            git_is_pending: repository::is_wanted(&files.snapshot),
+            ..AuditLog::default()
+        };
+        Self {
+            snapshot: files.snapshot.clone(),
+            layer: files.layer.clone(),
+            is_overlay: files.overlay().is_some(),
+            capabilities: policy.capabilities.clone(),
+            egress: policy.egress.clone(),
+            repositories,
+            log: Mutex::new(log),
+        }
+    }
+
+    pub fn log(&self) -> MutexGuard<'_, AuditLog> {
+        lock(&self.log)
+    }
+
+    /// A fork gets its original's repository with its other files, so it must not install another.
+    pub fn inherit_git_state(&self, original: &Self) {
+        let is_pending = original.log().git_is_pending;
+        self.log().git_is_pending = is_pending;
+    }
+
+    /// Fills in the workspace's repository, the first time that it is called. A failure goes into `log`.
+    pub fn install_git(&self, log: &mut AuditLog, open_work: impl FnOnce() -> io::Result<Folder>) {
+        if !log.git_is_pending {
+            return;
+        }
+        log.git_is_pending = false;
+        log.may_have_written = true;
+        let started = Instant::now();
+        match open_work().and_then(|work| self.repositories.install(&self.layer, &work)) {
+            Ok(bytes) => log.git_bytes = bytes,
+            Err(error) => log.error = Some(with_path("the workspace's git repository")(error)),
+        }
+        log.excused_time = started.elapsed();
+    }
+
+    /// Lists all that was refused, in order.
+    pub fn denied(&self) -> Vec<Denial> {
+        let log = self.log();
+        let mut denied = log.denied.clone();
+        for address in log.ports.refused().take(MAX_DENIALS) {
+            denied.insert(Denial {
+                kind: DenialKind::Host,
+                what: address.to_string(),
+            });
+        }
+        denied.into_iter().collect()
+    }
+
+    /// Lists the workspace files that were opened, unless some may have been missed.
+    pub fn opened(&self) -> Option<Vec<String>> {
+        let log = self.log();
+        if log.is_incomplete {
+            return None;
+        }
+        Some(log.opened.iter().cloned().collect())
+    }
+
+    /// Returns `None` if no file can have changed, and else the bytes that trialrun added itself.
+    pub fn writes(&self) -> Option<u64> {
+        let log = self.log();
+        log.may_have_written.then_some(log.git_bytes)
+    }
+}

@@ -1,0 +1,120 @@
+//! What `/proc` tells of a trial's processes, and of the host's listening ports.
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader},
+};
+
+use nix::unistd::{Pid, SysconfVar, sysconf};
+
+use super::init::PROCESS_NAME;
+use crate::{
+    format::Limits,
+    sandbox::{files::recursive, limits::TreeUsage},
+};
+
+/// Measures all descendants of the init process, as far as is needed to hold them to `limits`.
+pub fn tree_usage(init: Pid, limits: &Limits) -> TreeUsage {
+    let processes = descendants(init, limits.processes);
+    let mut usage = TreeUsage {
+        processes: processes.len() as u64,
+        ..TreeUsage::default()
+    };
+    if usage.processes > limits.processes {
+        return usage;
+    }
+    usage.resident = processes.iter().copied().filter_map(resident_bytes).sum();
+    // That sum counts shared pages many times over. The true shares are dearer to read.
+    if usage.resident > limits.memory {
+        let shares = processes.iter().copied().filter_map(proportional_bytes);
+        usage.exceeds_memory = shares.sum::<u64>() > limits.memory;
+    }
+    usage
+}
+
+/// Lists descendants breadth first, and stops once it has found more than `enough`.
+pub fn descendants(ancestor: Pid, enough: u64) -> Vec<Pid> {
+    let mut found = vec![ancestor];
+    let mut next = 0;
+    while next < found.len() && found.len() as u64 <= enough.saturating_add(1) {
+        // Each thread lists only the children that it has started itself.
+        for thread in recursive::readable_entries(format!("/proc/{}/task", found[next])) {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            let ids = children.split_whitespace().filter_map(|id| id.parse().ok());
+            found.extend(ids.map(Pid::from_raw));
+        }
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+/// Finds the process that a thread belongs to.
+pub fn process_of(thread: Pid) -> Option<Pid> {
+    let status = fs::read_to_string(format!("/proc/{thread}/status")).ok()?;
+    let id = first_word_after(&status, "Tgid:")?;
+    id.parse().ok().map(Pid::from_raw)
+}
+
+fn first_word_after<'t>(text: &'t str, label: &str) -> Option<&'t str> {
+    let rest = text.lines().find_map(|line| line.strip_prefix(label))?;
+    rest.split_whitespace().next()
+}
+
+fn resident_bytes(pid: Pid) -> Option<u64> {
+    let sizes = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
+    let pages: u64 = sizes.split(' ').nth(1)?.parse().ok()?;
+    let page_size = sysconf(SysconfVar::PAGE_SIZE).ok()??;
+    Some(pages * page_size as u64)
+}
+
+/// Measures a process's memory with each shared page divided among those that share it.
+fn proportional_bytes(pid: Pid) -> Option<u64> {
+    // A program that has not reached `execve` yet still shares trialrun's memory, which is not the trial's.
+    if is_before_exec(pid) {
+        return None;
+    }
+    let Ok(rollup) = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")) else {
+        return resident_bytes(pid);
+    };
+    let kilobytes: u64 = first_word_after(&rollup, "Pss:")?.parse().ok()?;
+    Some(kilobytes * 1024)
+}
+
+/// Whether a process still has the name of the init process, and has not executed anything.
+fn is_before_exec(pid: Pid) -> bool {
+    const FORKED_WITHOUT_EXEC: u64 = 0x40;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let name = format!("({}) ", PROCESS_NAME.to_string_lossy());
+    let Some((_, fields)) = stat.split_once(&name) else {
+        return false;
+    };
+    let flags = fields.split(' ').nth(6).unwrap_or_default().parse::<u64>();
+    flags.is_ok_and(|flags| flags & FORKED_WITHOUT_EXEC != 0)
+}
+
+/// Whether anything in the host's network listens on this TCP port.
+pub fn host_listens_on(port: u16) -> bool {
+    let suffix = format!(":{port:04X}");
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"];
+    tables.iter().any(|table| has_listener(table, &suffix))
+}
+
+fn has_listener(table: &str, address_suffix: &str) -> bool {
+    const LISTENING: &str = "0A";
+    let Ok(table) = File::open(table) else {
+        return false;
+    };
+    for row in BufReader::new(table).lines().map_while(Result::ok).skip(1) {
+        // The columns are a row number, the local address, the remote address and the state.
+        let mut columns = row.split_whitespace();
+        let local_address = columns.nth(1).unwrap_or_default();
+        // Listeners come first, so the rest of the table need not be read.
+        if columns.nth(1) != Some(LISTENING) {
+            break;
+        }
+        if local_address.ends_with(address_suffix) {
+            return true;
+        }
+    }
+    false
+}

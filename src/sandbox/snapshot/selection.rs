@@ -1,0 +1,104 @@
+//! Which of a project's files a target may see, and where those that it may not see are.
+
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use crate::sandbox::errors::with_path;
+
+/// Which of the root's files a target may see.
+#[derive(Clone, Debug, Default)]
+pub struct FileSelection {
+    pub root: PathBuf,
+    /// Globs of the paths to leave out.
+    pub exclude: Vec<String>,
+    /// Ignored folders that are shown without being copied.
+    pub provision: Vec<String>,
+    /// Absolute paths of files and folders, inside the root or not. `.trialrun` and the real git
+    /// history are always withheld.
+    pub withheld: BTreeSet<PathBuf>,
+}
+
+/// Where the project lies on this host. All paths are canonical.
+#[derive(Debug, Default)]
+pub struct ProjectLocation {
+    pub root: PathBuf,
+    pub withheld: BTreeSet<PathBuf>,
+    /// The top of the git work tree that the root is in, if there is one.
+    pub work_tree: Option<PathBuf>,
+    /// The folders that hold the real git history. There are none outside a repository.
+    pub history: Vec<PathBuf>,
+    /// Workspace paths of the provisioned folders that exist.
+    pub provision: Vec<String>,
+}
+
+impl ProjectLocation {
+    pub fn of(selection: &FileSelection) -> io::Result<Self> {
+        let root = selection.root.canonicalize();
+        let root = root.map_err(with_path(&selection.root))?;
+        let mut withheld = BTreeSet::from([root.join(".trialrun")]);
+        for path in &selection.withheld {
+            // A link is withheld together with what it leads to.
+            withheld.insert(with_canonical_parent(path).unwrap_or_else(|| path.clone()));
+            withheld.extend(path.canonicalize());
+        }
+        let mut provision = Vec::new();
+        for folder in &selection.provision {
+            let folder = folder.trim_start_matches("./").trim_end_matches('/');
+            if root.join(folder).is_dir() {
+                provision.push(folder.to_owned());
+            }
+        }
+        let work_tree = root.ancestors().find(|folder| folder.join(".git").exists());
+        Ok(Self {
+            history: work_tree.map(history_folders).unwrap_or_default(),
+            work_tree: work_tree.map(Path::to_owned),
+            root,
+            withheld,
+            provision,
+        })
+    }
+
+    /// Whether a canonical host path is at or below something that no target may read.
+    pub fn withholds(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| {
+            self.withheld.contains(above) || self.history.iter().any(|history| history == above)
+        })
+    }
+
+    /// Whether a workspace path is at or below a provisioned folder.
+    pub fn is_provisioned(&self, path: &Path) -> bool {
+        self.provision.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// Lists the provisioned folders by their paths on the host.
+    pub fn provisioned_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.provision.iter().map(|folder| self.root.join(folder))
+    }
+}
+
+fn with_canonical_parent(path: &Path) -> Option<PathBuf> {
+    let name = path.file_name()?;
+    Some(path.parent()?.canonicalize().ok()?.join(name))
+}
+
+/// In a linked work tree or a submodule, `.git` is a file that says where the history is.
+fn history_folders(work_tree: &Path) -> Vec<PathBuf> {
+    let dot_git = work_tree.join(".git");
+    let mut folders = Vec::from_iter(dot_git.canonicalize());
+    if let Some(git_dir) = read_path_file(&dot_git, "gitdir:") {
+        let common_dir = read_path_file(&git_dir.join("commondir"), "");
+        folders.push(git_dir);
+        folders.extend(common_dir);
+    }
+    folders
+}
+
+/// Reads a file that holds `prefix` and then a path, which may be relative to the file.
+fn read_path_file(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = fs::read_to_string(file).ok()?;
+    let target = text.strip_prefix(prefix)?.trim();
+    file.parent()?.join(target).canonicalize().ok()
+}

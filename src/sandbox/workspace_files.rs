@@ -1,0 +1,345 @@
+//! A workspace's files: laying them out, finding what a trial did to them, and putting them back.
+//!
+//! The files are kept in a store on the host, which is either a whole copy of the snapshot or the
+//! upper layer of an overlay on it. Before a trial, the stamp of everything in the store is
+//! recorded. Afterwards one walk compares stamps, and reads only the files that were too new for
+//! their stamp to vouch for them. Restoring a copy then redoes only the paths that differ.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ffi::OsString,
+    fs::{self, Metadata},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    errors::with_path,
+    files::{FileStamp, Folder, Symlinks, recursive, set_mode, stamp},
+    layers::{self, Provisioning},
+    repository,
+    snapshot::{Snapshot, SnapshotEntry, file_digest, link_digest},
+};
+use crate::{
+    digest::Digest,
+    layer::{FileChange, Layer},
+};
+
+/// How the upper layer of an overlay marks what is gone from the layers below it.
+#[derive(Clone, Copy)]
+pub struct OverlayFormat {
+    /// Whether a file stands for the removal of its path.
+    pub is_whiteout: fn(&FileStamp) -> bool,
+    /// Whether a folder hides all that the lower layers have in it.
+    pub is_opaque: fn(&Path) -> bool,
+}
+
+#[derive(Clone)]
+pub struct WorkspaceOverlay {
+    /// The layer between the snapshot and each workspace, which holds their scaffold.
+    pub scaffold: PathBuf,
+    pub format: OverlayFormat,
+}
+
+pub enum WorkspaceStorage {
+    Copy(Provisioning),
+    Overlay(WorkspaceOverlay),
+}
+
+/// How a workspace differs from what was laid out.
+#[derive(Default)]
+pub struct TouchedPaths {
+    /// Nothing that was at or below these paths is left, unless it is in `changed`.
+    pub cleared: BTreeSet<PathBuf>,
+    /// These are new or differ, though perhaps only in times or permissions.
+    pub changed: BTreeMap<PathBuf, FileStamp>,
+}
+
+impl TouchedPaths {
+    pub fn is_empty(&self) -> bool {
+        self.cleared.is_empty() && self.changed.is_empty()
+    }
+
+    fn is_cleared(&self, path: &Path) -> bool {
+        !self.cleared.is_empty() && path.ancestors().any(|above| self.cleared.contains(above))
+    }
+}
+
+/// What a file or link held before the trial.
+struct OriginalContent {
+    size: u64,
+    digest: Digest,
+}
+
+impl OriginalContent {
+    fn of_file(bytes: &[u8], executable: bool) -> Option<Self> {
+        Some(Self {
+            size: bytes.len() as u64,
+            digest: file_digest(bytes, executable).ok()?,
+        })
+    }
+}
+
+/// In its methods, `work` is the workspace as the target sees it, with any overlay mounted.
+pub struct WorkspaceFiles {
+    pub snapshot: Arc<Snapshot>,
+    /// The folder on the host that holds the whole copy, or only an overlay's upper layer.
+    pub store: PathBuf,
+    /// What lies on the snapshot, with paths resolved through its links.
+    pub layer: Arc<Layer>,
+    storage: WorkspaceStorage,
+    /// All that the store held when it was last known to be right. It is empty after `restore`.
+    stamps: HashMap<OsString, FileStamp>,
+    /// When the current trial got these files.
+    handed_out_at: i64,
+}
+
+impl WorkspaceFiles {
+    pub fn new(
+        snapshot: Arc<Snapshot>,
+        store: PathBuf,
+        storage: WorkspaceStorage,
+    ) -> io::Result<Self> {
+        fs::create_dir(&store).map_err(with_path(&store))?;
+        let files = Self {
+            snapshot,
+            store,
+            layer: Arc::default(),
+            storage,
+            stamps: HashMap::new(),
+            handed_out_at: 0,
+        };
+        if let WorkspaceStorage::Copy(provisioning) = files.storage {
+            let copy = Folder::open(&files.store)?;
+            files.copy_entries(&files.snapshot.entries, &copy)?;
+            layers::write_scaffold(&files.snapshot, &copy, provisioning)?;
+        }
+        Ok(files)
+    }
+
+    pub fn overlay(&self) -> Option<&WorkspaceOverlay> {
+        match &self.storage {
+            WorkspaceStorage::Overlay(overlay) => Some(overlay),
+            WorkspaceStorage::Copy(_) => None,
+        }
+    }
+
+    fn copy_entries(&self, entries: &[SnapshotEntry], copy: &Folder) -> io::Result<()> {
+        for entry in entries {
+            entry.copy(self.snapshot.content_root(), copy)?;
+        }
+        Ok(())
+    }
+
+    /// Applies `layer` to the bare snapshot, unless it is there already, and starts watching for changes.
+    pub fn lay_out(&mut self, layer: Layer, work: &Folder) -> io::Result<()> {
+        if self.stamps.is_empty() || *self.layer != layer {
+            self.layer = Arc::new(layer);
+            layers::apply(&self.layer, work)?;
+            let mut stamps = HashMap::with_capacity(self.stamps.capacity());
+            self.walk_store(work, &mut |path, stamp| {
+                stamps.insert(path.into(), stamp);
+            })?;
+            self.stamps = stamps;
+        }
+        self.handed_out_at = stamp::now();
+        Ok(())
+    }
+
+    /// Counts the bytes that were in the store before the trial.
+    pub fn initial_size(&self) -> u64 {
+        let files = self.stamps.values().filter(|stamp| !stamp.is_folder());
+        files.map(|stamp| stamp.size).sum()
+    }
+
+    /// Shows `visitor` the store itself, as the empty path, and all that is in it.
+    fn walk_store(
+        &self,
+        work: &Folder,
+        visitor: &mut dyn FnMut(&Path, FileStamp),
+    ) -> io::Result<()> {
+        visit_and_unlock(work, Path::new(""), &self.store.metadata()?, visitor)?;
+        recursive::visit(&self.store, &mut |path, metadata| {
+            visit_and_unlock(work, path, metadata, visitor)
+        })
+    }
+
+    /// Finds what the trial has changed. Nothing of the trial may be running meanwhile.
+    pub fn touched_paths(&self, work: &Folder) -> io::Result<TouchedPaths> {
+        let mut touched = TouchedPaths::default();
+        let mut still_there = 0;
+        self.walk_store(work, &mut |path, stamp| {
+            let before = self.stamps.get(path.as_os_str());
+            if before.is_some() {
+                still_there += 1;
+            }
+            let is_untouched = before == Some(&stamp)
+                && !touched.is_cleared(path)
+                && self.can_trust_stamp(path, &stamp, work);
+            if !is_untouched {
+                self.note_change(&mut touched, path, before, stamp);
+            }
+        })?;
+        if still_there < self.stamps.len() {
+            for path in self.stamps.keys().map(Path::new) {
+                if !work.contains(path) {
+                    touched.cleared.insert(path.to_owned());
+                }
+            }
+        }
+        Ok(touched)
+    }
+
+    /// A file that was written just before the trial could be edited without its stamp changing.
+    fn can_trust_stamp(&self, path: &Path, stamp: &FileStamp, work: &Folder) -> bool {
+        !stamp.is_file()
+            || stamp.settled_by(self.handed_out_at)
+            || self.has_original_content(path, stamp, work)
+    }
+
+    fn note_change(
+        &self,
+        touched: &mut TouchedPaths,
+        path: &Path,
+        before: Option<&FileStamp>,
+        stamp: FileStamp,
+    ) {
+        let format = self.overlay().map(|overlay| overlay.format);
+        if format.is_some_and(|format| (format.is_whiteout)(&stamp)) {
+            touched.cleared.insert(path.to_owned());
+            return;
+        }
+        let replaces_all_below = if stamp.is_folder() {
+            before.is_some_and(|before| !before.is_folder())
+                || format.is_some_and(|format| (format.is_opaque)(&self.store.join(path)))
+        } else {
+            let name = path.to_str();
+            name.is_some_and(|name| self.snapshot.has_folder(name))
+        };
+        if replaces_all_below {
+            touched.cleared.insert(path.to_owned());
+        }
+        touched.changed.insert(path.to_owned(), stamp);
+    }
+
+    fn original_content(&self, path: &str) -> Option<OriginalContent> {
+        match self.layer.0.get(path) {
+            Some(FileChange::Write { bytes, executable }) => {
+                OriginalContent::of_file(bytes, *executable)
+            }
+            Some(FileChange::Link { target }) => Some(OriginalContent {
+                size: target.len() as u64,
+                digest: link_digest(Path::new(target)),
+            }),
+            Some(FileChange::Remove) => None,
+            None if path == repository::HEAD_PATH => {
+                OriginalContent::of_file(repository::HEAD_CONTENT, false)
+            }
+            None if repository::layer_replaces(&self.layer, path) => None,
+            None => {
+                let entry = self.snapshot.file_or_link(path)?;
+                Some(OriginalContent {
+                    size: entry.stamp.size,
+                    digest: entry.digest,
+                })
+            }
+        }
+    }
+
+    /// Whether there was a file or link at `path` before the trial.
+    pub fn had_file(&self, path: &str) -> bool {
+        self.original_content(path).is_some()
+    }
+
+    /// Whether the file or link at `path` has the content and exec bit that it had before the trial.
+    pub fn has_original_content(&self, path: &Path, stamp: &FileStamp, work: &Folder) -> bool {
+        let Some(original) = path.to_str().and_then(|path| self.original_content(path)) else {
+            return false;
+        };
+        original.size == stamp.size
+            && self.current_digest(path, stamp, work) == Some(original.digest)
+    }
+
+    fn current_digest(&self, path: &Path, stamp: &FileStamp, work: &Folder) -> Option<Digest> {
+        if stamp.is_link() {
+            let target = fs::read_link(self.store.join(path)).ok()?;
+            return Some(link_digest(&target));
+        }
+        let (file, _) = work.open_file(path, Symlinks::Refuse).ok()??;
+        file_digest(file, stamp.is_executable()).ok()
+    }
+
+    /// Does to `other` what was done to `work`.
+    pub fn replay(&self, touched: &TouchedPaths, work: &Folder, other: &Folder) -> io::Result<()> {
+        for path in &touched.cleared {
+            other.remove(path)?;
+        }
+        for (path, stamp) in &touched.changed {
+            match work.open_file(path, Symlinks::Refuse)? {
+                Some((file, _)) => other.write(path, file, stamp.mode, stamp.modified_time())?,
+                None => other.copy_in(path, &self.store.join(path), stamp, 0)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes back to the bare snapshot. An overlay must not be mounted meanwhile.
+    pub fn restore(&mut self, touched: &TouchedPaths) -> io::Result<()> {
+        let layer = std::mem::take(&mut self.layer);
+        self.stamps.clear();
+        let WorkspaceStorage::Copy(provisioning) = self.storage else {
+            recursive::remove(&self.store)?;
+            return fs::create_dir(&self.store);
+        };
+        let copy = Folder::open(&self.store)?;
+        set_mode(&self.store, 0o755)?;
+        let mut suspects: BTreeSet<&Path> = touched.cleared.iter().map(PathBuf::as_path).collect();
+        suspects.extend(touched.changed.keys().map(PathBuf::as_path));
+        suspects.extend(layer.0.keys().flat_map(|path| Path::new(path).ancestors()));
+        suspects.remove(Path::new(""));
+        self.restore_paths(&suspects, &copy)?;
+        layers::write_scaffold(&self.snapshot, &copy, provisioning)
+    }
+
+    /// The paths are sorted, so those below a folder that was copied anew follow it and can be skipped.
+    fn restore_paths(&self, paths: &BTreeSet<&Path>, copy: &Folder) -> io::Result<()> {
+        let mut last_copied: Option<&Path> = None;
+        for &path in paths {
+            if last_copied.is_some_and(|above| path.starts_with(above)) {
+                continue;
+            }
+            // A name that is not UTF-8 is not in the snapshot, and neither is `/`.
+            let name = path.to_str().unwrap_or("/");
+            if self.snapshot.has_folder(name) && copy.subfolder(path).is_ok() {
+                set_mode(&self.store.join(path), 0o755)?;
+                continue;
+            }
+            copy.remove(path)?;
+            if let Some(entry) = self.snapshot.entry(name) {
+                entry.copy(self.snapshot.content_root(), copy)?;
+            }
+            self.copy_entries(self.snapshot.entries_below(name), copy)?;
+            last_copied = Some(path);
+        }
+        Ok(())
+    }
+}
+
+/// After the visit, gives a folder back any of its owner's permissions, so that the walk can enter it.
+fn visit_and_unlock(
+    work: &Folder,
+    path: &Path,
+    metadata: &Metadata,
+    visitor: &mut dyn FnMut(&Path, FileStamp),
+) -> io::Result<()> {
+    const OWNER_ALL: u32 = 0o700;
+    let stamp = FileStamp::of(metadata);
+    visitor(path, stamp);
+    if stamp.is_folder() && stamp.mode & OWNER_ALL != OWNER_ALL {
+        let mut folder = work.path();
+        folder.extend(path);
+        set_mode(&folder, stamp.mode | OWNER_ALL).map_err(with_path(path))?;
+    }
+    Ok(())
+}

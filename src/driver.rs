@@ -8,7 +8,7 @@ use crate::{
     history,
     manifest::Project,
     mutate,
-    run::{self, Event, Observer, Options},
+    run::{Event, Observer, Options, execute},
     stage::{
         check::{self, PlannedRun},
         digest::{self, SnapshotMode},
@@ -38,7 +38,7 @@ pub fn start(
     for warning in &planned.checked.warnings {
         observer(Event::Warning(warning));
     }
-    run::execute(planned, options, observer)
+    execute(planned, options, observer)
 }
 
 /// Plans a request and runs it.

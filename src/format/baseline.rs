@@ -10,6 +10,7 @@ use super::{
 };
 use crate::digest::Digest;
 
+/// The accepted result of one suite on one runner.
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
     pub schema: u32,
@@ -50,6 +51,7 @@ pub struct Outline {
     pub cases: BTreeMap<String, CaseOutline>,
 }
 
+/// A case's counts, with a short digest of each of its own gating oracles.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CaseOutline {
     pub passed: u32,

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The tiers of confinement. `auto` takes the best that the host can enforce, and never `off`.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
 )]
@@ -15,7 +16,7 @@ pub enum Confinement {
     Off,
 }
 
-/// `true` in a manifest is `All`; `false` is an empty `Only`.
+/// Everything, or only what is listed. `true` in a manifest is `All`; `false` is an empty `Only`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Allow {
@@ -24,15 +25,16 @@ pub enum Allow {
     Only(Vec<String>),
 }
 
+/// What a target may write and run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Capabilities {
-    /// Workspace folders.
+    /// The workspace folders that may be written.
     pub write: Allow,
-    /// Program names, beside the runner's own command and its interpreter.
+    /// The programs that may be run, beside the runner's own command and its interpreter.
     pub exec: Allow,
 }
 
-/// Per trial.
+/// The most that one trial may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Limits {
     /// Resident bytes, over all processes.

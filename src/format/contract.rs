@@ -1,4 +1,4 @@
-//! A contract's values, with every default filled in. Runs store them, so they are a stored format.
+//! A contract's values, with every default filled in. A run's plan stores them, so that it can be scored again.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::{CaseIndex, Place, ProbeIndex};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Template};
 
-/// Workspace destination to a source below the root.
+/// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.
 pub type Files = BTreeMap<String, String>;
 
+/// What is right for a suite: its cases, the oracles that check the answers, and the probes that test those oracles.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Contract {
@@ -19,15 +20,19 @@ pub struct Contract {
     pub version: Option<String>,
     pub prompt: Option<Template>,
     pub prompt_place: Option<Place>,
-    /// `output = "json"`.
+    /// Whether the contract has `output = "json"`, which promises that every answer is JSON.
     pub json_output: bool,
+    /// Files or globs that every trial must leave.
     pub artifacts: Vec<String>,
+    /// The ids of two cases that must get different answers, which shows that the input reaches the target.
     pub witnesses: Option<[String; 2]>,
+    /// The value that must be the same in every repetition, for the `stability` measure.
     pub stable: Option<Expr>,
+    /// Plain statements by id, which cases and probes name in `covers`.
     pub requirements: BTreeMap<String, String>,
     pub expect: Vec<Oracle>,
     pub verify: Vec<Verify>,
-    /// Inline cases, then those of the case files.
+    /// The inline cases, and then those of the case files.
     pub cases: Vec<Case>,
     pub metrics: BTreeMap<String, Metric>,
     pub findings: Option<Findings>,
@@ -84,6 +89,7 @@ impl Contract {
     }
 }
 
+/// One input for the target, with what is known about the right answer.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Case {
@@ -91,6 +97,7 @@ pub struct Case {
     pub place: Place,
     #[serde(skip_serializing_if = "PackedJson::is_null")]
     pub input: PackedJson,
+    /// The ground truth, which oracles see and the target never does.
     #[serde(skip_serializing_if = "PackedJson::is_null")]
     pub data: PackedJson,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -129,6 +136,7 @@ impl Case {
     }
 }
 
+/// Held-out cases and probes are run only on request, and their details stay closed, so that nothing is tuned to them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Split {
@@ -137,6 +145,7 @@ pub enum Split {
     HeldOut,
 }
 
+/// One turn of a case that has several.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub place: Place,
@@ -145,8 +154,8 @@ pub struct Step {
 }
 
 impl Step {
-    /// Its first oracle that reads the workspace.
-    pub fn reader_of_files(&self) -> Option<&Oracle> {
+    /// The step's first oracle that reads the workspace's files.
+    pub fn first_oracle_reading_files(&self) -> Option<&Oracle> {
         self.expect.iter().find(|oracle| {
             oracle
                 .variables()
@@ -155,6 +164,7 @@ impl Step {
     }
 }
 
+/// What a step sends: a fixed value, or something built from the earlier answers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StepInput {
@@ -163,17 +173,19 @@ pub enum StepInput {
     From(Expr),
 }
 
+/// One check of an answer: the value of `that` must satisfy `matcher`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Oracle {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     pub place: Place,
-    /// `text` by default; `item` under `each`.
+    /// The value to check. It is `text` by default, and `item` under `each`.
     pub that: Expr,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub each: Option<Expr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when: Option<Expr>,
+    /// Whether it can fail a trial. If not, it is only measured.
     pub gate: bool,
     pub matcher: Matcher,
 }
@@ -197,6 +209,7 @@ impl Oracle {
     }
 }
 
+/// What an oracle requires of its value. The last two need a reply from a judge or a program.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Matcher {
@@ -217,14 +230,17 @@ pub enum Matcher {
     Command(Vec<String>),
 }
 
+/// What a judge is asked, and the least score that passes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JudgeOracle {
     pub instructions: Option<Instructions>,
     pub rubric: Rubric,
     pub threshold: f64,
+    /// Whether the criteria are the contract's requirements.
     pub brief: bool,
 }
 
+/// The criteria that a judge is given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Instructions {
@@ -233,6 +249,7 @@ pub enum Instructions {
     Plain(String),
 }
 
+/// What a judge's scores stand for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rubric {
@@ -246,11 +263,12 @@ pub enum Rubric {
     Relevancy,
 }
 
+/// The contract's `[judge]`: which runner judges, and how it is calibrated.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JudgeSettings {
     pub place: Place,
     pub runner: String,
-    /// Inline tables, or the rows of a file.
+    /// The labelled examples, whether they were written inline or as the rows of a file.
     pub calibration: Vec<Example>,
     /// Verdicts asked for each calibration example: 1, or 3 with a `brief` oracle.
     pub attempts: u32,
@@ -272,6 +290,7 @@ pub struct Example {
     pub pass: bool,
 }
 
+/// A program, such as a hidden test, that runs on a copy of what the target left.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verify {
     pub id: String,
@@ -280,12 +299,13 @@ pub struct Verify {
     pub stdin: Option<Template>,
     pub files: Files,
     pub edit: Option<Edit>,
-    /// The suite's by default.
+    /// Without one, the suite's timeout applies.
     pub timeout: Option<Duration>,
-    /// `None` is `"nonzero"`.
+    /// The exit code that passes. `None` stands for `"nonzero"`.
     pub exit: Option<i32>,
 }
 
+/// Replaces text that occurs exactly once in a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
     pub file: String,
@@ -293,6 +313,7 @@ pub struct Edit {
     pub with: String,
 }
 
+/// A number that is read from each trial, and summed up over the suite.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Metric {
     pub place: Place,
@@ -300,6 +321,7 @@ pub struct Metric {
     pub formula: Formula,
 }
 
+/// A ratio sums both of its parts over all trials; a mean averages one value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Formula {
@@ -317,28 +339,31 @@ impl Metric {
     }
 }
 
+/// How to pair what a reviewing target reports with what was planted for it to find.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Findings {
     pub place: Place,
     pub reported: Expr,
     pub planted: Expr,
-    /// The key `match`.
+    /// The fields that must be equal for two findings to be the same one. The contract's key is `match`.
     pub keys: Vec<String>,
     pub near: BTreeMap<String, f64>,
     pub clean: Option<Expr>,
 }
 
+/// A defect that is planted on purpose, to show that the evaluation can fail.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Probe {
     pub id: String,
     pub place: Place,
     pub class: ProbeClass,
-    /// Ids or globs; empty means every case of its split.
+    /// The ids or globs of the cases that may witness it. With none, any case of its split may.
     pub cases: Vec<String>,
     pub covers: Vec<String>,
     pub split: Split,
     #[serde(rename = "way")]
     pub kind: ProbeKind,
+    /// An oracle that recognises this very defect, so that another failure does not count as its catch.
     pub signature: Option<Oracle>,
 }
 
@@ -357,6 +382,7 @@ impl Probe {
     }
 }
 
+/// What a probe tests. Each class has its own floor, except that every canary must be caught.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -368,12 +394,14 @@ pub enum ProbeClass {
     Canary,
 }
 
+/// How a probe makes the target go wrong.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProbeKind {
     Edit(Edit),
     /// The diff's text, whether the contract gave it inline or as a path.
     Patch(String),
+    /// A git commit that fixed a real bug, which is planted by undoing it.
     FixedBy(String),
     /// `files` maps a path to its content. A table given as `answer` is held as its JSON text.
     Hollow {

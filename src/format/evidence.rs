@@ -1,4 +1,4 @@
-//! What a trial leaves behind. Scoring reads nothing else, so these types are a stored format.
+//! What a trial leaves behind. Scoring reads nothing else, so a run can be scored again from its log.
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
@@ -11,6 +11,7 @@ use crate::digest::Digest;
 /// How deep lists and tables may nest, so that what is stored can be read again.
 pub const DEPTH_LIMIT: usize = 64;
 
+/// Whether the value has at most this many levels of lists and tables.
 pub fn nests_within(value: &Value, levels: usize) -> bool {
     match value {
         Value::Array(items) => {
@@ -27,7 +28,7 @@ pub fn nests_within(value: &Value, levels: usize) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Observation {
-    /// One per step; a case without steps has one. Fewer if a step could not be built from the answers before it.
+    /// One answer for each step; a case without steps has one. Fewer if a step could not be built from the answers before it.
     pub turns: Vec<Answer>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, FileState>,
@@ -80,7 +81,7 @@ pub struct Answer {
     pub exit: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<i32>,
-    /// As the target or its adapter reported it.
+    /// How the turn ended, as the target or its adapter reported it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reported_status: Option<String>,
     /// A structured result that came beside the text; it then stands for `json`.
@@ -94,7 +95,7 @@ pub struct Answer {
     /// The row that a `records` runner read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<Value>,
-    /// This turn's alone.
+    /// What this turn alone used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// The model that really served the turn.
@@ -109,6 +110,7 @@ pub struct Answer {
     pub duration_ms: u64,
 }
 
+/// The files that the target had written or deleted at some point of a trial.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WorkspaceChanges {
     pub files: BTreeMap<String, FileState>,
@@ -147,7 +149,7 @@ impl Answer {
             .all(|value| nests_within(value, DEPTH_LIMIT))
     }
 
-    /// A report cannot talk a crash into a finish.
+    /// The reported status, except that a report cannot talk a crash into a finish.
     pub fn status(&self) -> &str {
         match self.reported_status.as_deref() {
             None | Some("finished") if self.crashed() => "failed",
@@ -156,17 +158,19 @@ impl Answer {
     }
 }
 
+/// One call that the target made to a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolCall {
     pub name: String,
-    /// The same across agents: `shell`, `read`, `write` or `skill`.
+    /// The kind of tool, which is the same across agents: `shell`, `read`, `write` or `skill`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     pub input: Value,
     pub output: Value,
 }
 
+/// The status and headers of an HTTP answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HttpHead {
     pub status: u16,
@@ -174,10 +178,11 @@ pub struct HttpHead {
     pub headers: BTreeMap<String, String>,
 }
 
+/// What calls to a model used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
-    /// Cached tokens included.
+    /// All input tokens, the cached ones included.
     pub input_tokens: u64,
     pub cached_tokens: u64,
     pub output_tokens: u64,
@@ -202,7 +207,7 @@ impl Usage {
 #[serde(rename_all = "kebab-case")]
 pub enum FileState {
     Text(String),
-    /// Not UTF-8.
+    /// A file that is not UTF-8.
     Binary {
         size: u64,
         digest: Digest,
@@ -211,7 +216,7 @@ pub enum FileState {
     Oversize {
         size: u64,
     },
-    /// Recorded, never followed.
+    /// A symbolic link's target, which is never followed.
     Link(String),
     /// A FIFO, socket or device.
     Special,
@@ -225,6 +230,7 @@ pub struct Denial {
     pub what: String,
 }
 
+/// What kind of access was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DenialKind {
@@ -295,7 +301,7 @@ pub struct Fault {
     /// It holds the wait that the other side asked for, else zero.
     #[serde(skip)]
     pub retry_after: Option<Duration>,
-    /// Read from the target's stderr, and so never retried.
+    /// Whether it was read from the target's stderr, and so is never retried.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub guessed: bool,
     /// What confinement refused before the fault.
@@ -348,6 +354,7 @@ impl fmt::Display for Fault {
     }
 }
 
+/// What kind of thing kept a trial from being measured.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]

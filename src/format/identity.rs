@@ -20,7 +20,7 @@ pub struct RunnerIdentity {
     pub version: Option<String>,
     pub model: Option<String>,
     pub parameters: BTreeMap<String, Value>,
-    /// Of all that could change an answer and is outside the workspace: settings, `pass_env` values,
-    /// the executable, scripts that `command` names, records. Never of a secret's value.
+    /// The digest of all that could change an answer and is outside the workspace: settings, `pass_env` values,
+    /// the executable, scripts that `command` names, records. It never includes a secret's value.
     pub digest: Digest,
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 /// Where something was written.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Place {
-    /// Relative to the root.
+    /// The file's path from the project's root.
     pub file: Arc<str>,
-    /// From 1.
+    /// Lines count from 1.
     pub line: u32,
     /// Byte offset within the line, and length. A length of 0 stands for the whole line.
     #[serde(skip)]

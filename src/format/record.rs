@@ -7,28 +7,25 @@ use serde::{Deserialize, Serialize};
 use super::{Denial, Fault, Observation, Usage};
 use crate::digest::Digest;
 
+/// One line of the log.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
     /// An invocation began; a resumed run has several. The times are those of the first two stages.
-    Opened {
-        digest_ms: u64,
-        check_ms: u64,
-    },
-    /// It replaces any earlier record of the same name.
+    Opened { digest_ms: u64, check_ms: u64 },
+    /// A trial ended, or got another reply. It replaces any earlier record of the same name.
     Trial(Box<TrialRecord>),
-    Closed {
-        interrupted: bool,
-        duration_ms: u64,
-    },
+    /// An invocation ended, and its result follows.
+    Closed { interrupted: bool, duration_ms: u64 },
 }
 
+/// One trial, with how it was come by and what it cost.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrialRecord {
     pub name: TrialName,
-    /// Of everything that could change what the target did.
+    /// The digest of everything that could change what the target did.
     pub identity: Digest,
-    /// Of the judge and the oracle programs, where there are replies.
+    /// The digest of the judge and the oracle programs, where there are replies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub referee: Option<Digest>,
     /// The run that measured it, if not this one.
@@ -39,12 +36,13 @@ pub struct TrialRecord {
     /// What this record cost, retries and judges included.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spent: Option<Usage>,
-    /// Since the invocation began.
+    /// The times count from the start of the invocation.
     pub started_ms: u64,
     pub ended_ms: u64,
     pub evidence: Evidence,
 }
 
+/// What a trial showed of the target, or the fault that kept it from showing anything.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Evidence {
@@ -69,20 +67,22 @@ impl Evidence {
     }
 }
 
+/// Says which trial of a run a record is of.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TrialName {
     pub suite: String,
     pub runner: String,
-    /// For calibration, the example's number.
+    /// The case's id or, for calibration, the example's number.
     pub case: String,
     pub arm: ArmKind,
     /// The probe, the hollow answer or the shard that the arm belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub of: Option<String>,
-    /// From 1.
+    /// Repetitions count from 1.
     pub repetition: u32,
 }
 
+/// The conditions under which a case is tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ArmKind {
@@ -100,6 +100,7 @@ pub enum ArmKind {
     Planted,
     /// A built-in hollow answer.
     Hollow,
+    /// A labelled example, put to the judge.
     Calibration,
 }
 

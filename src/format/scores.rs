@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Place;
 
+/// Whether something meets its standard, or whether that could not be measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Conformance {
@@ -15,12 +16,13 @@ pub enum Conformance {
 
 crate::display_as_serialized!(Conformance);
 
+/// A measure's value with its 95% interval, and how it stands against its threshold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measured {
     pub value: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
-    /// Such as `>= 0.8`.
+    /// The threshold as text, such as `>= 0.8`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,7 +35,7 @@ pub struct Measured {
 /// One oracle's result on one trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
-    /// Its id, else its expression.
+    /// The oracle's id, or else its expression.
     pub oracle: String,
     pub place: Place,
     pub passed: bool,
@@ -44,6 +46,7 @@ pub struct Check {
     pub saw: String,
 }
 
+/// How well the judge agreed with the labelled examples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Calibration {
     pub examples: usize,

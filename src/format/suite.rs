@@ -1,4 +1,4 @@
-//! The manifest's values, with every default filled in. Runs store them, so they are a stored format.
+//! The parts of a manifest that runs store, with every default filled in.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Capabilities, FaultClass, Limits, Place, ProbeClass};
 
+/// An admitted gap in coverage, with who owns it and what would close it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Deferral {
     pub subject: Option<String>,
@@ -29,6 +30,7 @@ impl Deferral {
     }
 }
 
+/// Keeps one known failure from gating, until a date.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Waiver {
     pub suite: String,
@@ -60,6 +62,7 @@ impl Waiver {
     }
 }
 
+/// One `[[suite]]`: a contract, the runners that it is tried on, and the standard that they must meet.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suite {
     pub id: String,
@@ -70,9 +73,9 @@ pub struct Suite {
     pub kind: SuiteKind,
     pub fixtures: Vec<String>,
     pub repetitions: u32,
-    /// With the default `pass_rate` where it stands.
+    /// The declared thresholds, and the default one on `pass_rate` where that applies.
     pub thresholds: Vec<Threshold>,
-    /// As declared. A class that is absent has the floor 1.
+    /// The share of each class of probes that must be caught, as declared. An absent class has the floor 1.
     pub floors: BTreeMap<ProbeClass, f64>,
     pub tier: Tier,
     /// Whether any of its runners, or its judge, is live.
@@ -81,11 +84,13 @@ pub struct Suite {
     pub timeout: Duration,
     /// The keys `memory`, `processes`, `output` and `writes`.
     pub limits: Limits,
+    /// The faults that count as the target's own failure.
     pub fail_on: Vec<FaultClass>,
     pub require: Vec<CoverageRule>,
     pub gate: Option<Gate>,
 }
 
+/// Only a behavioral suite counts as covering its subject. A routing one tests whether it is chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SuiteKind {
@@ -93,6 +98,7 @@ pub enum SuiteKind {
     Routing,
 }
 
+/// How much a run pays for: no live suite, one trial of each, or everything.
 #[derive(
     Clone,
     Copy,
@@ -113,6 +119,7 @@ pub enum Tier {
     Full,
 }
 
+/// A kind of gap in what the oracles check. It is a hint, unless the suite has it in `require`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -127,6 +134,7 @@ pub enum CoverageRule {
     SiblingCrossCheck,
 }
 
+/// Who answers for a live suite that blocks merges, and what is done when it misbehaves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
     pub owner: String,
@@ -134,15 +142,17 @@ pub struct Gate {
     pub rollback: String,
 }
 
+/// A bound that a measure must keep for the suite to pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Threshold {
-    /// As written, and as the result names it.
+    /// The measure's name as it was written, which is also its name in the result.
     pub name: String,
     pub measure: Measure,
     pub comparison: Comparator,
     pub bound: f64,
 }
 
+/// A figure that sums up a suite's trials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Measure {
@@ -162,6 +172,7 @@ pub enum Measure {
     },
 }
 
+/// How a metric's values on single trials are summed up.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Statistic {
@@ -172,6 +183,7 @@ pub enum Statistic {
     Pstdev,
 }
 
+/// How a measure must compare with its bound.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Comparator {
     #[serde(rename = ">=")]
@@ -186,6 +198,7 @@ pub enum Comparator {
     Exactly,
 }
 
+/// The kinds of target that a runner can be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Adapter {

@@ -135,7 +135,7 @@ fn check_files_between_steps(reader: &mut Reader, runner: &RunnerSettings, contr
     }
     for case in &contract.cases {
         for earlier_step in case.steps.iter().rev().skip(1) {
-            if let Some(oracle) = earlier_step.reader_of_files() {
+            if let Some(oracle) = earlier_step.first_oracle_reading_files() {
                 let message = format!(
                     "{} cannot supply the files while its service still runs",
                     describe(runner)

@@ -7,6 +7,8 @@ mod line_coverage;
 mod probes;
 mod side_by_side;
 mod suite;
+#[cfg(test)]
+mod tests;
 mod trust;
 mod verdict;
 

@@ -169,7 +169,7 @@ fn send_turns(
             ));
         }
         // The last step's files are those of the whole trial.
-        if step + 1 < turns && case.steps[step].reader_of_files().is_some() {
+        if step + 1 < turns && case.steps[step].first_oracle_reading_files().is_some() {
             answer.changes = conversation.changes()?;
         }
         inlined.extend(turn.inlined);

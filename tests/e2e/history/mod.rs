@@ -1,6 +1,7 @@
 //! Replay, resume, baselines, tiers and shards.
 
 mod baselines;
+mod format_1;
 mod manual;
 mod pipelines;
 mod replay;

@@ -148,3 +148,68 @@ fn a_replay_has_todays_waivers_and_knows_a_changed_runner() {
         json!(["workspace"])
     );
 }
+
+/// Whatever makes `--reuse` launch again must also make a baseline stale, and nothing else about a runner may.
+#[test]
+fn a_baseline_and_a_trial_agree_on_what_identifies_a_runner() {
+    let changes = [
+        ("secrets = [\"MADE_UP_KEY\"]", true),
+        ("pass_env = [\"MADE_UP_KEY\"]", true),
+        ("prices = { input = 1, output = 2 }", true),
+        ("parameters = { temperature = 0 }", true),
+        ("label = \"other\"", false),
+        ("concurrency = 1", false),
+    ];
+    let model = model();
+    let project = Project::with_runner(
+        &model.runner(),
+        "thresholds = { pass_rate = \">= 1\" }",
+        &numbered(1),
+    )
+    .env("MADE_UP_KEY", "made-up-key");
+    project.trialrun("run").exits(0);
+    project.trialrun("accept").exits(0);
+    let original = project.read("evals.toml");
+    for (key, identifies) in changes {
+        project.write(
+            "evals.toml",
+            original.replace("[[suite]]", &format!("{key}\n[[suite]]")),
+        );
+        let stale =
+            project.result("run --tier deterministic", 0)["skipped"][0]["replay"]["stale"].take();
+        assert_eq!(
+            stale == json!(["runner or model"]),
+            identifies,
+            "{key}: {stale}"
+        );
+        model.calls();
+        project.trialrun("run --reuse").exits(0);
+        assert_eq!(model.calls() > 0, identifies, "{key}");
+    }
+}
+
+#[test]
+fn a_baseline_from_the_first_release_is_held_to_the_settings_that_it_has() {
+    let model = model();
+    let project = Project::with_runner(
+        &model.runner(),
+        "thresholds = { pass_rate = \">= 1\" }",
+        &numbered(1),
+    );
+    project.trialrun("run").exits(0);
+    project.trialrun("accept").exits(0);
+    let mut baseline: Value =
+        serde_json::from_str(&project.read("baselines/s/local.json")).unwrap();
+    baseline
+        .as_object_mut()
+        .unwrap()
+        .remove("declared")
+        .unwrap();
+    project.write("baselines/s/local.json", baseline.to_string());
+
+    let stale =
+        || project.result("run --tier deterministic", 0)["skipped"][0]["replay"]["stale"].take();
+    assert_eq!(stale(), json!([]));
+    project.replace("evals.toml", "model = \"m\"", "model = \"other\"");
+    assert_eq!(stale(), json!(["runner or model"]));
+}

@@ -209,3 +209,18 @@ fn colour_is_for_terminals_and_those_who_force_it() {
         .unwrap();
     Ran::from(forced).says("\u{1b}[31m");
 }
+
+#[test]
+fn the_terminal_and_the_json_give_the_same_answer_about_trust() {
+    for (project, word, trust) in [
+        (green(), "yes", "meets"),
+        (weak(), "no", "does-not-meet"),
+        (red(), "not known", "unmeasured"),
+        (inconclusive(), "not known", "unmeasured"),
+    ] {
+        let ran = project
+            .trialrun("run --json -")
+            .says(&format!("trusted?  {word}:"));
+        assert_eq!(ran.json()["suites"][0]["trust"], trust);
+    }
+}

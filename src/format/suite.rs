@@ -134,7 +134,7 @@ pub enum CoverageRule {
     SiblingCrossCheck,
 }
 
-/// Who answers for a live suite that blocks merges, and what is done when it misbehaves.
+/// Who answers for a live suite that blocks pull requests, and what is done when it misbehaves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
     pub owner: String,

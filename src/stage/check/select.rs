@@ -69,18 +69,7 @@ pub fn candidates(contract: &Contract, probe: &Probe) -> Vec<CaseIndex> {
 
 /// It is a usage error if the request names something that is not there, or selects nothing.
 pub fn select(project: &Project, request: &Request) -> Result<SuiteSelection, Error> {
-    let all_suites = &project.manifest.suites;
-    require_known(
-        "suite",
-        "",
-        &request.suites,
-        all_suites.iter().map(|suite| &suite.id),
-    )?;
-    let suite_filter = IdFilter::new(&request.suites);
-    let suites: Vec<_> = all_suites
-        .iter()
-        .filter(|suite| suite_filter.admits(&suite.id))
-        .collect();
+    let suites = named_suites(project, request)?;
     require_known_parts(project, &suites, request)?;
 
     let runner_filter = IdFilter::new(&request.runners);
@@ -121,6 +110,22 @@ pub fn select(project: &Project, request: &Request) -> Result<SuiteSelection, Er
     }
     selection.skipped.append(&mut all_held_out);
     Ok(selection)
+}
+
+fn named_suites<'p>(project: &'p Project, request: &Request) -> Result<Vec<&'p Suite>, Error> {
+    let all_suites = &project.manifest.suites;
+    require_known(
+        "suite",
+        "",
+        &request.suites,
+        all_suites.iter().map(|suite| &suite.id),
+    )?;
+    let suite_filter = IdFilter::new(&request.suites);
+    let suites: Vec<_> = all_suites
+        .iter()
+        .filter(|suite| suite_filter.admits(&suite.id))
+        .collect();
+    Ok(suites)
 }
 
 fn skipped(suite: &Suite, runner: &str, reason: &str) -> Skipped {

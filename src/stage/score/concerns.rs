@@ -63,23 +63,7 @@ pub fn of_contract(state: &EvaluationState, requirements: &[Requirement]) -> Dou
             format!("nothing shows that this suite can fail: add a [[probe]] that {kind}"),
         );
     }
-    for Requirement {
-        id, cases, probes, ..
-    } in requirements
-    {
-        if cases.is_empty() {
-            doubts.concern(
-                "uncovered-requirement",
-                format!("no case names the requirement `{id}` in its `covers`"),
-            );
-        }
-        if probes.is_empty() {
-            doubts.concern(
-                "unprobed-requirement",
-                format!("no probe names the requirement `{id}` in its `covers`"),
-            );
-        }
-    }
+    add_uncovered(requirements, &mut doubts);
     if let Some(findings) = &contract.findings
         && !contract.cases.iter().any(|case| is_control(findings, case))
     {
@@ -105,6 +89,26 @@ pub fn of_contract(state: &EvaluationState, requirements: &[Requirement]) -> Dou
     }
     doubts.hints.extend(probes_left_out(state));
     doubts
+}
+
+fn add_uncovered(requirements: &[Requirement], doubts: &mut Doubts) {
+    for Requirement {
+        id, cases, probes, ..
+    } in requirements
+    {
+        if cases.is_empty() {
+            doubts.concern(
+                "uncovered-requirement",
+                format!("no case names the requirement `{id}` in its `covers`"),
+            );
+        }
+        if probes.is_empty() {
+            doubts.concern(
+                "unprobed-requirement",
+                format!("no probe names the requirement `{id}` in its `covers`"),
+            );
+        }
+    }
 }
 
 /// Whether the contract has no probe, or a whole run of it plants none. A canary tests the harness, and does not count.

@@ -16,6 +16,7 @@ use crate::{
         result::{Note, ProbeState, Reason, SuiteResult, Unqualified, Verdict},
     },
     ledger::{Arm, EvaluationState, Ledger, TrialScores},
+    oracle::Measures,
     stage::preflight::{HollowOutcome, Preflight, WitnessCheck},
 };
 
@@ -28,7 +29,6 @@ pub fn decide(
 ) {
     let plan = state.plan;
     let request = &plan.request;
-    let judges_strength = plan.rules().judges_strength;
     let is_whole_run = request.shard.is_none() && request.reaches(Stage::Aggregate);
     let mut verdict = VerdictBuilder {
         state,
@@ -41,7 +41,7 @@ pub fn decide(
     if request.reaches(Stage::Preflight) && plan.does_shared_work() {
         verdict.believable = verdict.check_calibration(ledger) && verdict.check_witnesses();
     }
-    if judges_strength && request.reaches(Stage::Check) {
+    if plan.rules().judges_strength && request.reaches(Stage::Check) {
         verdict.add_doubts(concerns::of_contract(state, &verdict.result.requirements));
         verdict.check_hollow_answers();
     }
@@ -56,12 +56,7 @@ pub fn decide(
     if request.shard.is_none() && request.reaches(Stage::Score) {
         let measures = cases::measures(state, scores, |_| Arm::Clean);
         if is_whole_run && verdict.believable {
-            verdict.check_thresholds(measures.conformance, &measures.values);
-            earned_trust = verdict.check_floors();
-            verdict.check_canaries();
-            if judges_strength {
-                verdict.add_doubts(concerns::of_evidence(state, scores, &verdict.result.probes));
-            }
+            earned_trust = verdict.check_whole_run(&measures);
         }
         verdict.result.measures = measures.values;
     }
@@ -189,6 +184,21 @@ impl VerdictBuilder<'_> {
                 .hints
                 .push(Note::new("hollow-untested", message));
         }
+    }
+
+    /// The checks that need every trial. Returns `Meets` if the catch rates are grounds for trust.
+    fn check_whole_run(&mut self, measures: &Measures) -> Conformance {
+        self.check_thresholds(measures.conformance, &measures.values);
+        let earned_trust = self.check_floors();
+        self.check_canaries();
+        if self.state.plan.rules().judges_strength {
+            self.add_doubts(concerns::of_evidence(
+                self.state,
+                self.scores,
+                &self.result.probes,
+            ));
+        }
+        earned_trust
     }
 
     fn check_thresholds(

@@ -29,6 +29,7 @@
 
 mod admit;
 mod api;
+mod ci;
 mod driver;
 mod error;
 mod exit;
@@ -49,6 +50,7 @@ mod stage;
 mod store;
 mod text;
 mod variables;
+mod watch;
 
 #[doc(hidden)]
 pub mod cli;

@@ -1,46 +1,32 @@
-//! The command line: one file per command, and the only place that exits.
+//! The command line: it reads the flags, runs one command, and is the only place that exits.
+//!
+//! Each command has a file in `commands/`. The other files hold what several commands share.
 
-mod accept;
-mod admit;
-mod check;
-mod ci;
-mod compare;
-mod completions;
-mod digest;
-mod doctor;
-mod explain;
-mod export;
-mod import;
-mod init;
-mod merge;
-mod mutate;
-mod optimize;
-mod options;
+mod commands;
+mod delivery;
+mod flags;
+mod launch_price;
+mod lazy_project;
 mod output;
-mod plan;
-mod prune;
-mod report;
-mod run;
-mod schema;
-mod score;
-mod shard;
-mod trend;
+mod resume;
+mod signals;
+mod stored_runs;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use self::options::Global;
-use crate::error::Error;
+use self::flags::GlobalFlags;
+use crate::{error::Error, exit::Exit};
 
 /// Evaluates AI agents, skills and programs, and proves that the evaluation can fail.
 #[derive(Parser)]
 #[command(name = "trialrun", version, after_help = AFTER_HELP)]
-struct Cli {
+struct CommandLine {
     #[command(flatten)]
-    global: Global,
+    global: GlobalFlags,
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 const AFTER_HELP: &str = "Example:
@@ -50,66 +36,81 @@ Exit codes:
   0 pass   1 the target fell short   2 the environment prevented a measurement   3 invalid evidence
   10 authoring defect   11 the evaluation is weak   64 wrong usage   130 interrupted";
 
+// `--help` lists the commands in this order, and takes its text from the doc comments of their arguments.
 #[derive(Subcommand)]
-enum Command {
-    Init(init::Args),
-    Check(check::Args),
-    Digest(digest::Args),
-    Plan(plan::Args),
-    Run(Box<run::Args>),
-    Explain(explain::Args),
-    Report(report::Args),
-    Score(score::Args),
-    Accept(accept::Args),
-    Compare(compare::Args),
-    Trend(trend::Args),
-    Merge(merge::Args),
-    Prune(prune::Args),
-    Mutate(mutate::Args),
-    Optimize(optimize::Args),
-    Admit(admit::Args),
-    Export(export::Args),
-    Import(import::Args),
-    Ci(ci::Args),
-    Doctor(doctor::Args),
-    Schema(schema::Args),
-    Completions(completions::Args),
+enum CliCommand {
+    Init(commands::InitArgs),
+    Check(commands::CheckArgs),
+    Digest(commands::DigestArgs),
+    Plan(commands::PlanArgs),
+    Run(Box<commands::RunArgs>),
+    Explain(commands::ExplainArgs),
+    Report(commands::ReportArgs),
+    Score(commands::ScoreArgs),
+    Accept(commands::AcceptArgs),
+    Compare(commands::CompareArgs),
+    Trend(commands::TrendArgs),
+    Merge(commands::MergeArgs),
+    Prune(commands::PruneArgs),
+    Mutate(commands::MutateArgs),
+    Optimize(commands::OptimizeArgs),
+    Admit(commands::AdmitArgs),
+    Export(commands::ExportArgs),
+    Import(commands::ImportArgs),
+    Ci(commands::CiArgs),
+    Doctor(commands::DoctorArgs),
+    Schema(commands::SchemaArgs),
+    Completions(commands::CompletionsArgs),
 }
 
-/// A command's exit code, or why it has none of its own.
-type Exit = Result<u8, Error>;
-
+/// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { global, command } = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let command_line = match CommandLine::try_parse() {
+        Ok(command_line) => command_line,
+        Err(message) => return show_parser_message(&message).into(),
+    };
+    match run_command(command_line.command, &command_line.global) {
+        Ok(exit) => exit.into(),
         Err(error) => {
-            let _ = error.print();
-            return ExitCode::from(if error.use_stderr() { 64 } else { 0 });
+            output::print_error(&error);
+            error.exit_status().into()
         }
-    };
-    let exit = match command {
-        Command::Init(args) => args.run(&global),
-        Command::Check(args) => args.run(&global),
-        Command::Digest(args) => args.run(&global),
-        Command::Plan(args) => args.run(&global),
-        Command::Run(args) => args.run(&global),
-        Command::Explain(args) => args.run(&global),
-        Command::Report(args) => args.run(&global),
-        Command::Score(args) => args.run(&global),
-        Command::Accept(args) => args.run(&global),
-        Command::Compare(args) => args.run(&global),
-        Command::Trend(args) => args.run(&global),
-        Command::Merge(args) => args.run(&global),
-        Command::Prune(args) => args.run(&global),
-        Command::Mutate(args) => args.run(&global),
-        Command::Optimize(args) => args.run(&global),
-        Command::Admit(args) => args.run(&global),
-        Command::Export(args) => args.run(&global),
-        Command::Import(args) => args.run(&global),
-        Command::Ci(args) => args.run(&global),
-        Command::Doctor(args) => args.run(),
-        Command::Schema(args) => args.run(&global),
-        Command::Completions(args) => args.run(&global),
-    };
-    ExitCode::from(exit.unwrap_or_else(|error| output::complain(&error)))
+    }
+}
+
+/// clap returns `--help` and `--version` as errors too. Only a real usage error goes to stderr.
+fn show_parser_message(message: &clap::Error) -> Exit {
+    let _ = message.print();
+    if message.use_stderr() {
+        Exit::Usage
+    } else {
+        Exit::Success
+    }
+}
+
+fn run_command(command: CliCommand, global: &GlobalFlags) -> Result<Exit, Error> {
+    match command {
+        CliCommand::Init(args) => args.run(global),
+        CliCommand::Check(args) => args.run(global),
+        CliCommand::Digest(args) => args.run(global),
+        CliCommand::Plan(args) => args.run(global),
+        CliCommand::Run(args) => args.run(global),
+        CliCommand::Explain(args) => args.run(global),
+        CliCommand::Report(args) => args.run(global),
+        CliCommand::Score(args) => args.run(global),
+        CliCommand::Accept(args) => args.run(global),
+        CliCommand::Compare(args) => args.run(global),
+        CliCommand::Trend(args) => args.run(global),
+        CliCommand::Merge(args) => args.run(global),
+        CliCommand::Prune(args) => args.run(global),
+        CliCommand::Mutate(args) => args.run(global),
+        CliCommand::Optimize(args) => args.run(global),
+        CliCommand::Admit(args) => args.run(global),
+        CliCommand::Export(args) => args.run(global),
+        CliCommand::Import(args) => args.run(global),
+        CliCommand::Ci(args) => args.run(global),
+        CliCommand::Doctor(args) => args.run(),
+        CliCommand::Schema(args) => args.run(),
+        CliCommand::Completions(args) => args.run(CommandLine::command()),
+    }
 }

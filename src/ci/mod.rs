@@ -1,0 +1,13 @@
+//! Generates pipeline files. trialrun has no scheduler across machines: these files drive `--shard` and `merge`.
+
+mod github;
+mod github_job;
+mod kubernetes;
+mod pipeline;
+mod slurm;
+mod yaml;
+
+pub use github::github_workflow;
+pub use kubernetes::kubernetes_job;
+pub use pipeline::Pipeline;
+pub use slurm::slurm_script;

@@ -1,0 +1,104 @@
+//! `trialrun init`: writes a starter evaluation.
+
+use std::{
+    fmt::Display,
+    path::{self, Path, PathBuf},
+};
+
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+
+use crate::{
+    cli::{flags::GlobalFlags, output},
+    error::Error,
+    exit::Exit,
+    format::Adapter,
+    init::{self, AgentChoice},
+    text::word,
+};
+
+/// Write a starter evaluation for the skills in this folder, or a sample if there is none
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  trialrun init\n  trialrun init --agent claude --model sonnet")]
+pub struct InitArgs {
+    /// Write live suites, which run the skills in this agent CLI and need its key
+    #[arg(long, value_name = "CLI", value_parser = agent_cli())]
+    agent: Option<Adapter>,
+    /// The agent's model [default: the CLI's own; gemini needs one]
+    #[arg(long, requires = "agent", required_if_eq("agent", "gemini"), value_parser = NonEmptyStringValueParser::new())]
+    model: Option<String>,
+}
+
+fn agent_cli() -> impl TypedValueParser<Value = Adapter> {
+    PossibleValuesParser::new(["claude", "codex", "gemini"])
+        .try_map(|name| serde_json::from_value::<Adapter>(name.into()))
+}
+
+impl InitArgs {
+    pub fn run(&self, global: &GlobalFlags) -> Result<Exit, Error> {
+        let (root, manifest) = split_at_root(new_manifest_path(global)?)?;
+        let agent = self.agent.map(|cli| AgentChoice {
+            cli,
+            model: self.model.clone(),
+        });
+        let summary = init::write(&root, &manifest, agent.as_ref())?;
+        if !global.quiet {
+            output::print(&summary.render(&trialrun_command(global)))?;
+        }
+        Ok(Exit::Success)
+    }
+}
+
+/// Where the manifest is to be written. It is an error if this folder has one already.
+fn new_manifest_path(global: &GlobalFlags) -> Result<&Path, Error> {
+    if let Some(path) = &global.manifest {
+        require_absent(path)?;
+        return Ok(path);
+    }
+    let default_path = Path::new("evals.toml");
+    require_absent(default_path)?;
+    require_absent(Path::new("manifests/evals.toml"))?;
+    Ok(default_path)
+}
+
+fn require_absent(path: &Path) -> Result<(), Error> {
+    // A dangling link counts as a file too.
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::Usage(format!(
+            "{} exists, and init overwrites nothing: run it with `trialrun run`, or remove it to start again",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
+/// Gives the project's root, and the manifest's path from there. A manifest in `manifests/` belongs to the folder above.
+fn split_at_root(manifest: &Path) -> Result<(PathBuf, String), Error> {
+    let absolute = path::absolute(manifest).map_err(|error| cannot_write(manifest, error))?;
+    let name = absolute.file_name().and_then(|name| name.to_str());
+    let (Some(name), Some(folder)) = (name, absolute.parent()) else {
+        return Err(cannot_write(manifest, "it is not a file's name"));
+    };
+    let is_in_manifests = manifest
+        .parent()
+        .is_some_and(|given| given.ends_with("manifests"));
+    let (root, from_root) = match folder.parent() {
+        Some(above) if is_in_manifests => (above, format!("manifests/{name}")),
+        _ => (folder, name.to_owned()),
+    };
+    let root = root
+        .canonicalize()
+        .map_err(|error| cannot_write(manifest, error))?;
+    Ok((root, from_root))
+}
+
+fn cannot_write(manifest: &Path, reason: impl Display) -> Error {
+    Error::Usage(format!("cannot write {}: {reason}", manifest.display()))
+}
+
+/// How the commands that the summary suggests must begin, to find the new manifest.
+fn trialrun_command(global: &GlobalFlags) -> String {
+    match &global.manifest {
+        Some(path) => format!("trialrun --manifest {}", word(&path.to_string_lossy())),
+        None => "trialrun".into(),
+    }
+}

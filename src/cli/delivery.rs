@@ -1,0 +1,199 @@
+//! Delivers a result: shows its summary, writes its reports, and settles the exit code.
+
+use super::{
+    flags::{GlobalFlags, ReportFlags},
+    lazy_project::LazyProject,
+    output, stored_runs,
+};
+use crate::{
+    error::Error,
+    exit::Exit,
+    format::{Plan, Purpose, result::RunResult},
+    history::{self, Comparison, ScoredRun, StoredRun},
+    ledger::Ledger,
+    manifest::Project,
+    report::{self, Origin, Report, terminal},
+    text::inert,
+};
+
+/// The flags that say where a result goes, and how much of it is shown.
+pub struct Delivery<'a> {
+    global: &'a GlobalFlags,
+    reports: &'a ReportFlags,
+}
+
+/// What a report may show beside the result.
+#[derive(Default)]
+struct ReportExtras<'a> {
+    ledger: Option<&'a Ledger<'a>>,
+    comparison: Option<ComparisonRole<'a>>,
+    /// The model that suggested commands must name to repeat the run.
+    model: Option<&'a str>,
+    origin: Origin<'a>,
+}
+
+enum ComparisonRole<'a> {
+    /// The comparison is only mentioned.
+    Mention(&'a Comparison),
+    /// The comparison decides the exit code, and is what `--json` writes.
+    Gate(&'a Comparison),
+}
+
+impl<'a> Delivery<'a> {
+    pub fn new(global: &'a GlobalFlags, reports: &'a ReportFlags) -> Self {
+        Self { global, reports }
+    }
+
+    /// Delivers a run that has just been made, or the error that prevented it. `model` is what `--model` asked for.
+    pub fn new_run(
+        &self,
+        outcome: Result<RunResult, Error>,
+        model: Option<&str>,
+    ) -> Result<Exit, Error> {
+        let result = self.reports.write_on_error(outcome)?;
+        let exit = result.exit_status();
+        let reopened = self
+            .reports
+            .write_on_error(self.reopen_if_needed(&result))?;
+
+        let mut ledger = None;
+        let mut comparison = None;
+        if let Some((project, stored)) = &reopened {
+            comparison = compare_with_baselines(project, &stored.plan, &result);
+            if self.reports.needs_trials() {
+                ledger = Some(self.reports.write_on_error(stored.read())?.ledger);
+            }
+        }
+        let extras = ReportExtras {
+            ledger: ledger.as_ref(),
+            comparison: comparison.as_ref().map(ComparisonRole::Mention),
+            model,
+            ..ReportExtras::default()
+        };
+        final_exit(exit, self.present(result, extras))
+    }
+
+    /// Delivers a stored run, and exits as its verdict says.
+    pub fn stored_run(
+        &self,
+        project: &mut LazyProject,
+        scored: ScoredRun,
+        origin: Origin,
+    ) -> Result<Exit, Error> {
+        let exit = scored.result.exit_status();
+        final_exit(exit, self.present_stored_run(project, scored, origin))
+    }
+
+    /// Shows a stored run and writes its reports, whatever its verdict.
+    pub fn present_stored_run(
+        &self,
+        project: &mut LazyProject,
+        scored: ScoredRun,
+        origin: Origin,
+    ) -> Result<(), Error> {
+        let ScoredRun { ledger, result } = scored;
+        let mut comparison = None;
+        if project.has_baselines()
+            && let Ok(project) = project.get()
+        {
+            comparison = compare_with_baselines(project, ledger.plan, &result);
+        }
+        let extras = ReportExtras {
+            ledger: Some(&ledger),
+            comparison: comparison.as_ref().map(ComparisonRole::Mention),
+            model: ledger.plan.request.model.as_deref(),
+            origin,
+        };
+        self.present(result, extras)
+    }
+
+    /// Delivers a stored run with the exit code and the JSON of `comparison`.
+    pub fn comparison(&self, scored: ScoredRun, comparison: &Comparison) -> Result<Exit, Error> {
+        let extras = ReportExtras {
+            ledger: Some(&scored.ledger),
+            comparison: Some(ComparisonRole::Gate(comparison)),
+            ..ReportExtras::default()
+        };
+        final_exit(
+            comparison.verdict.exit_status(),
+            self.present(scored.result, extras),
+        )
+    }
+
+    /// A run uses up its project and its plan. They are read again only if a report or a baseline needs them.
+    fn reopen_if_needed(&self, result: &RunResult) -> Result<Option<(Project, StoredRun)>, Error> {
+        let Some(run_id) = &result.run else {
+            return Ok(None);
+        };
+        let mut project = LazyProject::new(self.global);
+        if !self.reports.needs_trials() && !project.has_baselines() {
+            return Ok(None);
+        }
+        let project = project.take()?;
+        let stored = StoredRun::open(stored_runs::find(&project.root, run_id)?)?;
+        Ok(Some((project, stored)))
+    }
+
+    fn present(&self, mut result: RunResult, extras: ReportExtras) -> Result<(), Error> {
+        if !self.reports.reveal {
+            result.conceal();
+        }
+        let mut report =
+            Report::of(&result).asked_with(self.global.manifest.as_deref(), extras.model);
+        report.ledger = extras.ledger;
+        report.reveal = self.reports.reveal;
+        report.origin = extras.origin;
+        let report = match extras.comparison {
+            Some(ComparisonRole::Gate(comparison)) => report.gated_on(comparison),
+            Some(ComparisonRole::Mention(comparison)) => report.beside(comparison),
+            None => report,
+        };
+        // The reports are written even if the summary cannot be shown.
+        let shown = self.reports.show(&self.summary(&report));
+        self.reports.write(&report)?;
+        shown
+    }
+
+    fn summary(&self, report: &Report) -> String {
+        let colour = self.reports.shows_colour();
+        if let Some(comparison) = report.gate() {
+            terminal::owed(report, colour)
+                + &report::history::comparison(comparison, self.global.quiet, colour)
+        } else if self.global.quiet {
+            terminal::terse(report, colour)
+        } else {
+            terminal::summary(report, colour)
+        }
+    }
+}
+
+/// A report that cannot be written fails a green run, and does not hide the exit code of a red one.
+fn final_exit(measured: Exit, presented: Result<(), Error>) -> Result<Exit, Error> {
+    if let Err(error) = presented {
+        if measured == Exit::Success {
+            return Err(error);
+        }
+        output::print_error(&error);
+    }
+    Ok(measured)
+}
+
+/// Only `compare` gates on a baseline, so here one that cannot be read is no more than a note.
+fn compare_with_baselines(
+    project: &Project,
+    plan: &Plan,
+    result: &RunResult,
+) -> Option<Comparison> {
+    if result.purpose == Purpose::Mutation || result.shard.is_some() || result.until.is_some() {
+        return None;
+    }
+    let after = history::outlines(plan, result);
+    match history::baselines(project, &after) {
+        Ok(before) => Some(history::compare(&before, &after, &[])),
+        Err(error) => {
+            let reason = inert(&error.to_string());
+            output::note(&format!("no comparison with the baselines: {reason}"));
+            None
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Turns SIGINT and SIGTERM into the interruption of a run.
+
+use std::{process, sync::OnceLock, thread};
+
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    iterator::Signals,
+};
+
+use crate::{exit::Exit, run::Interrupt};
+
+/// The process's one interrupt. The first call starts to listen for signals.
+pub fn interrupt() -> Interrupt {
+    static INTERRUPT: OnceLock<Interrupt> = OnceLock::new();
+    INTERRUPT.get_or_init(start_listening).clone()
+}
+
+fn start_listening() -> Interrupt {
+    let interrupt = Interrupt::default();
+    if let Ok(signals) = Signals::new([SIGINT, SIGTERM]) {
+        let interrupt = interrupt.clone();
+        thread::spawn(move || exit_on_signal(signals, &interrupt));
+    }
+    interrupt
+}
+
+/// The first signal stops a run that is launching in good order. Any other ends the process at once.
+fn exit_on_signal(mut signals: Signals, interrupt: &Interrupt) {
+    let mut received = signals.forever();
+    received.next();
+    let was_launching = interrupt.now();
+    if was_launching {
+        received.next();
+    }
+    process::exit(Exit::Interrupted.code().into());
+}

@@ -33,7 +33,7 @@ pub struct Task<J> {
     pub lane: LaneId,
     /// Its expected length, in any unit that all tasks share.
     pub cost: u32,
-    /// It runs even after an ancestor has failed.
+    /// It runs even after an ancestor has failed, or the run was cancelled.
     pub always: bool,
 }
 
@@ -91,20 +91,25 @@ impl Lanes {
     }
 }
 
-/// Returns when every task has ended or is blocked, or soon after `cancelled` is set.
+/// Runs tasks until only `always` tasks are left, or until soon after `cancelled` is set.
+///
+/// Returns the `always` tasks that have not run, parents first, for the caller to perform. By then there is nothing for
+/// them to overlap with, and the graph is freed, which makes room for them in a large run.
+#[must_use]
 pub fn run<J: Copy + Send + Sync>(
-    graph: &DiGraph<Task<J>, ()>,
+    graph: DiGraph<Task<J>, ()>,
     lanes: &Lanes,
     cancelled: &AtomicBool,
     perform: impl Fn(J) -> TaskOutcome<J> + Sync,
-) {
+) -> Vec<J> {
     let workers = Workers {
-        queue: Mutex::new(TaskQueue::new(graph, lanes)),
+        queue: Mutex::new(TaskQueue::new(&graph, lanes)),
         wake: Condvar::new(),
         cancelled,
         perform,
     };
     thread::scope(|scope| workers.work(scope));
+    workers.lock().unfinished_always_jobs()
 }
 
 /// Tasks mostly wait on a child process, so each running one has a thread. A thread is started only when there is a
@@ -123,7 +128,7 @@ impl<'a, J: Copy + Send + Sync, F: Fn(J) -> TaskOutcome<J> + Sync> Workers<'a, J
 
     fn work<'s>(&'s self, scope: &'s Scope<'s, '_>) {
         let mut queue = self.lock();
-        while !self.cancelled.load(Ordering::Relaxed) {
+        while queue.unfinished_ordinary > 0 && !self.cancelled.load(Ordering::Relaxed) {
             let Some((id, task)) = queue.start_next() else {
                 if queue.running == 0 {
                     break;
@@ -177,6 +182,7 @@ struct NodeState {
     pending: u32,
     /// An ancestor has failed.
     blocked: bool,
+    ended: bool,
     /// The cost of the dearest path from this node to an end of the graph.
     remaining_path: u32,
 }
@@ -192,6 +198,9 @@ struct TaskQueue<'a, J> {
     graph: &'a DiGraph<Task<J>, ()>,
     lanes: &'a Lanes,
     nodes: Vec<NodeState>,
+    /// The `always` nodes, children first, and the number of other nodes that have not ended.
+    always_nodes: Vec<NodeIndex>,
+    unfinished_ordinary: usize,
     /// The tasks that nodes asked for, each with the node that waits for it.
     requested: HashMap<TaskId, (Task<J>, NodeIndex)>,
     next_requested: TaskId,
@@ -209,6 +218,8 @@ impl<'a, J: Copy> TaskQueue<'a, J> {
             graph,
             lanes,
             nodes: vec![NodeState::default(); graph.node_count()],
+            always_nodes: Vec::new(),
+            unfinished_ordinary: 0,
             requested: HashMap::new(),
             next_requested: TaskId(graph.node_count() as u32),
             ready: vec![BinaryHeap::new(); lanes.lanes.len()],
@@ -232,6 +243,11 @@ impl<'a, J: Copy> TaskQueue<'a, J> {
             state.pending = graph.neighbors_directed(node, Direction::Incoming).count() as u32;
             if state.pending == 0 {
                 queue.enqueue(node.into());
+            }
+            if graph[node].always {
+                queue.always_nodes.push(node);
+            } else {
+                queue.unfinished_ordinary += 1;
             }
         }
         queue
@@ -295,10 +311,10 @@ impl<'a, J: Copy> TaskQueue<'a, J> {
         }
         let node = NodeIndex::from(id.0);
         match outcome {
-            TaskOutcome::Done => self.release_children(node),
+            TaskOutcome::Done => self.end_node(node),
             TaskOutcome::Failed => {
                 self.block_children(node);
-                self.release_children(node);
+                self.end_node(node);
             }
             TaskOutcome::Needs(tasks) => self.request(node, tasks),
         }
@@ -318,6 +334,12 @@ impl<'a, J: Copy> TaskQueue<'a, J> {
         }
     }
 
+    fn unfinished_always_jobs(&self) -> Vec<J> {
+        let parents_first = self.always_nodes.iter().rev();
+        let unfinished = parents_first.filter(|node| !self.nodes[node.index()].ended);
+        unfinished.map(|&node| self.graph[node].job).collect()
+    }
+
     fn block_children(&mut self, node: NodeIndex) {
         for child in self.graph.neighbors(node) {
             if !self.graph[child].always {
@@ -326,10 +348,14 @@ impl<'a, J: Copy> TaskQueue<'a, J> {
         }
     }
 
-    /// Queues the children for which `node` was the last parent to end. A blocked one ends at once, as failed.
-    fn release_children(&mut self, node: NodeIndex) {
+    /// Ends `node`, and queues the children for which it was the last parent. A blocked one ends at once, as failed.
+    fn end_node(&mut self, node: NodeIndex) {
         let mut ended = vec![node];
         while let Some(parent) = ended.pop() {
+            self.nodes[parent.index()].ended = true;
+            if !self.graph[parent].always {
+                self.unfinished_ordinary -= 1;
+            }
             for child in self.graph.neighbors(parent) {
                 let state = &mut self.nodes[child.index()];
                 state.pending -= 1;
@@ -377,11 +403,17 @@ mod tests {
         step: impl Fn(u32, &[u32]) -> TaskOutcome<u32> + Sync,
     ) -> Vec<u32> {
         let seen = Mutex::new(Vec::new());
-        run(graph, &one_lane(1), &AtomicBool::new(false), |job| {
-            let mut seen = seen.lock().unwrap();
-            seen.push(job);
-            step(job, &seen)
-        });
+        let left = run(
+            graph.clone(),
+            &one_lane(1),
+            &AtomicBool::new(false),
+            |job| {
+                let mut seen = seen.lock().unwrap();
+                seen.push(job);
+                step(job, &seen)
+            },
+        );
+        assert_eq!(left, [0; 0]);
         seen.into_inner().unwrap()
     }
 
@@ -419,6 +451,31 @@ mod tests {
     }
 
     #[test]
+    fn tasks_that_always_run_are_handed_back_at_the_end_and_after_a_cancellation() {
+        for (cancelling_job, expected) in [(None, vec![0, 1]), (Some(0), vec![0])] {
+            let mut graph = DiGraph::new();
+            let nodes = [3, 2, 1, 0].map(|job| {
+                graph.add_node(Task {
+                    always: job >= 2,
+                    ..task(job, 1)
+                })
+            });
+            for [child, parent] in nodes.array_windows() {
+                graph.add_edge(*parent, *child, ());
+            }
+            let cancelled = AtomicBool::new(false);
+            let performed = Mutex::new(Vec::new());
+            let left = run(graph, &one_lane(1), &cancelled, |job| {
+                performed.lock().unwrap().push(job);
+                cancelled.store(cancelling_job == Some(job), Ordering::Relaxed);
+                TaskOutcome::Done
+            });
+            assert_eq!(performed.into_inner().unwrap(), expected);
+            assert_eq!(left, [2, 3]);
+        }
+    }
+
+    #[test]
     fn a_task_runs_again_after_those_that_it_asked_for() {
         let mut graph = DiGraph::new();
         let nodes = [task(0, 1), task(1, 1)].map(|task| graph.add_node(task));
@@ -448,8 +505,8 @@ mod tests {
             [(2, true), (99, true), (8, false)].map(|(limit, shared)| Lane { limit, shared });
         let busy = [const { AtomicUsize::new(0) }; 3];
         let full = Barrier::new(48);
-        run(
-            &graph,
+        let left = run(
+            graph,
             &Lanes {
                 shared_limit: 40,
                 lanes: lanes.into(),
@@ -468,5 +525,6 @@ mod tests {
                 TaskOutcome::Done
             },
         );
+        assert_eq!(left, [0; 0]);
     }
 }

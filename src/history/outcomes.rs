@@ -23,6 +23,8 @@ pub struct Outcomes {
 #[derive(PartialEq)]
 struct SuiteOutcomes {
     id: String,
+    /// The runner's name, and the ids of the cases and probes. They follow from the plan under any rules.
+    items: Digest,
     verdict: Verdict,
     target: Conformance,
     trust: Conformance,
@@ -40,6 +42,27 @@ impl Outcomes {
         }
     }
 
+    /// Whether both are about the same suites, cases and probes, in the same order.
+    pub fn has_same_items(&self, other: &Self) -> bool {
+        let mut pairs = self.suites.iter().zip(&other.suites);
+        self.suites.len() == other.suites.len()
+            && pairs.all(|(a, b)| a.id == b.id && a.items == b.items)
+    }
+
+    /// Whether they agree in all but the answers to the two questions, which only sum the rest up.
+    pub fn has_same_scores(&self, other: &Self) -> bool {
+        let mut pairs = self.suites.iter().zip(&other.suites);
+        self.has_same_items(other)
+            && self.exit == other.exit
+            && self.verdict == other.verdict
+            && pairs.all(|(a, b)| {
+                a.verdict == b.verdict
+                    && a.trials == b.trials
+                    && a.probes == b.probes
+                    && a.measures == b.measures
+            })
+    }
+
     /// Each way in which `now` differs, in a few words.
     pub fn changes_to(&self, now: &Self) -> Vec<String> {
         let mut changes = Vec::new();
@@ -48,9 +71,6 @@ impl Outcomes {
                 "the run was {} (exit {}) and is {} (exit {})",
                 self.verdict, self.exit, now.verdict, now.exit
             ));
-        }
-        if self.suites.len() != now.suites.len() {
-            changes.push("the number of suites differs".into());
         }
         for (then, now) in self.suites.iter().zip(&now.suites) {
             for change in then.changes_to(now) {
@@ -66,13 +86,11 @@ impl SuiteOutcomes {
         let cases: Vec<_> = suite
             .cases
             .iter()
-            .map(|case| (&case.id, case.passed, case.failed, case.faults))
+            .map(|case| (case.passed, case.failed, case.faults))
             .collect();
-        let probes: Vec<_> = suite
-            .probes
-            .iter()
-            .map(|probe| (&probe.id, probe.state))
-            .collect();
+        let probes: Vec<_> = suite.probes.iter().map(|probe| probe.state).collect();
+        let case_ids: Vec<_> = suite.cases.iter().map(|case| &case.id).collect();
+        let probe_ids: Vec<_> = suite.probes.iter().map(|probe| &probe.id).collect();
         // The last digits of a value may differ between machines' maths libraries.
         let measures = suite.measures.iter().map(|(name, measured)| {
             (
@@ -82,6 +100,7 @@ impl SuiteOutcomes {
         });
         Self {
             id: suite.id.clone(),
+            items: Digest::of_json(&(&suite.runner.name, case_ids, probe_ids)),
             verdict: suite.verdict,
             target: suite.target,
             trust: suite.trust,

@@ -166,7 +166,7 @@ fn rescore(checked: &CheckedProject, suite: &Suite, baseline: &Baseline) -> Repl
     };
     let scorer = Scorer::new(&suite, &loaded.contract);
     let same_rules =
-        loaded.digest == then.digests.contract && then.scorer_version == oracle::VERSION;
+        loaded.digest == then.digests.contract && oracle::scores_like(then.scorer_version);
     let mut gating = Vec::new();
     for case in &loaded.contract.cases {
         let Some(accepted) = then.cases.get(&case.id) else {

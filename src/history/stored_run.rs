@@ -61,24 +61,29 @@ impl StoredRun {
         Ok(scored)
     }
 
-    /// Scores the evidence under today's rules. If the run was scored under the same rules, its stored result must
-    /// agree, and today's stands for it. If not, the stored result is returned too.
+    /// Scores the evidence under today's rules, and holds the stored result to that as far as the rules are the same.
+    /// If they are not all the same, the stored result is returned too.
     fn verify(&self) -> Result<(ScoredRun<'_>, Option<RunResult>), Error> {
         let ledger = Ledger::with_log(&self.plan, self.log.clone());
         let (closing, stored) = self.replay_into(&ledger, |_| true)?;
         let seal = stored.seal;
-        if stored.scorer_version != oracle::VERSION {
-            let result = aggregate::of_ledger(&ledger, closing, seal);
-            return Ok((ScoredRun { ledger, result }, Some(stored)));
-        }
+        let version = stored.scorer_version;
         let stored_outcomes = Outcomes::of(&stored);
-        // A large run's result is large too, so only one is held at a time.
-        drop(stored);
+        // A large run's result is large too, so it is dropped where today's will stand for it.
+        let under_other_rules = (version != oracle::VERSION).then_some(stored);
         let result = aggregate::of_ledger(&ledger, closing, seal);
-        if stored_outcomes != Outcomes::of(&result) {
+        let outcomes = Outcomes::of(&result);
+        let follows = if version == oracle::VERSION {
+            stored_outcomes == outcomes
+        } else if oracle::scores_like(version) {
+            stored_outcomes.has_same_scores(&outcomes)
+        } else {
+            version > 0 && stored_outcomes.has_same_items(&outcomes)
+        };
+        if !follows {
             return Err(self.invalid("has a result.json that does not follow from its evidence"));
         }
-        Ok((ScoredRun { ledger, result }, None))
+        Ok((ScoredRun { ledger, result }, under_other_rules))
     }
 
     /// Fills `ledger` from the log, which must be whole and be the one that the stored result was made from.
@@ -107,13 +112,13 @@ impl StoredRun {
 /// A stored result never has held-out details. They are taken from today's, wherever that has the same outcome.
 fn restore_held_out_details(stored: &mut SuiteResult, today: &SuiteResult) {
     for (case, now) in stored.cases.iter_mut().zip(&today.cases) {
-        let is_same = case.id == now.id && case.passed == now.passed && case.failed == now.failed;
+        let is_same = case.passed == now.passed && case.failed == now.failed;
         if case.split == Split::HeldOut && is_same {
             *case = now.clone();
         }
     }
     for (probe, now) in stored.probes.iter_mut().zip(&today.probes) {
-        if probe.split == Split::HeldOut && probe.id == now.id && probe.state == now.state {
+        if probe.split == Split::HeldOut && probe.state == now.state {
             *probe = now.clone();
         }
     }

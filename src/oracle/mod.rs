@@ -47,3 +47,12 @@ pub use scorer::Scorer;
 /// The version of the scoring rules, here and in `stage::score`. It is raised whenever the same evidence and contract
 /// would give another outcome.
 pub const VERSION: u32 = 2;
+
+/// The first version that gave the same verdicts, trial outcomes, probe states and measures as this one. Results and
+/// baselines from then on can still be held to their evidence. Raise it with [`VERSION`] if any of those changes.
+const SAME_SCORES_SINCE: u32 = 1;
+
+/// Whether today's rules must give the scores that were stored under `version`.
+pub fn scores_like(version: u32) -> bool {
+    (SAME_SCORES_SINCE..=VERSION).contains(&version)
+}

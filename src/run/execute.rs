@@ -10,7 +10,7 @@ use crate::{
     error::Error,
     format::{Adapter, Record, Stage, result::RunResult},
     ledger::{Closing, Ledger},
-    schedule,
+    sandbox, schedule,
     stage::{
         aggregate,
         check::PlannedRun,
@@ -58,7 +58,7 @@ pub fn execute(
         cache: &run.cache,
         cancelled: options.interrupt.flag(),
     };
-    let mut result = run_graph(&ledger, context, options, observer)?;
+    let mut result = run_graph(&run.folder.id(), &ledger, context, options, observer)?;
     let revealed = options.reveal.then(|| result.clone());
     result.conceal();
     run.folder.write_result(&result)?;
@@ -66,31 +66,42 @@ pub fn execute(
 }
 
 fn run_graph(
+    run_id: &str,
     ledger: &Ledger,
     context: TrialContext,
     options: &Options,
     observer: Observer,
 ) -> Result<RunResult, Error> {
     let runners = context.runners;
-    let graph = Graph::compile(
+    let mut graph = Graph::compile(
         ledger,
         &context.planned.checked.project.manifest,
         options.jobs,
     );
-    let nodes = NodeRunner::new(ledger, &graph, context, options, observer);
     // Each evaluation's preflight leaves one workspace behind.
     let spare_workspaces = graph.width().saturating_sub(ledger.evaluations.len());
-    thread::scope(|scope| {
+    let dag = std::mem::take(&mut graph.dag);
+    let nodes = NodeRunner::new(ledger, &graph, context, options, observer);
+    let last_nodes = thread::scope(|scope| {
         let (tell_trial_ended, trial_ended) = mpsc::sync_channel(1);
         scope.spawn(move || runners.prewarm(spare_workspaces, &trial_ended));
-        schedule::run(&graph.dag, &graph.lanes, options.interrupt.flag(), |node| {
+        schedule::run(dag, &graph.lanes, options.interrupt.flag(), |node| {
             let outcome = nodes.perform(node);
             if matches!(node, Node::Trial(..)) {
                 let _ = tell_trial_ended.try_send(());
             }
             outcome
-        });
+        })
     });
+    if let Some(error) = nodes.log_error() {
+        return Err(Error::Environment(format!(
+            "{error}. Finished trials are kept: go on with `trialrun run --resume {run_id}`"
+        )));
+    }
+    sandbox::release_freed_memory();
+    for node in last_nodes {
+        nodes.perform(node);
+    }
     nodes.into_result()
 }
 

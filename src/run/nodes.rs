@@ -89,15 +89,13 @@ impl<'a> NodeRunner<'a> {
         TaskOutcome::Done
     }
 
-    /// The run's result. A run that was interrupted or given `--until` never reached its aggregate node, and is
-    /// aggregated now, as far as it got.
+    /// The reason why a trial could not be logged, if one could not.
+    pub fn log_error(&self) -> Option<&Error> {
+        self.log_error.get()
+    }
+
+    /// The run's result. Under `--until` the DAG has no aggregate node, so the run is aggregated now, as far as it got.
     pub fn into_result(mut self) -> Result<RunResult, Error> {
-        if let Some(error) = self.log_error.take() {
-            let run = self.ledger.plan.run.as_deref().unwrap_or_default();
-            return Err(Error::Environment(format!(
-                "{error}. Finished trials are kept: go on with `trialrun run --resume {run}`"
-            )));
-        }
         self.result.take().unwrap_or_else(|| self.aggregate())
     }
 

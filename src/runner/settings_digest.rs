@@ -4,7 +4,10 @@
 //! hashed field is therefore named here. To hash a new key, add it to [`HashedSettings`] with `skip_serializing_if`
 //! for its default, so that a runner that does not use the key keeps its identity.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -138,9 +141,18 @@ impl<'a> HashedSettings<'a> {
         }
     }
 
-    /// The runner as the manifest declares it. A baseline can be held to this where the runner is not installed.
-    pub fn digest(&self) -> Digest {
-        Digest::of_json(self)
+    /// The runner as the manifest of the project at `root` declares it. A baseline can be held to this where the runner
+    /// is not installed.
+    pub fn declared_digest(settings: &RunnerSettings, root: &Path) -> Digest {
+        let mut hashed = HashedSettings::new(settings);
+        let home = std::env::home_dir();
+        for (name, path) in hashed.read.iter_mut().zip(&settings.read) {
+            // A baseline is committed, and these folders have other names in another checkout.
+            if root.starts_with(path) || home.as_ref() == Some(path) {
+                name.clear();
+            }
+        }
+        Digest::of_json(&hashed)
     }
 
     /// The runner with the values of the variables that it gets, as a trial's identity includes it.

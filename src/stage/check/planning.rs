@@ -202,8 +202,9 @@ pub fn declared_runners(
     runner: &RunnerSettings,
 ) -> DeclaredRunners {
     DeclaredRunners {
-        runner: HashedSettings::new(runner).digest(),
-        judge: judge_of(project, suite).map(|judge| HashedSettings::new(judge).digest()),
+        runner: HashedSettings::declared_digest(runner, &project.root),
+        judge: judge_of(project, suite)
+            .map(|judge| HashedSettings::declared_digest(judge, &project.root)),
     }
 }
 

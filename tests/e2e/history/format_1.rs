@@ -110,14 +110,14 @@ fn todays_rules_change_only_the_trust_of_a_failing_suite_and_say_so() {
     }
 }
 
-/// A run whose held-out case failed, stored as if by rules that gave its first case a failure too.
-fn run_under_other_rules() -> Project {
+/// A run whose held-out case failed, stored as if by a version of the rules that gave its first case a failure too.
+fn run_under_rules(version: u32) -> Project {
     let held_out = "[[case]]\nid = \"hidden\"\nsplit = \"held-out\"\ninput = \"Zed\"\nexpect = [{ equals = \"Howdy Zed\" }]";
     let project = greeter("", held_out);
     project.trialrun("run --split all").exits(1);
     let path = project.runs()[0].join("result.json");
     let mut result = read_json(&path);
-    result["scorer_version"] = json!(1);
+    result["scorer_version"] = json!(version);
     result["suites"][0]["cases"][0]["passed"] = json!(0);
     result["suites"][0]["cases"][0]["failed"] = json!(1);
     fs::write(path, result.to_string()).unwrap();
@@ -126,7 +126,7 @@ fn run_under_other_rules() -> Project {
 
 #[test]
 fn only_score_applies_todays_rules_to_a_run_that_had_others() {
-    let project = run_under_other_rules();
+    let project = run_under_rules(99);
     assert_eq!(
         project.result("report", 0)["suites"][0]["cases"][0]["failed"],
         1
@@ -158,7 +158,7 @@ fn only_score_applies_todays_rules_to_a_run_that_had_others() {
 
 #[test]
 fn held_out_details_of_such_a_run_can_still_be_revealed() {
-    let project = run_under_other_rules();
+    let project = run_under_rules(99);
     project
         .trialrun("report --json -")
         .exits(0)
@@ -168,6 +168,25 @@ fn held_out_details_of_such_a_run_can_still_be_revealed() {
         revealed["suites"][0]["cases"][2]["failure"]["expected"],
         "equals \"Howdy Zed\""
     );
+}
+
+#[test]
+fn an_altered_result_is_invalid_as_far_as_any_rules_can_tell() {
+    for version in [0, 1, 2] {
+        let project = run_under_rules(version);
+        for command in ["report", "explain", "score", "compare", "accept"] {
+            project
+                .trialrun(command)
+                .exits(3)
+                .says("does not follow from its evidence");
+        }
+    }
+    let project = run_under_rules(99);
+    let path = project.runs()[0].join("result.json");
+    let mut result = read_json(&path);
+    result["suites"][0]["cases"].as_array_mut().unwrap().pop();
+    fs::write(path, result.to_string()).unwrap();
+    project.trialrun("report").exits(3);
 }
 
 #[test]

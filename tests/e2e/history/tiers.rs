@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Model, numbered};
 use crate::{
     pipeline::{append, column, greeter},
-    project::Project,
+    project::{Project, copy},
 };
 
 /// The local suite `s`, and the suite `live` on two models, with three open cases and a held-out one.
@@ -205,6 +205,15 @@ fn a_baseline_from_the_first_release_is_held_to_the_settings_that_it_has() {
         .unwrap()
         .remove("declared")
         .unwrap();
+    baseline["scorer_version"] = json!(1);
+    project.write(
+        "baselines/s/local.json",
+        baseline.to_string().replace("\"right\"", "\"wrong\""),
+    );
+    project
+        .trialrun("run --tier deterministic")
+        .exits(3)
+        .says("altered");
     project.write("baselines/s/local.json", baseline.to_string());
 
     let stale =
@@ -212,4 +221,20 @@ fn a_baseline_from_the_first_release_is_held_to_the_settings_that_it_has() {
     assert_eq!(stale(), json!([]));
     project.replace("evals.toml", "model = \"m\"", "model = \"other\"");
     assert_eq!(stale(), json!(["runner or model"]));
+}
+
+#[test]
+fn a_baseline_is_as_fresh_in_a_checkout_with_another_name() {
+    let project = Project::shell_with(
+        "echo right",
+        "read = [\".\"]",
+        "tier = \"full\"",
+        &numbered(1),
+    );
+    project.trialrun("run").exits(0);
+    project.trialrun("accept").exits(0);
+    let elsewhere = Project::empty();
+    copy(project.root(), elsewhere.root());
+    let replay = elsewhere.result("run --tier deterministic", 0)["skipped"][0]["replay"].take();
+    assert_eq!(replay["stale"], json!([]));
 }

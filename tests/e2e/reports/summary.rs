@@ -224,3 +224,31 @@ fn the_terminal_and_the_json_give_the_same_answer_about_trust() {
         assert_eq!(ran.json()["suites"][0]["trust"], trust);
     }
 }
+
+#[test]
+fn a_failing_target_excuses_only_the_probes_that_it_may_have_blocked() {
+    let unread =
+        "[[probe]]\nid = \"unread\"\nfile = \"notes.md\"\nreplace = \"old\"\nwith = \"new\"";
+    let held_out = format!(
+        "[[case]]\nid = \"h\"\nsplit = \"held-out\"\nexpect = [{{ contains = \"Bye\" }}]\n{unread}\nsplit = \"held-out\""
+    );
+    for (suite, contract, word, trust) in [
+        (
+            "floors = { defect = 1, gameability = 1 }",
+            "",
+            "no",
+            "does-not-meet",
+        ),
+        // Whether a held-out probe's file was read is one of its closed details.
+        ("", held_out.as_str(), "not known", "unmeasured"),
+    ] {
+        let project = crate::pipeline::greeter(suite, contract)
+            .file("skill.md", "Bye Hello")
+            .file("notes.md", "old");
+        let ran = project
+            .trialrun("run --split all --json -")
+            .exits(1)
+            .says(&format!("trusted?  {word}:"));
+        assert_eq!(ran.json()["suites"][0]["trust"], trust);
+    }
+}

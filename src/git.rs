@@ -25,6 +25,7 @@ const OVERRIDING_VARIABLES: [&str; 11] = [
 /// Git, started in one folder.
 #[derive(Clone, Copy)]
 pub struct Git<'a> {
+    program: &'a Path,
     folder: &'a Path,
     configuration: GitConfiguration,
 }
@@ -49,14 +50,19 @@ impl<'a> Git<'a> {
     /// For the user's repository that holds `folder`.
     pub fn in_project(folder: &'a Path) -> Self {
         Self {
+            program: Path::new("git"),
             folder,
             configuration: GitConfiguration::Inherited,
         }
     }
 
     /// For a repository of our own in `folder/.git`, which must come out the same on every machine.
-    pub fn isolated(folder: &'a Path) -> Self {
+    ///
+    /// `program` is git's full path. With a bare name and an environment of its own, starting it would fork all of
+    /// trialrun in the middle of a run.
+    pub fn isolated(program: &'a Path, folder: &'a Path) -> Self {
         Self {
+            program,
             folder,
             configuration: GitConfiguration::Isolated,
         }
@@ -134,7 +140,7 @@ impl<'a> Git<'a> {
     }
 
     fn command(self, arguments: &[&str]) -> Command {
-        let mut command = Command::new("git");
+        let mut command = Command::new(self.program);
         command.args(arguments).current_dir(self.folder);
         match self.configuration {
             GitConfiguration::Inherited => {

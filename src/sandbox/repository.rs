@@ -63,11 +63,11 @@ const FAST_IMPORT: &[&str] = &[
 
 const MAX_CACHED_REPOSITORIES: usize = 16;
 
-static HAS_GIT: LazyLock<bool> = LazyLock::new(|| locate("git").is_some());
+static GIT_PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| locate("git"));
 
 /// Whether workspaces of this snapshot get a repository.
 pub fn is_wanted(snapshot: &Snapshot) -> bool {
-    !snapshot.location.history.is_empty() && *HAS_GIT
+    !snapshot.location.history.is_empty() && GIT_PROGRAM.is_some()
 }
 
 /// Makes the least that git and other tools recognise as a repository.
@@ -142,7 +142,8 @@ impl RepositoryCache {
         fs::write(git_dir.join("info/attributes"), ATTRIBUTES)?;
         fs::write(git_dir.join("info/exclude"), excluded)?;
 
-        let git = Git::isolated(folder.path());
+        let program = GIT_PROGRAM.as_deref().ok_or(io::ErrorKind::NotFound)?;
+        let git = Git::isolated(program, folder.path());
         git.feed(FAST_IMPORT, |out| self.write_commit(layer, out))?;
         git.run(&["read-tree", "HEAD"])?;
         Ok(folder)

@@ -185,6 +185,8 @@ impl InitChild {
 
     /// Starts the program, with the descriptors that its steps expect. This does not wait for an answer.
     pub fn start(&mut self, fds: &[RawFd]) -> io::Result<()> {
+        // One report must mean that the init process has finished with `ops`.
+        assert!(!self.is_running, "the program has been started already");
         let request = InitRequest {
             kind: RequestKind::Launch,
             ops: self.ops.as_ptr().cast(),

@@ -1,29 +1,35 @@
 //! Counts, durations and untrusted text, as messages show them.
 
-/// Users' and targets' text, with nothing left in it that a terminal or a CI log would obey.
+/// Escapes whatever a terminal or a CI log would obey in a user's or a target's text.
 pub fn inert(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' => {
-                plain.extend(letter.escape_unicode())
-            }
-            _ if letter.is_control() => plain.extend(letter.escape_default()),
-            _ => plain.push(letter),
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if alters_layout(character) {
+            escaped.extend(character.escape_unicode());
+        } else if character.is_control() {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
         }
     }
     // GitHub's runners obey `##[` anywhere in a line, and `::` only at its start, where no view puts such text.
-    plain.replace("##[", "## [")
+    escaped.replace("##[", "## [")
 }
 
-/// As [`inert`], cut to `most` characters.
-pub fn brief(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
+/// Whether this is one of Unicode's bidirectional controls, or its line or paragraph separator.
+fn alters_layout(character: char) -> bool {
+    matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
+}
+
+/// Cuts `text` to `max_characters`, and makes it [`inert`].
+pub fn brief(text: &str, max_characters: usize) -> String {
+    match text.char_indices().nth(max_characters) {
         Some((end, _)) => inert(&text[..end]) + "…",
         None => inert(text),
     }
 }
 
+/// A number with its noun, such as `1 case` or `2 launches`.
 pub fn count(number: usize, noun: &str) -> String {
     let ending = if number == 1 {
         ""
@@ -43,6 +49,7 @@ pub fn duration(milliseconds: u64) -> String {
     }
 }
 
+/// A cost below a cent gets more digits, so that it does not read as free.
 pub fn dollars(cost: f64) -> String {
     if cost > 0.0 && cost < 0.01 {
         format!("${cost:.4}")
@@ -51,7 +58,7 @@ pub fn dollars(cost: f64) -> String {
     }
 }
 
-/// One word of a command that a user may paste into a shell.
+/// Quotes `text` as one word of a command that a user may paste into a shell.
 pub fn word(text: &str) -> String {
     shlex::try_quote(&inert(text))
         .map(String::from)

@@ -12,7 +12,7 @@ use crate::{
     history::{self, Comparison, ScoredRun, StoredRun},
     ledger::Ledger,
     manifest::Project,
-    report::{self, Origin, Report, terminal},
+    report::{self, Report, RunReference, terminal},
     text::inert,
 };
 
@@ -29,7 +29,7 @@ struct ReportExtras<'a> {
     comparison: Option<ComparisonRole<'a>>,
     /// The model that suggested commands must name to repeat the run.
     model: Option<&'a str>,
-    origin: Origin<'a>,
+    run_reference: RunReference<'a>,
 }
 
 enum ComparisonRole<'a> {
@@ -78,10 +78,13 @@ impl<'a> Delivery<'a> {
         &self,
         project: &mut LazyProject,
         scored: ScoredRun,
-        origin: Origin,
+        run_reference: RunReference,
     ) -> Result<Exit, Error> {
         let exit = scored.result.exit_status();
-        final_exit(exit, self.present_stored_run(project, scored, origin))
+        final_exit(
+            exit,
+            self.present_stored_run(project, scored, run_reference),
+        )
     }
 
     /// Shows a stored run and writes its reports, whatever its verdict.
@@ -89,7 +92,7 @@ impl<'a> Delivery<'a> {
         &self,
         project: &mut LazyProject,
         scored: ScoredRun,
-        origin: Origin,
+        run_reference: RunReference,
     ) -> Result<(), Error> {
         let ScoredRun { ledger, result } = scored;
         let mut comparison = None;
@@ -102,7 +105,7 @@ impl<'a> Delivery<'a> {
             ledger: Some(&ledger),
             comparison: comparison.as_ref().map(ComparisonRole::Mention),
             model: ledger.plan.request.model.as_deref(),
-            origin,
+            run_reference,
         };
         self.present(result, extras)
     }
@@ -139,13 +142,13 @@ impl<'a> Delivery<'a> {
             result.conceal();
         }
         let mut report =
-            Report::of(&result).asked_with(self.global.manifest.as_deref(), extras.model);
+            Report::new(&result).with_flags(self.global.manifest.as_deref(), extras.model);
         report.ledger = extras.ledger;
         report.reveal = self.reports.reveal;
-        report.origin = extras.origin;
+        report.run_reference = extras.run_reference;
         let report = match extras.comparison {
             Some(ComparisonRole::Gate(comparison)) => report.gated_on(comparison),
-            Some(ComparisonRole::Mention(comparison)) => report.beside(comparison),
+            Some(ComparisonRole::Mention(comparison)) => report.with_comparison(comparison),
             None => report,
         };
         // The reports are written even if the summary cannot be shown.
@@ -155,12 +158,12 @@ impl<'a> Delivery<'a> {
     }
 
     fn summary(&self, report: &Report) -> String {
-        let colour = self.reports.shows_colour();
+        let colour = self.reports.colour();
         if let Some(comparison) = report.gate() {
-            terminal::owed(report, colour)
-                + &report::history::comparison(comparison, self.global.quiet, colour)
+            terminal::deferrals(report, colour)
+                + &report::comparison::render(comparison, self.global.verbosity(), colour)
         } else if self.global.quiet {
-            terminal::terse(report, colour)
+            terminal::quiet_summary(report, colour)
         } else {
             terminal::summary(report, colour)
         }

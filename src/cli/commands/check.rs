@@ -16,7 +16,7 @@ use crate::{
     exit::Exit,
     format::{Place, Request, Stage, result::RunResult},
     manifest::Project,
-    report::{annotations, progress::Progress},
+    report::{Verbosity, annotations, progress::Progress},
     run::Options,
     stage::aggregate,
 };
@@ -55,8 +55,7 @@ impl CheckArgs {
             ..Request::default()
         };
         // There is no progress to show, but warnings still arrive as events.
-        let quiet = true;
-        let progress = Progress::new(project.root.clone(), quiet);
+        let progress = Progress::new(project.root.clone(), Verbosity::Quiet);
         driver::run(project, &request, &Options::default(), &|event| {
             progress.observe(event)
         })

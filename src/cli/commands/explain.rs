@@ -6,7 +6,7 @@ use crate::{
     exit::Exit,
     history::ScoredRun,
     report::{
-        Report,
+        Colour, Report,
         explain::{Focus, explain},
     },
 };
@@ -44,7 +44,7 @@ impl ExplainArgs {
             result.conceal();
         }
         let model = stored.plan.request.model.as_deref();
-        let mut report = Report::of(&result).asked_with(global.manifest.as_deref(), model);
+        let mut report = Report::new(&result).with_flags(global.manifest.as_deref(), model);
         report.reveal = self.reveal;
 
         let focus = Focus {
@@ -53,7 +53,7 @@ impl ExplainArgs {
             case: self.case,
             probe: self.probe,
         };
-        let Some(text) = explain(&report, &ledger, &focus, console::colors_enabled()) else {
+        let Some(text) = explain(&report, &ledger, &focus, Colour::for_stdout()) else {
             return Err(Error::Usage(format!(
                 "run {} has no such suite, runner, case or probe",
                 stored.folder.id()

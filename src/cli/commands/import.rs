@@ -51,7 +51,7 @@ impl ImportArgs {
         let mut options = self.launching.options(&project.root, &mut request)?;
         options.reveal = self.reports.reveal;
 
-        let progress = Progress::new(project.root.clone(), global.quiet);
+        let progress = Progress::new(project.root.clone(), global.verbosity());
         let mut planned = driver::prepare(project, &request)?;
         planned.given_answers = manual::saved_replies(&index, &planned, &self.folder)?;
         driver::start(planned, &options, &|event| progress.observe(event))

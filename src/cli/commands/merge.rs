@@ -11,7 +11,7 @@ use crate::{
     error::Error,
     exit::Exit,
     history::{self, StoredRun},
-    report::Origin,
+    report::RunReference,
 };
 
 /// Join shards into one run, and apply the thresholds
@@ -30,7 +30,7 @@ impl MergeArgs {
         let mut project = LazyProject::new(global);
         let merged = self.reports.write_on_error(self.merge(&mut project))?;
         let scored = self.reports.write_on_error(merged.read())?;
-        Delivery::new(global, &self.reports).stored_run(&mut project, scored, Origin::Newest)
+        Delivery::new(global, &self.reports).stored_run(&mut project, scored, RunReference::Newest)
     }
 
     fn merge(&self, project: &mut LazyProject) -> Result<StoredRun, Error> {

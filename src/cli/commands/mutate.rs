@@ -151,7 +151,7 @@ impl MutateArgs {
             output::note("no line that can be edited has changed, so nothing is launched");
             request.until = Some(Stage::Check);
         }
-        let progress = Progress::new(root.clone(), global.quiet);
+        let progress = Progress::new(root.clone(), global.verbosity());
         driver::run(project, &request, &options, &|event| {
             if let Event::Planned(ledger) = &event {
                 note_omissions(ledger.plan);

@@ -116,7 +116,7 @@ impl OptimizeArgs {
             proposer: self.proposer.clone(),
             max_rounds: self.max_rounds.map(usize::from),
         };
-        let progress = Progress::new(root.clone(), global.quiet);
+        let progress = Progress::new(root.clone(), global.verbosity());
         let mut result = optimize::optimize(
             project,
             request,

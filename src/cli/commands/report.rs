@@ -10,7 +10,7 @@ use crate::{
     error::Error,
     exit::Exit,
     history::StoredRun,
-    report::Origin,
+    report::RunReference,
 };
 
 /// Show a stored run again, or write its reports; exit 0 whatever its verdict was
@@ -30,8 +30,15 @@ impl ReportArgs {
         let mut project = LazyProject::new(global);
         let stored = self.reports.write_on_error(self.open_run(&mut project))?;
         let scored = self.reports.write_on_error(stored.read())?;
-        let origin = self.run.as_deref().map_or(Origin::Newest, Origin::Named);
-        Delivery::new(global, &self.reports).present_stored_run(&mut project, scored, origin)?;
+        let run_reference = self
+            .run
+            .as_deref()
+            .map_or(RunReference::Newest, RunReference::Named);
+        Delivery::new(global, &self.reports).present_stored_run(
+            &mut project,
+            scored,
+            run_reference,
+        )?;
         Ok(Exit::Success)
     }
 

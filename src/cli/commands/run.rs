@@ -100,7 +100,7 @@ impl RunArgs {
     ) -> Result<RunResult, Error> {
         let mut options = self.launching.options(&project.root, &mut request)?;
         options.reveal = self.reports.reveal;
-        let progress = Progress::new(project.root.clone(), global.quiet);
+        let progress = Progress::new(project.root.clone(), global.verbosity());
         driver::run(project, &request, &options, &|event| {
             progress.observe(event)
         })

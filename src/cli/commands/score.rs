@@ -12,7 +12,7 @@ use crate::{
     exit::Exit,
     format::{Plan, result::RunResult},
     history::{self, StoredRun},
-    report::Origin,
+    report::RunReference,
     text::inert,
 };
 
@@ -42,7 +42,7 @@ impl ScoreArgs {
         };
         let scored = self.reports.write_on_error(outcome)?;
         note_rescoring_warnings(&scored.result);
-        Delivery::new(global, &self.reports).stored_run(&mut project, scored, self.origin())
+        Delivery::new(global, &self.reports).stored_run(&mut project, scored, self.run_reference())
     }
 
     fn open_run(&self, project: &mut LazyProject) -> Result<StoredRun, Error> {
@@ -63,11 +63,13 @@ impl ScoreArgs {
         history::current_plan(stored, today.plan).map(Some)
     }
 
-    fn origin(&self) -> Origin<'_> {
+    fn run_reference(&self) -> RunReference<'_> {
         if self.current {
-            return Origin::Rescored;
+            return RunReference::Rescored;
         }
-        self.run.as_deref().map_or(Origin::Newest, Origin::Named)
+        self.run
+            .as_deref()
+            .map_or(RunReference::Newest, RunReference::Named)
     }
 }
 

@@ -43,7 +43,7 @@ impl TrendArgs {
             ));
         }
         let series = history::trend(&outlines);
-        let text = report::history::trend(&series);
+        let text = report::trend::render(&series);
         let json = json!({ "schema": FORMAT, "series": series });
         output::text_and_json(&text, self.json.as_deref(), &json)?;
         Ok(Exit::Success)

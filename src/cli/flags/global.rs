@@ -6,6 +6,7 @@ use crate::{
     api,
     error::Error,
     manifest::{self, Project},
+    report::Verbosity,
 };
 
 #[derive(clap::Args)]
@@ -19,6 +20,14 @@ pub struct GlobalFlags {
 }
 
 impl GlobalFlags {
+    pub fn verbosity(&self) -> Verbosity {
+        if self.quiet {
+            Verbosity::Quiet
+        } else {
+            Verbosity::Normal
+        }
+    }
+
     /// The manifest that `--manifest` names, or else the nearest one at or above the current folder.
     pub fn manifest_path(&self) -> Result<PathBuf, Error> {
         if let Some(path) = &self.manifest {

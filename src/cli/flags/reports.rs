@@ -8,7 +8,7 @@ use std::{
 use crate::{
     cli::output,
     error::Error,
-    report::{Report, html, junit, markdown},
+    report::{Colour, Report, html, junit, markdown},
     stage::aggregate,
 };
 
@@ -73,11 +73,11 @@ impl ReportFlags {
     }
 
     /// Whether the stream that [`ReportFlags::show`] writes to takes colour.
-    pub fn shows_colour(&self) -> bool {
+    pub fn colour(&self) -> Colour {
         if self.takes_stdout() {
-            console::colors_enabled_stderr()
+            Colour::for_stderr()
         } else {
-            console::colors_enabled()
+            Colour::for_stdout()
         }
     }
 
@@ -108,7 +108,7 @@ impl ReportFlags {
             && self.require_distinct_paths().is_ok()
         {
             let result = aggregate::of_error(error);
-            if let Err(write_error) = self.write(&Report::of(&result)) {
+            if let Err(write_error) = self.write(&Report::new(&result)) {
                 output::print_error(&write_error);
             }
         }

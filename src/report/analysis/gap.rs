@@ -1,0 +1,63 @@
+//! A gap: one thing to mend, whose turn it is, and how to try again.
+
+use serde::Serialize;
+
+use crate::format::{
+    EvaluationIndex,
+    result::{CaseResult, ProbeResult},
+};
+
+/// What has to change for a gap to close.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Culprit {
+    Target,
+    Evaluation,
+    Environment,
+}
+
+/// The HTML page's script reads this as JSON.
+#[derive(Serialize)]
+pub struct Gap<'a> {
+    #[serde(rename = "kind")]
+    pub culprit: Culprit,
+    /// What went wrong. It may quote a target, and is not yet inert.
+    pub finding: String,
+    /// What to do about it. It is not yet inert either.
+    pub repair: String,
+    /// The command that measures just this again.
+    pub rerun: String,
+    /// The suite that it is in, unless it is a gap of the whole run.
+    pub suite: Option<EvaluationIndex>,
+    pub case: Option<&'a CaseResult>,
+    pub probe: Option<&'a ProbeResult>,
+}
+
+impl Gap<'_> {
+    /// A gap that is in no one suite, case or probe.
+    pub(super) fn new(
+        culprit: Culprit,
+        finding: impl Into<String>,
+        repair: impl Into<String>,
+        rerun: String,
+    ) -> Self {
+        Self {
+            culprit,
+            finding: finding.into(),
+            repair: repair.into(),
+            rerun,
+            suite: None,
+            case: None,
+            probe: None,
+        }
+    }
+
+    /// The next step in three words.
+    pub fn advice(&self) -> &'static str {
+        match self.culprit {
+            Culprit::Target => "fix the target",
+            Culprit::Evaluation => "fix the evaluation",
+            Culprit::Environment => "fix the environment",
+        }
+    }
+}

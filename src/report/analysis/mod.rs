@@ -1,0 +1,12 @@
+//! What there is to say about a run, worded once for all the views.
+
+pub mod answers;
+pub mod changes;
+mod commands;
+pub mod first_gap;
+pub mod gap;
+pub mod overview;
+pub mod remarks;
+mod repairs;
+pub mod suites;
+pub mod transcript;

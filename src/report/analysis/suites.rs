@@ -1,0 +1,165 @@
+//! One suite in a line: its name, its counts and measures, and its rank among the others.
+
+use std::cmp::Reverse;
+
+use super::changes;
+use crate::{
+    format::{
+        Conformance, Measured,
+        result::{ProbeState, SuiteResult, Verdict},
+    },
+    report::input::Report,
+    text::{count, inert},
+};
+
+/// The suite's id, with its runner where the id alone is ambiguous. It is not yet inert.
+pub fn display_name(report: &Report, suite: &SuiteResult) -> String {
+    if report.has_several_runners(suite) {
+        name_with_runner(suite)
+    } else {
+        suite.id.clone()
+    }
+}
+
+pub fn name_with_runner(suite: &SuiteResult) -> String {
+    format!("{} on {}", suite.id, suite.runner.name)
+}
+
+/// Whether the suite has anything to tell beyond its counts.
+pub fn is_notable(report: &Report, suite: &SuiteResult) -> bool {
+    !matches!(suite.verdict, Verdict::Pass | Verdict::Unscored)
+        || suite.cases.iter().any(|case| case.failed > 0)
+        || suite
+            .probes
+            .iter()
+            .any(|probe| probe.state == ProbeState::Missed)
+        || report
+            .pair(suite)
+            .is_some_and(|pair| pair.verdict != Verdict::Pass)
+}
+
+/// All suites, with the notable ones first and the gravest of those first. Ties keep the manifest's order.
+pub fn gravest_first<'a>(report: &Report<'a>) -> Vec<&'a SuiteResult> {
+    let mut suites: Vec<_> = report.result.suites.iter().collect();
+    suites.sort_by_cached_key(|suite| Reverse((is_notable(report, suite), suite.verdict)));
+    suites
+}
+
+/// The suite's trials, measures, catches and faults, as one inert line.
+pub fn counts(report: &Report, suite: &SuiteResult) -> String {
+    if report.only_checked() {
+        return count(suite.cases.len(), "case");
+    }
+    let mut phrases = vec![describe_trials(suite)];
+    if suite.verdict != Verdict::Invalid {
+        phrases.extend(gated_measures(suite));
+    }
+    if suite
+        .probes
+        .iter()
+        .any(|probe| probe.state != ProbeState::Unmeasured)
+    {
+        phrases.push(format!("{} planted defects caught", catch_ratio(suite)));
+    }
+    if let Some(agreement) = describe_judge_agreement(suite) {
+        phrases.push(agreement);
+    }
+    for (class, &number) in &suite.faults {
+        phrases.push(count(number, &format!("{class} fault")));
+    }
+    if report.gate().is_none() && report.pair(suite).is_some_and(changes::is_unchanged) {
+        phrases.push("same results as the baseline".into());
+    }
+    if suite.trials.reused > 0 {
+        phrases.push(format!("{} reused", suite.trials.reused));
+    }
+    phrases.join(", ")
+}
+
+/// Where trials went unmeasured, the passes are counted out of the others, so that a fault does not read as a failure.
+fn describe_trials(suite: &SuiteResult) -> String {
+    let expected = suite.trials.expected;
+    let completed = suite.trials.completed;
+    let passed = passed_trials(suite);
+    if completed == 0 {
+        format!("{} unmeasured", count(expected, "trial"))
+    } else if completed < expected {
+        format!(
+            "{passed}/{completed} trials passed, {} unmeasured",
+            expected - completed
+        )
+    } else {
+        format!("{passed}/{expected} trials passed")
+    }
+}
+
+fn describe_judge_agreement(suite: &SuiteResult) -> Option<String> {
+    let calibration = suite.calibration.as_ref()?;
+    let mut text = format!("judge agreement {:.2}", calibration.agreement?);
+    if let Some(kappa) = calibration.kappa {
+        text += &format!(" (kappa {kappa:.2})");
+    }
+    Some(text)
+}
+
+/// The name and estimate of each measure that has both a threshold and a value.
+pub fn gated_measures(suite: &SuiteResult) -> Vec<String> {
+    let mut phrases = Vec::new();
+    for (name, measured) in &suite.measures {
+        if measured.threshold.is_some()
+            && let Some(estimate) = estimate(measured)
+        {
+            phrases.push(format!("{} {estimate}", inert(name)));
+        }
+    }
+    phrases
+}
+
+/// A measure's value with its interval, such as `0.75 [0.30, 0.95]`.
+pub fn estimate(measured: &Measured) -> Option<String> {
+    let mut text = format_value(measured.value?);
+    if let Some((low, high)) = measured.low.zip(measured.high) {
+        text += &format!(" [{low:.2}, {high:.2}]");
+    }
+    Some(text)
+}
+
+/// Gives two decimals, or more where two would round to a whole number: one failure in a thousand must not read as 1.00.
+fn format_value(value: f64) -> String {
+    if value.fract() != 0.0 {
+        for digits in 2..9 {
+            let text = format!("{value:.digits$}");
+            let looks_whole = text.trim_end_matches('0').ends_with('.');
+            if !looks_whole {
+                return text;
+            }
+        }
+    }
+    format!("{value:.2}")
+}
+
+/// How many of the trials without a planted defect passed.
+pub fn passed_trials(suite: &SuiteResult) -> usize {
+    suite.cases.iter().map(|case| case.passed as usize).sum()
+}
+
+pub fn caught_probes(suite: &SuiteResult) -> usize {
+    suite
+        .probes
+        .iter()
+        .filter(|probe| probe.state == ProbeState::Caught)
+        .count()
+}
+
+/// The caught probes out of all, such as `2/3`.
+pub fn catch_ratio(suite: &SuiteResult) -> String {
+    format!("{}/{}", caught_probes(suite), suite.probes.len())
+}
+
+/// Whether the suite's judge agreed too seldom with the labelled examples.
+pub fn is_judge_miscalibrated(suite: &SuiteResult) -> bool {
+    suite
+        .calibration
+        .as_ref()
+        .is_some_and(|calibration| calibration.decision == Conformance::DoesNotMeet)
+}

@@ -1,0 +1,17 @@
+//! The outputs, one file or folder each. `screen` has what those for a terminal share.
+
+pub mod annotations;
+pub mod comparison;
+pub mod explain;
+pub mod html;
+pub mod junit;
+pub mod markdown;
+pub mod mutation;
+pub mod optimization;
+pub mod plan;
+pub mod progress;
+mod screen;
+pub mod terminal;
+pub mod trend;
+
+pub use screen::{Colour, Verbosity};

@@ -1,0 +1,198 @@
+//! A plan's DAG and its cost, as text, JSON and Graphviz.
+
+use petgraph::{
+    Direction,
+    dot::{Config, Dot},
+    graph::{DiGraph, NodeIndex},
+    visit::EdgeRef,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    format::{FORMAT, Stage},
+    ledger::{EvaluationState, Ledger},
+    run::{Graph, Launches, forecast},
+    text::{count, inert},
+};
+
+/// The stages in their order, with what each suite would launch.
+pub fn text(ledger: &Ledger, graph: &Graph) -> String {
+    let plan = ledger.plan;
+    let mut out = String::new();
+    for stage in early_stages(ledger) {
+        out += &format!("{stage}\n");
+    }
+    if plan.request.reaches(Stage::Preflight) {
+        for state in &ledger.evaluations {
+            out += &describe_evaluation(state);
+        }
+    }
+    if plan.request.reaches(Stage::Aggregate) {
+        out += "aggregate\n";
+    }
+    for skipped in &plan.skipped {
+        out += &format!(
+            "skipped {} on {}: {}\n",
+            skipped.suite, skipped.runner, skipped.reason
+        );
+    }
+    for deferral in &plan.deferred {
+        let name = inert(deferral.name());
+        out += &format!("deferred {name} (owner: {})\n", inert(&deferral.owner));
+    }
+    let nodes = count(early_stages(ledger).len() + graph.dag.node_count(), "node");
+    let launches = describe_launches(total_launches(ledger));
+    out + &format!("\n{nodes}; {launches}, retries and judge calls aside\n")
+}
+
+/// Two lines: the suite with its cost, and the stages that it goes through.
+fn describe_evaluation(state: &EvaluationState) -> String {
+    let evaluation = state.evaluation;
+    let mut stages = Vec::new();
+    for stage in [
+        Stage::Preflight,
+        Stage::Qualify,
+        Stage::Trials,
+        Stage::Score,
+    ] {
+        if state.plan.request.reaches(stage) {
+            stages.push(describe_stage(state, stage));
+        }
+    }
+    let live = if evaluation.live { " (live)" } else { "" };
+    format!(
+        "  {} on {}{live}: {}\n    {}\n",
+        evaluation.suite.id,
+        evaluation.runner.name,
+        describe_launches(forecast(state)),
+        stages.join(" -> ")
+    )
+}
+
+fn describe_stage(state: &EvaluationState, stage: Stage) -> String {
+    match stage {
+        Stage::Qualify => format!("{stage} {}", count(state.own_probes().count(), "probe")),
+        Stage::Trials => {
+            let cases = count(state.own_cases().count(), "case");
+            format!("{stage} {cases} x {}", state.evaluation.suite.repetitions)
+        }
+        _ => stage.to_string(),
+    }
+}
+
+fn describe_launches(launches: Launches) -> String {
+    format!(
+        "{}, at most {}",
+        count(launches.expected, "launch"),
+        launches.most
+    )
+}
+
+fn total_launches(ledger: &Ledger) -> Launches {
+    let mut total = Launches::default();
+    for state in &ledger.evaluations {
+        let launches = forecast(state);
+        total.clean += launches.clean;
+        total.expected += launches.expected;
+        total.most += launches.most;
+    }
+    total
+}
+
+/// The costs and the whole DAG. An edge is the ids of two nodes, of which the second waits for the first.
+pub fn json(ledger: &Ledger, graph: &Graph) -> Value {
+    let dag = whole_dag(ledger, graph);
+    let suites: Value = ledger.evaluations.iter().map(evaluation_json).collect();
+    let nodes: Value = dag
+        .node_weights()
+        .enumerate()
+        .map(|(id, node)| json!({ "id": id, "stage": node.stage, "label": node.label }))
+        .collect();
+    let edges: Value = dag
+        .edge_references()
+        .map(|edge| json!([edge.source().index(), edge.target().index()]))
+        .collect();
+    json!({
+        "schema": FORMAT,
+        "launches": total_launches(ledger),
+        "suites": suites,
+        "skipped": ledger.plan.skipped,
+        "deferred": ledger.plan.deferred,
+        "nodes": nodes,
+        "edges": edges,
+    })
+}
+
+fn evaluation_json(state: &EvaluationState) -> Value {
+    let evaluation = state.evaluation;
+    json!({
+        "id": evaluation.suite.id,
+        "runner": evaluation.runner.name,
+        "live": evaluation.live,
+        "cases": state.own_cases().count(),
+        "repetitions": evaluation.suite.repetitions,
+        "probes": state.own_probes().count(),
+        "launches": forecast(state),
+    })
+}
+
+/// The whole DAG in Graphviz's language.
+pub fn dot(ledger: &Ledger, graph: &Graph) -> String {
+    let labelled = whole_dag(ledger, graph).map(|_, node| inert(&node.label), |_, ()| "");
+    Dot::with_config(&labelled, &[Config::EdgeNoLabel]).to_string()
+}
+
+/// A node as the user sees it, whether the scheduler runs it or it stands for an early stage.
+struct ShownNode {
+    stage: Stage,
+    label: String,
+}
+
+/// The stages that have run by the time there is a graph, since they are what made it.
+fn early_stages(ledger: &Ledger) -> &'static [Stage] {
+    if ledger.plan.request.reaches(Stage::Check) {
+        &[Stage::Digest, Stage::Check]
+    } else {
+        &[Stage::Digest]
+    }
+}
+
+/// The graph that the scheduler runs, behind a chain with a node for each early stage.
+///
+/// The scheduler's nodes keep their order, so each one's index only moves up by the length of that chain. Those that
+/// wait for nothing are shown to wait for the chain's end.
+fn whole_dag(ledger: &Ledger, graph: &Graph) -> DiGraph<ShownNode, ()> {
+    let mut dag = DiGraph::new();
+    let mut chain_end = None;
+    for &stage in early_stages(ledger) {
+        let added = dag.add_node(ShownNode {
+            stage,
+            label: stage.to_string(),
+        });
+        if let Some(previous) = chain_end {
+            dag.add_edge(previous, added, ());
+        }
+        chain_end = Some(added);
+    }
+    let chain_length = dag.node_count();
+    for index in graph.dag.node_indices() {
+        let node = graph.dag[index].job;
+        let added = dag.add_node(ShownNode {
+            stage: node.stage(),
+            label: node.label(ledger),
+        });
+        let mut parents: Vec<_> = graph
+            .dag
+            .neighbors_directed(index, Direction::Incoming)
+            .map(|parent| NodeIndex::new(parent.index() + chain_length))
+            .collect();
+        if parents.is_empty() {
+            parents.extend(chain_end);
+        }
+        // petgraph lists the newest edge first.
+        for parent in parents.into_iter().rev() {
+            dag.add_edge(parent, added, ());
+        }
+    }
+    dag
+}

@@ -1,0 +1,51 @@
+//! `trend` as plain text: a heading for each series of comparable runs, and a line for each run.
+
+use crate::{history::Series, text::inert};
+
+/// How many characters of a commit's id are shown.
+const COMMIT_WIDTH: usize = 7;
+
+pub fn render(all_series: &[Series]) -> String {
+    let mut out = String::new();
+    for series in all_series {
+        write_heading(&mut out, series);
+        write_runs(&mut out, series);
+    }
+    out
+}
+
+fn write_heading(out: &mut String, series: &Series) {
+    *out += &format!("{} on {}", series.suite, series.runner);
+    if let Some(model) = &series.model {
+        *out += &format!(" ({})", inert(model));
+    }
+    if !series.differences.is_empty() {
+        *out += &format!(", with other {}", inert(&series.differences.join(", ")));
+    }
+    out.push('\n');
+}
+
+fn write_runs(out: &mut String, series: &Series) {
+    for point in &series.points {
+        let commit = point
+            .commit
+            .as_deref()
+            .and_then(|id| id.get(..COMMIT_WIDTH))
+            .unwrap_or("-");
+        *out += &format!(
+            "    {}  {commit:COMMIT_WIDTH$}  {:12}  {}/{} cases, {}/{} caught",
+            point.run,
+            point.verdict.to_string(),
+            point.passing_cases,
+            point.cases,
+            point.caught,
+            point.probes,
+        );
+        for (name, value) in &point.measures {
+            if let Some(value) = value {
+                *out += &format!(", {} {value:.3}", inert(name));
+            }
+        }
+        out.push('\n');
+    }
+}

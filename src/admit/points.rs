@@ -1,222 +1,212 @@
-//! Each point of admission, decided from what was seen and nothing else.
+//! Decides each point of admission, from what was seen and nothing else.
+//!
+//! A point fails only on evidence that it does not work. Where a target merely did not show it, it stays unproven.
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
 use super::{
-    Point,
-    State::{self, Failed, NotApplicable, Proven, Unproven, Warning},
-    bench::{Bench, MADE, Seen, says},
+    launcher::{AdmissionLauncher, DEFAULT_TIMEOUT, MADE_FILE, TargetObservations},
+    result::{
+        AdmissionPoint,
+        PointState::{self, Failed, NotApplicable, Proven, Unproven, Warning},
+    },
 };
 use crate::{
-    format::{Adapter, FaultClass, Observation},
-    runner,
+    format::{Adapter, FaultClass},
+    manifest::RunnerSettings,
+    runner::{describe_exit, is_template},
 };
 
-type Finding = (State, String);
+const STAND_IN: &str = "a shell in the program's place";
+/// Exit codes 1 and 2 could be the shell's own.
+const LOWEST_TEST_EXIT: i32 = 3;
+const SHORT_TIMEOUT: Duration = Duration::from_millis(200);
+/// Variables that every program is given, or that the shell sets by itself.
+const STANDARD_VARIABLES: [&str; 8] = [
+    "PATH", "LANG", "HOME", "TMPDIR", "PWD", "OLDPWD", "SHLVL", "_",
+];
 
-const IN_ITS_PLACE: &str = "a shell in the program's place";
+/// The state of a point, and the detail that explains it.
+type PointOutcome = (PointState, String);
 
-pub fn judge(bench: &Bench, seen: &Seen) -> Vec<Point> {
-    let of_program = |decide: &dyn Fn() -> Finding| {
-        if bench.starts_a_program() {
-            decide()
-        } else {
-            (NotApplicable, "this runner starts no program".into())
-        }
-    };
-    let findings = [
-        ("answers", answers(seen)),
-        ("prompt-delivery", prompt_delivery(bench, seen)),
-        (
-            "working-folder",
-            of_program(&|| working_folder(bench, seen)),
-        ),
-        ("artifact", of_program(&|| artifact(seen))),
-        ("non-zero-exit", of_program(&|| non_zero_exit(bench))),
-        ("timeout", timeout(bench)),
-        (
-            "minimal-environment",
-            of_program(&|| minimal_environment(bench)),
-        ),
-        ("model-selection", model_selection(bench, seen)),
-        ("prompt-not-in-arguments", of_program(&|| arguments(bench))),
-    ];
-    findings
-        .map(|(id, (state, detail))| Point {
-            id: id.into(),
-            state,
-            detail,
-        })
-        .into()
+pub fn decide(launcher: &AdmissionLauncher, observed: &TargetObservations) -> Vec<AdmissionPoint> {
+    let settings = launcher.settings;
+    vec![
+        point("answers", answers(observed)),
+        point("prompt-delivery", prompt_delivery(launcher, observed)),
+        program_point("working-folder", launcher, || {
+            working_folder(launcher, observed)
+        }),
+        program_point("artifact", launcher, || artifact(observed)),
+        program_point("non-zero-exit", launcher, || non_zero_exit(launcher)),
+        point("timeout", timeout(launcher)),
+        program_point("minimal-environment", launcher, || {
+            minimal_environment(launcher)
+        }),
+        point("model-selection", model_selection(settings, observed)),
+        program_point("prompt-not-in-arguments", launcher, || {
+            prompt_not_in_arguments(settings)
+        }),
+    ]
 }
 
-fn answers(seen: &Seen) -> Finding {
-    let turns = seen.all().flat_map(|observation| &observation.turns);
-    if turns.clone().any(|turn| !turn.crashed()) {
+fn point(id: &str, (state, detail): PointOutcome) -> AdmissionPoint {
+    AdmissionPoint {
+        id: id.into(),
+        state,
+        detail,
+    }
+}
+
+/// A point that applies only to a runner that starts a program.
+fn program_point(
+    id: &str,
+    launcher: &AdmissionLauncher,
+    decide: impl FnOnce() -> PointOutcome,
+) -> AdmissionPoint {
+    if launcher.starts_a_program() {
+        point(id, decide())
+    } else {
+        point(id, (NotApplicable, "this runner starts no program".into()))
+    }
+}
+
+fn answers(observed: &TargetObservations) -> PointOutcome {
+    if observed.answers().any(|answer| !answer.crashed()) {
         return (Proven, "it started and answered".into());
     }
-    match turns.last() {
-        None => (Unproven, "no suite gives it a case to try".into()),
-        // Prose may be no input for it.
-        Some(turn) if seen.cases.is_empty() => (
-            Unproven,
-            format!("given prose, it {}", runner::describe_exit(turn)),
-        ),
-        Some(turn) => (
-            Failed,
-            format!(
-                "no launch finished; the last {}",
-                runner::describe_exit(turn)
-            ),
-        ),
-    }
-}
-
-fn prompt_delivery(bench: &Bench, seen: &Seen) -> Finding {
-    let answer = |observation: &Observation| {
-        (
-            observation.turns[0].stdout.clone(),
-            observation.files.clone(),
-        )
+    let Some(last) = observed.answers().last() else {
+        return (Unproven, "no suite gives it a case to try".into());
     };
-    match &seen.cases[..] {
-        _ if seen
-            .all()
-            .any(|observation| says(observation, &bench.words[0])) =>
-        {
-            (
-                Proven,
-                "it repeated a word that only the prompt held".into(),
-            )
-        }
-        // A model's answers differ by chance too.
-        [first, second] if answer(first) != answer(second) && bench.settings.model.is_none() => {
-            (Proven, "two of its cases got different answers".into())
-        }
-        _ => (Unproven, "no answer showed anything of its prompt".into()),
+    let ending = describe_exit(last);
+    if observed.cases.is_empty() {
+        // Prose may be no input for it.
+        (Unproven, format!("given prose, it {ending}"))
+    } else {
+        (Failed, format!("no launch finished; the last {ending}"))
     }
 }
 
-fn working_folder(bench: &Bench, seen: &Seen) -> Finding {
-    if seen
-        .all()
-        .any(|observation| says(observation, &bench.words[1]))
+fn prompt_delivery(launcher: &AdmissionLauncher, observed: &TargetObservations) -> PointOutcome {
+    if observed.any_answer_has(&launcher.prompt_word) {
+        return (
+            Proven,
+            "it repeated a word that only the prompt held".into(),
+        );
+    }
+    // A model's answers differ by chance too, so for a model this shows nothing.
+    if launcher.settings.model.is_none()
+        && let [first, second] = &observed.cases[..]
+        && (first.turns[0].stdout != second.turns[0].stdout || first.files != second.files)
     {
+        return (Proven, "two of its cases got different answers".into());
+    }
+    (Unproven, "no answer showed anything of its prompt".into())
+}
+
+fn working_folder(launcher: &AdmissionLauncher, observed: &TargetObservations) -> PointOutcome {
+    if observed.any_answer_has(&launcher.file_word) {
         return (
             Proven,
             "it repeated a word that only a workspace file held".into(),
         );
     }
-    match seen
+    let opened = observed
         .all()
-        .find_map(|observation| observation.opened.as_ref()?.first())
-    {
+        .find_map(|observation| observation.opened.as_ref()?.first());
+    match opened {
         Some(path) => (Proven, format!("it opened the workspace's {path}")),
         None => (Unproven, "it was not seen to read a workspace file".into()),
     }
 }
 
-fn artifact(seen: &Seen) -> Finding {
-    let mut made = seen.all().flat_map(|observation| observation.files.keys());
-    match made.clone().find(|path| *path == MADE).or(made.next()) {
+fn artifact(observed: &TargetObservations) -> PointOutcome {
+    let mut written = observed
+        .all()
+        .flat_map(|observation| observation.files.keys());
+    let asked_for = written.clone().find(|path| *path == MADE_FILE);
+    match asked_for.or(written.next()) {
         Some(path) => (Proven, format!("it wrote {path}, which was collected")),
         None => (Unproven, "it wrote no file".into()),
     }
 }
 
-fn non_zero_exit(bench: &Bench) -> Finding {
-    let code = (3..)
-        .find(|code| !bench.settings.fault_exit_codes.contains_key(code))
-        .unwrap_or(3);
-    match bench.stand_in(&format!("exit {code}"), None) {
-        Ok(ended) if ended.turns[0].exit == Some(code) => {
-            (Proven, format!("exit {code} from {IN_ITS_PLACE} was seen"))
+fn non_zero_exit(launcher: &AdmissionLauncher) -> PointOutcome {
+    // A code that the runner declares to be a fault would never come back as an answer.
+    let mut code = LOWEST_TEST_EXIT;
+    while launcher.settings.fault_exit_codes.contains_key(&code) {
+        code += 1;
+    }
+    match launcher.run_stand_in(&format!("exit {code}"), DEFAULT_TIMEOUT) {
+        Ok(answer) if answer.exit == Some(code) => {
+            (Proven, format!("exit {code} from {STAND_IN} was seen"))
         }
-        Ok(ended) => (
+        Ok(answer) => (
             Failed,
-            format!(
-                "exit {code} was read as: {}",
-                runner::describe_exit(&ended.turns[0])
-            ),
+            format!("exit {code} was read as: {}", describe_exit(&answer)),
         ),
         Err(fault) => (Unproven, fault.to_string()),
     }
 }
 
-fn timeout(bench: &Bench) -> Finding {
-    if !bench.starts_a_program() {
+fn timeout(launcher: &AdmissionLauncher) -> PointOutcome {
+    if !launcher.starts_a_program() {
         return (Unproven, "an endpoint cannot be made to hang".into());
     }
-    match bench.stand_in("sleep 20", Some(Duration::from_millis(200))) {
+    match launcher.run_stand_in("sleep 20", SHORT_TIMEOUT) {
         Err(fault) if fault.class == FaultClass::Timeout => {
-            (Proven, format!("{IN_ITS_PLACE} was stopped on time"))
+            (Proven, format!("{STAND_IN} was stopped on time"))
         }
         Err(fault) => (Unproven, fault.to_string()),
-        Ok(slept) if slept.turns[0].crashed() => (
-            Unproven,
-            format!("`sleep` {}", runner::describe_exit(&slept.turns[0])),
-        ),
-        Ok(_) => (Failed, format!("{IN_ITS_PLACE} outlasted its timeout")),
+        Ok(answer) if answer.crashed() => (Unproven, format!("`sleep` {}", describe_exit(&answer))),
+        Ok(_) => (Failed, format!("{STAND_IN} outlasted its timeout")),
     }
 }
 
-fn minimal_environment(bench: &Bench) -> Finding {
-    const ALWAYS: [&str; 8] = [
-        "PATH", "LANG", "HOME", "TMPDIR", "PWD", "OLDPWD", "SHLVL", "_",
-    ];
-    let listing = match bench.stand_in("env", None) {
-        Ok(listed) if says(&listed, "PATH=") => listed.turns[0].stdout.clone(),
-        Ok(listed) => {
-            return (
-                Unproven,
-                format!("`env` {}", runner::describe_exit(&listed.turns[0])),
-            );
-        }
+fn minimal_environment(launcher: &AdmissionLauncher) -> PointOutcome {
+    let listing = match launcher.run_stand_in("env", DEFAULT_TIMEOUT) {
+        Ok(answer) if answer.stdout.contains("PATH=") => answer.stdout,
+        Ok(answer) => return (Unproven, format!("`env` {}", describe_exit(&answer))),
         Err(fault) => return (Unproven, fault.to_string()),
     };
-    let settings = bench.settings;
-    let is_meant = |name: &str| {
-        let mut listed = settings
-            .env
-            .keys()
-            .chain(&settings.pass_env)
-            .chain(&settings.secrets);
-        let is_ours = name.starts_with("TRIALRUN_") || name.to_uppercase().ends_with("_PROXY");
-        let finds_toolchain = bench
-            .sandbox
-            .toolchain_variables()
-            .any(|variable| variable == name);
-        ALWAYS.contains(&name) || is_ours || finds_toolchain || listed.any(|listed| listed == name)
-    };
-    let inherited = listing.lines().filter_map(|line| line.split_once('='));
-    let inherited =
-        inherited.filter(|(name, value)| std::env::var(name).is_ok_and(|ours| ours == *value));
-    match inherited
-        .map(|(name, _)| name)
-        .filter(|name| !is_meant(name))
-        .collect::<Vec<_>>()
-    {
-        leaked if leaked.is_empty() => (
+    let mut leaked = Vec::new();
+    for (name, value) in listing.lines().filter_map(|line| line.split_once('=')) {
+        let is_inherited = env::var(name).is_ok_and(|ours| ours == value);
+        if is_inherited && !is_passed_on_purpose(launcher, name) {
+            leaked.push(name);
+        }
+    }
+    if leaked.is_empty() {
+        (
             Proven,
-            format!("{IN_ITS_PLACE} got no variable that the runner does not list"),
-        ),
-        leaked => (Failed, format!("it would inherit {}", leaked.join(", "))),
+            format!("{STAND_IN} got no variable that the runner does not list"),
+        )
+    } else {
+        (Failed, format!("it would inherit {}", leaked.join(", ")))
     }
 }
 
-fn model_selection(bench: &Bench, seen: &Seen) -> Finding {
-    let served = seen
-        .all()
-        .flat_map(|observation| &observation.turns)
-        .find_map(|turn| turn.model.as_ref());
-    let plain = |name: &str| {
-        name.rsplit('/')
-            .next()
-            .unwrap_or(name)
-            .trim_end_matches("-latest")
-            .to_lowercase()
-    };
-    match (&bench.settings.model, served) {
+fn is_passed_on_purpose(launcher: &AdmissionLauncher, name: &str) -> bool {
+    let settings = launcher.settings;
+    let mut listed = settings
+        .env
+        .keys()
+        .chain(&settings.pass_env)
+        .chain(&settings.secrets);
+    let is_set_by_trialrun =
+        name.starts_with("TRIALRUN_") || name.to_uppercase().ends_with("_PROXY");
+    STANDARD_VARIABLES.contains(&name)
+        || is_set_by_trialrun
+        || launcher
+            .sandbox
+            .toolchain_variables()
+            .any(|variable| variable == name)
+        || listed.any(|variable| variable == name)
+}
+
+fn model_selection(settings: &RunnerSettings, observed: &TargetObservations) -> PointOutcome {
+    let served = observed.answers().find_map(|answer| answer.model.as_ref());
+    match (&settings.model, served) {
         (None, Some(served)) => (
             Unproven,
             format!("the runner names no `model`; {served} answered"),
@@ -227,10 +217,14 @@ fn model_selection(bench: &Bench, seen: &Seen) -> Finding {
             format!("{asked} was asked for, and nothing says which model answered"),
         ),
         // Vendors answer an alias with the full, dated name.
-        (Some(asked), Some(served)) if plain(served).contains(&plain(asked)) => (
-            Proven,
-            format!("{asked} was asked for, and {served} answered"),
-        ),
+        (Some(asked), Some(served))
+            if bare_model_name(served).contains(&bare_model_name(asked)) =>
+        {
+            (
+                Proven,
+                format!("{asked} was asked for, and {served} answered"),
+            )
+        }
         (Some(asked), Some(served)) => (
             Failed,
             format!("{asked} was asked for, but {served} answered"),
@@ -238,19 +232,26 @@ fn model_selection(bench: &Bench, seen: &Seen) -> Finding {
     }
 }
 
-fn arguments(bench: &Bench) -> Finding {
-    let is_filled = |argument: &&String| {
-        bench.settings.adapter == Adapter::Command && runner::is_template(argument)
-    };
-    match bench.settings.command.iter().find(is_filled) {
-        Some(argument) => (
+/// A model's name in lower case, without a vendor's prefix or the ending `-latest`.
+fn bare_model_name(name: &str) -> String {
+    let without_vendor = name.rsplit('/').next().unwrap_or(name);
+    without_vendor.trim_end_matches("-latest").to_lowercase()
+}
+
+fn prompt_not_in_arguments(settings: &RunnerSettings) -> PointOutcome {
+    if settings.adapter == Adapter::Command
+        && let Some(argument) = settings
+            .command
+            .iter()
+            .find(|argument| is_template(argument))
+    {
+        return (
             Warning,
             format!("`{argument}` puts input in an argument, which other processes can read"),
-        ),
-        None => (
-            Proven,
-            "no argument holds input; what the program passes to its own children is not seen"
-                .into(),
-        ),
+        );
     }
+    (
+        Proven,
+        "no argument holds input; what the program passes to its own children is not seen".into(),
+    )
 }

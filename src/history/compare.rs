@@ -1,13 +1,16 @@
 //! Pairs two sets of results by case and probe, and says whether things got worse.
+//!
+//! A suite that is not live has regressed as soon as one case breaks. On a live suite single cases move by chance, so a
+//! sign test over all the cases that moved decides.
 
-use std::{cmp::Ordering, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{differences, warnings};
+use super::{difference, warnings};
 use crate::{
     format::{
-        CaseOutline, Outline,
+        CaseOutline, FORMAT, Outline,
         result::{Note, ProbeState, Verdict},
     },
     oracle::stats,
@@ -16,6 +19,7 @@ use crate::{
 /// The chance of calling any live suite of a run regressed when none is.
 const ALPHA: f64 = 0.05;
 
+/// The result of `compare`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
     pub schema: u32,
@@ -26,6 +30,7 @@ pub struct Comparison {
     pub unpaired: Vec<String>,
 }
 
+/// One suite of a run, set against the same suite in another run or in a baseline.
 #[derive(Clone, Debug, Serialize)]
 pub struct Pair {
     pub id: String,
@@ -46,7 +51,7 @@ pub struct Pair {
     /// The one-sided test that it got worse.
     pub p_worse: f64,
     /// The cases whose pass rate changed, the lost first.
-    pub changes: Vec<Change>,
+    pub changes: Vec<CaseChange>,
     pub lost_catches: Vec<String>,
     /// Cases and probes that passed or were caught before, and that faults now leave open.
     pub unmeasured: Vec<String>,
@@ -56,12 +61,14 @@ pub struct Pair {
     pub left_out: Vec<String>,
     /// Each measure that both have: before, then after.
     pub measures: BTreeMap<String, [f64; 2]>,
+    /// The parts of the set-up that are not the same on both sides.
     pub differences: Vec<String>,
     pub notes: Vec<Note>,
 }
 
+/// A case whose pass rate changed.
 #[derive(Clone, Debug, Serialize)]
-pub struct Change {
+pub struct CaseChange {
     pub case: String,
     pub lost: bool,
     /// Passed trials, then measured trials.
@@ -69,62 +76,33 @@ pub struct Change {
     pub after: [u32; 2],
 }
 
+/// Judges each suite of `after` against its counterpart in `before`.
+///
 /// `history` holds earlier runs, newest first, for warnings that take more than two runs to see.
 pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Comparison {
-    let (mut sides, mut unpaired) = (Vec::new(), Vec::new());
+    let mut sides = Vec::new();
+    let mut unpaired = Vec::new();
     for new in after {
-        let only = |outlines: &[Outline]| {
-            outlines
-                .iter()
-                .filter(|outline| outline.suite == new.suite)
-                .count()
-                == 1
-        };
-        // Two runs of one suite on different runners are a comparison of those runners.
-        let by_suite = || {
-            before
-                .iter()
-                .find(|old| old.suite == new.suite)
-                .filter(|_| only(before) && only(after))
-        };
-        match before.iter().find(|old| old.is_of(new)).or_else(by_suite) {
+        match counterpart(new, before, after) {
             Some(old) => sides.push((old, new)),
             None => unpaired.push(format!("{} on {}", new.suite, new.runner.name)),
         }
     }
     let mut suites: Vec<_> = sides.iter().map(|(old, new)| pair(old, new)).collect();
-    // Holm's method keeps the 5% for the run as a whole, however many live suites it has.
-    let mut live: Vec<_> = suites.iter_mut().filter(|pair| pair.live).collect();
-    live.sort_by(|a, b| a.p_worse.total_cmp(&b.p_worse));
-    let tests = live.len();
-    for (rank, pair) in live.into_iter().enumerate() {
-        pair.regressed = stats::at_least(ALPHA / (tests - rank) as f64, pair.p_worse);
-        if !pair.regressed {
-            break;
-        }
-    }
+    mark_live_regressions(&mut suites);
     for (pair, (old, new)) in suites.iter_mut().zip(sides) {
-        pair.verdict = match () {
-            () if [old, new]
-                .iter()
-                .any(|side| side.verdict == Verdict::Invalid) =>
-            {
-                Verdict::Invalid
-            }
-            () if pair.regressed => Verdict::Fail,
-            () if !pair.lost_catches.is_empty() => Verdict::Weak,
-            () if pair.paired == 0 || !pair.unmeasured.is_empty() => Verdict::Inconclusive,
-            () => Verdict::Pass,
-        };
-        pair.notes = warnings::about(pair.regressed, old, new, history);
+        pair.verdict = verdict_of(pair, old, new);
+        if pair.regressed
+            && let Some(note) = warnings::harness_only(old, new)
+        {
+            pair.notes.push(note);
+        }
+        pair.notes.extend(warnings::from_history(old, new, history));
     }
-    let verdict = suites
-        .iter()
-        .map(|pair| pair.verdict)
-        .max()
-        .unwrap_or(Verdict::Unscored);
+    let worst = suites.iter().map(|pair| pair.verdict).max();
+    let verdict = worst.unwrap_or(Verdict::Unscored);
     Comparison {
-        schema: crate::format::FORMAT,
+        schema: FORMAT,
         exit: verdict.exit(),
         verdict,
         suites,
@@ -132,62 +110,68 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
     }
 }
 
+/// The outline in `before` that `new`, which is one of `after`, is compared with.
+fn counterpart<'a>(new: &Outline, before: &'a [Outline], after: &[Outline]) -> Option<&'a Outline> {
+    if let Some(old) = before.iter().find(|old| old.is_of(new)) {
+        return Some(old);
+    }
+    // Two runs of one suite on different runners are a comparison of those runners.
+    only_outline_of(&new.suite, after)?;
+    only_outline_of(&new.suite, before)
+}
+
+/// The suite's outline, if it ran on exactly one runner.
+fn only_outline_of<'a>(suite: &str, outlines: &'a [Outline]) -> Option<&'a Outline> {
+    let mut matching = outlines.iter().filter(|outline| outline.suite == suite);
+    let first = matching.next()?;
+    matching.next().is_none().then_some(first)
+}
+
+/// Decides which live suites have regressed, by Holm's step-down method.
+///
+/// To test each of n suites at [`ALPHA`] would raise a false alarm up to n times as often. So the p-values are taken
+/// from the smallest up: the first is held against `ALPHA / n`, the next against `ALPHA / (n - 1)`, and so on. The
+/// first that misses its bound ends the search, and no later suite counts as regressed, even if it meets its own.
+/// The chance of any false alarm in the run is then at most `ALPHA`, whether or not the suites are independent.
+fn mark_live_regressions(suites: &mut [Pair]) {
+    let mut live: Vec<_> = suites.iter_mut().filter(|pair| pair.live).collect();
+    live.sort_by(|a, b| a.p_worse.total_cmp(&b.p_worse));
+    let tests = live.len();
+    for (rank, pair) in live.into_iter().enumerate() {
+        let bound = ALPHA / (tests - rank) as f64;
+        if !stats::at_least(bound, pair.p_worse) {
+            break;
+        }
+        pair.regressed = true;
+    }
+}
+
+fn verdict_of(pair: &Pair, before: &Outline, after: &Outline) -> Verdict {
+    if before.verdict == Verdict::Invalid || after.verdict == Verdict::Invalid {
+        Verdict::Invalid
+    } else if pair.regressed {
+        Verdict::Fail
+    } else if !pair.lost_catches.is_empty() {
+        Verdict::Weak
+    } else if pair.paired == 0 || !pair.unmeasured.is_empty() {
+        Verdict::Inconclusive
+    } else {
+        Verdict::Pass
+    }
+}
+
+/// All that two outlines show by themselves. The verdict, the notes and a live regression are filled in later.
 fn pair(before: &Outline, after: &Outline) -> Pair {
-    let (mut changes, mut unmeasured, mut paired, mut broke) = (Vec::new(), Vec::new(), 0, false);
-    let shared = after
-        .cases
-        .iter()
-        .filter_map(|(id, new)| Some((id, before.cases.get(id)?, new)));
-    for (id, old, new) in shared.filter(|(_, old, new)| old.measured() > 0 && !new.waived) {
-        if old.passed > 0 && new.failed == 0 && new.measured() < after.repetitions {
-            unmeasured.push(format!("case:{id}"));
-        }
-        if new.measured() == 0 {
-            continue;
-        }
-        paired += 1;
-        broke |= (old.failed == 0 && new.failed > 0) || (old.passed > 0 && new.passed == 0);
-        let counts = |case: &CaseOutline| [case.passed, case.measured()];
-        match (u64::from(new.passed) * u64::from(old.measured()))
-            .cmp(&(u64::from(old.passed) * u64::from(new.measured())))
-        {
-            Ordering::Equal => {}
-            order => changes.push(Change {
-                case: id.clone(),
-                lost: order.is_lt(),
-                before: counts(old),
-                after: counts(new),
-            }),
-        }
-    }
-    changes.sort_by_key(|change| !change.lost);
-    let mut lost_catches = Vec::new();
-    for (id, old) in before
-        .probes
-        .iter()
-        .filter(|(_, old)| old.state == ProbeState::Caught)
-    {
-        match after.probes.get(id).map(|new| (new.state, new.waived)) {
-            Some((ProbeState::Caught, _) | (_, true)) => {}
-            // A case that has regressed can witness nothing, and that is reported as the regression.
-            Some((ProbeState::Unqualified, _)) if broke && !(before.live || after.live) => {}
-            Some((ProbeState::Unmeasured, _)) => unmeasured.push(format!("probe:{id}")),
-            None if !after.whole.contains(&old.split) || after.mode != before.mode => {}
-            _ => lost_catches.push(id.clone()),
-        }
-    }
-    let lost = changes.iter().filter(|change| change.lost).count();
-    let (gained, live) = (changes.len() - lost, before.live || after.live);
-    let only_in = |one: &Outline, other: &Outline| {
-        let absent = one.cases.iter().filter(|(id, case)| {
-            !other.cases.contains_key(*id) && other.whole.contains(&case.split)
-        });
-        absent.map(|(id, _)| id.clone()).collect()
+    let live = before.live || after.live;
+    let mut outcomes = PairedOutcomes {
+        live,
+        ..PairedOutcomes::default()
     };
-    let measures = after
-        .measures
-        .iter()
-        .filter_map(|(name, new)| Some((name.clone(), [(*before.measures.get(name)?)?, (*new)?])));
+    outcomes.pair_cases(before, after);
+    outcomes.pair_probes(before, after);
+    let lost = outcomes.changes.iter().filter(|change| change.lost).count();
+    let gained = outcomes.changes.len() - lost;
+    let absent_now = AbsentCases::of(before, after);
     Pair {
         id: after.suite.clone(),
         runner: after.runner.name.clone(),
@@ -195,25 +179,146 @@ fn pair(before: &Outline, after: &Outline) -> Pair {
         against: before.run.clone(),
         live,
         verdict: Verdict::Inconclusive,
-        regressed: broke && !live,
-        paired,
+        regressed: outcomes.regressed,
+        paired: outcomes.paired_cases,
         lost,
         gained,
         p: (2.0 * stats::sign_test(lost.max(gained), lost.min(gained))).min(1.0),
         p_worse: stats::sign_test(lost, gained),
-        changes,
-        lost_catches,
-        unmeasured,
-        added: only_in(after, before),
-        removed: only_in(before, after),
-        left_out: (before.cases.iter())
-            .filter(|(id, case)| {
-                !after.cases.contains_key(*id) && !after.whole.contains(&case.split)
-            })
-            .map(|(id, _)| id.clone())
-            .collect(),
-        measures: measures.collect(),
-        differences: differences(before, after),
+        changes: outcomes.changes,
+        lost_catches: outcomes.lost_catches,
+        unmeasured: outcomes.unmeasured,
+        added: ids(AbsentCases::of(after, before).not_in_suite),
+        removed: ids(absent_now.not_in_suite),
+        left_out: ids(absent_now.not_selected),
+        measures: shared_measures(before, after),
+        differences: difference::names(&difference::differences(before, after)),
         notes: Vec::new(),
     }
+}
+
+/// What became of the cases and probes of the earlier side.
+#[derive(Default)]
+struct PairedOutcomes {
+    live: bool,
+    paired_cases: usize,
+    /// A case broke, and the suite is not live, so that this cannot be chance.
+    regressed: bool,
+    changes: Vec<CaseChange>,
+    lost_catches: Vec<String>,
+    unmeasured: Vec<String>,
+}
+
+impl PairedOutcomes {
+    fn pair_cases(&mut self, before: &Outline, after: &Outline) {
+        for (id, new) in &after.cases {
+            let Some(old) = before.cases.get(id) else {
+                continue;
+            };
+            if old.measured() == 0 || new.waived {
+                continue;
+            }
+            // One of the trials that are missing might have failed.
+            if old.passed > 0 && new.failed == 0 && new.measured() < after.repetitions {
+                self.unmeasured.push(format!("case:{id}"));
+            }
+            if new.measured() == 0 {
+                continue;
+            }
+            self.paired_cases += 1;
+            if !self.live && has_broken(old, new) {
+                self.regressed = true;
+            }
+            if let Some(change) = rate_change(id, old, new) {
+                self.changes.push(change);
+            }
+        }
+        self.changes.sort_by_key(|change| !change.lost);
+    }
+
+    fn pair_probes(&mut self, before: &Outline, after: &Outline) {
+        for (id, old) in &before.probes {
+            if old.state != ProbeState::Caught {
+                continue;
+            }
+            let Some(new) = after.probes.get(id) else {
+                // A partial run, or one in another mode, is not expected to have every probe.
+                if after.whole.contains(&old.split) && after.mode == before.mode {
+                    self.lost_catches.push(id.clone());
+                }
+                continue;
+            };
+            if new.waived {
+                continue;
+            }
+            match new.state {
+                ProbeState::Caught => {}
+                // A case that has regressed can witness nothing, and that is reported as the regression.
+                ProbeState::Unqualified if self.regressed => {}
+                ProbeState::Unmeasured => self.unmeasured.push(format!("probe:{id}")),
+                ProbeState::Missed | ProbeState::Unqualified => self.lost_catches.push(id.clone()),
+            }
+        }
+    }
+}
+
+/// Whether a case that never failed now does, or one that passed at times no longer does.
+fn has_broken(old: &CaseOutline, new: &CaseOutline) -> bool {
+    (old.failed == 0 && new.failed > 0) || (old.passed > 0 && new.passed == 0)
+}
+
+fn rate_change(id: &str, old: &CaseOutline, new: &CaseOutline) -> Option<CaseChange> {
+    // Both rates are brought to one denominator, so that they compare exactly.
+    let old_rate = u64::from(old.passed) * u64::from(new.measured());
+    let new_rate = u64::from(new.passed) * u64::from(old.measured());
+    if new_rate == old_rate {
+        return None;
+    }
+    Some(CaseChange {
+        case: id.into(),
+        lost: new_rate < old_rate,
+        before: [old.passed, old.measured()],
+        after: [new.passed, new.measured()],
+    })
+}
+
+/// The cases that one run has and another lacks.
+#[derive(Default)]
+struct AbsentCases<'a> {
+    /// The other run measured their split whole, so its suite does not have them.
+    not_in_suite: Vec<&'a str>,
+    not_selected: Vec<&'a str>,
+}
+
+impl<'a> AbsentCases<'a> {
+    fn of(one: &'a Outline, other: &Outline) -> Self {
+        let mut absent = Self::default();
+        for (id, case) in &one.cases {
+            if other.cases.contains_key(id) {
+                continue;
+            }
+            if other.whole.contains(&case.split) {
+                absent.not_in_suite.push(id);
+            } else {
+                absent.not_selected.push(id);
+            }
+        }
+        absent
+    }
+}
+
+fn ids(borrowed: Vec<&str>) -> Vec<String> {
+    borrowed.into_iter().map(String::from).collect()
+}
+
+fn shared_measures(before: &Outline, after: &Outline) -> BTreeMap<String, [f64; 2]> {
+    let mut shared = BTreeMap::new();
+    for (name, new) in &after.measures {
+        if let Some(new) = new
+            && let Some(Some(old)) = before.measures.get(name)
+        {
+            shared.insert(name.clone(), [*old, *new]);
+        }
+    }
+    shared
 }

@@ -2,6 +2,9 @@
 
 mod baseline;
 mod compare;
+#[cfg(test)]
+mod compare_tests;
+mod difference;
 mod merge;
 mod outcomes;
 mod outline;
@@ -14,8 +17,9 @@ mod warnings;
 
 pub use baseline::{accept, baseline_path, baselines};
 pub use compare::{Comparison, Pair, compare};
+pub use difference::differences;
 pub use merge::merge;
-pub use outline::{differences, outlines};
+pub use outline::outlines;
 pub use replay::replay_baselines;
 pub use rescore::{current_plan, score_under};
 pub use stored_run::{ScoredRun, StoredRun};

@@ -1,4 +1,4 @@
-//! One evaluation of one run, reduced to what comparisons need. Baselines store it.
+//! Reduces one evaluation of one run to what comparisons need. Baselines store the outcome.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,31 +8,29 @@ use crate::{
         CaseOutline, Evaluation, Oracle, Outline, Plan, ProbeOutline, Purpose, Split, Verify,
         result::{RunResult, SuiteResult, Verdict},
     },
-    ledger::EvaluationState,
+    ledger::{EvaluationState, Ledger},
+    oracle,
 };
 
-/// One for each suite of a result that was made from `plan`.
+/// An outline of each suite of a result that was made from `plan`.
 pub fn outlines(plan: &Plan, result: &RunResult) -> Vec<Outline> {
-    let ledger = crate::ledger::Ledger::empty(plan);
-    ledger
+    Ledger::empty(plan)
         .evaluations
         .iter()
         .zip(&result.suites)
-        .map(|(state, suite)| of(state, suite, result.scorer_version))
+        .map(|(state, suite)| with_outcomes(state, suite, result.scorer_version))
         .collect()
 }
 
-/// With no outcome in it yet.
+/// The outline of an evaluation's set-up, with no outcome in it yet.
 pub fn planned(plan: &Plan, evaluation: &Evaluation) -> Outline {
-    let (contract, request) = (plan.contract(evaluation), &plan.request);
-    let is_whole =
-        !evaluation.partial && request.shard.is_none() && request.purpose == Purpose::Evaluation;
+    let contract = plan.contract(evaluation);
     Outline {
         suite: evaluation.suite.id.clone(),
         run: plan.run.clone().unwrap_or_default(),
         started: format!("{:.0}", plan.started),
         commit: plan.commit.clone(),
-        scorer_version: crate::oracle::VERSION,
+        scorer_version: oracle::VERSION,
         verdict: Verdict::Unscored,
         mode: evaluation.mode,
         live: evaluation.live,
@@ -41,10 +39,7 @@ pub fn planned(plan: &Plan, evaluation: &Evaluation) -> Outline {
         declared: evaluation.declared,
         digests: evaluation.digests,
         repetitions: evaluation.suite.repetitions,
-        whole: [Split::Dev, Split::HeldOut]
-            .into_iter()
-            .filter(|split| is_whole && request.includes(*split))
-            .collect(),
+        whole: whole_splits(plan, evaluation),
         thresholds: evaluation.suite.thresholds.clone(),
         floors: evaluation.suite.floors.clone(),
         oracles: fingerprints(&contract.expect, &contract.verify),
@@ -54,108 +49,108 @@ pub fn planned(plan: &Plan, evaluation: &Evaluation) -> Outline {
     }
 }
 
-fn of(state: &EvaluationState, suite: &SuiteResult, scorer_version: u32) -> Outline {
-    let cases = state
-        .own_cases()
-        .map(|case| state.case(case))
-        .zip(&suite.cases)
-        .map(|(case, result)| {
-            let oracles = fingerprints(case.own_oracles(), &case.verify);
-            let (passed, failed, waived) = (result.passed, result.failed, result.waived);
-            (
-                case.id.clone(),
-                CaseOutline {
-                    passed,
-                    failed,
-                    split: case.split,
-                    waived,
-                    oracles,
-                },
-            )
-        });
-    let probes = suite.probes.iter().map(|probe| {
-        (
-            probe.id.clone(),
-            ProbeOutline {
-                class: probe.class,
-                state: probe.state,
-                split: probe.split,
-                waived: probe.waived,
-            },
-        )
-    });
+/// The splits of which nothing was left out. Only in these does an absent case or probe count as removed.
+fn whole_splits(plan: &Plan, evaluation: &Evaluation) -> Vec<Split> {
+    let request = &plan.request;
+    if evaluation.partial || request.shard.is_some() || request.purpose != Purpose::Evaluation {
+        return Vec::new();
+    }
+    [Split::Dev, Split::HeldOut]
+        .into_iter()
+        .filter(|split| request.includes(*split))
+        .collect()
+}
+
+fn with_outcomes(state: &EvaluationState, suite: &SuiteResult, scorer_version: u32) -> Outline {
+    let measures = suite
+        .measures
+        .iter()
+        .map(|(name, measured)| (name.clone(), measured.value))
+        .collect();
     Outline {
         scorer_version,
         verdict: suite.verdict,
-        measures: suite
-            .measures
-            .iter()
-            .map(|(name, measured)| (name.clone(), measured.value))
-            .collect(),
-        probes: probes.collect(),
-        cases: cases.collect(),
+        measures,
+        probes: probe_outlines(suite),
+        cases: case_outlines(state, suite),
         ..planned(state.plan, state.evaluation)
     }
 }
 
-/// They leave out places and ids, so moving or naming an oracle does not change it.
+fn case_outlines(state: &EvaluationState, suite: &SuiteResult) -> BTreeMap<String, CaseOutline> {
+    state
+        .own_cases()
+        .zip(&suite.cases)
+        .map(|(index, result)| {
+            let case = state.case(index);
+            let outline = CaseOutline {
+                passed: result.passed,
+                failed: result.failed,
+                split: case.split,
+                waived: result.waived,
+                oracles: fingerprints(case.own_oracles(), &case.verify),
+            };
+            (case.id.clone(), outline)
+        })
+        .collect()
+}
+
+fn probe_outlines(suite: &SuiteResult) -> BTreeMap<String, ProbeOutline> {
+    suite
+        .probes
+        .iter()
+        .map(|probe| {
+            let outline = ProbeOutline {
+                class: probe.class,
+                state: probe.state,
+                split: probe.split,
+                waived: probe.waived,
+            };
+            (probe.id.clone(), outline)
+        })
+        .collect()
+}
+
+/// A short digest of each gating oracle and each `verify` program, by which a later run sees that one has changed.
+///
+/// Baselines store these, so the fields that are hashed and their order must never change. Places and ids are left
+/// out, so that to move or name an oracle does not change it.
 fn fingerprints<'a>(
     oracles: impl IntoIterator<Item = &'a Oracle>,
     programs: &[Verify],
 ) -> BTreeSet<String> {
-    let oracles = oracles.into_iter().filter(|oracle| oracle.gate);
-    let oracles = oracles.map(|oracle| {
-        Digest::of_json(&(&oracle.that, &oracle.each, &oracle.when, &oracle.matcher))
-    });
-    let programs = programs
-        .iter()
-        .map(|program| Digest::of_json(&(&program.command, &program.edit, program.exit)));
     oracles
-        .chain(programs)
-        .map(|digest| digest.short())
+        .into_iter()
+        .filter(|oracle| oracle.gate)
+        .map(oracle_fingerprint)
+        .chain(programs.iter().map(verify_fingerprint))
         .collect()
 }
 
-/// What is not the same in two runs' set-up.
-pub fn differences(before: &Outline, after: &Outline) -> Vec<String> {
-    let (old, new) = (&before.digests, &after.digests);
-    let model = |outline: &Outline| outline.runner.model.clone().unwrap_or("none".into());
-    let same_model = model(before) == model(after);
-    let same_runner = before.runner.name == after.runner.name
-        && before.runner.version == after.runner.version
-        && (before.runner.digest == after.runner.digest || !same_model);
-    let parts = [
-        ("contract".to_owned(), old.contract == new.contract),
-        ("fixtures".into(), old.fixtures == new.fixtures),
-        ("prompts".into(), old.prompts == new.prompts),
-        ("subject".into(), old.subject == new.subject),
-        ("workspace".into(), old.workspace == new.workspace),
-        ("runner".into(), same_runner),
-        (
-            format!("model ({} to {})", model(before), model(after)),
-            same_model,
-        ),
-        (
-            "judge or oracle programs".into(),
-            old.referee == new.referee,
-        ),
-        (
-            "thresholds".into(),
-            before.thresholds == after.thresholds && before.floors == after.floors,
-        ),
-        (
-            "repetitions".into(),
-            before.repetitions == after.repetitions,
-        ),
-        ("mode".into(), before.mode == after.mode),
-        (
-            "scorer version".into(),
-            before.scorer_version == after.scorer_version,
-        ),
-    ];
-    parts
-        .into_iter()
-        .filter(|(_, same)| !same)
-        .map(|(name, _)| name)
-        .collect()
+fn oracle_fingerprint(oracle: &Oracle) -> String {
+    // Every field is named, so that a new one does not compile until it is decided whether it counts.
+    let Oracle {
+        that,
+        each,
+        when,
+        matcher,
+        id: _,
+        place: _,
+        gate: _,
+    } = oracle;
+    Digest::of_json(&(that, each, when, matcher)).short()
+}
+
+fn verify_fingerprint(program: &Verify) -> String {
+    let Verify {
+        command,
+        edit,
+        exit,
+        id: _,
+        place: _,
+        stdin: _,
+        files: _,
+        timeout: _,
+    } = program;
+    Digest::of_json(&(command, edit, exit)).short()
 }

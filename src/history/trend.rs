@@ -1,15 +1,18 @@
-//! History, like with like.
+//! Lists stored runs over time, in series of runs that can be compared with each other.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::differences;
+use super::{
+    difference::{self, SetupDifference},
+    outline::outlines,
+};
 use crate::{
     format::{
-        Outline, Plan,
-        result::{ProbeState, RunResult, Verdict},
+        Outline, Purpose,
+        result::{ProbeState, Verdict},
     },
     store::{RunFolder, Store},
 };
@@ -22,12 +25,13 @@ pub struct Series {
     pub model: Option<String>,
     /// What sets it apart from the suite's series before it.
     pub differences: Vec<String>,
-    /// Oldest first.
-    pub points: Vec<Point>,
+    /// The runs, oldest first.
+    pub points: Vec<TrendPoint>,
 }
 
+/// The figures of one run in a series.
 #[derive(Serialize)]
-pub struct Point {
+pub struct TrendPoint {
     pub run: String,
     pub started: String,
     pub commit: Option<String>,
@@ -39,85 +43,108 @@ pub struct Point {
     pub measures: BTreeMap<String, Option<f64>>,
 }
 
-/// Of the newest `most` runs that measured the project itself, newest first. Their evidence is not verified again.
-pub fn recent_outlines(store: &Store, most: usize) -> Vec<Outline> {
-    let read = |folder: &RunFolder| {
-        let result: RunResult = folder.result().ok()?;
-        let plain = result.purpose.is_plain() || result.purpose == crate::format::Purpose::Manual;
-        let (plan, _): (Plan, _) =
-            (plain && !result.patched && !result.partial).then(|| folder.plan().ok())??;
-        Some(super::outlines(&plan, &result))
-    };
-    let mut found = Vec::new();
-    for batch in store.runs().chunks(most.max(1)) {
-        found.par_extend(batch.par_iter().filter_map(read));
-        if found.len() >= most {
-            break;
-        }
-    }
-    found.into_iter().take(most).flatten().collect()
-}
-
-/// `history` is newest first.
-pub fn trend(history: &[Outline]) -> Vec<Series> {
-    let mut series: Vec<(&Outline, Series)> = Vec::new();
-    for outline in history.iter().rev() {
-        let alike = |other: &Outline| {
-            other.is_of(outline)
-                && (other.mode, &other.runner.model, other.scorer_version)
-                    == (outline.mode, &outline.runner.model, outline.scorer_version)
-                && (other.digests.contract, other.digests.fixtures)
-                    == (outline.digests.contract, outline.digests.fixtures)
-                && other.cases.keys().eq(outline.cases.keys())
-        };
-        let position = series
-            .iter()
-            .position(|(first, _)| alike(first))
-            .unwrap_or_else(|| {
-                let previous = series.iter().rev().find(|(first, _)| first.is_of(outline));
-                let mut differences = previous
-                    .map(|(first, _)| differences(first, outline))
-                    .unwrap_or_default();
-                differences.retain(|part| part != "workspace" && part != "subject");
-                differences.extend(
-                    previous
-                        .filter(|(first, _)| first.cases.keys().ne(outline.cases.keys()))
-                        .map(|_| "cases".into()),
-                );
-                let (suite, runner, model) = (
-                    outline.suite.clone(),
-                    outline.runner.name.clone(),
-                    outline.runner.model.clone(),
-                );
-                series.push((
-                    outline,
-                    Series {
-                        suite,
-                        runner,
-                        model,
-                        differences,
-                        points: Vec::new(),
-                    },
-                ));
-                series.len() - 1
-            });
-        series[position].1.points.push(Point {
+impl TrendPoint {
+    fn of(outline: &Outline) -> Self {
+        let probes = outline.probes.values();
+        Self {
             run: outline.run.clone(),
             started: outline.started.clone(),
             commit: outline.commit.clone(),
             verdict: outline.verdict,
             passing_cases: outline.cases.values().filter(|case| case.passes()).count(),
             cases: outline.cases.len(),
-            caught: outline
-                .probes
-                .values()
+            caught: probes
                 .filter(|probe| probe.state == ProbeState::Caught)
                 .count(),
             probes: outline.probes.len(),
             measures: outline.measures.clone(),
-        });
+        }
     }
-    let mut series: Vec<_> = series.into_iter().map(|(_, series)| series).collect();
-    series.sort_by(|a, b| (&a.suite, &a.runner).cmp(&(&b.suite, &b.runner)));
-    series
+}
+
+/// The outlines of the newest `most` runs that measured the project itself, newest first.
+///
+/// Their evidence is not verified again.
+pub fn recent_outlines(store: &Store, most: usize) -> Vec<Outline> {
+    let mut runs = Vec::new();
+    // Some runs do not count, so it is not known beforehand how many have to be read.
+    for batch in store.runs().chunks(most.max(1)) {
+        runs.par_extend(batch.par_iter().filter_map(outlines_of_whole_run));
+        if runs.len() >= most {
+            break;
+        }
+    }
+    runs.into_iter().take(most).flatten().collect()
+}
+
+fn outlines_of_whole_run(folder: &RunFolder) -> Option<Vec<Outline>> {
+    let result = folder.result().ok()?;
+    let is_evaluation = result.purpose.is_plain() || result.purpose == Purpose::Manual;
+    if !is_evaluation || result.patched || result.partial {
+        return None;
+    }
+    let (plan, _) = folder.plan().ok()?;
+    Some(outlines(&plan, &result))
+}
+
+/// A series, with the run that started it and that later ones are matched against.
+struct OpenSeries<'a> {
+    first: &'a Outline,
+    series: Series,
+}
+
+/// Groups `history`, which is newest first, into series, sorted by suite and runner.
+pub fn trend(history: &[Outline]) -> Vec<Series> {
+    let mut open: Vec<OpenSeries> = Vec::new();
+    for outline in history.iter().rev() {
+        match open
+            .iter_mut()
+            .find(|each| is_comparable(each.first, outline))
+        {
+            Some(own) => own.series.points.push(TrendPoint::of(outline)),
+            None => open.push(start_series(outline, &open)),
+        }
+    }
+    let mut all: Vec<_> = open.into_iter().map(|each| each.series).collect();
+    all.sort_by(|a, b| (&a.suite, &a.runner).cmp(&(&b.suite, &b.runner)));
+    all
+}
+
+fn is_comparable(one: &Outline, other: &Outline) -> bool {
+    one.is_of(other)
+        && one.mode == other.mode
+        && one.runner.model == other.runner.model
+        && one.scorer_version == other.scorer_version
+        && one.digests.contract == other.digests.contract
+        && one.digests.fixtures == other.digests.fixtures
+        && has_same_cases(one, other)
+}
+
+fn has_same_cases(one: &Outline, other: &Outline) -> bool {
+    one.cases.keys().eq(other.cases.keys())
+}
+
+fn start_series<'a>(first: &'a Outline, earlier: &[OpenSeries]) -> OpenSeries<'a> {
+    let differences = match earlier.iter().rfind(|each| each.first.is_of(first)) {
+        Some(previous) => what_sets_apart(previous.first, first),
+        None => Vec::new(),
+    };
+    let series = Series {
+        suite: first.suite.clone(),
+        runner: first.runner.name.clone(),
+        model: first.runner.model.clone(),
+        differences,
+        points: vec![TrendPoint::of(first)],
+    };
+    OpenSeries { first, series }
+}
+
+fn what_sets_apart(previous: &Outline, next: &Outline) -> Vec<String> {
+    let mut parts = difference::differences(previous, next);
+    // A series is there to follow changes to the project, so those set nothing apart.
+    parts.retain(|part| !matches!(part, SetupDifference::Workspace | SetupDifference::Subject));
+    if !has_same_cases(previous, next) {
+        parts.push(SetupDifference::Cases);
+    }
+    difference::names(&parts)
 }

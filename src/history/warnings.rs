@@ -1,54 +1,53 @@
-//! Patterns over runs that a green result can hide.
+//! Notes on patterns over several runs, which the verdict of one comparison can hide.
 
-use super::differences;
-use crate::format::{
-    Comparator, Outline, Threshold,
-    result::{Note, ProbeState, Verdict},
+use super::difference::{self, SetupDifference};
+use crate::{
+    format::{
+        Comparator, Outline, Threshold,
+        result::{Note, ProbeState, Verdict},
+    },
+    stage::digest::digest_of_no_files,
 };
 
 /// Runs in a row without a new passing case, after which it is time to try something else.
 const STALLED_AFTER: usize = 3;
+/// The floor of a class of probes for which the suite sets none.
+const DEFAULT_FLOOR: f64 = 1.0;
 
-/// `history` is newest first, and may hold other suites.
-pub fn about(regressed: bool, before: &Outline, after: &Outline, history: &[Outline]) -> Vec<Note> {
-    let is_earlier = |past: &&Outline| past.is_of(after) && past.run < after.run;
-    let earlier: Vec<_> = history.iter().filter(is_earlier).collect();
-    let mut notes = Vec::new();
-    let changed = differences(before, after);
-    let of_target = |part: &String| {
-        ["subject", "workspace", "model"]
-            .iter()
-            .any(|name| part.starts_with(name))
-    };
-    let beside_subject = changed
-        .iter()
-        .all(|part| part == "workspace" || !of_target(part))
-        && after.digests.subject != crate::stage::digest::digest_of_no_files();
-    if regressed && !changed.is_empty() && (beside_subject || !changed.iter().any(of_target)) {
-        let message = format!(
-            "the subject is as it was, and only the harness changed ({}): look there first",
-            changed.join(", ")
-        );
-        notes.push(Note::new("harness-only", message));
+/// A note for a regression, if it came with changes to the harness and none to the target.
+pub fn harness_only(before: &Outline, after: &Outline) -> Option<Note> {
+    let changed = difference::differences(before, after);
+    // Where a suite names no subject, any file of the workspace may be the target.
+    let names_subject = after.digests.subject != digest_of_no_files();
+    let target_changed = changed.iter().any(|part| match part {
+        SetupDifference::Subject | SetupDifference::Model { .. } => true,
+        SetupDifference::Workspace => !names_subject,
+        _ => false,
+    });
+    if changed.is_empty() || target_changed {
+        return None;
     }
-    let is_red = |past: &&Outline| matches!(past.verdict, Verdict::Fail | Verdict::Weak);
-    // The newest red run may itself be a step on the way down, so each since the comparison's start counts.
-    let since = earlier
+    let message = format!(
+        "the subject is as it was, and only the harness changed ({}): look there first",
+        difference::names(&changed).join(", ")
+    );
+    Some(Note::new("harness-only", message))
+}
+
+/// The notes that come of the runs before `after`. `history` is newest first, and may hold other suites.
+pub fn from_history(before: &Outline, after: &Outline, history: &[Outline]) -> Vec<Note> {
+    let earlier: Vec<_> = history
         .iter()
-        .copied()
-        .filter(|past| past.run >= before.run)
-        .chain([before])
-        .filter(is_red);
-    let latest = earlier.iter().copied().find(is_red);
-    if let Some((red, eased)) = since
-        .chain(latest)
-        .map(|red| (red, loosened(red, after)))
-        .find(|(_, eased)| !eased.is_empty())
-    {
-        notes.push(Note::new(
-            "loosened",
-            format!("since the red run {}: {}", red.run, eased.join("; ")),
-        ));
+        .filter(|past| past.is_of(after) && past.run < after.run)
+        .collect();
+    let mut notes = Vec::new();
+    for red in red_runs(before, &earlier) {
+        let eased = loosened(red, after);
+        if !eased.is_empty() {
+            let message = format!("since the red run {}: {}", red.run, eased.join("; "));
+            notes.push(Note::new("loosened", message));
+            break;
+        }
     }
     if is_stalled(after, &earlier) {
         let message = format!(
@@ -59,86 +58,122 @@ pub fn about(regressed: bool, before: &Outline, after: &Outline, history: &[Outl
     notes
 }
 
+/// The red runs that today's evaluation should be as strict as: all from `before` on, and the newest in any case.
+///
+/// The newest red run may itself be a step on the way down, which is why the others count.
+fn red_runs<'a>(before: &'a Outline, earlier: &[&'a Outline]) -> Vec<&'a Outline> {
+    let mut runs = earlier.to_vec();
+    runs.retain(|past| past.run >= before.run);
+    runs.push(before);
+    runs.retain(|run| is_red(run));
+    if let Some(newest) = earlier.iter().find(|past| is_red(past)) {
+        runs.push(newest);
+    }
+    runs
+}
+
+fn is_red(run: &Outline) -> bool {
+    matches!(run.verdict, Verdict::Fail | Verdict::Weak)
+}
+
+/// Each way in which the evaluation has become easier to pass since a red run, as a phrase.
 fn loosened(red: &Outline, now: &Outline) -> Vec<String> {
-    let mut eased = Vec::new();
-    for old in red.thresholds.iter().filter(|_| !now.whole.is_empty()) {
-        if !now.thresholds.iter().any(|new| is_as_strict(new, old)) {
-            eased.push(format!(
-                "the threshold {} {} {} was loosened or removed",
-                old.name, old.comparison, old.bound
-            ));
+    let mut eased = loosened_bounds(red, now);
+    eased.extend(loosened_failing_cases(red, now));
+    for (id, old) in &red.probes {
+        let is_removed = now.whole.contains(&old.split) && !now.probes.contains_key(id);
+        if old.state == ProbeState::Missed && is_removed {
+            eased.push(format!("the missed probe `{id}` was removed"));
         }
     }
-    let floor = |outline: &Outline, class| outline.floors.get(class).copied().unwrap_or(1.0);
-    let lowered = now
-        .floors
-        .keys()
-        .filter(|class| floor(now, *class) < floor(red, *class));
-    eased.extend(lowered.map(|class| format!("the {class} floor was lowered")));
-    // Changing oracles is how a weak evaluation is mended, so it counts only against cases that failed.
-    let failed: Vec<_> = red
-        .cases
-        .iter()
-        .filter(|(_, case)| case.failed > 0)
-        .collect();
-    if !failed.is_empty() && !red.oracles.is_subset(&now.oracles) {
+    eased
+}
+
+fn loosened_bounds(red: &Outline, now: &Outline) -> Vec<String> {
+    let mut eased = Vec::new();
+    // A partial run may lack a threshold that the suite still has.
+    if !now.whole.is_empty() {
+        for old in &red.thresholds {
+            if !now.thresholds.iter().any(|new| is_as_strict(new, old)) {
+                eased.push(format!(
+                    "the threshold {} {} {} was loosened or removed",
+                    old.name, old.comparison, old.bound
+                ));
+            }
+        }
+    }
+    for (class, floor) in &now.floors {
+        if floor < red.floors.get(class).unwrap_or(&DEFAULT_FLOOR) {
+            eased.push(format!("the {class} floor was lowered"));
+        }
+    }
+    eased
+}
+
+/// Changing oracles is how a weak evaluation is mended, so it counts only against cases that failed.
+fn loosened_failing_cases(red: &Outline, now: &Outline) -> Vec<String> {
+    let mut eased = Vec::new();
+    let any_failed = red.cases.values().any(|case| case.failed > 0);
+    if any_failed && !red.oracles.is_subset(&now.oracles) {
         eased.push("an oracle for every case was changed or removed".into());
     }
-    for (id, old) in failed {
+    for (id, old) in red.cases.iter().filter(|(_, case)| case.failed > 0) {
         match now.cases.get(id) {
-            Some(new) if !old.oracles.is_subset(&new.oracles) => eased.push(format!(
-                "an oracle of the failing case `{id}` was changed or removed"
-            )),
+            Some(new) if !old.oracles.is_subset(&new.oracles) => {
+                eased.push(format!(
+                    "an oracle of the failing case `{id}` was changed or removed"
+                ));
+            }
             None if now.whole.contains(&old.split) => {
-                eased.push(format!("the failing case `{id}` was removed"))
+                eased.push(format!("the failing case `{id}` was removed"));
             }
             _ => {}
         }
     }
-    let dropped = red.probes.iter().filter(|(id, old)| {
-        old.state == ProbeState::Missed
-            && now.whole.contains(&old.split)
-            && !now.probes.contains_key(*id)
-    });
-    eased.extend(dropped.map(|(id, _)| format!("the missed probe `{id}` was removed")));
     eased
 }
 
+/// Whether every value that meets `new` also meets `old`.
 fn is_as_strict(new: &Threshold, old: &Threshold) -> bool {
-    use Comparator::*;
-    new.measure == old.measure
-        && match (old.comparison, new.comparison) {
-            (AtLeast, AtLeast | Above | Exactly) | (Above, Above) => new.bound >= old.bound,
-            (Above, AtLeast | Exactly) => new.bound > old.bound,
-            (AtMost, AtMost | Below | Exactly) | (Below, Below) => new.bound <= old.bound,
-            (Below, AtMost | Exactly) => new.bound < old.bound,
-            (Exactly, Exactly) => new.bound == old.bound,
-            _ => false,
-        }
+    use Comparator::{Above, AtLeast, AtMost, Below, Exactly};
+    if new.measure != old.measure {
+        return false;
+    }
+    match (old.comparison, new.comparison) {
+        (AtLeast, AtLeast | Above | Exactly) | (Above, Above) => new.bound >= old.bound,
+        (Above, AtLeast | Exactly) => new.bound > old.bound,
+        (AtMost, AtMost | Below | Exactly) | (Below, Below) => new.bound <= old.bound,
+        (Below, AtMost | Exactly) => new.bound < old.bound,
+        (Exactly, Exactly) => new.bound == old.bound,
+        _ => false,
+    }
 }
 
 /// Whether cases still fail, and none of the last runs passed one that the run before it did not.
 fn is_stalled(now: &Outline, earlier: &[&Outline]) -> bool {
     let measured = earlier
         .iter()
-        .copied()
         .filter(|past| past.cases.values().any(|case| case.measured() > 0));
-    let runs: Vec<_> = [now]
-        .into_iter()
-        .chain(measured)
-        .take(STALLED_AFTER + 1)
-        .collect();
-    let gained = |new: &Outline, old: &Outline| {
-        new.cases
-            .iter()
-            .any(|(id, case)| case.passes() && !old.cases.get(id).is_some_and(|case| case.passes()))
-    };
-    let failing = |run: &&Outline| {
-        run.cases
-            .values()
-            .any(|case| case.failed > 0 && !case.waived)
-    };
+    // One run more than those that count is taken, to tell whether the oldest of them gained a case.
+    let mut runs = vec![now];
+    runs.extend(measured.take(STALLED_AFTER));
     runs.len() >= STALLED_AFTER
-        && runs[..STALLED_AFTER].iter().all(failing)
-        && !runs.windows(2).any(|pair| gained(pair[0], pair[1]))
+        && runs[..STALLED_AFTER]
+            .iter()
+            .all(|run| has_failing_case(run))
+        && !runs
+            .array_windows()
+            .any(|[new, old]| passes_new_case(new, old))
+}
+
+fn has_failing_case(run: &Outline) -> bool {
+    run.cases
+        .values()
+        .any(|case| case.failed > 0 && !case.waived)
+}
+
+fn passes_new_case(new: &Outline, old: &Outline) -> bool {
+    new.cases
+        .iter()
+        .any(|(id, case)| case.passes() && !old.cases.get(id).is_some_and(|case| case.passes()))
 }

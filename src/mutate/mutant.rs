@@ -1,141 +1,150 @@
-//! Generated edits: what each does to a file, and the id that it keeps while other lines change.
+//! Turns a file into its mutants: edits with line numbers, a short description and an id.
+//!
+//! Users keep ids in scripts and contracts, so the bytes that an id hashes must never change. They are the file's path
+//! and the edited text with its white space collapsed, which lets an id outlive edits elsewhere and new line wrapping.
 
-use std::{collections::HashMap, ops::Range, path::Path};
+use std::{collections::HashMap, path::Path};
 
-use super::{markdown, wording};
+use super::{
+    draft::{DraftEdit, EditExtent},
+    markdown,
+    prose::{collapse_whitespace, without_byte_order_mark},
+    wording,
+};
 use crate::{
     digest::Digest,
-    format::{Edit, Mutant, Operator},
+    format::{Mutant, Operator},
 };
 
-const PROSE: [&str; 13] = [
+/// Files with these extensions are parsed as Markdown.
+const PROSE_EXTENSIONS: [&str; 13] = [
     "md", "markdown", "mdx", "mdc", "txt", "text", "rst", "prompt", "prompty", "j2", "jinja",
     "jinja2", "tmpl",
 ];
-
-/// An edit before it has lines and an id.
-pub struct Draft {
-    pub operator: Operator,
-    pub span: Range<usize>,
-    pub with: String,
-    /// The text that it puts to the test.
-    pub about: Range<usize>,
-    pub broad: bool,
-}
+const ID_HEX_DIGITS: usize = 8;
+/// The most characters of a dropped or moved passage that a description quotes.
+const MOST_QUOTED: usize = 56;
 
 /// Every edit of one file, in line order.
 pub fn generate(file: &str, text: &str) -> Vec<Mutant> {
-    let body = text.trim_start_matches('\u{feff}');
-    let extension = Path::new(file)
-        .extension()
-        .map(|extension| extension.to_string_lossy().to_lowercase());
-    let is_prose = extension
-        .as_deref()
-        .map_or(!body.starts_with("#!"), |extension| {
-            PROSE.contains(&extension)
-        });
-    let mut drafts = if is_prose {
-        markdown::drafts(body)
+    let body = without_byte_order_mark(text);
+    let mut drafts = if is_prose(file, body) {
+        markdown::edits(body)
     } else {
-        wording::of_code(body, 0..body.len())
+        wording::code_edits(body, 0..body.len())
     };
     drafts.retain(|draft| body[draft.span.clone()] != draft.with);
-    drafts.sort_by_key(|draft| (draft.about.start, draft.operator));
+    drafts.sort_by_key(|draft| (draft.tested.start, draft.operator));
 
-    let breaks: Vec<_> = body.match_indices('\n').map(|(at, _)| at).collect();
-    let line_at = |offset: usize| breaks.partition_point(|at| *at < offset) as u32 + 1;
-    let mut seen = HashMap::<_, u32>::new();
-    let finish = |Draft {
-                      operator,
-                      span,
-                      with,
-                      about,
-                      broad,
-                  }| {
-        let (replace, tested) = (&body[span.clone()], squeezed(&body[about.clone()]));
-        let (identity, change) = match operator {
-            Operator::DropSection
+    let mut labeller = MutantLabeller {
+        file,
+        body,
+        body_offset: text.len() - body.len(),
+        line_breaks: body.match_indices('\n').map(|(at, _)| at).collect(),
+        id_uses: HashMap::new(),
+    };
+    drafts
+        .into_iter()
+        .map(|draft| labeller.label(draft))
+        .collect()
+}
+
+/// A file with no extension is prose unless it is a script.
+fn is_prose(file: &str, body: &str) -> bool {
+    match Path::new(file).extension() {
+        Some(extension) => {
+            let extension = extension.to_string_lossy().to_lowercase();
+            PROSE_EXTENSIONS.contains(&extension.as_str())
+        }
+        None => !body.starts_with("#!"),
+    }
+}
+
+/// Gives the edits of one file their lines, descriptions and ids.
+struct MutantLabeller<'a> {
+    file: &'a str,
+    body: &'a str,
+    /// Where `body` starts in the file, which is after any byte-order mark.
+    body_offset: usize,
+    line_breaks: Vec<usize>,
+    id_uses: HashMap<String, u32>,
+}
+
+impl MutantLabeller<'_> {
+    fn label(&mut self, draft: DraftEdit) -> Mutant {
+        let replace = &self.body[draft.span.clone()];
+        let tested = collapse_whitespace(&self.body[draft.tested.clone()]);
+        let change = describe(&draft, &tested);
+        let id = if changes_structure(draft.operator) {
+            self.unique_id(draft.operator, &tested)
+        } else {
+            let both_wordings = collapse_whitespace(&format!("{replace} {}", draft.with));
+            self.unique_id(draft.operator, &both_wordings)
+        };
+        let last_byte = draft.tested.end.saturating_sub(1).max(draft.tested.start);
+        Mutant {
+            id,
+            operator: draft.operator,
+            file: self.file.into(),
+            line: self.line_at(draft.tested.start),
+            last_line: self.line_at(last_byte),
+            change,
+            broad: draft.extent == EditExtent::Broad,
+            offset: self.body_offset + draft.span.start,
+            replace: replace.into(),
+            with: draft.with,
+        }
+    }
+
+    /// A short hash may collide, and a line may be repeated. Either way the later edit gets a number.
+    fn unique_id(&mut self, operator: Operator, edited_text: &str) -> String {
+        let hash = Digest::of_json(&(self.file, edited_text)).hex();
+        let id = format!("{operator}-{}", &hash[..ID_HEX_DIGITS]);
+        let uses = self.id_uses.entry(id.clone()).or_default();
+        *uses += 1;
+        if *uses == 1 {
+            id
+        } else {
+            format!("{id}-{uses}")
+        }
+    }
+
+    fn line_at(&self, offset: usize) -> u32 {
+        self.line_breaks.partition_point(|at| *at < offset) as u32 + 1
+    }
+}
+
+/// Whether the operator drops or moves a passage, as against rewording one.
+fn changes_structure(operator: Operator) -> bool {
+    matches!(
+        operator,
+        Operator::DropSection
             | Operator::DropItem
             | Operator::DropRow
-            | Operator::DropSentence => (tested.clone(), format!("drop “{}”", opening(&tested))),
-            Operator::SwapSteps => (
-                tested.clone(),
-                format!("put “{}” after the next step", opening(&tested)),
-            ),
-            _ => {
-                let new = &with[about.start - span.start..with.len() - (span.end - about.end)];
-                (
-                    squeezed(&format!("{replace} {with}")),
-                    format!("{tested} → {new}"),
-                )
-            }
-        };
-        // A short hash may collide, and a line may be repeated. Either way the later one gets a number.
-        let id = format!(
-            "{operator}-{}",
-            &Digest::of_json(&(file, identity)).hex()[..8]
-        );
-        let times = seen
-            .entry(id.clone())
-            .and_modify(|times| *times += 1)
-            .or_insert(1);
-        Mutant {
-            id: if *times == 1 {
-                id
-            } else {
-                format!("{id}-{times}")
-            },
-            operator,
-            file: file.into(),
-            line: line_at(about.start),
-            last_line: line_at(about.end.saturating_sub(1).max(about.start)),
-            change,
-            broad,
-            offset: span.start + text.len() - body.len(),
-            replace: replace.into(),
-            with,
-        }
-    };
-    drafts.into_iter().map(finish).collect()
+            | Operator::DropSentence
+            | Operator::SwapSteps
+    )
 }
 
-fn squeezed(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// It is cut between words, since redaction would not know part of a secret.
-fn opening(text: &str) -> String {
-    let cut = |(end, _)| {
-        format!(
-            "{}…",
-            text[..end]
-                .trim_end_matches(|last: char| last.is_ascii_graphic())
-                .trim_end()
-        )
-    };
-    text.char_indices().nth(56).map_or_else(|| text.into(), cut)
-}
-
-/// The same change as a contract would declare it, with enough of its surroundings to occur only once.
-pub fn declared_edit(mutant: &Mutant, source: &str) -> Edit {
-    let plain = |text: &str| text.replace("\r\n", "\n");
-    let (before, after) = (
-        plain(&source[..mutant.offset]),
-        plain(&source[mutant.offset + mutant.replace.len()..]),
-    );
-    let (whole, own) = (plain(source), plain(&mutant.replace));
-    let mut reach = 0;
-    loop {
-        let before = &before[before.floor_char_boundary(before.len().saturating_sub(reach))..];
-        let after = &after[..after.ceil_char_boundary(reach.min(after.len()))];
-        let replace = format!("{before}{own}{after}");
-        if whole.find(&replace) == whole.rfind(&replace) || reach > whole.len() {
-            return Edit {
-                file: mutant.file.clone(),
-                replace,
-                with: format!("{before}{}{after}", plain(&mutant.with)),
-            };
-        }
-        reach = (reach * 2).max(8);
+/// The edit in a few words.
+fn describe(draft: &DraftEdit, tested: &str) -> String {
+    if draft.operator == Operator::SwapSteps {
+        return format!("put “{}” after the next step", opening_words(tested));
     }
+    if changes_structure(draft.operator) {
+        return format!("drop “{}”", opening_words(tested));
+    }
+    let kept_before = draft.tested.start - draft.span.start;
+    let kept_after = draft.span.end - draft.tested.end;
+    let new_words = &draft.with[kept_before..draft.with.len() - kept_after];
+    format!("{tested} → {new_words}")
+}
+
+/// The start of a long text. It is cut between words, since redaction would not know part of a secret.
+fn opening_words(text: &str) -> String {
+    let Some((end, _)) = text.char_indices().nth(MOST_QUOTED) else {
+        return text.into();
+    };
+    let whole_words = text[..end].trim_end_matches(|last: char| last.is_ascii_graphic());
+    format!("{}…", whole_words.trim_end())
 }

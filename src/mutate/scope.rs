@@ -3,115 +3,127 @@
 use std::{
     collections::{BTreeSet, HashSet},
     path::Path,
+    slice,
 };
 
 use similar::{Algorithm, DiffTag};
 
+use super::prose::without_byte_order_mark;
 use crate::{
     digest::Digest,
     error::Error,
     format::{Mutant, MutationScope, Suite},
     git::Git,
+    globs,
     manifest::Project,
     sandbox::FileTree,
     stage::digest::matching_files,
 };
 
-impl MutationScope {
-    /// The subject's files and those that the prompt inlines. A glob that matches none of them may name others.
-    pub(super) fn paths(
-        &self,
-        project: &Project,
-        suite: &Suite,
-        tree: &FileTree,
-    ) -> Result<BTreeSet<String>, Error> {
-        let found = |globs: &[String]| -> BTreeSet<String> {
-            // A link's text is its target's, which is edited under its own name.
-            let paths = matching_files(tree, globs)
-                .into_iter()
-                .map(|(path, _)| path);
-            paths
-                .filter(|path| !project.root.join(path).is_symlink())
-                .map(String::from)
-                .collect()
-        };
-        let prompt = &project.contracts[&suite.contract].contract.prompt;
-        let inlined = prompt.iter().flat_map(|template| template.reads()).cloned();
-        // To edit a fixture is to change the test, and a catch would say nothing of the target.
-        let own = &found(
-            &suite
-                .subjects
-                .iter()
-                .cloned()
-                .chain(inlined)
-                .collect::<Vec<_>>(),
-        ) - &found(&suite.fixtures);
-        if self.files.is_empty() && own.is_empty() {
-            let id = &suite.id;
+/// The suite's own files, narrowed by `--file`. A glob that matches none of those may name any other workspace file.
+pub fn files_to_edit(
+    scope: &MutationScope,
+    project: &Project,
+    suite: &Suite,
+    tree: &FileTree,
+) -> Result<BTreeSet<String>, Error> {
+    let own = own_files(project, suite, tree);
+    if scope.files.is_empty() {
+        if own.is_empty() {
             return Err(Error::Usage(format!(
-                "suite `{id}` has no `subject` with files in it; name some with --file"
+                "suite `{}` has no `subject` with files in it; name some with --file",
+                suite.id
             )));
         }
-        let mut named = BTreeSet::new();
-        for glob in self.files.chunks(1) {
-            crate::globs::globs(glob).map_err(Error::Usage)?;
-            let (inside, outside): (Vec<_>, Vec<_>) =
-                found(glob).into_iter().partition(|path| own.contains(path));
-            if inside.is_empty() && outside.is_empty() {
-                return Err(Error::Usage(format!(
-                    "--file `{}` matches no file that the target can see; paths start at the root, and `*` stays within \
-                     a folder",
-                    glob[0]
-                )));
-            }
-            named.extend(if inside.is_empty() { outside } else { inside });
+        return Ok(own);
+    }
+    let mut named = BTreeSet::new();
+    for glob in &scope.files {
+        let patterns = slice::from_ref(glob);
+        globs::globs(patterns).map_err(Error::Usage)?;
+        let mut matched = regular_files(project, tree, patterns);
+        if matched.is_empty() {
+            return Err(Error::Usage(format!(
+                "--file `{glob}` matches no file that the target can see; paths start at the root, and `*` stays \
+                 within a folder"
+            )));
         }
-        Ok(if self.files.is_empty() { own } else { named })
+        if !matched.is_disjoint(&own) {
+            matched.retain(|path| own.contains(path));
+        }
+        named.extend(matched);
     }
+    Ok(named)
+}
 
-    /// The commit that `since` names.
-    pub(super) fn base(&self, root: &Path) -> Result<Option<String>, Error> {
-        let resolve = |revision: &String| {
-            Git::in_project(root)
-                .resolve_commit(revision)
-                .map_err(|why| {
-                    Error::Usage(format!("--since cannot find commit `{revision}` ({why})"))
-                })
-        };
-        self.since.as_ref().map(resolve).transpose()
+/// The subject's files and those that the prompt inlines, less the fixtures.
+fn own_files(project: &Project, suite: &Suite, tree: &FileTree) -> BTreeSet<String> {
+    let mut patterns = suite.subjects.clone();
+    for template in project.contracts[&suite.contract].contract.prompt.iter() {
+        for path in template.reads() {
+            patterns.push(path.clone());
+        }
     }
+    // To edit a fixture is to change the test, and a catch would say nothing of the target.
+    let fixtures = regular_files(project, tree, &suite.fixtures);
+    &regular_files(project, tree, &patterns) - &fixtures
+}
 
-    /// Each edit's rank depends on its id and the seed alone, so a sample stays much the same as the file changes.
-    pub(super) fn take_sample(&self, mutants: &mut Vec<Mutant>) {
-        let Some(size) = self.sample.filter(|size| *size < mutants.len()) else {
-            return;
-        };
-        let rank = |mutant: &Mutant| Digest::of_json(&(self.seed, &mutant.id));
-        let cut = *mutants
-            .iter()
-            .map(rank)
-            .collect::<Vec<_>>()
-            .select_nth_unstable(size)
-            .1;
-        mutants.retain(|mutant| rank(mutant) < cut);
+/// The matching files that are not links. A link's text is its target's, which is edited under its own name.
+fn regular_files(project: &Project, tree: &FileTree, patterns: &[String]) -> BTreeSet<String> {
+    matching_files(tree, patterns)
+        .into_iter()
+        .filter(|(path, _)| !project.root.join(path).is_symlink())
+        .map(|(path, _)| path.to_owned())
+        .collect()
+}
+
+/// The commit that `--since` names.
+pub fn since_commit(scope: &MutationScope, root: &Path) -> Result<Option<String>, Error> {
+    let Some(revision) = &scope.since else {
+        return Ok(None);
+    };
+    match Git::in_project(root).resolve_commit(revision) {
+        Ok(commit) => Ok(Some(commit)),
+        Err(why) => Err(Error::Usage(format!(
+            "--since cannot find commit `{revision}` ({why})"
+        ))),
     }
 }
 
 /// The numbers of the lines of `text` that are new or changed since `commit`: all, if it lacks the file.
 pub fn changed_lines(root: &Path, commit: &str, path: &str, text: &str) -> HashSet<u32> {
-    let old = Git::in_project(root)
+    let old_bytes = Git::in_project(root)
         .run(&["cat-file", "blob", &format!("{commit}:./{path}")])
         .unwrap_or_default();
-    let old = String::from_utf8_lossy(&old);
-    let [old, new] = [&*old, text].map(|text| {
-        text.trim_start_matches('\u{feff}')
-            .lines()
-            .collect::<Vec<_>>()
-    });
-    let changes = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
-    let changed = changes
+    let old_text = String::from_utf8_lossy(&old_bytes);
+    let old_lines: Vec<_> = without_byte_order_mark(&old_text).lines().collect();
+    let new_lines: Vec<_> = without_byte_order_mark(text).lines().collect();
+    similar::capture_diff_slices(Algorithm::Myers, &old_lines, &new_lines)
         .iter()
         .filter(|change| change.tag() != DiffTag::Equal)
-        .flat_map(|change| change.new_range());
-    changed.map(|index| index as u32 + 1).collect()
+        .flat_map(|change| change.new_range())
+        .map(|index| index as u32 + 1)
+        .collect()
+}
+
+/// Keeps the `--sample` edits of lowest rank, in their order.
+pub fn take_sample(scope: &MutationScope, mutants: &mut Vec<Mutant>) {
+    let Some(size) = scope.sample else {
+        return;
+    };
+    if size >= mutants.len() {
+        return;
+    }
+    let mut ranks: Vec<_> = mutants
+        .iter()
+        .map(|mutant| sample_rank(scope.seed, mutant))
+        .collect();
+    let (_, first_left_out, _) = ranks.select_nth_unstable(size);
+    mutants.retain(|mutant| sample_rank(scope.seed, mutant) < *first_left_out);
+}
+
+/// An edit's rank depends on its id and the seed alone, so a sample stays much the same as the file changes.
+fn sample_rank(seed: u64, mutant: &Mutant) -> Digest {
+    Digest::of_json(&(seed, &mutant.id))
 }

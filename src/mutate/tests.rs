@@ -5,7 +5,11 @@ use std::collections::HashSet;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use super::mutant::generate;
-use crate::{format::Operator, layer::FileChange, manifest::apply_edit};
+use crate::{
+    format::{Mutant, Operator},
+    layer::FileChange,
+    manifest::apply_edit,
+};
 
 const BLOCKS: [&str; 16] = [
     "## Limits",
@@ -26,104 +30,142 @@ const BLOCKS: [&str; 16] = [
     "{% if strict %}\nNever round. Give {{ 2 }} digits.\n{% endif %}",
 ];
 
+const FRONT_MATTER: &str = "---\nname: must-2\nlimit: 5\n---\n";
+const PAIRS: [(&str, &str); 4] = [
+    ("<rules>", "</rules>"),
+    ("<!--", "-->"),
+    ("{% if", "{% endif"),
+    ("[", "]"),
+];
+
 fn documents() -> impl Iterator<Item = String> {
     let mut random = fastrand::Rng::with_seed(8);
-    (0..60).map(move |_| {
-        let blocks: Vec<_> = (0..random.usize(1..7))
-            .map(|_| BLOCKS[random.usize(..BLOCKS.len())])
-            .collect();
-        let front = if random.bool() {
-            "---\nname: must-2\nlimit: 5\n---\n"
-        } else {
-            ""
-        };
-        let text = format!(
-            "{front}# Title\n\n{}{}",
-            blocks.join("\n\n"),
-            if random.bool() { "\n" } else { "" }
-        );
-        if random.bool() {
-            format!("\u{feff}{}", text.replace('\n', "\r\n"))
-        } else {
-            text
-        }
-    })
+    (0..60).map(move |_| random_document(&mut random))
 }
 
-/// Its markup, in order, without the text.
+fn random_document(random: &mut fastrand::Rng) -> String {
+    let mut blocks = Vec::new();
+    for _ in 0..random.usize(1..7) {
+        blocks.push(BLOCKS[random.usize(..BLOCKS.len())]);
+    }
+    let front_matter = if random.bool() { FRONT_MATTER } else { "" };
+    let last_break = if random.bool() { "\n" } else { "" };
+    let text = format!(
+        "{front_matter}# Title\n\n{}{last_break}",
+        blocks.join("\n\n")
+    );
+    if random.bool() {
+        format!("\u{feff}{}", text.replace('\n', "\r\n"))
+    } else {
+        text
+    }
+}
+
+/// A document's markup, in order, without the text.
 fn structure(text: &str) -> Vec<String> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
-    let markup = Parser::new_ext(text.trim_start_matches('\u{feff}'), options).filter_map(
-        |event| match event {
-            Event::Start(Tag::Paragraph) => None,
-            Event::Start(tag) => Some(format!("{:?}", tag.to_end())),
-            Event::Code(_) => Some("code".into()),
-            _ => None,
-        },
-    );
-    markup.collect()
+    let mut markup = Vec::new();
+    for event in Parser::new_ext(text.trim_start_matches('\u{feff}'), options) {
+        match event {
+            Event::Start(Tag::Paragraph) => {}
+            Event::Start(tag) => markup.push(format!("{:?}", tag.to_end())),
+            Event::Code(_) => markup.push("code".into()),
+            _ => {}
+        }
+    }
+    markup
 }
 
 #[test]
 fn an_edit_never_breaks_markup() {
     for text in documents() {
-        let before = structure(&text);
         for mutant in generate("a.md", &text) {
             let edited = String::from_utf8(mutant.applied_to(text.as_bytes())).unwrap();
-            let (mut after, mut left) = (structure(&edited), before.clone());
             let context = format!("{mutant:?} in\n{text}");
             assert_ne!(edited, text, "{context}");
-            if mutant.with.is_empty() {
-                assert!(
-                    after.iter().all(|tag| left
-                        .iter()
-                        .position(|old| old == tag)
-                        .map(|at| left.remove(at))
-                        .is_some()),
-                    "{context}"
-                );
-            } else {
-                if mutant.operator == Operator::SwapSteps {
-                    after.sort();
-                    left.sort();
-                }
-                assert_eq!(after, left, "{context}");
-            }
-            for (open, close) in [
-                ("<rules>", "</rules>"),
-                ("<!--", "-->"),
-                ("{% if", "{% endif"),
-                ("[", "]"),
-            ] {
-                assert_eq!(
-                    edited.matches(open).count(),
-                    edited.matches(close).count(),
-                    "{context}"
-                );
-            }
-            assert!(
-                ["**", "```", "`"]
-                    .iter()
-                    .all(|mark| edited.matches(mark).count().is_multiple_of(2)),
-                "{context}"
-            );
-            assert_eq!(
-                edited.starts_with('\u{feff}'),
-                text.starts_with('\u{feff}'),
-                "{context}"
-            );
-            assert_eq!(
-                edited.matches('\r').count(),
-                edited.matches("\r\n").count(),
-                "{context}"
-            );
-            assert!(
-                !text.contains('\r')
-                    || edited.matches('\r').count() == edited.matches('\n').count(),
-                "{context}"
-            );
+            assert_no_new_structure(&mutant, &text, &edited, &context);
+            assert_pairs_are_whole(&edited, &context);
+            assert_same_encoding(&text, &edited, &context);
         }
     }
+}
+
+/// A removal may lose markup, and a swap may reorder it. Any other edit leaves it as it is.
+fn assert_no_new_structure(mutant: &Mutant, text: &str, edited: &str, context: &str) {
+    let mut before = structure(text);
+    let mut after = structure(edited);
+    if mutant.with.is_empty() {
+        for tag in after {
+            let position = before.iter().position(|old| *old == tag).expect(context);
+            before.remove(position);
+        }
+        return;
+    }
+    if mutant.operator == Operator::SwapSteps {
+        before.sort();
+        after.sort();
+    }
+    assert_eq!(after, before, "{context}");
+}
+
+fn assert_pairs_are_whole(edited: &str, context: &str) {
+    for (open, close) in PAIRS {
+        assert_eq!(
+            edited.matches(open).count(),
+            edited.matches(close).count(),
+            "{context}"
+        );
+    }
+    for mark in ["**", "```", "`"] {
+        assert!(edited.matches(mark).count().is_multiple_of(2), "{context}");
+    }
+}
+
+fn assert_same_encoding(text: &str, edited: &str, context: &str) {
+    assert_eq!(
+        edited.starts_with('\u{feff}'),
+        text.starts_with('\u{feff}'),
+        "{context}"
+    );
+    let carriage_returns = edited.matches('\r').count();
+    assert_eq!(
+        carriage_returns,
+        edited.matches("\r\n").count(),
+        "{context}"
+    );
+    if text.contains('\r') {
+        assert_eq!(carriage_returns, edited.matches('\n').count(), "{context}");
+    }
+}
+
+#[test]
+fn each_kind_of_edit_keeps_the_id_that_the_first_release_gave_it() {
+    let text = "# Title\n\n## Limits\n\nYou must ask at most 3 times. Stop.\n\n1. Read it.\n2. Send it.\n\n\
+                | A |\n|---|\n| b |\n\nStop.\n";
+    let ids: Vec<_> = generate("a.md", text)
+        .into_iter()
+        .map(|mutant| mutant.id)
+        .collect();
+    let expected = [
+        "drop-section-173db85c",
+        "drop-sentence-b3b22d19",
+        "negate-f38c917e",
+        "weaken-41ddeb3d",
+        "flip-comparison-83c9b3ac",
+        "shift-boundary-72e53944",
+        "move-number-327f32bb",
+        "drop-sentence-50e8f207",
+        "negate-7ec64413",
+        "drop-item-f5a2ec00",
+        "negate-e9da3ece",
+        "swap-steps-f5a2ec00",
+        "drop-item-b27c2ccf",
+        "negate-5cfac17f",
+        "drop-row-fc20da7a",
+        "drop-sentence-50e8f207-2",
+        "negate-7ec64413-2",
+    ];
+    assert_eq!(ids, expected);
 }
 
 #[test]
@@ -151,21 +193,24 @@ fn an_adopted_edit_plants_the_very_same_bytes() {
     }
 }
 
+fn ids_and_lines(text: &str) -> Vec<(String, u32)> {
+    generate("a.md", text)
+        .into_iter()
+        .map(|mutant| (mutant.id, mutant.line))
+        .collect()
+}
+
 #[test]
 fn ids_are_unique_and_do_not_depend_on_line_endings() {
-    let ids = |text: &str| {
-        generate("a.md", text)
-            .into_iter()
-            .map(|mutant| (mutant.id, mutant.line))
-            .collect::<Vec<_>>()
-    };
     for text in documents() {
-        let own = ids(&text);
+        let own = ids_and_lines(&text);
+        let distinct: HashSet<_> = own.iter().map(|(id, _)| id).collect();
+        assert_eq!(distinct.len(), own.len());
         assert_eq!(
-            own.iter().map(|(id, _)| id).collect::<HashSet<_>>().len(),
-            own.len()
+            own,
+            ids_and_lines(&text.replace(['\r', '\u{feff}'], "")),
+            "{text}"
         );
-        assert_eq!(own, ids(&text.replace(['\r', '\u{feff}'], "")), "{text}");
     }
 }
 

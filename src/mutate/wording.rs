@@ -1,292 +1,176 @@
 //! Edits within a sentence or a line of code: instructions, numbers and comparisons.
+//!
+//! The aim is an edit that changes what a rule means and nothing else, so that a catch shows that the rule is tested.
+//! Each passage is searched in a masked copy, in which markup, addresses and template tags are hidden. The copy is as
+//! long as the original, so a match in it is replaced at the same offsets in the real text.
+//!
+//! There are four searches: for the phrases of [`super::vocabulary`], for a verb that gives an order, for amounts, and
+//! for comparison operators. Each looks at what surrounds a match, since `<` may be a bracket and "over" need not
+//! compare. Every edit changes one match. The order of the searches decides the numbering of equal ids.
 
 use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
 use super::{
-    mutant::Draft,
+    draft::{DraftEdit, EditExtent},
+    numbers,
     prose::{self, pattern},
+    vocabulary::{COMPARISONS, DOUBLED, FollowedBy, INSTRUCTIONS, Rewording, SYMBOLS, VERBS},
 };
 use crate::format::Operator;
 
 /// A longer sentence or line is data, such as minified JSON.
-const LONGEST: usize = 2_000;
+const LONGEST_PASSAGE: usize = 2_000;
+const COMMENT_STARTS: [&str; 5] = ["#", "//", "/*", "* ", "-- "];
 
-/// What has to follow a phrase for it to count, since "see below" and "over time" compare nothing.
-#[derive(Clone, Copy)]
-enum Before {
-    Anything,
-    Noun,
-    Number,
+/// The edits of the sentence at `span` of `text`. `visible` is that sentence with its markup hidden.
+pub fn sentence_edits(text: &str, span: Range<usize>, visible: &str) -> Vec<DraftEdit> {
+    if span.len() > LONGEST_PASSAGE {
+        return Vec::new();
+    }
+    let mut passage = Passage::new(text, span, visible);
+    passage.reword_phrases();
+    passage.negate_imperative();
+    passage.move_numbers();
+    passage.change_symbols();
+    passage.edits
 }
 
-/// A phrase, its opposite, and its slighter change, if it has one.
-type Entry = (&'static str, &'static str, &'static str, Before);
-
-/// Where one phrase begins another, the longer comes first.
-const INSTRUCTIONS: &[Entry] = &[
-    ("must not", "must", "need not", Before::Anything),
-    ("mustn't", "must", "need not", Before::Anything),
-    (
-        "must never",
-        "must always",
-        "should rarely",
-        Before::Anything,
-    ),
-    ("must always", "must never", "may", Before::Anything),
-    ("must", "must not", "may", Before::Anything),
-    ("shall not", "shall", "need not", Before::Anything),
-    ("shall", "shall not", "may", Before::Anything),
-    ("should not", "should", "", Before::Anything),
-    ("shouldn't", "should", "", Before::Anything),
-    (
-        "should never",
-        "should always",
-        "should rarely",
-        Before::Anything,
-    ),
-    ("should always", "should never", "may", Before::Anything),
-    ("should", "should not", "", Before::Anything),
-    ("always", "never", "sometimes", Before::Anything),
-    ("never", "always", "rarely", Before::Anything),
-    ("do not", "do", "", Before::Anything),
-    ("don't", "do", "", Before::Anything),
-    ("may not", "may", "", Before::Anything),
-    ("cannot", "can", "", Before::Anything),
-    ("can't", "can", "", Before::Anything),
-];
-
-const COMPARISONS: &[Entry] = &[
-    (
-        "less than or equal to",
-        "greater than",
-        "less than",
-        Before::Anything,
-    ),
-    (
-        "greater than or equal to",
-        "less than",
-        "greater than",
-        Before::Anything,
-    ),
-    ("at or below", "above", "below", Before::Anything),
-    ("at or under", "over", "under", Before::Anything),
-    ("at or above", "below", "above", Before::Anything),
-    ("at or over", "under", "over", Before::Anything),
-    ("at most", "more than", "less than", Before::Anything),
-    ("at least", "less than", "more than", Before::Anything),
-    ("no more than", "more than", "less than", Before::Anything),
-    ("no less than", "less than", "more than", Before::Anything),
-    ("no fewer than", "fewer than", "more than", Before::Anything),
-    ("more than", "less than", "at least", Before::Anything),
-    ("greater than", "less than", "at least", Before::Anything),
-    ("less than", "more than", "at most", Before::Anything),
-    ("fewer than", "more than", "at most", Before::Anything),
-    ("higher than", "lower than", "", Before::Anything),
-    ("lower than", "higher than", "", Before::Anything),
-    ("larger than", "smaller than", "", Before::Anything),
-    ("smaller than", "larger than", "", Before::Anything),
-    ("longer than", "shorter than", "", Before::Anything),
-    ("shorter than", "longer than", "", Before::Anything),
-    ("older than", "newer than", "", Before::Anything),
-    ("newer than", "older than", "", Before::Anything),
-    ("earlier than", "later than", "", Before::Anything),
-    ("later than", "earlier than", "", Before::Anything),
-    ("or more", "or less", "", Before::Anything),
-    ("or less", "or more", "", Before::Anything),
-    ("or fewer", "or more", "", Before::Anything),
-    ("before", "after", "", Before::Anything),
-    ("after", "before", "", Before::Anything),
-    ("exceeds", "is below", "is at least", Before::Anything),
-    ("above", "below", "at or above", Before::Noun),
-    ("below", "above", "at or below", Before::Noun),
-    ("over", "under", "at least", Before::Number),
-    ("under", "over", "at most", Before::Number),
-    ("up to", "over", "under", Before::Number),
-    ("within", "beyond", "", Before::Number),
-];
-
-const SYMBOLS: &[(&str, &str, &str)] = &[
-    ("<=", ">", "<"),
-    (">=", "<", ">"),
-    ("≤", ">", "<"),
-    ("≥", "<", ">"),
-    ("===", "!==", ""),
-    ("!==", "===", ""),
-    ("==", "!=", ""),
-    ("!=", "==", ""),
-    ("<", ">", "<="),
-    (">", "<", ">="),
-    ("-le", "-gt", "-lt"),
-    ("-ge", "-lt", "-gt"),
-    ("-lt", "-gt", "-le"),
-    ("-gt", "-lt", "-ge"),
-    ("-eq", "-ne", ""),
-    ("-ne", "-eq", ""),
-];
-
-const DOUBLED: &[Entry] = &[
-    ("two", "four", "", Before::Anything),
-    ("three", "six", "", Before::Anything),
-    ("four", "eight", "", Before::Anything),
-    ("five", "ten", "", Before::Anything),
-    ("six", "twelve", "", Before::Anything),
-    ("seven", "fourteen", "", Before::Anything),
-    ("eight", "sixteen", "", Before::Anything),
-    ("nine", "eighteen", "", Before::Anything),
-    ("ten", "twenty", "", Before::Anything),
-];
-
-const VERBS: &str = "accept|add|allow|answer|apologi[sz]e|append|apply|approve|ask|assume|attach|avoid|be|begin|call|\
-    charge|check|choose|cite|classify|close|commit|confirm|convert|copy|create|decline|delete|deny|describe|\
-    edit|emit|end|ensure|escalate|explain|finish|flag|follow|format|give|grant|greet|ignore|include|keep|label|\
-    leave|list|log|make|mark|mention|notify|offer|omit|open|output|pick|prefer|print|provide|put|quote|read|\
-    record|redact|refund|refuse|reject|remove|replace|reply|report|request|require|respond|retry|return|round|route|\
-    run|save|say|search|send|set|show|sign|skip|sort|start|state|stop|suggest|summari[sz]e|tag|tell|test|thank|\
-    translate|treat|update|use|validate|verify|wait|waive|warn|write";
-
-struct Table {
-    entries: &'static [Entry],
-    finder: Regex,
-    operators: [Operator; 2],
+/// The edits of each line of code in `block`, comments aside.
+///
+/// Nothing is dropped from code or data: the syntax error would be caught by any case, and prove nothing.
+pub fn code_edits(text: &str, block: Range<usize>) -> Vec<DraftEdit> {
+    prose::lines(text, block)
+        .flat_map(|line| code_line_edits(text, line))
+        .collect()
 }
 
-impl Table {
-    fn new(entries: &'static [Entry], operators: [Operator; 2]) -> Self {
-        let phrases: Vec<_> = entries
-            .iter()
-            .map(|entry| entry.0.replace(' ', r"\s+").replace('\'', "['’]"))
-            .collect();
-        Self {
-            entries,
-            finder: pattern(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", phrases.join("|"))),
-            operators,
+fn code_line_edits(text: &str, span: Range<usize>) -> Vec<DraftEdit> {
+    let line = &text[span.clone()];
+    let is_comment = COMMENT_STARTS.iter().any(|start| line.starts_with(start));
+    if is_comment || line.len() > LONGEST_PASSAGE {
+        return Vec::new();
+    }
+    let visible = prose::mask_literals(line);
+    let mut passage = Passage::new(text, span, &visible);
+    if prose::reads_as_prose(&visible) {
+        passage.reword_phrases();
+        // In code, a line that begins with `return` or `print` is a statement.
+        if visible.starts_with(char::is_uppercase) {
+            passage.negate_imperative();
         }
     }
+    passage.move_numbers();
+    passage.change_symbols();
+    passage.edits
 }
 
-static TABLES: LazyLock<[Table; 3]> = LazyLock::new(|| {
+/// One table of phrases, ready to be searched for.
+struct PhraseFinder {
+    rewordings: &'static [Rewording],
+    /// Matches any of the phrases, in any case and across line breaks.
+    any_phrase: Regex,
+    opposite_operator: Operator,
+    slighter_operator: Operator,
+}
+
+static PHRASE_FINDERS: LazyLock<[PhraseFinder; 3]> = LazyLock::new(|| {
     [
-        Table::new(INSTRUCTIONS, [Operator::Negate, Operator::Weaken]),
-        Table::new(
+        PhraseFinder::new(INSTRUCTIONS, Operator::Negate, Operator::Weaken),
+        PhraseFinder::new(
             COMPARISONS,
-            [Operator::FlipComparison, Operator::ShiftBoundary],
+            Operator::FlipComparison,
+            Operator::ShiftBoundary,
         ),
-        Table::new(DOUBLED, [Operator::MoveNumber; 2]),
+        PhraseFinder::new(DOUBLED, Operator::MoveNumber, Operator::MoveNumber),
     ]
 });
 
+impl PhraseFinder {
+    fn new(
+        rewordings: &'static [Rewording],
+        opposite_operator: Operator,
+        slighter_operator: Operator,
+    ) -> Self {
+        let phrases: Vec<_> = rewordings
+            .iter()
+            .map(|rewording| rewording.phrase.replace(' ', r"\s+").replace('\'', "['’]"))
+            .collect();
+        Self {
+            rewordings,
+            any_phrase: pattern(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", phrases.join("|"))),
+            opposite_operator,
+            slighter_operator,
+        }
+    }
+
+    fn rewording_of(&self, phrase: &str) -> Option<&Rewording> {
+        self.rewordings
+            .iter()
+            .find(|rewording| rewording.phrase.eq_ignore_ascii_case(phrase))
+    }
+}
+
 /// One sentence or line, and the edits found in it so far.
 struct Passage<'a> {
-    text: &'a str,
+    original: &'a str,
+    /// Where the passage lies in its file.
     span: Range<usize>,
-    /// Its text with what is not to be touched hidden.
+    /// The passage with what is not to be touched hidden.
     visible: &'a str,
-    drafts: Vec<Draft>,
+    edits: Vec<DraftEdit>,
 }
 
-/// `visible` is the sentence at `span` of `text`, with its markup hidden.
-pub fn of_sentence(text: &str, span: Range<usize>, visible: &str) -> Vec<Draft> {
-    Passage {
-        text,
-        span,
-        visible,
-        drafts: Vec::new(),
-    }
-    .edits(true)
-}
-
-/// Nothing is dropped from code or data: the syntax error would be caught by any case, and prove nothing.
-pub fn of_code(text: &str, block: Range<usize>) -> Vec<Draft> {
-    let of_line = |span: Range<usize>| {
-        let line = &text[span.clone()];
-        if ["#", "//", "/*", "* ", "-- "]
-            .iter()
-            .any(|comment| line.starts_with(comment))
-        {
-            return Vec::new();
-        }
-        let visible = &prose::without_literals(line.into());
-        Passage {
-            text,
+impl<'a> Passage<'a> {
+    fn new(text: &'a str, span: Range<usize>, visible: &'a str) -> Self {
+        Self {
+            original: &text[span.clone()],
             span,
             visible,
-            drafts: Vec::new(),
+            edits: Vec::new(),
         }
-        .edits(false)
-    };
-    prose::lines(text, block).flat_map(of_line).collect()
-}
-
-impl Passage<'_> {
-    fn edits(mut self, is_sentence: bool) -> Vec<Draft> {
-        if self.span.len() > LONGEST {
-            return Vec::new();
-        }
-        let has_words = is_sentence || prose::reads_as_prose(self.visible);
-        if has_words {
-            TABLES.iter().for_each(|table| self.phrases(table));
-        }
-        // In code, a line that begins with `return` or `print` is a statement.
-        if is_sentence || (has_words && self.visible.starts_with(char::is_uppercase)) {
-            self.imperative();
-        }
-        self.numbers();
-        self.symbols();
-        self.drafts
     }
 
-    /// The edit replaces the whole passage, whose words help to find its witness.
-    fn change(&mut self, operator: Operator, at: Range<usize>, new: &str) {
-        let (old, start) = (&self.text[self.span.clone()], self.span.start);
-        let (with, about) = (
-            [&old[..at.start], new, &old[at.end..]].concat(),
-            start + at.start..start + at.end,
-        );
-        self.drafts.extend((!new.is_empty()).then(|| Draft {
+    /// Adds an edit that puts `new` at the offsets `at` of the passage.
+    ///
+    /// The edit replaces the whole passage, whose words help to find the case that catches it.
+    fn add_edit(&mut self, operator: Operator, at: Range<usize>, new: &str) {
+        self.edits.push(DraftEdit {
             operator,
             span: self.span.clone(),
-            with,
-            about,
-            broad: false,
-        }));
+            with: [&self.original[..at.start], new, &self.original[at.end..]].concat(),
+            tested: self.span.start + at.start..self.span.start + at.end,
+            extent: EditExtent::Narrow,
+        });
     }
 
-    fn phrases(&mut self, table: &Table) {
-        static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s\x00`$€£¥]+[0-9]"));
-        static NOUN: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^\s+(?:(?:an?|the|its|their|this|that)\s|[\x00`])"));
-        for found in table.finder.find_iter(self.visible) {
-            let (before, after) = (&self.visible[..found.start()], &self.visible[found.end()..]);
-            let phrase = found
-                .as_str()
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ")
-                .replace('’', "'");
-            let Some(&(_, opposite, slighter, needs)) = table
-                .entries
-                .iter()
-                .find(|entry| entry.0.eq_ignore_ascii_case(&phrase))
-            else {
-                continue;
-            };
-            let counts = match needs {
-                Before::Anything => true,
-                Before::Noun => NOUN.is_match(after) || NUMBER.is_match(after),
-                Before::Number => NUMBER.is_match(after),
-            };
-            if counts && !before.ends_with(['-', '/']) && !after.starts_with(['-', '/']) {
-                for (operator, new) in table.operators.into_iter().zip([opposite, slighter]) {
-                    self.change(operator, found.range(), &cased_like(&phrase, new));
+    fn reword_phrases(&mut self) {
+        for finder in PHRASE_FINDERS.iter() {
+            for found in finder.any_phrase.find_iter(self.visible) {
+                let phrase = prose::collapse_whitespace(found.as_str()).replace('’', "'");
+                let Some(rewording) = finder.rewording_of(&phrase) else {
+                    continue;
+                };
+                let before = &self.visible[..found.start()];
+                let after = &self.visible[found.end()..];
+                // As in "must-have" and "before/after".
+                let is_in_compound = before.ends_with(['-', '/']) || after.starts_with(['-', '/']);
+                if is_in_compound || !starts_with(after, rewording.followed_by) {
+                    continue;
+                }
+                let opposite = cased_like(&phrase, rewording.opposite);
+                self.add_edit(finder.opposite_operator, found.range(), &opposite);
+                if let Some(slighter) = rewording.slighter {
+                    let slighter = cased_like(&phrase, slighter);
+                    self.add_edit(finder.slighter_operator, found.range(), &slighter);
                 }
             }
         }
     }
 
-    /// An instruction that has no modal to turn: "Reply in JSON", or "If it is late, refuse".
-    fn imperative(&mut self) {
+    /// Negates an instruction that has no modal to turn: "Reply in JSON", or "If it is late, refuse".
+    fn negate_imperative(&mut self) {
         static VERB: LazyLock<Regex> = LazyLock::new(|| {
             let condition =
                 r"(?:if|when|unless|for|before|after|once|otherwise)(?s:.)*?,\s+(?:then\s+)?";
@@ -296,110 +180,75 @@ impl Passage<'_> {
         });
         if let Some(verb) = VERB.captures(self.visible).and_then(|found| found.get(1)) {
             let negated = format!("do not {}", verb.as_str().to_lowercase());
-            self.change(
-                Operator::Negate,
-                verb.range(),
-                &cased_like(verb.as_str(), &negated),
-            );
+            let negated = cased_like(verb.as_str(), &negated);
+            self.add_edit(Operator::Negate, verb.range(), &negated);
         }
     }
 
-    fn numbers(&mut self) {
-        // The whole word, so that `v2`, `utf-8`, `1.2.3`, `2024-01-31` and `2>&1` are seen not to be amounts.
-        static WORD: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"[\w#&\\/>-]*[0-9](?:[.,:]?[\w&/>-])*"));
-        static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"^[->]?((?:0|[1-9][0-9]*(?:,[0-9]{3})*)(?:\.[0-9]+)?)(?:-?[A-Za-z]+)?$")
-        });
-        for word in WORD.find_iter(self.visible) {
-            let Some(amount) = AMOUNT
-                .captures(word.as_str())
-                .and_then(|found| found.get(1))
-            else {
-                continue;
-            };
-            let (suffix, after) = (&word.as_str()[amount.end()..], &self.visible[word.end()..]);
-            if let Some(new) = moved(amount.as_str(), after.starts_with('%'))
-                && !["st", "nd", "rd", "th"].contains(&suffix)
-            {
-                self.change(
-                    Operator::MoveNumber,
-                    word.start() + amount.start()..word.start() + amount.end(),
-                    &new,
-                );
-            }
+    fn move_numbers(&mut self) {
+        for (at, new) in numbers::moved_amounts(self.visible) {
+            self.add_edit(Operator::MoveNumber, at, &new);
         }
     }
 
-    fn symbols(&mut self) {
+    fn change_symbols(&mut self) {
+        // A whole run of symbols is matched, so that `->` and `<<` are seen not to be comparisons.
         static SYMBOL: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"[-<>=!≤≥|&]+(?:(?:l[et]|g[et]|eq|ne)(?-u:\b))?"));
-        // A bare `<` or `>` is as often a bracket or a redirection.
-        static OPERAND: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^(?:\s*[$€£¥]?-?[0-9]| [\w\x00`]+(?:[^\w./]|\.\s|\.?$))"));
         for found in SYMBOL.find_iter(self.visible) {
-            let (before, after) = (&self.visible[..found.start()], &self.visible[found.end()..]);
-            let Some(&(symbol, opposite, slighter)) =
-                SYMBOLS.iter().find(|entry| entry.0 == found.as_str())
-            else {
+            let symbol = found.as_str();
+            let Some(rewording) = SYMBOLS.iter().find(|known| known.phrase == symbol) else {
                 continue;
             };
-            let compares = match symbol {
-                "<" | ">" => {
-                    OPERAND.is_match(after)
-                        && (before.ends_with(' ') || !after.starts_with(' ') || before.is_empty())
-                }
-                _ => {
-                    !symbol.starts_with('-')
-                        || (before.ends_with(' ') && !before.ends_with("echo "))
-                }
-            };
-            if compares {
-                self.change(Operator::FlipComparison, found.range(), opposite);
-                self.change(Operator::ShiftBoundary, found.range(), slighter);
+            let before = &self.visible[..found.start()];
+            let after = &self.visible[found.end()..];
+            if !is_comparison(before, symbol, after) {
+                continue;
+            }
+            self.add_edit(Operator::FlipComparison, found.range(), rewording.opposite);
+            if let Some(slighter) = rewording.slighter {
+                self.add_edit(Operator::ShiftBoundary, found.range(), slighter);
             }
         }
     }
 }
 
-/// Doubled, since a model would not show a step of one. A share that would pass its whole is halved.
-fn moved(amount: &str, is_percentage: bool) -> Option<String> {
-    let places = amount
-        .split_once('.')
-        .map_or(0, |(_, fraction)| fraction.len());
-    let (digits, one) = (
-        amount.replace([',', '.'], "").parse::<u64>().ok()?,
-        10u64.checked_pow(places as u32)?,
-    );
-    let whole = if is_percentage {
-        one.checked_mul(100)?
-    } else {
-        one
-    };
-    let new = match digits {
-        0 => one,
-        _ if (is_percentage || places > 0) && digits > whole / 2 && digits <= whole => digits / 2,
-        _ => digits.checked_mul(2)?,
-    };
-    let mut units = (new / one).to_string();
-    if amount.contains(',') {
-        (1..units.len())
-            .rev()
-            .skip(2)
-            .step_by(3)
-            .for_each(|at| units.insert(at, ','));
+fn starts_with(text: &str, expected: FollowedBy) -> bool {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s\x00`$€£¥]+[0-9]"));
+    static NOUN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^\s+(?:(?:an?|the|its|their|this|that)\s|[\x00`])"));
+    match expected {
+        FollowedBy::Anything => true,
+        FollowedBy::Noun => NOUN.is_match(text) || NUMBER.is_match(text),
+        FollowedBy::Number => NUMBER.is_match(text),
     }
-    Some(if places == 0 {
-        units
-    } else {
-        format!("{units}.{:0places$}", new % one)
-    })
 }
 
-fn cased_like(model: &str, new: &str) -> String {
-    match new.split_at_checked(1) {
-        _ if !model.contains(char::is_lowercase) => new.to_uppercase(),
-        Some((first, rest)) if model.starts_with(char::is_uppercase) => first.to_uppercase() + rest,
-        _ => new.into(),
+/// Whether `symbol` compares two things, to judge by the text on each side of it.
+fn is_comparison(before: &str, symbol: &str, after: &str) -> bool {
+    static OPERAND: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:\s*[$€£¥]?-?[0-9]| [\w\x00`]+(?:[^\w./]|\.\s|\.?$))"));
+    if symbol == "<" || symbol == ">" {
+        // A bare `<` or `>` is as often a bracket or a redirection.
+        let closes_bracket = !before.is_empty() && !before.ends_with(' ') && after.starts_with(' ');
+        OPERAND.is_match(after) && !closes_bracket
+    } else if symbol.starts_with('-') {
+        // In `echo -ne`, it is a pair of flags.
+        before.ends_with(' ') && !before.ends_with("echo ")
+    } else {
+        true
     }
+}
+
+/// `new` in capitals, or with a capital first letter, if `old` is written so.
+fn cased_like(old: &str, new: &str) -> String {
+    if !old.contains(char::is_lowercase) {
+        return new.to_uppercase();
+    }
+    if old.starts_with(char::is_uppercase)
+        && let Some((first, rest)) = new.split_at_checked(1)
+    {
+        return first.to_uppercase() + rest;
+    }
+    new.into()
 }

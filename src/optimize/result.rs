@@ -2,62 +2,64 @@
 
 use serde::Serialize;
 
-use crate::format::Confinement;
+use crate::{exit::Exit, format::Confinement};
 
+/// What `optimize` tried and decided, as `--json` writes it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Optimization {
     pub schema: u32,
     pub exit: u8,
-    pub decision: Decision,
+    pub decision: OptimizationDecision,
     pub reason: String,
     pub suite: String,
     pub file: String,
     pub proposer: String,
     pub confinement: Option<Confinement>,
     /// The original on the development cases.
-    pub before: Option<Tally>,
+    pub before: Option<RunTally>,
     pub rounds: Vec<Round>,
     pub stopped: Option<Stop>,
     /// The round whose candidate went to the held-out cases.
     pub winner: Option<usize>,
     /// The winner on the development cases.
-    pub after: Option<Tally>,
-    pub held_out: Option<HeldOut>,
-    /// A unified diff, only if it is accepted.
+    pub after: Option<RunTally>,
+    pub held_out: Option<HeldOutComparison>,
+    /// The winner as a unified diff, only if it is accepted.
     pub patch: Option<String>,
     /// Where the patch was written.
     pub output: Option<String>,
-    /// Starts of the target.
+    /// How often the target was started, over all runs.
     pub launches: u64,
-    /// Of target, judge and proposer, in US dollars.
+    /// The cost of target, judge and proposer together, in US dollars.
     pub cost: Option<f64>,
 }
 
+/// What came of the whole search.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Decision {
+pub enum OptimizationDecision {
     Accepted,
     NothingToImprove,
     Rejected,
     NoImprovement,
     #[default]
     Inconclusive,
+    /// The judge is out of calibration.
     Weak,
     Interrupted,
 }
 
-crate::display_as_serialized!(Decision);
+crate::display_as_serialized!(OptimizationDecision);
 
-impl Decision {
-    pub fn exit(self) -> u8 {
-        use crate::format::result::Verdict;
-        Verdict::exit(match self {
-            Self::Accepted | Self::NothingToImprove => Verdict::Pass,
-            Self::Rejected | Self::NoImprovement => Verdict::Fail,
-            Self::Inconclusive => Verdict::Inconclusive,
-            Self::Weak => Verdict::Weak,
-            Self::Interrupted => Verdict::Interrupted,
-        })
+impl OptimizationDecision {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Accepted | Self::NothingToImprove => Exit::Success,
+            Self::Rejected | Self::NoImprovement => Exit::Fail,
+            Self::Inconclusive => Exit::Inconclusive,
+            Self::Weak => Exit::Weak,
+            Self::Interrupted => Exit::Interrupted,
+        }
     }
 }
 
@@ -69,12 +71,13 @@ pub enum Stop {
     NoProgress,
     Rounds,
     Budget,
+    /// The proposer gave no answer.
     Proposer,
 }
 
-/// One run of one text.
+/// The counts from one run of one text.
 #[derive(Clone, Debug, Serialize)]
-pub struct Tally {
+pub struct RunTally {
     pub run: String,
     /// Cases in which no trial went wrong.
     pub passing: usize,
@@ -83,12 +86,14 @@ pub struct Tally {
     pub trials: u32,
 }
 
+/// One request to the proposer, and what became of its reply.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Round {
     pub number: usize,
     /// The round whose candidate was rewritten; 0 is the original.
     pub parent: usize,
-    pub measured: Option<Tally>,
+    /// The candidate on the development cases.
+    pub measured: Option<RunTally>,
     /// Cases with more passed trials than under the parent, and with fewer.
     pub gained: Vec<String>,
     pub lost: Vec<String>,
@@ -100,10 +105,11 @@ pub struct Round {
     pub fault: Option<String>,
 }
 
+/// The original and the winner on the held-out cases.
 #[derive(Clone, Debug, Serialize)]
-pub struct HeldOut {
-    pub before: Tally,
-    pub after: Tally,
+pub struct HeldOutComparison {
+    pub before: RunTally,
+    pub after: RunTally,
     /// Cases with more passed trials than under the original, and with fewer.
     pub gained: Vec<String>,
     pub lost: Vec<String>,

@@ -1,107 +1,136 @@
-//! Whether the held-out cases accept the winner.
+//! The decision at the end of a search: whether the held-out cases accept the winner, or why there is none.
 
 use serde_json::Value;
 
-use super::{Decision, HeldOut, Round, Stop, measure::Measurement, pool::Candidate};
-use crate::stage::check::PlannedRun;
+use super::{
+    measurement::Measurement,
+    pool::Candidate,
+    result::{HeldOutComparison, OptimizationDecision, Round, Stop},
+};
+use crate::format::Case;
 
-pub fn compare(before: &Measurement, after: &Measurement) -> HeldOut {
-    let ((gained, lost), lost_thresholds) =
-        (after.against(before), after.thresholds_lost_since(before));
-    HeldOut {
-        before: before.tally(),
-        after: after.tally(),
-        gained,
-        lost,
-        lost_thresholds,
+/// A decision, with the reason that the user is given.
+pub struct Conclusion {
+    pub decision: OptimizationDecision,
+    pub reason: String,
+}
+
+impl Conclusion {
+    pub fn new(decision: OptimizationDecision, reason: impl Into<String>) -> Self {
+        Self {
+            decision,
+            reason: reason.into(),
+        }
+    }
+
+    pub fn rejected(reason: impl Into<String>) -> Self {
+        Self::new(OptimizationDecision::Rejected, reason)
     }
 }
 
-pub fn of_winner(
-    held_out: &HeldOut,
-    base: &PlannedRun,
-    original: &Candidate,
-    winner: &Candidate,
-) -> (Decision, String) {
-    let HeldOut {
+/// All that a winner is judged by.
+pub struct WinnerEvidence<'a> {
+    pub held_out: &'a HeldOutComparison,
+    pub is_live: bool,
+    /// The answer of [`quotes_gained_cases`].
+    pub quotes_gained_cases: bool,
+}
+
+pub fn compare_held_out(original: &Measurement, winner: &Measurement) -> HeldOutComparison {
+    HeldOutComparison {
+        before: original.tally(),
+        after: winner.tally(),
+        gained: winner.cases_better_than(original),
+        lost: original.cases_better_than(winner),
+        lost_thresholds: winner.thresholds_lost_since(original),
+    }
+}
+
+pub fn of_winner(evidence: &WinnerEvidence) -> Conclusion {
+    let HeldOutComparison {
         before,
         after,
         gained,
         lost,
         lost_thresholds,
-    } = held_out;
+    } = evidence.held_out;
     // Noise moves single cases of a live suite. A test of significance would be too lenient here, since with a few
     // held-out cases it could never reject.
-    let regressed = if base.plan.evaluations[0].live {
+    let regressed = if evidence.is_live {
         after.passed_trials < before.passed_trials
     } else {
         !lost.is_empty()
     };
-    let could_gain = before.passing < before.cases;
-    match () {
-        () if regressed => (
-            Decision::Rejected,
-            format!("held-out cases got worse: {}", lost.join(", ")),
-        ),
-        () if !lost_thresholds.is_empty() => (
-            Decision::Rejected,
-            format!(
-                "the held-out cases no longer meet {}",
-                lost_thresholds.join(", ")
-            ),
-        ),
-        () if gained.is_empty() && could_gain && memorises(base, original, winner) => (
-            Decision::Rejected,
-            "it quotes the development cases that it gained, and gains no held-out case".into(),
-        ),
-        () if after.passed_trials > before.passed_trials => {
-            (Decision::Accepted, "the held-out cases improved too".into())
-        }
-        () => (
-            Decision::Accepted,
-            "the held-out cases did no worse, and no better".into(),
-        ),
+    if regressed {
+        return Conclusion::rejected(format!("held-out cases got worse: {}", lost.join(", ")));
     }
+    if !lost_thresholds.is_empty() {
+        return Conclusion::rejected(format!(
+            "the held-out cases no longer meet {}",
+            lost_thresholds.join(", ")
+        ));
+    }
+    let could_gain = before.passing < before.cases;
+    if evidence.quotes_gained_cases && could_gain && gained.is_empty() {
+        return Conclusion::rejected(
+            "it quotes the development cases that it gained, and gains no held-out case",
+        );
+    }
+    let reason = if after.passed_trials > before.passed_trials {
+        "the held-out cases improved too"
+    } else {
+        "the held-out cases did no worse, and no better"
+    };
+    Conclusion::new(OptimizationDecision::Accepted, reason)
 }
 
-/// Whether each case that it gained has a part of its input newly written into the file.
-fn memorises(base: &PlannedRun, original: &Candidate, winner: &Candidate) -> bool {
-    let (gained, _) = winner.measured.against(&original.measured);
-    let is_new =
-        |text: &str| winner.text.matches(text).count() > original.text.matches(text).count();
-    let cases = &base.plan.contract(&base.plan.evaluations[0]).cases;
+/// Whether each case that the winner gained has a part of its input newly written into the file.
+///
+/// That is the mark of a proposer that has listed the answers, and not mended the rule.
+pub fn quotes_gained_cases(cases: &[Case], original: &Candidate, winner: &Candidate) -> bool {
+    let gained = winner.measured.cases_better_than(&original.measured);
     cases
         .iter()
         .filter(|case| gained.contains(&case.id))
-        .all(|case| any_part(&case.input.value(), &is_new))
+        .all(|case| is_newly_quoted(&case.input.value(), &original.text, &winner.text))
 }
 
-fn any_part(value: &Value, holds: &impl Fn(&str) -> bool) -> bool {
-    match value {
-        Value::String(text) => !text.trim().is_empty() && holds(text.trim()),
-        Value::Number(number) => holds(&number.to_string()),
-        Value::Array(items) => items.iter().any(|item| any_part(item, holds)),
-        Value::Object(fields) => fields.values().any(|field| any_part(field, holds)),
+/// Whether some string or number within `input` occurs more often in the new text than in the old.
+fn is_newly_quoted(input: &Value, old: &str, new: &str) -> bool {
+    match input {
+        Value::String(text) => occurs_more_often(text.trim(), old, new),
+        Value::Number(number) => occurs_more_often(&number.to_string(), old, new),
+        Value::Array(items) => items.iter().any(|item| is_newly_quoted(item, old, new)),
+        Value::Object(fields) => fields
+            .values()
+            .any(|field| is_newly_quoted(field, old, new)),
         Value::Null | Value::Bool(_) => false,
     }
 }
 
-pub fn without_winner(stop: Stop, rounds: &[Round]) -> (Decision, String) {
-    match (
-        stop,
-        rounds.iter().rev().find_map(|round| round.fault.clone()),
-    ) {
-        (Stop::AllPass, _) => (
-            Decision::NothingToImprove,
-            "every development case passes already".into(),
-        ),
-        (_, Some(fault)) => (Decision::Inconclusive, fault),
-        (Stop::Budget, _) if rounds.is_empty() => {
-            (Decision::Inconclusive, "the budget allows no round".into())
-        }
-        _ => (
-            Decision::NoImprovement,
-            "no candidate passed more development cases than the original".into(),
-        ),
+fn occurs_more_often(part: &str, old: &str, new: &str) -> bool {
+    !part.is_empty() && new.matches(part).count() > old.matches(part).count()
+}
+
+pub fn without_winner(stop: Stop, rounds: &[Round]) -> Conclusion {
+    if stop == Stop::AllPass {
+        return Conclusion::new(
+            OptimizationDecision::NothingToImprove,
+            "every development case passes already",
+        );
     }
+    // A round that could not be measured might have had the winner.
+    if let Some(fault) = rounds.iter().rev().find_map(|round| round.fault.as_ref()) {
+        return Conclusion::new(OptimizationDecision::Inconclusive, fault);
+    }
+    if stop == Stop::Budget && rounds.is_empty() {
+        return Conclusion::new(
+            OptimizationDecision::Inconclusive,
+            "the budget allows no round",
+        );
+    }
+    Conclusion::new(
+        OptimizationDecision::NoImprovement,
+        "no candidate passed more development cases than the original",
+    )
 }

@@ -2,10 +2,12 @@
 //!
 //! From here on the project's files are read from the snapshot, so an edit during a run does not reach it.
 
+mod files;
 mod project;
 mod snapshot;
 mod suite;
 
+pub use files::{matching_files, text_of};
 pub use project::{DigestedProject, RunClock, blocks, run, run_on};
 pub use snapshot::{SnapshotMode, baselines_folder, take_snapshot};
-pub use suite::{digest_of_no_files, matching_files, sent_digest, verify_digest};
+pub use suite::{digest_of_no_files, sent_digest, verify_digest};

@@ -3,14 +3,14 @@
 //! Runs and baselines store them, so for an unchanged project they must stay the same in every release. Each hashes a
 //! list of named fields, never a whole struct that a later key could grow. `tests/e2e/history/format_1.rs` pins them.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
+use super::files::matching_files;
 use crate::{
     digest::{Digest, Hasher},
     format::{Case, Contract, Matcher, Observation, Suite, Verify, result::Digests},
-    globs,
     layer::Layer,
     manifest::{Diagnostic, LoadedContract, Project},
     runner::{HashedSettings, prompt::next_turn},
@@ -44,31 +44,6 @@ impl SuiteDigests {
             diagnostics,
         }
     }
-}
-
-/// The workspace files that these globs match, each with its digest. A patched file has the digest of the patch.
-pub fn matching_files<'a>(tree: &'a FileTree, patterns: &[String]) -> Vec<(&'a str, Digest)> {
-    if patterns.is_empty() {
-        return Vec::new();
-    }
-    let globs = globs::globs(patterns).unwrap_or_default();
-    let patched = tree
-        .layer
-        .0
-        .keys()
-        .map(|path| (path.as_str(), tree.layer.digest()));
-    tree.snapshot
-        .files()
-        .chain(patched)
-        .filter(|(path, _)| globs.is_match(path) || is_named(path, patterns))
-        .collect()
-}
-
-/// Whether a pattern is, letter for letter, the file's path or a folder above it. A real name may look like a glob.
-fn is_named(path: &str, patterns: &[String]) -> bool {
-    patterns
-        .iter()
-        .any(|pattern| pattern == "." || Path::new(path).starts_with(pattern))
 }
 
 /// The `subject` or `fixtures` digest of a suite that names none.

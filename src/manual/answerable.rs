@@ -1,0 +1,48 @@
+//! Refuses a suite that cannot be judged fairly from pasted replies.
+
+use crate::{error::Error, format::StepInput, ledger::EvaluationState};
+
+/// The variables for evidence that a pasted reply cannot have.
+const UNAVAILABLE_VARIABLES: [&str; 6] =
+    ["tools", "http", "record", "usage", "duration_ms", "denied"];
+
+pub fn require_answerable(state: &EvaluationState) -> Result<(), Error> {
+    match oracle_without_evidence(state).or_else(|| step_from_earlier_answers(state)) {
+        Some(why) => Err(Error::Usage(format!(
+            "suite `{}` cannot be answered by hand: {why}",
+            state.evaluation.suite.id
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Evidence that is missing fails an oracle, and here that would blame the target for the way of asking.
+fn oracle_without_evidence(state: &EvaluationState) -> Option<String> {
+    for index in state.own_cases() {
+        for (_, oracle) in state.contract.oracles_for(state.case(index)) {
+            if let Some(name) = oracle
+                .variables()
+                .find(|name| UNAVAILABLE_VARIABLES.contains(name))
+            {
+                let place = &oracle.place;
+                return Some(format!(
+                    "the oracle at {}:{} reads `{name}`",
+                    place.file, place.line
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// All of a case's messages are written out before any is answered, so none may depend on an answer.
+fn step_from_earlier_answers(state: &EvaluationState) -> Option<String> {
+    let step = state
+        .own_cases()
+        .flat_map(|index| &state.case(index).steps)
+        .find(|step| !matches!(step.says, StepInput::Input(_)))?;
+    Some(format!(
+        "the step at {}:{} is built from earlier answers",
+        step.place.file, step.place.line
+    ))
+}

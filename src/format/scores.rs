@@ -46,6 +46,11 @@ pub struct Check {
     pub saw: String,
 }
 
+impl Check {
+    /// Stands in for the oracle's name in a check of how the target itself ended.
+    pub(crate) const THE_TARGET: &str = "the target";
+}
+
 /// How well the judge agreed with the labelled examples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Calibration {

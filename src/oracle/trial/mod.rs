@@ -129,7 +129,7 @@ impl CaseScorer<'_> {
             Some(Blame::Target { expected, saw }) => {
                 let outcome = CheckOutcome::Broken(saw);
                 let failure =
-                    CheckRecord::gating("the target", &self.case.place, expected, outcome);
+                    CheckRecord::gating(Check::THE_TARGET, &self.case.place, expected, outcome);
                 assessment.checks.push(failure);
                 // What a failed target left earns nothing, so it is measured as if it gave no answer.
                 let nothing = Observation::default();

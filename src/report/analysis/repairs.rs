@@ -9,9 +9,6 @@ use crate::{
     stage::score::is_blocked,
 };
 
-/// The oracle's name in a check of how the target ended. It is a phrase, so it gets no backticks.
-const TARGET_ITSELF: &str = "the target";
-
 pub const MEASURE_MISSING_TRIALS: &str = "measure the trials that are missing";
 
 /// A case that failed and has no failed check to show was concealed.
@@ -26,7 +23,7 @@ pub fn for_failed_case(case: &CaseResult) -> String {
         format!(
             "it passes only at times: find what varies, so that in every trial `{oracle}` {expected}"
         )
-    } else if oracle == TARGET_ITSELF {
+    } else if oracle == Check::THE_TARGET {
         format!("change the target so that it {expected}")
     } else {
         format!("change the target so that `{oracle}` {expected}")

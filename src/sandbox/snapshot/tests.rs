@@ -48,7 +48,7 @@ impl SnapshotFixture {
     }
 
     fn git_init(&self) {
-        Git::isolated(self.root()).run(&["init", "-q"]).unwrap();
+        Git::in_project(self.root()).run(&["init", "-q"]).unwrap();
         assert!(self.path(".git/HEAD").exists());
     }
 

@@ -8,7 +8,7 @@ use crate::{
     format::{Request, Stage, result::RunResult},
     history::StoredRun,
     ledger::Ledger,
-    manifest::Project,
+    manifest::{self, Project},
     run::{Launches, Options, forecast},
     store::RunFolder,
 };
@@ -19,10 +19,7 @@ use crate::{
 /// [`Error::Usage`] if the manifest cannot be opened.
 pub fn load(manifest: impl AsRef<Path>) -> Result<Project, Error> {
     let path = manifest.as_ref();
-    let today = jiff::tz::TimeZone::UTC
-        .to_datetime(jiff::Timestamp::now())
-        .date();
-    crate::manifest::load(path, today)
+    manifest::load(path)
         .map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
 }
 

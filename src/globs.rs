@@ -4,7 +4,7 @@ use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 /// Normalises a path without touching the disk: it drops empty parts, `.` and each `..` that can be
 /// resolved. The root itself is `""`.
-pub fn tidy(path: &str) -> String {
+pub fn normalize_path(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {
@@ -23,23 +23,31 @@ pub fn tidy(path: &str) -> String {
     }
 }
 
-/// Compiles one glob. With `by_folder`, `*` does not match `/`.
-pub fn glob(pattern: &str, by_folder: bool) -> Result<Glob, String> {
-    GlobBuilder::new(pattern)
-        .literal_separator(by_folder)
+/// Compiles a glob for paths, in which `*` does not match `/`.
+pub fn path_glob(pattern: &str) -> Result<Glob, String> {
+    build(pattern, GlobBuilder::new(pattern).literal_separator(true))
+}
+
+/// Compiles a glob for ids, in which `*` matches anything.
+pub fn name_glob(pattern: &str) -> Result<Glob, String> {
+    build(pattern, &GlobBuilder::new(pattern))
+}
+
+fn build(pattern: &str, builder: &GlobBuilder) -> Result<Glob, String> {
+    builder
         .build()
         .map_err(|error| format!("`{pattern}` is not a glob: {}", error.kind()))
 }
 
 /// Compiles a set of path globs, in which `*` stays within a folder and a folder matches all below it.
-pub fn globs(patterns: &[String]) -> Result<GlobSet, String> {
+pub fn path_glob_set(patterns: &[String]) -> Result<GlobSet, String> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
-        let itself = tidy(pattern);
+        let itself = normalize_path(pattern);
         let below = format!("{itself}/**");
-        set.add(glob(&itself, true)?);
+        set.add(path_glob(&itself)?);
         // For the root, that gave `/**`, which no relative path would match.
-        set.add(glob(below.trim_start_matches('/'), true)?);
+        set.add(path_glob(below.trim_start_matches('/'))?);
     }
     set.build().map_err(|error| error.to_string())
 }

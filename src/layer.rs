@@ -4,10 +4,37 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::digest::{Digest, Hasher};
 
+/// All that a workspace keeps of a file's permissions, as git does.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum FileMode {
+    // Digests include these numbers.
+    #[default]
+    Plain = 0,
+    Executable = 1,
+}
+
+impl FileMode {
+    /// A file counts as executable if its owner may run it.
+    pub fn of_permissions(bits: u32) -> Self {
+        if bits & 0o100 == 0 {
+            Self::Plain
+        } else {
+            Self::Executable
+        }
+    }
+
+    pub fn permissions(self) -> u32 {
+        match self {
+            Self::Plain => 0o644,
+            Self::Executable => 0o755,
+        }
+    }
+}
+
 /// What a layer does to one path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FileChange {
-    Write { bytes: Arc<[u8]>, executable: bool },
+    Write { bytes: Arc<[u8]>, mode: FileMode },
     Link { target: String },
     Remove,
 }
@@ -21,19 +48,14 @@ impl Layer {
         self.0.is_empty()
     }
 
-    pub fn write(
-        &mut self,
-        path: impl Into<String>,
-        bytes: impl Into<Arc<[u8]>>,
-        executable: bool,
-    ) {
+    pub fn write(&mut self, path: impl Into<String>, bytes: impl Into<Arc<[u8]>>, mode: FileMode) {
         let bytes = bytes.into();
         self.0
-            .insert(path.into(), FileChange::Write { bytes, executable });
+            .insert(path.into(), FileChange::Write { bytes, mode });
     }
 
     /// This layer with `upper` on top of it. Where both change a path, `upper` wins.
-    pub fn under(&self, upper: &Layer) -> Layer {
+    pub fn with_layer(&self, upper: &Layer) -> Layer {
         let mut changes = self.0.clone();
         for (path, change) in &upper.0 {
             changes.insert(path.clone(), change.clone());
@@ -51,8 +73,8 @@ impl Layer {
         for (path, change) in &self.0 {
             hasher.field(path);
             match change {
-                FileChange::Write { bytes, executable } => {
-                    hasher.field([WRITE, u8::from(*executable)]).field(bytes)
+                FileChange::Write { bytes, mode } => {
+                    hasher.field([WRITE, *mode as u8]).field(bytes)
                 }
                 FileChange::Link { target } => hasher.field([LINK]).field(target),
                 FileChange::Remove => hasher.field([REMOVE]),
@@ -69,8 +91,8 @@ mod tests {
     #[test]
     fn the_digest_that_runs_store_is_fixed() {
         let mut layer = Layer::default();
-        layer.write("bin/run", &b"echo hi"[..], true);
-        layer.write("notes.txt", &b""[..], false);
+        layer.write("bin/run", &b"echo hi"[..], FileMode::Executable);
+        layer.write("notes.txt", &b""[..], FileMode::Plain);
         let target = "notes.txt".into();
         layer.0.insert("latest".into(), FileChange::Link { target });
         layer.0.insert("old".into(), FileChange::Remove);

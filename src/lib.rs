@@ -27,23 +27,35 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Every type that a user can meet must be one that they can name.
+#![warn(unnameable_types)]
+
 mod admit;
 mod api;
 mod ci;
+mod cli;
+mod digest;
 mod driver;
 mod error;
 mod exit;
+mod expr;
+mod format;
 mod git;
+mod globs;
 mod history;
 mod init;
+mod layer;
 mod ledger;
+mod manifest;
 mod manual;
 mod mutate;
 mod optimize;
 mod oracle;
+mod policy;
 mod report;
 mod run;
 mod runner;
+mod sandbox;
 mod schedule;
 mod secret;
 mod stage;
@@ -52,35 +64,25 @@ mod text;
 mod variables;
 mod watch;
 
-#[doc(hidden)]
-pub mod cli;
-#[doc(hidden)]
-pub mod digest;
-#[doc(hidden)]
-pub mod expr;
-#[doc(hidden)]
-pub mod format;
-#[doc(hidden)]
-pub mod globs;
-#[doc(hidden)]
-pub mod layer;
-#[doc(hidden)]
-pub mod manifest;
-#[doc(hidden)]
-pub mod policy;
-#[doc(hidden)]
-pub mod sandbox;
-
 pub use crate::{
     api::{Planned, check, load, plan, run, score},
     error::Error,
     format::{
-        Confinement, Conformance, Measured, Place, Request, Shard, SplitChoice, Stage, Tier,
+        Confinement, Conformance, Measured, MutationScope, Place, Request, Shard, SplitChoice,
+        Stage, Tier,
         result::{self, RunResult, Verdict},
     },
     manifest::{Diagnostic, Project, Severity},
     run::{Interrupt, Launches, Options, Resume},
 };
+
+// The binary's whole work. It is no part of the library's interface.
+#[doc(hidden)]
+pub use cli::main as command_line_main;
+
+#[cfg(test)]
+#[path = "../tests/e2e/skip.rs"]
+mod skip;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    trialrun::cli::main()
+    trialrun::command_line_main()
 }

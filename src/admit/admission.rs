@@ -3,11 +3,10 @@
 use super::{
     launcher::AdmissionLauncher,
     points,
-    result::{Admission, PointState},
+    result::{Admission, exit_status},
 };
 use crate::{
     error::Error,
-    exit::Exit,
     format::{Adapter, Confinement, FORMAT, Fault, Observation, Usage},
     manifest::{Project, RunnerSettings, Severity},
     runner::Runner,
@@ -23,13 +22,13 @@ pub fn admit(
     confinement: Option<Confinement>,
 ) -> Result<Admission, Error> {
     if project
-        .defects
+        .diagnostics
         .iter()
         .any(|diagnostic| diagnostic.severity == Severity::Error)
     {
         return Err(Error::Defects {
             root: project.root,
-            defects: project.defects,
+            defects: project.diagnostics,
         });
     }
     let settings = launchable_runner(&project, name)?;
@@ -50,15 +49,9 @@ pub fn admit(
         .observe()
         .map_err(|fault| cannot_try(name, secrets.scrub(fault)))?;
     let points = points::decide(&launcher, &observed);
-    let any_failed = points.iter().any(|point| point.state == PointState::Failed);
-    let exit = if any_failed {
-        Exit::Fail
-    } else {
-        Exit::Success
-    };
     Ok(secrets.scrub(Admission {
         schema: FORMAT,
-        exit: exit.code(),
+        exit: exit_status(&points).code(),
         confinement: sandbox.confinement(),
         runner: runner.identity().clone(),
         points,

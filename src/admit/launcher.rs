@@ -12,7 +12,7 @@ use crate::{
     format::{
         Adapter, Answer, Case, Contract, Fault, Observation, Place, Split, Suite, SuiteKind, Tier,
     },
-    layer::Layer,
+    layer::{FileMode, Layer},
     manifest::{Project, RunnerSettings},
     runner::{
         Runner, TrialSetup,
@@ -149,7 +149,7 @@ impl<'a> AdmissionLauncher<'a> {
         files.write(
             GIVEN_FILE,
             format!("{}\n", self.file_word).into_bytes(),
-            false,
+            FileMode::Plain,
         );
         let trial = SingleTurnTrial {
             suite: &placeholder_suite(timeout),
@@ -213,7 +213,7 @@ impl<'a> AdmissionLauncher<'a> {
             contract,
             case,
             &Observation::default(),
-            &self.tree.under(&files),
+            &self.tree.with_layer(&files),
         )
         .ok()?;
         Some(SingleTurnTrial {

@@ -8,4 +8,4 @@ mod points;
 mod result;
 
 pub use admission::admit;
-pub use result::{AdmissionPoint as Point, PointState as State};
+pub use result::{Admission, AdmissionPoint, PointState};

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Confinement, RunnerIdentity, Usage};
+use crate::{
+    exit::Exit,
+    format::{Confinement, RunnerIdentity, Usage},
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct Admission {
@@ -12,6 +15,20 @@ pub struct Admission {
     pub runner: RunnerIdentity,
     pub points: Vec<AdmissionPoint>,
     pub usage: Option<Usage>,
+}
+
+impl Admission {
+    pub fn exit_status(&self) -> Exit {
+        exit_status(&self.points)
+    }
+}
+
+pub(super) fn exit_status(points: &[AdmissionPoint]) -> Exit {
+    if points.iter().any(|point| point.state == PointState::Failed) {
+        Exit::Fail
+    } else {
+        Exit::Success
+    }
 }
 
 /// One thing that a suite would rely on, and what the launches showed of it.

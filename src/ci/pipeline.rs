@@ -43,8 +43,8 @@ impl<'a> Pipeline<'a> {
         let mut names = BTreeSet::new();
         for settings in self.runners(suites) {
             names.extend(settings.secrets.iter().map(String::as_str));
-            if let Some((key_variable, _)) = runner::agent_needs(settings.adapter) {
-                names.insert(key_variable);
+            if let Some(agent) = runner::agent_requirements(settings.adapter) {
+                names.insert(agent.key_variable);
             }
         }
         names
@@ -54,8 +54,8 @@ impl<'a> Pipeline<'a> {
     pub(super) fn agent_packages(&self, suites: &[&Suite]) -> Vec<&'static str> {
         let mut packages = BTreeSet::new();
         for settings in self.runners(suites) {
-            if let Some((_, package)) = runner::agent_needs(settings.adapter) {
-                packages.insert(package);
+            if let Some(agent) = runner::agent_requirements(settings.adapter) {
+                packages.insert(agent.npm_package);
             }
         }
         packages.into_iter().collect()

@@ -1,7 +1,10 @@
 //! A project that is read only when a command first needs it.
 
 use super::flags::{GlobalFlags, ReportFlags};
-use crate::{error::Error, manifest::Project};
+use crate::{
+    error::Error,
+    manifest::{Project, baselines_folder},
+};
 
 /// A stored run may be read where there is no project at all, so the commands that take one load it on demand.
 pub struct LazyProject<'a> {
@@ -34,7 +37,7 @@ impl<'a> LazyProject<'a> {
     pub fn has_baselines(&self) -> bool {
         self.global
             .manifest_path()
-            .is_ok_and(|manifest| manifest.with_file_name("baselines").is_dir())
+            .is_ok_and(|manifest| baselines_folder(&manifest).is_dir())
     }
 
     /// Hides the report files from the project's targets. Where there is no project, their paths are only checked.

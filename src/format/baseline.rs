@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DeclaredRunners, Observation, ProbeClass, RunnerIdentity, Split, Threshold,
+    DeclaredDigests, Observation, ProbeClass, RunnerIdentity, Split, Threshold,
     result::{Digests, Mode, ProbeState, Verdict},
 };
 use crate::digest::Digest;
@@ -37,7 +37,7 @@ pub struct Outline {
     /// As in [`super::Evaluation`].
     pub settings: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub declared: Option<DeclaredRunners>,
+    pub declared: Option<DeclaredDigests>,
     pub digests: Digests,
     pub repetitions: u32,
     /// The splits that were measured whole, probes included.

@@ -62,11 +62,6 @@ impl Observation {
     pub fn usage(&self) -> Option<Usage> {
         Usage::total(self.turns.iter().map(|turn| turn.usage))
     }
-
-    /// What judges used on this observation.
-    pub fn judge_usage(&self) -> Option<Usage> {
-        Usage::total(self.replies.values().flatten().map(|reply| reply.usage))
-    }
 }
 
 /// The target's answer to one turn.

@@ -56,7 +56,7 @@ pub struct Evaluation {
     pub settings: Digest,
     /// Absent from what 0.1.0 stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub declared: Option<DeclaredRunners>,
+    pub declared: Option<DeclaredDigests>,
     pub judge: Option<RunnerIdentity>,
     pub mode: Mode,
     /// Whether the runner or the judge calls a model or uses the network, which makes it dear and noisy.
@@ -77,7 +77,7 @@ pub struct Evaluation {
 /// The digests of a suite's runner and judge as the manifest declares them. Unlike a [`RunnerIdentity`], they can be
 /// compared on a machine that has neither the programs nor their keys.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DeclaredRunners {
+pub struct DeclaredDigests {
     pub runner: Digest,
     pub judge: Option<Digest>,
 }

@@ -18,8 +18,7 @@ use crate::{
         result::{RunResult, SuiteResult, Verdict},
     },
     ledger::{EvaluationState, Ledger},
-    manifest::Project,
-    stage::digest::baselines_folder,
+    manifest::{Project, baselines_folder},
     store,
 };
 
@@ -27,7 +26,7 @@ use crate::{
 const LONG_FIELDS: [&str; 3] = ["probes", "cases", "answers"];
 
 pub fn baseline_path(project: &Project, suite: &str, runner: &str) -> PathBuf {
-    baselines_folder(project)
+    baselines_folder(&project.manifest_path)
         .join(suite)
         .join(format!("{runner}.json"))
 }

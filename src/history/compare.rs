@@ -25,14 +25,14 @@ pub struct Comparison {
     pub schema: u32,
     pub exit: u8,
     pub verdict: Verdict,
-    pub suites: Vec<Pair>,
+    pub suites: Vec<SuiteComparison>,
     /// Suites with nothing to be compared with, as `suite on runner`.
     pub unpaired: Vec<String>,
 }
 
 /// One suite of a run, set against the same suite in another run or in a baseline.
 #[derive(Clone, Debug, Serialize)]
-pub struct Pair {
+pub struct SuiteComparison {
     pub id: String,
     pub runner: String,
     pub run: String,
@@ -133,7 +133,7 @@ fn only_outline_of<'a>(suite: &str, outlines: &'a [Outline]) -> Option<&'a Outli
 /// from the smallest up: the first is held against `ALPHA / n`, the next against `ALPHA / (n - 1)`, and so on. The
 /// first that misses its bound ends the search, and no later suite counts as regressed, even if it meets its own.
 /// The chance of any false alarm in the run is then at most `ALPHA`, whether or not the suites are independent.
-fn mark_live_regressions(suites: &mut [Pair]) {
+fn mark_live_regressions(suites: &mut [SuiteComparison]) {
     let mut live: Vec<_> = suites.iter_mut().filter(|pair| pair.live).collect();
     live.sort_by(|a, b| a.p_worse.total_cmp(&b.p_worse));
     let tests = live.len();
@@ -146,7 +146,7 @@ fn mark_live_regressions(suites: &mut [Pair]) {
     }
 }
 
-fn verdict_of(pair: &Pair, before: &Outline, after: &Outline) -> Verdict {
+fn verdict_of(pair: &SuiteComparison, before: &Outline, after: &Outline) -> Verdict {
     if before.verdict == Verdict::Invalid || after.verdict == Verdict::Invalid {
         Verdict::Invalid
     } else if pair.regressed {
@@ -161,7 +161,7 @@ fn verdict_of(pair: &Pair, before: &Outline, after: &Outline) -> Verdict {
 }
 
 /// All that two outlines show by themselves. The verdict, the notes and a live regression are filled in later.
-fn pair(before: &Outline, after: &Outline) -> Pair {
+fn pair(before: &Outline, after: &Outline) -> SuiteComparison {
     let live = before.live || after.live;
     let mut outcomes = PairedOutcomes {
         live,
@@ -172,7 +172,7 @@ fn pair(before: &Outline, after: &Outline) -> Pair {
     let lost = outcomes.changes.iter().filter(|change| change.lost).count();
     let gained = outcomes.changes.len() - lost;
     let absent_now = AbsentCases::of(before, after);
-    Pair {
+    SuiteComparison {
         id: after.suite.clone(),
         runner: after.runner.name.clone(),
         run: after.run.clone(),

@@ -16,11 +16,11 @@ mod trend;
 mod warnings;
 
 pub use baseline::{accept, baseline_path, baselines};
-pub use compare::{Comparison, Pair, compare};
+pub use compare::{Comparison, SuiteComparison, compare};
 pub use difference::differences;
 pub use merge::merge;
 pub use outline::outlines;
 pub use replay::replay_baselines;
 pub use rescore::{current_plan, score_under};
 pub use stored_run::{ScoredRun, StoredRun};
-pub use trend::{Series, recent_outlines, trend};
+pub use trend::{TrendSeries, recent_outlines, trend};

@@ -17,7 +17,7 @@ use crate::{
     oracle::{self, Outcome, Scorer, TrialScore},
     runner::HashedSettings,
     stage::{
-        check::{CheckedProject, PlannedRun, declared_runners},
+        check::{CheckedProject, PlannedRun, declared_digests},
         digest::digest_of_no_files,
     },
 };
@@ -95,7 +95,7 @@ fn changed_around_the_questions(
 ) -> Vec<&'static str> {
     let now = &checked.digests[&suite.id];
     let settings = &checked.project.manifest.runners[runner];
-    let declared = declared_runners(&checked.project, suite, settings);
+    let declared = declared_digests(&checked.project, suite, settings);
     let same_runner = match then.declared {
         Some(stored) => stored.runner == declared.runner,
         None => then.settings == HashedSettings::new(settings).request_digest(),

@@ -1,6 +1,6 @@
 //! What has changed in a project since some answers were stored.
 
-use crate::format::{DeclaredRunners, result::Digests};
+use crate::format::{DeclaredDigests, result::Digests};
 
 /// The names of the things that shaped the answers and have changed since. No scorer can make up for those, because
 /// the stored answers are then to other questions than today's.
@@ -19,7 +19,7 @@ pub fn changed_questions(then: &Digests, now: &Digests) -> Vec<&'static str> {
 }
 
 /// Whether the judge is declared otherwise than it was. Where that was not stored, only the `referee` digest can tell.
-pub fn judge_changed(then: Option<DeclaredRunners>, now: Option<DeclaredRunners>) -> bool {
+pub fn judge_changed(then: Option<DeclaredDigests>, now: Option<DeclaredDigests>) -> bool {
     then.zip(now)
         .is_some_and(|(then, now)| then.judge != now.judge)
 }

@@ -19,7 +19,7 @@ use crate::{
 
 /// Runs of one suite that can be set side by side: same runner, model, contract, fixtures and cases.
 #[derive(Serialize)]
-pub struct Series {
+pub struct TrendSeries {
     pub suite: String,
     pub runner: String,
     pub model: Option<String>,
@@ -90,11 +90,11 @@ fn outlines_of_whole_run(folder: &RunFolder) -> Option<Vec<Outline>> {
 /// A series, with the run that started it and that later ones are matched against.
 struct OpenSeries<'a> {
     first: &'a Outline,
-    series: Series,
+    series: TrendSeries,
 }
 
 /// Groups `history`, which is newest first, into series, sorted by suite and runner.
-pub fn trend(history: &[Outline]) -> Vec<Series> {
+pub fn trend(history: &[Outline]) -> Vec<TrendSeries> {
     let mut open: Vec<OpenSeries> = Vec::new();
     for outline in history.iter().rev() {
         match open
@@ -129,7 +129,7 @@ fn start_series<'a>(first: &'a Outline, earlier: &[OpenSeries]) -> OpenSeries<'a
         Some(previous) => what_sets_apart(previous.first, first),
         None => Vec::new(),
     };
-    let series = Series {
+    let series = TrendSeries {
         suite: first.suite.clone(),
         runner: first.runner.name.clone(),
         model: first.runner.model.clone(),

@@ -7,8 +7,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use jiff::{Timestamp, tz::TimeZone};
-
 use super::{
     agent_runner::{LIVE_THRESHOLDS, runner_table},
     behavior_contract,
@@ -64,8 +62,7 @@ fn try_loading(root: &Path, skill: &ProjectSkill, path: &str) -> Result<SkillCas
     let scratch = tempfile::tempdir().map_err(|error| scratch_error(path, &error))?;
     let manifest = write_scratch_project(scratch.path(), root, &contract)
         .map_err(|error| scratch_error(path, &error))?;
-    let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
-    let project = manifest::load(&manifest, today)
+    let project = manifest::load(&manifest)
         .map_err(|error| Error::Usage(format!("cannot read {}: {error}", manifest.display())))?;
     Ok(SkillCaseFile {
         path: path.to_owned(),
@@ -102,7 +99,7 @@ runner = \"agent\"
 /// How many cases `project` has, or its first error and how many more there are.
 fn count_cases(project: &Project) -> Result<usize, String> {
     let errors: Vec<_> = project
-        .defects
+        .diagnostics
         .iter()
         .filter(|diagnostic| diagnostic.severity != Severity::Warning)
         .collect();

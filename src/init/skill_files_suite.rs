@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
+use jiff::{Timestamp, ToSpan, civil::Date};
 use rayon::prelude::*;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
     skills::ProjectSkill,
     text::toml_string,
 };
-use crate::error::Error;
+use crate::{error::Error, manifest::expiry_date_of};
 
 pub const ID: &str = "skill-files";
 const CONTRACT: &str = include_str!("files/skill-files.toml");
@@ -47,7 +47,7 @@ pub fn add(
         .map(|skill| run_check_script(root, skill))
         .collect::<io::Result<_>>()
         .map_err(|error| Error::Environment(format!("cannot check the skills' files: {error}")))?;
-    let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+    let today = expiry_date_of(Timestamp::now());
     let expires = today.saturating_add(WAIVER_DAYS.days());
     let mut tables = runner_and_suite_tables(&folder);
     for (skill, answer) in skills.iter().zip(answers) {

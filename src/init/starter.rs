@@ -30,7 +30,7 @@ pub fn write(
     let mut summary = InitSummary::new(manifest, agent);
     // Commands search upwards for a manifest of this name, so the new one hides any above it.
     if Path::new(manifest).ends_with("evals.toml")
-        && let Some(outer) = root.parent().and_then(manifest::find)
+        && let Some(outer) = root.parent().and_then(manifest::find_manifest)
     {
         let note = format!("commands in this folder no longer find {}", outer.display());
         summary.notes.push(note);

@@ -3,7 +3,7 @@
 use super::{agent_runner::AgentChoice, pending_files::InitFile};
 use crate::{
     format::Adapter,
-    runner::agent_needs,
+    runner::agent_requirements,
     text::{inert, word},
 };
 
@@ -65,9 +65,11 @@ impl InitSummary {
     }
 
     fn next_steps(&self, trialrun: &str) -> Vec<String> {
-        if let Some((key, package)) = self.agent.and_then(agent_needs)
+        if let Some(agent) = self.agent.and_then(agent_requirements)
             && (self.is_sample() || self.skills.iter().any(|skill| skill.is_live))
         {
+            let key = agent.key_variable;
+            let package = agent.npm_package;
             return vec![
                 format!("next: `{trialrun} plan` counts the launches, each of which calls a model"),
                 format!("then: `{trialrun} run`, with {key} set and npm's {package} installed"),

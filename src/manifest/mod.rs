@@ -7,7 +7,7 @@
 //! 3. [`read`] builds the typed values, and checks all that a type cannot express.
 //!
 //! No layer stops at an authoring error. Each becomes a [`Diagnostic`], and [`read`] explains how one pass finds
-//! them all without reporting any twice. Apart from loading, [`mod@plant`] works out which files a probe changes.
+//! them all without reporting any twice. Apart from loading, [`plant`] works out which files a probe changes.
 
 mod diagnostic;
 mod excerpt;
@@ -24,13 +24,15 @@ mod suggest;
 mod tests;
 
 pub use diagnostic::{Diagnostic, Severity};
-pub use grammar::json_schema::{Document, json_schema};
+pub use grammar::json_schema::{DocumentKind, json_schema};
 pub use parse::{
-    rows::{default_id, read_rows},
+    rows::{default_case_id, read_rows},
     toml_source::SCHEMA,
 };
 pub use paths::id_glob;
-pub use plant::{edit::apply_edit, patch::apply_patch, probe::plant, probe_layers::ProbeLayers};
-pub use project::{LoadedContract, Project};
-pub use read::load::{find, load};
-pub use settings::{Manifest, Prices, RunnerSettings, WorkspaceSettings};
+pub use plant::{
+    edit::apply_edit, patch::apply_patch, probe::plant_probe, probe_layers::ProbeLayers,
+};
+pub use project::{LoadedContract, Project, baselines_folder};
+pub use read::load::{expiry_date_of, find_manifest, load};
+pub use settings::{Manifest, Prices, RunnerSettings};

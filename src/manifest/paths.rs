@@ -9,14 +9,14 @@ use globset::{GlobMatcher, GlobSet};
 use ignore::{Walk, WalkBuilder};
 
 use super::suggest::quoted;
-use crate::globs::{glob, tidy};
+use crate::globs::{name_glob, normalize_path, path_glob};
 
 /// Gives the tidy form of a relative path, or says why it does not stay within the root. Links are not followed.
 pub fn within_root(path: &str) -> Result<String, String> {
     if path.contains('\0') {
         return Err(format!("{} has a NUL character", quoted(path)));
     }
-    let tidied = tidy(path);
+    let tidied = normalize_path(path);
     if tidied.starts_with('/') {
         return Err(format!("{} is an absolute path", quoted(path)));
     }
@@ -44,7 +44,7 @@ pub fn relative(from: &Path, to: &Path) -> String {
 /// Gives the absolute paths under which a file must be withheld: where its links lead, and its own name.
 pub fn locations(root: &Path, path: &str) -> impl Iterator<Item = PathBuf> + use<> {
     let joined = root.join(path);
-    let named = PathBuf::from(tidy(&joined.to_string_lossy()));
+    let named = PathBuf::from(normalize_path(&joined.to_string_lossy()));
     let resolved = joined.canonicalize().ok();
     resolved.into_iter().chain([named])
 }
@@ -69,7 +69,7 @@ pub fn is_glob(text: &str) -> bool {
 
 /// Compiles a glob over ids, in which `*` matches `/` too.
 pub fn id_glob(pattern: &str) -> Result<GlobMatcher, String> {
-    Ok(glob(pattern, false)?.compile_matcher())
+    Ok(name_glob(pattern)?.compile_matcher())
 }
 
 /// Whether a glob's wildcards match the files that the root's `.gitignore` files ignore.
@@ -83,12 +83,12 @@ pub enum GitIgnored {
 /// trailing `/` matches only folders.
 pub fn expand_glob(root: &Path, pattern: &str, ignored: GitIgnored) -> Result<Vec<String>, String> {
     let folders_only = pattern.ends_with('/');
-    let pattern = tidy(pattern);
+    let pattern = normalize_path(pattern);
     // A name that exists means itself, even if it has brackets in it.
     if root.join(&pattern).exists() {
         return Ok(vec![pattern]);
     }
-    let matcher = GlobSet::new([glob(&pattern, true)?]).map_err(|error| error.to_string())?;
+    let matcher = GlobSet::new([path_glob(&pattern)?]).map_err(|error| error.to_string())?;
     let parts: Vec<_> = pattern.split('/').collect();
     let first_wildcard = parts
         .iter()

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -29,7 +29,7 @@ pub struct Project {
     pub(crate) withheld: BTreeSet<PathBuf>,
     /// Every diagnostic found while loading. If one is an error, the other fields hold only what could be
     /// salvaged, and serve only to find more errors.
-    pub(crate) defects: Vec<Diagnostic>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
 /// A contract with the files that it names.
@@ -74,4 +74,9 @@ impl LoadedContract {
         }
         layer
     }
+}
+
+/// The folder of the baselines of the project with this manifest.
+pub fn baselines_folder(manifest: &Path) -> PathBuf {
+    manifest.with_file_name("baselines")
 }

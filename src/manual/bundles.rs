@@ -38,7 +38,7 @@ pub fn of_plan(
                 .map(|(path, _)| *path)
                 .chain(case_files.0.keys().map(String::as_str))
                 .collect();
-            let prompt = prompt_text(state.contract, case, &tree.under(&case_files), paths)?;
+            let prompt = prompt_text(state.contract, case, &tree.with_layer(&case_files), paths)?;
             let name = case_name(&case.id, &prompt);
             for key in state.repetitions(Arm::Clean, index) {
                 let bundle = bundle_for(state, case, key, &name);

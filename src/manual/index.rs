@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The file of an export folder that lists its bundles.
-pub const INDEX: &str = "bundles.json";
+pub const INDEX_FILE: &str = "bundles.json";
 
 /// Writes the prompts and their index, and touches no reply.
 pub fn export(planned: &PlannedRun, folder: &Path) -> Result<BundleIndex, Error> {
@@ -25,14 +25,14 @@ pub fn export(planned: &PlannedRun, folder: &Path) -> Result<BundleIndex, Error>
         request: planned.plan.request.clone(),
         bundles,
     };
-    store::write_whole(&folder.join(INDEX), |file| {
+    store::write_whole(&folder.join(INDEX_FILE), |file| {
         Ok(serde_json::to_writer_pretty(file, &index)?)
     })?;
     Ok(index)
 }
 
 pub fn read_index(folder: &Path) -> Result<BundleIndex, Error> {
-    let path = folder.join(INDEX);
+    let path = folder.join(INDEX_FILE);
     let bytes = fs::read(&path).map_err(|error| {
         Error::Usage(format!(
             "cannot read {}: {error}; `trialrun export` writes it",

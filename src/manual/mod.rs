@@ -9,5 +9,5 @@ mod index;
 mod prompt_file;
 mod replies;
 
-pub use index::{INDEX, export, read_index};
+pub use index::{INDEX_FILE, export, read_index};
 pub use replies::saved_replies;

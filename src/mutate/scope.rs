@@ -40,7 +40,7 @@ pub fn files_to_edit(
     let mut named = BTreeSet::new();
     for glob in &scope.files {
         let patterns = slice::from_ref(glob);
-        globs::globs(patterns).map_err(Error::Usage)?;
+        globs::path_glob_set(patterns).map_err(Error::Usage)?;
         let mut matched = regular_files(project, tree, patterns);
         if matched.is_empty() {
             return Err(Error::Usage(format!(

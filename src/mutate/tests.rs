@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use super::mutant::generate;
 use crate::{
     format::{Mutant, Operator},
-    layer::FileChange,
+    layer::{FileChange, FileMode},
     manifest::apply_edit,
 };
 
@@ -174,7 +174,7 @@ fn an_adopted_edit_plants_the_very_same_bytes() {
         let lookup = |_: &str| {
             Some(FileChange::Write {
                 bytes: text.as_bytes().into(),
-                executable: false,
+                mode: FileMode::Plain,
             })
         };
         for mutant in generate("a.md", &text) {
@@ -185,7 +185,7 @@ fn an_adopted_edit_plants_the_very_same_bytes() {
                 planted.0["a.md"],
                 FileChange::Write {
                     bytes,
-                    executable: false
+                    mode: FileMode::Plain
                 },
                 "{mutant:?}"
             );

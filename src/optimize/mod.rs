@@ -19,5 +19,5 @@ mod tests;
 mod verdict;
 
 pub use goal::Goal;
-pub use result::{Optimization, OptimizationDecision as Decision, Round, RunTally as Tally, Stop};
+pub use result::{Optimization, Round, RunTally, StopReason};
 pub use search::optimize;

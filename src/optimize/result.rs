@@ -18,7 +18,7 @@ pub struct Optimization {
     /// The original on the development cases.
     pub before: Option<RunTally>,
     pub rounds: Vec<Round>,
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     /// The round whose candidate went to the held-out cases.
     pub winner: Option<usize>,
     /// The winner on the development cases.
@@ -52,7 +52,7 @@ pub enum OptimizationDecision {
 crate::display_as_serialized!(OptimizationDecision);
 
 impl OptimizationDecision {
-    pub fn exit(self) -> Exit {
+    pub fn exit_status(self) -> Exit {
         match self {
             Self::Accepted | Self::NothingToImprove => Exit::Success,
             Self::Rejected | Self::NoImprovement => Exit::Fail,
@@ -66,7 +66,7 @@ impl OptimizationDecision {
 /// Why there were no more rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stop {
+pub enum StopReason {
     AllPass,
     NoProgress,
     Rounds,

@@ -9,7 +9,7 @@ use super::{
     patch::unified_diff,
     pool::{Candidate, CandidatePool},
     prompt, reply,
-    result::{Optimization, OptimizationDecision, Round, Stop},
+    result::{Optimization, OptimizationDecision, Round, StopReason},
     verdict::{self, Conclusion},
 };
 use crate::{
@@ -59,7 +59,7 @@ pub fn optimize(
     };
     Ok(Optimization {
         decision: conclusion.decision,
-        exit: conclusion.decision.exit().code(),
+        exit: conclusion.decision.exit_status().code(),
         reason: conclusion.reason,
         launches: search.measurer.budget.launches(),
         cost: search.measurer.budget.cost(),
@@ -203,7 +203,7 @@ impl<'a> CandidateSearch<'a> {
         &mut self,
         pool: &mut CandidatePool,
         on_round: &dyn Fn(&Round),
-    ) -> Result<Stop, MeasureError> {
+    ) -> Result<StopReason, MeasureError> {
         let mut idle_rounds = 0;
         loop {
             if let Some(stop) = self.reason_to_stop(pool, idle_rounds) {
@@ -235,7 +235,7 @@ impl<'a> CandidateSearch<'a> {
             on_round(&round);
             self.result.rounds.push(round);
             if reply.is_err() {
-                return Ok(Stop::Proposer);
+                return Ok(StopReason::Proposer);
             }
             if pool.most_passing() > passing_before {
                 idle_rounds = 0;
@@ -245,16 +245,16 @@ impl<'a> CandidateSearch<'a> {
         }
     }
 
-    fn reason_to_stop(&self, pool: &CandidatePool, idle_rounds: usize) -> Option<Stop> {
+    fn reason_to_stop(&self, pool: &CandidatePool, idle_rounds: usize) -> Option<StopReason> {
         let rounds_done = self.result.rounds.len();
         if pool.is_solved() {
-            Some(Stop::AllPass)
+            Some(StopReason::AllPass)
         } else if idle_rounds == PATIENCE {
-            Some(Stop::NoProgress)
+            Some(StopReason::NoProgress)
         } else if self.goal.max_rounds.is_some_and(|most| rounds_done >= most) {
-            Some(Stop::Rounds)
+            Some(StopReason::Rounds)
         } else if !self.measurer.budget.affords_round() {
-            Some(Stop::Budget)
+            Some(StopReason::Budget)
         } else {
             None
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{
     measurement::{MeasuredCase, Measurement},
     pool::{Candidate, CandidatePool},
-    result::{OptimizationDecision::*, Round, Stop},
+    result::{OptimizationDecision::*, Round, StopReason},
     verdict::{self, WinnerEvidence},
 };
 use crate::format::Case;
@@ -181,11 +181,19 @@ fn without_a_winner_an_unmeasured_round_leaves_it_open() {
         ..Round::default()
     };
     let table = [
-        (Stop::AllPass, vec![], NothingToImprove),
-        (Stop::Budget, vec![], Inconclusive),
-        (Stop::Budget, vec![Round::default()], NoImprovement),
-        (Stop::NoProgress, vec![Round::default()], NoImprovement),
-        (Stop::Rounds, vec![faulty, Round::default()], Inconclusive),
+        (StopReason::AllPass, vec![], NothingToImprove),
+        (StopReason::Budget, vec![], Inconclusive),
+        (StopReason::Budget, vec![Round::default()], NoImprovement),
+        (
+            StopReason::NoProgress,
+            vec![Round::default()],
+            NoImprovement,
+        ),
+        (
+            StopReason::Rounds,
+            vec![faulty, Round::default()],
+            Inconclusive,
+        ),
     ];
     for (stop, rounds, decision) in table {
         assert_eq!(

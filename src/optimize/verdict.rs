@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     measurement::Measurement,
     pool::Candidate,
-    result::{HeldOutComparison, OptimizationDecision, Round, Stop},
+    result::{HeldOutComparison, OptimizationDecision, Round, StopReason},
 };
 use crate::format::Case;
 
@@ -112,8 +112,8 @@ fn occurs_more_often(part: &str, old: &str, new: &str) -> bool {
     !part.is_empty() && new.matches(part).count() > old.matches(part).count()
 }
 
-pub fn without_winner(stop: Stop, rounds: &[Round]) -> Conclusion {
-    if stop == Stop::AllPass {
+pub fn without_winner(stop: StopReason, rounds: &[Round]) -> Conclusion {
+    if stop == StopReason::AllPass {
         return Conclusion::new(
             OptimizationDecision::NothingToImprove,
             "every development case passes already",
@@ -123,7 +123,7 @@ pub fn without_winner(stop: Stop, rounds: &[Round]) -> Conclusion {
     if let Some(fault) = rounds.iter().rev().find_map(|round| round.fault.as_ref()) {
         return Conclusion::new(OptimizationDecision::Inconclusive, fault);
     }
-    if stop == Stop::Budget && rounds.is_empty() {
+    if stop == StopReason::Budget && rounds.is_empty() {
         return Conclusion::new(
             OptimizationDecision::Inconclusive,
             "the budget allows no round",

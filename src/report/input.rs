@@ -8,7 +8,7 @@ use crate::{
         EvaluationIndex, Split, Stage,
         result::{RunResult, SuiteResult, Verdict},
     },
-    history::{Comparison, Pair},
+    history::{Comparison, SuiteComparison},
     ledger::{Arm, EvaluationState, Ledger, TrialDetail, TrialKey},
     text,
 };
@@ -42,7 +42,7 @@ pub struct Report<'a> {
     pub(super) comparison: Option<&'a Comparison>,
     comparison_gates: bool,
     /// The comparison's entries, by suite and runner.
-    pairs: HashMap<(&'a str, &'a str), &'a Pair>,
+    pairs: HashMap<(&'a str, &'a str), &'a SuiteComparison>,
     /// How many runners each suite ran on.
     runner_counts: HashMap<&'a str, usize>,
 }
@@ -153,7 +153,7 @@ impl<'a> Report<'a> {
     }
 
     /// The comparison's entry for this suite and runner.
-    pub(super) fn pair(&self, suite: &SuiteResult) -> Option<&'a Pair> {
+    pub(super) fn pair(&self, suite: &SuiteResult) -> Option<&'a SuiteComparison> {
         let key = (suite.id.as_str(), suite.runner.name.as_str());
         self.pairs.get(&key).copied()
     }

@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-use super::{Event, Graph, Node, Observer, Options, nodes::NodeRunner, resume};
+use super::{DagNode, Event, Graph, Observer, Options, nodes::NodeRunner, resume};
 use crate::{
     error::Error,
     format::{Adapter, Record, Stage, result::RunResult},
@@ -87,7 +87,7 @@ fn run_graph(
         scope.spawn(move || runners.prewarm(spare_workspaces, &trial_ended));
         schedule::run(dag, &graph.lanes, options.interrupt.flag(), |node| {
             let outcome = nodes.perform(node);
-            if matches!(node, Node::Trial(..)) {
+            if matches!(node, DagNode::Trial(..)) {
                 let _ = tell_trial_ended.try_send(());
             }
             outcome

@@ -28,7 +28,7 @@ const LOCAL_LAUNCH: u32 = 1;
 const LIVE_LAUNCH: u32 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Node {
+pub enum DagNode {
     Preflight(EvaluationIndex),
     /// Joins the clean trials that some probes share, so that the edges grow with trials plus probes, not their product.
     Survey(EvaluationIndex),
@@ -41,7 +41,7 @@ pub enum Node {
     Aggregate,
 }
 
-impl Node {
+impl DagNode {
     pub fn stage(self) -> Stage {
         match self {
             Self::Preflight(_) => Stage::Preflight,
@@ -76,7 +76,7 @@ impl Node {
 }
 
 pub struct Graph<'a> {
-    pub dag: DiGraph<Task<Node>, ()>,
+    pub dag: DiGraph<Task<DagNode>, ()>,
     pub(super) lanes: Lanes,
     /// The lane of the nodes that only decide, and launch nothing.
     deciding_lane: LaneId,
@@ -119,7 +119,7 @@ impl<'a> Graph<'a> {
                 scores.extend(graph.add_evaluation(state));
             }
             if request.reaches(Stage::Aggregate) {
-                graph.add(Node::Aggregate, 0, &scores);
+                graph.add(DagNode::Aggregate, 0, &scores);
             }
         }
         graph
@@ -135,7 +135,7 @@ impl<'a> Graph<'a> {
         for task in self
             .dag
             .node_weights()
-            .filter(|task| matches!(task.job, Node::Trial(..)))
+            .filter(|task| matches!(task.job, DagNode::Trial(..)))
         {
             *trials.entry(task.lane).or_default() += 1;
         }
@@ -146,9 +146,9 @@ impl<'a> Graph<'a> {
             .unwrap_or(0)
     }
 
-    pub(super) fn task(&self, node: Node, cost: u32) -> Task<Node> {
+    pub(super) fn task(&self, node: DagNode, cost: u32) -> Task<DagNode> {
         let lane = match node {
-            Node::Trial(index, _) => self.trial_lanes[index.position()],
+            DagNode::Trial(index, _) => self.trial_lanes[index.position()],
             _ => self.deciding_lane,
         };
         // Scoring runs whatever failed before it, so that every planned trial is accounted for.
@@ -160,7 +160,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn add(&mut self, node: Node, cost: u32, after: &[NodeIndex]) -> NodeIndex {
+    fn add(&mut self, node: DagNode, cost: u32, after: &[NodeIndex]) -> NodeIndex {
         let added = self.dag.add_node(self.task(node, cost));
         for &before in after {
             self.dag.add_edge(before, added, ());
@@ -178,7 +178,7 @@ impl<'a> Graph<'a> {
         } else {
             LOCAL_LAUNCH
         };
-        let preflight = self.add(Node::Preflight(index), launch_cost, &[]);
+        let preflight = self.add(DagNode::Preflight(index), launch_cost, &[]);
         let mut nodes = EvaluationNodes {
             index,
             launch_cost,
@@ -196,16 +196,18 @@ impl<'a> Graph<'a> {
                 .flat_map(|case| state.repetitions(Arm::Clean, case))
             {
                 if !nodes.surveyed.contains_key(&key) {
-                    nodes
-                        .last
-                        .push(self.add(Node::Trial(index, key), launch_cost, &[preflight]));
+                    nodes.last.push(self.add(
+                        DagNode::Trial(index, key),
+                        launch_cost,
+                        &[preflight],
+                    ));
                 }
             }
         }
         if !request.reaches(Stage::Score) {
             return None;
         }
-        Some(self.add(Node::Score(index), 0, &nodes.last))
+        Some(self.add(DagNode::Score(index), 0, &nodes.last))
     }
 
     fn add_probes(
@@ -227,13 +229,13 @@ impl<'a> Graph<'a> {
                     )
                 });
             let qualify = self.add(
-                Node::Qualify(nodes.index, planned.index),
+                DagNode::Qualify(nodes.index, planned.index),
                 2 * nodes.launch_cost,
                 &[survey],
             );
             if state.plan.request.reaches(Stage::Trials) {
                 let plant = self.add(
-                    Node::Plant(nodes.index, planned.index),
+                    DagNode::Plant(nodes.index, planned.index),
                     nodes.launch_cost,
                     &[qualify],
                 );
@@ -251,7 +253,7 @@ impl<'a> Graph<'a> {
         for key in trials {
             let trial = nodes.surveyed.entry(key).or_insert_with(|| {
                 self.add(
-                    Node::Trial(nodes.index, key),
+                    DagNode::Trial(nodes.index, key),
                     nodes.launch_cost,
                     &[nodes.preflight],
                 )
@@ -259,7 +261,7 @@ impl<'a> Graph<'a> {
             after.push(*trial);
         }
         after.push(nodes.preflight);
-        self.add(Node::Survey(nodes.index), 0, &after)
+        self.add(DagNode::Survey(nodes.index), 0, &after)
     }
 }
 

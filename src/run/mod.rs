@@ -12,6 +12,6 @@ mod resume;
 pub use event::{Event, Observer};
 pub use execute::{execute, require_prices};
 pub use forecast::{Launches, forecast};
-pub use graph::{Graph, Node};
+pub use graph::{DagNode, Graph};
 pub use interrupt::Interrupt;
 pub use options::{Options, Resume};

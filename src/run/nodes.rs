@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use super::{Event, Graph, Node, Observer, Options};
+use super::{DagNode, Event, Graph, Observer, Options};
 use crate::{
     error::Error,
     format::{
@@ -63,26 +63,26 @@ impl<'a> NodeRunner<'a> {
         }
     }
 
-    pub fn perform(&self, node: Node) -> TaskOutcome<Node> {
+    pub fn perform(&self, node: DagNode) -> TaskOutcome<DagNode> {
         match node {
-            Node::Preflight(index) => return self.follow(index, self.preflight(index)),
-            Node::Qualify(index, probe) => {
+            DagNode::Preflight(index) => return self.follow(index, self.preflight(index)),
+            DagNode::Qualify(index, probe) => {
                 return self.follow(index, self.with_probe(index, probe, has_witness));
             }
-            Node::Plant(index, probe) => {
+            DagNode::Plant(index, probe) => {
                 return self.follow(index, self.with_probe(index, probe, has_votes));
             }
             // A trial that ends in a fault is still done. What follows from the fault is for its descendants to say.
-            Node::Trial(index, key) => self.trial(index, key),
-            Node::Survey(_) => {}
-            Node::Score(index) => {
+            DagNode::Trial(index, key) => self.trial(index, key),
+            DagNode::Survey(_) => {}
+            DagNode::Score(index) => {
                 let suite = self.score(index);
                 self.suites
                     .lock()
                     .expect("nothing panics under this lock")
                     .insert(index, suite);
             }
-            Node::Aggregate => {
+            DagNode::Aggregate => {
                 self.result.get_or_init(|| self.aggregate());
             }
         }
@@ -100,14 +100,14 @@ impl<'a> NodeRunner<'a> {
     }
 
     /// Turns a decision into the scheduler's terms: go on, block the descendants, or launch these and ask again.
-    fn follow(&self, index: EvaluationIndex, decided: Decided<bool>) -> TaskOutcome<Node> {
+    fn follow(&self, index: EvaluationIndex, decided: Decided<bool>) -> TaskOutcome<DagNode> {
         match decided {
             Ok(true) => TaskOutcome::Done,
             Ok(false) => TaskOutcome::Failed,
             Err(needed) => TaskOutcome::Needs(
                 needed
                     .into_iter()
-                    .map(|key| self.graph.task(Node::Trial(index, key), 1))
+                    .map(|key| self.graph.task(DagNode::Trial(index, key), 1))
                     .collect(),
             ),
         }

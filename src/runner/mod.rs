@@ -43,7 +43,7 @@ mod support;
 mod target;
 
 pub use self::{
-    adapters::agent_needs,
+    adapters::agent_requirements,
     checkers::{run_oracle, verify},
     context::TrialSetup,
     conversation::Conversation,

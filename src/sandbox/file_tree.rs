@@ -21,7 +21,7 @@ pub struct FileTree {
 
 impl FileTree {
     /// Returns this tree with `upper` on top of it.
-    pub fn under(&self, upper: &Layer) -> Self {
+    pub fn with_layer(&self, upper: &Layer) -> Self {
         if upper.is_empty() {
             return self.clone();
         }
@@ -36,7 +36,7 @@ impl FileTree {
         }
         Self {
             snapshot: self.snapshot.clone(),
-            layer: Arc::new(self.layer.under(&resolved)),
+            layer: Arc::new(self.layer.with_layer(&resolved)),
         }
     }
 

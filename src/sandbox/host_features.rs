@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     format::{Confinement, Fault},
-    layer::Layer,
+    layer::{FileMode, Layer},
     policy::{Policy, WorkspaceMode},
 };
 
@@ -37,7 +37,7 @@ fn smoke_test(tier: Confinement, mode: WorkspaceMode) -> Result<bool, Fault> {
     let sandbox = Sandbox::first_that_works(Arc::new(snapshot), &[tier], mode)?;
 
     let mut layer = Layer::default();
-    layer.write("file", [], false);
+    layer.write("file", [], FileMode::Plain);
     let mut workspace = sandbox.workspace(&layer, &Policy::default())?;
     let launch = Launch {
         argv: ["/bin/sh", "-c", ": < file"].map(String::from).into(),

@@ -1,9 +1,6 @@
 //! What a caller asks to run, and what it gets back.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Instant};
 
 /// A request to run one program in a workspace.
 pub struct Launch {
@@ -23,8 +20,7 @@ pub enum Termination {
 /// The output of a program that ended by itself. One that hit a limit, or did not start, is a `Fault`.
 #[derive(Clone)]
 pub struct ProcessOutput {
-    pub ending: Termination,
+    pub termination: Termination,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-    pub duration: Duration,
 }

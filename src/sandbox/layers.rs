@@ -2,12 +2,7 @@
 
 use std::{io, path::Path, time::SystemTime};
 
-use super::{
-    errors::with_path,
-    files::{Folder, plain_mode},
-    repository,
-    snapshot::Snapshot,
-};
+use super::{errors::with_path, files::Folder, repository, snapshot::Snapshot};
 use crate::layer::{FileChange, Layer};
 
 /// How the provisioned folders get into a workspace.
@@ -46,12 +41,12 @@ pub fn apply(layer: &Layer, work: &Folder) -> io::Result<()> {
     for (path, change) in &layer.0 {
         let path = Path::new(path);
         match change {
-            FileChange::Write { bytes, executable } => {
+            FileChange::Write { bytes, mode } => {
                 let modified = match work.stamp(path) {
                     Some(replaced) => replaced.successor_time(),
                     None => SystemTime::now(),
                 };
-                work.write(path, &bytes[..], plain_mode(*executable), modified)?;
+                work.write(path, &bytes[..], mode.permissions(), modified)?;
             }
             FileChange::Link { target } => work.symlink(path, Path::new(target))?,
             FileChange::Remove => work.remove(path)?,

@@ -8,7 +8,7 @@ use std::{
 use nix::unistd::{AccessFlags, access};
 
 /// Finds the absolute path of `program`, on this host's `PATH` unless the name has a slash.
-pub fn locate(program: &str) -> Option<PathBuf> {
+pub fn find_program(program: &str) -> Option<PathBuf> {
     let folders = if program.contains('/') {
         vec![PathBuf::new()]
     } else {

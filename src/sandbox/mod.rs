@@ -47,12 +47,11 @@ mod workspace_files;
 
 pub use self::{
     backend::HostFeature,
-    effects::WorkspaceEffects,
     file_tree::FileTree,
     files::stamp::last_change,
     host_features::host_features,
     launch::{Launch, ProcessOutput, Termination},
-    lookup::{is_executable, locate},
+    lookup::{find_program, is_executable},
     native::release_freed_memory,
     open::Sandbox,
     service::Service,

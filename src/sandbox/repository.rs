@@ -18,13 +18,13 @@ use tempfile::TempDir;
 use super::{
     files::{FileStamp, Folder, recursive},
     locking::lock,
-    lookup::locate,
+    lookup::find_program,
     snapshot::Snapshot,
 };
 use crate::{
     digest::Digest,
     git::Git,
-    layer::{FileChange, Layer},
+    layer::{FileChange, FileMode, Layer},
 };
 
 pub const HEAD_PATH: &str = ".git/HEAD";
@@ -63,7 +63,7 @@ const FAST_IMPORT: &[&str] = &[
 
 const MAX_CACHED_REPOSITORIES: usize = 16;
 
-static GIT_PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| locate("git"));
+static GIT_PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| find_program("git"));
 
 /// Whether workspaces of this snapshot get a repository.
 pub fn is_wanted(snapshot: &Snapshot) -> bool {
@@ -168,7 +168,7 @@ impl RepositoryCache {
                 write_link(out, &entry.path, target.as_os_str().as_bytes())?;
             } else if entry.stamp.is_file() {
                 let file = File::open(source)?;
-                let mode = git_mode(entry.stamp.is_executable());
+                let mode = git_mode(entry.stamp.file_mode());
                 write_blob(out, &entry.path, mode, file.metadata()?.len(), file)?;
             }
         }
@@ -177,9 +177,9 @@ impl RepositoryCache {
                 continue;
             }
             match change {
-                FileChange::Write { bytes, executable } => {
+                FileChange::Write { bytes, mode } => {
                     let size = bytes.len() as u64;
-                    write_blob(out, path, git_mode(*executable), size, &bytes[..])?;
+                    write_blob(out, path, git_mode(*mode), size, &bytes[..])?;
                 }
                 FileChange::Link { target } => write_link(out, path, target.as_bytes())?,
                 FileChange::Remove => {}
@@ -195,8 +195,11 @@ pub fn layer_replaces(layer: &Layer, path: &str) -> bool {
     ancestors.any(|above| layer.0.contains_key(above))
 }
 
-fn git_mode(executable: bool) -> &'static str {
-    if executable { "100755" } else { "100644" }
+fn git_mode(mode: FileMode) -> &'static str {
+    match mode {
+        FileMode::Plain => "100644",
+        FileMode::Executable => "100755",
+    }
 }
 
 fn write_link(out: &mut dyn Write, path: &str, target: &[u8]) -> io::Result<()> {

@@ -100,7 +100,7 @@ impl Service {
     }
 
     /// Waits up to `timeout` for it to end by itself.
-    pub fn ended(&mut self, timeout: Duration) -> Result<Option<ProcessOutput>, Fault> {
+    pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<ProcessOutput>, Fault> {
         let started = Instant::now();
         while self.outcome.is_none() {
             if !self.receive_event(timeout.saturating_sub(started.elapsed())) {

@@ -86,30 +86,24 @@ impl Supervisor {
             streams.stdout.program_end(),
             streams.stderr.program_end(),
         ];
-        let started = Instant::now();
         self.processes.start(program_ends).map_err(sandbox_fault)?;
         drop(stdin);
 
-        let excused = match self.serve_until_exit(&mut streams) {
-            Ok(excused) => excused,
-            Err(fault) => {
-                self.processes.kill();
-                return Err(fault);
-            }
-        };
+        if let Err(fault) = self.serve_until_exit(&mut streams) {
+            self.processes.kill();
+            return Err(fault);
+        }
         let exit = self.processes.wait().map_err(sandbox_fault)?;
-        let duration = started.elapsed().saturating_sub(excused);
         self.check_final_usage(&exit)?;
         Ok(ProcessOutput {
-            ending: exit.termination,
+            termination: exit.termination,
             stdout: streams.stdout.bytes,
             stderr: streams.stderr.bytes,
-            duration,
         })
     }
 
-    /// Returns the time that trialrun spent on the program's behalf, which does not count against it.
-    fn serve_until_exit(&mut self, streams: &mut ProgramStreams) -> Result<Duration, Fault> {
+    fn serve_until_exit(&mut self, streams: &mut ProgramStreams) -> Result<(), Fault> {
+        // Time that trialrun spent on the program's behalf does not count against its deadline.
         let mut excused = Duration::ZERO;
         loop {
             let wake_at = self.meter.next_sample.min(self.deadline + excused);
@@ -131,7 +125,7 @@ impl Supervisor {
                 streams.stderr.read_available()?;
             }
             if ready.exited {
-                return Ok(excused);
+                return Ok(());
             }
             let now = Instant::now();
             if now >= self.deadline + excused {

@@ -2,8 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    env,
-    io::{self, Write},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -15,20 +13,13 @@ use crate::{
     policy::{Policy, WorkspaceMode},
 };
 
-/// Says that a tier goes untested, or fails where `.ci/run` allows no skips.
-fn report_skipped(reason: &str) {
-    assert!(env::var_os("TRIALRUN_TESTS_NO_SKIPS").is_none(), "{reason}");
-    // The test harness captures `eprintln!`, and shows it only for a test that fails.
-    writeln!(io::stderr(), "skipped: the sandbox's limits: {reason}").unwrap();
-}
-
 /// Opens a sandbox in each tier that works on this host, of which there must be one.
 fn confined_sandboxes() -> Vec<Sandbox> {
     let mut sandboxes = Vec::new();
     for &tier in native::backend().tiers() {
         match Sandbox::open(Arc::new(Snapshot::default()), tier, WorkspaceMode::Auto) {
             Ok(sandbox) => sandboxes.push(sandbox),
-            Err(fault) => report_skipped(&fault.message),
+            Err(fault) => crate::skip::report(&fault.message),
         }
     }
     assert!(!sandboxes.is_empty(), "no confinement works here");

@@ -17,7 +17,7 @@ use std::{
 use super::{
     files::recursive,
     locking::lock,
-    lookup::{is_executable, locate, search_path},
+    lookup::{find_program, is_executable, search_path},
     snapshot::Snapshot,
     system_paths::SYSTEM_FOLDERS,
 };
@@ -289,7 +289,7 @@ impl Toolchains {
         if !SHIM_MANAGERS.contains(&manager) {
             return None;
         }
-        let output = Command::new(locate(manager)?)
+        let output = Command::new(find_program(manager)?)
             .arg("which")
             .arg(shim.file_name()?)
             .current_dir(&self.project_root)

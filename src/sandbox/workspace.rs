@@ -277,7 +277,7 @@ impl<'s> Workspace<'s> {
     }
 
     /// Picks a loopback port on which a program of this trial may listen.
-    pub fn port(&mut self) -> Result<u16, Fault> {
+    pub fn pick_port(&mut self) -> Result<u16, Fault> {
         if self.pool.context.tier == Confinement::Off {
             return free_host_port().map_err(sandbox_fault);
         }

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    layer::{FileChange, Layer},
+    layer::{FileChange, FileMode, Layer},
 };
 
 /// How the upper layer of an overlay marks what is gone from the layers below it.
@@ -73,10 +73,10 @@ struct OriginalContent {
 }
 
 impl OriginalContent {
-    fn of_file(bytes: &[u8], executable: bool) -> Option<Self> {
+    fn of_file(bytes: &[u8], mode: FileMode) -> Option<Self> {
         Some(Self {
             size: bytes.len() as u64,
-            digest: file_digest(bytes, executable).ok()?,
+            digest: file_digest(bytes, mode).ok()?,
         })
     }
 }
@@ -225,16 +225,14 @@ impl WorkspaceFiles {
 
     fn original_content(&self, path: &str) -> Option<OriginalContent> {
         match self.layer.0.get(path) {
-            Some(FileChange::Write { bytes, executable }) => {
-                OriginalContent::of_file(bytes, *executable)
-            }
+            Some(FileChange::Write { bytes, mode }) => OriginalContent::of_file(bytes, *mode),
             Some(FileChange::Link { target }) => Some(OriginalContent {
                 size: target.len() as u64,
                 digest: link_digest(Path::new(target)),
             }),
             Some(FileChange::Remove) => None,
             None if path == repository::HEAD_PATH => {
-                OriginalContent::of_file(repository::HEAD_CONTENT, false)
+                OriginalContent::of_file(repository::HEAD_CONTENT, FileMode::Plain)
             }
             None if repository::layer_replaces(&self.layer, path) => None,
             None => {
@@ -267,7 +265,7 @@ impl WorkspaceFiles {
             return Some(link_digest(&target));
         }
         let (file, _) = work.open_file(path, Symlinks::Refuse).ok()??;
-        file_digest(file, stamp.is_executable()).ok()
+        file_digest(file, stamp.file_mode()).ok()
     }
 
     /// Does to `other` what was done to `work`.

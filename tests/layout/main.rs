@@ -26,7 +26,7 @@ const ROWS: &[&[&str]] = &[
     &["manifest", "sandbox"],
     &["git", "layer", "policy", "variables"],
     &["format"],
-    &["expr", "digest", "secret", "exit", "globs"],
+    &["expr", "digest", "secret", "exit", "globs", "text"],
 ];
 
 const STAGES: &[&str] = &[

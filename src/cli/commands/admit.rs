@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    admit::{Point, State, admit},
+    admit::{Admission, AdmissionPoint, PointState, admit},
     cli::{flags::GlobalFlags, output},
     error::Error,
     exit::Exit,
@@ -35,21 +35,13 @@ impl AdmitArgs {
         if !global.quiet {
             text += &table(&admission.points);
         }
-        text += &conclusion(&self.runner, &admission.points);
+        text += &conclusion(&self.runner, &admission);
         output::text_and_json(&text, self.json.as_deref(), &admission)?;
-        if is_admitted(&admission.points) {
-            Ok(Exit::Success)
-        } else {
-            Ok(Exit::Fail)
-        }
+        Ok(admission.exit_status())
     }
 }
 
-fn is_admitted(points: &[Point]) -> bool {
-    points.iter().all(|point| point.state != State::Failed)
-}
-
-fn table(points: &[Point]) -> String {
+fn table(points: &[AdmissionPoint]) -> String {
     let mut text = String::new();
     for point in points {
         let state = point.state.to_string();
@@ -59,14 +51,19 @@ fn table(points: &[Point]) -> String {
 }
 
 /// The last line: whether the runner is admitted, and the points that are not proven, the gravest first.
-fn conclusion(runner: &str, points: &[Point]) -> String {
-    let mut line = if is_admitted(points) {
+fn conclusion(runner: &str, admission: &Admission) -> String {
+    let mut line = if admission.exit_status() == Exit::Success {
         format!("`{runner}` is admitted")
     } else {
         format!("`{runner}` is not admitted")
     };
-    for state in [State::Failed, State::Warning, State::Unproven] {
-        let ids: Vec<_> = points
+    for state in [
+        PointState::Failed,
+        PointState::Warning,
+        PointState::Unproven,
+    ] {
+        let ids: Vec<_> = admission
+            .points
             .iter()
             .filter(|point| point.state == state)
             .map(|point| point.id.as_str())

@@ -54,7 +54,7 @@ next: give each NAME.prompt.md to a fresh conversation, and save the answer as N
         for evaluation in &planned.plan.evaluations {
             paths.push(self.out.join(&evaluation.suite.id));
         }
-        paths.push(self.out.join(manual::INDEX));
+        paths.push(self.out.join(manual::INDEX_FILE));
         output::withhold(&planned.checked.project.root, &paths)
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     exit::Exit,
     format::{FORMAT, Request},
     manifest::Project,
-    optimize::{self, Decision, Goal, Optimization},
+    optimize::{self, Goal, Optimization},
     report::{optimization, progress::Progress},
     run::Options,
     store::Store,
@@ -77,7 +77,7 @@ impl OptimizeArgs {
             optimization::summary(&result)
         };
         output::text_and_json(&text, self.json.as_deref(), &result)?;
-        Ok(exit_status(result.decision))
+        Ok(result.decision.exit_status())
     }
 
     /// The file to rewrite, spelled as the project spells its paths.
@@ -171,16 +171,6 @@ impl OptimizeArgs {
             ..Optimization::default()
         };
         output::write_json(path, &result)
-    }
-}
-
-fn exit_status(decision: Decision) -> Exit {
-    match decision {
-        Decision::Accepted | Decision::NothingToImprove => Exit::Success,
-        Decision::Rejected | Decision::NoImprovement => Exit::Fail,
-        Decision::Inconclusive => Exit::Inconclusive,
-        Decision::Weak => Exit::Weak,
-        Decision::Interrupted => Exit::Interrupted,
     }
 }
 

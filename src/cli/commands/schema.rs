@@ -8,7 +8,7 @@ use crate::{
     error::Error,
     exit::Exit,
     format::result::RunResult,
-    manifest::{self, Document},
+    manifest::{self, DocumentKind},
 };
 
 /// Print a JSON Schema, for editors and for programs that read results
@@ -31,8 +31,8 @@ enum SchemaKind {
 impl SchemaArgs {
     pub fn run(&self) -> Result<Exit, Error> {
         let schema = match self.of {
-            SchemaKind::Manifest => manifest::json_schema(Document::Manifest),
-            SchemaKind::Contract => manifest::json_schema(Document::Contract),
+            SchemaKind::Manifest => manifest::json_schema(DocumentKind::Manifest),
+            SchemaKind::Contract => manifest::json_schema(DocumentKind::Contract),
             SchemaKind::Result => result_schema(),
         };
         output::write_json(output::stdout_path(), &schema)?;

@@ -34,7 +34,7 @@ impl GlobalFlags {
             return Ok(path.clone());
         }
         if let Ok(here) = env::current_dir()
-            && let Some(nearest) = manifest::find(&here)
+            && let Some(nearest) = manifest::find_manifest(&here)
         {
             return Ok(nearest);
         }

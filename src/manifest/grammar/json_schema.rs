@@ -10,16 +10,16 @@ use super::{
 
 /// A kind of file that authors write.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Document {
+pub enum DocumentKind {
     Manifest,
     Contract,
 }
 
 /// Builds the JSON Schema with which editors complete and check such a file.
-pub fn json_schema(document: Document) -> Value {
+pub fn json_schema(document: DocumentKind) -> Value {
     let (table, title) = match document {
-        Document::Manifest => (&MANIFEST, "trialrun manifest"),
-        Document::Contract => (&CONTRACT, "trialrun contract"),
+        DocumentKind::Manifest => (&MANIFEST, "trialrun manifest"),
+        DocumentKind::Contract => (&CONTRACT, "trialrun contract"),
     };
     let mut schema = table_schema(table);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();

@@ -46,7 +46,7 @@ pub fn read_rows(
 }
 
 /// Gives the id of a row that has none of its own. `index` counts a file's rows from 0.
-pub fn default_id(path: &str, index: usize) -> String {
+pub fn default_case_id(path: &str, index: usize) -> String {
     let (stem, _) = stem_and_extension(path);
     format!("{stem}/{index}")
 }

@@ -14,7 +14,7 @@ use crate::{
 /// Applies one edit, keeping the file's mode and line endings.
 pub fn apply_edit(edit: &Edit, lookup: FileLookup) -> Result<Layer, String> {
     let path = paths::within_root(&edit.file)?;
-    let EditableFile { bytes, executable } = EditableFile::new(&path, lookup(&path))?;
+    let EditableFile { bytes, mode } = EditableFile::new(&path, lookup(&path))?;
     let old_text = edit.replace.replace("\r\n", "\n");
     let mut new_text = edit.with.replace("\r\n", "\n");
     if old_text.is_empty() {
@@ -36,7 +36,7 @@ pub fn apply_edit(edit: &Edit, lookup: FileLookup) -> Result<Layer, String> {
     ]
     .concat();
     let mut layer = Layer::default();
-    layer.write(path, edited, executable);
+    layer.write(path, edited, mode);
     Ok(layer)
 }
 

@@ -3,9 +3,12 @@
 use super::{probe_layers::ProbeLayers, workspace_file::FileLookup};
 use crate::{
     git::Git,
-    globs::globs,
-    layer::FileChange,
-    manifest::{project::Project, suggest::quoted},
+    globs::path_glob_set,
+    layer::{FileChange, FileMode},
+    manifest::{
+        project::{Project, baselines_folder},
+        suggest::quoted,
+    },
 };
 
 // The file modes in git's listings, apart from that of a plain file.
@@ -25,8 +28,8 @@ pub fn layers_around_fix(
     let git = Git::in_project(&project.root);
     let commit = quoted(revision);
     let listing = list_changes(&git, revision)?;
-    let excluded = globs(&project.manifest.workspace.exclude)?;
-    let baselines = project.manifest_path.with_file_name("baselines");
+    let excluded = path_glob_set(&project.manifest.workspace.exclude)?;
+    let baselines = baselines_folder(&project.manifest_path);
 
     let mut layers = ProbeLayers::default();
     let mut fields = listing.split('\0');
@@ -118,7 +121,11 @@ impl CommittedFile<'_> {
         }
         Ok(FileChange::Write {
             bytes: bytes.into(),
-            executable: self.mode == MODE_EXECUTABLE,
+            mode: if self.mode == MODE_EXECUTABLE {
+                FileMode::Executable
+            } else {
+                FileMode::Plain
+            },
         })
     }
 }

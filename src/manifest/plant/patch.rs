@@ -1,10 +1,10 @@
 //! Applies a unified diff, which can change, create, delete, copy and rename text files.
 
-use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
+use diffy::patch_set::{FileMode as PatchMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 
 use super::workspace_file::{EditableFile, FileLookup, first_line_ending};
 use crate::{
-    layer::{FileChange, Layer},
+    layer::{FileChange, FileMode, Layer},
     manifest::{paths, suggest::quoted},
 };
 
@@ -97,14 +97,15 @@ impl PatchedWorkspace<'_> {
             self.changes.0.insert(from, FileChange::Remove);
         }
         if let Some(to) = to {
-            let executable = match patch.new_mode() {
-                Some(FileMode::Symlink | FileMode::Gitlink) => {
+            let mode = match patch.new_mode() {
+                Some(PatchMode::Symlink | PatchMode::Gitlink) => {
                     return Err(format!("{name} is not a plain file"));
                 }
-                Some(mode) => *mode == FileMode::Executable,
-                None => old.executable,
+                Some(PatchMode::Executable) => FileMode::Executable,
+                Some(_) => FileMode::Plain,
+                None => old.mode,
             };
-            self.changes.write(to, new_bytes, executable);
+            self.changes.write(to, new_bytes, mode);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Works out the files that a probe changes. A hollow answer changes none.
-pub fn plant(
+pub fn plant_probe(
     project: &Project,
     probe: &Probe,
     lookup: FileLookup,

@@ -1,6 +1,9 @@
 //! The workspace's files, as edits and patches see them.
 
-use crate::{layer::FileChange, manifest::suggest::quoted};
+use crate::{
+    layer::{FileChange, FileMode},
+    manifest::suggest::quoted,
+};
 
 /// Gives the file that the workspace has at a path, if there is one.
 pub type FileLookup<'a> = &'a dyn Fn(&str) -> Option<FileChange>;
@@ -9,16 +12,16 @@ pub type FileLookup<'a> = &'a dyn Fn(&str) -> Option<FileChange>;
 #[derive(Default)]
 pub struct EditableFile {
     pub bytes: Vec<u8>,
-    pub executable: bool,
+    pub mode: FileMode,
 }
 
 impl EditableFile {
     /// Takes what a lookup found at `path`, or says why that cannot be edited.
     pub fn new(path: &str, found: Option<FileChange>) -> Result<Self, String> {
         match found {
-            Some(FileChange::Write { bytes, executable }) => Ok(Self {
+            Some(FileChange::Write { bytes, mode }) => Ok(Self {
                 bytes: bytes.to_vec(),
-                executable,
+                mode,
             }),
             Some(FileChange::Link { target }) => Err(format!(
                 "{} is a link; name its target, {}",

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use jiff::civil::Date;
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use rayon::prelude::*;
 
 use super::{
@@ -32,7 +32,7 @@ use crate::manifest::{
 };
 
 /// Finds the nearest `evals.toml` or `manifests/evals.toml` at or above `folder`.
-pub fn find(folder: &Path) -> Option<PathBuf> {
+pub fn find_manifest(folder: &Path) -> Option<PathBuf> {
     for ancestor in folder.ancestors() {
         for name in ["evals.toml", "manifests/evals.toml"] {
             let path = ancestor.join(name);
@@ -44,10 +44,20 @@ pub fn find(folder: &Path) -> Option<PathBuf> {
     None
 }
 
-/// Reads everything, and finds every authoring error that needs no workspace. `today` decides what has expired.
+/// Reads everything, and finds every authoring error that needs no workspace.
 ///
 /// It fails only if the manifest cannot be opened. Any other trouble is among the project's diagnostics.
-pub fn load(manifest: &Path, today: Date) -> io::Result<Project> {
+pub fn load(manifest: &Path) -> io::Result<Project> {
+    load_on(manifest, expiry_date_of(Timestamp::now()))
+}
+
+/// The day that a moment counts as for waivers and deferrals. It is in UTC, so that all machines agree.
+pub fn expiry_date_of(moment: Timestamp) -> Date {
+    TimeZone::UTC.to_datetime(moment).date()
+}
+
+/// As [`load`], with `today` deciding what has expired.
+pub fn load_on(manifest: &Path, today: Date) -> io::Result<Project> {
     files::open_regular(manifest)?;
     // Only the folder is resolved: a manifest that is a link belongs to the project in which the link lies.
     let absolute = std::path::absolute(manifest)?;
@@ -59,14 +69,14 @@ pub fn load(manifest: &Path, today: Date) -> io::Result<Project> {
         manifest_path,
         manifest: Manifest::default(),
         contracts: BTreeMap::new(),
-        defects: Vec::new(),
+        diagnostics: Vec::new(),
     };
     match parse_manifest(&project.manifest_path, &project.root) {
         Ok((root, tree)) => {
             project.root = root;
             read_project(&mut project, tree, today);
         }
-        Err(diagnostics) => project.defects = diagnostics,
+        Err(diagnostics) => project.diagnostics = diagnostics,
     }
     Ok(project)
 }
@@ -103,7 +113,7 @@ fn read_project(project: &mut Project, mut tree: Node, today: Date) {
     }
     // Without its root, every path would seem wrong.
     if tree.has_invalid("root") {
-        project.defects = reader.into_diagnostics();
+        project.diagnostics = reader.into_diagnostics();
         return;
     }
 
@@ -121,8 +131,8 @@ fn read_project(project: &mut Project, mut tree: Node, today: Date) {
     project.manifest.subjects = match_subjects(&mut reader, &tree);
     project.manifest.waivers = read_waivers(&mut reader, &tree, project, &outlines, today);
 
-    project.defects.extend(reader.into_diagnostics());
-    sort_and_deduplicate(&mut project.defects, &tree.place.file);
+    project.diagnostics.extend(reader.into_diagnostics());
+    sort_and_deduplicate(&mut project.diagnostics, &tree.place.file);
 }
 
 fn read_workspace(reader: &mut Reader, table: &Node) -> WorkspaceSettings {
@@ -162,7 +172,7 @@ fn add_contracts(
     for (path, reading) in readings {
         never_shown.extend(reading.withheld.never_shown);
         project.withheld.extend(reading.withheld.showable);
-        project.defects.extend(reading.diagnostics);
+        project.diagnostics.extend(reading.diagnostics);
         if let Some((loaded, outline)) = reading.salvaged {
             pairing::check_judge_runner(reader, &loaded.contract, runners);
             project.contracts.insert(path.clone(), loaded);

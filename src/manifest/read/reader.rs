@@ -10,7 +10,7 @@ use std::{
 use super::diagnostic_list::DiagnosticList;
 use crate::{
     format::Place,
-    globs::{globs, tidy},
+    globs::{normalize_path, path_glob_set},
     manifest::{
         diagnostic::{Diagnostic, Severity},
         files,
@@ -234,7 +234,7 @@ impl<'a> Reader<'a> {
             let Some(pattern) = self.path_below_root(pattern, place) else {
                 continue;
             };
-            match globs(std::slice::from_ref(&pattern)) {
+            match path_glob_set(std::slice::from_ref(&pattern)) {
                 Ok(_) => patterns.push(pattern),
                 Err(message) => self.error(
                     place,
@@ -249,7 +249,7 @@ impl<'a> Reader<'a> {
     /// Reads the path at `key`, which must name a file that can be opened. The file may lie outside the root.
     pub fn existing_file(&mut self, table: &Node, key: &str) -> Option<String> {
         let path = table.text(key)?;
-        let tidied = tidy(path);
+        let tidied = normalize_path(path);
         if let Err(error) = files::open_regular(&self.root.join(&tidied)) {
             self.report_unreadable(path, table.place_of(key), &error);
             return None;
@@ -260,10 +260,12 @@ impl<'a> Reader<'a> {
     /// Reports that the `path` written at `place` cannot be read, with a guess at what was meant.
     pub fn report_unreadable(&mut self, path: &str, place: &Place, error: &io::Error) {
         // Authors often start a path from the file that they are writing, and not from the root.
-        let from_own_folder = tidy(&format!("{}/../{path}", place.file));
+        let from_own_folder = normalize_path(&format!("{}/../{path}", place.file));
         let help = if path.contains('\\') {
             "separate folders with `/`".into()
-        } else if from_own_folder != tidy(path) && self.root.join(&from_own_folder).exists() {
+        } else if from_own_folder != normalize_path(path)
+            && self.root.join(&from_own_folder).exists()
+        {
             format!(
                 "paths are relative to the root: did you mean {}?",
                 quoted(&from_own_folder)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::reader::Reader;
 use crate::{
     format::Place,
-    globs::tidy,
+    globs::normalize_path,
     manifest::{
         diagnostic::{Diagnostic, Severity},
         parse::tree::Node,
@@ -121,7 +121,7 @@ impl<'a> SubjectClaims<'a> {
 fn subjects_of(table: &Node) -> impl Iterator<Item = (String, &Place)> {
     table
         .texts_with_places("subject")
-        .map(|(path, place)| (tidy(path), place))
+        .map(|(path, place)| (normalize_path(path), place))
 }
 
 fn may_have_lost_subject(table: &Node) -> bool {

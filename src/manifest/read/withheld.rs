@@ -8,7 +8,7 @@ use std::{
 use super::{reader::Reader, runners::DeclaredRunners};
 use crate::{
     format::{Place, ProbeKind, Suite},
-    globs::globs,
+    globs::path_glob_set,
     manifest::{paths, project::LoadedContract, suggest::quoted},
 };
 
@@ -68,7 +68,8 @@ fn is_seen_after_all(path: &str, suite: &Suite, loaded: &LoadedContract) -> bool
             .probes
             .iter()
             .any(|probe| matches!(&probe.kind, ProbeKind::Edit(edit) if edit.file == path));
-        if is_edited || globs(&suite.fixtures).is_ok_and(|fixtures| fixtures.is_match(path)) {
+        if is_edited || path_glob_set(&suite.fixtures).is_ok_and(|fixtures| fixtures.is_match(path))
+        {
             return true;
         }
     }

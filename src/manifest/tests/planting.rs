@@ -3,15 +3,20 @@
 use super::{project_folder::copy, support::*};
 use crate::{
     format::Edit,
-    layer::{FileChange, Layer},
-    manifest::{self, apply_edit, apply_patch, plant},
+    layer::{FileChange, FileMode, Layer},
+    manifest::{self, apply_edit, apply_patch, plant_probe},
 };
 
 /// Makes the lookup of a workspace with these files, of which the `.sh` ones are executable.
 fn holding(files: &[(&str, &str)]) -> impl Fn(&str) -> Option<FileChange> + use<> {
     let mut layer = Layer::default();
     for (path, text) in files {
-        layer.write(*path, text.as_bytes(), path.ends_with(".sh"));
+        let mode = if path.ends_with(".sh") {
+            FileMode::Executable
+        } else {
+            FileMode::Plain
+        };
+        layer.write(*path, text.as_bytes(), mode);
     }
     move |path| layer.0.get(path).cloned()
 }
@@ -19,10 +24,14 @@ fn holding(files: &[(&str, &str)]) -> impl Fn(&str) -> Option<FileChange> + use<
 /// Writes a layer on one line, with `*` after the name of an executable file.
 fn shown(layer: Layer) -> String {
     let each = layer.0.into_iter().map(|(path, change)| match change {
-        FileChange::Write { bytes, executable } => {
+        FileChange::Write { bytes, mode } => {
             format!(
                 "{path}{}={}",
-                if executable { "*" } else { "" },
+                if mode == FileMode::Executable {
+                    "*"
+                } else {
+                    ""
+                },
                 String::from_utf8_lossy(&bytes)
             )
         }
@@ -65,6 +74,9 @@ fn an_edit_must_fit_once_and_change_something() {
 
 #[test]
 fn a_git_patch_changes_creates_deletes_and_renames() {
+    if crate::skip::without("git") {
+        return;
+    }
     let files = [
         ("keep.sh", "a\nb\n"),
         ("gone", "x\n"),
@@ -116,6 +128,9 @@ fn a_patch_fits_a_file_saved_on_windows_or_says_why_not() {
 
 #[test]
 fn a_past_bug_is_the_fix_s_files_before_and_after() {
+    if crate::skip::without("git") {
+        return;
+    }
     let inner = echoing(&format!(
         "{CASE}[[probe]]\nid = 'p'\nfixed_by = 'fix'\n[[probe]]\nid = 'q'\nfixed_by = 'fix^'"
     ));
@@ -135,16 +150,17 @@ fn a_past_bug_is_the_fix_s_files_before_and_after() {
     }
 
     let project =
-        manifest::load(&repository.path("app/evals.toml"), jiff::civil::Date::MIN).unwrap();
+        manifest::read::load::load_on(&repository.path("app/evals.toml"), jiff::civil::Date::MIN)
+            .unwrap();
     let probes = &project.contracts["suite.toml"].contract.probes;
     let today = holding(&[("f", "later"), ("added", "new")]);
-    let planted = plant(&project, &probes[0], &today).unwrap();
+    let planted = plant_probe(&project, &probes[0], &today).unwrap();
     assert_eq!(
         [shown(planted.wrong), shown(planted.right)],
         ["added:Remove f=wrong", "added=new f=right"]
     );
     assert!(
-        plant(&project, &probes[1], &today)
+        plant_probe(&project, &probes[1], &today)
             .unwrap_err()
             .message
             .contains("has no parent")

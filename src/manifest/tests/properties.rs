@@ -9,7 +9,10 @@ use proptest::{
 use serde_json::json;
 
 use super::{support::*, values};
-use crate::{layer::FileChange, manifest};
+use crate::{
+    layer::{FileChange, FileMode},
+    manifest,
+};
 
 /// Runs `test` on this many generated values, which are the same in every run.
 fn holds<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
@@ -71,7 +74,7 @@ fn retyped(text: &'static str) -> impl Strategy<Value = Vec<u8>> {
 
 fn loads_and_renders(project: &ProjectFolder) {
     let loaded = load(project);
-    for diagnostic in &loaded.defects {
+    for diagnostic in &loaded.diagnostics {
         let shown = diagnostic.render(&loaded.root, false);
         assert!(
             diagnostic.place.line > 0 && !diagnostic.help.is_empty(),
@@ -133,7 +136,7 @@ fn no_patch_panics_or_leaves_the_root() {
     let lookup = |_: &str| {
         Some(FileChange::Write {
             bytes: b"a\r\nb\r\n"[..].into(),
-            executable: false,
+            mode: FileMode::Plain,
         })
     };
     holds(2000, damaged(diff), |bytes| {

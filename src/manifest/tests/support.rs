@@ -42,15 +42,15 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 
 /// Loads a project as on 15 June 2030.
 pub fn load(project: &ProjectFolder) -> Project {
-    let path = manifest::find(project.root()).unwrap();
-    manifest::load(&path, jiff::civil::date(2030, 6, 15)).unwrap()
+    let path = manifest::find_manifest(project.root()).unwrap();
+    manifest::read::load::load_on(&path, jiff::civil::date(2030, 6, 15)).unwrap()
 }
 
 /// Loads a project, which must have no diagnostic.
 #[track_caller]
 pub fn sound(project: &ProjectFolder) -> Project {
     let loaded = load(project);
-    assert!(loaded.defects.is_empty(), "{:#?}", loaded.defects);
+    assert!(loaded.diagnostics.is_empty(), "{:#?}", loaded.diagnostics);
     loaded
 }
 
@@ -83,7 +83,7 @@ fn on_one_line(diagnostic: &Diagnostic) -> String {
 
 /// Says how a project differs from having exactly one diagnostic, with each `…`-separated part of `wanted` in it.
 pub fn mismatch(project: &ProjectFolder, wanted: &str) -> Option<String> {
-    let found: Vec<_> = load(project).defects.iter().map(on_one_line).collect();
+    let found: Vec<_> = load(project).diagnostics.iter().map(on_one_line).collect();
     if found.len() == 1 && wanted.split('…').all(|part| found[0].contains(part)) {
         return None;
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{project_folder::repository, support::*};
 use crate::{
     format::{Matcher, Rubric, Tier},
-    layer::FileChange,
-    manifest::{self, Document, json_schema},
+    layer::{FileChange, FileMode},
+    manifest::{self, DocumentKind, json_schema},
 };
 use serde_json::{Value, json};
 
@@ -164,8 +164,8 @@ fn the_contract_s_keys_reach_its_values() {
 #[test]
 fn the_json_schemas_agree_with_the_loader() {
     for (which, text, slip) in [
-        (Document::Manifest, MANIFEST, "memory"),
-        (Document::Contract, CONTRACT, "covers"),
+        (DocumentKind::Manifest, MANIFEST, "memory"),
+        (DocumentKind::Contract, CONTRACT, "covers"),
     ] {
         let fits = |text: &str| {
             jsonschema::is_valid(&json_schema(which), &toml::from_str::<Value>(text).unwrap())
@@ -197,8 +197,8 @@ fn the_reference_pages_name_every_key() {
         }
     }
     for (which, page) in [
-        (Document::Manifest, "docs/manifest.md"),
-        (Document::Contract, "docs/contract.md"),
+        (DocumentKind::Manifest, "docs/manifest.md"),
+        (DocumentKind::Contract, "docs/contract.md"),
     ] {
         let page = std::fs::read_to_string(repository().join(page)).unwrap();
         let mut found = Vec::new();
@@ -218,7 +218,7 @@ fn paths_start_from_the_root_wherever_the_manifest_is() {
     );
     std::fs::remove_file(project.path("evals.toml")).unwrap();
     assert_eq!(
-        manifest::find(&project.path("deep/er")),
+        manifest::find_manifest(&project.path("deep/er")),
         Some(project.path("manifests/evals.toml"))
     );
     has_only(
@@ -291,7 +291,7 @@ fn the_evaluation_s_own_files_are_withheld_and_attached() {
     assert!(matches!(
         tests["tests/a"],
         FileChange::Write {
-            executable: true,
+            mode: FileMode::Executable,
             ..
         }
     ));

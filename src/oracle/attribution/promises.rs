@@ -6,7 +6,7 @@ use globset::GlobSet;
 
 use crate::{
     format::{Answer, Fault, FaultClass, FileState, Observation},
-    globs::globs,
+    globs::path_glob_set,
     oracle::{quote::quote_text, view::TrialView},
 };
 
@@ -21,7 +21,7 @@ impl<'a> PromisedArtifact<'a> {
     pub fn new(path: &'a String) -> Self {
         Self {
             path,
-            glob: globs(slice::from_ref(path)).ok(),
+            glob: path_glob_set(slice::from_ref(path)).ok(),
         }
     }
 

@@ -43,7 +43,7 @@ impl<'a> CaseTrials<'a> {
 
 /// A measure before any threshold is applied.
 #[derive(Default)]
-pub struct MeasureEstimate {
+pub(super) struct MeasureEstimate {
     pub value: Option<f64>,
     /// The N of its interval, if it is a rate. That is the number of cases, since repeating a case
     /// says little about other cases.

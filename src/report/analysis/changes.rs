@@ -1,6 +1,6 @@
 //! Words for how a suite changed from its baseline, or from the run that it is compared with.
 
-use crate::{format::result::Verdict, history::Pair, text::count};
+use crate::{format::result::Verdict, history::SuiteComparison, text::count};
 
 /// How many names a list gives. The rest are counted.
 const MAX_LISTED: usize = 8;
@@ -20,7 +20,7 @@ pub fn outcome(verdict: Verdict) -> &'static str {
 }
 
 /// The outcome, the cases lost and gained, and the sign test where it says something.
-pub fn headline(pair: &Pair) -> String {
+pub fn headline(pair: &SuiteComparison) -> String {
     let mut text = format!(
         "{}: {} lost, {} gained of {}",
         outcome(pair.verdict),
@@ -41,7 +41,7 @@ pub fn headline(pair: &Pair) -> String {
 }
 
 /// Whether there is nothing to warn of: no regression, no changed or removed case, and no note.
-pub fn is_unchanged(pair: &Pair) -> bool {
+pub fn is_unchanged(pair: &SuiteComparison) -> bool {
     pair.verdict == Verdict::Pass
         && pair.changes.is_empty()
         && pair.notes.is_empty()
@@ -49,7 +49,7 @@ pub fn is_unchanged(pair: &Pair) -> bool {
 }
 
 /// A line for each kind of change in one suite. The lines are not yet inert.
-pub fn details(pair: &Pair) -> Vec<String> {
+pub fn details(pair: &SuiteComparison) -> Vec<String> {
     let mut lost = Vec::new();
     let mut gained = Vec::new();
     for change in &pair.changes {
@@ -73,7 +73,7 @@ pub fn details(pair: &Pair) -> Vec<String> {
 }
 
 /// As [`details`], for a view that shows the lost and gained cases in its own way.
-pub fn details_without_cases(pair: &Pair) -> Vec<String> {
+pub fn details_without_cases(pair: &SuiteComparison) -> Vec<String> {
     let mut moved_measures = Vec::new();
     for (name, [before, after]) in &pair.measures {
         if before != after {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::screen::{Colour, TerminalText, Verbosity, verdict_style};
 use crate::{
-    history::{Comparison, Pair},
+    history::{Comparison, SuiteComparison},
     report::analysis::changes,
     text::{count, inert},
 };
@@ -26,7 +26,7 @@ pub fn render(comparison: &Comparison, verbosity: Verbosity, colour: Colour) -> 
 }
 
 /// Lists the gravest changes first.
-fn write_pairs(out: &mut TerminalText, pairs: &[Pair]) {
+fn write_pairs(out: &mut TerminalText, pairs: &[SuiteComparison]) {
     let mut sorted: Vec<_> = pairs.iter().collect();
     sorted.sort_by_key(|pair| Reverse((pair.verdict, pair.notes.len(), pair.lost + pair.gained)));
     let (listed, unlisted) = sorted.split_at(sorted.len().min(MAX_LISTED));

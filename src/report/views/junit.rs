@@ -10,7 +10,7 @@ use crate::{
         Conformance, Deferral,
         result::{CaseResult, ProbeResult, ProbeState, Problem, Skipped, SuiteResult, Verdict},
     },
-    history::Pair,
+    history::SuiteComparison,
     report::{
         analysis::{changes, first_gap::counts_against_suite, overview, remarks, suites},
         input::{Report, is_red_verdict},
@@ -303,7 +303,7 @@ fn probe_status(suite: &SuiteResult, probe: &ProbeResult) -> JunitStatus {
 }
 
 /// Under `compare` a suite has one test, since only its change decides the exit code.
-fn compared_suite(pair: &Pair) -> TestSuite {
+fn compared_suite(pair: &SuiteComparison) -> TestSuite {
     let mut test_suite = TestSuite::new(xml_text(&format!("{} on {}", pair.id, pair.runner)));
     let mut lines = vec![changes::headline(pair)];
     lines.extend(changes::details(pair));

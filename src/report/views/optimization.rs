@@ -1,7 +1,7 @@
 //! `optimize` in a terminal: a line for each round as it ends, and then a summary.
 
 use crate::{
-    optimize::{Optimization, Round, Stop, Tally},
+    optimize::{Optimization, Round, RunTally, StopReason},
     report::analysis::remarks::QUOTE_WIDTH,
     text::{brief, count, inert, word},
 };
@@ -41,11 +41,11 @@ fn round_outcome(round: &Round) -> String {
     text + if round.kept { "; kept" } else { "; dropped" }
 }
 
-fn passing_cases(tally: &Tally) -> String {
+fn passing_cases(tally: &RunTally) -> String {
     format!("{}/{} cases pass", tally.passing, tally.cases)
 }
 
-fn before_and_after(before: &Tally, after: &Tally) -> String {
+fn before_and_after(before: &RunTally, after: &RunTally) -> String {
     format!(
         "{}/{} → {}",
         before.passing,
@@ -85,13 +85,13 @@ pub fn summary(result: &Optimization) -> String {
     out
 }
 
-fn stop_reason(stop: Stop) -> &'static str {
+fn stop_reason(stop: StopReason) -> &'static str {
     match stop {
-        Stop::AllPass => "every development case passes",
-        Stop::NoProgress => "three rounds in a row brought no net new passing case",
-        Stop::Rounds => "--max-rounds is reached",
-        Stop::Budget => "the budget has no room for another round",
-        Stop::Proposer => "the proposer gave no answer",
+        StopReason::AllPass => "every development case passes",
+        StopReason::NoProgress => "three rounds in a row brought no net new passing case",
+        StopReason::Rounds => "--max-rounds is reached",
+        StopReason::Budget => "the budget has no room for another round",
+        StopReason::Proposer => "the proposer gave no answer",
     }
 }
 

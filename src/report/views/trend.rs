@@ -1,11 +1,11 @@
 //! `trend` as plain text: a heading for each series of comparable runs, and a line for each run.
 
-use crate::{history::Series, text::inert};
+use crate::{history::TrendSeries, text::inert};
 
 /// How many characters of a commit's id are shown.
 const COMMIT_WIDTH: usize = 7;
 
-pub fn render(all_series: &[Series]) -> String {
+pub fn render(all_series: &[TrendSeries]) -> String {
     let mut out = String::new();
     for series in all_series {
         write_heading(&mut out, series);
@@ -14,7 +14,7 @@ pub fn render(all_series: &[Series]) -> String {
     out
 }
 
-fn write_heading(out: &mut String, series: &Series) {
+fn write_heading(out: &mut String, series: &TrendSeries) {
     *out += &format!("{} on {}", series.suite, series.runner);
     if let Some(model) = &series.model {
         *out += &format!(" ({})", inert(model));
@@ -25,7 +25,7 @@ fn write_heading(out: &mut String, series: &Series) {
     out.push('\n');
 }
 
-fn write_runs(out: &mut String, series: &Series) {
+fn write_runs(out: &mut String, series: &TrendSeries) {
     for point in &series.points {
         let commit = point
             .commit

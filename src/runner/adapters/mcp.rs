@@ -174,7 +174,7 @@ impl<'a> Session<'a> for McpSession<'a> {
         if let Some(response) = self.call_tool(&call)? {
             return answer_from(call, &response);
         }
-        let Some(output) = self.server.ended(EXIT_GRACE)? else {
+        let Some(output) = self.server.wait_timeout(EXIT_GRACE)? else {
             return Err(Fault::new(
                 FaultClass::Parser,
                 "the server closed its pipes without an answer",

@@ -10,7 +10,7 @@ mod self_report;
 
 use std::path::Path;
 
-pub use self::agent::agent_needs;
+pub use self::agent::agent_requirements;
 use self::{
     agent::AgentTarget,
     chat::ChatTarget,

@@ -97,7 +97,7 @@ impl RecordsTarget {
         let turn = RecordedTurn {
             case: match fields.get("case")? {
                 Some(case) => into_text(case),
-                None => manifest::default_id(&self.path, index),
+                None => manifest::default_case_id(&self.path, index),
             },
             repetition: fields.ordinal("repetition")?,
             step: fields.ordinal("step")?,

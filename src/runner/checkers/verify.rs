@@ -59,7 +59,7 @@ fn try_verify(
         Err(VerifyEditError::DoesNotApply(reason)) => return Ok(Verification::CannotRun(reason)),
         Err(VerifyEditError::Unreadable(fault)) => return Err(fault),
     };
-    let workspace = finished.fork(&files.under(&edit), &checker_policy(suite))?;
+    let workspace = finished.fork(&files.with_layer(&edit), &checker_policy(suite))?;
     let timeout = verify.timeout.unwrap_or(suite.timeout);
     let answer = run_checker(workspace, &verify.command, stdin, timeout)?;
     let Some(exit) = answer.exit else {

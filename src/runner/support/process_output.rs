@@ -12,7 +12,7 @@ pub fn into_answer(output: ProcessOutput) -> Answer {
         stderr: lossy_text(output.stderr),
         ..Answer::default()
     };
-    match output.ending {
+    match output.termination {
         Termination::Exited(code) => answer.exit = Some(code),
         Termination::Signalled(signal) => answer.signal = Some(signal),
     }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     digest::Digest,
     format::{Answer, Fault, FaultClass, RunnerIdentity},
-    layer::Layer,
+    layer::{FileMode, Layer},
     manifest::RunnerSettings,
     policy::Policy,
     runner::{context::SessionContext, identity::extend_digest},
@@ -186,7 +186,12 @@ impl RunnerProgram {
             let source = self.root.join(&path);
             if is_in_project && source.is_file() {
                 let content = fs::read(&source)?;
-                layer.write(path.to_string_lossy(), content, is_executable(&source));
+                let mode = if is_executable(&source) {
+                    FileMode::Executable
+                } else {
+                    FileMode::Plain
+                };
+                layer.write(path.to_string_lossy(), content, mode);
             }
         }
         Ok(layer)

@@ -43,7 +43,7 @@ pub fn locate(
         Some(folders) => env::split_paths(folders)
             .map(|folder| root.join(folder).join(name))
             .find(|path| is_executable(path)),
-        None => sandbox::locate(name),
+        None => sandbox::find_program(name),
     };
     match found {
         Some(path) => Ok(Some(path)),

@@ -24,11 +24,6 @@ use super::{
 };
 use crate::{layer::FileChange, sandbox::errors::with_path};
 
-/// The mode of a file in a workspace, which keeps only the exec bit of the original.
-pub fn plain_mode(executable: bool) -> u32 {
-    if executable { 0o755 } else { 0o644 }
-}
-
 /// An open folder. The paths given to its methods are relative to it.
 pub struct Folder(OwnedFd);
 
@@ -182,7 +177,7 @@ impl Folder {
         file.read_to_end(&mut bytes).map_err(with_path(path))?;
         Ok(Some(FileChange::Write {
             bytes: bytes.into(),
-            executable: stamp.is_executable(),
+            mode: stamp.file_mode(),
         }))
     }
 }

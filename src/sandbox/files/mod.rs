@@ -7,7 +7,7 @@ mod scratch;
 pub mod stamp;
 
 pub use self::{
-    folder::{Folder, plain_mode},
+    folder::Folder,
     platform::{Symlinks, descriptor_path},
     recursive::set_mode,
     scratch::ScratchDir,

@@ -7,6 +7,8 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use crate::layer::FileMode;
+
 const SECOND: i64 = 1_000_000_000;
 
 // The file types in a mode. They are the same on every Unix, but libc's differ in width.
@@ -76,8 +78,12 @@ impl FileStamp {
         self.mode & TYPE_MASK == TYPE_CHARACTER_DEVICE
     }
 
-    pub fn is_executable(&self) -> bool {
-        self.is_file() && self.mode & 0o100 != 0
+    pub fn file_mode(&self) -> FileMode {
+        if self.is_file() {
+            FileMode::of_permissions(self.mode)
+        } else {
+            FileMode::Plain
+        }
     }
 
     pub fn modified_time(&self) -> SystemTime {

@@ -9,9 +9,10 @@ use std::{
 
 use crate::{
     digest::Digest,
+    layer::FileMode,
     sandbox::{
         errors::with_path,
-        files::{FileStamp, Folder, plain_mode},
+        files::{FileStamp, Folder},
     },
 };
 
@@ -44,7 +45,7 @@ impl SnapshotEntry {
         let digest = if self.stamp.is_link() {
             fs::read_link(&path).map(|target| link_digest(&target))
         } else if self.stamp.is_file() {
-            File::open(&path).and_then(|file| file_digest(file, self.stamp.is_executable()))
+            File::open(&path).and_then(|file| file_digest(file, self.stamp.file_mode()))
         } else {
             Ok(Digest::default())
         };
@@ -53,7 +54,7 @@ impl SnapshotEntry {
 
     /// Copies this entry from below `root` to the same place in `destination`.
     pub fn copy(&self, root: &Path, destination: &Folder) -> io::Result<()> {
-        let mode = plain_mode(self.stamp.is_executable());
+        let mode = self.stamp.file_mode().permissions();
         let source = root.join(&self.path);
         destination.copy_in(Path::new(&self.path), &source, &self.stamp, mode)
     }
@@ -76,8 +77,8 @@ pub fn find<'e>(entries: &'e [SnapshotEntry], path: &str) -> Option<&'e Snapshot
 
 // A leading byte tells plain files (0), executable files (1) and links (2) apart.
 
-pub fn file_digest(content: impl Read, executable: bool) -> io::Result<Digest> {
-    Digest::of_reader([u8::from(executable)].chain(content))
+pub fn file_digest(content: impl Read, mode: FileMode) -> io::Result<Digest> {
+    Digest::of_reader([mode as u8].chain(content))
 }
 
 pub fn link_digest(target: &Path) -> Digest {

@@ -91,6 +91,9 @@ fn text(snapshot: &Snapshot, path: &str) -> Option<String> {
 
 #[test]
 fn only_the_projects_own_ignore_files_count() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = SnapshotFixture::new(&[
         (".gitignore", "\u{feff}*.log\r\nbuild/\r\n"),
         ("sub/.gitignore", "!kept.log\n/local"),
@@ -125,6 +128,9 @@ fn only_the_projects_own_ignore_files_count() {
 
 #[test]
 fn a_repositorys_rules_reach_a_root_below_it_unless_they_ignore_that_root() {
+    if crate::skip::without("git") {
+        return;
+    }
     let project = SnapshotFixture::new(&[
         (".gitignore", "*.log\n/scratch/*\n"),
         ("app/a.log", ""),

@@ -31,7 +31,7 @@ pub fn list_project(
     }
     let walker = ProjectWalker {
         root,
-        exclude: crate::globs::globs(&selection.exclude).map_err(io::Error::other)?,
+        exclude: crate::globs::path_glob_set(&selection.exclude).map_err(io::Error::other)?,
         left_out,
     };
     let outer_rules = match &location.work_tree {

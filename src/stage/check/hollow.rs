@@ -148,7 +148,7 @@ impl HollowCheck<'_> {
 
     /// `None` if only a judge or a program could score it.
     fn score(&self, kind: HollowKind, case: &Case) -> Option<TrialScore> {
-        let tree = self.tree.under(&self.loaded.layer(&case.files));
+        let tree = self.tree.with_layer(&self.loaded.layer(&case.files));
         let observed = observation(kind, self.scorer.contract, case, &tree);
         let score = self.scorer.score_trial(case, Ok(&observed));
         match score.outcome {

@@ -8,5 +8,5 @@ mod planning;
 pub mod select;
 mod validation;
 
-pub use planning::{PlannedRun, declared_runners, plan};
+pub use planning::{PlannedRun, declared_digests, plan};
 pub use validation::{CheckedProject, validate};

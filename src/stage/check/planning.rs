@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
 use super::{
@@ -15,13 +14,13 @@ use super::{
 use crate::{
     error::Error,
     format::{
-        Adapter, Contract, DeclaredRunners, Evaluation, FORMAT, HollowAnswer, MutationScope,
+        Adapter, Contract, DeclaredDigests, Evaluation, FORMAT, HollowAnswer, MutationScope,
         Observation, Plan, PlannedProbe, ProbeIndex, Request, RunnerIdentity, Stage, Suite,
         SuiteKind, TrialName, Waiver,
         result::{Mode, Problem, Subject},
     },
     layer::{FileChange, Layer},
-    manifest::{Diagnostic, Manifest, Project, RunnerSettings, Severity},
+    manifest::{Diagnostic, Manifest, Project, RunnerSettings, Severity, expiry_date_of},
     runner::HashedSettings,
     sandbox::FileTree,
 };
@@ -165,7 +164,7 @@ fn evaluation(checked: &CheckedProject, request: &Request, selected: SelectedSui
     let mut evaluation = Evaluation {
         runner: identity,
         settings: HashedSettings::new(runner).request_digest(),
-        declared: Some(declared_runners(&checked.project, &suite, runner)),
+        declared: Some(declared_digests(&checked.project, &suite, runner)),
         judge: judge.map(declared_identity),
         mode,
         live: runner.is_live() || judge.is_some_and(RunnerSettings::is_live),
@@ -196,12 +195,12 @@ fn judge_of<'p>(project: &'p Project, suite: &Suite) -> Option<&'p RunnerSetting
 }
 
 /// The digests of `runner` and of the suite's judge, as the manifest declares them.
-pub fn declared_runners(
+pub fn declared_digests(
     project: &Project,
     suite: &Suite,
     runner: &RunnerSettings,
-) -> DeclaredRunners {
-    DeclaredRunners {
+) -> DeclaredDigests {
+    DeclaredDigests {
         runner: HashedSettings::declared_digest(runner, &project.root),
         judge: judge_of(project, suite)
             .map(|judge| HashedSettings::declared_digest(judge, &project.root)),
@@ -221,7 +220,7 @@ fn declared_identity(runner: &RunnerSettings) -> RunnerIdentity {
 }
 
 fn waivers_in_force(checked: &CheckedProject, suite: &Suite) -> Vec<Waiver> {
-    let today = TimeZone::UTC.to_datetime(checked.clock.started).date();
+    let today = expiry_date_of(checked.clock.started);
     let waivers = checked.project.manifest.waivers.iter();
     waivers
         .filter(|waiver| waiver.suite == suite.id && waiver.expires >= today)

@@ -47,7 +47,7 @@ pub fn validate(digested: DigestedProject, request: &Request) -> Result<CheckedP
         suites,
         clock,
     } = digested;
-    let mut diagnostics = std::mem::take(&mut project.defects);
+    let mut diagnostics = std::mem::take(&mut project.diagnostics);
     let broken_files = files_with_errors(&diagnostics);
     let mut digests = HashMap::new();
     let mut from_digest = Vec::new();
@@ -125,10 +125,10 @@ impl CheckedProject {
     /// Done for each trial, since keeping a copy of the file for every edit would grow with the square of its size.
     fn plant_mutant(&self, mutant: &Mutant) -> ProbeLayers {
         let mut layers = ProbeLayers::default();
-        if let Some(FileChange::Write { bytes, executable }) = self.tree.file(&mutant.file) {
+        if let Some(FileChange::Write { bytes, mode }) = self.tree.file(&mutant.file) {
             layers
                 .wrong
-                .write(&mutant.file, mutant.applied_to(&bytes), executable);
+                .write(&mutant.file, mutant.applied_to(&bytes), mode);
         }
         layers
     }
@@ -198,7 +198,7 @@ fn plant_probes(
             (
                 path,
                 probes
-                    .map(|probe| manifest::plant(project, probe, &|path| tree.file(path)))
+                    .map(|probe| manifest::plant_probe(project, probe, &|path| tree.file(path)))
                     .collect(),
             )
         })

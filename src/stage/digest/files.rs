@@ -9,7 +9,7 @@ pub fn matching_files<'a>(tree: &'a FileTree, patterns: &[String]) -> Vec<(&'a s
     if patterns.is_empty() {
         return Vec::new();
     }
-    let globs = globs::globs(patterns).unwrap_or_default();
+    let globs = globs::path_glob_set(patterns).unwrap_or_default();
     let patched = tree
         .layer
         .0

@@ -9,5 +9,5 @@ mod suite;
 
 pub use files::{matching_files, text_of};
 pub use project::{DigestedProject, RunClock, blocks, run, run_on};
-pub use snapshot::{SnapshotMode, baselines_folder, take_snapshot};
+pub use snapshot::{SnapshotMode, take_snapshot};
 pub use suite::{digest_of_no_files, sent_digest, verify_digest};

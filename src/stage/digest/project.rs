@@ -80,7 +80,7 @@ pub fn run(
 ) -> Result<DigestedProject, Error> {
     let clock = RunClock::start();
     let is_defective = project
-        .defects
+        .diagnostics
         .iter()
         .any(|diagnostic| blocks(diagnostic, request));
     // A project that cannot run is only scanned, so that `check` can find its other errors.
@@ -93,7 +93,7 @@ pub fn run(
         Ok((snapshot, revision)) => digest_suites(project, request, snapshot, revision, clock),
         Err(_) if is_defective => Err(Error::Defects {
             root: project.root,
-            defects: project.defects,
+            defects: project.diagnostics,
         }),
         Err(error) => Err(error),
     }
@@ -133,7 +133,7 @@ fn digest_suites(
     if let Some(diff) = &request.patch {
         let patch = manifest::apply_patch(diff, &|path| tree.file(path))
             .map_err(|error| Error::Usage(format!("the patch does not apply: {error}")))?;
-        tree = tree.under(&patch);
+        tree = tree.with_layer(&patch);
     }
     let suites = project
         .manifest

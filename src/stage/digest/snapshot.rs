@@ -6,7 +6,7 @@ use crate::{
     error::Error,
     format::{Contract, ProbeKind, StepInput, Suite},
     globs,
-    manifest::{LoadedContract, Project},
+    manifest::{LoadedContract, Project, baselines_folder},
     sandbox::{FileSelection, Snapshot},
     store::Store,
 };
@@ -17,10 +17,6 @@ pub enum SnapshotMode {
     Scan,
     /// Also copies them into the store's cache, for workspaces to be made from.
     Freeze,
-}
-
-pub fn baselines_folder(project: &Project) -> PathBuf {
-    project.manifest_path.with_file_name("baselines")
 }
 
 pub fn take_snapshot(project: &Project, mode: SnapshotMode) -> Result<Arc<Snapshot>, Error> {
@@ -51,7 +47,7 @@ fn withheld_paths(project: &Project, store: &Store) -> BTreeSet<PathBuf> {
             withheld.remove(&project.root.join(path));
         }
     }
-    withheld.insert(baselines_folder(project));
+    withheld.insert(baselines_folder(&project.manifest_path));
     withheld.extend(store.reports());
     withheld
 }
@@ -61,7 +57,7 @@ fn meant_for_the_target<'a>(suite: &Suite, loaded: &'a LoadedContract) -> Vec<&'
     if loaded.showable.is_empty() {
         return Vec::new();
     }
-    let fixtures = globs::globs(&suite.fixtures).unwrap_or_default();
+    let fixtures = globs::path_glob_set(&suite.fixtures).unwrap_or_default();
     let named = inlined_or_edited(&loaded.contract);
     loaded
         .showable

@@ -122,7 +122,7 @@ fn prompts_digest(
 
 fn case_digest(loaded: &LoadedContract, case: &Case, tree: &FileTree) -> Result<Digest, Box<str>> {
     let files = loaded.layer(&case.files);
-    let sent = sent_digest(&loaded.contract, case, &tree.under(&files))?;
+    let sent = sent_digest(&loaded.contract, case, &tree.with_layer(&files))?;
     if files.is_empty() {
         return Ok(sent);
     }

@@ -67,13 +67,13 @@ impl<'a> Trial<'a> {
             }
             None => (Cow::Borrowed(state.case(key.case)), None),
         };
-        let with_case_files = checked.tree.under(&loaded.layer(&case.files));
+        let with_case_files = checked.tree.with_layer(&loaded.layer(&case.files));
         let tree = match key.arm {
             Arm::Edited(probe) | Arm::Planted(probe) => {
-                with_case_files.under(&checked.probe_layers(suite, probe).wrong)
+                with_case_files.with_layer(&checked.probe_layers(suite, probe).wrong)
             }
             Arm::Restored(probe) => {
-                with_case_files.under(&checked.probe_layers(suite, probe).right)
+                with_case_files.with_layer(&checked.probe_layers(suite, probe).right)
             }
             _ => with_case_files,
         };

@@ -4,7 +4,7 @@ use super::{attribution, trial::Trial};
 use crate::{
     format::{Fault, FileState, Observation, Verification, Verify},
     globs,
-    layer::Layer,
+    layer::{FileMode, Layer},
     ledger::Arm,
     policy::Policy,
     runner,
@@ -33,11 +33,12 @@ pub fn on_given_files(trial: &Trial, observation: &mut Observation) -> Result<()
     let mut written = Layer::default();
     for (path, file) in &observation.files {
         if let FileState::Text(text) = file {
-            written.write(path, text.as_bytes(), false);
+            written.write(path, text.as_bytes(), FileMode::Plain);
         }
     }
     let sandbox = trial.context.runners.sandbox()?;
-    let workspace = sandbox.workspace(&trial.tree.layer.under(&written), &Policy::default())?;
+    let workspace =
+        sandbox.workspace(&trial.tree.layer.with_layer(&written), &Policy::default())?;
     run_all(trial, &workspace, observation);
     Ok(())
 }
@@ -68,7 +69,8 @@ fn run_one(
             }
         }
     }
-    let files = original_test_script(trial, program).under(&trial.loaded.layer(&program.files));
+    let files =
+        original_test_script(trial, program).with_layer(&trial.loaded.layer(&program.files));
     let verification = runner::verify(finished, trial.suite(), program, &files, &stdin);
     if let Verification::Exited {
         exit: 1..,
@@ -114,5 +116,5 @@ fn is_given_to_the_target(trial: &Trial, path: &str) -> bool {
     let suite = trial.suite();
     let patterns = [suite.subjects.as_slice(), suite.fixtures.as_slice()].concat();
     trial.case.files.contains_key(path)
-        || globs::globs(&patterns).is_ok_and(|given| given.is_match(path))
+        || globs::path_glob_set(&patterns).is_ok_and(|given| given.is_match(path))
 }

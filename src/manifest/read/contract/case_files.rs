@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     format::{Place, Split},
-    globs::tidy,
+    globs::normalize_path,
     manifest::{
         diagnostic::Diagnostic,
         grammar::contract_keys::CASE,
@@ -49,7 +49,7 @@ pub fn read_case_files(draft: &mut ContractDraft, node: &Node) {
 
     if let Some(pattern) = node.as_text().or(node.text("path")) {
         let place = node.place_of("path");
-        let named_path = tidy(pattern);
+        let named_path = normalize_path(pattern);
         for path in matching_files(&mut draft.reader, pattern, place) {
             let matched = if path == named_path {
                 CaseFileMatch::Named
@@ -78,7 +78,7 @@ pub fn read_case_files(draft: &mut ContractDraft, node: &Node) {
 
 fn matching_files(reader: &mut Reader, pattern: &str, place: &Place) -> Vec<String> {
     if !paths::is_glob(pattern) {
-        return vec![tidy(pattern)];
+        return vec![normalize_path(pattern)];
     }
     let help = "mend the glob, which is relative to the root";
     let matches = paths::expand_glob(reader.root, pattern, GitIgnored::Include);
@@ -157,7 +157,7 @@ fn read_native_row(
     if let Some(diagnostic) = suggest_mapping(&table, format) {
         draft.reader.report(diagnostic);
     } else if !table.is_invalid() {
-        read_case(draft, table, Some(origin.default_id()));
+        read_case(draft, table, Some(origin.default_case_id()));
     }
 }
 

@@ -19,12 +19,12 @@ use crate::{
 /// What the input of a step can be computed from.
 const STEP_VARIABLES: VariableGroups = &[&["input", "steps"]];
 
-/// Validates a table that has the keys of `[[case]]`, and adds it to the contract. Only a row has a `default_id`.
-pub fn read_case(draft: &mut ContractDraft, mut table: Node, default_id: Option<String>) {
+/// Validates a table that has the keys of `[[case]]`, and adds it to the contract. Only a row has a `default_case_id`.
+pub fn read_case(draft: &mut ContractDraft, mut table: Node, default_case_id: Option<String>) {
     let errors_before = draft.reader.error_count();
     draft.reader.current_case = unvalidated_id(&table);
     draft.reader.validate(&CASE, &mut table);
-    let id = table.string("id").or(default_id);
+    let id = table.string("id").or(default_case_id);
     if id.is_none() && !table.has("id") {
         let help = "add `id`: the case's name, unique in its contract";
         draft

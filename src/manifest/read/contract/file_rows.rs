@@ -11,7 +11,7 @@ use crate::{
         diagnostic::Diagnostic,
         parse::{
             row_format::ColumnFilter,
-            rows::{RowFile, default_id},
+            rows::{RowFile, default_case_id},
             tree::Node,
         },
         read::reader::Reader,
@@ -34,8 +34,8 @@ pub struct RowOrigin {
 }
 
 impl RowOrigin {
-    pub fn default_id(&self) -> String {
-        default_id(&self.place.file, self.index)
+    pub fn default_case_id(&self) -> String {
+        default_case_id(&self.place.file, self.index)
     }
 }
 

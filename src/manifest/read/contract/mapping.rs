@@ -205,7 +205,7 @@ fn add_mapped_case(draft: &mut ContractDraft, mapping: &RowMapping, mapped: Eval
     } = mapped;
     let id = match id {
         Some(value) => value.and_then(to_case_id),
-        None => Ok(origin.default_id()),
+        None => Ok(origin.default_case_id()),
     };
     let input = match input {
         Some(value) => value.and_then(check_depth),

@@ -11,8 +11,8 @@ use std::{
 use crate::{
     digest::{Digest, Hasher},
     format::{Files, Place},
-    globs::tidy,
-    layer::{FileChange, Layer},
+    globs::normalize_path,
+    layer::{FileChange, FileMode, Layer},
     manifest::{
         files::{self, DOCUMENT_LIMIT, FILE_LIMIT},
         parse::{
@@ -24,9 +24,6 @@ use crate::{
         suggest::quoted,
     },
 };
-
-/// The bit of a file's mode that lets its owner run it.
-const OWNER_EXECUTE: u32 = 0o100;
 
 /// Who gets the files of a `files` table.
 #[derive(Clone, Copy, PartialEq)]
@@ -174,8 +171,8 @@ impl NamedFiles {
             }
             let mut bytes = Vec::new();
             self.attached_bytes += io::copy(&mut files::open_regular(&absolute)?, &mut bytes)?;
-            let executable = metadata.permissions().mode() & OWNER_EXECUTE != 0;
-            self.attachments.write(path, bytes, executable);
+            let mode = FileMode::of_permissions(metadata.permissions().mode());
+            self.attachments.write(path, bytes, mode);
         }
         Ok(())
     }
@@ -242,7 +239,7 @@ fn digest_once(
     path: &str,
     place: &Place,
 ) -> Option<String> {
-    let tidied = tidy(path);
+    let tidied = normalize_path(path);
     if digests.contains_key(&tidied) {
         return Some(tidied);
     }

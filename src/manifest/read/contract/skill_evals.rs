@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     format::{Case, Files, Oracle, Place},
-    globs::tidy,
+    globs::normalize_path,
     manifest::{
         parse::{json::to_text, tree::Node},
         paths,
@@ -44,7 +44,7 @@ pub fn read_skill_eval(
     let skill = skill_folder(&place.file);
     let mut id = match first_present(&row, ID_KEYS) {
         Some(id) => to_text(id),
-        None => origin.default_id(),
+        None => origin.default_case_id(),
     };
     // Every skill numbers its cases from 1, so the cases of several skills need their names too.
     let skill_name = last_part(&skill);
@@ -77,9 +77,9 @@ pub fn read_skill_eval(
 
 /// Gives the folder of the skill, which holds the case file either itself or in a folder named `evals`.
 fn skill_folder(case_file: &str) -> String {
-    let folder = tidy(&format!("{case_file}/.."));
+    let folder = normalize_path(&format!("{case_file}/.."));
     if last_part(&folder) == "evals" {
-        tidy(&format!("{folder}/.."))
+        normalize_path(&format!("{folder}/.."))
     } else {
         folder
     }
@@ -175,7 +175,7 @@ fn read_skill_files(
             }
             continue;
         };
-        let source = tidy(&format!("./{skill}/{path}"));
+        let source = normalize_path(&format!("./{skill}/{path}"));
         let destination = paths::within_root(path).unwrap_or_else(|_| source.clone());
         // Anything outside `evals` is part of the skill, which would not work without it.
         if !source.split('/').any(|folder| folder == "evals") {

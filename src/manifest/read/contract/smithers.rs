@@ -90,7 +90,7 @@ pub fn read_smithers_row(draft: &mut ContractDraft, row: Value, origin: &RowOrig
     };
     let mut table = Node::from_json(row, place);
     let own_id = table.string("id").or_else(|| table.string("name"));
-    let id = own_id.unwrap_or_else(|| origin.default_id());
+    let id = own_id.unwrap_or_else(|| origin.default_case_id());
 
     draft.reader.current_case = Some(id.clone());
     draft.reader.validate(&ROW, &mut table);

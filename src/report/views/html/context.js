@@ -14,7 +14,7 @@ export function problems() {
 }
 
 export function changes() {
-  const moved = (/** @type {Pair["changes"][number]} */ change) => [
+  const moved = (/** @type {SuiteComparison["changes"][number]} */ change) => [
     el("span", "mono", visible(change.case)),
     pill(change.lost ? "lost" : "gained"),
     change.before.join(" of "),
@@ -35,7 +35,7 @@ export function changes() {
         el("div", "block", table("", ["Case", "Change", "Passed before", "Passed now"], pair.changes, moved)),
       el("p", "legend", prose([...details, `against run ${pair.against}`].join("\n"))),
     );
-  const isWorse = (/** @type {{pair: Pair}} */ { pair }) => Number(pair.verdict !== "pass");
+  const isWorse = (/** @type {{pair: SuiteComparison}} */ { pair }) => Number(pair.verdict !== "pass");
   const changed = page.changes.filter(({ unchanged }) => !unchanged).sort((a, b) => isWorse(b) - isWorse(a));
   const holder = el("div", "");
   const more = paged(holder, changed, draw, 10);

@@ -20,7 +20,7 @@ use crate::{
         EvaluationIndex, Split,
         result::{ProbeResult, RunResult, SuiteResult},
     },
-    history::Pair,
+    history::SuiteComparison,
     report::{
         analysis::{
             answers::{self, AnsweredQuestion},
@@ -193,7 +193,7 @@ fn visible_defect<'a>(
 }
 
 /// One suite's change from its baseline, in the words that the other views use.
-fn change_data(pair: &Pair) -> Value {
+fn change_data(pair: &SuiteComparison) -> Value {
     json!({
         "pair": pair,
         "outcome": changes::outcome(pair.verdict),

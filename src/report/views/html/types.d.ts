@@ -84,7 +84,7 @@ type RunResult = {
   problems: { blocking: boolean; place: Place | null; message: string; help: string | null }[];
 };
 
-type Pair = {
+type SuiteComparison = {
   id: string;
   runner: string;
   against: string;
@@ -125,7 +125,7 @@ type Page = {
   gap: Gap | null;
   advice: string | null;
   suites: Beside[];
-  changes: { pair: Pair; outcome: string; headline: string; unchanged: boolean; details: string[] }[];
+  changes: { pair: SuiteComparison; outcome: string; headline: string; unchanged: boolean; details: string[] }[];
   opening: [digest: number, check: number] | null;
   trials: { rows: Row[][]; cut: number; omitted: number };
 };

@@ -17,4 +17,4 @@ mod session;
 mod skills;
 mod target;
 
-pub use self::{clis::agent_needs, target::AgentTarget};
+pub use self::{clis::agent_requirements, target::AgentTarget};

@@ -62,7 +62,7 @@ impl LocalHttpTarget {
 impl Target for LocalHttpTarget {
     fn open<'a>(&'a self, context: SessionContext<'a>) -> Result<BoxedSession<'a>, Fault> {
         let mut workspace = self.program.workspace(&context)?;
-        let port = workspace.port()?;
+        let port = workspace.pick_port()?;
         let url = parse_url(&format!("http://127.0.0.1:{port}"))?;
         let mut launch = self.program.launch(&context);
         launch.env.insert("TRIALRUN_PORT".into(), port.to_string());
@@ -118,7 +118,7 @@ impl LocalHttpSession<'_> {
         let deadline = self.context.deadline.min(started + LONGEST_START);
         while let Some(reason) = self.why_not_ready(deadline)? {
             let pause = (started.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
-            let is_out_of_time = match self.service.ended(pause) {
+            let is_out_of_time = match self.service.wait_timeout(pause) {
                 Ok(Some(output)) => return Ok(ServiceStartup::Exited(output)),
                 Ok(None) => Instant::now() >= deadline,
                 Err(fault) if fault.class == FaultClass::Timeout => true,
@@ -150,7 +150,7 @@ impl LocalHttpSession<'_> {
     /// The answer to a request whose connection broke. No network lies between, so that is the service's own doing,
     /// and is never retried.
     fn answer_dropped_request(&mut self) -> Result<Answer, Fault> {
-        if let Some(output) = self.service.ended(EXIT_GRACE)? {
+        if let Some(output) = self.service.wait_timeout(EXIT_GRACE)? {
             return self.record_crash(output);
         }
         Ok(Answer {

@@ -18,10 +18,19 @@ pub fn cli_for(adapter: Adapter) -> Option<&'static dyn AgentCli> {
     }
 }
 
-/// For an agent CLI, the variable that holds its key and the npm package that installs it.
-pub fn agent_needs(adapter: Adapter) -> Option<(&'static str, &'static str)> {
+/// What a machine must have for an agent CLI to run on it.
+pub struct AgentRequirements {
+    pub key_variable: &'static str,
+    pub npm_package: &'static str,
+}
+
+/// `None` for an adapter that is no agent CLI.
+pub fn agent_requirements(adapter: Adapter) -> Option<AgentRequirements> {
     let facts = cli_for(adapter)?.facts();
-    Some((facts.key_variables[0], facts.npm_package))
+    Some(AgentRequirements {
+        key_variable: facts.key_variables[0],
+        npm_package: facts.npm_package,
+    })
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Evaluates AI agents, skills and programs, and proves that the evaluation can fail.
 //!
-//! [`load`] reads a project. [`check`], [`plan`], [`run`] and [`score()`] then do what the commands of those names do.
+//! [`load`] reads a project. [`check`], [`plan`], [`run()`] and [`score()`] then do what the commands of those names do.
 //! A verdict is data, in a [`RunResult`]; an [`Error`] means that there was no run to judge.
 //!
 //! ```

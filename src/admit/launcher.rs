@@ -113,7 +113,11 @@ impl<'a> AdmissionLauncher<'a> {
                     Err(_) => {}
                 }
             }
-            _ => observed.instructed = Some(self.instruct_target()?),
+            Adapter::Claude
+            | Adapter::Codex
+            | Adapter::Gemini
+            | Adapter::Chat
+            | Adapter::Records => observed.instructed = Some(self.instruct_target()?),
         }
         Ok(observed)
     }

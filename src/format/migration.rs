@@ -4,7 +4,7 @@
 //! as a type. The file itself is never rewritten, so its digests and the evidence log's chain still hold.
 //!
 //! To change a format, add a function to [`MIGRATIONS`], and add samples of the new format to `tests/stored`. A new
-//! field with a default needs neither.
+//! field with a default needs neither, and nor does a new variant of an enum.
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;

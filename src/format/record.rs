@@ -90,13 +90,13 @@ pub enum ArmKind {
     Clean,
     /// A shard's own clean launch of a case that another shard scores.
     Survey,
-    /// The first of the `witnesses`, sent again.
+    /// The first case of the contract's `witnesses`, sent again, to see that a local target repeats its answer.
     Repeat,
     /// With a probe's defect, in search of a witness.
     Edited,
     /// Without the defect again, on the witness.
     Restored,
-    /// With the defect, on the witness. These vote.
+    /// With the defect, on the witness. These fresh trials vote on whether the probe is caught.
     Planted,
     /// A built-in hollow answer.
     Hollow,

@@ -215,7 +215,17 @@ pub enum Adapter {
 
 impl Adapter {
     pub fn is_agent(self) -> bool {
-        matches!(self, Self::Claude | Self::Codex | Self::Gemini)
+        match self {
+            Self::Claude | Self::Codex | Self::Gemini => true,
+            Self::Command | Self::Chat | Self::Http | Self::Mcp | Self::Records => false,
+        }
+    }
+
+    /// Every variant. They come from the derived schema, so that a new one cannot be forgotten.
+    #[cfg(test)]
+    pub(crate) fn all() -> Vec<Self> {
+        let schema = schemars::schema_for!(Self);
+        Vec::deserialize(schema.get("enum").unwrap()).unwrap()
     }
 }
 

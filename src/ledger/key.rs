@@ -1,11 +1,20 @@
 //! How a trial is referred to within one evaluation.
+//!
+//! # Adding an arm
+//!
+//! 1. **Name it.** Add a variant to [`Arm`] and to `format::ArmKind`. The compiler then asks for its stored name in
+//!    `names.rs`, its files in `stage/trials/trial.rs`, and the stage that it belongs to in `stage/preflight.rs`.
+//! 2. **Have its trials run.** If the plan says which they are, as for the clean arm, add them to the DAG in
+//!    `Graph::add_evaluation` in `run/graph.rs`. If they depend on earlier trials, write a decision that returns
+//!    [`Decided`], as `stage/qualify/search.rs` does, and give it a node there and in `run/nodes.rs`.
+//! 3. **Count them** in `run/forecast.rs`.
+//! 4. **Score them** in `stage/score/verdict.rs`, into a new field of `SuiteResult`. `cases::measures` beside it gives
+//!    the measures of any arm, and `cases::faults` counts every arm's faults as the suite's. Scoring launches nothing.
+//! 5. **Show the result** through `report/analysis/suites.rs`, and word the arm in `report/views/html/transcript.js`.
 
 use crate::format::{CaseIndex, HollowKind, ProbeIndex, ShardNumber};
 
 /// The conditions under which a case is tried. [`crate::format::ArmKind`] is the stored form, and describes each.
-///
-/// A new arm needs a variant in both, its stored name in `names.rs`, its files or given answer in
-/// `stage::trials::Trial::new`, and a decision that asks for its trials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Arm {
     Clean,
@@ -23,7 +32,9 @@ impl Arm {
     pub fn probe(self) -> Option<ProbeIndex> {
         match self {
             Self::Edited(probe) | Self::Restored(probe) | Self::Planted(probe) => Some(probe),
-            _ => None,
+            Self::Clean | Self::Survey(_) | Self::Repeat | Self::Hollow(_) | Self::Calibration => {
+                None
+            }
         }
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Scorer<'a> {
         self.for_case(case).checks(observation)
     }
 
-    /// What must still be asked before [`Self::trial`] can decide, and [`Self::holds`] for the `extra`
+    /// What must still be asked before [`Self::score_trial`] can decide, and [`Self::holds`] for the `extra`
     /// oracles. Nothing is asked that cannot change the result, so call this again once the replies
     /// are stored, until it returns nothing.
     pub fn questions(

@@ -16,20 +16,26 @@
 //!
 //! # Adding an adapter
 //!
-//! 1. Add a variant to `format::Adapter`, and say in the manifest's reader which keys it takes and needs. A new key
-//!    goes into `RunnerSettings`, and `settings_digest.rs` does not compile until it is hashed or left out on purpose.
-//! 2. Implement `Target` and `Session` in a new file in `adapters/`. `command.rs` is the example for a program, and
+//! 1. Add a variant to `format::Adapter`, and its name to `ADAPTERS` in `manifest/grammar/runner_keys.rs`.
+//! 2. Say which keys it takes and what it supplies to oracles, in `manifest/read/adapter_rules.rs`. The keys that it
+//!    needs, and the schemes that `url` may have, are in `runner_checks.rs` beside it.
+//! 3. Put any new key into the grammar's `RUNNER`, `RunnerSettings` and `manifest/read/runners.rs`.
+//!    `settings_digest.rs` then does not compile until the key is hashed or left out on purpose.
+//! 4. Implement `Target` and `Session` in a new file in `adapters/`. `command.rs` is the example for a program, and
 //!    `chat.rs` for a remote API.
-//! 3. Add an arm to `adapters::build`.
-//! 4. Describe it in `docs/runners.md`, and test it against a stand-in in `tests/e2e/adapters/`.
+//! 5. Build it in `adapters::build`. The compiler lists the other places that must decide about it.
+//! 6. Describe it in `docs/runners.md` and `docs/manifest.md`, and test it against a stand-in in `tests/e2e/adapters/`.
 //!
 //! # Adding an agent CLI
 //!
 //! The agent CLIs share one adapter, which keeps the API key from the agent, installs skills and resumes sessions.
 //!
-//! 1. Add a variant to `format::Adapter` as above, and to `Adapter::is_agent` and the choices of `init --agent`.
-//! 2. Implement `AgentCli` and `ModelApi` in a new file in `adapters/agent/clis/`.
-//! 3. Return it from `clis::cli_for`, and add the variant to the agents' arm of `adapters::build`.
+//! 1. Add a variant to `format::Adapter` and its name to `ADAPTERS`, and put it beside the other agents wherever the
+//!    compiler asks.
+//! 2. Implement `AgentCli` and `ModelApi` in a new file in `adapters/agent/clis/`, and return it from `clis::cli_for`.
+//! 3. Add its login file to `CREDENTIALS` in `sandbox/system_paths.rs`, which hides it from targets.
+//! 4. Offer it in `init --agent`: `cli/commands/init.rs` and `init/agent_runner.rs`.
+//! 5. Describe it in `docs/runners.md`, and test the real CLI in `tests/agents/`.
 
 mod adapters;
 mod checkers;

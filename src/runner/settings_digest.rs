@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A runner's settings as they are hashed, the same on every machine. The names and order are those of format 1,
-/// which also hashed five fields at fixed values.
+/// which also hashed `name`, `place`, `label`, `retries` and `concurrency`. Those stay, at fixed values.
 #[derive(Serialize)]
 pub struct HashedSettings<'a> {
     name: &'static str,

@@ -45,6 +45,8 @@ mod view;
 mod workspace;
 mod workspace_files;
 
+#[cfg(test)]
+pub use self::system_paths::CREDENTIALS;
 pub use self::{
     backend::HostFeature,
     file_tree::FileTree,

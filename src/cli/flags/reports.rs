@@ -120,8 +120,14 @@ impl ReportFlags {
     }
 
     fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.json, &self.junit, &self.markdown, &self.html]
-            .into_iter()
-            .flatten()
+        // There is no `..`, since a report that is missed here would not be hidden from targets.
+        let Self {
+            json,
+            junit,
+            markdown,
+            html,
+            reveal: _,
+        } = self;
+        [json, junit, markdown, html].into_iter().flatten()
     }
 }

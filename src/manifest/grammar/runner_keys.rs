@@ -6,7 +6,7 @@ use super::spec::{
     optional, required,
 };
 
-const ADAPTERS: &[&str] = &[
+pub const ADAPTERS: &[&str] = &[
     "command", "claude", "codex", "gemini", "chat", "http", "mcp", "records",
 ];
 

@@ -32,6 +32,7 @@
 //! [`load`] gives the order of the steps. Contracts are read in parallel, each with a reader of its own and with no
 //! knowledge of the manifest. Each leaves an outline, against which its suites and their runners are then checked.
 
+mod adapter_rules;
 mod contract;
 mod deferrals;
 mod diagnostic_list;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    contract::outline::ContractOutline, reader::Reader, runners::DeclaredRunners,
-    suites::DeclaredSuite, thresholds::check_measures,
+    adapter_rules::AdapterRules, contract::outline::ContractOutline, reader::Reader,
+    runners::DeclaredRunners, suites::DeclaredSuite, thresholds::check_measures,
 };
 use crate::{
     expr::EVIDENCE,
@@ -92,14 +92,8 @@ fn supplies(runner: &RunnerSettings, variable: &str) -> bool {
     let adapter = runner.adapter;
     let has_workspace = adapter.is_agent() || !runner.command.is_empty();
     match variable {
-        "http" => adapter == Adapter::Http,
-        "record" => adapter == Adapter::Records,
         "files" | "deleted" | "denied" => has_workspace,
-        "stderr" => !matches!(adapter, Adapter::Chat | Adapter::Http | Adapter::Mcp),
-        "tools" => adapter != Adapter::Http,
-        "usage" => !matches!(adapter, Adapter::Http | Adapter::Mcp),
-        "duration_ms" => adapter != Adapter::Records,
-        _ => true,
+        _ => AdapterRules::of(adapter).supplies(variable),
     }
 }
 
@@ -130,7 +124,7 @@ fn check_variables_supplied(
 
 /// A service runs through all the steps of a case, so its files can be read only after the last.
 fn check_files_between_steps(reader: &mut Reader, runner: &RunnerSettings, contract: &Contract) {
-    if !matches!(runner.adapter, Adapter::Http | Adapter::Mcp) {
+    if !AdapterRules::of(runner.adapter).is_service {
         return;
     }
     for case in &contract.cases {
@@ -208,7 +202,7 @@ pub fn check_judge_runner(reader: &mut Reader, contract: &Contract, runners: &De
     }
     runners.check_reference(reader, &judge.runner, &judge.place);
     if let Some(runner) = runners.understood(&judge.runner)
-        && matches!(runner.adapter, Adapter::Mcp | Adapter::Records)
+        && !AdapterRules::of(runner.adapter).can_judge
     {
         let message = format!(
             "runner {} has the `{}` adapter, which cannot judge",

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::{expressions::read_template, reader::Reader};
+use super::{adapter_rules::AdapterRules, expressions::read_template, reader::Reader};
 use crate::{
     format::Adapter,
     manifest::{
@@ -13,9 +13,10 @@ use crate::{
 /// Checks that a runner has all the keys that its adapter needs and none that it does not take, and says if so.
 pub fn check_adapter_keys(reader: &mut Reader, table: &Node, runner: &RunnerSettings) -> bool {
     let adapter = runner.adapter;
+    let rules = AdapterRules::of(adapter);
     let errors_before = reader.error_count();
     for entry in table.as_entries() {
-        if !entry.value.is_invalid() && !takes_key(adapter, &entry.key) {
+        if !entry.value.is_invalid() && !rules.takes_key(&entry.key) {
             let message = format!("the `{adapter}` adapter does not take `{}`", entry.key);
             let help = "remove the key, or set `adapter` to one that takes it";
             reader.error(&entry.place, message, help);
@@ -38,20 +39,6 @@ pub fn check_adapter_keys(reader: &mut Reader, table: &Node, runner: &RunnerSett
         }
     }
     needed.iter().all(|key| table.get(key).is_some())
-}
-
-fn takes_key(adapter: Adapter, key: &str) -> bool {
-    match key {
-        "path" | "map" => adapter == Adapter::Records,
-        "ready" => adapter == Adapter::Http,
-        "tools" => adapter == Adapter::Mcp,
-        "headers" => matches!(adapter, Adapter::Http | Adapter::Chat),
-        "url" => !matches!(adapter, Adapter::Records | Adapter::Mcp),
-        "fault_exit_codes" => matches!(adapter, Adapter::Command | Adapter::Http | Adapter::Mcp),
-        "command" | "read" | "home" | "env" => !matches!(adapter, Adapter::Records | Adapter::Chat),
-        "pass_env" | "secrets" | "egress" => adapter != Adapter::Records,
-        _ => true,
-    }
 }
 
 /// Lists the keys that an adapter needs. `http` needs one of two, and having both is reported.

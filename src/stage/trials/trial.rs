@@ -75,7 +75,9 @@ impl<'a> Trial<'a> {
             Arm::Restored(probe) => {
                 with_case_files.with_layer(&checked.probe_layers(suite, probe).right)
             }
-            _ => with_case_files,
+            Arm::Clean | Arm::Survey(_) | Arm::Repeat | Arm::Hollow(_) | Arm::Calibration => {
+                with_case_files
+            }
         };
         let mut trial = Self {
             context,

@@ -22,7 +22,8 @@ dialog.addEventListener("click", (event) => event.target === dialog && dialog.cl
 document.body.append(dialog);
 
 /** @param {Trial} trial */
-const describe = (trial) => `${ARMS[trial.arm]}${trial.of ? ` (${trial.of})` : ""}, trial ${trial.repetition}`;
+const describe = (trial) =>
+  `${ARMS[trial.arm] ?? trial.arm}${trial.of ? ` (${trial.of})` : ""}, trial ${trial.repetition}`;
 
 /** @param {Evaluation} evaluation @param {Trial} trial */
 export function cell(evaluation, trial) {

@@ -36,7 +36,21 @@ pub fn agent_requirements(adapter: Adapter) -> Option<AgentRequirements> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runner::support::http_request::{parse_url, url_below};
+    use crate::{
+        runner::support::http_request::{parse_url, url_below},
+        sandbox::CREDENTIALS,
+    };
+
+    #[test]
+    fn the_sandbox_hides_the_login_of_every_cli() {
+        for adapter in Adapter::all()
+            .into_iter()
+            .filter(|adapter| adapter.is_agent())
+        {
+            let login = cli_for(adapter).unwrap().facts().login_file;
+            assert!(CREDENTIALS.contains(&login), "{login} is not hidden");
+        }
+    }
 
     #[test]
     fn each_cli_has_its_vendors_key_and_host() {

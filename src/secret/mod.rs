@@ -246,6 +246,26 @@ mod tests {
     }
 
     #[test]
+    fn colours_within_a_secret_do_not_hide_it() {
+        for colour in ["\x1b[01;31m\x1b[K", "\x1b(B\x1b[m", r"\u001b[38;5;2m"] {
+            let text = format!("\x1b[1m<{}>", VALUE.replace("7K", &format!("7{colour}K")));
+            assert_eq!(secrets(VALUE).redact(&text), "\x1b[1m<[redacted]>");
+        }
+    }
+
+    #[test]
+    fn utf16_is_found_in_either_byte_order_and_within_base64() {
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<_> = VALUE.encode_utf16().flat_map(to_bytes).collect();
+            let text = String::from_utf8_lossy(&bytes);
+            assert_eq!(secrets(VALUE).redact(&text), REDACTED);
+            let encoded = STANDARD.encode(&bytes);
+            let left = secrets(VALUE).redact(&encoded).replace(REDACTED, "");
+            assert!(left.len() <= 3, "{left}");
+        }
+    }
+
+    #[test]
     fn base64_is_found_at_any_alignment_and_across_lines() {
         for (before, engine) in ["", "u", "u:", "user:"]
             .into_iter()

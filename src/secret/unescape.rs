@@ -4,7 +4,8 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::bytes::Regex;
 
-/// One character as JSON, a URL, a shell or HTML writes it; or a line break, which wrapping puts anywhere.
+/// One character as JSON, a URL, a shell or HTML writes it; or a line break or a terminal's control sequence, which
+/// wrapping and highlighting put anywhere.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x)
           \\u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}  # a surrogate pair
@@ -14,6 +15,8 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         | &\#x[[:xdigit:]]{1,6};
         | &\#[0-9]{1,7};
         | &(?:amp|lt|gt|quot|apos);
+        | \x1b\[[0-?]*[\x20-/]*[@-~]  # a colour, for one
+        | \x1b[\x20-/]+[0-~]  # a character set, which `tput sgr0` resets
         | [\r\n]";
     Regex::new(pattern).expect("a valid pattern")
 });
@@ -81,7 +84,7 @@ impl UnescapedText {
 }
 
 /// The bytes that a match of [`ESCAPE`] stands for. A line break, written out or escaped, stands for
-/// nothing, and so does an escape that names no character.
+/// nothing, and so do a terminal's control sequence and an escape that names no character.
 fn decode(escape: &[u8]) -> Option<Vec<u8>> {
     match escape {
         [b'%', digits @ ..] | [b'\\', b'x', digits @ ..] => hex::decode(digits).ok(),

@@ -192,6 +192,7 @@ impl<'a> NodeRunner<'a> {
         if plan.evaluations.iter().any(|evaluation| evaluation.live) {
             log.sync()?;
         }
+        log.finish_syncing()?;
         let mut scored = self.suites.lock().expect("nothing panics under this lock");
         let indexes = (0..plan.evaluations.len()).map(EvaluationIndex::new);
         let suites =

@@ -11,16 +11,15 @@ use std::{
     fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
-    sync::{
-        Mutex, OnceLock,
-        mpsc::{SyncSender, TrySendError, sync_channel},
-    },
-    thread::{self, JoinHandle},
+    sync::Mutex,
 };
 
 use rayon::prelude::*;
 
-use super::files::{failed_to, unreadable};
+use super::{
+    files::{failed_to, unreadable},
+    syncer::Syncer,
+};
 use crate::{
     digest::{Digest, Hasher},
     error::Error,
@@ -58,24 +57,28 @@ pub struct Log {
     path: PathBuf,
     file: File,
     tail: Mutex<LogTail>,
-    /// Started on first use. It holds `None` if the host had no thread to spare.
-    syncer: OnceLock<Option<Syncer>>,
+    syncer: Syncer,
 }
 
 impl Log {
-    /// Opens the log to go on from `tail`, dropping a torn line.
-    pub(super) fn open(path: PathBuf, tail: LogTail) -> Result<Self, Error> {
+    /// Opens the log to go on from `tail`, dropping a torn line. It cannot be read back without `prerequisites`.
+    pub(super) fn open(
+        path: PathBuf,
+        tail: LogTail,
+        prerequisites: Vec<PathBuf>,
+    ) -> Result<Self, Error> {
         let opened = File::options().append(true).create(true).open(&path);
         let file = opened.map_err(failed_to("write", &path))?;
         if tail.torn {
             file.set_len(tail.length)
                 .map_err(failed_to("write", &path))?;
         }
+        let syncer = Syncer::new(&file, &path, prerequisites)?;
         Ok(Self {
             path,
             file,
             tail: Mutex::new(tail),
-            syncer: OnceLock::new(),
+            syncer,
         })
     }
 
@@ -107,60 +110,22 @@ impl Log {
 
     /// Makes what was appended survive the death of the machine too.
     pub fn sync(&self) -> Result<(), Error> {
-        self.file
-            .sync_data()
-            .map_err(failed_to("write", &self.path))
+        self.syncer.sync()
     }
 
     /// As [`Log::sync`], but on another thread, so that a trial's slot does not wait for the disk.
     pub fn sync_soon(&self) -> Result<(), Error> {
-        match self.syncer.get_or_init(|| Syncer::start(&self.file)) {
-            Some(syncer) if syncer.request() => Ok(()),
-            _ => self.sync(),
-        }
+        self.syncer.sync_soon()
+    }
+
+    /// Waits for what [`Log::sync_soon`] began, and fails if any sync has.
+    pub fn finish_syncing(&self) -> Result<(), Error> {
+        self.syncer.finish()
     }
 
     /// The last link of the chain so far.
     pub fn chain(&self) -> Digest {
         self.tail.lock().expect("appending does not panic").chain
-    }
-}
-
-impl Drop for Log {
-    fn drop(&mut self) {
-        if let Some(Syncer { requests, thread }) = self.syncer.take().flatten() {
-            drop(requests);
-            let _ = thread.join();
-        }
-    }
-}
-
-/// A thread that syncs the log on request. Requests that come during one sync share the next.
-struct Syncer {
-    requests: SyncSender<()>,
-    thread: JoinHandle<()>,
-}
-
-impl Syncer {
-    fn start(file: &File) -> Option<Self> {
-        let file = file.try_clone().ok()?;
-        let (requests, requested) = sync_channel(1);
-        let thread = thread::Builder::new().spawn(move || {
-            // The thread ends at an error, which the next request then meets for itself.
-            while requested.recv().is_ok() && file.sync_data().is_ok() {}
-        });
-        Some(Self {
-            requests,
-            thread: thread.ok()?,
-        })
-    }
-
-    /// Returns whether the thread is still there to do it.
-    fn request(&self) -> bool {
-        !matches!(
-            self.requests.try_send(()),
-            Err(TrySendError::Disconnected(()))
-        )
     }
 }
 

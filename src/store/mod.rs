@@ -5,6 +5,7 @@ mod files;
 mod log;
 mod project_store;
 mod run_folder;
+mod syncer;
 
 pub use files::{parse_stored, write_whole};
 pub use log::{Log, LogOffset, LogReader, LogTail};

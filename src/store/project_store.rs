@@ -2,8 +2,9 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, File},
-    io::Write,
+    fs::{self, File, Permissions},
+    io::{ErrorKind, Write},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -27,15 +28,33 @@ impl Store {
         }
     }
 
-    /// Makes the folder, and keeps it out of git.
+    /// Makes the folder, and keeps it from other users and out of git.
     pub fn create(&self) -> Result<(), Error> {
         let runs = self.runs_folder();
         fs::create_dir_all(&runs).map_err(failed_to("create", &runs))?;
+        self.make_private()?;
         let ignore = self.folder.join(".gitignore");
         if !ignore.exists() {
             write_whole(&ignore, |file| file.write_all(b"*\n"))?;
         }
         Ok(())
+    }
+
+    /// The store holds copies of the project's files, and answers that quote them. Some may be for their owner alone.
+    fn make_private(&self) -> Result<(), Error> {
+        const OWNER_ONLY: u32 = 0o700;
+        match fs::set_permissions(&self.folder, Permissions::from_mode(OWNER_ONLY)) {
+            // The folder is another user's, who has chosen to share it, or its file system has no permissions.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::PermissionDenied | ErrorKind::Unsupported
+                ) =>
+            {
+                Ok(())
+            }
+            outcome => outcome.map_err(failed_to("protect", &self.folder)),
+        }
     }
 
     /// Where frozen workspaces are kept.

@@ -129,7 +129,9 @@ impl RunFolder {
         if self.has_result() {
             fs::remove_file(self.path.join(RESULT)).map_err(failed_to("update", &self.path))?;
         }
-        Log::open(self.path.join(EVIDENCE), tail)
+        // A file is found again after a power cut only if the folders that name it were synced too.
+        let prerequisites = [PLAN, ".", ".."].map(|name| self.path.join(name)).into();
+        Log::open(self.path.join(EVIDENCE), tail, prerequisites)
     }
 
     /// The stored result, which this does not verify against the evidence.

@@ -1,10 +1,11 @@
 //! A secret's value is in nothing that a run writes or shows.
 
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::host::{Host, confined};
+use crate::project::Project;
 
 const VALUE: &str = "k3y\"/Zq+81x mW0pLr7TTe2";
 
@@ -54,5 +55,22 @@ fn no_form_of_a_secret_is_written_or_shown() {
     let encoded = (0..3).map(|skipped| STANDARD.encode(&VALUE[skipped..skipped + 12]));
     for telltale in encoded.chain(["mW0pLr7TTe2".into()]) {
         assert!(!written.contains(&telltale), "{telltale} in {written}");
+    }
+}
+
+#[test]
+fn the_store_is_closed_to_other_users_even_if_it_was_open() {
+    let project = Project::shell(
+        "echo yes",
+        "[[case]]\nid = 'a'\ninput = 1\nexpect = [{ equals = 'yes' }]",
+    );
+    let store = project.path(".trialrun");
+    for _ in 0..2 {
+        project.trialrun("run").exits(0);
+        assert_eq!(
+            fs::metadata(&store).unwrap().permissions().mode() & 0o777,
+            0o700
+        );
+        fs::set_permissions(&store, fs::Permissions::from_mode(0o755)).unwrap();
     }
 }

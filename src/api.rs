@@ -69,7 +69,7 @@ pub fn plan(project: Project, request: &Request) -> Result<Vec<Planned>, Error> 
 /// # Errors
 /// Only when there is no run to give a verdict on. A failing target or a weak evaluation is an `Ok` with that verdict.
 pub fn run(project: Project, request: &Request, options: &Options) -> Result<RunResult, Error> {
-    driver::run(project, request, options, &|_| {})
+    Ok(driver::run(project, request, options, &|_| {})?.result)
 }
 
 /// Verifies the run stored in `folder` and scores it again, launching nothing. Held-out details stay closed.

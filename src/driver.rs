@@ -4,11 +4,11 @@
 
 use crate::{
     error::Error,
-    format::{Request, Stage, result::RunResult},
+    format::{Request, Stage},
     history,
     manifest::Project,
     mutate,
-    run::{Event, Observer, Options, execute},
+    run::{Event, FinishedRun, Observer, Options, execute},
     stage::{
         check::{self, PlannedRun},
         digest::{self, SnapshotMode},
@@ -34,7 +34,7 @@ pub fn start(
     planned: PlannedRun,
     options: &Options,
     observer: Observer,
-) -> Result<RunResult, Error> {
+) -> Result<FinishedRun, Error> {
     for warning in &planned.checked.warnings {
         observer(Event::Warning(warning));
     }
@@ -47,7 +47,7 @@ pub fn run(
     request: &Request,
     options: &Options,
     observer: Observer,
-) -> Result<RunResult, Error> {
+) -> Result<FinishedRun, Error> {
     start(prepare(project, request)?, options, observer)
 }
 

@@ -13,6 +13,7 @@ use crate::{
     ledger::Ledger,
     manifest::Project,
     report::{self, Report, RunReference, terminal},
+    run::FinishedRun,
     text::inert,
 };
 
@@ -47,10 +48,13 @@ impl<'a> Delivery<'a> {
     /// Delivers a run that has just been made, or the error that prevented it. `model` is what `--model` asked for.
     pub fn new_run(
         &self,
-        outcome: Result<RunResult, Error>,
+        outcome: Result<FinishedRun, Error>,
         model: Option<&str>,
     ) -> Result<Exit, Error> {
-        let result = self.reports.write_on_error(outcome)?;
+        let FinishedRun {
+            result,
+            folder: _locked,
+        } = self.reports.write_on_error(outcome)?;
         let exit = result.exit_status();
         let reopened = self
             .reports

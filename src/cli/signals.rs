@@ -1,13 +1,13 @@
-//! Turns SIGINT and SIGTERM into the interruption of a run.
+//! Turns SIGINT, SIGTERM and SIGHUP into the interruption of a run.
 
 use std::{process, sync::OnceLock, thread};
 
 use signal_hook::{
-    consts::{SIGINT, SIGTERM},
+    consts::{SIGHUP, SIGINT, SIGTERM},
     iterator::Signals,
 };
 
-use crate::{exit::Exit, run::Interrupt};
+use crate::{exit::Exit, run::Interrupt, sandbox};
 
 /// The process's one interrupt. The first call starts to listen for signals.
 pub fn interrupt() -> Interrupt {
@@ -17,7 +17,12 @@ pub fn interrupt() -> Interrupt {
 
 fn start_listening() -> Interrupt {
     let interrupt = Interrupt::default();
-    if let Ok(signals) = Signals::new([SIGINT, SIGTERM]) {
+    let mut handled = vec![SIGINT, SIGTERM];
+    // Under `nohup`, the run is meant to outlive its terminal.
+    if !sandbox::is_ignored(SIGHUP) {
+        handled.push(SIGHUP);
+    }
+    if let Ok(signals) = Signals::new(handled) {
         let interrupt = interrupt.clone();
         thread::spawn(move || exit_on_signal(signals, &interrupt));
     }
@@ -30,7 +35,8 @@ fn exit_on_signal(mut signals: Signals, interrupt: &Interrupt) {
     received.next();
     let was_launching = interrupt.now();
     if was_launching {
-        received.next();
+        // A closing terminal can send SIGHUP twice, through the shell and through the kernel.
+        received.find(|&signal| signal != SIGHUP);
     }
     process::exit(Exit::Interrupted.code().into());
 }

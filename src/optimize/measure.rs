@@ -71,7 +71,8 @@ impl<'a> Measurer<'a> {
         split: Split,
     ) -> Result<Measurement, MeasureError> {
         let planned = replan(self.original, patch, split).map_err(blame_text_for_diagnostics)?;
-        let mut result = execute(planned, &self.budget.options_for(split), self.observer)?;
+        let finished = execute(planned, &self.budget.options_for(split), self.observer)?;
+        let mut result = finished.result;
         let suite = result.suites.remove(0);
         let run = result.run.expect("a launched run is stored");
         let cost = suite.usage.and_then(|usage| usage.cost);

@@ -16,16 +16,33 @@ use crate::{
         check::PlannedRun,
         trials::{Budget, Runners, TrialContext},
     },
+    store::RunFolder,
 };
+
+/// A run's result, with the lock on its folder.
+pub struct FinishedRun {
+    pub result: RunResult,
+    /// `prune` spares the run while this lives, so that it can be read back for reports. An unstored run has none.
+    pub folder: Option<RunFolder>,
+}
+
+impl FinishedRun {
+    pub fn unstored(result: RunResult) -> Self {
+        Self {
+            result,
+            folder: None,
+        }
+    }
+}
 
 /// Takes a plan through the stages after `check`. If it launches anything, its snapshot must be frozen.
 pub fn execute(
     mut planned: PlannedRun,
     options: &Options,
     observer: Observer,
-) -> Result<RunResult, Error> {
+) -> Result<FinishedRun, Error> {
     if !planned.plan.request.reaches(Stage::Preflight) {
-        return Ok(result_without_launches(&planned));
+        return Ok(FinishedRun::unstored(result_without_launches(&planned)));
     }
     let clock = planned.checked.clock;
     let opened = Record::Opened {
@@ -62,7 +79,10 @@ pub fn execute(
     let revealed = options.reveal.then(|| result.clone());
     result.conceal();
     run.folder.write_result(&result)?;
-    Ok(revealed.unwrap_or(result))
+    Ok(FinishedRun {
+        result: revealed.unwrap_or(result),
+        folder: Some(run.folder),
+    })
 }
 
 fn run_graph(

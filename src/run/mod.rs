@@ -10,7 +10,7 @@ mod options;
 mod resume;
 
 pub use event::{Event, Observer};
-pub use execute::{execute, require_prices};
+pub use execute::{FinishedRun, execute, require_prices};
 pub use forecast::{Launches, forecast};
 pub use graph::{DagNode, Graph};
 pub use interrupt::Interrupt;

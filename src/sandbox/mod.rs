@@ -34,6 +34,7 @@ mod pool;
 mod program;
 mod repository;
 mod service;
+mod signals;
 mod slot;
 mod snapshot;
 mod supervisor;
@@ -57,6 +58,7 @@ pub use self::{
     native::release_freed_memory,
     open::Sandbox,
     service::Service,
+    signals::is_ignored,
     snapshot::{FileSelection, Snapshot},
     workspace::Workspace,
 };

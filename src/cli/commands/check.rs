@@ -14,9 +14,10 @@ use crate::{
     driver,
     error::Error,
     exit::Exit,
-    format::{Place, Request, Stage, result::RunResult},
+    format::{Place, Request, Stage},
     manifest::Project,
     report::{Verbosity, annotations, progress::Progress},
+    run::FinishedRun,
     run::Options,
     stage::aggregate,
 };
@@ -48,7 +49,7 @@ impl CheckArgs {
         Delivery::new(global, &self.reports).new_run(outcome, None)
     }
 
-    fn check(&self, project: Project) -> Result<RunResult, Error> {
+    fn check(&self, project: Project) -> Result<FinishedRun, Error> {
         let request = Request {
             until: Some(Stage::Check),
             strict: self.strict,
@@ -75,12 +76,12 @@ fn suite_places(project: &Project) -> HashMap<String, Place> {
 }
 
 fn github_annotations(
-    outcome: &Result<RunResult, Error>,
+    outcome: &Result<FinishedRun, Error>,
     suite_places: &HashMap<String, Place>,
     root: &Path,
 ) -> String {
     let result = match outcome {
-        Ok(result) => result,
+        Ok(finished) => &finished.result,
         Err(error) => &aggregate::of_error(error),
     };
     let workspace = env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);

@@ -11,9 +11,9 @@ use crate::{
     driver,
     error::Error,
     exit::Exit,
-    format::result::RunResult,
     manual,
     report::progress::Progress,
+    run::FinishedRun,
 };
 
 /// Score the replies that were saved beside exported prompts
@@ -38,7 +38,7 @@ impl ImportArgs {
         Delivery::new(global, &self.reports).new_run(outcome, None)
     }
 
-    fn score_replies(&self, global: &GlobalFlags) -> Result<RunResult, Error> {
+    fn score_replies(&self, global: &GlobalFlags) -> Result<FinishedRun, Error> {
         let mut project = LazyProject::new(global);
         project.withhold_reports(&self.reports)?;
         let index = manual::read_index(&self.folder)?;

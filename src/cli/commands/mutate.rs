@@ -11,13 +11,12 @@ use crate::{
     driver,
     error::Error,
     exit::Exit,
-    format::{
-        Mutant, MutationScope, Plan, Purpose, Request, Shard, SplitChoice, Stage, result::RunResult,
-    },
+    format::{Mutant, MutationScope, Plan, Purpose, Request, Shard, SplitChoice, Stage},
     ledger::Ledger,
     manifest::Project,
     report::{mutation, progress::Progress},
     run::Event,
+    run::FinishedRun,
     text::brief,
 };
 
@@ -142,7 +141,7 @@ impl MutateArgs {
         Ok(())
     }
 
-    fn measure(&self, global: &GlobalFlags) -> Result<RunResult, Error> {
+    fn measure(&self, global: &GlobalFlags) -> Result<FinishedRun, Error> {
         let project = self.load_project(global)?;
         let root = project.root.clone();
         let mut request = self.request();

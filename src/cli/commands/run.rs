@@ -6,14 +6,15 @@ use crate::{
     cli::{
         delivery::Delivery,
         flags::{GlobalFlags, LaunchFlags, ReportFlags, SelectionFlags},
-        output, signals, stored_runs,
+        output, signals,
     },
     driver,
     error::Error,
     exit::Exit,
-    format::{Purpose, Request, result::RunResult},
+    format::{Purpose, Request},
     manifest::Project,
     report::progress::Progress,
+    run::FinishedRun,
     text::brief,
     watch::{FileChanges, FileWatcher, SuiteDependencies},
 };
@@ -58,7 +59,7 @@ impl RunArgs {
         self.deliver(global, outcome)
     }
 
-    fn run_once(&self, global: &GlobalFlags) -> Result<RunResult, Error> {
+    fn run_once(&self, global: &GlobalFlags) -> Result<FinishedRun, Error> {
         let project = self.load_project(global)?;
         self.measure(global, project, self.request()?)
     }
@@ -97,7 +98,7 @@ impl RunArgs {
         global: &GlobalFlags,
         project: Project,
         mut request: Request,
-    ) -> Result<RunResult, Error> {
+    ) -> Result<FinishedRun, Error> {
         let mut options = self.launching.options(&project.root, &mut request)?;
         options.reveal = self.reports.reveal;
         let progress = Progress::new(project.root.clone(), global.verbosity());
@@ -109,7 +110,7 @@ impl RunArgs {
     fn deliver(
         &self,
         global: &GlobalFlags,
-        outcome: Result<RunResult, Error>,
+        outcome: Result<FinishedRun, Error>,
     ) -> Result<Exit, Error> {
         Delivery::new(global, &self.reports).new_run(outcome, self.selection.model())
     }
@@ -178,7 +179,7 @@ impl<'a> WatchSession<'a> {
     }
 
     /// Gives `None` if the edits affect no suite.
-    fn measure_affected_suites(&mut self) -> Result<Option<RunResult>, Error> {
+    fn measure_affected_suites(&mut self) -> Result<Option<FinishedRun>, Error> {
         let project = self.args.load_project(self.global)?;
         let request = self.args.request()?;
         self.watcher.add_files_of(&project);
@@ -188,13 +189,11 @@ impl<'a> WatchSession<'a> {
         if !self.is_first_round {
             self.announce(&request);
         }
-        let root = project.root.clone();
-        let result = self.args.measure(self.global, project, request)?;
-        if let Some(run_id) = &result.run {
-            let folder = stored_runs::find(&root, run_id)?;
-            self.dependencies.record_run(&folder, &result)?;
+        let finished = self.args.measure(self.global, project, request)?;
+        if let Some(folder) = &finished.folder {
+            self.dependencies.record_run(folder, &finished.result)?;
         }
-        Ok(Some(result))
+        Ok(Some(finished))
     }
 
     fn narrow_to_affected(

@@ -5,7 +5,7 @@ use std::{
     io::Read,
     os::unix::process::ExitStatusExt,
     path::PathBuf,
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -22,7 +22,7 @@ use serde_json::json;
 use super::{Model, newest, numbered};
 use crate::{
     pipeline::{RUDE, append, greeter, scores, trials},
-    project::Project,
+    project::{BINARY, Project},
 };
 
 fn spawn(project: &Project, args: &str) -> Child {
@@ -332,6 +332,47 @@ fn two_runs_at_once_do_not_disturb_each_other_and_old_ones_can_be_pruned() {
         .says("removed 3 runs");
     assert_eq!((project.runs().len(), newest(&project)), (1, last));
     project.trialrun("run").exits(0);
+}
+
+/// The page goes to a pipe that is too small for it, which holds the run in the middle of its reports.
+#[test]
+fn prune_spares_a_run_until_its_reports_are_written() {
+    let contract = "[[case]]\nid = 'a'\ninput = 1\nexpect = [{ contains = '777' }]";
+    let project = Project::shell("seq 20000", contract);
+    let mut command = project.command("run --html - --json result.json");
+    let mut run = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    run.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    project
+        .trialrun("prune --keep 0")
+        .exits(0)
+        .says("removed 0 runs");
+    assert!(run.wait_with_output().unwrap().status.success());
+    project
+        .trialrun("prune --keep 0")
+        .exits(0)
+        .says("removed 1 run");
+}
+
+#[test]
+fn a_run_under_nohup_outlives_its_terminal() {
+    let contract = "[[case]]\nid = 'a'\ninput = 1\nexpect = [{ equals = 'yes' }]";
+    let project = Project::shell("sleep 1; echo yes", contract);
+    let mut command = Command::new("nohup");
+    command.args([BINARY, "run"]).current_dir(project.root());
+    let mut run = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while project.runs().is_empty() {
+        assert_eq!(run.try_wait().unwrap(), None);
+    }
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGHUP).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(0));
 }
 
 #[test]

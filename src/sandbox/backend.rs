@@ -105,8 +105,14 @@ pub trait ProcessTree: Send {
     /// Starts the program with these as its stdin, stdout and stderr.
     fn start(&mut self, streams: [BorrowedFd<'_>; 3]) -> io::Result<()>;
 
-    /// A descriptor that becomes readable once `wait` will not block.
+    /// A descriptor that becomes readable when the program ends, and again when the last process that it left does.
     fn exit_event(&self) -> BorrowedFd<'_>;
+
+    /// Takes the event that `exit_event` has shown, and returns whether processes that the program left still run.
+    fn take_exit_event(&mut self) -> io::Result<bool>;
+
+    /// Whether every thread of every process is waiting for something.
+    fn is_idle(&self) -> bool;
 
     /// A descriptor that is readable while a process waits for `answer_call`.
     fn call_event(&self) -> Option<BorrowedFd<'_>> {
@@ -120,7 +126,7 @@ pub trait ProcessTree: Send {
 
     fn usage(&self) -> TreeUsage;
 
-    /// Waits until the program has ended and all that it left has been killed. Fails if it never started.
+    /// Waits until the program has ended, and kills all that it left. Fails if it never started.
     fn wait(&mut self) -> io::Result<ProgramExit>;
 
     /// Kills every process, and waits until they are gone.

@@ -68,8 +68,8 @@ pub struct CapturedStream {
     name: &'static str,
     limit: u64,
     reader: Option<PipeReader>,
-    /// This end stays open here too, so that the program's closing it does not wake trialrun in vain.
-    writer: PipeWriter,
+    /// This end stays open here while the program runs, so that its closing it does not wake trialrun in vain.
+    writer: Option<PipeWriter>,
     pub bytes: Vec<u8>,
 }
 
@@ -81,13 +81,19 @@ impl CapturedStream {
             name,
             limit,
             reader: Some(reader),
-            writer,
+            writer: Some(writer),
             bytes: Vec::new(),
         })
     }
 
     pub fn program_end(&self) -> BorrowedFd<'_> {
-        self.writer.as_fd()
+        let writer = self.writer.as_ref();
+        writer.expect("the program has not ended yet").as_fd()
+    }
+
+    /// Lets the stream end once the last of the program's processes has closed it.
+    pub fn close_program_end(&mut self) {
+        self.writer = None;
     }
 
     /// Returns the pipe to wait on, or `None` once it has been read to its end.

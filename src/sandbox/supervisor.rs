@@ -26,6 +26,11 @@ use super::{
 };
 use crate::format::Fault;
 
+/// How long the processes that a program left may go on writing, if they never come to rest.
+const LONGEST_DRAIN: Duration = Duration::from_secs(2);
+/// They are at rest if they are idle at both ends of a silence this long.
+const SILENCE: Duration = Duration::from_millis(5);
+
 /// How the caller takes part while a program runs.
 pub struct SupervisorIo<'a> {
     /// What to send to the program's stdin, if the caller does not do that itself.
@@ -42,7 +47,16 @@ struct ProgramStreams<'a> {
     stderr: CapturedStream,
 }
 
+impl ProgramStreams<'_> {
+    fn read_stdout(&mut self) -> Result<(), Fault> {
+        let bytes = self.stdout.read_available()?;
+        (self.caller.on_stdout)(bytes);
+        Ok(())
+    }
+}
+
 /// What one `poll` found to be ready.
+#[derive(Default, PartialEq)]
 struct ReadyEvents {
     must_stop: bool,
     exited: bool,
@@ -89,11 +103,14 @@ impl Supervisor {
         self.processes.start(program_ends).map_err(sandbox_fault)?;
         drop(stdin);
 
-        if let Err(fault) = self.serve_until_exit(&mut streams) {
+        let served = self.serve_until_exit(&mut streams);
+        if let Err(fault) = served.and_then(|()| self.drain_leftovers(&mut streams)) {
             self.processes.kill();
             return Err(fault);
         }
         let exit = self.processes.wait().map_err(sandbox_fault)?;
+        streams.read_stdout()?;
+        streams.stderr.read_available()?;
         self.check_final_usage(&exit)?;
         Ok(ProcessOutput {
             termination: exit.termination,
@@ -108,22 +125,7 @@ impl Supervisor {
         loop {
             let wake_at = self.meter.next_sample.min(self.deadline + excused);
             let ready = self.wait_for_events(streams, wake_at)?;
-            if ready.must_stop {
-                return Err(interrupted());
-            }
-            if ready.call_waits && !ready.exited {
-                excused += self.processes.answer_call()?;
-            }
-            if ready.stdin {
-                streams.caller.input.send_some();
-            }
-            if ready.stdout || ready.exited {
-                let bytes = streams.stdout.read_available()?;
-                (streams.caller.on_stdout)(bytes);
-            }
-            if ready.stderr || ready.exited {
-                streams.stderr.read_available()?;
-            }
+            excused += self.serve(streams, &ready)?;
             if ready.exited {
                 return Ok(());
             }
@@ -131,11 +133,64 @@ impl Supervisor {
             if now >= self.deadline + excused {
                 return Err(timed_out());
             }
-            if now >= self.meter.next_sample {
-                let added = self.audit.writes();
-                self.meter.check_sample(self.processes.usage(), added)?;
-            }
+            self.sample_usage_if_due(now)?;
         }
+    }
+
+    /// Lets the processes that the program left pass on its output, as `tee` does after `exec > >(tee log)`.
+    ///
+    /// A shell would wait until they have closed the streams, which a server in the background never does. So this
+    /// also ends once they are at rest.
+    fn drain_leftovers(&mut self, streams: &mut ProgramStreams) -> Result<(), Fault> {
+        if !self.processes.take_exit_event().map_err(sandbox_fault)? {
+            return Ok(());
+        }
+        streams.stdout.close_program_end();
+        streams.stderr.close_program_end();
+        streams.caller.input = PendingInput::default();
+        let give_up_at = Instant::now() + LONGEST_DRAIN;
+        let mut was_idle = false;
+        while streams.stdout.pipe().is_some() || streams.stderr.pipe().is_some() {
+            let ready = self.wait_for_events(streams, Instant::now() + SILENCE)?;
+            self.serve(streams, &ready)?;
+            let is_idle = ready == ReadyEvents::default() && self.processes.is_idle();
+            let now = Instant::now();
+            if ready.exited || (was_idle && is_idle) || now >= give_up_at {
+                break;
+            }
+            was_idle = is_idle;
+            self.sample_usage_if_due(now)?;
+        }
+        Ok(())
+    }
+
+    /// Deals with all that is ready but an exit. Returns the time spent on the program's behalf.
+    fn serve(&self, streams: &mut ProgramStreams, ready: &ReadyEvents) -> Result<Duration, Fault> {
+        if ready.must_stop {
+            return Err(interrupted());
+        }
+        let mut excused = Duration::ZERO;
+        if ready.call_waits && !ready.exited {
+            excused = self.processes.answer_call()?;
+        }
+        if ready.stdin {
+            streams.caller.input.send_some();
+        }
+        if ready.stdout {
+            streams.read_stdout()?;
+        }
+        if ready.stderr {
+            streams.stderr.read_available()?;
+        }
+        Ok(excused)
+    }
+
+    fn sample_usage_if_due(&mut self, now: Instant) -> Result<(), Fault> {
+        if now >= self.meter.next_sample {
+            let added = self.audit.writes();
+            self.meter.check_sample(self.processes.usage(), added)?;
+        }
+        Ok(())
     }
 
     fn wait_for_events(

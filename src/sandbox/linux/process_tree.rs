@@ -85,6 +85,15 @@ impl ProcessTree for JailedProgram {
         self.child.exit_event()
     }
 
+    fn take_exit_event(&mut self) -> io::Result<bool> {
+        self.child.read_report()
+    }
+
+    fn is_idle(&self) -> bool {
+        let processes = procfs::descendants(self.jail.init.pid(), self.limits.processes);
+        !processes.into_iter().any(procfs::is_busy)
+    }
+
     fn call_event(&self) -> Option<BorrowedFd<'_>> {
         self.jail.listener.as_ref().map(AsFd::as_fd)
     }

@@ -48,6 +48,17 @@ pub fn descendants(ancestor: Pid, enough: u64) -> Vec<Pid> {
     found.split_off(1)
 }
 
+/// Whether a thread of this process is running, ready to run, or waiting for the disk.
+pub fn is_busy(pid: Pid) -> bool {
+    for thread in recursive::readable_entries(format!("/proc/{pid}/task")) {
+        let status = fs::read_to_string(thread.path().join("status")).unwrap_or_default();
+        if matches!(first_word_after(&status, "State:"), Some("R" | "D")) {
+            return true;
+        }
+    }
+    false
+}
+
 /// Finds the process that a thread belongs to.
 pub fn process_of(thread: Pid) -> Option<Pid> {
     let status = fs::read_to_string(format!("/proc/{thread}/status")).ok()?;

@@ -8,7 +8,7 @@ use nix::{
 };
 use serde_json::{Value, json};
 
-use super::host::{Host, ONE_CASE, each_confined, each_setting, heard};
+use super::host::{Host, ONE_CASE, confined, each_confined, each_setting, heard};
 
 /// Counts the processes on this host that `./probe escape PORT` has left running.
 fn survivors(port: u16) -> usize {
@@ -61,6 +61,29 @@ fn a_grandchild_that_holds_the_output_open_is_killed_and_not_awaited() {
     });
 }
 
+/// The script ends before the child that it writes to has even started.
+#[test]
+fn output_that_passes_through_a_child_is_kept() {
+    let script = "mkfifo $TMPDIR/out $TMPDIR/err
+        forward() { exec <$1; i=0; while [ $i -lt 5000 ]; do i=$((i+1)); done; cat | cat; }
+        forward $TMPDIR/out &
+        forward $TMPDIR/err >&2 &
+        sleep 600 &
+        exec >$TMPDIR/out 2>$TMPDIR/err
+        echo warning >&2";
+    each_setting(|host| {
+        let observed = host.observe(script);
+        assert_eq!(observed["turns"][0]["stderr"], "warning\n");
+    });
+}
+
+#[test]
+fn a_leftover_that_never_rests_is_killed_and_causes_no_timeout() {
+    let mut host = Host::new(confined().remove(0));
+    host.suite += "timeout = \"1500ms\"";
+    host.observe("while :; do :; done &");
+}
+
 /// Sends `signal` to trialrun in the middle of a trial, and checks that no process of the trial stays.
 fn assert_nothing_outlives(signal: Signal, exit_code: Option<i32>, leftover_folders: usize) {
     each_setting(|mut host| {
@@ -82,6 +105,11 @@ fn assert_nothing_outlives(signal: Signal, exit_code: Option<i32>, leftover_fold
 #[test]
 fn nothing_outlives_an_interrupted_run() {
     assert_nothing_outlives(Signal::SIGINT, Some(130), 0);
+}
+
+#[test]
+fn nothing_outlives_a_closed_terminal() {
+    assert_nothing_outlives(Signal::SIGHUP, Some(130), 0);
 }
 
 #[test]

@@ -172,6 +172,8 @@ pub struct InitChild {
     /// The init process reads these, so they must stay as they are while `is_running` is set.
     ops: Vec<LaunchOp>,
     is_running: bool,
+    /// The last message that was read from the report pipe.
+    last_report: Option<InitReply>,
 }
 
 impl InitChild {
@@ -180,6 +182,7 @@ impl InitChild {
             init,
             ops,
             is_running: false,
+            last_report: None,
         }
     }
 
@@ -195,22 +198,37 @@ impl InitChild {
         // SAFETY: these are `LaunchOp`, and `drop` waits for the report before they are freed.
         unsafe { send(&lock(&self.init.control), request, fds) }?;
         self.is_running = true;
+        self.last_report = None;
         Ok(())
     }
 
-    /// A descriptor that is readable once the program and all its descendants are gone.
+    /// A descriptor that is readable when the program has ended, and again when the last of its leftovers has.
     pub fn exit_event(&self) -> BorrowedFd<'_> {
         self.init.reports.as_fd()
     }
 
-    /// Fails if the program never started, or the init process was killed.
-    pub fn wait(&mut self) -> io::Result<ChildReport> {
-        self.is_running = false;
+    /// Waits for the next report, and returns whether it says that processes are left.
+    pub fn read_report(&mut self) -> io::Result<bool> {
         let mut bytes = [0; size_of::<InitReply>()];
         if (&self.init.reports).read_exact(&mut bytes).is_err() {
+            self.is_running = false;
             return Err(init_died());
         }
-        let reply = check_reply(decode_reply(bytes), &self.ops)?;
+        let report = decode_reply(bytes);
+        self.last_report = Some(report);
+        self.is_running = report == InitReply::LEFTOVERS;
+        Ok(self.is_running)
+    }
+
+    /// Waits for the program, and kills its leftovers. Fails if it never started, or the init process was killed.
+    pub fn wait(&mut self) -> io::Result<ChildReport> {
+        while self.is_running {
+            if self.last_report.is_some() {
+                self.request_kill();
+            }
+            self.read_report()?;
+        }
+        let reply = check_reply(self.last_report.ok_or_else(init_died)?, &self.ops)?;
         Ok(ChildReport {
             wait_status: reply.result as i32,
             peak_memory: reply.peak_kilobytes as u64 * 1024,
@@ -220,10 +238,15 @@ impl InitChild {
     /// Kills the program and all that it started, and waits until they are gone.
     pub fn kill(&mut self) {
         if self.is_running {
-            // SAFETY: this request has no operations.
-            let _ = unsafe { send(&lock(&self.init.control), InitRequest::KILL, &[]) };
+            self.request_kill();
             let _ = self.wait();
         }
+    }
+
+    /// If the init process is dead, reading its report says so.
+    fn request_kill(&self) {
+        // SAFETY: this request has no operations.
+        let _ = unsafe { send(&lock(&self.init.control), InitRequest::KILL, &[]) };
     }
 }
 

@@ -43,6 +43,7 @@ pub unsafe extern "C" fn main(config: *mut InitConfig) -> ! {
         sys: unsafe { Syscalls::new(config.filter_token) },
         config,
         program: None,
+        pending_report: None,
     };
     init.start_up();
     init.serve()
@@ -71,6 +72,8 @@ struct InitProcess {
     sys: Syscalls,
     config: InitConfig,
     program: Option<pid_t>,
+    /// How the program ended, while processes that it left still run.
+    pending_report: Option<InitReply>,
 }
 
 impl InitProcess {
@@ -149,6 +152,9 @@ impl InitProcess {
             RequestKind::Kill => {
                 if let Some(program) = self.program {
                     self.sys.kill(program);
+                } else if let Some(report) = self.pending_report.take() {
+                    self.kill_descendants();
+                    self.sys.send_report(report);
                 }
             }
         }
@@ -190,13 +196,26 @@ impl InitProcess {
 
     /// The program's end is reported only after all that it left is gone.
     fn reap_children(&mut self) {
-        while let ChildEvent::Ended { pid, report } = self.sys.try_reap() {
-            if self.program == Some(pid) {
-                self.program = None;
-                self.kill_descendants();
-                self.sys.send_report(report);
-                return;
+        let was_running = self.program.is_some();
+        let has_children = loop {
+            match self.sys.try_reap() {
+                ChildEvent::Ended { pid, report } if self.program == Some(pid) => {
+                    self.program = None;
+                    self.pending_report = Some(report);
+                }
+                ChildEvent::Ended { .. } => {}
+                ChildEvent::AllRunning => break true,
+                ChildEvent::NoChildren => break false,
             }
+        };
+        let Some(report) = self.pending_report else {
+            return;
+        };
+        if !has_children {
+            self.pending_report = None;
+            self.sys.send_report(report);
+        } else if was_running {
+            self.sys.send_report(InitReply::LEFTOVERS);
         }
     }
 

@@ -24,9 +24,10 @@ pub enum RequestKind {
     Apply,
     /// As `Apply`, and send along the descriptor that the last one opened.
     Fetch,
-    /// Apply a list of `LaunchOp` in a new process, and report when it and all that it started are gone.
+    /// Apply a list of `LaunchOp` in a new process, and report when it and all that it started are gone. If it ends
+    /// before they do, [`InitReply::LEFTOVERS`] comes first.
     Launch,
-    /// Kill the running program, if there is one.
+    /// Kill the running program, or else what it has left running.
     Kill,
 }
 
@@ -47,7 +48,7 @@ impl InitRequest {
     };
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
 pub struct InitReply {
     /// A negated error number, or else the last operation's result or a program's wait status.
@@ -58,7 +59,10 @@ pub struct InitReply {
 }
 
 impl InitReply {
-    pub fn of(result: isize) -> Self {
+    /// The program has ended, and processes that it started have not. No wait status is this large.
+    pub const LEFTOVERS: Self = Self::of(isize::MAX);
+
+    pub const fn of(result: isize) -> Self {
         Self {
             result,
             failed_op: usize::MAX,

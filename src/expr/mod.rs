@@ -20,7 +20,7 @@ mod template;
 mod tests;
 
 pub(crate) use compare::{kind_of, same, subset};
-pub use expression::{EVERY_ITEM, EvalError, Expr, ONE_ITEM, VariableRead};
+pub use expression::{CaseFlaw, EVERY_ITEM, EvalError, Expr, ONE_ITEM, VariableRead};
 pub(crate) use json_text::{parse_answer_json, prompt_for};
 pub(crate) use matching::maximum_matching;
 pub use packed::PackedJson;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CaseIndex, Place, ProbeIndex};
-use crate::expr::{Expr, PackedJson, Pattern, Schema, Template};
+use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
 /// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.
 pub type Files = BTreeMap<String, String>;
@@ -118,6 +118,13 @@ pub struct Case {
 }
 
 impl Case {
+    /// The variables that need no trial.
+    pub fn scope(&self) -> Scope<'_> {
+        Scope::default()
+            .with("input", &self.input)
+            .with("data", &self.data)
+    }
+
     /// The oracles of the case and of its steps, without the contract's.
     pub fn own_oracles(&self) -> impl Iterator<Item = &Oracle> {
         self.oracles_beside(&[]).map(|(_, oracle)| oracle)

@@ -12,8 +12,10 @@ use serde_json::Value;
 use super::{ScoredRun, StoredRun, outlines};
 use crate::{
     error::Error,
+    expr::Expr,
     format::{
-        Baseline, Contract, Evidence, FORMAT, Observation, Outline, Purpose, Split,
+        Baseline, Contract, Evidence, FORMAT, Instructions, Matcher, Metric, Observation, Outline,
+        Purpose, Split,
         migration::StoredKind,
         result::{RunResult, SuiteResult, Verdict},
     },
@@ -175,15 +177,38 @@ fn drop_timings(observation: &mut Observation) {
 
 /// Whether the contract may read durations or usage. An oracle program is sent everything, so it may.
 pub(super) fn reads_timings(contract: &Contract) -> bool {
-    let oracles: Vec<_> = contract.all_oracles().collect();
-    let sources = serde_json::json!([
-        oracles,
-        contract.metrics,
-        contract.findings,
-        contract.stable
-    ])
-    .to_string();
-    sources.contains("duration_ms") || sources.contains("usage") || contract.has_oracle_programs()
+    const TIMINGS: [&str; 2] = ["duration_ms", "usage"];
+    let is_timing = |name: &String| TIMINGS.contains(&name.as_str());
+    let mut expressions: Vec<&Expr> = contract.stable.iter().collect();
+    expressions.extend(contract.metrics.values().flat_map(Metric::expressions));
+    if let Some(findings) = &contract.findings {
+        expressions.push(&findings.reported);
+        expressions.extend(&findings.clean);
+    }
+    for oracle in contract.all_oracles() {
+        expressions.push(&oracle.that);
+        expressions.extend(
+            oracle
+                .each
+                .iter()
+                .filter(|each| !each.is_path_to(&["steps"])),
+        );
+        if let Matcher::Judge(judge) = &oracle.matcher
+            && let Some(Instructions::Template(template)) = &judge.instructions
+            && template.variables().iter().any(is_timing)
+        {
+            return true;
+        }
+    }
+    let mut reads = expressions.into_iter().flat_map(Expr::reads);
+    contract.has_oracle_programs()
+        || reads.any(|read| match &read.path[..] {
+            // Each step has timings of its own, and so may the `item` of an `each`.
+            [variable, _, field, ..] if variable == "steps" => is_timing(field),
+            [variable, field, ..] if variable == "item" => is_timing(field),
+            [variable, ..] if variable == "steps" => read.whole,
+            path => is_timing(&path[0]),
+        })
 }
 
 fn write(path: &Path, baseline: &Baseline) -> Result<(), Error> {

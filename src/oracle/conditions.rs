@@ -2,7 +2,7 @@
 
 use super::metric_table::MetricTable;
 use crate::{
-    expr::{Expr, Scope, kind_of},
+    expr::{Expr, kind_of},
     format::{Case, Contract, Oracle},
 };
 
@@ -19,17 +19,11 @@ pub fn is_ground_truth(name: &str) -> bool {
     is_case_variable(name) || name == "planted"
 }
 
-pub fn case_scope(case: &Case) -> Scope<'_> {
-    Scope::default()
-        .with("input", &case.input)
-        .with("data", &case.data)
-}
-
 /// Whether an oracle or metric with this `when` applies to a case.
 pub fn applies(when: Option<&Expr>, case: &Case) -> Result<bool, String> {
     let Some(when) = when else { return Ok(true) };
     let value = when
-        .eval(&case_scope(case))
+        .eval(&case.scope())
         .map_err(|why| format!("`when` cannot be evaluated: {why}"))?;
     value
         .as_bool()

@@ -4,22 +4,20 @@ use serde_json::Value;
 
 use super::{
     calibration::{example_questions, examples},
-    conditions::{applies, case_scope, is_case_variable, is_checked},
+    conditions::{applies, is_case_variable, is_checked},
     decision::MissingValue,
     metric_table::MetricTable,
+    quote::truncate,
     view::TrialView,
 };
 use crate::{
-    expr::{EVERY_ITEM, Expr, ONE_ITEM, VariableRead},
+    expr::{CaseFlaw, EVERY_ITEM, Expr, ONE_ITEM, VariableRead},
     format::{
         Case, Contract, Findings, Instructions, JudgeOracle, Matcher, Metric, Observation, Oracle,
         Place,
     },
     manifest::Diagnostic,
 };
-
-/// An expression with one of these may cope with missing data, so it gets the benefit of the doubt.
-const GUARDS: [&str; 4] = ["has(", "?", "||", "&&"];
 
 /// Finds what would let this case pass unchecked, or fail it whatever the target does.
 pub fn case_diagnostics(
@@ -69,6 +67,12 @@ pub fn example_diagnostics(contract: &Contract) -> Vec<Diagnostic> {
     diagnostics
 }
 
+/// Why an oracle cannot tell one answer to a case from another.
+enum CaseProblem {
+    Unusable(String),
+    Blank(String),
+}
+
 /// Evaluates whatever can be evaluated for one case before any trial.
 struct CaseLinter<'a> {
     /// The case, with no evidence.
@@ -97,14 +101,25 @@ impl CaseLinter<'_> {
         if !self.check_when(oracle.when.as_ref(), &oracle.place) {
             return;
         }
+        let case = self.view.case;
         let problem = match &oracle.matcher {
-            Matcher::Judge(judge) if step.is_none() => {
-                unrenderable_instructions(judge, self.view.case)
-            }
-            _ => missing_data(oracle.expressions(), self.view.case),
+            Matcher::Judge(judge) if step.is_none() => unrenderable_instructions(judge, case)
+                .or_else(|| missing_data(oracle.expressions(), case))
+                .map(CaseProblem::Unusable),
+            Matcher::True => match missing_data(oracle.each.iter(), case) {
+                Some(why) => Some(CaseProblem::Unusable(why)),
+                None => settled_condition(&oracle.that, case),
+            },
+            _ => missing_data(oracle.expressions(), case).map(CaseProblem::Unusable),
         };
-        if let Some(why) = problem {
-            self.report(&oracle.place, &why);
+        match problem {
+            Some(CaseProblem::Unusable(why)) => self.report(&oracle.place, &why),
+            Some(CaseProblem::Blank(why)) => self.diagnostics.push(Diagnostic::new(
+                &case.place,
+                format!("for case `{}`, {why} ({})", case.id, oracle.place),
+                "Fill in the value, or leave the case out of that oracle with `when`.",
+            )),
+            None => {}
         }
     }
 
@@ -155,7 +170,7 @@ fn unrenderable_instructions(judge: &JudgeOracle, case: &Case) -> Option<String>
     if !needs_no_trial(template.variables()) {
         return None;
     }
-    let why = template.render_without_files(&case_scope(case)).err()?;
+    let why = template.render_without_files(&case.scope()).err()?;
     Some(format!(
         "the judge's instructions cannot be rendered: {why}"
     ))
@@ -172,14 +187,48 @@ fn unusable_key<'f>(findings: &'f Findings, planted: &[Value]) -> Option<&'f Str
     near_keys.find(|&key| planted.iter().any(|item| !item[key].is_number()))
 }
 
-/// Describes the first part of `data` that an unguarded expression reads and the case lacks. The
-/// target would get the blame for it.
+/// Says why the case leaves one of these expressions without a value, whatever the answer. The target would get the
+/// blame for it.
 fn missing_data<'e>(expressions: impl Iterator<Item = &'e Expr>, case: &Case) -> Option<String> {
-    expressions
-        .filter(|expr| !GUARDS.iter().any(|guard| expr.source().contains(guard)))
-        .flat_map(Expr::reads)
-        .filter(|read| read.variable() == "data")
-        .find_map(|read| missing_keys(read, &case.data.value()))
+    for expr in expressions {
+        let foresight = expr.foresee(&case.scope());
+        if foresight.has_no_value()
+            && let Some(CaseFlaw::Unusable(why)) = foresight.flaw
+        {
+            return Some(describe_unusable(expr, case, &why));
+        }
+    }
+    None
+}
+
+/// Says why the case makes a condition fail, or hold, whatever the answer.
+fn settled_condition(condition: &Expr, case: &Case) -> Option<CaseProblem> {
+    let foresight = condition.foresee(&case.scope());
+    let outcome = match (foresight.can_be_true, foresight.can_be_false) {
+        (true, true) => return None,
+        (true, false) => "holds for",
+        (false, _) => "fails on",
+    };
+    match foresight.flaw? {
+        // It can still hold, through an alternative that does not need the unusable part.
+        CaseFlaw::Unusable(_) if foresight.can_be_true => None,
+        CaseFlaw::Unusable(why) => Some(CaseProblem::Unusable(describe_unusable(
+            condition, case, &why,
+        ))),
+        CaseFlaw::EmptySearch => Some(CaseProblem::Blank(format!(
+            "`{}` searches for empty text, so it {outcome} every answer",
+            truncate(condition.source())
+        ))),
+    }
+}
+
+/// A key of `data` that the case lacks is the likeliest cause, and is named in full.
+fn describe_unusable(expr: &Expr, case: &Case, why: &str) -> String {
+    let data = case.data.value();
+    let mut reads = expr.reads().iter().filter(|read| read.variable() == "data");
+    reads
+        .find_map(|read| missing_keys(read, &data))
+        .unwrap_or_else(|| format!("`{}` cannot be evaluated: {why}", truncate(expr.source())))
 }
 
 /// Follows the keys of a read as far as the first list.

@@ -118,6 +118,16 @@ impl Expr {
         None
     }
 
+    pub(super) fn tree(&self) -> &IdedExpr {
+        &self.0.tree
+    }
+
+    /// Those of its variables that have a value in `scope`.
+    pub(super) fn variables_in(&self, scope: &Scope) -> Vec<&str> {
+        let names = self.variables().iter().map(String::as_str);
+        names.filter(|name| scope.get(name).is_ok()).collect()
+    }
+
     /// The variable's name, if the expression is nothing else. `files` is left to the evaluator,
     /// which notices oversize files, and so is the name of a type, which is no variable.
     fn bare_variable(&self) -> Option<&str> {
@@ -129,14 +139,14 @@ impl Expr {
 }
 
 /// The variables of a scope that one expression needs, converted for the library.
-struct BoundScope<'s> {
+pub(super) struct BoundScope<'s> {
     scope: &'s Scope<'s>,
     context: Context<'s, 's>,
     oversize: OversizeAccess,
 }
 
 impl<'s> BoundScope<'s> {
-    fn new(scope: &'s Scope<'s>, variables: &[String]) -> Self {
+    pub fn new(scope: &'s Scope<'s>, variables: &[String]) -> Self {
         let mut context = Context::with_env(ENV.clone());
         let oversize = OversizeAccess::default();
         for name in variables {
@@ -168,10 +178,17 @@ impl<'s> BoundScope<'s> {
         to_json(&value).map_err(EvalError::Failed)
     }
 
-    /// The value of a part of an expression, for a message.
-    fn peek(&self, node: &IdedExpr) -> Option<Value> {
-        let value = self.context.resolve(node).ok()?;
-        to_json(&value).ok()
+    /// Evaluates a part of an expression. It gives `None` for a value that has no JSON form.
+    pub fn try_evaluate(&self, node: &IdedExpr) -> Result<Option<Value>, EvalError> {
+        match self.context.resolve(node) {
+            Ok(value) => Ok(to_json(&value).ok()),
+            Err(error) => Err(explain(error, self.scope)),
+        }
+    }
+
+    /// The value of a part of an expression, if it has one.
+    pub fn peek(&self, node: &IdedExpr) -> Option<Value> {
+        self.try_evaluate(node).ok()?
     }
 }
 

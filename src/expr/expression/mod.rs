@@ -6,14 +6,18 @@
 
 mod arithmetic;
 mod check_call;
+mod equality;
 mod errors;
 mod expr;
+mod foresight;
 mod functions;
 mod macros;
 mod oversize;
 mod prepare;
+mod tree;
 mod values;
 
 pub use errors::EvalError;
 pub use expr::Expr;
+pub use foresight::CaseFlaw;
 pub use prepare::{EVERY_ITEM, ONE_ITEM, VariableRead};

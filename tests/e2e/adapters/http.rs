@@ -138,3 +138,33 @@ fn a_running_services_outage_is_a_fault_unless_the_case_asks_for_that_status() {
     )
     .suite(1);
 }
+
+#[test]
+fn a_status_is_asked_for_by_what_a_condition_means_and_not_by_its_spelling() {
+    let server = Server::start(|_| Reply::json(403, json!({"code": 403})));
+    let asking = |condition: &str| {
+        let contract = format!(
+            "[[case]]\nid = 'a'\ninput = {{ path = '/' }}\ndata = {{ refused = 403, fine = 200 }}
+             expect = [{{ that = {condition:?} }}, {{ that = 'json.code == 403' }}]"
+        );
+        running(&server, &contract)
+    };
+    for condition in [
+        "403 == http.status",
+        "http['status'] == 400 + 3",
+        "!(http.status != 403)",
+        "data.refused == http.status",
+        "http.status in [401, data.refused]",
+        "steps[0].http.status == 403 && json.code > 0",
+    ] {
+        asking(condition).suite(0);
+    }
+    for condition in [
+        "http.status == 4030 || json.code > 0",
+        "http.status == data.fine",
+        "http.status != 200 && json.code == 403",
+        "!(http.status in [403])",
+    ] {
+        faults(&asking(condition), "auth");
+    }
+}

@@ -2,12 +2,11 @@
 //! a 401.
 //!
 //! The oracles cannot simply be evaluated: `http.status != 200` would accept a rate limit as well. So this looks in
-//! their source and their matchers for a comparison with that very number.
+//! their trees and their matchers for a comparison with that very number.
 
 use serde_json::Value;
 
 use crate::{
-    expr::Scope,
     format::{Case, Matcher, Oracle},
     runner::context::TrialSetup,
 };
@@ -32,42 +31,21 @@ fn applies_to(oracle: &Oracle, case: &Case) -> bool {
     let Some(condition) = &oracle.when else {
         return true;
     };
-    let scope = Scope::default()
-        .with("input", &case.input)
-        .with("data", &case.data);
-    condition.eval(&scope) == Ok(true.into())
+    condition.eval(&case.scope()) == Ok(true.into())
 }
 
 fn asks_for(oracle: &Oracle, case: &Case, status: u16) -> bool {
-    // Without its spaces, an expression has one spelling to search for.
-    let source: String = oracle.that.source().split_whitespace().collect();
-    if !source.contains("http") {
-        return false;
-    }
+    const STATUS: [&str; 2] = ["http", "status"];
+    let that = &oracle.that;
+    let is_status = |value: &Value| value.as_f64() == Some(status.into());
     match &oracle.matcher {
-        Matcher::Equals(value) => is_status(value, status),
-        Matcher::OneOf(values) => values.iter().any(|value| is_status(value, status)),
-        Matcher::Contains(part) => is_status(&part["status"], status),
-        Matcher::True if source.contains("status==data") => data_holds(case, status),
-        Matcher::True => compares_with(&source, status),
+        Matcher::True | Matcher::Equals(Value::Bool(true)) => that
+            .values_wanted_of(STATUS, &case.scope())
+            .iter()
+            .any(is_status),
+        Matcher::Equals(value) => that.is_path_to(&STATUS) && is_status(value),
+        Matcher::OneOf(values) => that.is_path_to(&STATUS) && values.iter().any(is_status),
+        Matcher::Contains(part) => that.is_path_to(&["http"]) && is_status(&part["status"]),
         _ => false,
     }
-}
-
-/// Whether any field of the case's `data` is `status`.
-fn data_holds(case: &Case, status: u16) -> bool {
-    match case.data.value() {
-        Value::Object(data) => data.values().any(|value| is_status(value, status)),
-        _ => false,
-    }
-}
-
-/// Whether an expression without spaces has the like of `== 401` or `status in [401, 403]`.
-fn compares_with(source: &str, status: u16) -> bool {
-    let mut lists = source.split("statusin[").skip(1);
-    source.contains(&format!("=={status}")) || lists.any(|list| list.contains(&status.to_string()))
-}
-
-fn is_status(value: &Value, status: u16) -> bool {
-    value.as_f64() == Some(status.into())
 }

@@ -1,18 +1,22 @@
 //! Stage 3: decides whether a suite's trials are worth launching.
 //!
 //! It calibrates the judge, sees the runner answer one case, and compares the answers to the contract's `witnesses`.
-//! A broken environment then costs one launch, not one for each trial. It also tries the hollow answers that `check`
+//! A broken environment then costs a few launches at most, not one for each trial. It also tries the hollow answers that `check`
 //! could not reject without a judge or a program.
 
 use crate::{
-    format::{Calibration, CaseIndex, Conformance, HollowKind, Shard, Stage},
+    format::{Calibration, CaseIndex, Conformance, Fault, FaultClass, HollowKind, Shard, Stage},
     ledger::{Arm, Decided, EvaluationState, Ledger, TrialKey, TrialScores, hollow_conformance},
 };
+
+/// How many cases must end in a fault, with none answered, for the others to be expected to share it.
+const MOST_CASES_TRIED: usize = 3;
 
 /// The preflight of one evaluation.
 pub struct Preflight<'a> {
     state: &'a EvaluationState<'a>,
-    first_trial: Option<TrialKey>,
+    /// The trials that show whether the runner works at all. Each is run only if those before it end in faults.
+    first_trials: Vec<TrialKey>,
     /// One trial of each of the contract's two `witnesses`, and then the first again if the target is deterministic.
     witness_trials: Vec<TrialKey>,
 }
@@ -41,7 +45,7 @@ impl<'a> Preflight<'a> {
         let witnesses = selected_witnesses(state);
         Self {
             state,
-            first_trial: first_case(state, witnesses).map(|case| TrialKey::first(Arm::Clean, case)),
+            first_trials: first_trials(state, witnesses),
             witness_trials: witnesses
                 .map(|cases| witness_trials(state, cases))
                 .unwrap_or_default(),
@@ -58,10 +62,7 @@ impl<'a> Preflight<'a> {
             return Ok(false);
         }
         // Where nothing is launched, one missing answer says nothing of the others.
-        if self.state.evaluation.launches_target()
-            && let Some(key) = self.first_trial
-            && !scores.require_one(key)?.is_measured()
-        {
+        if self.state.evaluation.launches_target() && !self.runner_works(scores)? {
             return Ok(false);
         }
         if does_shared_work && self.check_witnesses(scores)? != WitnessCheck::Sound {
@@ -81,9 +82,23 @@ impl<'a> Preflight<'a> {
         }
     }
 
-    /// The trial that shows whether the runner works at all.
+    /// A timeout or a judge's bad reply may be one case's own, so such a fault counts only if other cases meet one too.
+    fn runner_works(&self, scores: &TrialScores) -> Decided<bool> {
+        for &key in &self.first_trials {
+            let trial = scores.require_one(key)?;
+            if trial.is_measured() {
+                return Ok(true);
+            }
+            if !trial.fault().is_none_or(may_be_particular_to_case) {
+                return Ok(false);
+            }
+        }
+        Ok(self.first_trials.is_empty())
+    }
+
+    /// The one trial that a working runner needs in preflight.
     pub fn first_trial(&self) -> Option<TrialKey> {
-        self.first_trial
+        self.first_trials.first().copied()
     }
 
     pub fn witness_trials(&self) -> &[TrialKey] {
@@ -92,7 +107,7 @@ impl<'a> Preflight<'a> {
 
     /// The stage that asks for a trial.
     pub fn stage_of(&self, key: TrialKey) -> Stage {
-        if self.first_trial == Some(key) || self.witness_trials.contains(&key) {
+        if self.first_trial() == Some(key) || self.witness_trials.contains(&key) {
             return Stage::Preflight;
         }
         match key.arm {
@@ -241,16 +256,42 @@ fn witness_trials(state: &EvaluationState, cases: [CaseIndex; 2]) -> Vec<TrialKe
     keys
 }
 
-/// The first witness, or else the first case by id, so that the order of the cases cannot change a verdict.
+/// The first witness, and then the cases by id, so that the order of the cases cannot change a verdict.
 /// A waived case is known to be in trouble, so it speaks for the runner only if no other can.
-fn first_case(state: &EvaluationState, witnesses: Option<[CaseIndex; 2]>) -> Option<CaseIndex> {
-    if let Some([first, _]) = witnesses
-        && state.plan.owns(&state.case(first).id)
-    {
-        return Some(first);
-    }
-    state.own_cases().min_by_key(|&index| {
+fn first_trials(state: &EvaluationState, witnesses: Option<[CaseIndex; 2]>) -> Vec<TrialKey> {
+    let witness = witnesses.map(|[first, _]| first);
+    let rank = |&index: &CaseIndex| {
         let case = state.case(index);
-        (state.evaluation.waives_case(case), &case.id)
-    })
+        (
+            Some(index) != witness,
+            state.evaluation.waives_case(case),
+            &case.id,
+        )
+    };
+    let mut cases: Vec<_> = state.own_cases().collect();
+    if cases.len() > MOST_CASES_TRIED {
+        cases.select_nth_unstable_by_key(MOST_CASES_TRIED, rank);
+        cases.truncate(MOST_CASES_TRIED);
+    }
+    cases.sort_by_key(rank);
+    cases
+        .iter()
+        .map(|&case| TrialKey::first(Arm::Clean, case))
+        .collect()
+}
+
+/// Whether a fault can come from what a case asks or what it is answered, and not from the way to the runner.
+fn may_be_particular_to_case(fault: &Fault) -> bool {
+    match fault.class {
+        FaultClass::Timeout
+        | FaultClass::Resource
+        | FaultClass::Parser
+        | FaultClass::MissingArtifact
+        | FaultClass::Judge => true,
+        FaultClass::Launch
+        | FaultClass::Auth
+        | FaultClass::RateLimit
+        | FaultClass::Transport
+        | FaultClass::Budget => false,
+    }
 }

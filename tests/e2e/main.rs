@@ -2,6 +2,7 @@
 
 mod adapters;
 mod authoring;
+mod blame;
 mod history;
 mod isolation;
 mod mutation;

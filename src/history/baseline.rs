@@ -187,12 +187,20 @@ pub(super) fn reads_timings(contract: &Contract) -> bool {
     }
     for oracle in contract.all_oracles() {
         expressions.push(&oracle.that);
-        expressions.extend(
-            oracle
-                .each
-                .iter()
-                .filter(|each| !each.is_path_to(&["steps"])),
-        );
+        match &oracle.each {
+            Some(each) if each.is_path_to(&["steps"]) => {
+                // A step that is used whole has its timings with it.
+                if oracle
+                    .that
+                    .reads()
+                    .iter()
+                    .any(|read| read.whole && read.path == ["item"])
+                {
+                    return true;
+                }
+            }
+            each => expressions.extend(each),
+        }
         if let Matcher::Judge(judge) = &oracle.matcher
             && let Some(Instructions::Template(template)) = &judge.instructions
             && template.variables().iter().any(is_timing)

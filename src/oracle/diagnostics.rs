@@ -106,10 +106,12 @@ impl CaseLinter<'_> {
             Matcher::Judge(judge) if step.is_none() => unrenderable_instructions(judge, case)
                 .or_else(|| missing_data(oracle.expressions(), case))
                 .map(CaseProblem::Unusable),
-            Matcher::True => match missing_data(oracle.each.iter(), case) {
-                Some(why) => Some(CaseProblem::Unusable(why)),
-                None => settled_condition(&oracle.that, case),
-            },
+            Matcher::True | Matcher::Equals(Value::Bool(true)) => {
+                match missing_data(oracle.each.iter(), case) {
+                    Some(why) => Some(CaseProblem::Unusable(why)),
+                    None => settled_condition(&oracle.that, case),
+                }
+            }
             _ => missing_data(oracle.expressions(), case).map(CaseProblem::Unusable),
         };
         match problem {
@@ -193,9 +195,10 @@ fn missing_data<'e>(expressions: impl Iterator<Item = &'e Expr>, case: &Case) ->
     for expr in expressions {
         let foresight = expr.foresee(&case.scope());
         if foresight.has_no_value()
-            && let Some(CaseFlaw::Unusable(why)) = foresight.flaw
+            && let Some(flaw) = &foresight.flaw
+            && let Some(why) = describe_unusable(expr, case, flaw)
         {
-            return Some(describe_unusable(expr, case, &why));
+            return Some(why);
         }
     }
     None
@@ -210,25 +213,31 @@ fn settled_condition(condition: &Expr, case: &Case) -> Option<CaseProblem> {
         (false, _) => "fails on",
     };
     match foresight.flaw? {
-        // It can still hold, through an alternative that does not need the unusable part.
-        CaseFlaw::Unusable(_) if foresight.can_be_true => None,
-        CaseFlaw::Unusable(why) => Some(CaseProblem::Unusable(describe_unusable(
-            condition, case, &why,
-        ))),
         CaseFlaw::EmptySearch => Some(CaseProblem::Blank(format!(
             "`{}` searches for empty text, so it {outcome} every answer",
             truncate(condition.source())
         ))),
+        // It can still hold, through an alternative that does not need the unusable part.
+        _ if foresight.can_be_true => None,
+        flaw => describe_unusable(condition, case, &flaw).map(CaseProblem::Unusable),
     }
 }
 
 /// A key of `data` that the case lacks is the likeliest cause, and is named in full.
-fn describe_unusable(expr: &Expr, case: &Case, why: &str) -> String {
+///
+/// Within a loop over the answer it is the only one that counts: `data.wanted[0]` of an empty list may be the case's
+/// way of saying that it wants no items.
+fn describe_unusable(expr: &Expr, case: &Case, flaw: &CaseFlaw) -> Option<String> {
     let data = case.data.value();
     let mut reads = expr.reads().iter().filter(|read| read.variable() == "data");
-    reads
-        .find_map(|read| missing_keys(read, &data))
-        .unwrap_or_else(|| format!("`{}` cannot be evaluated: {why}", truncate(expr.source())))
+    let missing = reads.find_map(|read| missing_keys(read, &data));
+    match flaw {
+        CaseFlaw::Unusable(why) if missing.is_none() => Some(format!(
+            "`{}` cannot be evaluated: {why}",
+            truncate(expr.source())
+        )),
+        _ => missing,
+    }
 }
 
 /// Follows the keys of a read as far as the first list.

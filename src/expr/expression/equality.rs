@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{
     expr::{BoundScope, Expr},
+    macros::is_binding,
     tree::{children, reads_only},
 };
 use crate::expr::scope::Scope;
@@ -23,6 +24,7 @@ impl Expr {
             field,
             bound: BoundScope::new(case, self.variables()),
             known: self.variables_in(case),
+            aliases: Vec::new(),
             values: Vec::new(),
         };
         search.visit(self.tree(), Wanted::True);
@@ -46,6 +48,8 @@ struct EqualitySearch<'a> {
     field: [&'a str; 2],
     bound: BoundScope<'a>,
     known: Vec<&'a str>,
+    /// The names that `cel.bind` has given to the field.
+    aliases: Vec<String>,
     values: Vec<Value>,
 }
 
@@ -72,14 +76,30 @@ impl EqualitySearch<'_> {
                 _ => {}
             }
         }
+        if let ast::Expr::Comprehension(binding) = &node.expr
+            && is_binding(binding)
+            && self.is_field(&binding.accu_init)
+        {
+            self.aliases.push(binding.accu_var.clone());
+            self.visit(&binding.result, wanted);
+            self.aliases.pop();
+            return;
+        }
         for child in children(node) {
             self.visit(child, wanted);
         }
     }
 
+    fn is_field(&self, node: &IdedExpr) -> bool {
+        match &node.expr {
+            ast::Expr::Ident(name) => self.aliases.contains(name),
+            _ => ends_in(node, &self.field),
+        }
+    }
+
     /// The value of `other`, if `side` is the field.
     fn compared_value(&self, side: &IdedExpr, other: &IdedExpr) -> Option<Value> {
-        if ends_in(side, &self.field) && reads_only(other, &self.known) {
+        if self.is_field(side) && reads_only(other, &self.known) {
             self.bound.peek(other)
         } else {
             None
@@ -96,8 +116,13 @@ fn ends_in(node: &IdedExpr, names: &[&str]) -> bool {
         ast::Expr::Select(select) => {
             !select.test && select.field == last && ends_in(&select.operand, before)
         }
-        ast::Expr::Call(call) if call.func_name == op::INDEX => match &call.args[..] {
-            [operand, key] => is_text(key, last) && ends_in(operand, before),
+        ast::Expr::Call(call) => match (call.func_name.as_str(), &call.target, &call.args[..]) {
+            (op::INDEX | op::OPT_INDEX | op::OPT_SELECT, _, [operand, key]) => {
+                is_text(key, last) && ends_in(operand, before)
+            }
+            // These leave a number that is there as it is.
+            ("int" | "uint" | "double" | "dyn", None, [operand]) => ends_in(operand, names),
+            ("orValue" | "value", Some(optional), _) => ends_in(optional, names),
             _ => false,
         },
         _ => false,

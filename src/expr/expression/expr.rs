@@ -10,7 +10,7 @@ use super::{
     functions::ENV,
     oversize::OversizeAccess,
     prepare::{MAX_DEPTH, VariableRead, prepare},
-    values::{to_cel, to_json},
+    values::{to_cel, to_json, to_owned_cel},
 };
 use crate::expr::{cache::CompileCache, scope::Scope};
 
@@ -165,6 +165,10 @@ impl<'s> BoundScope<'s> {
             context,
             oversize,
         }
+    }
+
+    pub fn add_local(&mut self, name: &str, value: &Value) {
+        self.context.add_variable_as_val(name, to_owned_cel(value));
     }
 
     fn evaluate(&self, tree: &IdedExpr) -> Result<Value, EvalError> {

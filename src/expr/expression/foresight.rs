@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::{
     errors::EvalError,
     expr::{BoundScope, Expr},
+    macros::{ORDERED, is_binding},
     tree::{children, reads_only},
 };
 use crate::expr::{pattern::Pattern, scope::Scope};
@@ -33,6 +34,8 @@ pub struct Foresight {
 pub enum CaseFlaw {
     /// The case gives empty text to search for, which every answer has.
     EmptySearch,
+    /// As `Unusable`, in the body of a loop over the answer. An answer with no items gets past it.
+    UnusableInLoop,
     /// A part that reads only the case has no value, for this reason.
     Unusable(String),
 }
@@ -107,22 +110,40 @@ impl Expr {
         if known.is_empty() {
             return Foresight::OPEN;
         }
-        let bound = BoundScope::new(case, self.variables());
-        Foreseer {
-            bound: &bound,
-            known,
-        }
-        .node(self.tree())
+        Foreseer::new(self, case, known, Vec::new()).node(self.tree())
     }
 }
 
 struct Foreseer<'a> {
-    bound: &'a BoundScope<'a>,
-    /// The variables that have values, and that no enclosing loop hides.
+    expr: &'a Expr,
+    case: &'a Scope<'a>,
+    /// The variables and locals that have values, and that no enclosing loop hides.
     known: Vec<&'a str>,
+    /// What each enclosing `cel.bind` has taken from the case, outermost first.
+    locals: Vec<(&'a str, Value)>,
+    bound: BoundScope<'a>,
 }
 
-impl Foreseer<'_> {
+impl<'a> Foreseer<'a> {
+    fn new(
+        expr: &'a Expr,
+        case: &'a Scope<'a>,
+        known: Vec<&'a str>,
+        locals: Vec<(&'a str, Value)>,
+    ) -> Self {
+        let mut bound = BoundScope::new(case, expr.variables());
+        for (name, value) in &locals {
+            bound.add_local(name, value);
+        }
+        Self {
+            expr,
+            case,
+            known,
+            locals,
+            bound,
+        }
+    }
+
     fn node(&self, node: &IdedExpr) -> Foresight {
         match self.value(node) {
             Some(Ok(Value::Bool(truth))) => return Foresight::settled(truth),
@@ -201,38 +222,72 @@ impl Foreseer<'_> {
         Foresight::OPEN
     }
 
-    /// A loop has no value if its range has none, or if its body would have none for any item.
+    /// A loop has no value if its range has none, or if its body has none for any item.
     fn comprehension(&self, node: &ast::ComprehensionExpr) -> Foresight {
         let outside = self.needing_all([&node.iter_range, &node.accu_init]);
         if outside.has_no_value() {
             return outside;
         }
-        let mut known = self.known.clone();
-        known.retain(|&name| name != node.iter_var && name != node.accu_var);
-        let inside = Self {
-            bound: self.bound,
-            known,
-        };
-        let is_accumulator = |operand: &IdedExpr| matches!(&operand.expr, ast::Expr::Ident(name) if *name == node.accu_var);
-        // `all` and `exists` join their body to the accumulator, which is no guard.
-        let body = match &node.loop_step.expr {
-            ast::Expr::Call(step) if step.args.len() == 2 && is_accumulator(&step.args[0]) => {
-                &step.args[1]
-            }
-            _ => &node.loop_step,
-        };
-        // Where the case's own list is empty, the body is never reached.
-        if self.has_no_items(&node.iter_range) {
-            return inside.needing_all([&node.result]);
+        let inside = self.inside(node);
+        if is_binding(node) {
+            return inside.node(&node.result);
         }
-        inside.needing_all([body, &node.result])
+        let has_items = self.has_items(&node.iter_range);
+        let body = inside.loop_body(node);
+        match has_items {
+            Some(true) if body.has_no_value() => body,
+            None if body.has_no_value() => Foresight {
+                flaw: Some(CaseFlaw::UnusableInLoop),
+                ..body
+            },
+            _ => Foresight::OPEN,
+        }
     }
 
-    fn has_no_items(&self, range: &IdedExpr) -> bool {
-        match self.value(range) {
-            Some(Ok(Value::Array(items))) => items.is_empty(),
-            Some(Ok(Value::Object(entries))) => entries.is_empty(),
-            _ => false,
+    fn inside<'b>(&'b self, node: &'b ast::ComprehensionExpr) -> Foreseer<'b> {
+        let mut known: Vec<&str> = self.known.clone();
+        let mut locals: Vec<(&str, Value)> = self.locals.clone();
+        known.retain(|&name| name != node.iter_var && name != node.accu_var);
+        if is_binding(node)
+            && reads_only(&node.accu_init, &self.known)
+            && let Some(value) = self.bound.peek(&node.accu_init)
+        {
+            known.push(&node.accu_var);
+            locals.push((&node.accu_var, value));
+        }
+        Foreseer::new(self.expr, self.case, known, locals)
+    }
+
+    /// What the author wrote in a loop. The macro has joined that to its accumulator, which is no guard.
+    fn loop_body(&self, node: &ast::ComprehensionExpr) -> Foresight {
+        let ast::Expr::Call(step) = &node.loop_step.expr else {
+            return Foresight::OPEN;
+        };
+        match &step.args[..] {
+            [_accumulator, body] => self.node(body),
+            [filter, body, _accumulator] => match self.node(filter) {
+                filter if filter.can_be_true => self.node(body),
+                filter => filter,
+            },
+            _ => Foresight::OPEN,
+        }
+    }
+
+    /// Whether a range has items, if the case is enough to tell.
+    fn has_items(&self, range: &IdedExpr) -> Option<bool> {
+        match (self.value(range), &range.expr) {
+            (Some(Ok(Value::Array(items))), _) => Some(!items.is_empty()),
+            (Some(Ok(Value::Object(entries))), _) => Some(!entries.is_empty()),
+            (_, ast::Expr::Call(call)) if call.func_name == ORDERED => {
+                self.has_items(&call.args[0])
+            }
+            // Nothing comes of filtering or mapping an empty list.
+            (_, ast::Expr::Comprehension(inner))
+                if !is_binding(inner) && self.has_items(&inner.iter_range) == Some(false) =>
+            {
+                Some(false)
+            }
+            _ => None,
         }
     }
 

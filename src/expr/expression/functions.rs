@@ -19,6 +19,7 @@ use serde_json::Value;
 use super::{
     arithmetic::{ArithmeticOp, as_number},
     errors::function_error,
+    macros::ORDERED,
     values::{to_json, to_owned_cel},
 };
 use crate::expr::{compare, json_text::parse_answer_json, pattern::Pattern};
@@ -47,7 +48,7 @@ fn environment() -> Result<Env, DeclarationError> {
     env.add_member_overload("sum", "list.sum()", LIST_TYPE, vec![], sum)?;
 
     declare(&mut env, "@matches", 2, matches)?;
-    declare(&mut env, "@ordered", 1, ordered)?;
+    declare(&mut env, ORDERED, 1, ordered)?;
     declare(&mut env, "@_!=_", 2, not_equal)?;
     declare(&mut env, "@_+_", 2, |args| binary(ArithmeticOp::Add, args))?;
     declare(&mut env, "@_-_", 2, |args| {

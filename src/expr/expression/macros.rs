@@ -7,6 +7,11 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, Expr, ListExpr, LiteralValue, operators},
 };
 
+/// The function that wraps the range of every loop.
+pub const ORDERED: &str = "@ordered";
+/// The loop variable of a loop over nothing.
+const UNUSED: &str = "@unused";
+
 /// Replaces the node if it is a call of `cel.bind`, `math.least`, `math.greatest` or `sortBy`.
 pub fn expand_macro(node: &mut IdedExpr) -> Result<(), String> {
     let Expr::Call(CallExpr {
@@ -71,10 +76,15 @@ fn bind(name: String, value: IdedExpr, body: IdedExpr) -> IdedExpr {
     comprehension(empty_loop(name, value, body))
 }
 
+/// Whether a loop is what `bind` made: its accumulator is the local, and its result the body.
+pub fn is_binding(node: &ComprehensionExpr) -> bool {
+    node.iter_var == UNUSED
+}
+
 fn empty_loop(accumulator: String, start: IdedExpr, result: IdedExpr) -> ComprehensionExpr {
     ComprehensionExpr {
         iter_range: list(vec![]),
-        iter_var: "@unused".into(),
+        iter_var: UNUSED.into(),
         iter_var2: None,
         accu_var: accumulator,
         accu_init: start,

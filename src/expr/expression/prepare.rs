@@ -142,7 +142,7 @@ impl ReadCollector {
 
     fn visit_loop(&mut self, node: &mut ComprehensionExpr) -> Result<(), String> {
         let range = self.read(&mut node.iter_range, ReadExtent::Shape)?;
-        node.iter_range = macros::call("@ordered", None, vec![take(&mut node.iter_range)]);
+        node.iter_range = macros::call(macros::ORDERED, None, vec![take(&mut node.iter_range)]);
         let start = self.read(&mut node.accu_init, ReadExtent::Shape)?;
 
         let outer_locals = self.locals.len();

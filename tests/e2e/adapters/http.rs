@@ -153,6 +153,8 @@ fn a_status_is_asked_for_by_what_a_condition_means_and_not_by_its_spelling() {
         "403 == http.status",
         "http['status'] == 400 + 3",
         "!(http.status != 403)",
+        "int(http.?status.orValue(0)) == 403",
+        "cel.bind(status, http.status, status == 401 || status == 403)",
         "data.refused == http.status",
         "http.status in [401, data.refused]",
         "steps[0].http.status == 403 && json.code > 0",

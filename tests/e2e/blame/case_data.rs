@@ -24,6 +24,7 @@ fn a_missing_key_is_found_however_the_condition_is_spelled() {
         "json.items.exists(item, item == data.x)",
         "json.items.all(item, item == data.x)",
         "cel.bind(wanted, data.x, text == wanted)",
+        "text.split(' ').map(word, word == 'yes', data.x) == ['12']",
     ] {
         check(condition, "y = 1")
             .exits(10)
@@ -44,6 +45,10 @@ fn a_guard_or_an_alternative_lets_a_case_do_without_a_key() {
         "!(exit == 1 && text == data.x)",
         "data.all.all(item, text.contains(item + data.x))",
         "json.items.all(data, data.x > 0)",
+        "json.items.all(item, item == data.all[0])",
+        "data.all.filter(item, text.contains(item)).all(item, item in data.x)",
+        "size(text.split(' ').map(word, has(data.x), data.x)) < 9",
+        "cel.bind(truth, data, !has(truth.x) || text == truth.x)",
     ] {
         check(condition, "all = []").exits(0);
     }
@@ -54,6 +59,7 @@ fn a_value_that_the_oracle_cannot_use_is_no_failure_of_the_target() {
     for (condition, value) in [
         ("json == int(data.x)", "1,200"),
         ("json == int(data.x)", ""),
+        ("cel.bind(truth, data, json == int(truth.x))", "many"),
         ("exit == 0 && json > double(data.x)", "n/a"),
         ("text.matches(data.x)", "(12"),
         ("size(captures(text, data.x)) > 0", "[1"),

@@ -28,6 +28,9 @@ fn only_an_oracle_that_reads_timings_turns_replay_off() {
     ));
     assert!(!is_replayed_with("{ that = 'duration_ms < 9000' }"));
     assert!(!is_replayed_with(
+        "{ each = 'steps', that = '[item].all(s, s.duration_ms < 9000)' }"
+    ));
+    assert!(!is_replayed_with(
         "{ that = 'steps.all(s, s.duration_ms < 9000)' }"
     ));
     assert!(!is_replayed_with(

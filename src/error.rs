@@ -1,6 +1,6 @@
 //! The one error type. A failing target is a result, never an error.
 
-use std::path::PathBuf;
+use std::{fmt::Display, path::PathBuf};
 
 use crate::{exit::Exit, manifest::Diagnostic};
 
@@ -28,6 +28,10 @@ impl Error {
     /// The exit code of a command that ends with this error.
     pub fn exit(&self) -> u8 {
         self.exit_status().code()
+    }
+
+    pub(crate) fn no_thread(cause: impl Display) -> Self {
+        Self::Environment(format!("cannot start a thread: {cause}; raise `ulimit -u`"))
     }
 
     pub(crate) fn exit_status(&self) -> Exit {

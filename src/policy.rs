@@ -38,4 +38,6 @@ pub struct Policy {
     pub home: BTreeMap<String, PathBuf>,
     /// The hosts and ports that they may reach.
     pub egress: Vec<Endpoint>,
+    /// Whether the audit keeps the arguments of every program that they start.
+    pub records_commands: bool,
 }

@@ -211,13 +211,8 @@ fn file_value(state: &FileState) -> Value {
 fn verify_value(verifications: &BTreeMap<String, Verification>) -> Value {
     let mut by_id = Map::new();
     for (id, verification) in verifications {
-        if let Verification::Exited {
-            exit,
-            stdout,
-            stderr,
-        } = verification
-        {
-            let result = json!({"exit": exit, "stdout": stdout, "stderr": stderr});
+        if let Verification::Exited(run) = verification {
+            let result = json!({"exit": run.exit, "stdout": run.stdout, "stderr": run.stderr});
             by_id.insert(id.clone(), result);
         }
     }

@@ -14,6 +14,7 @@ use crate::{
     },
     layer::{FileMode, Layer},
     manifest::{Project, RunnerSettings},
+    oracle::Scorer,
     runner::{
         Runner, TrialSetup,
         prompt::{Turn, next_turn},
@@ -65,7 +66,7 @@ impl TargetObservations {
 struct SingleTurnTrial<'a> {
     suite: &'a Suite,
     contract: &'a Contract,
-    case_id: &'a str,
+    case: &'a Case,
     files: Layer,
     turn: Turn,
 }
@@ -158,7 +159,10 @@ impl<'a> AdmissionLauncher<'a> {
         let trial = SingleTurnTrial {
             suite: &placeholder_suite(timeout),
             contract: &Contract::default(),
-            case_id: "admission",
+            case: &Case {
+                id: "admission".into(),
+                ..Case::default()
+            },
             files,
             turn: Turn {
                 input: Value::from(prompt.as_str()),
@@ -223,7 +227,7 @@ impl<'a> AdmissionLauncher<'a> {
         Some(SingleTurnTrial {
             suite,
             contract,
-            case_id: &case.id,
+            case,
             files,
             turn,
         })
@@ -233,10 +237,9 @@ impl<'a> AdmissionLauncher<'a> {
     fn launch(&self, runner: &Runner, trial: &SingleTurnTrial) -> Result<Observation, Fault> {
         let setup = TrialSetup {
             suite: trial.suite,
-            contract: trial.contract,
             snapshot: &self.tree.snapshot,
             layer: &trial.files,
-            case: trial.case_id,
+            case: &trial.case.id,
             repetition: 1,
             keep_workspace: false,
         };
@@ -247,7 +250,11 @@ impl<'a> AdmissionLauncher<'a> {
             ..Observation::default()
         };
         conversation.finish(&mut observation)?;
-        Ok(observation)
+        let scorer = Scorer::new(trial.suite, trial.contract);
+        match scorer.unexpected_status(trial.case, &observation.turns) {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(observation),
+        }
     }
 }
 

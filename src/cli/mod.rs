@@ -89,6 +89,10 @@ fn show_parser_message(message: &clap::Error) -> Exit {
 }
 
 fn run_command(command: CliCommand, global: &GlobalFlags) -> Result<Exit, Error> {
+    // Left to itself, rayon panics if it cannot start its threads.
+    rayon::ThreadPoolBuilder::new()
+        .build_global()
+        .map_err(Error::no_thread)?;
     match command {
         CliCommand::Init(args) => args.run(global),
         CliCommand::Check(args) => args.run(global),

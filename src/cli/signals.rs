@@ -24,7 +24,8 @@ fn start_listening() -> Interrupt {
     }
     if let Ok(signals) = Signals::new(handled) {
         let interrupt = interrupt.clone();
-        thread::spawn(move || exit_on_signal(signals, &interrupt));
+        // A host that is out of threads fails the run at its next step.
+        let _ = thread::Builder::new().spawn(move || exit_on_signal(signals, &interrupt));
     }
     interrupt
 }

@@ -210,6 +210,10 @@ impl Oracle {
             .map(String::as_str)
     }
 
+    pub fn judges_faithfulness(&self) -> bool {
+        matches!(&self.matcher, Matcher::Judge(judge) if matches!(judge.rubric, Rubric::Faithfulness))
+    }
+
     /// Whether only a judge or a program can decide it.
     pub fn needs_reply(&self) -> bool {
         matches!(self.matcher, Matcher::Judge(_) | Matcher::Command(_))
@@ -302,6 +306,7 @@ pub struct Example {
 pub struct Verify {
     pub id: String,
     pub place: Place,
+    /// An argument may be a template over the case.
     pub command: Vec<String>,
     pub stdin: Option<Template>,
     pub files: Files,
@@ -310,6 +315,24 @@ pub struct Verify {
     pub timeout: Option<Duration>,
     /// The exit code that passes. `None` stands for `"nonzero"`.
     pub exit: Option<i32>,
+    /// A path or glob of the JUnit XML files that the program writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub junit: Option<String>,
+    /// Globs of the files in which the target's changes do not count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub protect: Vec<String>,
+    /// Globs of the files that are the target's to change, though they look like part of the test.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub editable: Vec<String>,
+}
+
+impl Verify {
+    pub fn accepts(&self, exit: i32) -> bool {
+        match self.exit {
+            Some(wanted) => exit == wanted,
+            None => exit != 0,
+        }
+    }
 }
 
 /// Replaces text that occurs exactly once in a file.

@@ -1,11 +1,11 @@
 //! What a trial leaves behind. Scoring reads nothing else, so a run can be scored again from its log.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Denial, Fault, Obstacle, Usage, Verification};
 use crate::digest::Digest;
 
 /// How deep lists and tables may nest, so that what is stored can be read again.
@@ -39,6 +39,9 @@ pub struct Observation {
     pub before: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<Denial>,
+    /// What may be behind a turn that crashed or gave nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub obstacles: Vec<Obstacle>,
     /// Workspace files opened or inlined in a prompt, sorted. `None` when that is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opened: Option<Vec<String>>,
@@ -50,6 +53,12 @@ pub struct Observation {
     /// Where an oracle was written that the answer failed until a secret was redacted from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_unredacted: Option<String>,
+    /// Set if a secret was redacted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redaction: Option<Box<Redaction>>,
+    /// The rendered prompts that say more than their inputs. They are kept only for a judge of faithfulness.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prompts: Vec<String>,
     pub duration_ms: u64,
 }
 
@@ -58,10 +67,35 @@ impl Observation {
         self.turns.last()
     }
 
+    pub fn passed_before_redaction(&self) -> bool {
+        self.redaction
+            .as_ref()
+            .is_some_and(|redaction| redaction.passed)
+    }
+
+    /// Whether it can be scored under the contract with this digest. What was redacted, a new oracle cannot see.
+    pub fn holds_under(&self, contract: Digest) -> bool {
+        self.redaction
+            .as_ref()
+            .is_none_or(|redaction| redaction.contract == contract)
+    }
+
     /// What the target used, over all turns.
     pub fn usage(&self) -> Option<Usage> {
         Usage::total(self.turns.iter().map(|turn| turn.usage))
     }
+}
+
+/// How an answer scored before its secrets were redacted, which cannot be worked out later.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Redaction {
+    /// The digest of the contract that it was scored under.
+    pub contract: Digest,
+    /// Whether it met every gating check that needs no judge or program.
+    pub passed: bool,
+    /// What it added to each metric, as a count and a denominator.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts: BTreeMap<String, (f64, f64)>,
 }
 
 /// The target's answer to one turn.
@@ -87,6 +121,9 @@ pub struct Answer {
     pub tools: Option<Vec<ToolCall>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpHead>,
+    /// The fault that a remote service's status stands for, unless the case asks for that status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status_fault: Option<Box<Fault>>,
     /// The row that a `records` runner read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<Value>,
@@ -128,6 +165,11 @@ impl Answer {
 
     pub fn crashed(&self) -> bool {
         self.exit != Some(0)
+    }
+
+    /// Whether it printed on stderr and nowhere else.
+    pub fn only_complained(&self) -> bool {
+        self.text().is_empty() && !self.stderr.is_empty()
     }
 
     pub fn can_be_stored(&self) -> bool {
@@ -173,30 +215,6 @@ pub struct HttpHead {
     pub headers: BTreeMap<String, String>,
 }
 
-/// What calls to a model used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Usage {
-    /// All input tokens, the cached ones included.
-    pub input_tokens: u64,
-    pub cached_tokens: u64,
-    pub output_tokens: u64,
-    /// In US dollars; absent when neither reported nor priced.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost: Option<f64>,
-}
-
-impl Usage {
-    pub fn total(parts: impl IntoIterator<Item = Option<Usage>>) -> Option<Usage> {
-        parts.into_iter().flatten().reduce(|a, b| Usage {
-            input_tokens: a.input_tokens.saturating_add(b.input_tokens),
-            cached_tokens: a.cached_tokens.saturating_add(b.cached_tokens),
-            output_tokens: a.output_tokens.saturating_add(b.output_tokens),
-            cost: a.cost.into_iter().chain(b.cost).reduce(|a, b| a + b),
-        })
-    }
-}
-
 /// A file that the target created or changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -217,68 +235,6 @@ pub enum FileState {
     Special,
 }
 
-/// Something that exists, and that confinement refused.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Denial {
-    pub kind: DenialKind,
-    /// A path or `host:port`.
-    pub what: String,
-}
-
-/// What kind of access was refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DenialKind {
-    Read,
-    Write,
-    Exec,
-    Host,
-    /// A withheld file at its real path: the run is invalid.
-    Withheld,
-}
-
-impl fmt::Display for Denial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = &self.what;
-        match self.kind {
-            DenialKind::Read => write!(
-                f,
-                "reading {what} was refused; the runner's `read` would allow it"
-            ),
-            DenialKind::Write => {
-                write!(
-                    f,
-                    "writing {what} was refused; `capabilities.write` allows workspace folders only"
-                )
-            }
-            DenialKind::Exec => write!(
-                f,
-                "running {what} was refused; `capabilities.exec` would allow it"
-            ),
-            DenialKind::Host => write!(
-                f,
-                "reaching {what} was refused; the runner's `egress` would allow it"
-            ),
-            DenialKind::Withheld => write!(f, "the target reached for the withheld file {what}"),
-        }
-    }
-}
-
-/// How one `verify` program ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verification {
-    Exited {
-        exit: i32,
-        stdout: String,
-        stderr: String,
-    },
-    /// What the target left does not allow the check, as when its `edit` finds no match: a failure.
-    #[serde(rename = "unfit")]
-    CannotRun(String),
-    Fault(Fault),
-}
-
 /// What a judge or an oracle program said, untouched.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
@@ -286,85 +242,3 @@ pub struct Reply {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 }
-
-/// The reason why a trial measured nothing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Fault {
-    pub class: FaultClass,
-    pub message: String,
-    /// Set only where trialrun saw a passing cause itself, or `fault_exit_codes` declares one.
-    /// It holds the wait that the other side asked for, else zero.
-    #[serde(skip)]
-    pub retry_after: Option<Duration>,
-    /// Whether it was read from the target's stderr, and so is never retried.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub guessed: bool,
-    /// What confinement refused before the fault.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(skip)]
-    pub denied: Vec<Denial>,
-    /// What was spent before the fault.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub usage: Option<Box<Usage>>,
-}
-
-impl Fault {
-    pub fn new(class: FaultClass, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self {
-            class,
-            message,
-            retry_after: None,
-            guessed: false,
-            denied: Vec::new(),
-            usage: None,
-        }
-    }
-
-    /// Whether it arose before the target could say anything about a case.
-    pub fn is_about_the_host(&self) -> bool {
-        !self.guessed
-            && matches!(
-                self.class,
-                FaultClass::Launch | FaultClass::Auth | FaultClass::Budget
-            )
-    }
-
-    /// What was used before the fault, which still has to be paid for.
-    pub(crate) fn spent(&self) -> Option<Usage> {
-        self.usage.as_deref().copied()
-    }
-
-    pub fn retry_after(self, wait: Duration) -> Self {
-        Self {
-            retry_after: Some(wait),
-            ..self
-        }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} fault: {}", self.class, self.message)
-    }
-}
-
-/// What kind of thing kept a trial from being measured.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum FaultClass {
-    Launch,
-    Auth,
-    RateLimit,
-    Transport,
-    Timeout,
-    Resource,
-    Parser,
-    MissingArtifact,
-    Judge,
-    Budget,
-}
-
-crate::display_as_serialized!(FaultClass);

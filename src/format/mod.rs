@@ -9,6 +9,7 @@ mod bundle;
 mod confinement;
 mod contract;
 mod evidence;
+mod fault;
 mod identity;
 mod index;
 mod line_coverage;
@@ -22,9 +23,12 @@ mod request;
 pub mod result;
 mod scores;
 mod suite;
+mod surroundings;
+mod usage;
+mod verification;
 
 pub use self::{
-    baseline::*, bundle::*, confinement::*, contract::*, evidence::*, identity::*, index::*,
-    line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*, purpose::*, record::*,
-    request::*, scores::*, suite::*,
+    baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*, identity::*,
+    index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*, purpose::*,
+    record::*, request::*, scores::*, suite::*, surroundings::*, usage::*, verification::*,
 };

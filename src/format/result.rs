@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::{
-    Adapter, Calibration, Check, Deferral, Denial, DenialKind, EditOutcome, Fault, FaultClass,
-    FileCoverage, LineCoverage, LineStatus, ProbeClass, Purpose, RunnerIdentity, Split, Usage,
-    Waiver,
+    Adapter, Basis, Calibration, Check, Deferral, Denial, DenialKind, EditOutcome, Fault,
+    FaultClass, FileCoverage, LineCoverage, LineStatus, ProbeClass, Purpose, RunnerIdentity, Split,
+    Usage, Waiver,
 };
 use super::{Confinement, Conformance, Measured, Place, Shard, Stage};
 pub use crate::digest::Digest;

@@ -28,6 +28,7 @@ struct SuiteOutcomes {
     verdict: Verdict,
     target: Conformance,
     trust: Conformance,
+    has_faults: bool,
     trials: Digest,
     probes: Digest,
     measures: BTreeMap<String, Option<String>>,
@@ -40,6 +41,10 @@ impl Outcomes {
             verdict: result.verdict,
             suites: result.suites.iter().map(SuiteOutcomes::of).collect(),
         }
+    }
+
+    pub fn has_faults(&self) -> bool {
+        self.suites.iter().any(|suite| suite.has_faults)
     }
 
     /// Whether both are about the same suites, cases and probes, in the same order.
@@ -104,6 +109,7 @@ impl SuiteOutcomes {
             verdict: suite.verdict,
             target: suite.target,
             trust: suite.trust,
+            has_faults: !suite.faults.is_empty(),
             trials: Digest::of_json(&(suite.trials, &suite.faults, cases)),
             probes: Digest::of_json(&probes),
             measures: measures.collect(),

@@ -146,11 +146,17 @@ fn verify_fingerprint(program: &Verify) -> String {
         command,
         edit,
         exit,
+        junit,
+        protect,
+        editable,
         id: _,
         place: _,
         stdin: _,
         files: _,
         timeout: _,
     } = program;
-    Digest::of_json(&(command, edit, exit)).short()
+    if junit.is_none() && protect.is_empty() && editable.is_empty() {
+        return Digest::of_json(&(command, edit, exit)).short();
+    }
+    Digest::of_json(&(command, edit, exit, junit, protect, editable)).short()
 }

@@ -10,6 +10,7 @@ use super::{
     staleness,
 };
 use crate::{
+    digest::Digest,
     format::{
         Baseline, Case, Conformance, Fault, Outline, Suite, Waivable,
         result::{Replay, Skipped, Verdict},
@@ -172,13 +173,18 @@ fn rescore(checked: &CheckedProject, suite: &Suite, baseline: &Baseline) -> Repl
         let Some(accepted) = then.cases.get(&case.id) else {
             continue;
         };
-        let scores = score_answers(&scorer, case, baseline);
+        let scores = score_answers(&scorer, case, baseline, loaded.digest);
         let passed = scores
             .iter()
             .flatten()
             .filter(|score| matches!(score.outcome, Outcome::Passed))
             .count();
-        if same_rules && passed != accepted.passed as usize {
+        let has_fault = scores
+            .iter()
+            .flatten()
+            .any(|score| matches!(score.outcome, Outcome::Fault(_)));
+        let may_differ = has_fault && then.scorer_version != oracle::VERSION;
+        if same_rules && !may_differ && passed != accepted.passed as usize {
             return ReplayFinding::Altered;
         }
         let mut waivers = checked.project.manifest.waivers.iter();
@@ -200,14 +206,21 @@ fn rescore(checked: &CheckedProject, suite: &Suite, baseline: &Baseline) -> Repl
     }
 }
 
-/// One score for each of the case's repetitions, or `None` for one that the baseline has nothing of.
-fn score_answers(scorer: &Scorer, case: &Case, baseline: &Baseline) -> Vec<Option<TrialScore>> {
+/// One score for each of the case's repetitions, or `None` for one that the baseline cannot tell of.
+fn score_answers(
+    scorer: &Scorer,
+    case: &Case,
+    baseline: &Baseline,
+    contract: Digest,
+) -> Vec<Option<TrialScore>> {
     let repetitions = scorer.suite.repetitions as usize;
     let mut scores = Vec::new();
     for (times, observation) in baseline.answers.get(&case.id).into_iter().flatten() {
         let count = (*times as usize).min(repetitions - scores.len());
         scores.extend(std::iter::repeat_n(
-            Some(scorer.score_trial(case, Ok(observation))),
+            observation
+                .holds_under(contract)
+                .then(|| scorer.score_trial(case, Ok(observation))),
             count,
         ));
     }

@@ -114,6 +114,11 @@ impl<'p> Unchanged<'p> {
         let Some((state, key)) = ledger.locate(&record.name) else {
             return false;
         };
+        if let Evidence::Observed(observation) = &record.evidence
+            && !observation.holds_under(state.evaluation.digests.contract)
+        {
+            return false;
+        }
         key.arm
             .probe()
             .is_none_or(|probe| self.probes.contains(&(suite, &state.probe(probe).id)))

@@ -75,7 +75,10 @@ impl StoredRun {
         let outcomes = Outcomes::of(&result);
         let follows = if version == oracle::VERSION {
             stored_outcomes == outcomes
-        } else if oracle::scores_like(version) {
+        } else if oracle::scores_like(version)
+            && !stored_outcomes.has_faults()
+            && !outcomes.has_faults()
+        {
             stored_outcomes.has_same_scores(&outcomes)
         } else {
             version > 0 && stored_outcomes.has_same_items(&outcomes)

@@ -5,15 +5,27 @@ use crate::{
     oracle::{Scorer, TrialScore},
 };
 
-/// The suite as it scores hollow answers. One that is not valid JSON, or leaves out an artifact, has been rejected,
-/// where the same from a target would be a fault.
+/// The suite as it scores hollow answers. One that is not valid JSON, leaves out an artifact, or hangs or skips the tests
+/// has been rejected, where the same from a target would be a fault.
 pub fn suite_for_hollow_answers(suite: &Suite) -> Suite {
-    let mut fail_on = vec![FaultClass::Parser, FaultClass::MissingArtifact];
-    fail_on.extend(&suite.fail_on);
+    let fail_on = vec![
+        FaultClass::Timeout,
+        FaultClass::Resource,
+        FaultClass::Parser,
+        FaultClass::MissingArtifact,
+        FaultClass::Verify,
+    ];
     Suite {
         fail_on,
         ..suite.clone()
     }
+}
+
+/// The suite as it scores a probe's own hollow `answer`. No target runs, so a timeout is that of the tests.
+pub fn suite_for_hollow_probes(suite: &Suite) -> Suite {
+    let mut suite = suite.clone();
+    suite.fail_on.push(FaultClass::Timeout);
+    suite
 }
 
 /// Whether the suite would meet its thresholds, had each case got this score in every repetition.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Arm, ScoredTrial, TrialKey,
+    hollow::suite_for_hollow_probes,
     scores::{Flag, WatchedFile},
     suite_for_hollow_answers,
 };
@@ -24,6 +25,7 @@ pub struct ProbeOracles<'p> {
 pub struct ArmScorer<'p> {
     contract: &'p Contract,
     hollow_suite: Suite,
+    hollow_probe_suite: Suite,
     /// The files that the selected probes change, in ascending order.
     watched_files: Vec<&'p str>,
     /// The selected probes that have a `signature`.
@@ -43,6 +45,7 @@ impl<'p> ArmScorer<'p> {
         Self {
             contract,
             hollow_suite: suite_for_hollow_answers(&evaluation.suite),
+            hollow_probe_suite: suite_for_hollow_probes(&evaluation.suite),
             watched_files: watched_files.into_iter().collect(),
             signatures,
         }
@@ -84,6 +87,10 @@ impl<'p> ArmScorer<'p> {
             (None, Arm::Hollow(_)) => self
                 .hollow_scorer()
                 .score_trial(self.contract.case(key.case), evidence),
+            (None, arm) if self.is_hollow_probe(arm) => {
+                Scorer::new(&self.hollow_probe_suite, self.contract)
+                    .score_trial(self.contract.case(key.case), evidence)
+            }
             (None, _) => scorer.score_trial(self.contract.case(key.case), evidence),
         };
         let mut trial = ScoredTrial {
@@ -102,6 +109,11 @@ impl<'p> ArmScorer<'p> {
             Err(_) => {}
         }
         trial
+    }
+
+    fn is_hollow_probe(&self, arm: Arm) -> bool {
+        arm.probe()
+            .is_some_and(|probe| self.contract.probe(probe).is_hollow())
     }
 
     fn add_flags(

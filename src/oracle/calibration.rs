@@ -55,13 +55,18 @@ pub fn example_observation(contract: &Contract, index: usize) -> Observation {
     }
 }
 
-/// Every question that the judge is asked about an example.
+/// Every question that the judge is asked about the observation of an example.
 ///
 /// An oracle with `each` shows its next question only once the last has an outcome. So each question
 /// gets a fault for a reply, and the oracles are evaluated again until no new one appears.
-pub fn example_questions(contract: &Contract, index: usize) -> Vec<Question> {
+pub fn example_questions(
+    contract: &Contract,
+    index: usize,
+    observation: &Observation,
+) -> Vec<Question> {
     let case = example_case(contract, index);
-    let mut observation = example_observation(contract, index);
+    let mut observation = observation.clone();
+    observation.replies.clear();
     let mut questions = Vec::new();
     loop {
         let known = questions.len();

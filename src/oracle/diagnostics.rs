@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    calibration::{example_questions, examples},
+    calibration::{example_observation, example_questions, examples},
     conditions::{applies, is_case_variable, is_checked},
     decision::MissingValue,
     metric_table::MetricTable,
@@ -11,6 +11,7 @@ use super::{
     view::TrialView,
 };
 use crate::{
+    command_line::fill_in,
     expr::{CaseFlaw, EVERY_ITEM, Expr, ONE_ITEM, VariableRead},
     format::{
         Case, Contract, Findings, Instructions, JudgeOracle, Matcher, Metric, Observation, Oracle,
@@ -41,6 +42,19 @@ pub fn case_diagnostics(
     }
 
     let mut diagnostics = linter.diagnostics;
+    for verify in contract.verify_for(case) {
+        if let Err(error) = fill_in(&verify.command, &case.scope()) {
+            let message = format!(
+                "the `command` cannot be filled in for case `{}`: {error}",
+                case.id
+            );
+            diagnostics.push(Diagnostic::new(
+                &verify.place,
+                message,
+                "Mend the template, or give the case what it reads.",
+            ));
+        }
+    }
     if !is_checked(contract, metrics, case) {
         let message = format!(
             "case `{}` would pass unchecked: no gating oracle or metric applies to it",
@@ -56,7 +70,7 @@ pub fn case_diagnostics(
 pub fn example_diagnostics(contract: &Contract) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for (index, example) in examples(contract).iter().enumerate() {
-        if example_questions(contract, index).is_empty() {
+        if example_questions(contract, index, &example_observation(contract, index)).is_empty() {
             diagnostics.push(Diagnostic::new(
                 &example.place,
                 "no judge oracle can be asked about this example",

@@ -53,6 +53,12 @@ impl<'a> MetricTable<'a> {
         self.0.keys().copied()
     }
 
+    pub fn name_of(&self, id: MetricId) -> &'a str {
+        self.names()
+            .nth(id.0 as usize)
+            .expect("ids are positions in the table")
+    }
+
     pub fn get(&self, name: &str) -> Option<TrackedMetric> {
         self.0.get(name).copied()
     }

@@ -12,6 +12,7 @@
 //! | `question`, `findings` | What judges and programs are asked; planted against reported |
 //! | `view`, `matchers` | Expressions on a trial's evidence; values against expectations |
 //! | `conditions`, `verify` | Which checks apply to a case; how a `verify` program ended |
+//! | `obstacles` | Whether what the sandbox found explains how a program ended |
 //! | `score`, `tally`, `metric_table`, `decision`, `quote`, `stats` | Shared types and helpers |
 
 mod attribution;
@@ -26,6 +27,7 @@ mod matchers;
 mod measures;
 mod metric;
 mod metric_table;
+mod obstacles;
 mod question;
 mod quote;
 mod score;
@@ -48,11 +50,12 @@ pub use scorer::Scorer;
 /// would give another outcome.
 pub const VERSION: u32 = 2;
 
-/// The first version that gave the same verdicts, trial outcomes, probe states and measures as this one. Results and
-/// baselines from then on can still be held to their evidence. Raise it with [`VERSION`] if any of those changes.
+/// The first version that differs from this one only in which trials it takes for faults. Results and baselines from
+/// then on can still be held to their evidence where there is no fault. Raise it with [`VERSION`] for any other change
+/// to verdicts, trial outcomes, probe states or measures.
 const SAME_SCORES_SINCE: u32 = 1;
 
-/// Whether today's rules must give the scores that were stored under `version`.
+/// Whether today's rules must give the scores that were stored under `version`, wherever neither finds a fault.
 pub fn scores_like(version: u32) -> bool {
     (SAME_SCORES_SINCE..=VERSION).contains(&version)
 }

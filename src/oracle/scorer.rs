@@ -1,7 +1,7 @@
 //! The facade through which other modules score a suite.
 
 use super::{
-    attribution::PromisedArtifact,
+    attribution::{PromisedArtifact, unexpected_status},
     calibration, diagnostics,
     measures::{Measures, measure_suite, trial_goes_wrong},
     metric_table::MetricTable,
@@ -10,7 +10,10 @@ use super::{
     trial::CaseScorer,
 };
 use crate::{
-    format::{Calibration, Case, Check, Contract, Fault, Observation, Oracle, Suite},
+    digest::Digest,
+    format::{
+        Answer, Calibration, Case, Check, Contract, Fault, Observation, Oracle, Redaction, Suite,
+    },
     manifest::Diagnostic,
 };
 
@@ -40,6 +43,21 @@ impl<'a> Scorer<'a> {
     /// question with no reply is a `judge` fault.
     pub fn score_trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> TrialScore {
         self.for_case(case).score(evidence)
+    }
+
+    /// The fault of an HTTP status that the case did not ask for, which may be worth a retry.
+    pub fn unexpected_status<'t>(&self, case: &Case, turns: &'t [Answer]) -> Option<&'t Fault> {
+        unexpected_status(self.contract, case, turns)
+    }
+
+    /// What must be kept of a trial's score when secrets are redacted from it. `contract` is the contract's digest.
+    pub fn before_redaction(
+        &self,
+        case: &Case,
+        original: &Observation,
+        contract: Digest,
+    ) -> Redaction {
+        self.for_case(case).before_redaction(original, contract)
     }
 
     /// Every check of a trial, for reports.
@@ -93,8 +111,8 @@ impl<'a> Scorer<'a> {
     }
 
     /// Every question that the judge is asked about calibration example `index`.
-    pub fn example_questions(&self, index: usize) -> Vec<Question> {
-        calibration::example_questions(self.contract, index)
+    pub fn example_questions(&self, index: usize, observation: &Observation) -> Vec<Question> {
+        calibration::example_questions(self.contract, index, observation)
     }
 
     /// Decides whether the judge qualifies. `judged` has an example's index, with its observation and

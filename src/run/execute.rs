@@ -14,7 +14,7 @@ use crate::{
     stage::{
         aggregate,
         check::PlannedRun,
-        trials::{Budget, Runners, TrialContext},
+        trials::{Budget, Runners, TrialContext, UntouchedRuns},
     },
     store::RunFolder,
 };
@@ -73,6 +73,7 @@ pub fn execute(
         log: &log,
         budget: &Budget::new(options.max_launches, options.max_cost),
         cache: &run.cache,
+        untouched_runs: &UntouchedRuns::default(),
         cancelled: options.interrupt.flag(),
     };
     let mut result = run_graph(&run.folder.id(), &ledger, context, options, observer)?;
@@ -104,7 +105,10 @@ fn run_graph(
     let nodes = NodeRunner::new(ledger, &graph, context, options, observer);
     let last_nodes = thread::scope(|scope| {
         let (tell_trial_ended, trial_ended) = mpsc::sync_channel(1);
-        scope.spawn(move || runners.prewarm(spare_workspaces, &trial_ended));
+        // A host that is out of threads does without spare workspaces.
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            runners.prewarm(spare_workspaces, &trial_ended)
+        });
         schedule::run(dag, &graph.lanes, options.interrupt.flag(), |node| {
             let outcome = nodes.perform(node);
             if matches!(node, DagNode::Trial(..)) {

@@ -98,9 +98,9 @@ impl<'a> Graph<'a> {
         let mut lanes_by_runner = HashMap::new();
         let mut trial_lanes = Vec::new();
         for evaluation in &ledger.plan.evaluations {
-            let runner = &manifest.runners[&evaluation.runner.name];
+            let runner = pacing_runner(evaluation, manifest);
             let lane = lanes_by_runner
-                .entry(pacing_runner(evaluation, runner))
+                .entry(&runner.name)
                 .or_insert_with(|| lanes.add(lane_for(evaluation, runner, jobs, cores)));
             trial_lanes.push(*lane);
         }
@@ -277,12 +277,13 @@ struct EvaluationNodes {
 }
 
 /// The runner whose lane an evaluation's trials take. A local target's mostly wait on a live judge, and take its pace.
-fn pacing_runner<'e>(evaluation: &'e Evaluation, runner: &RunnerSettings) -> &'e str {
+fn pacing_runner<'m>(evaluation: &Evaluation, manifest: &'m Manifest) -> &'m RunnerSettings {
+    let runner = &manifest.runners[&evaluation.runner.name];
     match &evaluation.judge {
         Some(judge) if evaluation.live && !runner.is_live() && runner.concurrency.is_none() => {
-            &judge.name
+            &manifest.runners[&judge.name]
         }
-        _ => &evaluation.runner.name,
+        _ => runner,
     }
 }
 

@@ -142,12 +142,7 @@ impl<'a> NodeRunner<'a> {
         if state.scores().get(key).is_some() {
             return;
         }
-        if let Err(error) = trials::run(
-            &self.context,
-            state,
-            &self.preflights[index.position()],
-            key,
-        ) {
+        if let Err(error) = trials::run(&self.context, state, key) {
             self.log_error.get_or_init(|| error);
             self.options.interrupt.now();
             return;

@@ -1,18 +1,17 @@
 //! What a session is told about the trial that it serves.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::{
-    format::{Capabilities, Contract, Limits, Suite},
+    format::{Capabilities, Limits, Suite},
     layer::Layer,
-    sandbox::{Sandbox, Snapshot},
+    sandbox::{Sandbox, Snapshot, TargetClock},
 };
 
 /// Which trial is to run, and on which files.
 #[derive(Clone, Copy)]
 pub struct TrialSetup<'a> {
     pub suite: &'a Suite,
-    pub contract: &'a Contract,
     pub snapshot: &'a Snapshot,
     /// The arm's edit over the case's files.
     pub layer: &'a Layer,
@@ -23,13 +22,13 @@ pub struct TrialSetup<'a> {
 }
 
 /// Where and for how long a session runs.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct SessionContext<'a> {
     pub sandbox: &'a Sandbox,
     /// This is `None` for a question to a judge or a proposer, which sees nothing of the project.
     pub trial: Option<TrialSetup<'a>>,
-    /// All turns together must end by this time.
-    pub deadline: Instant,
+    /// All turns together must end by its deadline.
+    pub clock: TargetClock,
 }
 
 impl<'a> SessionContext<'a> {
@@ -37,7 +36,7 @@ impl<'a> SessionContext<'a> {
         Self {
             sandbox,
             trial: Some(trial),
-            deadline: deadline_after(trial.suite.timeout),
+            clock: TargetClock::start(trial.suite.timeout),
         }
     }
 
@@ -45,7 +44,7 @@ impl<'a> SessionContext<'a> {
         Self {
             sandbox,
             trial: None,
-            deadline: deadline_after(timeout),
+            clock: TargetClock::start(timeout),
         }
     }
 
@@ -62,10 +61,4 @@ impl<'a> SessionContext<'a> {
             None => Capabilities::default(),
         }
     }
-}
-
-/// When `timeout` ends if it starts now. It is cut to a year, since a huge one would overflow an `Instant`.
-pub fn deadline_after(timeout: Duration) -> Instant {
-    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    Instant::now() + timeout.min(YEAR)
 }

@@ -1,8 +1,6 @@
 //! One trial's turns with a target, and what is done around them for every adapter: timing, pricing, and collecting
 //! the effects on the workspace.
 
-use std::time::Instant;
-
 use serde_json::Value;
 
 use super::{
@@ -37,25 +35,30 @@ impl<'a> Conversation<'a> {
         Ok(Self {
             target,
             prices,
+            session: Some(target.open(context.clone())?),
             context,
-            session: Some(target.open(context)?),
             spent: None,
         })
     }
 
     /// Takes one turn. `input` is what `http`, `mcp` and argument templates use; the others send `prompt`.
     ///
-    /// A crash is an `Answer`: the scorer decides whether its stderr makes it a fault. A fault ends the conversation,
+    /// A crash is an `Answer`: the scorer decides whether it is a fault. A fault ends the conversation,
     /// and carries all that the trial spent and was refused.
     pub fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
         let session = self.session.as_mut().ok_or_else(already_ended)?;
-        let started = Instant::now();
+        let started = self.context.clock.elapsed();
         let mut answer = match session.send(prompt, input) {
             Ok(answer) => answer,
             Err(fault) => return Err(self.end_with(fault)),
         };
         answer.usage = answer.usage.map(|usage| priced(usage, self.prices));
-        answer.duration_ms = started.elapsed().as_millis() as u64;
+        answer.duration_ms = self
+            .context
+            .clock
+            .elapsed()
+            .saturating_sub(started)
+            .as_millis() as u64;
         self.spent = Usage::total([self.spent, answer.usage]);
         Ok(answer)
     }
@@ -66,17 +69,17 @@ impl<'a> Conversation<'a> {
         let Some(workspace) = session.and_then(|session| session.idle_workspace()) else {
             return Ok(None);
         };
-        let effects = workspace
-            .effects()
-            .map_err(|fault| with_usage(fault, self.spent))?;
+        let effects = self.context.clock.paused(|| workspace.effects());
+        let effects = effects.map_err(|fault| with_usage(fault, self.spent))?;
         Ok(Some(WorkspaceChanges {
             files: effects.files,
             deleted: effects.deleted,
         }))
     }
 
-    /// Ends the trial, and records in `observation` which files were changed, refused and opened.
+    /// Ends the trial, and records in `observation` how long it took, and which files were changed, refused and opened.
     pub fn finish(mut self, observation: &mut Observation) -> Result<Option<Workspace<'a>>, Fault> {
+        observation.duration_ms = self.context.clock.elapsed().as_millis() as u64;
         let session = self.session.take().ok_or_else(already_ended)?;
         let Some(mut workspace) = session.close() else {
             // An adapter that touches no workspace has opened nothing.
@@ -91,6 +94,16 @@ impl<'a> Conversation<'a> {
         observation.denied = effects.denied;
         observation.opened = effects.opened;
         self.drop_harness_denials(&mut observation.denied);
+        for turn in &observation.turns {
+            if turn.crashed() || turn.only_complained() {
+                let found = workspace
+                    .obstacles(turn)
+                    .map_err(|fault| with_usage(fault, self.spent))?;
+                observation.obstacles.extend(found);
+            }
+        }
+        observation.obstacles.sort();
+        observation.obstacles.dedup();
         Ok(Some(workspace))
     }
 

@@ -50,7 +50,7 @@ mod target;
 
 pub use self::{
     adapters::agent_requirements,
-    checkers::{run_oracle, verify},
+    checkers::{VerifyLaunch, run_oracle, verify},
     context::TrialSetup,
     conversation::Conversation,
     prepared::Runner,

@@ -81,6 +81,9 @@ impl Runner {
         let answer = Conversation::start(self.target.as_ref(), self.prices, context)?
             .send(prompt, &Value::from(prompt))
             .map_err(blame_judge)?;
+        if let Some(fault) = answer.status_fault {
+            return Err(*fault);
+        }
         if let Some(failure) = describe_failure(&answer) {
             let message = format!("runner `{}` {failure}", self.identity.name);
             let fault = Fault::new(FaultClass::Judge, message);
@@ -107,10 +110,7 @@ impl Runner {
 
 /// Reclassifies the faults that `fail_on` could make the target's failure, since the target has no part in a question.
 fn blame_judge(mut fault: Fault) -> Fault {
-    if matches!(
-        fault.class,
-        FaultClass::Timeout | FaultClass::Resource | FaultClass::Parser
-    ) {
+    if fault.class.can_be_the_targets() {
         fault.class = FaultClass::Judge;
     }
     fault

@@ -29,6 +29,15 @@ use crate::{
 /// The most denials of each kind. A search of the whole disk would otherwise fill the evidence.
 const MAX_DENIALS: usize = 32;
 
+/// The signals by which a person, a job scheduler or the kernel stops a process.
+pub const STOP_SIGNALS: [i32; 5] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGKILL,
+    libc::SIGTERM,
+];
+
 /// What a trial was given and is allowed, with the log of what it did. Threads share it.
 pub struct TrialAudit {
     pub snapshot: Arc<Snapshot>,
@@ -36,6 +45,7 @@ pub struct TrialAudit {
     pub is_overlay: bool,
     pub capabilities: Capabilities,
     pub egress: Vec<Endpoint>,
+    pub records_commands: bool,
     repositories: Arc<RepositoryCache>,
     log: Mutex<AuditLog>,
 }
@@ -47,6 +57,12 @@ pub struct AuditLog {
     /// Some call could not be read, or the trial is not watched at all.
     pub is_incomplete: bool,
     denied: BTreeSet<Denial>,
+    /// Workspace paths that were looked for in vain, and that the project has.
+    pub missed: BTreeSet<String>,
+    /// The first arguments of the programs that were started, if the policy asks for them.
+    pub commands: BTreeSet<Vec<String>>,
+    /// The signals that the trial's own processes have sent. Only for the [`STOP_SIGNALS`] is this complete.
+    pub sent_signals: BTreeSet<i32>,
     /// This is set from the kind of call alone, which a caller cannot change after the fact.
     pub may_have_written: bool,
     /// The trial may have left kernel objects in its enclosure, such as closing connections.
@@ -71,6 +87,12 @@ impl AuditLog {
         let of_this_kind = self.denied.iter().filter(|denial| denial.kind == kind);
         if of_this_kind.count() < MAX_DENIALS {
             self.denied.insert(Denial { kind, what });
+        }
+    }
+
+    pub fn miss(&mut self, path: &str) {
+        if self.missed.len() < MAX_DENIALS {
+            self.missed.insert(path.to_owned());
         }
     }
 }
@@ -113,6 +135,7 @@ impl TrialAudit {
             is_overlay: files.overlay().is_some(),
             capabilities: policy.capabilities.clone(),
             egress: policy.egress.clone(),
+            records_commands: policy.records_commands,
             repositories,
             log: Mutex::new(log),
         }

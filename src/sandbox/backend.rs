@@ -111,7 +111,7 @@ pub trait ProcessTree: Send {
     /// Takes the event that `exit_event` has shown, and returns whether processes that the program left still run.
     fn take_exit_event(&mut self) -> io::Result<bool>;
 
-    /// Whether every thread of every process is waiting for something.
+    /// Whether every thread of every process is waiting for something, and none is about to meet the end of its input.
     fn is_idle(&self) -> bool;
 
     /// A descriptor that is readable while a process waits for `answer_call`.

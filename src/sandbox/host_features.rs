@@ -1,13 +1,10 @@
 //! Finds what this host can enforce, by trying it.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     backend::HostFeature,
+    clock::TargetClock,
     errors::sandbox_fault,
     launch::Launch,
     native,
@@ -42,7 +39,7 @@ fn smoke_test(tier: Confinement, mode: WorkspaceMode) -> Result<bool, Fault> {
     let launch = Launch {
         argv: ["/bin/sh", "-c", ": < file"].map(String::from).into(),
         env: BTreeMap::new(),
-        deadline: Instant::now() + Duration::from_secs(30),
+        clock: TargetClock::start(Duration::from_secs(30)),
     };
     workspace.run(&launch, &[])?;
     let opened = workspace.effects()?.opened;

@@ -1,13 +1,15 @@
 //! What a caller asks to run, and what it gets back.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::collections::BTreeMap;
+
+use super::clock::TargetClock;
 
 /// A request to run one program in a workspace.
 pub struct Launch {
     pub argv: Vec<String>,
     /// Variables beside `PATH`, `LANG`, `HOME`, `TMPDIR` and those of the proxy, which it may override.
     pub env: BTreeMap<String, String>,
-    pub deadline: Instant,
+    pub clock: TargetClock,
 }
 
 /// How a process ended: with an exit code, or by a signal.

@@ -11,6 +11,7 @@
 mod audit;
 mod backend;
 mod background;
+mod clock;
 mod context;
 mod dirs;
 mod effects;
@@ -28,6 +29,7 @@ mod linux;
 mod locking;
 mod lookup;
 mod native;
+mod obstacles;
 mod open;
 mod pipes;
 mod pool;
@@ -50,6 +52,7 @@ mod workspace_files;
 pub use self::system_paths::CREDENTIALS;
 pub use self::{
     backend::HostFeature,
+    clock::TargetClock,
     file_tree::FileTree,
     files::stamp::last_change,
     host_features::host_features,

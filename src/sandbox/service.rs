@@ -11,6 +11,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 
 use super::{
     background::BackgroundThread,
+    clock::TargetClock,
     errors::{interrupted, sandbox_fault, timed_out},
     launch::ProcessOutput,
     pipes::{PendingInput, input_pipe, timeout_until},
@@ -24,10 +25,10 @@ enum ServiceEvent {
     Ended(Result<ProcessOutput, Fault>),
 }
 
-/// A running program. The launch's deadline and the policy's limits hold for it too.
+/// A running program. The launch's timeout and the policy's limits hold for it too.
 pub struct Service {
     stdin: PipeWriter,
-    deadline: Instant,
+    clock: TargetClock,
     events: Receiver<ServiceEvent>,
     /// The stdout that has arrived but has not been returned as lines.
     unread: VecDeque<u8>,
@@ -39,7 +40,7 @@ impl Service {
     pub(super) fn start(supervisor: Supervisor) -> io::Result<(Self, BackgroundThread)> {
         let (program_stdin, stdin) = input_pipe()?;
         let (sender, events) = channel();
-        let deadline = supervisor.deadline;
+        let clock = supervisor.clock.clone();
         let thread = BackgroundThread::spawn(move |stop| {
             let caller = SupervisorIo {
                 input: PendingInput::default(),
@@ -53,7 +54,7 @@ impl Service {
         })?;
         let service = Self {
             stdin,
-            deadline,
+            clock,
             events,
             unread: VecDeque::new(),
             outcome: None,
@@ -69,7 +70,7 @@ impl Service {
         let mut input = PendingInput::new(pipe, bytes);
         while let Some(pipe) = input.pipe() {
             let mut polled = [PollFd::new(pipe, PollFlags::POLLOUT)];
-            if poll(&mut polled, timeout_until(self.deadline)) == Ok(0) {
+            if poll(&mut polled, timeout_until(self.clock.deadline())) == Ok(0) {
                 return Err(timed_out());
             }
             input.send_some();

@@ -19,6 +19,7 @@ use super::{
     audit::TrialAudit,
     backend::{ProcessTree, ProgramExit},
     background::InterruptFlag,
+    clock::TargetClock,
     errors::{interrupted, sandbox_fault, timed_out},
     launch::{ProcessOutput, Termination},
     limits::LimitMeter,
@@ -30,6 +31,8 @@ use crate::format::Fault;
 const LONGEST_DRAIN: Duration = Duration::from_secs(2);
 /// They are at rest if they are idle at both ends of a silence this long.
 const SILENCE: Duration = Duration::from_millis(5);
+/// If the supervisor wakes later than this, trialrun was suspended, and so was every call that waited for the audit.
+const LONGEST_WAKE_DELAY: Duration = Duration::from_millis(250);
 
 /// How the caller takes part while a program runs.
 pub struct SupervisorIo<'a> {
@@ -71,7 +74,7 @@ pub struct Supervisor {
     pub audit: Arc<TrialAudit>,
     pub meter: LimitMeter,
     pub output_limit: u64,
-    pub deadline: Instant,
+    pub clock: TargetClock,
     pub interrupt: Arc<InterruptFlag>,
 }
 
@@ -104,6 +107,17 @@ impl Supervisor {
         drop(stdin);
 
         let served = self.serve_until_exit(&mut streams);
+        // The program's time ends with the program.
+        let clock = self.clock.clone();
+        clock.paused(|| self.finish(served, streams))
+    }
+
+    /// Collects the rest of the output, and kills what is left.
+    fn finish(
+        &mut self,
+        served: Result<(), Fault>,
+        mut streams: ProgramStreams,
+    ) -> Result<ProcessOutput, Fault> {
         if let Err(fault) = served.and_then(|()| self.drain_leftovers(&mut streams)) {
             self.processes.kill();
             return Err(fault);
@@ -120,17 +134,20 @@ impl Supervisor {
     }
 
     fn serve_until_exit(&mut self, streams: &mut ProgramStreams) -> Result<(), Fault> {
-        // Time that trialrun spent on the program's behalf does not count against its deadline.
-        let mut excused = Duration::ZERO;
         loop {
-            let wake_at = self.meter.next_sample.min(self.deadline + excused);
+            let wake_at = self.meter.next_sample.min(self.clock.deadline());
+            let wake_at = wake_at.max(Instant::now());
             let ready = self.wait_for_events(streams, wake_at)?;
-            excused += self.serve(streams, &ready)?;
+            let delay = wake_at.elapsed();
+            if delay > LONGEST_WAKE_DELAY {
+                self.clock.excuse(delay);
+            }
+            self.serve(streams, &ready)?;
             if ready.exited {
                 return Ok(());
             }
             let now = Instant::now();
-            if now >= self.deadline + excused {
+            if now >= self.clock.deadline() {
                 return Err(timed_out());
             }
             self.sample_usage_if_due(now)?;
@@ -164,14 +181,13 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Deals with all that is ready but an exit. Returns the time spent on the program's behalf.
-    fn serve(&self, streams: &mut ProgramStreams, ready: &ReadyEvents) -> Result<Duration, Fault> {
+    /// Deals with all that is ready but an exit.
+    fn serve(&self, streams: &mut ProgramStreams, ready: &ReadyEvents) -> Result<(), Fault> {
         if ready.must_stop {
             return Err(interrupted());
         }
-        let mut excused = Duration::ZERO;
         if ready.call_waits && !ready.exited {
-            excused = self.processes.answer_call()?;
+            self.clock.excuse(self.processes.answer_call()?);
         }
         if ready.stdin {
             streams.caller.input.send_some();
@@ -182,7 +198,7 @@ impl Supervisor {
         if ready.stderr {
             streams.stderr.read_available()?;
         }
-        Ok(excused)
+        Ok(())
     }
 
     fn sample_usage_if_due(&mut self, now: Instant) -> Result<(), Fault> {

@@ -1,12 +1,8 @@
 //! Tests of the limits that no manifest can set, and so no run of the binary can show.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use super::{launch::Launch, native, open::Sandbox, snapshot::Snapshot};
+use super::{clock::TargetClock, launch::Launch, native, open::Sandbox, snapshot::Snapshot};
 use crate::{
     format::{FaultClass, Limits},
     layer::Layer,
@@ -39,7 +35,7 @@ fn fault_of(sandbox: &Sandbox, script: &str) -> Option<FaultClass> {
     let launch = Launch {
         argv: ["sh", "-c", script].map(String::from).into(),
         env: BTreeMap::new(),
-        deadline: Instant::now() + Duration::from_secs(60),
+        clock: TargetClock::start(Duration::from_secs(60)),
     };
     let mut workspace = sandbox.workspace(&Layer::default(), &policy).unwrap();
     workspace.run(&launch, &[]).err().map(|fault| fault.class)

@@ -20,6 +20,7 @@ use super::{
     launch::{Launch, ProcessOutput},
     layers,
     limits::LimitMeter,
+    obstacles::ObstacleSearch,
     pipes::{PendingInput, input_pipe},
     pool::SlotPool,
     program::{Program, ProgramResolver},
@@ -30,7 +31,7 @@ use super::{
     workspace_files::TouchedPaths,
 };
 use crate::{
-    format::{Confinement, Fault, FaultClass, FileState},
+    format::{Answer, Confinement, Fault, FaultClass, FileState, Obstacle},
     layer::{FileChange, Layer},
     policy::Policy,
 };
@@ -58,6 +59,7 @@ pub struct Workspace<'s> {
     /// The bytes that trialrun put in the folders, which the limit on writes does not count.
     initial_bytes: u64,
     last_port: u16,
+    last_program: Option<Program>,
 }
 
 impl<'s> Workspace<'s> {
@@ -86,6 +88,7 @@ impl<'s> Workspace<'s> {
             dirty: Dirty::default(),
             touched: None,
             last_port: PORT_BASE,
+            last_program: None,
         };
         for (destination, source) in &policy.home {
             workspace
@@ -216,7 +219,8 @@ impl<'s> Workspace<'s> {
         self.pool.context.interrupt.check()?;
         self.service_thread = None;
         self.touched = None;
-        self.prepare(launch).map_err(sandbox_fault)
+        let prepared = launch.clock.paused(|| self.prepare(launch));
+        prepared.map_err(sandbox_fault)
     }
 
     fn prepare(&mut self, launch: &Launch) -> io::Result<Supervisor> {
@@ -232,12 +236,13 @@ impl<'s> Workspace<'s> {
             program.add_default_variables(egress.variables());
         }
         let limits = self.policy.limits;
+        let program = self.last_program.insert(program);
         Ok(Supervisor {
-            processes: enclosure.prepare(&program, limits, &self.audit)?,
+            processes: enclosure.prepare(program, limits, &self.audit)?,
             audit: self.audit.clone(),
             meter: LimitMeter::new(limits, self.slot().dirs.clone(), self.initial_bytes),
             output_limit: limits.output,
-            deadline: launch.deadline,
+            clock: launch.clock.clone(),
             interrupt: context.interrupt.clone(),
         })
     }
@@ -333,6 +338,38 @@ impl<'s> Workspace<'s> {
         let slot = self.slot();
         let files = changed_files(&slot.files, &touched, slot.work()?)?;
         Ok((touched, files))
+    }
+
+    /// The commands that its programs have started, under a policy that records them. `None` without an audit.
+    pub fn commands(&self) -> Option<Vec<Vec<String>>> {
+        let log = self.audit.log();
+        (self.pool.context.tier != Confinement::Off).then(|| log.commands.iter().cloned().collect())
+    }
+
+    /// Lists the files that may have been written since the workspace was laid out.
+    pub fn written_paths(&self) -> Result<Vec<String>, Fault> {
+        let touched = self.touched_paths().map_err(sandbox_fault)?;
+        let files = touched.changed.iter().filter(|(_, stamp)| stamp.is_file());
+        Ok(files
+            .map(|(path, _)| path.to_string_lossy().into_owned())
+            .collect())
+    }
+
+    /// What may have stood in the way of a program that ended like this.
+    pub fn obstacles(&self, ended: &Answer) -> Result<Vec<Obstacle>, Fault> {
+        let Some(program) = &self.last_program else {
+            return Ok(Vec::new());
+        };
+        let slot = self.slot();
+        let search = ObstacleSearch {
+            tier: self.pool.context.tier,
+            audit: &self.audit,
+            program,
+            view: slot.view().map_err(sandbox_fault)?,
+            dirs: &slot.dirs,
+            work: slot.work().map_err(sandbox_fault)?,
+        };
+        Ok(search.find(ended))
     }
 
     /// Reads a file as it is now, never through a link that leaves the workspace.

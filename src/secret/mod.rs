@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use self::{encodings::written_forms, unescape::UnescapedText};
 
-const REDACTED: &str = "[redacted]";
+pub const REDACTED: &str = "[redacted]";
 /// Escapes nest, as in a JSON log line that quotes a JSON body that holds a URL.
 const MAX_ESCAPE_LAYERS: usize = 3;
 

@@ -1,11 +1,11 @@
 //! Stage 3: decides whether a suite's trials are worth launching.
 //!
 //! It calibrates the judge, sees the runner answer one case, and compares the answers to the contract's `witnesses`.
-//! A broken environment then costs a few launches at most, not one for each trial. It also tries the hollow answers that `check`
-//! could not reject without a judge or a program.
+//! A broken environment then costs a few launches at most, not one for each trial. It also tries the hollow answers that
+//! `check` could not reject without a judge or a program.
 
 use crate::{
-    format::{Calibration, CaseIndex, Conformance, Fault, FaultClass, HollowKind, Shard, Stage},
+    format::{Calibration, CaseIndex, Conformance, FaultClass, HollowKind, Shard, Stage},
     ledger::{Arm, Decided, EvaluationState, Ledger, TrialKey, TrialScores, hollow_conformance},
 };
 
@@ -82,14 +82,17 @@ impl<'a> Preflight<'a> {
         }
     }
 
-    /// A timeout or a judge's bad reply may be one case's own, so such a fault counts only if other cases meet one too.
+    /// Most faults may be one case's own, so they count only if other cases meet one too.
     fn runner_works(&self, scores: &TrialScores) -> Decided<bool> {
         for &key in &self.first_trials {
             let trial = scores.require_one(key)?;
             if trial.is_measured() {
                 return Ok(true);
             }
-            if !trial.fault().is_none_or(may_be_particular_to_case) {
+            if trial
+                .fault()
+                .is_some_and(|fault| fault.is_shared || fault.class == FaultClass::Budget)
+            {
                 return Ok(false);
             }
         }
@@ -258,6 +261,8 @@ fn witness_trials(state: &EvaluationState, cases: [CaseIndex; 2]) -> Vec<TrialKe
 
 /// The first witness, and then the cases by id, so that the order of the cases cannot change a verdict.
 /// A waived case is known to be in trouble, so it speaks for the runner only if no other can.
+///
+/// A shard begins with a case of its own. It stops only if those that a whole run would try end in faults too.
 fn first_trials(state: &EvaluationState, witnesses: Option<[CaseIndex; 2]>) -> Vec<TrialKey> {
     let witness = witnesses.map(|[first, _]| first);
     let rank = |&index: &CaseIndex| {
@@ -268,30 +273,22 @@ fn first_trials(state: &EvaluationState, witnesses: Option<[CaseIndex; 2]>) -> V
             &case.id,
         )
     };
-    let mut cases: Vec<_> = state.own_cases().collect();
+    let Some(own) = state.own_cases().min_by_key(rank) else {
+        return Vec::new();
+    };
+    let mut cases = state.evaluation.cases.clone();
     if cases.len() > MOST_CASES_TRIED {
         cases.select_nth_unstable_by_key(MOST_CASES_TRIED, rank);
         cases.truncate(MOST_CASES_TRIED);
     }
     cases.sort_by_key(rank);
-    cases
-        .iter()
-        .map(|&case| TrialKey::first(Arm::Clean, case))
-        .collect()
-}
-
-/// Whether a fault can come from what a case asks or what it is answered, and not from the way to the runner.
-fn may_be_particular_to_case(fault: &Fault) -> bool {
-    match fault.class {
-        FaultClass::Timeout
-        | FaultClass::Resource
-        | FaultClass::Parser
-        | FaultClass::MissingArtifact
-        | FaultClass::Judge => true,
-        FaultClass::Launch
-        | FaultClass::Auth
-        | FaultClass::RateLimit
-        | FaultClass::Transport
-        | FaultClass::Budget => false,
+    let mut keys = vec![TrialKey::first(Arm::Clean, own)];
+    for case in cases.into_iter().filter(|&case| case != own) {
+        let arm = match state.plan.request.shard {
+            Some(shard) => state.clean_arm(case, shard.number()),
+            None => Arm::Clean,
+        };
+        keys.push(TrialKey::first(arm, case));
     }
+    keys
 }

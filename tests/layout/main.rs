@@ -26,6 +26,7 @@ const ROWS: &[&[&str]] = &[
     &["manifest", "sandbox"],
     &["git", "layer", "policy", "variables"],
     &["format"],
+    &["command_line", "import_errors"],
     &["expr", "digest", "secret", "exit", "globs", "text"],
 ];
 

@@ -139,6 +139,21 @@ pub static VERIFY: TableSpec = TableSpec {
             Either(&[Integer(0, 255), Choice(&["nonzero"])]),
             "the exit code that passes; 0 by default",
         ),
+        optional(
+            "junit",
+            Text,
+            "a path or glob of the JUnit XML that it writes, as evidence that its tests passed",
+        ),
+        optional(
+            "protect",
+            List(&Text),
+            "globs of the files in which the target's changes do not count",
+        ),
+        optional(
+            "editable",
+            List(&Text),
+            "globs of the files that the target may change, though the tests depend on them",
+        ),
     ],
 };
 

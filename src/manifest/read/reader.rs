@@ -231,19 +231,23 @@ impl<'a> Reader<'a> {
     pub fn globs(&mut self, table: &Node, key: &str) -> Vec<String> {
         let mut patterns = Vec::new();
         for (pattern, place) in table.texts_with_places(key) {
-            let Some(pattern) = self.path_below_root(pattern, place) else {
-                continue;
-            };
-            match path_glob_set(std::slice::from_ref(&pattern)) {
-                Ok(_) => patterns.push(pattern),
-                Err(message) => self.error(
-                    place,
-                    message,
-                    "close its brackets, or escape them with a backslash",
-                ),
-            }
+            patterns.extend(self.glob(pattern, place));
         }
         patterns
+    }
+
+    /// Tidies a glob of paths below the root, if it is one.
+    pub fn glob(&mut self, pattern: &str, place: &Place) -> Option<String> {
+        let pattern = self.path_below_root(pattern, place)?;
+        if let Err(message) = path_glob_set(std::slice::from_ref(&pattern)) {
+            self.error(
+                place,
+                message,
+                "close its brackets, or escape them with a backslash",
+            );
+            return None;
+        }
+        Some(pattern)
     }
 
     /// Reads the path at `key`, which must name a file that can be opened. The file may lie outside the root.

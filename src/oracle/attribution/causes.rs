@@ -17,6 +17,9 @@ const OUT_OF_RESOURCES: &[&str] = &[
     r"no space left on device",
     r"\bENOSPC\b",
     r"disk quota exceeded",
+    r"can(no|')t fork",
+    r"\bfork: (retry|resource temporarily unavailable)",
+    r"can't start new thread",
 ];
 
 const RATE_LIMITED: &[&str] = &[
@@ -30,7 +33,13 @@ const RATE_LIMITED: &[&str] = &[
     r"credit balance is too low",
 ];
 
-const REJECTED_KEY: &[&str] = &[
+const MISSING_OR_REJECTED_KEY: &[&str] = &[
+    r"could not resolve authentication method",
+    r"\bmissing credentials\b",
+    r"unable to locate credentials",
+    r"\bapi[ _-]?key\b.{0,40}\b(is (missing|not set|required)|must be set|not (found|valid))",
+    r"\b(no|missing) api[ _-]?key\b",
+    r"\b(Authentication|PermissionDenied)Error: 40[13]\b",
     r"\b(invalid|incorrect)[ _](x-)?api[ _-]key\b",
     r"\bauthentication_error\b",
 ];
@@ -45,6 +54,21 @@ const UNREACHABLE: &[&str] = &[
     r"failed to connect to \S+ port",
     r"\bAPIConnectionError\b",
     r"\boverloaded_error\b",
+    r"\b(InternalServer|Overloaded|ServiceUnavailable|API(Status)?)Error: 5\d\d\b",
+];
+
+const CALL_TIMED_OUT: &[&str] = &[
+    r"\bAPI(Connection)?TimeoutError\b",
+    r"\b(Read|Connect|Headers)Timeout(Error)?\b",
+    r"\bETIMEDOUT\b",
+    r"\b(request|connection) timed out\b",
+    r"^curl: \(28\)",
+];
+
+const UNKNOWN_MODEL: &[&str] = &[
+    r"\bmodel_not_found\b",
+    r"\b404\b.*\bnot_found_error\b",
+    r"\b404\b.*\bmodels?\b.*\b(does not exist|not found)",
 ];
 
 const DNS_FAILURE: &[&str] = &[
@@ -105,11 +129,13 @@ static CAUSES: LazyLock<Vec<(FaultClass, Regex)>> = LazyLock::new(|| {
         (FaultClass::RateLimit, too_many_requests),
         (FaultClass::RateLimit, any_of(RATE_LIMITED)),
         (FaultClass::Auth, not_authorised),
-        (FaultClass::Auth, any_of(REJECTED_KEY)),
+        (FaultClass::Auth, any_of(MISSING_OR_REJECTED_KEY)),
         (FaultClass::Transport, server_error),
         (FaultClass::Transport, any_of(UNREACHABLE)),
         (FaultClass::Transport, any_of(DNS_FAILURE)),
         (FaultClass::Transport, any_of(TLS_FAILURE)),
+        (FaultClass::Transport, any_of(CALL_TIMED_OUT)),
+        (FaultClass::Launch, any_of(UNKNOWN_MODEL)),
         (FaultClass::Launch, any_of(MISSING_PROGRAM)),
     ]
 });

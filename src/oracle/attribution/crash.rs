@@ -1,11 +1,12 @@
 //! Whether a turn crashed, whether its environment caused that, and whether its case expected it.
 
-use super::stderr::{find_cause, without_causes};
+use super::stderr::{PrintedCause, final_message, find_cause, without_causes};
 use crate::{
-    format::{Answer, Fault, Oracle},
+    format::{Answer, Basis, DenialKind, Fault, FaultClass, Oracle},
     oracle::{
         conditions::{EXIT_VARIABLES, reads_any, surely_applies},
         evaluate::evaluate_at_step,
+        obstacles::{Cause, Ending, is_refusal},
         quote::{output_suffix, quote_text},
         view::TrialView,
     },
@@ -31,7 +32,7 @@ pub fn expects_exit(view: &TrialView, turn: usize) -> bool {
     gating_readers(view, turn, &EXIT_VARIABLES).next().is_some()
 }
 
-/// The fault that a crashed turn's stderr points to, unless the case expected it.
+/// The fault behind a crashed turn, unless the case expected it.
 ///
 /// A case expected the cause if one of its oracles holds because of it. To find out, the trial is
 /// evaluated again as if the cause had left no trace: first without its lines in stderr, then with
@@ -41,10 +42,7 @@ pub fn environment_fault(view: &TrialView, turn: usize) -> Option<Fault> {
     if !answer.crashed() {
         return None;
     }
-    let case_input = view.case.input.value();
-    let mut inputs = vec![&case_input];
-    inputs.extend(&answer.input);
-    let cause = find_cause(&answer.stderr, &inputs)?;
+    let cause = seen_cause(view, turn).or_else(|| printed_cause(view, answer))?;
 
     let needs_the_lines = change_breaks_an_oracle(view, turn, "stderr", |answer| {
         answer.stderr = without_causes(&answer.stderr, cause.line);
@@ -58,13 +56,70 @@ pub fn environment_fault(view: &TrialView, turn: usize) -> Option<Fault> {
     if needs_the_code {
         return None;
     }
+    Some(cause.fault)
+}
 
-    let line = quote_text(cause.line);
-    let message = format!("the target crashed, and its stderr says {line}");
-    Some(Fault {
-        guessed: true,
-        ..Fault::new(cause.class, message)
-    })
+/// The fault behind a trial that failed with an empty answer, as a pipeline does whose first command lacks a file.
+pub fn excuse_for_silence(view: &TrialView) -> Option<Fault> {
+    let answer = view.observation.last()?;
+    if answer.crashed() || !answer.only_complained() || !view.observation.files.is_empty() {
+        return None;
+    }
+    let ending = Ending {
+        exit: answer.exit,
+        signal: answer.signal,
+        lines: final_message(&answer.stderr),
+    };
+    let mut obstacles = view.observation.obstacles.iter();
+    obstacles
+        .find_map(|obstacle| ending.explained_by(obstacle))
+        .map(|cause| cause.fault)
+}
+
+/// The first of the trial's obstacles that explains the crash.
+fn seen_cause<'v>(view: &'v TrialView, turn: usize) -> Option<Cause<'v>> {
+    let answer = &view.observation.turns[turn];
+    let ending = Ending {
+        exit: answer.exit,
+        signal: answer.signal,
+        lines: final_message(&answer.stderr),
+    };
+    for obstacle in &view.observation.obstacles {
+        let Some(cause) = ending.explained_by(obstacle) else {
+            continue;
+        };
+        // A case may well test that confinement stops the target.
+        if !(is_refusal(obstacle) && ends_as_expected(view, turn)) {
+            return Some(cause);
+        }
+    }
+    None
+}
+
+fn ends_as_expected(view: &TrialView, turn: usize) -> bool {
+    let mut readers = gating_readers(view, turn, &EXIT_VARIABLES);
+    expects_exit(view, turn)
+        && readers.all(|(step, oracle)| evaluate_at_step(view, step, oracle).held())
+}
+
+/// The cause that stderr names. It is a guess, unless it is about the network and a host was seen to be refused.
+fn printed_cause<'v>(view: &TrialView, answer: &'v Answer) -> Option<Cause<'v>> {
+    let case_input = view.case.input.value();
+    let mut inputs = vec![&case_input];
+    inputs.extend(&answer.input);
+    let PrintedCause { class, line } = find_cause(&answer.stderr, &inputs)?;
+    let message = format!(
+        "the target crashed, and its stderr says {}",
+        quote_text(line)
+    );
+    let mut denied = view.observation.denied.iter();
+    let fault = match denied.find(|denial| denial.kind == DenialKind::Host) {
+        Some(denial) if class == FaultClass::Transport => {
+            Fault::new(class, format!("{message}; {denial}"))
+        }
+        _ => Fault::new(class, message).with_basis(Basis::Guessed),
+    };
+    Some(Cause { fault, line })
 }
 
 /// Whether a gating oracle that reads `variable` holds, and would fail after this change to the turn.

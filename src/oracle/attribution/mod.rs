@@ -3,20 +3,30 @@
 //! A failure counts against the target, and a fault leaves the trial unmeasured. Either mistake is
 //! costly: an outage would look like a regression, or a real crash would drop out of the pass rate.
 //!
+//! All of it is a pure function of the evidence and the contract, under `oracle::VERSION`.
+//!
 //! | What happened | Blame |
 //! |---|---|
-//! | A crash whose stderr names a cause in the environment, which the case does not expect | A guessed fault |
+//! | A remote service's error status, which the case does not ask for | An observed fault |
+//! | A crash over an obstacle that the sandbox found, which the case does not expect | An observed fault |
+//! | A crash whose stderr only names a cause in the environment, likewise | A guessed fault |
 //! | An exit that a gating oracle checks, through `exit` or `status` | Left to the oracles |
 //! | Any other crash, and too few answers | The target |
 //! | A broken promise of `output` or `artifacts` | A fault |
+//! | A `verify` program that was kept from testing anything | A fault of that check |
 //! | Any fault whose class the suite's `fail_on` names | The target |
 
 mod causes;
 mod crash;
+mod http_status;
 mod promises;
 mod stderr;
 
-pub use self::{crash::describe_crash, promises::PromisedArtifact};
+pub use self::{
+    crash::{describe_crash, excuse_for_silence},
+    http_status::unexpected_status,
+    promises::PromisedArtifact,
+};
 use self::{
     crash::{environment_fault, expects_exit},
     promises::broken_promise,
@@ -40,7 +50,7 @@ impl Blame {
     }
 
     /// A fault that was found in an observation. It carries what confinement refused, as a likely cause.
-    fn observed_fault(view: &TrialView, fault: Fault) -> Self {
+    fn with_denials(view: &TrialView, fault: Fault) -> Self {
         Self::Environment(Fault {
             denied: view.observation.denied.clone(),
             ..fault
@@ -86,7 +96,14 @@ fn blame_for_observation(view: &TrialView, artifacts: &[PromisedArtifact]) -> Op
         });
     }
 
+    if view.observation.passed_before_redaction() {
+        return None;
+    }
+
     let turns = &view.observation.turns;
+    if let Some(fault) = unexpected_status(view.contract, view.case, turns) {
+        return Some(Blame::Environment(fault.clone()));
+    }
     if let Some(blame) = (0..turns.len()).find_map(|turn| blame_for_crash(view, turn)) {
         return Some(blame);
     }
@@ -104,7 +121,7 @@ fn blame_for_observation(view: &TrialView, artifacts: &[PromisedArtifact]) -> Op
         return None;
     }
     let fault = broken_promise(view, last, artifacts)?;
-    Some(Blame::observed_fault(view, fault))
+    Some(Blame::with_denials(view, fault))
 }
 
 /// Returns `None` if this turn did not crash, or crashed in a way that the oracles will check.
@@ -112,7 +129,7 @@ fn blame_for_crash(view: &TrialView, turn: usize) -> Option<Blame> {
     let answer = &view.observation.turns[turn];
     let how = describe_crash(answer)?;
     if let Some(fault) = environment_fault(view, turn) {
-        return Some(Blame::observed_fault(view, fault));
+        return Some(Blame::with_denials(view, fault));
     }
     // A case may expect a refusal, but never a death by signal.
     if answer.exit.is_some() && expects_exit(view, turn) {

@@ -3,31 +3,47 @@
 //! A match excuses the target, so only its last words count. Stack frames, quoted source, errors
 //! that it got over, and echoes of its input are all left out before the patterns are tried.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::causes::classify;
 use crate::format::FaultClass;
 
 const MAX_LINES: usize = 10;
+const MAX_REPORT_LINES: usize = 100;
 const MAX_BYTES: usize = 32 << 10;
 /// A shorter line of the input could appear in a real error by chance.
 const MIN_ECHO_BYTES: usize = 8;
 
+/// What tools add after an error: that they have stopped, and where to read more.
+static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
+    let trailers = [
+        r"^make(\[\d+\])?: (\*\*\*|Leaving)",
+        r"^npm (error|ERR!)",
+        r"^compilation terminated",
+        r"^(Caused by:|note: )",
+        r"^(exit status \d+|Aborted|Trace/breakpoint trap)",
+    ];
+    Regex::new(&trailers.join("|")).expect("a valid pattern")
+});
+
 /// A line of stderr that names a cause in the environment.
-pub struct EnvironmentCause<'e> {
+pub struct PrintedCause<'e> {
     pub class: FaultClass,
     pub line: &'e str,
 }
 
 /// Finds the last cause that the end of `stderr` names. An echo of one of `inputs` names none.
-pub fn find_cause<'e>(stderr: &'e str, inputs: &[&Value]) -> Option<EnvironmentCause<'e>> {
-    for line in last_words(stderr).into_iter().rev() {
+pub fn find_cause<'e>(stderr: &'e str, inputs: &[&Value]) -> Option<PrintedCause<'e>> {
+    for line in LastWords::of(stderr).lines.into_iter().rev() {
         let mut own_words = line.to_owned();
         for input in inputs {
             remove_echoes(&mut own_words, input);
         }
         if let Some(class) = classify(&own_words) {
-            return Some(EnvironmentCause { class, line });
+            return Some(PrintedCause { class, line });
         }
     }
     python_missing_program(stderr)
@@ -43,14 +59,14 @@ pub fn without_causes(stderr: &str, cause_line: &str) -> String {
 }
 
 /// Python reports a missing program as it does a missing file. Only the frames tell them apart.
-fn python_missing_program(stderr: &str) -> Option<EnvironmentCause<'_>> {
+fn python_missing_program(stderr: &str) -> Option<PrintedCause<'_>> {
     let mut from_the_end = stderr.lines().rev().filter(|line| !line.trim().is_empty());
     let line = from_the_end.next()?;
     let is_from_launch = line.starts_with("FileNotFoundError")
         && from_the_end
             .take(3)
             .any(|frame| frame.ends_with("in _execute_child"));
-    is_from_launch.then_some(EnvironmentCause {
+    is_from_launch.then_some(PrintedCause {
         class: FaultClass::Launch,
         line,
     })
@@ -80,41 +96,115 @@ fn remove_echoes(line: &mut String, input: &Value) {
     }
 }
 
+/// The last thing that a program said: its report of a crash with the source that failed, or else its last error line.
+pub fn final_message(stderr: &str) -> Vec<&str> {
+    let last_words = LastWords::of(stderr);
+    if last_words.ends_in_report {
+        return last_words
+            .lines
+            .into_iter()
+            .chain(last_words.failing_source)
+            .collect();
+    }
+    let mut lines = Vec::new();
+    for line in stderr
+        .lines()
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+        .take(MAX_REPORT_LINES)
+    {
+        lines.push(line.trim());
+        if !line.starts_with([' ', '\t']) && !TRAILER.is_match(line) {
+            break;
+        }
+    }
+    lines
+}
+
 /// The last lines of a crash, trimmed.
 ///
 /// Python, Node and Rust each mark where their report of a crash begins. What came before that is
 /// something that the program got over, so it is dropped. So are the frames within the report.
-fn last_words(stderr: &str) -> Vec<&str> {
-    let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_BYTES));
-    let mut kept: Vec<&str> = Vec::new();
-    let mut in_traceback = false;
-    for line in stderr[start..].lines() {
-        let text = line.trim();
-        let is_frame = line.starts_with([' ', '\t']) && (in_traceback || text.starts_with("at "));
-        if text.is_empty() {
-            continue;
+#[derive(Default)]
+struct LastWords<'e> {
+    lines: Vec<&'e str>,
+    /// Whether the lines are all of one such report.
+    ends_in_report: bool,
+    /// The line of source that the report quotes as the place of the error.
+    failing_source: Option<&'e str>,
+}
+
+impl<'e> LastWords<'e> {
+    fn of(stderr: &'e str) -> Self {
+        let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_BYTES));
+        let mut words = Self::default();
+        let mut in_traceback = false;
+        for line in stderr[start..]
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+        {
+            let text = line.trim();
+            let is_indented = line.starts_with([' ', '\t']);
+            let is_marker = text.chars().all(|c| c == '^' || (in_traceback && c == '~'));
+            if text.starts_with("Traceback (most recent call last)") {
+                in_traceback = true;
+                if !words
+                    .lines
+                    .last()
+                    .is_some_and(|last| chains_exceptions(last))
+                {
+                    words.begin_report(None);
+                }
+            } else if in_traceback && is_indented {
+                if !is_marker {
+                    words.failing_source = Some(text);
+                }
+            } else if is_marker {
+                // Node prints the line that threw, with a caret under it.
+                words.begin_report(words.lines.last().copied());
+            } else if !(is_indented && text.starts_with("at ")) {
+                in_traceback = false;
+                words.add(text);
+            }
         }
-        if text.starts_with("Traceback (most recent call last)") {
-            in_traceback = true;
-            if !kept.last().is_some_and(|last| chains_exceptions(last)) {
-                kept.clear();
-            }
-        } else if !in_traceback && text.chars().all(|c| c == '^') {
-            // Node prints the line that threw, with a caret under it.
-            kept.clear();
-        } else if !is_frame {
-            in_traceback = false;
-            if text.starts_with("thread '") && text.contains("panicked at") {
-                kept.clear();
-            }
-            // The program lived on after a log line that another line follows.
-            if kept.last().is_some_and(|last| is_minor_log_line(last)) {
-                kept.pop();
-            }
-            kept.push(text);
-        }
+        // Node follows an error with all its properties, which for an SDK's are dozens.
+        let is_from_node = words
+            .lines
+            .last()
+            .is_some_and(|last| last.starts_with("Node.js v"));
+        let most = if is_from_node {
+            MAX_REPORT_LINES
+        } else {
+            MAX_LINES
+        };
+        let excess = words.lines.len().saturating_sub(most);
+        words.ends_in_report &= excess == 0;
+        words.lines.drain(..excess);
+        words
     }
-    kept.split_off(kept.len().saturating_sub(MAX_LINES))
+
+    fn begin_report(&mut self, failing_source: Option<&'e str>) {
+        *self = Self {
+            lines: Vec::new(),
+            ends_in_report: true,
+            failing_source,
+        };
+    }
+
+    fn add(&mut self, line: &'e str) {
+        if line.starts_with("thread '") && line.contains("panicked at") {
+            self.begin_report(None);
+        }
+        // The program lived on after a log line that another line follows.
+        if self
+            .lines
+            .last()
+            .is_some_and(|last| is_minor_log_line(last))
+        {
+            self.lines.pop();
+        }
+        self.lines.push(line);
+    }
 }
 
 /// Whether this is the line with which Python says that one exception led to the next.

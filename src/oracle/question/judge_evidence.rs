@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{expr::prompt_for, oracle::view::TrialView};
+use crate::{expr::prompt_for, format::Rubric, oracle::view::TrialView};
 
 pub struct EvidenceBlock {
     pub tag: &'static str,
@@ -29,11 +29,17 @@ impl EvidenceBlock {
     }
 }
 
-/// The input, earlier turns, tool calls, changed files and `answer`, in that order.
-pub fn evidence_blocks(view: &TrialView, answer: &Value) -> Vec<EvidenceBlock> {
+/// The input, earlier turns, tool calls, changed files and `answer`, in that order. For faithfulness, all that a
+/// prompt told the target counts as input.
+pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec<EvidenceBlock> {
     let mut blocks = Vec::new();
     if !view.case.input.is_null() {
         blocks.push(EvidenceBlock::input(&view.case.input.value()));
+    }
+    if matches!(rubric, Rubric::Faithfulness) {
+        for prompt in &view.observation.prompts {
+            blocks.push(EvidenceBlock::input(&Value::from(prompt.as_str())));
+        }
     }
     if !view.case.steps.is_empty() {
         add_conversation(&mut blocks, list_variable(view, "steps"));

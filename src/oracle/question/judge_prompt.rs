@@ -40,7 +40,7 @@ impl JudgePrompt {
         answer: &Value,
     ) -> Result<Self, MissingValue> {
         let criteria = criteria(view, judge)?;
-        let evidence = evidence_blocks(view, answer);
+        let evidence = evidence_blocks(view, &judge.rubric, answer);
         let seal = seal(&criteria, &evidence);
         let marker = format!("VERDICT-{seal}");
         let mut blocks = String::new();

@@ -21,14 +21,6 @@ use crate::{
     format::{Fault, FaultClass, JudgeOracle, Observation, Oracle},
 };
 
-/// The faults that a suite's `fail_on` can turn into failures of the target.
-const FAIL_ON_CLASSES: [FaultClass; 4] = [
-    FaultClass::Timeout,
-    FaultClass::Resource,
-    FaultClass::Parser,
-    FaultClass::MissingArtifact,
-];
-
 pub struct Question {
     /// Its key in `Observation::replies`: a digest of what is asked, and of whom.
     /// The stages drop stored replies when that judge's settings or that program's files change.
@@ -110,7 +102,7 @@ impl Question {
                 .read_reply(&reply.text)
                 .map_err(|why| Fault::new(FaultClass::Judge, why)),
             // `fail_on` is about the target, so it must never see a judge's timeout as one.
-            Err(fault) if FAIL_ON_CLASSES.contains(&fault.class) => Err(Fault {
+            Err(fault) if fault.class.can_be_the_targets() => Err(Fault {
                 class: FaultClass::Judge,
                 message: format!("{} gave no verdict: {fault}", self.respondent()),
                 ..fault.clone()

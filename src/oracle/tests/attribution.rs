@@ -7,7 +7,7 @@ use super::support::{
     contract, observed, oracle, outcome_kind, saying, score, suite,
 };
 use crate::{
-    format::{Answer, Fault, FaultClass, FileState},
+    format::{Answer, Basis, Fault, FaultClass, FileState},
     oracle::{Outcome, Scorer},
 };
 
@@ -64,7 +64,7 @@ fn a_crash_is_the_targets_unless_the_environment_caused_it_or_the_case_expects_i
             "{condition} {exit:?} {stderr}"
         );
         if let Outcome::Fault(fault) = found.outcome {
-            assert!(fault.guessed);
+            assert_eq!(fault.basis, Basis::Guessed);
         }
     }
 }

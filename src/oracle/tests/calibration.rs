@@ -39,7 +39,7 @@ fn calibrate(labels: &str, verdicts: &str, min_agreement: f64) -> Calibration {
     for (index, verdict) in verdicts.chars().enumerate() {
         let (_, mut observation) = scorer.example(index);
         if verdict != '-' {
-            let question = &scorer.example_questions(index)[0];
+            let question = &scorer.example_questions(index, &observation)[0];
             add_verdict(&mut observation, question, f64::from(verdict == 'P'));
         }
         observations.push(observation);

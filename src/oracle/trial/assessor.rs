@@ -71,6 +71,8 @@ impl Assessor<'_> {
             self.assessment.stable = Some(self.stable_fingerprint(stable));
         }
 
+        self.restore_counts_from_before_redaction();
+
         let has_gating_check = self.assessment.gating_checks().next().is_some();
         if !has_gating_check && !is_checked(contract, self.metrics, case) {
             let outcome = CheckOutcome::Broken("no oracle or metric applies to it".into());
@@ -83,12 +85,27 @@ impl Assessor<'_> {
         }
     }
 
+    fn restore_counts_from_before_redaction(&mut self) {
+        let Some(redaction) = &self.view.observation.redaction else {
+            return;
+        };
+        for tally in &mut self.assessment.tallies {
+            if let Some(&(count, of)) = redaction.counts.get(self.metrics.name_of(tally.metric)) {
+                tally.contribution = Contribution::Counted { count, of };
+            }
+        }
+    }
+
     fn add_oracle(&mut self, step: Option<usize>, oracle: &Oracle) {
         // An `Err` says why the oracle could not be evaluated at all.
         let evaluated = match applies(oracle.when.as_ref(), self.view.case) {
             Ok(false) => return,
             Ok(true) => match self.view_for(oracle) {
-                Some(view) => Ok(evaluate_at_step(view, step, oracle)),
+                Some(view) => Ok(unless_garbled(
+                    view,
+                    oracle,
+                    evaluate_at_step(view, step, oracle),
+                )),
                 None => Err(UNFINISHED.into()),
             },
             Err(why) => Err(why),
@@ -168,6 +185,7 @@ impl Assessor<'_> {
             contribution: reading.contribution(),
         });
         if metric.has_threshold
+            && !self.view.observation.passed_before_redaction()
             && let MetricReading::Missing { why, .. } = reading
         {
             self.add_unmeasurable(name, place, why);
@@ -199,6 +217,22 @@ impl Assessor<'_> {
     fn add_gating(&mut self, name: &str, place: &Place, expected: String, outcome: CheckOutcome) {
         let check = CheckRecord::gating(name, place, expected, outcome);
         self.assessment.checks.push(check);
+    }
+}
+
+/// An oracle that held before a secret was redacted still holds.
+fn unless_garbled(view: &TrialView, oracle: &Oracle, outcome: CheckOutcome) -> CheckOutcome {
+    match outcome {
+        CheckOutcome::Broken(saw)
+            if oracle.gate
+                && !oracle.needs_reply()
+                && view.observation.passed_before_redaction() =>
+        {
+            CheckOutcome::Held(format!(
+                "it held before a secret was redacted; after that, {saw}"
+            ))
+        }
+        outcome => outcome,
     }
 }
 

@@ -4,23 +4,29 @@ mod assessment;
 mod assessor;
 mod fingerprints;
 
+use std::collections::BTreeMap;
+
 use self::{
     assessment::{Assessment, CheckRecord},
     assessor::{Assessor, TargetState},
 };
 use super::{
-    attribution::{Blame, PromisedArtifact, apply_fail_on, assign_blame, describe_crash},
+    attribution::{
+        Blame, PromisedArtifact, apply_fail_on, assign_blame, describe_crash, excuse_for_silence,
+    },
     conditions::{reads_any, surely_applies},
     evaluate::{CheckOutcome, evaluate},
     findings::with_findings,
     metric_table::MetricTable,
     question::{Question, QuestionKind},
     score::{Outcome, TrialScore},
+    tally::Contribution,
     view::TrialView,
 };
 use crate::{
     digest::Digest,
-    format::{Case, Check, Contract, Fault, Observation, Oracle, Suite},
+    format::{Case, Check, Contract, Fault, Observation, Oracle, Redaction, Suite},
+    secret::REDACTED,
 };
 
 /// Scores trials of one case.
@@ -103,6 +109,43 @@ impl CaseScorer<'_> {
         questions
     }
 
+    pub fn before_redaction(&self, original: &Observation, contract: Digest) -> Redaction {
+        let mut redaction = Redaction {
+            contract,
+            passed: false,
+            counts: BTreeMap::new(),
+        };
+        if self.looks_for_redaction_mark() {
+            return redaction;
+        }
+        let Ok(assessment) = self.assess(Ok(original)) else {
+            return redaction;
+        };
+        redaction.passed = assessment.gating_checks().all(|check| {
+            matches!(
+                check.outcome,
+                CheckOutcome::Held(_) | CheckOutcome::Pending(_)
+            )
+        });
+        for tally in &assessment.tallies {
+            if let Contribution::Counted { count, of } = tally.contribution {
+                redaction
+                    .counts
+                    .insert(self.metrics.name_of(tally.metric).to_owned(), (count, of));
+            }
+        }
+        redaction
+    }
+
+    /// A contract that finds leaks by their mark is about the redacted answer.
+    fn looks_for_redaction_mark(&self) -> bool {
+        let oracles: Vec<_> = self.contract.oracles_for(self.case).collect();
+        let checks = serde_json::json!([oracles, self.contract.metrics, self.case.data]);
+        checks
+            .to_string()
+            .contains(REDACTED.trim_matches(['[', ']']))
+    }
+
     /// Evaluates an oracle that is not one of the case's. It cannot hold for a crashed target unless
     /// it is about the crash.
     pub fn evaluate_alone(&self, oracle: &Oracle, observation: &Observation) -> CheckOutcome {
@@ -140,6 +183,11 @@ impl CaseScorer<'_> {
             None => {
                 let view = observed.map_err(Fault::clone)?;
                 self.add_all_checks(&mut assessment, view, TargetState::Finished);
+                if assessment.first_failure().is_some()
+                    && let Some(fault) = excuse_for_silence(view)
+                {
+                    return Err(fault);
+                }
             }
         }
         for check in &mut assessment.checks {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     format::{
-        EvaluationIndex, Fault, ProbeClass,
+        EvaluationIndex, Fault, FaultClass, ProbeClass,
         result::{
             CaseResult, Decision, Mode, ProbeResult, ProbeState, Problem, SuiteResult, Verdict,
         },
@@ -168,6 +168,15 @@ impl<'r, 'a> SuiteGaps<'r, 'a> {
                 "compare the answer or the files with what each case should give",
             );
         }
+        if let Some(fault) = &self.suite.first_fault
+            && fault.class == FaultClass::Verify
+        {
+            let rerun = commands::rerun(self.report, self.suite, RerunScope::Suite);
+            return Gap {
+                rerun,
+                ..self.of_fault(fault)
+            };
+        }
         match self.worst_uncaught_probe(|probe| counts_against_suite(self.suite, probe)) {
             Some(probe) => self.of_probe(probe),
             None => self.of_deciding_reason(Culprit::Evaluation, "add a [[probe]] of that class"),
@@ -236,7 +245,7 @@ impl<'r, 'a> SuiteGaps<'r, 'a> {
     /// The gap names a case that met the fault, if any did, so that `explain` can show its trial.
     fn of_fault(&self, fault: &Fault) -> Gap<'a> {
         let repair = repairs::for_fault(fault);
-        let mut gap = self.of_whole_suite(Culprit::Environment, &fault.to_string(), &repair);
+        let mut gap = self.of_whole_suite(Culprit::of_fault(fault), &fault.to_string(), &repair);
         gap.case = self
             .suite
             .cases
@@ -265,7 +274,7 @@ impl<'r, 'a> SuiteGaps<'r, 'a> {
         } else if let Some(fault) = &case.fault {
             let finding = format!("case `{id}` had a {fault}");
             Gap::new(
-                Culprit::Environment,
+                Culprit::of_fault(fault),
                 finding,
                 repairs::for_fault(fault),
                 rerun,

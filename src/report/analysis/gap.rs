@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::format::{
-    EvaluationIndex,
+    Basis, EvaluationIndex, Fault, FaultClass,
     result::{CaseResult, ProbeResult},
 };
 
@@ -14,6 +14,20 @@ pub enum Culprit {
     Target,
     Evaluation,
     Environment,
+    /// A fault that the target may have caused itself.
+    Unknown,
+}
+
+impl Culprit {
+    pub fn of_fault(fault: &Fault) -> Self {
+        if fault.class == FaultClass::Verify {
+            Self::Evaluation
+        } else if fault.basis == Basis::Guessed || fault.class.can_be_the_targets() {
+            Self::Unknown
+        } else {
+            Self::Environment
+        }
+    }
 }
 
 /// The HTML page's script reads this as JSON.
@@ -58,6 +72,7 @@ impl Gap<'_> {
             Culprit::Target => "fix the target",
             Culprit::Evaluation => "fix the evaluation",
             Culprit::Environment => "fix the environment",
+            Culprit::Unknown => "find the cause",
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::gap::Culprit;
 use crate::{
     format::{
-        Check, Fault, FaultClass,
+        Basis, Check, Fault, FaultClass,
         result::{CaseResult, ProbeResult, ProbeState, SuiteResult, Unqualified},
     },
     stage::score::is_blocked,
@@ -33,7 +33,10 @@ pub fn for_failed_case(case: &CaseResult) -> String {
 /// Whose turn it is after a probe that was not caught.
 pub fn probe_culprit(suite: &SuiteResult, probe: &ProbeResult) -> Culprit {
     if probe.state == ProbeState::Unmeasured {
-        Culprit::Environment
+        suite
+            .first_fault
+            .as_ref()
+            .map_or(Culprit::Environment, Culprit::of_fault)
     } else if is_blocked(suite, probe) {
         Culprit::Target
     } else {
@@ -44,7 +47,7 @@ pub fn probe_culprit(suite: &SuiteResult, probe: &ProbeResult) -> Culprit {
 /// The repair that goes with [`probe_culprit`].
 pub fn for_uncaught_probe(suite: &SuiteResult, probe: &ProbeResult) -> String {
     match probe_culprit(suite, probe) {
-        Culprit::Environment => match &suite.first_fault {
+        Culprit::Environment | Culprit::Unknown => match &suite.first_fault {
             Some(fault) => for_fault(fault),
             None => "measure it again".into(),
         },
@@ -94,7 +97,7 @@ pub fn for_fault(fault: &Fault) -> String {
         FaultClass::Launch => {
             "install what the runner needs, or mend its `command`; `trialrun doctor` checks this host".into()
         }
-        FaultClass::Auth if fault.guessed => {
+        FaultClass::Auth if fault.basis == Basis::Guessed => {
             "set or renew the runner's credentials, and name them in its `secrets`".into()
         }
         FaultClass::Auth => format!("give the runner valid credentials: {}", fault.message),
@@ -107,6 +110,7 @@ pub fn for_fault(fault: &Fault) -> String {
         FaultClass::Parser => or_fail_on(fault, "have the runner give the format that is promised"),
         FaultClass::MissingArtifact => or_fail_on(fault, "have the runner leave what is promised"),
         FaultClass::Judge => "see that the judge or oracle program runs and gives a verdict".into(),
+        FaultClass::Verify => "change the `verify` as the message says".into(),
         FaultClass::Budget => "raise or drop --max-cost and --max-launches".into(),
     }
 }

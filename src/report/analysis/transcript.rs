@@ -8,7 +8,7 @@ use similar::TextDiff;
 
 use crate::{
     format::{
-        Answer, Denial, Evidence, FileState, Observation, ProbeKind, Verification,
+        Answer, Denial, Evidence, FileState, Observation, ProbeKind, Verification, VerifyRun,
         result::SideBySide,
     },
     ledger::TrialDetail,
@@ -259,11 +259,12 @@ impl<'a> TranscriptBuilder<'a> {
 
     fn add_verification(&mut self, id: &str, verification: &'a Verification) {
         match verification {
-            Verification::Exited {
+            Verification::Exited(VerifyRun {
                 exit,
                 stdout,
                 stderr,
-            } => {
+                ..
+            }) => {
                 let title = format!("verify {id} (exit {exit})");
                 self.add(SectionKind::Log, title, format!("{stdout}{stderr}"));
             }

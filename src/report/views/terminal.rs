@@ -271,8 +271,10 @@ fn write_next(out: &mut TerminalText, step: &str) {
 /// The finding is not repeated here, since the lines of the suites already have it.
 fn write_gap(out: &mut TerminalText, report: &Report, gap: &Gap) {
     let mut advice = out.paint(Style::new().bold(), gap.advice());
-    if gap.culprit == Culprit::Environment {
-        advice += "; the target is not at fault";
+    match gap.culprit {
+        Culprit::Environment => advice += "; the target is not at fault",
+        Culprit::Unknown => advice += "; it may lie in the environment or in the target",
+        Culprit::Target | Culprit::Evaluation => {}
     }
     write_next(out, &advice);
     out.line(format!("  repair    {}", brief(&gap.repair, QUOTE_WIDTH)));

@@ -146,7 +146,11 @@ impl ChatSession<'_> {
         let request = build_request("POST", &target.url, target.headers.clone(), body)?;
         target
             .client
-            .fetch(request, self.context.deadline, self.context.limits().output)
+            .fetch(
+                request,
+                self.context.clock.deadline(),
+                self.context.limits().output,
+            )
             .map_err(|error| call_fault(&target.url, &error))
     }
 }

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use crate::{
     format::{Answer, Fault, Suite},
     policy::Policy,
-    runner::{context::deadline_after, support::process_output::into_answer},
-    sandbox::{Launch, Workspace},
+    runner::support::process_output::into_answer,
+    sandbox::{Launch, TargetClock, Workspace},
 };
 
 /// A checker keeps to the suite's limits. The suite's capabilities bind the target, not the programs that check it.
@@ -19,15 +19,16 @@ pub fn checker_policy(suite: &Suite) -> Policy {
 
 /// Runs `command` to its end, with none of any runner's variables.
 pub fn run_checker(
-    mut workspace: Workspace,
+    workspace: &mut Workspace,
     command: &[String],
+    env: BTreeMap<String, String>,
     stdin: &str,
     timeout: Duration,
 ) -> Result<Answer, Fault> {
     let launch = Launch {
         argv: command.to_vec(),
-        env: BTreeMap::new(),
-        deadline: deadline_after(timeout),
+        env,
+        clock: TargetClock::start(timeout),
     };
     workspace.run(&launch, stdin.as_bytes()).map(into_answer)
 }

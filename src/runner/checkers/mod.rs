@@ -2,6 +2,11 @@
 
 mod launch;
 mod oracle_program;
+mod test_reports;
 mod verify;
 
-pub use self::{launch::checker_policy, oracle_program::run_oracle, verify::verify};
+pub use self::{
+    launch::checker_policy,
+    oracle_program::run_oracle,
+    verify::{VerifyLaunch, verify},
+};

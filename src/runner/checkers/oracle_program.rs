@@ -1,5 +1,7 @@
 //! Runs the program of a `command` oracle.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::launch::{checker_policy, run_checker};
@@ -20,7 +22,15 @@ pub fn run_oracle(
 ) -> Result<Reply, Fault> {
     let outcome = sandbox
         .workspace(layer, &checker_policy(suite))
-        .and_then(|workspace| run_checker(workspace, command, stdin, suite.timeout));
+        .and_then(|mut workspace| {
+            run_checker(
+                &mut workspace,
+                command,
+                BTreeMap::new(),
+                stdin,
+                suite.timeout,
+            )
+        });
     let answer = match outcome {
         Ok(answer) => answer,
         Err(fault) if fault.class == FaultClass::Launch => {

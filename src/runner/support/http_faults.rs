@@ -1,6 +1,6 @@
 //! Decides which fault a failed HTTP call is, and whether it is worth a retry.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use serde_json::Value;
@@ -24,8 +24,20 @@ pub fn call_fault(url: &Url, error: &ureq::Error) -> Fault {
         ),
         _ => {
             let message = format!("the call to {origin} failed: {error}");
-            Fault::new(FaultClass::Transport, message).retry_after(Duration::ZERO)
+            Fault {
+                is_shared: !may_have_been_sent(error),
+                ..Fault::new(FaultClass::Transport, message).retry_after(Duration::ZERO)
+            }
         }
+    }
+}
+
+/// A connection that was never made cannot have failed over what one case asks.
+fn may_have_been_sent(error: &ureq::Error) -> bool {
+    match error {
+        ureq::Error::Io(error) => error.kind() != io::ErrorKind::ConnectionRefused,
+        ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => false,
+        _ => true,
     }
 }
 
@@ -56,12 +68,18 @@ pub fn status_fault(status: u16, summary: &str, detail: &str) -> Fault {
         format!("{summary}: {explanation}")
     };
     match status {
-        401..=403 | 407 => Fault::new(FaultClass::Auth, message),
+        401 | 402 | 407 => Fault::new(FaultClass::Auth, message).shared(),
+        // It may be about this request alone, as when a moderator blocks the prompt.
+        403 => Fault::new(FaultClass::Auth, message),
         // Google refuses a wrong key with a 400.
-        400 if detail.contains("API_KEY_INVALID") => Fault::new(FaultClass::Auth, message),
+        400 if detail.contains("API_KEY_INVALID") => Fault::new(FaultClass::Auth, message).shared(),
         // No wait refills a spent quota.
-        429 if detail.contains("insufficient_quota") => Fault::new(FaultClass::RateLimit, message),
-        429 => Fault::new(FaultClass::RateLimit, message).retry_after(Duration::ZERO),
+        429 if detail.contains("insufficient_quota") => {
+            Fault::new(FaultClass::RateLimit, message).shared()
+        }
+        429 => Fault::new(FaultClass::RateLimit, message)
+            .shared()
+            .retry_after(Duration::ZERO),
         408 | 500.. => Fault::new(FaultClass::Transport, message).retry_after(Duration::ZERO),
         _ => Fault::new(FaultClass::Launch, message),
     }

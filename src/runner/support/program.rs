@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    format::{Answer, Fault, FaultClass, RunnerIdentity},
+    format::{Answer, Basis, Fault, FaultClass, RunnerIdentity},
     layer::{FileMode, Layer},
     manifest::RunnerSettings,
     policy::Policy,
@@ -119,15 +119,19 @@ impl RunnerProgram {
         policy: &Policy,
     ) -> Result<Workspace<'a>, Fault> {
         if let Some(trial) = context.trial {
-            return context.sandbox.workspace(trial.layer, policy);
+            return context
+                .clock
+                .paused(|| context.sandbox.workspace(trial.layer, policy));
         }
         let own_files = self
             .own_files()
             .map_err(|error| launch_fault(format!("cannot read a script: {error}")))?;
-        context.sandbox.empty_workspace(&own_files, policy)
+        context
+            .clock
+            .paused(|| context.sandbox.empty_workspace(&own_files, policy))
     }
 
-    /// The arguments, variables and deadline for one session, to which the adapter may add.
+    /// The arguments, variables and clock for one session, to which the adapter may add.
     pub fn launch(&self, context: &SessionContext) -> Launch {
         let mut env = self.env.clone();
         let repetition = context.trial.map_or(1, |trial| trial.repetition);
@@ -135,7 +139,7 @@ impl RunnerProgram {
         Launch {
             argv: self.argv.clone(),
             env,
-            deadline: context.deadline,
+            clock: context.clock.clone(),
         }
     }
 
@@ -150,7 +154,7 @@ impl RunnerProgram {
         };
         let ending = describe_exit(&answer);
         let message = format!("as `fault_exit_codes` declares, the target {ending}");
-        let mut fault = Fault::new(class, message);
+        let mut fault = Fault::new(class, message).with_basis(Basis::Declared);
         if matches!(class, FaultClass::RateLimit | FaultClass::Transport) {
             fault = fault.retry_after(Duration::ZERO);
         }

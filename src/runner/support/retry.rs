@@ -68,9 +68,8 @@ impl Retrier {
                 }
                 Err(fault) => fault,
             };
-            let requested_wait = match fault.retry_after {
-                Some(wait) if !fault.guessed => wait,
-                _ => return Err(fault),
+            let Some(requested_wait) = fault.retry_after else {
+                return Err(fault);
             };
             if requested_wait > LONGEST_WAIT {
                 let seconds = requested_wait.as_secs();
@@ -162,16 +161,6 @@ mod tests {
     #[test]
     fn only_a_passing_cause_that_was_seen_is_retried() {
         assert_eq!(attempts(1, &limited(0)), 2);
-        assert_eq!(
-            attempts(
-                1,
-                &Fault {
-                    guessed: true,
-                    ..limited(0)
-                }
-            ),
-            1
-        );
         assert_eq!(attempts(1, &Fault::new(FaultClass::Auth, "no")), 1);
         assert_eq!(attempts(1, &limited(86_400)), 1);
     }

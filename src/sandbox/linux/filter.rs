@@ -19,10 +19,10 @@ use super::{
         load_architecture, load_argument, load_call_number, mask, pretend_success, skip_if_equal,
     },
     init::{Init, SetupOp},
-    landlock_rules::{LANDLOCK_SIGNALS, landlock_version},
+    landlock_rules::audit_guards_signals,
     traps::{self, Trap},
 };
-use crate::format::Confinement;
+use crate::{format::Confinement, sandbox::audit::STOP_SIGNALS};
 
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURE: u32 = 0xc000_003e;
@@ -103,10 +103,9 @@ struct SeccompFilter {
 
 impl SeccompFilter {
     fn new(tier: Confinement, init_token: u64) -> Self {
-        let shares_host = tier == Confinement::Landlock;
         Self {
-            shares_host,
-            guards_signals: shares_host && landlock_version() < LANDLOCK_SIGNALS,
+            shares_host: tier == Confinement::Landlock,
+            guards_signals: audit_guards_signals(tier),
             init_token,
         }
     }
@@ -156,8 +155,27 @@ impl SeccompFilter {
         ];
         if self.guards_signals {
             rules.push(if_one_of(&[libc::SYS_pidfd_send_signal], fail(ENOSYS)));
+        } else {
+            rules.push(self.audit_stop_signals());
         }
         rules.concat()
+    }
+
+    /// Runtimes send themselves other signals all the time, and those need not wait for the audit.
+    fn audit_stop_signals(&self) -> BpfCode {
+        let mut code = BpfCode::new();
+        for (number, trap) in traps::all() {
+            if let Trap::SendSignal(position) = trap {
+                let verdict = [
+                    if_argument_is(5, self.init_token, allow()),
+                    load_argument(*position as u32),
+                    if_one_of(&STOP_SIGNALS, audit()),
+                    allow(),
+                ];
+                code.extend(if_one_of(&[*number], verdict.concat()));
+            }
+        }
+        code
     }
 
     /// Datagrams carry their own address, which the audit never sees. So they are allowed only within
@@ -192,7 +210,7 @@ impl SeccompFilter {
 
     fn audits(&self, trap: &Trap) -> bool {
         match trap {
-            Trap::SendSignal => self.guards_signals,
+            Trap::SendSignal(_) => self.guards_signals,
             // This has a rule of its own, since it depends on the arguments.
             Trap::SetChildHandler => false,
             Trap::GetOwnAddress | Trap::LeaveProcessGroup => self.shares_host,

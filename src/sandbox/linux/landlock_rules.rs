@@ -12,12 +12,15 @@ use landlock::{
     RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
 };
 
-use crate::sandbox::{
-    dirs::{TrialDirs, without_root},
-    errors::with_path,
-    files::recursive,
-    system_paths::DEVICES,
-    view::{HostView, PathVisibility},
+use crate::{
+    format::Confinement,
+    sandbox::{
+        dirs::{TrialDirs, without_root},
+        errors::with_path,
+        files::recursive,
+        system_paths::DEVICES,
+        view::{HostView, PathVisibility},
+    },
 };
 
 /// The oldest version of use. The first cannot allow moving a file to another folder.
@@ -150,4 +153,9 @@ impl RulesetBuilder {
     fn finish(self) -> io::Result<OwnedFd> {
         Option::from(self.0).ok_or_else(|| io::Error::other("Landlock made no rules"))
     }
+}
+
+/// Whether it is up to the audit to keep signals within the trial, since this kernel's Landlock cannot.
+pub fn audit_guards_signals(tier: Confinement) -> bool {
+    tier == Confinement::Landlock && landlock_version() < LANDLOCK_SIGNALS
 }

@@ -10,7 +10,10 @@ use std::{
     time::Duration,
 };
 
-use nix::sys::resource::{Resource, UsageWho, getrusage};
+use nix::sys::{
+    resource::{Resource, UsageWho, getrusage},
+    stat::fstat,
+};
 
 use super::{
     audit,
@@ -42,6 +45,8 @@ pub struct JailedProgram {
     limits: Limits,
     /// The Landlock rules for the suite's `capabilities`, if those restrict anything.
     capability_rules: Option<OwnedFd>,
+    /// Identifies the pipe that the program was given as stdin.
+    stdin_inode: u64,
 }
 
 impl JailedProgram {
@@ -60,6 +65,7 @@ impl JailedProgram {
             audit,
             limits,
             capability_rules,
+            stdin_inode: 0,
         })
     }
 
@@ -75,6 +81,7 @@ impl JailedProgram {
 
 impl ProcessTree for JailedProgram {
     fn start(&mut self, streams: [BorrowedFd<'_>; 3]) -> io::Result<()> {
+        self.stdin_inode = fstat(streams[0])?.st_ino;
         let rule_sets = self.jail.view_rules.iter().chain(&self.capability_rules);
         let all = streams.into_iter().chain(rule_sets.map(AsFd::as_fd));
         let fds: Vec<_> = all.map(|fd| fd.as_raw_fd()).collect();
@@ -91,7 +98,9 @@ impl ProcessTree for JailedProgram {
 
     fn is_idle(&self) -> bool {
         let processes = procfs::descendants(self.jail.init.pid(), self.limits.processes);
-        !processes.into_iter().any(procfs::is_busy)
+        !processes
+            .into_iter()
+            .any(|pid| procfs::is_busy(pid) || procfs::reads_closed_pipe(pid, self.stdin_inode))
     }
 
     fn call_event(&self) -> Option<BorrowedFd<'_>> {

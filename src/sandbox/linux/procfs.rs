@@ -3,9 +3,16 @@
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader},
+    os::{
+        fd::AsFd,
+        unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
+    },
 };
 
-use nix::unistd::{Pid, SysconfVar, sysconf};
+use nix::{
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+    unistd::{Pid, SysconfVar, sysconf},
+};
 
 use super::init::PROCESS_NAME;
 use crate::{
@@ -57,6 +64,29 @@ pub fn is_busy(pid: Pid) -> bool {
         }
     }
     false
+}
+
+/// Whether this process's stdin is a pipe that nobody writes to any more, other than the one with `inherited_inode`.
+/// Such a process is a filter at the end of its input, however long it pauses before it writes.
+pub fn reads_closed_pipe(pid: Pid, inherited_inode: u64) -> bool {
+    let stdin = format!("/proc/{pid}/fd/0");
+    let is_own_pipe = fs::metadata(&stdin)
+        .is_ok_and(|file| file.file_type().is_fifo() && file.ino() != inherited_inode);
+    if !is_own_pipe {
+        return false;
+    }
+    let Ok(pipe) = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(stdin)
+    else {
+        return false;
+    };
+    // With no event asked for, only a hang-up is reported.
+    poll(
+        &mut [PollFd::new(pipe.as_fd(), PollFlags::empty())],
+        PollTimeout::ZERO,
+    ) == Ok(1)
 }
 
 /// Finds the process that a thread belongs to.

@@ -56,7 +56,8 @@ pub enum Trap {
     Listen,
     Connect,
     GetOwnAddress,
-    SendSignal,
+    /// This has the position of the signal's number.
+    SendSignal(usize),
     /// Makes an IPC object, which outlives its process.
     MakeIpcObject,
     /// Such a call waits while the trial is being killed, so that no process can outrun that.
@@ -133,11 +134,12 @@ const COMMON_TRAPS: &[(c_long, Trap)] = &[
     (libc::SYS_listen, Trap::Listen),
     (libc::SYS_connect, Trap::Connect),
     (libc::SYS_getsockname, Trap::GetOwnAddress),
-    (libc::SYS_kill, Trap::SendSignal),
-    (libc::SYS_tkill, Trap::SendSignal),
-    (libc::SYS_tgkill, Trap::SendSignal),
-    (libc::SYS_rt_sigqueueinfo, Trap::SendSignal),
-    (libc::SYS_rt_tgsigqueueinfo, Trap::SendSignal),
+    (libc::SYS_kill, Trap::SendSignal(1)),
+    (libc::SYS_tkill, Trap::SendSignal(1)),
+    (libc::SYS_tgkill, Trap::SendSignal(2)),
+    (libc::SYS_rt_sigqueueinfo, Trap::SendSignal(1)),
+    (libc::SYS_rt_tgsigqueueinfo, Trap::SendSignal(2)),
+    (libc::SYS_pidfd_send_signal, Trap::SendSignal(1)),
     (libc::SYS_shmget, Trap::MakeIpcObject),
     (libc::SYS_semget, Trap::MakeIpcObject),
     (libc::SYS_msgget, Trap::MakeIpcObject),

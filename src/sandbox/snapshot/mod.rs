@@ -13,8 +13,9 @@ use std::{fs, io, path::Path};
 use rayon::prelude::*;
 
 pub(super) use self::entry::{SnapshotEntry, file_digest, link_digest};
+use self::freeze::FrozenCopy;
 pub use self::selection::FileSelection;
-use self::{freeze::FrozenCopy, selection::ProjectLocation};
+pub(super) use self::selection::ProjectLocation;
 use super::{files::Folder, system_paths::MAX_SYMLINKS};
 use crate::{
     digest::{Digest, Hasher},

@@ -32,6 +32,8 @@ pub struct ProjectLocation {
     pub history: Vec<PathBuf>,
     /// Workspace paths of the provisioned folders that exist.
     pub provision: Vec<String>,
+    /// Workspace paths of the files and folders that are ignored or excluded.
+    pub left_out: BTreeSet<String>,
 }
 
 impl ProjectLocation {
@@ -58,6 +60,7 @@ impl ProjectLocation {
             root,
             withheld,
             provision,
+            left_out: BTreeSet::new(),
         })
     }
 
@@ -71,6 +74,16 @@ impl ProjectLocation {
     /// Whether a workspace path is at or below a provisioned folder.
     pub fn is_provisioned(&self, path: &Path) -> bool {
         self.provision.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// Whether the project has something at this workspace path that is ignored or excluded, and not withheld.
+    pub fn leaves_out(&self, path: &Path) -> bool {
+        let mut ancestors = path.ancestors().filter_map(Path::to_str);
+        if !ancestors.any(|above| self.left_out.contains(above)) || self.is_provisioned(path) {
+            return false;
+        }
+        let on_host = self.root.join(path);
+        on_host.exists() && !self.withholds(&on_host)
     }
 
     /// Lists the provisioned folders by their paths on the host.

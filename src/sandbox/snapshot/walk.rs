@@ -1,11 +1,12 @@
 //! Lists the files that a selection shows, in parallel.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     ffi::{OsStr, OsString},
     fs::{self, DirEntry},
-    io,
+    io, mem,
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
 use globset::GlobSet;
@@ -16,23 +17,24 @@ use super::{
     entry::SnapshotEntry,
     selection::{FileSelection, ProjectLocation},
 };
-use crate::sandbox::{errors::with_path, files::FileStamp};
+use crate::sandbox::{errors::with_path, files::FileStamp, locking::lock};
 
 /// Lists the entries in path order, without digests. `cache` is left out if it is in the project.
 pub fn list_project(
     selection: &FileSelection,
     cache: Option<&Path>,
 ) -> io::Result<(ProjectLocation, Vec<SnapshotEntry>)> {
-    let location = ProjectLocation::of(selection)?;
+    let mut location = ProjectLocation::of(selection)?;
     let root = &location.root;
-    let mut left_out: HashSet<&str> = location.provision.iter().map(String::as_str).collect();
+    let mut unlisted: HashSet<&str> = location.provision.iter().map(String::as_str).collect();
     for path in location.withheld.iter().map(PathBuf::as_path).chain(cache) {
-        left_out.extend(path.strip_prefix(root).ok().and_then(Path::to_str));
+        unlisted.extend(path.strip_prefix(root).ok().and_then(Path::to_str));
     }
     let walker = ProjectWalker {
         root,
         exclude: crate::globs::path_glob_set(&selection.exclude).map_err(io::Error::other)?,
-        left_out,
+        unlisted,
+        left_out: Mutex::default(),
     };
     let outer_rules = match &location.work_tree {
         Some(work_tree) => rules_above(root, work_tree).unwrap_or_default(),
@@ -40,6 +42,8 @@ pub fn list_project(
     };
     let mut entries = walker.walk("", &Vec::from_iter(&outer_rules))?;
     entries.sort_by(|a, b| a.path.cmp(&b.path));
+    let left_out = mem::take(&mut *lock(&walker.left_out));
+    location.left_out = left_out;
     Ok((location, entries))
 }
 
@@ -117,7 +121,9 @@ struct ProjectWalker<'a> {
     root: &'a Path,
     exclude: GlobSet,
     /// Workspace paths of what is withheld or provisioned.
-    left_out: HashSet<&'a str>,
+    unlisted: HashSet<&'a str>,
+    /// The ignored and excluded paths that have been met so far.
+    left_out: Mutex<BTreeSet<String>>,
 }
 
 impl ProjectWalker<'_> {
@@ -166,12 +172,14 @@ impl ProjectWalker<'_> {
         if name == ".git" || name == ".trialrun" {
             return Ok(());
         }
-        if !rules.is_empty() && is_ignored(rules, &child.path(), kind) {
-            return Ok(());
-        }
         let path = [prefix, &name.to_string_lossy()].concat();
-        if self.leaves_out(&path) {
-            listing.hides_something = true;
+        let is_ignored = !rules.is_empty() && is_ignored(rules, &child.path(), kind);
+        let is_unlisted = self.unlisted.contains(path.as_str());
+        if is_ignored || is_unlisted || self.is_excluded(&path) {
+            listing.hides_something |= !is_ignored;
+            if !is_unlisted {
+                lock(&self.left_out).insert(path);
+            }
             return Ok(());
         }
         if name.to_str().is_none() {
@@ -194,8 +202,8 @@ impl ProjectWalker<'_> {
         Ok(())
     }
 
-    fn leaves_out(&self, path: &str) -> bool {
-        self.left_out.contains(path) || (!self.exclude.is_empty() && self.exclude.is_match(path))
+    fn is_excluded(&self, path: &str) -> bool {
+        !self.exclude.is_empty() && self.exclude.is_match(path)
     }
 }
 

@@ -113,7 +113,11 @@ pub fn run_on(
 fn freeze(project: &Project) -> Result<(Arc<Snapshot>, Revision), Error> {
     thread::scope(|scope| {
         // The store is left out by name, since git may see it before it has its `.gitignore`.
-        let revision = scope.spawn(|| Git::in_project(&project.root).revision(Store::NAME));
+        let revision = thread::Builder::new()
+            .spawn_scoped(scope, || {
+                Git::in_project(&project.root).revision(Store::NAME)
+            })
+            .map_err(Error::no_thread)?;
         let snapshot = take_snapshot(project, SnapshotMode::Freeze)?;
         Ok((snapshot, revision.join().unwrap_or_default()))
     })

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::files::matching_files;
 use crate::{
+    command_line::reads_the_case,
     digest::{Digest, Hasher},
     format::{Case, Contract, Matcher, Observation, Suite, Verify, result::Digests},
     layer::Layer,
@@ -159,11 +160,17 @@ pub fn verify_digest(loaded: &LoadedContract, programs: &[Verify]) -> Digest {
             edit,
             timeout,
             files,
+            junit,
+            protect,
+            editable,
             exit: _,
             place: _,
         } = program;
         hasher.field(Digest::of_json(&(id, command, stdin, edit, timeout)).0);
         hasher.field(loaded.layer(files).digest().0);
+        if junit.is_some() || !protect.is_empty() || !editable.is_empty() {
+            hasher.field(Digest::of_json(&(junit, protect, editable)).0);
+        }
     }
     hasher.finish()
 }
@@ -189,6 +196,13 @@ fn all_verify_digest(loaded: &LoadedContract) -> Digest {
 }
 
 fn is_sent_case_values(program: &Verify) -> bool {
+    if program
+        .command
+        .iter()
+        .any(|argument| reads_the_case(argument))
+    {
+        return true;
+    }
     let Some(stdin) = &program.stdin else {
         return false;
     };

@@ -59,24 +59,42 @@ pub fn faults(
     scores: &TrialScores,
 ) -> (BTreeMap<FaultClass, usize>, Option<Fault>) {
     let mut counts = BTreeMap::new();
-    let mut first_open = None;
-    let mut first_held_out = None;
-    for (key, trial) in scores.trials() {
-        let Some(fault) = trial.fault() else { continue };
-        *counts.entry(fault.class).or_default() += 1;
-        // A fault that is not about the host can quote what the target printed about a held-out case.
-        if state.is_held_out(key) && !fault.is_about_the_host() {
-            first_held_out.get_or_insert_with(|| {
-                Fault::new(
-                    fault.class,
-                    "on a held-out case; `--reveal` shows the case's fault",
-                )
-            });
-        } else {
-            first_open.get_or_insert_with(|| fault.clone());
+    for (_, trial) in scores.trials() {
+        if let Some(fault) = trial.fault() {
+            *counts.entry(fault.class).or_default() += 1;
         }
     }
-    (counts, first_open.or(first_held_out))
+    // This class decides the verdict, where the others only leave it open.
+    let deciding = first_fault(state, scores, |fault| fault.class == FaultClass::Verify);
+    (
+        counts,
+        deciding.or_else(|| first_fault(state, scores, |_| true)),
+    )
+}
+
+fn first_fault(
+    state: &EvaluationState,
+    scores: &TrialScores,
+    is_wanted: impl Fn(&Fault) -> bool,
+) -> Option<Fault> {
+    let mut first_held_out = None;
+    for (key, trial) in scores.trials() {
+        let Some(fault) = trial.fault().filter(|fault| is_wanted(fault)) else {
+            continue;
+        };
+        // A fault that is not about the host can quote what the target printed about a held-out case.
+        if !state.is_held_out(key) || fault.is_about_the_host() {
+            return Some(fault.clone());
+        }
+        first_held_out.get_or_insert_with(|| {
+            Fault::new(
+                fault.class,
+                "on a held-out case; `--reveal` shows the case's fault",
+            )
+            .with_basis(fault.basis)
+        });
+    }
+    first_held_out
 }
 
 /// A waiver applies only where it is needed, so a waived case that passes every time still counts.

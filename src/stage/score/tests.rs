@@ -173,7 +173,7 @@ fn a_probes_state_follows_from_its_trials_and_none_is_wasted() {
         // A fault is never a catch, and never a miss.
         (["ppp x", "ppp c"], Unmeasured, None, None),
         (["pxx", "ppp p"], Unmeasured, None, None),
-        (["x", ""], Unmeasured, None, None),
+        (["x", "x"], Unmeasured, None, None),
     ];
     let plan = plan();
     for (script, state, reason, witness) in table {
@@ -218,7 +218,7 @@ fn the_verdict_keeps_the_target_and_the_evaluation_apart() {
             Meets,
         ),
         (["ppp x", "ppp p"], Verdict::Inconclusive, Meets, Unmeasured),
-        (["x", ""], Verdict::Inconclusive, Unmeasured, Unmeasured),
+        (["x", "x"], Verdict::Inconclusive, Unmeasured, Unmeasured),
     ];
     let plan = plan();
     for (script, verdict, target, trust) in table {

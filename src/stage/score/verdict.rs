@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     format::{
-        Calibration, Conformance, Measured, ProbeClass, Stage, Waivable,
+        Calibration, Conformance, FaultClass, Measured, ProbeClass, Stage, Waivable,
         result::{Note, ProbeState, Reason, SuiteResult, Unqualified, Verdict},
     },
     ledger::{Arm, EvaluationState, Ledger, TrialScores},
@@ -51,6 +51,8 @@ pub fn decide(
             format!("the target reached for the withheld file {path}"),
         );
     }
+
+    verdict.check_verify_programs();
 
     let mut earned_trust = Conformance::Unmeasured;
     if request.shard.is_none() && request.reaches(Stage::Score) {
@@ -133,6 +135,14 @@ impl VerdictBuilder<'_> {
             }
         }
         false
+    }
+
+    fn check_verify_programs(&mut self) {
+        if let Some(fault) = &self.result.first_fault
+            && fault.class == FaultClass::Verify
+        {
+            self.add(Verdict::Weak, fault.message.clone());
+        }
     }
 
     fn check_hollow_answers(&mut self) {

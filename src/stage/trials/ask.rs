@@ -2,17 +2,44 @@
 
 use super::trial::Trial;
 use crate::{
-    format::{Fault, FaultClass, Observation, Reply, Usage},
+    expr::prompt_for,
+    format::{Fault, FaultClass, Observation, Oracle, Reply, Usage},
     ledger::Arm,
     oracle::{Question, QuestionKind},
-    runner,
+    runner::{self, prompt::next_turn},
 };
+
+/// Adds what the target was told, if a judge is to hold its claims to that.
+pub fn add_prompts(trial: &Trial, observation: &mut Observation) {
+    let contract = trial.state.contract;
+    if contract.judge.is_none() {
+        return;
+    }
+    let of_case = contract.oracles_for(&trial.case).map(|(_, oracle)| oracle);
+    if !of_case
+        .chain(trial.state.probe_oracles(trial.key.arm))
+        .any(Oracle::judges_faithfulness)
+    {
+        return;
+    }
+    observation.prompts.clear();
+    let mut so_far = Observation::default();
+    for answer in &observation.turns {
+        if let Ok(turn) = next_turn(contract, &trial.case, &so_far, &trial.tree)
+            && turn.prompt != prompt_for(&turn.input)
+        {
+            let prompt = trial.context.runners.secrets.redact(&turn.prompt);
+            observation.prompts.push(prompt.into_owned());
+        }
+        so_far.turns.push(answer.clone());
+    }
+}
 
 /// The next question that scoring needs a reply to, if any.
 pub fn next_question(trial: &Trial, observation: &Observation) -> Option<Question> {
     let scorer = &trial.state.scorer;
     let questions = match trial.key.example() {
-        Some(example) => scorer.example_questions(example),
+        Some(example) => scorer.example_questions(example, observation),
         None => scorer.questions(
             &trial.case,
             observation,

@@ -4,15 +4,16 @@
 //! a target or asks a judge.
 
 mod ask;
-mod attribution;
 mod budget;
 mod cache;
 mod identity;
 mod observe;
 mod perform;
+mod redact;
 mod runners;
 mod stagger;
 mod trial;
+mod untouched_runs;
 mod verify;
 
 pub use budget::Budget;
@@ -20,3 +21,4 @@ pub use cache::TrialCache;
 pub use perform::run;
 pub use runners::Runners;
 pub use trial::TrialContext;
+pub use untouched_runs::UntouchedRuns;

@@ -1,14 +1,11 @@
 //! Gets a trial's answer from the target, turn by turn.
 
-use std::time::Instant;
-
-use super::{attribution, trial::Trial, verify};
+use super::{trial::Trial, verify};
 use crate::{
     format::{
         Answer, DEPTH_LIMIT, Fault, FaultClass, Observation, TrialRecord, Usage, Verification,
         result::Mode,
     },
-    oracle::Outcome,
     runner::{
         Conversation, Runner, TrialSetup,
         prompt::{next_turn, turn_count},
@@ -29,13 +26,26 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
     if let Some(judge) = &evaluation.judge {
         runners.ready(&judge.name)?;
     }
-    runners.call(&evaluation.runner.name, |runner, sandbox| {
-        if evaluation.launches_target() {
-            launch(trial, runner, sandbox, record)
+    // An answer that is retried is still the trial's evidence, if no later attempt does better.
+    let mut last_answered = None;
+    let observed = runners.call(&evaluation.runner.name, |runner, sandbox| {
+        last_answered = None;
+        let observation = if evaluation.launches_target() {
+            launch(trial, runner, sandbox, record)?
         } else {
-            converse(trial, runner, sandbox)
-        }
-    })
+            converse(trial, runner, sandbox)?
+        };
+        let scorer = &trial.state.scorer;
+        let Some(fault) = scorer
+            .unexpected_status(&trial.case, &observation.turns)
+            .cloned()
+        else {
+            return Ok(observation);
+        };
+        last_answered = Some(observation);
+        Err(fault)
+    });
+    observed.or_else(|fault| last_answered.ok_or(fault))
 }
 
 /// Whether the target and its `verify` programs all came to their own end.
@@ -45,23 +55,6 @@ pub fn ended_by_itself(observation: &Observation) -> bool {
         .values()
         .any(|verification| matches!(verification, Verification::Fault(_)));
     !verify_faulted && !observation.turns.iter().any(Answer::crashed)
-}
-
-/// Stops a live runner whose crash says that its key was refused.
-///
-/// That is a guess from one case's stderr, so it is made only on preflight's first trial.
-pub fn stop_runner_if_refused(trial: &Trial, observation: &Observation) {
-    let name = &trial.state.evaluation.runner.name;
-    if observation.last().is_some_and(Answer::crashed)
-        && trial.context.runner_settings(name).is_live()
-        && let Outcome::Fault(fault) = trial
-            .state
-            .scorer
-            .score_trial(&trial.case, Ok(observation))
-            .outcome
-    {
-        trial.context.runners.stop_if_refused(name, &fault);
-    }
 }
 
 /// One start of the target, within the budget.
@@ -97,10 +90,8 @@ fn launch(
 
 /// Sends every turn, collects what the target left, and runs the `verify` programs on that.
 fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observation, Fault> {
-    let began = Instant::now();
     let setup = TrialSetup {
         suite: trial.suite(),
-        contract: trial.state.contract,
         snapshot: &trial.tree.snapshot,
         layer: &trial.tree.layer,
         case: &trial.case.id,
@@ -110,11 +101,10 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
     let mut conversation = runner.open(sandbox, setup)?;
     let mut observation = Observation::default();
     let inlined = send_turns(trial, &mut conversation, &mut observation)?;
-    observation.duration_ms = match trial.state.evaluation.mode {
-        Mode::Records => observation.turns.iter().map(|turn| turn.duration_ms).sum(),
-        _ => began.elapsed().as_millis() as u64,
-    };
     let workspace = conversation.finish(&mut observation)?;
+    if trial.state.evaluation.mode == Mode::Records {
+        observation.duration_ms = observation.turns.iter().map(|turn| turn.duration_ms).sum();
+    }
     // A file that was inlined in a prompt reached the target as surely as one that it opened.
     if let Some(opened) = &mut observation.opened
         && !inlined.is_empty()
@@ -126,9 +116,6 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
     observation.before = trial
         .tree
         .earlier_texts(observation.files.keys().chain(&observation.deleted));
-    if let Some(fault) = workspace_fault(trial, &observation) {
-        return Err(fault);
-    }
     if let Some(workspace) = &workspace {
         verify::run_all(trial, workspace, &mut observation);
     }
@@ -176,32 +163,4 @@ fn send_turns(
         observation.turns.push(answer);
     }
     Ok(inlined)
-}
-
-/// The fault behind a crash that would fail the trial, if the workspace and not the target is to blame.
-fn workspace_fault(trial: &Trial, observation: &Observation) -> Option<Fault> {
-    let planned = trial.context.planned;
-    let command = &trial
-        .context
-        .runner_settings(&trial.state.evaluation.runner.name)
-        .command;
-    let mut crashes = observation
-        .turns
-        .iter()
-        .filter(|turn| turn.crashed() && turn.record.is_none());
-    let fault = crashes.find_map(|turn| {
-        attribution::of_crash(planned, command, &turn.stderr, &observation.denied)
-    })?;
-    match trial
-        .state
-        .scorer
-        .score_trial(&trial.case, Ok(observation))
-        .outcome
-    {
-        Outcome::Failed(_) => Some(Fault {
-            usage: observation.usage().map(Box::new),
-            ..fault
-        }),
-        _ => None,
-    }
 }

@@ -1,12 +1,11 @@
 //! One trial from start to end: reuse or observe, ask the judges, and store.
 
-use super::{TrialContext, ask, identity, observe, trial::Trial};
+use super::{TrialContext, ask, identity, observe, redact::redact, trial::Trial};
 use crate::{
     error::Error,
-    format::{Evidence, Observation, Record, TrialRecord},
+    format::{Evidence, Fault, Observation, Record, TrialRecord},
     ledger::{EvaluationState, TrialKey},
     oracle::Outcome,
-    stage::preflight::Preflight,
 };
 
 /// A trial that took this long is worth making it outlive a power cut.
@@ -15,12 +14,7 @@ const WORTH_SYNCING_MS: u64 = 1000;
 /// The stage itself, for one trial. It stores nothing of a trial that an interruption spoiled.
 ///
 /// Whatever goes wrong with the target becomes its evidence. An error means that the log could not be written.
-pub fn run(
-    context: &TrialContext,
-    state: &EvaluationState,
-    preflight: &Preflight,
-    key: TrialKey,
-) -> Result<(), Error> {
+pub fn run(context: &TrialContext, state: &EvaluationState, key: TrialKey) -> Result<(), Error> {
     let trial = Trial::new(context, state, key);
     let mut record = new_record(&trial);
     if let Some(earlier) = context
@@ -34,20 +28,26 @@ pub fn run(
         return ask_and_store(&trial, record);
     }
     let observed = observe::observe(&trial, &mut record);
-    if let Ok(observation) = &observed
-        && preflight.first_trial() == Some(key)
-    {
-        observe::stop_runner_if_refused(&trial, observation);
-    }
-    // The interruption itself may be what ended the target.
-    if context.is_cancelled() && !observed.as_ref().is_ok_and(observe::ended_by_itself) {
+    if context.is_cancelled() && may_be_spoiled(&trial, &observed) {
         return Ok(());
     }
     record.evidence = redact(
         &trial,
         observed.map_or_else(Evidence::Fault, Evidence::Observed),
     );
+    if let Evidence::Observed(observation) = &mut record.evidence {
+        ask::add_prompts(&trial, observation);
+    }
     ask_and_store(&trial, record)
+}
+
+/// Whatever interrupts a run may have signalled the trial's processes too, so a failure at that time is not believed.
+fn may_be_spoiled(trial: &Trial, observed: &Result<Observation, Fault>) -> bool {
+    let Ok(observation) = observed else {
+        return true;
+    };
+    let score = trial.state.scorer.score_trial(&trial.case, Ok(observation));
+    !observe::ended_by_itself(observation) || matches!(score.outcome, Outcome::Failed(_))
 }
 
 fn new_record(trial: &Trial) -> Box<TrialRecord> {
@@ -71,9 +71,12 @@ fn reuse(trial: &Trial, mut earlier: TrialRecord) -> Option<TrialRecord> {
     let Evidence::Observed(observation) = &mut earlier.evidence else {
         return None;
     };
-    if u128::from(observation.duration_ms) > trial.suite().timeout.as_millis() {
+    if u128::from(observation.duration_ms) > trial.suite().timeout.as_millis()
+        || !observation.holds_under(trial.state.evaluation.digests.contract)
+    {
         return None;
     }
+    ask::add_prompts(trial, observation);
     let same_referee = earlier.referee == Some(identity::of_referee(trial));
     observation
         .replies
@@ -89,31 +92,6 @@ fn reuse(trial: &Trial, mut earlier: TrialRecord) -> Option<TrialRecord> {
     } else {
         None
     }
-}
-
-/// Removes the secrets. That must not turn a leak into a pass, so the oracles get one look before it.
-fn redact(trial: &Trial, evidence: Evidence) -> Evidence {
-    let secrets = &trial.context.runners.secrets;
-    if secrets.is_empty() {
-        return evidence;
-    }
-    let scorer = &trial.state.scorer;
-    let mut redacted = secrets.scrub(evidence.clone());
-    if redacted != evidence
-        && let Outcome::Failed(check) = scorer
-            .score_trial(&trial.case, evidence.as_result())
-            .outcome
-        && !matches!(
-            scorer
-                .score_trial(&trial.case, redacted.as_result())
-                .outcome,
-            Outcome::Failed(_)
-        )
-        && let Evidence::Observed(observation) = &mut redacted
-    {
-        observation.failed_unredacted = Some(check.place.to_string());
-    }
-    redacted
 }
 
 /// Asks one question at a time, since any reply may decide the trial and spare the rest.

@@ -148,21 +148,15 @@ impl Runners {
         slot.begin_call();
         // Another trial may stop the runner while this one waits.
         let outcome = runner.retrying(|| attempt(self.ready(name)?, sandbox));
-        if let Err(fault) = &outcome {
-            self.stop_if_refused(name, fault);
+        if let Err(fault) = &outcome
+            && fault.class == FaultClass::Auth
+            && fault.is_shared
+        {
+            slot.stopped
+                .get_or_init(|| Fault::new(FaultClass::Auth, &fault.message).shared());
         }
         slot.end_call();
         outcome
-    }
-
-    /// Stops the runner everywhere, if the fault is that its credentials were refused.
-    pub(super) fn stop_if_refused(&self, name: &str, fault: &Fault) {
-        if fault.class == FaultClass::Auth
-            && let Some(slot) = self.slots.get(name)
-        {
-            slot.stopped
-                .get_or_init(|| Fault::new(FaultClass::Auth, &fault.message));
-        }
     }
 
     /// While a slow preflight waits, gets up to `spare` workspaces ready for the trials behind it. It stops at the first
@@ -205,7 +199,7 @@ impl RunnerSlot {
             Err(fault) => Err(fault.clone()),
         };
         Self {
-            runner,
+            runner: runner.map_err(Fault::shared),
             stopped: OnceLock::new(),
             free_calls: Mutex::new(settings.concurrency.unwrap_or(usize::MAX)),
             call_ended: Condvar::new(),

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{Budget, Runners, TrialCache};
+use super::{Budget, Runners, TrialCache, UntouchedRuns};
 use crate::{
     format::{Case, Fault, FaultClass, Observation, ProbeKind, Suite, result::Mode},
     ledger::{Arm, EvaluationState, TrialKey},
@@ -22,6 +22,7 @@ pub struct TrialContext<'a> {
     pub log: &'a Log,
     pub budget: &'a Budget,
     pub cache: &'a TrialCache,
+    pub untouched_runs: &'a UntouchedRuns,
     pub cancelled: &'a AtomicBool,
 }
 

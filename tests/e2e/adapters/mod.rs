@@ -7,7 +7,7 @@ mod command;
 mod http;
 mod mcp;
 mod records;
-mod server;
+pub mod server;
 // Built as a program of its own by `with_stand_in`. It is named here so that the linters see it.
 #[expect(dead_code)]
 mod stand_in;

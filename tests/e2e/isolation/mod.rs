@@ -2,7 +2,7 @@
 
 mod audit;
 mod egress;
-mod host;
+pub mod host;
 mod processes;
 mod promises;
 mod secrets;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{draft::ContractDraft, judge::read_judge_oracle};
 use crate::{
+    command_line::reads_the_case,
     expr::{Pattern, Schema},
     format::{Matcher, Oracle, Place},
     manifest::{
@@ -143,6 +144,16 @@ fn read_matcher(
         "judge" => Matcher::Judge(Arc::new(read_judge_oracle(draft, value, variables))),
         "command" => {
             draft.files.attach_command_arguments(reader, oracle);
+            for (argument, place) in oracle.texts_with_places("command") {
+                if reads_the_case(argument) {
+                    let message = "an oracle's `command` is not a template";
+                    reader.error(
+                        place,
+                        message,
+                        "read `input` and `data` from the JSON on its stdin",
+                    );
+                }
+            }
             Matcher::Command(reader.command(oracle))
         }
         _ => unreachable!("`{key}` is not in MATCHER_KEYS"),

@@ -2,10 +2,14 @@
 
 use super::{draft::ContractDraft, edits::read_edit, named_files::FilesAudience};
 use crate::{
+    command_line::reads_the_case,
     format::Verify,
     manifest::{
         parse::tree::Node,
-        read::expressions::{TRIAL_VARIABLES, read_template},
+        read::{
+            expressions::{TRIAL_VARIABLES, read_template},
+            reader::Reader,
+        },
     },
 };
 
@@ -24,6 +28,7 @@ fn read_verify_program(draft: &mut ContractDraft, table: &Node) -> Verify {
     if let Some(id) = &id {
         reader.check_id(id, table.place_of("id"));
     }
+    check_argument_templates(reader, table);
     Verify {
         // The place stands in for a broken id, so that two broken ids do not seem to be duplicates.
         id: id.unwrap_or_else(|| table.place.to_string()),
@@ -38,6 +43,25 @@ fn read_verify_program(draft: &mut ContractDraft, table: &Node) -> Verify {
         edit: table.get("edit").and_then(|edit| read_edit(reader, edit)),
         timeout: reader.timeout(table),
         exit: passing_exit_code(table),
+        junit: table
+            .text("junit")
+            .and_then(|pattern| reader.glob(pattern, table.place_of("junit"))),
+        protect: reader.globs(table, "protect"),
+        editable: reader.globs(table, "editable"),
+    }
+}
+
+/// Other braces, such as those of `awk` or of a Python f-string, are the program's own.
+fn check_argument_templates(reader: &mut Reader, table: &Node) {
+    for argument in table.items("command") {
+        let text = argument.as_text().unwrap_or_default();
+        if reads_the_case(text) {
+            read_template(reader, argument, &[&["input", "data"]]);
+        } else if text.contains("{{ ") {
+            let message =
+                "this argument is passed as it is, since it reads neither `input` nor `data`";
+            reader.warn(&argument.place, message, "send the answer through `stdin`");
+        }
     }
 }
 

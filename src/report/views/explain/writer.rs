@@ -83,7 +83,7 @@ impl<'a> ExplanationWriter<'a> {
         let style = verdict_style(match gap.culprit {
             Culprit::Target => Verdict::Fail,
             Culprit::Evaluation => Verdict::Weak,
-            Culprit::Environment => Verdict::Inconclusive,
+            Culprit::Environment | Culprit::Unknown => Verdict::Inconclusive,
         });
         let advice = self.out.paint(style, gap.advice());
         self.out

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::RegexSet;
 
 use crate::{
-    format::{Fault, FaultClass},
+    format::{Basis, Fault, FaultClass},
     runner::support::faults::launch_fault,
 };
 
@@ -32,14 +32,11 @@ const PATTERNS: [(FaultClass, &str); 4] = [
 static PATTERN_SET: LazyLock<RegexSet> =
     LazyLock::new(|| RegexSet::new(PATTERNS.map(|(_, pattern)| pattern)).expect("valid patterns"));
 
-/// The fault with `complaint` as its message. A class that was guessed is marked so, and is never retried.
+/// The fault with `complaint` as its message. It is never retried.
 pub fn guess_fault(complaint: &str) -> Fault {
     let Some(index) = PATTERN_SET.matches(complaint).iter().next() else {
-        return launch_fault(complaint);
+        return launch_fault(complaint).with_basis(Basis::Guessed);
     };
     let (class, _) = PATTERNS[index];
-    Fault {
-        guessed: true,
-        ..Fault::new(class, complaint)
-    }
+    Fault::new(class, complaint).with_basis(Basis::Guessed)
 }

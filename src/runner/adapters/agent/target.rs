@@ -109,7 +109,7 @@ impl Target for AgentTarget {
         let mut launch = self.program.launch(&context);
         let mut ticket = None;
         if let Some(relay) = &self.relay {
-            let issued = relay.issue_ticket(context.deadline)?;
+            let issued = relay.issue_ticket(context.clock.clone())?;
             let key_variable = facts.key_variables[0];
             launch.env.insert(key_variable.into(), issued.key().into());
             ticket = Some(issued);

@@ -115,7 +115,7 @@ impl LocalHttpSession<'_> {
     /// once and a slow one is not kept busy.
     fn wait_for_startup(&mut self) -> Result<ServiceStartup, Fault> {
         let started = Instant::now();
-        let deadline = self.context.deadline.min(started + LONGEST_START);
+        let deadline = self.context.clock.deadline().min(started + LONGEST_START);
         while let Some(reason) = self.why_not_ready(deadline)? {
             let pause = (started.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
             let is_out_of_time = match self.service.wait_timeout(pause) {
@@ -179,7 +179,7 @@ impl<'a> Session<'a> for LocalHttpSession<'a> {
                 ServiceStartup::Exited(output) => return self.record_crash(output),
             }
         }
-        match self.fetch(request, self.context.deadline) {
+        match self.fetch(request, self.context.clock.deadline()) {
             Ok(response) => Ok(answer_from(response)),
             Err(error @ (ureq::Error::Timeout(_) | ureq::Error::BodyExceedsLimit(_))) => {
                 Err(call_fault(&self.url, &error))

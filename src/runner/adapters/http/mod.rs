@@ -1,6 +1,5 @@
 //! The `http` adapter: a web service, either already running at `url` or started by `command` for each trial.
 
-mod expected_status;
 mod local;
 mod messages;
 mod remote;

@@ -1,15 +1,12 @@
 //! A service that runs already, at `url`.
 //!
-//! A network and its gateways lie in between, so some statuses say nothing of the service and are faults.
+//! A network and its gateways lie in between, so some statuses may say nothing of the service.
 
 use serde_json::Value;
 use ureq::http::HeaderMap;
 use url::Url;
 
-use super::{
-    expected_status::is_expected,
-    messages::{answer_from, request_for_turn},
-};
+use super::messages::{answer_from, request_for_turn};
 use crate::{
     format::{Answer, Fault},
     manifest::RunnerSettings,
@@ -17,7 +14,7 @@ use crate::{
         context::SessionContext,
         support::{
             environment::RunnerEnvironment,
-            http_client::HttpClient,
+            http_client::{HttpClient, HttpResponse},
             http_faults::{call_fault, response_fault},
             http_request::{expand_headers, parse_url},
         },
@@ -49,7 +46,6 @@ impl Target for RemoteHttpTarget {
         Ok(Box::new(RemoteHttpSession {
             target: self,
             context,
-            turns_taken: 0,
         }))
     }
 
@@ -61,43 +57,42 @@ impl Target for RemoteHttpTarget {
 struct RemoteHttpSession<'a> {
     target: &'a RemoteHttpTarget,
     context: SessionContext<'a>,
-    turns_taken: usize,
-}
-
-impl RemoteHttpSession<'_> {
-    /// Whether a response with `status` is an answer to score, and not a fault.
-    fn is_evidence(&self, turn: usize, status: u16) -> bool {
-        if !matches!(status, 401 | 403 | 407 | 408 | 429 | 500..) {
-            return true;
-        }
-        let trial = self.context.trial.as_ref();
-        trial.is_some_and(|trial| is_expected(trial, turn, status))
-    }
 }
 
 impl<'a> Session<'a> for RemoteHttpSession<'a> {
     fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
         let target = self.target;
-        let turn = self.turns_taken;
-        self.turns_taken += 1;
         let request = request_for_turn(&target.url, &target.headers, prompt, input)?;
         let response = target
             .client
-            .fetch(request, self.context.deadline, self.context.limits().output)
+            .fetch(
+                request,
+                self.context.clock.deadline(),
+                self.context.limits().output,
+            )
             .map_err(|error| call_fault(&target.url, &error))?;
-        let status = response.status().as_u16();
-        if self.is_evidence(turn, status) {
-            return Ok(answer_from(response));
-        }
-        let mut fault = response_fault(&target.url, &response);
-        if status == 500 {
-            // A plain 500 may be the service's own bug, which a retry could turn into a pass.
-            fault.retry_after = None;
-        }
-        Err(fault)
+        Ok(Answer {
+            status_fault: status_fault(&target.url, &response).map(Box::new),
+            ..answer_from(response)
+        })
     }
 
     fn close(self: Box<Self>) -> Option<Workspace<'a>> {
         None
     }
+}
+
+fn status_fault(url: &Url, response: &HttpResponse) -> Option<Fault> {
+    let status = response.status().as_u16();
+    if !matches!(status, 401 | 403 | 407 | 408 | 429 | 500..) {
+        return None;
+    }
+    let mut fault = response_fault(url, response);
+    // Each case has its own path and headers.
+    fault.is_shared = false;
+    if status == 500 {
+        // A plain 500 may be the service's own bug, which a retry could turn into a pass.
+        fault.retry_after = None;
+    }
+    Some(fault)
 }

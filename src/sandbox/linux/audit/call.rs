@@ -139,9 +139,29 @@ impl TrappedCall {
 
     /// Reads the path that an argument points at. A null pointer gives the empty path.
     pub fn path_arg(&self, position: usize) -> Result<PathBuf> {
+        self.read_string(self.pointer_arg(position))
+            .map(PathBuf::from)
+    }
+
+    /// Reads up to `most` strings of a list such as `argv`. It stops at one that is longer than a path can be.
+    pub fn string_list_arg(&self, position: usize, most: usize) -> Vec<String> {
+        let list = self.pointer_arg(position);
+        let items = (0..most).map_while(|index| {
+            let address = self
+                .read_array(list.offset_by(index * size_of::<usize>()))
+                .ok()?;
+            let item = CallerPointer(usize::from_ne_bytes(address));
+            if item.is_null() {
+                return None;
+            }
+            Some(self.read_string(item).ok()?.to_string_lossy().into_owned())
+        });
+        items.collect()
+    }
+
+    fn read_string(&self, mut pointer: CallerPointer) -> Result<OsString> {
         // Chunks are aligned, so none straddles a page: the next page may not be mapped.
         const CHUNK: usize = 512;
-        let mut pointer = self.pointer_arg(position);
         let mut path = Vec::new();
         let mut buffer = [0; CHUNK];
         while !pointer.is_null() {
@@ -157,7 +177,7 @@ impl TrappedCall {
             }
             pointer = pointer.offset_by(chunk.len());
         }
-        Ok(OsString::from_vec(path).into())
+        Ok(OsString::from_vec(path))
     }
 
     /// Fills all of `buffer` from the caller's memory.

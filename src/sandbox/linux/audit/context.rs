@@ -94,6 +94,17 @@ impl AuditContext<'_> {
         self.jail.handle(path).is_ok()
     }
 
+    /// Records that a file is to be read, and is missing only because the workspace leaves it out.
+    pub fn note_if_left_out(&mut self, path: &Path) {
+        if let Some(relative) = self.in_workspace(path)
+            && self.audit.snapshot.location.leaves_out(relative)
+            && !is_routine(path)
+            && !self.exists(path)
+        {
+            self.log.miss(&relative.to_string_lossy());
+        }
+    }
+
     /// Records that a file was opened, if it is one of those that the trial was given.
     pub fn note_opened(&mut self, path: &Path) {
         let Some(relative) = self.in_workspace(path).and_then(Path::to_str) else {

@@ -21,6 +21,10 @@ use crate::{
 
 const WRITE_FLAGS: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
+/// A build starts programs without end, and with long lists of arguments.
+const MAX_COMMANDS: usize = 4096;
+const MAX_ARGUMENTS: usize = 32;
+
 /// What the audit makes of a call whose arguments it could read.
 enum FileVerdict {
     Allowed,
@@ -104,6 +108,9 @@ fn open(
         return Ok(FileVerdict::Allowed);
     }
     context.note_opened(&path);
+    if flags & libc::O_CREAT == 0 {
+        context.note_if_left_out(&path);
+    }
     let allowed = if only_reads {
         context.check_read(&path)
     } else {
@@ -126,6 +133,15 @@ fn is_plainly_shown(context: &AuditContext, path: &Path) -> bool {
 fn execute(context: &mut AuditContext, call: &TrappedCall, args: PathArgs) -> Result<FileVerdict> {
     let path = context.resolve_args(call, args, FinalLink::Follow)?;
     context.note_executed(&path);
+    context.note_if_left_out(&path);
+    if context.audit.records_commands
+        && context.log.commands.len() < MAX_COMMANDS
+        && context.exists(&path)
+    {
+        // The list of arguments follows the path.
+        let arguments = call.string_list_arg(args.path.unwrap_or_default() + 1, MAX_ARGUMENTS);
+        context.log.commands.insert(arguments);
+    }
     let executable = context.log.executable.as_ref();
     let is_listed = executable.is_none_or(|files| files.contains(&path));
     if context.check_read(&path) && !is_listed && context.exists(&path) {

@@ -48,7 +48,7 @@ pub fn begin_program(
     if let Some(error) = context.log.error.take() {
         return Err(error);
     }
-    // The program's clock has not started yet.
+    // The program's clock is stopped.
     context.log.excused_time = Duration::ZERO;
     if jail.tier == Confinement::Off || audit.capabilities == Capabilities::default() {
         return Ok(None);
@@ -79,7 +79,7 @@ fn decide(context: &mut AuditContext, call: &TrappedCall) -> nix::Result<CallAns
         Trap::Listen => net::listen(context, call),
         Trap::Connect => net::connect(context, call),
         Trap::GetOwnAddress => net::own_address(context.jail, call),
-        Trap::SendSignal => signals::keep_within_trial(context.jail, call),
+        Trap::SendSignal(position) => signals::send(context, call, call.int_arg(position)),
         Trap::MakeIpcObject => {
             context.log.dirtied_enclosure = true;
             Ok(CallAnswer::Proceed)

@@ -8,14 +8,26 @@ use nix::{
     unistd::{Pid, getpgid},
 };
 
-use super::call::{CallAnswer, TrappedCall};
-use crate::sandbox::linux::{jail::Jail, procfs};
+use super::{
+    call::{CallAnswer, TrappedCall},
+    context::AuditContext,
+};
+use crate::sandbox::linux::{jail::Jail, landlock_rules::audit_guards_signals, procfs};
 
 /// These handle `SIGCHLD` without `SA_RESTART`, yet never rely on its interrupting a call.
 const SHELLS: &[&str] = &["dash", "busybox", "mksh", "zsh"];
 
-/// Refuses a signal to any process outside the trial, for kernels whose Landlock cannot.
-pub fn keep_within_trial(jail: &Jail, call: &TrappedCall) -> Result<CallAnswer> {
+/// Notes the signal, so that a death by it is known to be the trial's own doing.
+pub fn send(context: &mut AuditContext, call: &TrappedCall, signal: i32) -> Result<CallAnswer> {
+    context.log.sent_signals.insert(signal);
+    if audit_guards_signals(context.jail.tier) {
+        return keep_within_trial(context.jail, call);
+    }
+    Ok(CallAnswer::Proceed)
+}
+
+/// Refuses a signal to any process outside the trial.
+fn keep_within_trial(jail: &Jail, call: &TrappedCall) -> Result<CallAnswer> {
     const OWN_GROUP: i32 = 0;
     const EVERY_PROCESS: i32 = -1;
     let trial = procfs::descendants(jail.init.pid(), u64::MAX);

@@ -1,25 +1,23 @@
 //! The relay's record of how one trial's model calls went.
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Instant,
-};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::{
     format::{Fault, FaultClass, Usage},
     runner::adapters::agent::model_api::ModelReply,
+    sandbox::TargetClock,
 };
 
 /// One trial as the relay knows it. The threads that serve its requests share this with its session.
 pub struct RelayedTrial {
-    pub deadline: Instant,
+    pub clock: TargetClock,
     calls: Mutex<RelayedCalls>,
 }
 
 impl RelayedTrial {
-    pub fn new(deadline: Instant) -> Self {
+    pub fn new(clock: TargetClock) -> Self {
         Self {
-            deadline,
+            clock,
             calls: Mutex::default(),
         }
     }

@@ -10,7 +10,7 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
     upstream::RelayUpstream,
     wire::{content_length, decline, read_request_head},
 };
-use crate::{format::Fault, runner::support::faults::launch_fault};
+use crate::{format::Fault, runner::support::faults::launch_fault, sandbox::TargetClock};
 
 const LARGEST_BODY: u64 = 128 << 20;
 /// How long one read from an agent, or one write to it, may block.
@@ -56,13 +56,13 @@ impl Relay {
         self.address.port()
     }
 
-    /// Makes up a key that works until the ticket is dropped. Calls with it must end by `deadline`.
-    pub fn issue_ticket(&self, deadline: Instant) -> Result<RelayTicket<'_>, Fault> {
+    /// Makes up a key that works until the ticket is dropped. Calls with it must end by the clock's deadline.
+    pub fn issue_ticket(&self, clock: TargetClock) -> Result<RelayTicket<'_>, Fault> {
         let mut random = [0; 24];
         getrandom::fill(&mut random)
             .map_err(|error| launch_fault(format!("cannot make up a key: {error}")))?;
         let key = format!("trialrun-{}", hex::encode(random));
-        let trial = Arc::new(RelayedTrial::new(deadline));
+        let trial = Arc::new(RelayedTrial::new(clock));
         self.state.trials().insert(key.clone(), trial.clone());
         Ok(RelayTicket {
             relay: self,
@@ -212,8 +212,11 @@ mod tests {
     fn an_event_arrives_before_the_reply_ends_and_a_cut_counts_against_that_trial_alone() {
         let api = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = relay_to(&api);
-        let [ticket, other] =
-            [(); 2].map(|()| relay.issue_ticket(Instant::now() + SOCKET_TIMEOUT).unwrap());
+        let [ticket, other] = [(); 2].map(|()| {
+            relay
+                .issue_ticket(TargetClock::start(SOCKET_TIMEOUT))
+                .unwrap()
+        });
         let mut lines = call(&relay, ticket.key());
         let (mut reply, _) = api.accept().unwrap();
         read_request_head(&mut BufReader::new(&reply)).unwrap();
@@ -236,7 +239,11 @@ mod tests {
     fn a_key_ends_with_its_trial() {
         let api = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = relay_to(&api);
-        let key = relay.issue_ticket(Instant::now()).unwrap().key().to_owned();
+        let key = relay
+            .issue_ticket(TargetClock::start(Duration::ZERO))
+            .unwrap()
+            .key()
+            .to_owned();
         assert!(call(&relay, &key).next().unwrap().contains("401"));
     }
 }

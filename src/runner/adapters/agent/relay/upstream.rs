@@ -110,14 +110,14 @@ impl RelayUpstream {
             return decline(agent, GIVE_UP, "an earlier call of this trial failed");
         }
         // How an auxiliary call went is recorded where nobody reads it.
-        let discarded = RelayedTrial::new(trial.deadline);
+        let discarded = RelayedTrial::new(trial.clock.clone());
         let trial = match route {
             ApiRoute::Generate => trial,
             ApiRoute::Auxiliary => &discarded,
         };
         let target = uri.path_and_query().map_or("", |target| target.as_str());
         let url = url_below(&self.base_url, target);
-        match self.send_with_real_key(request, &url, trial.deadline) {
+        match self.send_with_real_key(request, &url, trial.clock.deadline()) {
             Ok(response) if response.status().is_success() => {
                 self.pass_reply(response, trial, agent)
             }

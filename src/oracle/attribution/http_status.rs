@@ -7,31 +7,37 @@
 use serde_json::Value;
 
 use crate::{
-    format::{Case, Matcher, Oracle},
-    runner::context::TrialSetup,
+    format::{Answer, Case, Contract, Fault, Matcher, Oracle},
+    oracle::conditions::surely_applies,
 };
 
+/// The fault of the first turn whose status stands for one, and that the case did not ask for.
+pub fn unexpected_status<'t>(
+    contract: &Contract,
+    case: &Case,
+    turns: &'t [Answer],
+) -> Option<&'t Fault> {
+    for (turn, answer) in turns.iter().enumerate() {
+        if let Some(fault) = &answer.status_fault
+            && let Some(head) = &answer.http
+            && !is_expected(contract, case, turn, head.status)
+        {
+            return Some(fault);
+        }
+    }
+    None
+}
+
 /// Whether an oracle of this turn, which counts from 0, asks for `status`.
-pub fn is_expected(trial: &TrialSetup, turn: usize, status: u16) -> bool {
-    let contract = trial.contract;
-    let Some(case) = contract.cases.iter().find(|case| case.id == trial.case) else {
-        return false;
-    };
+fn is_expected(contract: &Contract, case: &Case, turn: usize, status: u16) -> bool {
     contract.oracles_for(case).any(|(step, oracle)| {
         let checks_this_turn = match step {
             Some(step) => step == turn,
             // An oracle outside the steps checks the last answer.
             None => turn + 1 >= case.steps.len(),
         };
-        checks_this_turn && applies_to(oracle, case) && asks_for(oracle, case, status)
+        checks_this_turn && surely_applies(oracle, case) && asks_for(oracle, case, status)
     })
-}
-
-fn applies_to(oracle: &Oracle, case: &Case) -> bool {
-    let Some(condition) = &oracle.when else {
-        return true;
-    };
-    condition.eval(&case.scope()) == Ok(true.into())
 }
 
 fn asks_for(oracle: &Oracle, case: &Case, status: u16) -> bool {

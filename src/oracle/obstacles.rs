@@ -1,0 +1,256 @@
+//! Whether an obstacle that the sandbox found explains how a program ended.
+//!
+//! A program meets refusals all the time and gets over them. So one counts only if the program's last words complain
+//! of it.
+
+use std::{path::Path, sync::LazyLock};
+
+use regex::Regex;
+use signal_hook::consts::{SIGABRT, SIGKILL, SIGSEGV, SIGTRAP, SIGXCPU};
+
+use crate::{
+    format::{Basis, Fault, FaultClass, HostResource, Obstacle},
+    import_errors::missing_modules,
+    oracle::quote::quote_text,
+};
+
+static FILE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"no ?such ?file|not ?found|not exist|can(no|')t|could ?n.?t|unable to|failed to|missing|denied|not permitted|read-only|\bE(NOENT|ACCES|ROFS)\b|No rule to make",
+    )
+});
+static CANNOT_LOAD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"can(no|')t open|could not open|no such file|no module named|cannot find module")
+});
+/// Rust's errors do not say which file they are about.
+static NAMELESS_FILE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"Os \{ code: (2|13|30),|^(error: )?[a-z -]+ \(os error (2|13|30)\)$")
+});
+static VARIABLE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"KeyError|environ|getenv|\benv\b|not set|\bunset\b|unbound|missing|required|must be set|(not |un)defined",
+    )
+});
+static NO_FILES_LEFT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"too many open files|\bEMFILE\b"));
+static NO_PROCESSES_LEFT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\bfork\b|new (OS |native )?thread|thread_create|temporarily unavailable|\bEAGAIN\b")
+});
+static NO_MEMORY_LEFT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"memory|\bOOM\b|\bENOMEM\b|alloc|failed to map|reserve enough space")
+});
+static NOT_EXECUTABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"permission denied|\bEACCES\b|failed to map segment"));
+
+/// A shell exits with this plus the signal that ended its last command.
+const SHELL_SIGNAL_BASE: i32 = 128;
+
+fn pattern(alternatives: &str) -> Regex {
+    Regex::new(&format!("(?i){alternatives}")).expect("a valid pattern")
+}
+
+/// A fault, with the line that speaks of its cause. The line is empty if none does.
+pub struct Cause<'e> {
+    pub fault: Fault,
+    pub line: &'e str,
+}
+
+/// How a program ended.
+pub struct Ending<'e> {
+    pub exit: Option<i32>,
+    pub signal: Option<i32>,
+    /// The lines of its output that may give the reason.
+    pub lines: Vec<&'e str>,
+}
+
+impl<'e> Ending<'e> {
+    pub fn explained_by(&self, obstacle: &Obstacle) -> Option<Cause<'e>> {
+        let line = self.lines.iter().find(|line| complains_of(line, obstacle));
+        let (basis, line) = match line {
+            Some(line) => (Basis::Observed, *line),
+            None => self.circumstantial_link(obstacle)?,
+        };
+        let mut message = describe(obstacle);
+        if !line.is_empty() {
+            message += &format!(". It printed {}", quote_text(line));
+        }
+        // No `fail_on` can name this class.
+        let fault = Fault::new(FaultClass::Launch, message).with_basis(basis);
+        Some(Cause { fault, line })
+    }
+
+    /// What ties the obstacle to this ending where no line names it.
+    fn circumstantial_link(&self, obstacle: &Obstacle) -> Option<(Basis, &'e str)> {
+        let mut lines = self.lines.iter().copied();
+        match obstacle {
+            Obstacle::OutsideSignal { signal } if self.signal == Some(*signal) => {
+                Some((Basis::Observed, ""))
+            }
+            // A program can also choose that exit code.
+            Obstacle::OutsideSignal { signal } => self.died_of(&[*signal]),
+            Obstacle::HostLimit { resource, .. } => self.died_of(fatal_signals(*resource)),
+            Obstacle::LeftOut { .. }
+            | Obstacle::UnreadablePath { .. }
+            | Obstacle::UnwritablePath { .. }
+            | Obstacle::ProvisionedPath { .. } => Some((
+                Basis::Guessed,
+                lines.find(|line| NAMELESS_FILE_ERROR.is_match(line))?,
+            )),
+            // An editable install points Python at the real project's folder.
+            Obstacle::RealProjectFile { .. } => Some((
+                Basis::Guessed,
+                lines.find(|line| missing_modules(line).next().is_some())?,
+            )),
+            _ => None,
+        }
+    }
+
+    fn died_of(&self, signals: &[i32]) -> Option<(Basis, &'e str)> {
+        let signal = self
+            .signal
+            .or(self.exit.map(|code| code - SHELL_SIGNAL_BASE))?;
+        signals.contains(&signal).then_some((Basis::Guessed, ""))
+    }
+}
+
+/// Whether the obstacle is confinement doing its job, and not something that the trial lacks.
+pub fn is_refusal(obstacle: &Obstacle) -> bool {
+    matches!(
+        obstacle,
+        Obstacle::RealProjectFile { .. }
+            | Obstacle::UnreadablePath { .. }
+            | Obstacle::UnwritablePath { .. }
+            | Obstacle::ProvisionedPath { .. }
+    )
+}
+
+fn complains_of(line: &str, obstacle: &Obstacle) -> bool {
+    match obstacle {
+        Obstacle::LeftOut { path }
+        | Obstacle::RealProjectFile { path }
+        | Obstacle::UnreadablePath { path }
+        | Obstacle::UnwritablePath { path }
+        | Obstacle::ProvisionedPath { path } => {
+            names_file(line, path) && FILE_COMPLAINT.is_match(line)
+        }
+        Obstacle::AbsentScript { path } => names_script(line, path),
+        Obstacle::HiddenModule { name, .. } | Obstacle::UninstalledModule { name, .. } => {
+            missing_modules(line).any(|missing| missing == name)
+        }
+        Obstacle::UnpassedVariable { name } => {
+            let mut words =
+                line.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+            words.any(|word| word == name) && VARIABLE_COMPLAINT.is_match(line)
+        }
+        Obstacle::HostLimit { resource, .. } => match resource {
+            HostResource::OpenFiles => NO_FILES_LEFT.is_match(line),
+            HostResource::Processes => NO_PROCESSES_LEFT.is_match(line),
+            HostResource::AddressSpace | HostResource::Data => NO_MEMORY_LEFT.is_match(line),
+            HostResource::Stack | HostResource::CpuTime => false,
+        },
+        Obstacle::NoExec => NOT_EXECUTABLE.is_match(line),
+        Obstacle::OutsideSignal { .. } => false,
+    }
+}
+
+/// The signals by which a program dies when it reaches this limit.
+fn fatal_signals(resource: HostResource) -> &'static [i32] {
+    match resource {
+        HostResource::AddressSpace | HostResource::Data | HostResource::Processes => {
+            &[SIGABRT, SIGSEGV, SIGTRAP]
+        }
+        HostResource::Stack => &[SIGSEGV],
+        HostResource::CpuTime => &[SIGXCPU, SIGKILL],
+        HostResource::OpenFiles => &[],
+    }
+}
+
+/// A program may name a file from another folder, so only its last part is looked for.
+fn names_file(line: &str, path: &str) -> bool {
+    let name = Path::new(path).file_name().and_then(|name| name.to_str());
+    name.is_some_and(|name| what_follows(line, name).next().is_some())
+}
+
+/// Whether an interpreter says that it could not load the script. One that did load names itself with a line number.
+fn names_script(line: &str, script: &str) -> bool {
+    let mut rests = what_follows(line, script).map(|rest| {
+        rest.trim_start_matches([':', ' '])
+            .trim_start_matches("line ")
+    });
+    let is_named = rests.any(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()));
+    is_named && CANNOT_LOAD.is_match(line)
+}
+
+/// The rest of the line after each place where `name` is not part of a longer name or a folder of a longer path.
+fn what_follows<'l>(line: &'l str, name: &str) -> impl Iterator<Item = &'l str> {
+    line.match_indices(name).filter_map(move |(start, _)| {
+        let rest = &line[start + name.len()..];
+        let goes_on = rest
+            .trim_end_matches('.')
+            .starts_with(|next| is_name_letter(next) || next == '/');
+        (!line[..start].ends_with(is_name_letter) && !goes_on).then_some(rest)
+    })
+}
+
+fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || "._-".contains(letter)
+}
+
+/// Says what the obstacle is, and how to remove it.
+fn describe(obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::OutsideSignal { signal } => {
+            format!("signal {signal} came from outside the trial")
+        }
+        Obstacle::LeftOut { path } => format!(
+            "{path} is ignored or excluded, and so not in the workspace: track it, or add its folder to `workspace.provision`"
+        ),
+        Obstacle::HiddenModule { name, place } if place.starts_with('/') => format!(
+            "`{name}` is in {place}: list that in the runner's `read`, and name it in its `env`"
+        ),
+        Obstacle::HiddenModule { name, place } => {
+            format!("`{name}` is in {place}, which git ignores: add that to `workspace.provision`")
+        }
+        Obstacle::UninstalledModule { name, listed_in } => format!(
+            "`{name}` is listed in {listed_in}, and is not installed: install the project's dependencies"
+        ),
+        Obstacle::RealProjectFile { path } => format!(
+            "it looked for {path} in the real project, as an editable install or an absolute path does, and must use the \
+             workspace's: name it by a relative path, as with env = {{ PYTHONPATH = \"src\" }}"
+        ),
+        Obstacle::UnreadablePath { path } => {
+            format!("{path} is outside the workspace: list it in the runner's `read`")
+        }
+        Obstacle::UnwritablePath { path } => format!(
+            "it tried to write {path}, and a trial may write only in its workspace, HOME and TMPDIR"
+        ),
+        Obstacle::ProvisionedPath { path } => format!(
+            "it tried to write {path}, and `workspace.provision` folders are read-only: let it write elsewhere"
+        ),
+        Obstacle::AbsentScript { path } if path.starts_with("..") => format!(
+            "the script `{path}` is outside the workspace: give its absolute path, and list it in the runner's `read`"
+        ),
+        Obstacle::AbsentScript { path } => {
+            format!("the script `{path}` does not exist, or is withheld")
+        }
+        Obstacle::UnpassedVariable { name } => format!(
+            "{name} is set here, and the trial was not given it: name it in the runner's `pass_env` or `secrets`"
+        ),
+        Obstacle::HostLimit { resource, value } => describe_limit(*resource, *value),
+        Obstacle::NoExec => {
+            "the temporary folder is mounted `noexec`: set TMPDIR to another".into()
+        }
+    }
+}
+
+fn describe_limit(resource: HostResource, value: u64) -> String {
+    let (what, flag) = match resource {
+        HostResource::OpenFiles => ("open files", 'n'),
+        HostResource::Processes => ("processes", 'u'),
+        HostResource::AddressSpace => ("bytes of address space", 'v'),
+        HostResource::Data => ("bytes of data", 'd'),
+        HostResource::Stack => ("bytes of stack", 's'),
+        HostResource::CpuTime => ("seconds of CPU time", 't'),
+    };
+    format!("this host allows only {value} {what}: raise `ulimit -{flag}`")
+}

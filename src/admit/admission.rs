@@ -9,7 +9,7 @@ use crate::{
     error::Error,
     format::{Adapter, Confinement, FORMAT, Fault, Observation, Usage},
     manifest::{Project, RunnerSettings, Severity},
-    runner::Runner,
+    runner::{Runner, RunnerRole},
     sandbox::Sandbox,
     secret::Secrets,
     stage::digest::{SnapshotMode, take_snapshot},
@@ -17,7 +17,7 @@ use crate::{
 
 /// Tries the runner called `name`. Without a `confinement`, it is confined as the manifest says.
 pub fn admit(
-    project: Project,
+    mut project: Project,
     name: &str,
     confinement: Option<Confinement>,
 ) -> Result<Admission, Error> {
@@ -31,8 +31,8 @@ pub fn admit(
             defects: project.diagnostics,
         });
     }
-    let settings = launchable_runner(&project, name)?;
-    let snapshot = take_snapshot(&project, SnapshotMode::Freeze)?;
+    let settings = &launchable_runner(&project, name)?.clone();
+    let snapshot = take_snapshot(&mut project, SnapshotMode::Freeze)?;
     let confinement = confinement.unwrap_or(project.manifest.confinement);
     let sandbox = Sandbox::open(
         snapshot.clone(),
@@ -40,7 +40,7 @@ pub fn admit(
         project.manifest.workspace.mode,
     )
     .map_err(|fault| cannot_try(name, fault))?;
-    let runner = Runner::prepare(settings, &project.root, &sandbox)
+    let runner = Runner::prepare(settings, &project.root, &sandbox, RunnerRole::Target)
         .map_err(|fault| cannot_try(name, fault))?;
     let secrets = Secrets::new(runner.secrets());
 

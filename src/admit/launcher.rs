@@ -16,7 +16,7 @@ use crate::{
     manifest::{Project, RunnerSettings},
     oracle::Scorer,
     runner::{
-        Runner, TrialSetup,
+        Runner, RunnerRole, TrialSetup,
         prompt::{Turn, next_turn},
     },
     sandbox::{FileTree, Sandbox, Snapshot},
@@ -130,7 +130,12 @@ impl<'a> AdmissionLauncher<'a> {
             command: ["sh", "-c", script].map(Into::into).into(),
             ..self.settings.clone()
         };
-        let shell = Runner::prepare(&settings, &self.project.root, self.sandbox)?;
+        let shell = Runner::prepare(
+            &settings,
+            &self.project.root,
+            self.sandbox,
+            RunnerRole::Target,
+        )?;
         let mut observation = self.instruct(&shell, timeout)?;
         Ok(observation.turns.remove(0))
     }

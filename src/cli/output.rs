@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::{
     error::Error,
     manifest::Severity,
+    sandbox,
     store::Store,
     text::{count, inert},
 };
@@ -123,6 +124,7 @@ fn open_sink(path: &Path) -> io::Result<BufWriter<Box<dyn Write>>> {
 }
 
 /// Hides those of `paths` that lie inside the project from targets, from now on, since reports quote expected answers.
+/// So does a log of this command's own output.
 pub fn withhold<'a>(
     root: &Path,
     paths: impl IntoIterator<Item = &'a PathBuf>,
@@ -131,6 +133,7 @@ pub fn withhold<'a>(
         .into_iter()
         .filter(|path| !is_stdout(path))
         .filter_map(|path| real_path(path))
+        .chain(sandbox::own_output_files())
         .filter(|path| path.starts_with(root))
         .collect();
     Store::at(root).remember_reports(&inside_project)

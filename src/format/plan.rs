@@ -38,6 +38,12 @@ pub struct Plan {
     pub contracts: BTreeMap<String, Arc<Contract>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mutation: Option<Mutation>,
+    /// Where each runner's host paths led, by its name. It is empty in what 0.1.0 stored.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub host: BTreeMap<String, Digest>,
+    /// In a shard, the digest of what is at those paths.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_content: Option<Digest>,
 }
 
 /// The part of a plan that decides whether its run's trials are worth reading. It is much quicker to parse.
@@ -45,6 +51,8 @@ pub struct Plan {
 pub struct PlanHeading {
     pub started: Timestamp,
     pub follows: Option<String>,
+    #[serde(default)]
+    pub host: BTreeMap<String, Digest>,
 }
 
 /// One suite on one runner.
@@ -80,6 +88,12 @@ pub struct Evaluation {
 pub struct DeclaredDigests {
     pub runner: Digest,
     pub judge: Option<Digest>,
+    /// The content of the `verify` programs that lie outside the project, if any do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside_verify: Option<Digest>,
+    /// The same of the oracle programs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside_oracles: Option<Digest>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -167,7 +181,14 @@ impl Plan {
             .values()
             .map(|contract| &contract.probes)
             .collect();
-        Digest::of_json(&(request, self.shards, self.confinement, evaluations, probes))
+        Digest::of_json(&(
+            request,
+            self.shards,
+            self.confinement,
+            evaluations,
+            probes,
+            self.host_content,
+        ))
     }
 }
 
@@ -185,6 +206,19 @@ impl Evaluation {
         self.mode == Mode::Headless
     }
 
+    pub fn outside_verify(&self) -> Option<Digest> {
+        self.declared?.outside_verify
+    }
+
+    pub fn outside_oracles(&self) -> Option<Digest> {
+        self.declared?.outside_oracles
+    }
+
+    /// The runner that is evaluated, and its judge.
+    pub fn runners(&self) -> impl Iterator<Item = &RunnerIdentity> {
+        [&self.runner].into_iter().chain(&self.judge)
+    }
+
     /// The selected probe with this index.
     pub fn planned_probe(&self, index: ProbeIndex) -> &PlannedProbe {
         let found = self
@@ -194,7 +228,7 @@ impl Evaluation {
     }
 
     fn fingerprint(&self) -> Digest {
-        // The identities include what `declared` does, so a run that was stored without it can still be resumed.
+        // The identities include the rest of `declared`, so a run that was stored without it can still be resumed.
         let Self {
             suite,
             runner,
@@ -211,8 +245,20 @@ impl Evaluation {
             waivers,
         } = self;
         Digest::of_json(&(
-            suite, runner, settings, judge, mode, live, partial, digests, cases, probes, hollow,
+            suite,
+            runner,
+            settings,
+            judge,
+            mode,
+            live,
+            partial,
+            digests,
+            cases,
+            probes,
+            hollow,
             waivers,
+            self.outside_verify(),
+            self.outside_oracles(),
         ))
     }
 }

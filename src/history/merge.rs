@@ -110,6 +110,9 @@ fn first_mismatch(one: &Plan, other: &Plan) -> String {
     if one.confinement != other.confinement {
         return "confinement".into();
     }
+    if one.host_content != other.host_content {
+        return "`LANG`, or the files that `provision`, `read` and `home` gave them".into();
+    }
     for (a, b) in one.evaluations.iter().zip(&other.evaluations) {
         if let Some(difference) =
             differences(&outline::planned(one, a), &outline::planned(other, b)).first()

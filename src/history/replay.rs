@@ -12,9 +12,10 @@ use super::{
 use crate::{
     digest::Digest,
     format::{
-        Baseline, Case, Conformance, Fault, Outline, Suite, Waivable,
+        Baseline, Case, Conformance, DeclaredDigests, Fault, Outline, Suite, Waivable,
         result::{Replay, Skipped, Verdict},
     },
+    manifest::RunnerSettings,
     oracle::{self, Outcome, Scorer, TrialScore},
     runner::HashedSettings,
     stage::{
@@ -54,13 +55,12 @@ fn replay(checked: &CheckedProject, skipped: &Skipped) -> Option<Replay> {
         .expect("a skipped suite is in the manifest");
     let then = &baseline.outline;
     let now = &checked.digests[&suite.id];
-    let mut stale = staleness::changed_questions(&then.digests, now);
+    let settings = &checked.project.manifest.runners[&skipped.runner];
+    let declared = declared_digests(checked, suite, settings);
+    let mut stale = staleness::changed_questions(&then.digests, now, then.declared, Some(declared));
     let can_replay = stale.is_empty();
     stale.extend(changed_around_the_questions(
-        checked,
-        suite,
-        &skipped.runner,
-        then,
+        checked, suite, settings, declared, then,
     ));
     let same_workspace = then.digests.workspace == now.workspace;
 
@@ -91,12 +91,11 @@ fn replay(checked: &CheckedProject, skipped: &Skipped) -> Option<Replay> {
 fn changed_around_the_questions(
     checked: &CheckedProject,
     suite: &Suite,
-    runner: &str,
+    settings: &RunnerSettings,
+    declared: DeclaredDigests,
     then: &Outline,
 ) -> Vec<&'static str> {
     let now = &checked.digests[&suite.id];
-    let settings = &checked.project.manifest.runners[runner];
-    let declared = declared_digests(&checked.project, suite, settings);
     let same_runner = match then.declared {
         Some(stored) => stored.runner == declared.runner,
         None => then.settings == HashedSettings::new(settings).request_digest(),
@@ -113,7 +112,7 @@ fn changed_around_the_questions(
         changed.push("runner or model");
     }
     if then.digests.referee != now.referee
-        || staleness::judge_changed(then.declared, Some(declared))
+        || staleness::referee_changed(then.declared, Some(declared))
     {
         changed.push("judge or oracle programs");
     }

@@ -43,7 +43,8 @@ fn current_evaluation(then: &Evaluation, today: &Plan) -> Result<Evaluation, Str
         .iter()
         .find(|now| now.suite.id == then.suite.id && now.runner.name == then.runner.name);
     let mut now = same.ok_or("it is gone")?.clone();
-    let changed = staleness::changed_questions(&then.digests, &now.digests);
+    let changed =
+        staleness::changed_questions(&then.digests, &now.digests, then.declared, now.declared);
     if !changed.is_empty() {
         return Err(format!("its {} have changed", changed.join(" and ")));
     }
@@ -95,7 +96,7 @@ impl<'p> Unchanged<'p> {
                 }
             }
             if then.digests.referee == now.digests.referee
-                && !staleness::judge_changed(then.declared, now.declared)
+                && !staleness::referee_changed(then.declared, now.declared)
             {
                 unchanged.referees.insert(&now.suite.id);
             }

@@ -4,7 +4,12 @@ use crate::format::{DeclaredDigests, result::Digests};
 
 /// The names of the things that shaped the answers and have changed since. No scorer can make up for those, because
 /// the stored answers are then to other questions than today's.
-pub fn changed_questions(then: &Digests, now: &Digests) -> Vec<&'static str> {
+pub fn changed_questions(
+    then: &Digests,
+    now: &Digests,
+    declared_then: Option<DeclaredDigests>,
+    declared_now: Option<DeclaredDigests>,
+) -> Vec<&'static str> {
     let mut changed = Vec::new();
     if then.prompts != now.prompts {
         changed.push("prompts");
@@ -12,14 +17,19 @@ pub fn changed_questions(then: &Digests, now: &Digests) -> Vec<&'static str> {
     if then.fixtures != now.fixtures {
         changed.push("fixtures");
     }
-    if then.verify != now.verify {
+    let declared = declared_then.zip(declared_now);
+    if then.verify != now.verify
+        || declared.is_some_and(|(then, now)| then.outside_verify != now.outside_verify)
+    {
         changed.push("verify programs");
     }
     changed
 }
 
-/// Whether the judge is declared otherwise than it was. Where that was not stored, only the `referee` digest can tell.
-pub fn judge_changed(then: Option<DeclaredDigests>, now: Option<DeclaredDigests>) -> bool {
-    then.zip(now)
-        .is_some_and(|(then, now)| then.judge != now.judge)
+/// Whether the judge or an oracle program is not what it was. Where that was not stored, only the `referee` digest can
+/// tell.
+pub fn referee_changed(then: Option<DeclaredDigests>, now: Option<DeclaredDigests>) -> bool {
+    then.zip(now).is_some_and(|(then, now)| {
+        then.judge != now.judge || then.outside_oracles != now.outside_oracles
+    })
 }

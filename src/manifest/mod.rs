@@ -34,5 +34,5 @@ pub use plant::{
     edit::apply_edit, patch::apply_patch, probe::plant_probe, probe_layers::ProbeLayers,
 };
 pub use project::{LoadedContract, Project, baselines_folder};
-pub use read::load::{expiry_date_of, find_manifest, load};
+pub use read::load::{expiry_date_of, find_manifest, load, load_siblings};
 pub use settings::{Manifest, Prices, RunnerSettings};

@@ -27,6 +27,8 @@ pub struct Project {
     /// The absolute paths of the files that trials do not see: the manifest, the records, and every file that a
     /// contract names for the evaluation's own use.
     pub(crate) withheld: BTreeSet<PathBuf>,
+    /// Those of them that hold answers, and that nothing shows again: contracts, case files, calibration and records.
+    pub(crate) answer_files: BTreeSet<PathBuf>,
     /// Every diagnostic found while loading. If one is an error, the other fields hold only what could be
     /// salvaged, and serve only to find more errors.
     pub(crate) diagnostics: Vec<Diagnostic>,

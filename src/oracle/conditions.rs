@@ -45,7 +45,7 @@ pub fn reads_any(oracle: &Oracle, names: &[&str]) -> bool {
     let item_is_step = oracle
         .each
         .as_ref()
-        .is_some_and(|each| each.source().trim() == "steps");
+        .is_some_and(|each| each.is_variable("steps"));
     oracle.expressions().flat_map(Expr::reads).any(|read| {
         let name = match &read.path[..] {
             [variable, _index, name, ..] if variable == "steps" => name,

@@ -103,7 +103,7 @@ fn evaluate_each(view: &TrialView, oracle: &Oracle, items: &[Value]) -> CheckOut
         };
         match outcome {
             CheckOutcome::Held(_) => {}
-            CheckOutcome::Broken(saw) if oracle.that.source() == "item" => {
+            CheckOutcome::Broken(saw) if oracle.that.is_variable("item") => {
                 return CheckOutcome::Broken(format!("item {index}: {saw}"));
             }
             CheckOutcome::Broken(saw) => {

@@ -83,7 +83,7 @@ fn wrong_type(value: &Value, wanted: &str) -> String {
 /// The whole answer is always a string, so it may spell a number. A field must really be one.
 fn as_number(oracle: &Oracle, value: &Value) -> Option<f64> {
     match value {
-        Value::String(text) if oracle.that.source() == "text" => text.parse().ok(),
+        Value::String(text) if oracle.that.is_variable("text") => text.parse().ok(),
         _ => value.as_f64(),
     }
 }

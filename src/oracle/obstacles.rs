@@ -28,9 +28,12 @@ static NAMELESS_FILE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
 });
 static VARIABLE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"KeyError|environ|getenv|\benv\b|not set|\bunset\b|unbound|missing|required|must be set|(not |un)defined",
+        r"KeyError|not (set|found|present)|\bunset\b|unbound|missing|required|must be set|please set|(not |un)defined",
     )
 });
+static READS_ENVIRONMENT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"getenv|environ[.\[]|\benv[.\[]"));
+static LACKS_VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"NoneType|\bundefined\b"));
 static NO_FILES_LEFT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"too many open files|\bEMFILE\b"));
 static NO_PROCESSES_LEFT: LazyLock<Regex> = LazyLock::new(|| {
@@ -96,6 +99,17 @@ impl<'e> Ending<'e> {
                 Basis::Guessed,
                 lines.find(|line| NAMELESS_FILE_ERROR.is_match(line))?,
             )),
+            // The line of source that failed reads the variable, and the error is about a value that is not there.
+            Obstacle::UnpassedVariable { name }
+                if self.lines.iter().any(|line| LACKS_VALUE.is_match(line)) =>
+            {
+                Some((
+                    Basis::Guessed,
+                    lines.find(|line| {
+                        names_variable(line, name) && READS_ENVIRONMENT.is_match(line)
+                    })?,
+                ))
+            }
             // An editable install points Python at the real project's folder.
             Obstacle::RealProjectFile { .. } => Some((
                 Basis::Guessed,
@@ -138,9 +152,7 @@ fn complains_of(line: &str, obstacle: &Obstacle) -> bool {
             missing_modules(line).any(|missing| missing == name)
         }
         Obstacle::UnpassedVariable { name } => {
-            let mut words =
-                line.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-            words.any(|word| word == name) && VARIABLE_COMPLAINT.is_match(line)
+            names_variable(line, name) && VARIABLE_COMPLAINT.is_match(line)
         }
         Obstacle::HostLimit { resource, .. } => match resource {
             HostResource::OpenFiles => NO_FILES_LEFT.is_match(line),
@@ -163,6 +175,13 @@ fn fatal_signals(resource: HostResource) -> &'static [i32] {
         HostResource::CpuTime => &[SIGXCPU, SIGKILL],
         HostResource::OpenFiles => &[],
     }
+}
+
+/// Advice such as `RUST_BACKTRACE=1` is no complaint.
+fn names_variable(line: &str, name: &str) -> bool {
+    let mut words =
+        line.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_=".contains(letter));
+    words.any(|word| word == name)
 }
 
 /// A program may name a file from another folder, so only its last part is looked for.

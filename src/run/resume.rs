@@ -3,16 +3,17 @@
 //! `--resume` goes on in the old folder if the plan is still the same. If not, a new run `follows` the old one, and takes
 //! those of its trials whose identity is unchanged. `--reuse` does the latter with every stored run.
 
-use std::{cell::OnceCell, path::PathBuf, time::SystemTime};
+use std::{cell::OnceCell, collections::BTreeMap, path::PathBuf, time::SystemTime};
 
 use jiff::Timestamp;
 
 use super::{Event, Observer, Options, Resume};
 use crate::{
+    digest::Digest,
     error::Error,
     format::Plan,
     sandbox,
-    stage::{check::PlannedRun, trials::TrialCache},
+    stage::{check::PlannedRun, digest::host_paths, trials::TrialCache},
     store::{LogReader, RunFolder, Store},
 };
 
@@ -34,7 +35,8 @@ pub fn open_run(
     let store = Store::at(&planned.checked.project.root);
     let mut earlier = EarlierRuns {
         cache: TrialCache::default(),
-        host_paths: host_paths(planned),
+        host: planned.plan.host.clone(),
+        host_paths: all_host_paths(planned),
         last_host_change: OnceCell::new(),
         resumed_id: None,
         next_followed: None,
@@ -60,6 +62,8 @@ pub fn open_run(
 /// Gathers the trials that a run may take.
 struct EarlierRuns {
     cache: TrialCache,
+    /// Where the host paths of this run's runners lead.
+    host: BTreeMap<String, Digest>,
     host_paths: Vec<PathBuf>,
     last_host_change: OnceCell<SystemTime>,
     resumed_id: Option<String>,
@@ -80,7 +84,7 @@ impl EarlierRuns {
         let id = folder.id();
         self.resumed_id = Some(id.clone());
         self.next_followed = sealed.follows.clone();
-        let is_current = self.is_current(sealed.started);
+        let is_current = self.is_current(sealed.started, &sealed.host);
         let is_same_plan =
             sealed.fingerprint() == plan.fingerprint() && sealed.request == plan.request;
         if is_current && is_same_plan && log.is_current_format() {
@@ -121,14 +125,20 @@ impl EarlierRuns {
     fn add_run(&mut self, folder: &RunFolder) -> Result<(), Error> {
         let (heading, log) = folder.plan_heading()?;
         self.next_followed = heading.follows;
-        if self.is_current(heading.started) {
+        if self.is_current(heading.started, &heading.host) {
             self.cache.add(Some(folder.id()), log)?;
         }
         Ok(())
     }
 
-    /// Digests do not reach the host's files, so a run counts only if it began after their last change.
-    fn is_current(&self, started: Timestamp) -> bool {
+    /// A run counts only if its host paths led where they lead now, and it began after their last change.
+    fn is_current(&self, started: Timestamp, host: &BTreeMap<String, Digest>) -> bool {
+        if host
+            .iter()
+            .any(|(runner, then)| self.host.get(runner).is_some_and(|now| now != then))
+        {
+            return false;
+        }
         let last_change = self
             .last_host_change
             .get_or_init(|| sandbox::last_change(&self.host_paths));
@@ -136,21 +146,16 @@ impl EarlierRuns {
     }
 }
 
-/// What this run's programs can read of the host, beside the system and its toolchains.
-fn host_paths(planned: &PlannedRun) -> Vec<PathBuf> {
+fn all_host_paths(planned: &PlannedRun) -> Vec<PathBuf> {
     let project = &planned.checked.project;
-    let manifest = &project.manifest;
-    let mut paths: Vec<_> = manifest
-        .workspace
-        .provision
-        .iter()
-        .map(|folder| project.root.join(folder))
+    let runners = planned
+        .plan
+        .host
+        .keys()
+        .map(|name| &project.manifest.runners[name]);
+    let mut paths: Vec<_> = runners
+        .flat_map(|runner| host_paths(project, runner))
         .collect();
-    for evaluation in &planned.plan.evaluations {
-        for runner in evaluation.judge.iter().chain([&evaluation.runner]) {
-            paths.extend_from_slice(&manifest.runners[&runner.name].read);
-        }
-    }
     paths.sort();
     paths.dedup();
     paths

@@ -44,6 +44,7 @@ mod conversation;
 mod identity;
 mod prepared;
 pub mod prompt;
+mod secret_marks;
 mod settings_digest;
 mod support;
 mod target;
@@ -53,7 +54,11 @@ pub use self::{
     checkers::{VerifyLaunch, run_oracle, verify},
     context::TrialSetup,
     conversation::Conversation,
-    prepared::Runner,
+    prepared::{Runner, RunnerRole},
+    secret_marks::secret_marks,
     settings_digest::HashedSettings,
-    support::{process_output::describe_exit, program_lookup::is_template},
+    support::{
+        credentials::holds_credential, fingerprint::fingerprint, process_output::describe_exit,
+        program_lookup::is_template, program_lookup::source_files_in,
+    },
 };

@@ -30,14 +30,26 @@ pub struct Runner {
     retrier: Retrier,
 }
 
+/// Whether a runner is only ever launched in a trial, or is also asked questions as a judge or a proposer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunnerRole {
+    Target,
+    Respondent,
+}
+
 impl Runner {
     /// Builds the runner. `Err` is a fault that every launch would meet, such as an unset secret or a missing program.
     pub fn prepare(
         settings: &RunnerSettings,
         root: &Path,
         sandbox: &Sandbox,
+        role: RunnerRole,
     ) -> Result<Self, Fault> {
         let mut environment = RunnerEnvironment::gather(settings)?;
+        // An agent CLI is asked for its version as a judge is asked a question.
+        if role == RunnerRole::Respondent || settings.adapter.is_agent() {
+            environment.read_own_files(&settings.command, root)?;
+        }
         // The target comes before the identity, because it may find that a variable is a secret.
         let target = adapters::build(settings, root, &mut environment, sandbox)?;
         let mut identity = identity::from_settings(settings, &environment);

@@ -144,15 +144,13 @@ impl<'a> HashedSettings<'a> {
     /// The runner as the manifest of the project at `root` declares it. A baseline can be held to this where the runner
     /// is not installed.
     pub fn declared_digest(settings: &RunnerSettings, root: &Path) -> Digest {
-        let mut hashed = HashedSettings::new(settings);
-        let home = std::env::home_dir();
-        for (name, path) in hashed.read.iter_mut().zip(&settings.read) {
-            // A baseline is committed, and these folders have other names in another checkout.
-            if root.starts_with(path) || home.as_ref() == Some(path) {
-                name.clear();
-            }
-        }
-        Digest::of_json(&hashed)
+        let paths = settings.read.iter().chain(settings.home.values());
+        let as_written: Vec<_> = paths.map(|path| as_written(path, root)).collect();
+        let hashed = HashedSettings {
+            read: Vec::new(),
+            ..HashedSettings::new(settings)
+        };
+        Digest::of_json(&(hashed, as_written))
     }
 
     /// The runner with the values of the variables that it gets, as a trial's identity includes it.
@@ -173,5 +171,16 @@ impl<'a> HashedSettings<'a> {
             self.path,
             self.map,
         ))
+    }
+}
+
+/// A baseline is committed, and the root and the home folder are elsewhere in another checkout.
+fn as_written(path: &Path, root: &Path) -> String {
+    if let Ok(relative) = path.strip_prefix(root) {
+        return relative.display().to_string();
+    }
+    match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+        Some(relative) => format!("~/{}", relative.display()),
+        None => path.display().to_string(),
     }
 }

@@ -13,7 +13,7 @@ use std::{
     io,
     net::{SocketAddr, TcpStream},
     os::fd::{BorrowedFd, OwnedFd},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -62,6 +62,10 @@ pub trait Backend: Sync {
     fn host_features(&self, smoke_test: SmokeTest) -> (Option<Confinement>, Vec<HostFeature>);
 
     fn release_freed_memory(&self) {}
+
+    fn own_output_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 /// The confinement around one slot. It runs one program at a time.

@@ -28,6 +28,10 @@ impl TargetClock {
         }
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed().saturating_sub(self.excused())
     }

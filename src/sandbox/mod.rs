@@ -48,8 +48,6 @@ mod view;
 mod workspace;
 mod workspace_files;
 
-#[cfg(test)]
-pub use self::system_paths::CREDENTIALS;
 pub use self::{
     backend::HostFeature,
     clock::TargetClock,
@@ -58,10 +56,12 @@ pub use self::{
     host_features::host_features,
     launch::{Launch, ProcessOutput, Termination},
     lookup::{find_program, is_executable},
-    native::release_freed_memory,
+    native::{own_output_files, release_freed_memory},
     open::Sandbox,
+    program::locale,
     service::Service,
     signals::is_ignored,
-    snapshot::{FileSelection, Snapshot},
+    snapshot::{FileClass, FileScreen, FileSelection, SCREENED_BYTES, Snapshot},
+    system_paths::{CREDENTIALS, SYSTEM_FOLDERS},
     workspace::Workspace,
 };

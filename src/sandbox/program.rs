@@ -36,6 +36,11 @@ const ALWAYS_SHOWN: &[&str] = &["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib"
 /// The most files that are asked for their interpreter, since scripts may name each other in a circle.
 const MAX_INTERPRETED: usize = 8;
 
+/// The `LANG` that every program gets.
+pub fn locale() -> OsString {
+    env::var_os("LANG").unwrap_or_else(|| "C.UTF-8".into())
+}
+
 /// The surroundings in which a launch is resolved.
 pub struct ProgramResolver<'a> {
     pub toolchains: &'a Toolchains,
@@ -100,8 +105,7 @@ impl ProgramResolver<'_> {
         search_path: &[PathBuf],
     ) -> io::Result<BTreeMap<OsString, OsString>> {
         let mut variables = BTreeMap::<OsString, OsString>::new();
-        let language = env::var_os("LANG").unwrap_or_else(|| "C.UTF-8".into());
-        variables.insert("LANG".into(), language);
+        variables.insert("LANG".into(), locale());
         variables.insert("HOME".into(), self.dirs.home.clone().into());
         variables.insert("TMPDIR".into(), self.dirs.temp.clone().into());
         for (name, value) in &self.toolchains.variables {

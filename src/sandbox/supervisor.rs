@@ -134,23 +134,27 @@ impl Supervisor {
     }
 
     fn serve_until_exit(&mut self, streams: &mut ProgramStreams) -> Result<(), Fault> {
+        let mut turn_began = self.clock.elapsed();
         loop {
             let wake_at = self.meter.next_sample.min(self.clock.deadline());
-            let wake_at = wake_at.max(Instant::now());
+            let longest_wait = wake_at.saturating_duration_since(Instant::now());
             let ready = self.wait_for_events(streams, wake_at)?;
-            let delay = wake_at.elapsed();
+            self.serve(streams, &ready)?;
+
+            let mut elapsed = self.clock.elapsed();
+            let delay = elapsed.saturating_sub(turn_began + longest_wait);
             if delay > LONGEST_WAKE_DELAY {
                 self.clock.excuse(delay);
+                elapsed -= delay;
             }
-            self.serve(streams, &ready)?;
+            turn_began = elapsed;
             if ready.exited {
                 return Ok(());
             }
-            let now = Instant::now();
-            if now >= self.clock.deadline() {
+            if elapsed >= self.clock.timeout() {
                 return Err(timed_out());
             }
-            self.sample_usage_if_due(now)?;
+            self.sample_usage_if_due(Instant::now())?;
         }
     }
 

@@ -72,6 +72,7 @@ impl<'s> Workspace<'s> {
         let context = &pool.context;
         context.interrupt.check()?;
         let layer = layers::resolve_links(snapshot, layer).map_err(sandbox_fault)?;
+        let layer = snapshot.secret_files.with_layer(&layer);
         let slot = pool
             .acquire(snapshot, layer, &policy.read)
             .map_err(sandbox_fault)?;

@@ -14,6 +14,7 @@ mod functions;
 mod macros;
 mod oversize;
 mod prepare;
+mod shape;
 mod tree;
 mod values;
 

@@ -29,9 +29,6 @@ pub const FINDINGS_VARIABLES: &[&str] = &[
     "planted",
 ];
 
-/// Text which shows that an expression tests for a key or has alternatives, and so may do without a key of `data`.
-const GUARDS: &[&str] = &["has(", " in data", "?", "||"];
-
 /// Compiles an expression that trialrun itself wrote.
 pub fn built_in_expression(source: &'static str) -> Expr {
     Expr::new(source).expect("a built-in expression compiles")
@@ -78,10 +75,7 @@ pub fn read_template(
 
 /// Notes the keys of `data` that an expression cannot do without, so that they can be looked for in the cases.
 fn note_data_keys(reader: &mut Reader, expression: &Expr, place: &Place) {
-    if GUARDS
-        .iter()
-        .any(|guard| expression.source().contains(guard))
-    {
+    if expression.has_alternatives() {
         return;
     }
     for read in expression.reads() {

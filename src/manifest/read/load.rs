@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -44,6 +44,29 @@ pub fn find_manifest(folder: &Path) -> Option<PathBuf> {
     None
 }
 
+/// Loads the other manifests that lie beside the project's, or where [`find_manifest`] looks.
+pub fn load_siblings(project: &Project) -> Vec<Project> {
+    let mut folders = BTreeSet::from([project.root.clone(), project.root.join("manifests")]);
+    folders.extend(project.manifest_path.parent().map(Path::to_owned));
+    let paths = folders
+        .iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    paths
+        .filter(|path| {
+            path.extension() == Some("toml".as_ref()) && !project.withheld.contains(path)
+        })
+        .filter(|path| {
+            let folder = path.parent().unwrap_or(path);
+            parse_manifest(path, folder)
+                .is_ok_and(|(_, tree)| tree.get("schema").is_some() && tree.get("suite").is_some())
+        })
+        .flat_map(|path| load(&path))
+        .collect()
+}
+
 /// Reads everything, and finds every authoring error that needs no workspace.
 ///
 /// It fails only if the manifest cannot be opened. Any other trouble is among the project's diagnostics.
@@ -65,6 +88,7 @@ pub fn load_on(manifest: &Path, today: Date) -> io::Result<Project> {
     let manifest_path = folder.join(absolute.file_name().unwrap_or_default());
     let mut project = Project {
         withheld: BTreeSet::from([manifest_path.canonicalize()?, manifest_path.clone()]),
+        answer_files: BTreeSet::new(),
         root: folder,
         manifest_path,
         manifest: Manifest::default(),
@@ -186,7 +210,9 @@ fn add_contracts(
             .retain(|file| !never_shown.contains(&root.join(file)));
         withheld::check_leaks(reader, &outlines[path].given_to_target, &never_shown);
     }
-    project.withheld.extend(never_shown);
+    project.withheld.extend(never_shown.iter().cloned());
+    never_shown.remove(&project.manifest_path);
+    project.answer_files = never_shown;
     outlines
 }
 

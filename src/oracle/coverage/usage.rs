@@ -154,7 +154,7 @@ fn oracle_usage(oracle: &Oracle) -> CheckUsage {
     if let Matcher::Contains(part) | Matcher::Subset(part) | Matcher::Excludes(part) =
         &oracle.matcher
         && part.is_object()
-        && is_plain_path(&oracle.that)
+        && oracle.that.is_plain_path()
     {
         let path = reads.remove(0).path;
         add_leaves(&mut reads, path, part);
@@ -185,7 +185,7 @@ fn resolve_item(reads: Vec<VariableRead>, each: &Expr) -> Vec<VariableRead> {
     let (item_reads, mut resolved): (Vec<_>, Vec<_>) = reads
         .into_iter()
         .partition(|read| read.variable() == "item");
-    let each_is_path = is_plain_path(each);
+    let each_is_path = each.is_plain_path();
     for list in reads_of(each) {
         // In `list.filter(…)`, the range of the loop is where the items come from.
         let is_loop_range = !list.whole && list.path.iter().all(|step| step != EVERY_ITEM);
@@ -206,7 +206,7 @@ fn resolve_item(reads: Vec<VariableRead>, each: &Expr) -> Vec<VariableRead> {
 }
 
 fn oracle_strictness(oracle: &Oracle, reads: &[VariableRead]) -> Strictness {
-    let is_about_text = matches!(oracle.that.source(), "text" | "stdout");
+    let is_about_text = oracle.that.is_variable("text") || oracle.that.is_variable("stdout");
     match (&oracle.matcher, &oracle.each) {
         (Matcher::Judge(_) | Matcher::Command(_), _) => Strictness::Opaque,
         (Matcher::Equals(Value::String(word)) | Matcher::Contains(Value::String(word)), _)
@@ -227,7 +227,7 @@ fn oracle_strictness(oracle: &Oracle, reads: &[VariableRead]) -> Strictness {
 /// The strictness of an oracle that has no `each`.
 fn single_value_strictness(matcher: &Matcher, that: &Expr, reads: &[VariableRead]) -> Strictness {
     match matcher {
-        Matcher::Equals(_) if is_plain_path(that) => Strictness::Exact,
+        Matcher::Equals(_) if that.is_plain_path() => Strictness::Exact,
         Matcher::Equals(Value::Array(_))
         | Matcher::Contains(Value::Array(_))
         | Matcher::Subset(_) => Strictness::Complete,
@@ -239,16 +239,12 @@ fn single_value_strictness(matcher: &Matcher, that: &Expr, reads: &[VariableRead
 
 /// Whether a condition walks or equals the expected items, and does not merely test the given ones.
 fn compares_with_all_expected(condition: &Expr, reads: &[VariableRead]) -> bool {
-    let source: String = condition.source().split_whitespace().collect();
-    let compares_lists = ["==[", "]==", "subset(", "sets."]
-        .iter()
-        .any(|sign| source.contains(sign));
     let (truth, answer): (Vec<_>, Vec<_>) = reads.iter().partition(|read| reads_ground_truth(read));
     // A loop reads only the shape of its range, so a read that is not whole is the sign of one.
     let walks_truth = truth.iter().any(|read| !read.whole);
-    let tests_given_items = source.contains(".all(") && answer.iter().any(|read| !read.whole);
-    let equals_truth = !truth.is_empty() && source.contains("==") && !tests_given_items;
-    compares_lists || walks_truth || equals_truth
+    let tests_given_items = condition.has_all_loop() && answer.iter().any(|read| !read.whole);
+    let equals_truth = !truth.is_empty() && condition.has_equality() && !tests_given_items;
+    condition.compares_lists() || walks_truth || equals_truth
 }
 
 fn reads_ground_truth(read: &VariableRead) -> bool {
@@ -264,10 +260,4 @@ fn reads_of(expr: &Expr) -> Vec<VariableRead> {
         }
     }
     reads
-}
-
-/// Whether an expression is nothing but a path, such as `json.items[0]`.
-fn is_plain_path(expr: &Expr) -> bool {
-    matches!(expr.reads(), [VariableRead { whole: true, .. }])
-        && !expr.source().contains(['(', '=', '<', '>', ' '])
 }

@@ -135,7 +135,7 @@ impl Question {
 
 /// A judge or program may look at any file, unless its oracle's `that` names what it is about.
 fn require_all_files(view: &TrialView, oracle: &Oracle) -> Result<(), MissingValue> {
-    if oracle.that.source() == "text"
+    if oracle.that.is_variable("text")
         && let Some(path) = view.scope.oversize_files().next()
     {
         let message = format!(

@@ -42,7 +42,7 @@ pub fn why(verify: &Verify, run: &VerifyRun, observation: &Observation) -> Optio
         .or_else(|| unwanted_failure(verify, run))
 }
 
-/// A test runner ends with a summary, so here any line of the output may give the reason.
+/// A test runner ends with a summary, so here any line of the output but a warning may give the reason.
 fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
     let ending = Ending {
         exit: Some(run.exit),
@@ -52,6 +52,7 @@ fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
             .lines()
             .chain(run.stdout.lines())
             .map(str::trim)
+            .filter(|line| !is_warning(line))
             .collect(),
     };
     run.obstacles.iter().find_map(|obstacle| {
@@ -69,6 +70,7 @@ fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
                 }
                 .with_basis(Basis::Guessed),
             ),
+            Obstacle::UnpassedVariable { .. } if fault.basis == Basis::Guessed => None,
             // No key of the runner reaches a `verify` program.
             Obstacle::UnpassedVariable { name } => Some(guess(format!(
                 "it is not given the host's {name}: set that in its command"
@@ -76,6 +78,10 @@ fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
             _ => Some(fault),
         }
     })
+}
+
+fn is_warning(line: &str) -> bool {
+    line.to_ascii_lowercase().contains("warn")
 }
 
 /// A tool that the target brought into its own files is its own mistake.

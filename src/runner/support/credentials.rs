@@ -30,11 +30,24 @@ pub fn collect(source: &Path, secrets: &mut Vec<String>) -> Result<(), Box<dyn E
     Ok(())
 }
 
+/// Whether some part of this file could be a credential.
+pub fn holds_credential(file: &Path) -> bool {
+    let mut parts = Vec::new();
+    if fs::metadata(file).is_ok_and(|file| file.len() <= LARGEST_LOGIN_FILE) {
+        collect_parts(&fs::read_to_string(file).unwrap_or_default(), &mut parts);
+    }
+    !parts.is_empty()
+}
+
 fn collect_from_file(text: &str, secrets: &mut Vec<String>) {
     let whole = text.trim();
     if WHOLE_FILE_LENGTHS.contains(&whole.len()) {
         secrets.push(whole.to_owned());
     }
+    collect_parts(text, secrets);
+}
+
+fn collect_parts(text: &str, secrets: &mut Vec<String>) {
     if let Ok(value) = serde_json::from_str(text) {
         collect_from_json("", &value, secrets);
         return;

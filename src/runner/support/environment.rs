@@ -1,11 +1,18 @@
-//! What a runner takes from the host: its variables, and the secrets that must be redacted.
+//! What a runner takes from the host: its variables, the secrets that must be redacted, and its own scripts.
 
-use std::{collections::BTreeMap, env};
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    path::{Component, Path},
+};
 
-use super::credentials;
+use super::{credentials, faults::launch_fault};
 use crate::{
     format::{Fault, FaultClass},
+    globs::normalize_path,
+    layer::{FileMode, Layer},
     manifest::RunnerSettings,
+    sandbox::is_executable,
 };
 
 /// The variables and secrets of one runner, read once before any trial.
@@ -14,6 +21,8 @@ pub struct RunnerEnvironment {
     pub variables: BTreeMap<String, String>,
     /// The values to redact, which include the credentials in `home` files.
     pub secrets: Vec<String>,
+    /// The project files that its command names, without which a judge could not start in an empty folder.
+    pub own_files: Layer,
 }
 
 impl RunnerEnvironment {
@@ -40,7 +49,33 @@ impl RunnerEnvironment {
                 return Err(Fault::new(FaultClass::Auth, message));
             }
         }
-        Ok(Self { variables, secrets })
+        Ok(Self {
+            variables,
+            secrets,
+            own_files: Layer::default(),
+        })
+    }
+
+    /// Reads them now, so that an edit during the run does not reach a later question.
+    pub fn read_own_files(&mut self, command: &[String], root: &Path) -> Result<(), Fault> {
+        for argument in command {
+            let path = normalize_path(argument);
+            let is_in_project = Path::new(&path)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)));
+            let source = root.join(&path);
+            if is_in_project && source.is_file() {
+                let content = fs::read(&source)
+                    .map_err(|error| launch_fault(format!("cannot read {path}: {error}")))?;
+                let mode = if is_executable(&source) {
+                    FileMode::Executable
+                } else {
+                    FileMode::Plain
+                };
+                self.own_files.write(path, content, mode);
+            }
+        }
+        Ok(())
     }
 
     pub fn is_secret(&self, value: &str) -> bool {

@@ -2,8 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
-    path::{Component, Path, PathBuf},
+    io,
+    path::{Path, PathBuf},
     slice,
     time::Duration,
 };
@@ -18,11 +18,11 @@ use super::{
 use crate::{
     digest::Digest,
     format::{Answer, Basis, Fault, FaultClass, RunnerIdentity},
-    layer::{FileMode, Layer},
+    layer::Layer,
     manifest::RunnerSettings,
     policy::Policy,
     runner::{context::SessionContext, identity::extend_digest},
-    sandbox::{Launch, ProcessOutput, Workspace, is_executable},
+    sandbox::{Launch, ProcessOutput, Workspace},
 };
 
 /// A runner's command, found and hashed once, from which every trial's launch is made.
@@ -32,6 +32,7 @@ pub struct RunnerProgram {
     /// What the runner grants. The suite adds capabilities and limits.
     pub grants: Policy,
     root: PathBuf,
+    own_files: Layer,
     /// This is `None` if only a trial's files or input can tell which program runs.
     executable: Option<HostExecutable>,
     /// The digest of the other files that `argv` names.
@@ -75,6 +76,7 @@ impl RunnerProgram {
                 ..Policy::default()
             },
             root: root.into(),
+            own_files: environment.own_files.clone(),
             executable,
             scripts_digest,
             fault_exit_codes: settings.fault_exit_codes.clone(),
@@ -123,12 +125,9 @@ impl RunnerProgram {
                 .clock
                 .paused(|| context.sandbox.workspace(trial.layer, policy));
         }
-        let own_files = self
-            .own_files()
-            .map_err(|error| launch_fault(format!("cannot read a script: {error}")))?;
         context
             .clock
-            .paused(|| context.sandbox.empty_workspace(&own_files, policy))
+            .paused(|| context.sandbox.empty_workspace(&self.own_files, policy))
     }
 
     /// The arguments, variables and clock for one session, to which the adapter may add.
@@ -174,31 +173,6 @@ impl RunnerProgram {
         Err(launch_fault(format!(
             "the server must keep running, but it {ending}"
         )))
-    }
-
-    /// The project files that `argv` names, without which a judge could not start in an empty folder.
-    fn own_files(&self) -> io::Result<Layer> {
-        let mut layer = Layer::default();
-        for argument in &self.argv {
-            let path: PathBuf = Path::new(argument)
-                .components()
-                .filter(|part| *part != Component::CurDir)
-                .collect();
-            let is_in_project = path
-                .components()
-                .all(|part| matches!(part, Component::Normal(_)));
-            let source = self.root.join(&path);
-            if is_in_project && source.is_file() {
-                let content = fs::read(&source)?;
-                let mode = if is_executable(&source) {
-                    FileMode::Executable
-                } else {
-                    FileMode::Plain
-                };
-                layer.write(path.to_string_lossy(), content, mode);
-            }
-        }
-        Ok(layer)
     }
 }
 

@@ -95,7 +95,7 @@ fn script_files(argv: &[String], root: &Path, readable: &[PathBuf]) -> Vec<PathB
 }
 
 /// The files below `folder` in a fixed order, without hidden ones and Python's caches.
-fn source_files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+pub fn source_files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     ignore::WalkBuilder::new(folder)
         .standard_filters(false)
         .hidden(true)

@@ -15,13 +15,18 @@ mod init;
 mod jail;
 mod landlock_rules;
 mod mounts;
+mod output_files;
 mod overlay;
 mod port_map;
 mod process_tree;
 mod procfs;
 mod traps;
 
-use std::{io, path::Path, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use self::jail::Jail;
 use super::{
@@ -62,6 +67,10 @@ impl Backend for LinuxBackend {
 
     fn host_features(&self, smoke_test: SmokeTest) -> (Option<Confinement>, Vec<HostFeature>) {
         features::detect(smoke_test)
+    }
+
+    fn own_output_files(&self) -> Vec<PathBuf> {
+        output_files::find()
     }
 
     /// glibc would keep the memory for the thread that freed it, which trials do not run on.

@@ -44,15 +44,25 @@ pub fn descendants(ancestor: Pid, enough: u64) -> Vec<Pid> {
     let mut found = vec![ancestor];
     let mut next = 0;
     while next < found.len() && found.len() as u64 <= enough.saturating_add(1) {
-        // Each thread lists only the children that it has started itself.
-        for thread in recursive::readable_entries(format!("/proc/{}/task", found[next])) {
-            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-            let ids = children.split_whitespace().filter_map(|id| id.parse().ok());
-            found.extend(ids.map(Pid::from_raw));
-        }
+        found.extend(children(found[next]));
         next += 1;
     }
     found.split_off(1)
+}
+
+pub fn children(parent: Pid) -> Vec<Pid> {
+    let mut found = Vec::new();
+    // Each thread lists only the children that it has started itself.
+    for thread in recursive::readable_entries(format!("/proc/{parent}/task")) {
+        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        let ids = children.split_whitespace().filter_map(|id| id.parse().ok());
+        found.extend(ids.map(Pid::from_raw));
+    }
+    found
+}
+
+pub fn parent_of(process: Pid) -> Option<Pid> {
+    id_in_status(process, "PPid:")
 }
 
 /// Whether a thread of this process is running, ready to run, or waiting for the disk.
@@ -91,8 +101,12 @@ pub fn reads_closed_pipe(pid: Pid, inherited_inode: u64) -> bool {
 
 /// Finds the process that a thread belongs to.
 pub fn process_of(thread: Pid) -> Option<Pid> {
+    id_in_status(thread, "Tgid:")
+}
+
+fn id_in_status(thread: Pid, label: &str) -> Option<Pid> {
     let status = fs::read_to_string(format!("/proc/{thread}/status")).ok()?;
-    let id = first_word_after(&status, "Tgid:")?;
+    let id = first_word_after(&status, label)?;
     id.parse().ok().map(Pid::from_raw)
 }
 

@@ -25,6 +25,8 @@ pub struct SnapshotEntry {
     pub digest: Digest,
     /// Whether `stamp` was old enough, when `digest` was taken, to vouch for it later.
     pub(super) settled: bool,
+    /// Whether the frozen copy is an empty file, since the content must not be stored.
+    pub(super) holds_secret: bool,
     /// When the frozen copy of this entry last changed.
     pub(super) copy_changed: i64,
 }
@@ -54,7 +56,16 @@ impl SnapshotEntry {
 
     /// Copies this entry from below `root` to the same place in `destination`.
     pub fn copy(&self, root: &Path, destination: &Folder) -> io::Result<()> {
-        let mode = self.stamp.file_mode().permissions();
+        // Others may read the copy only if they may read the original.
+        let mode = self.stamp.file_mode().permissions() & (self.stamp.mode | 0o700);
+        if self.holds_secret {
+            return destination.write(
+                Path::new(&self.path),
+                io::empty(),
+                mode,
+                self.stamp.modified_time(),
+            );
+        }
         let source = root.join(&self.path);
         destination.copy_in(Path::new(&self.path), &source, &self.stamp, mode)
     }

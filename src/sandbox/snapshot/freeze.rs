@@ -17,13 +17,16 @@ use rayon::prelude::*;
 
 use super::{
     entry::{SnapshotEntry, find},
-    index,
+    index, screen,
     selection::{FileSelection, ProjectLocation},
     walk,
 };
-use crate::sandbox::{
-    errors::with_path,
-    files::{FileStamp, Folder, recursive, stamp},
+use crate::{
+    layer::Layer,
+    sandbox::{
+        errors::with_path,
+        files::{FileStamp, Folder, recursive, stamp},
+    },
 };
 
 /// A copy in the cache, which no run changes or removes while this value lives.
@@ -37,6 +40,7 @@ pub struct FrozenCopy {
 pub struct FrozenProject {
     pub location: ProjectLocation,
     pub entries: Vec<SnapshotEntry>,
+    pub secret_files: Layer,
     pub copy: FrozenCopy,
 }
 
@@ -50,20 +54,43 @@ pub fn freeze(selection: &FileSelection, cache: &Path) -> io::Result<FrozenProje
         || walk::list_project(selection, Some(&cache)),
         || PreviousCopy::read(&newest.as_ref()?.path),
     );
-    let (location, mut entries) = listed?;
+    let (mut location, mut entries) = listed?;
     let root = &location.root;
 
+    let criteria = selection
+        .screen
+        .as_ref()
+        .map_or(0, |screen| screen.criteria());
+    let mut secret_files = Layer::default();
+    if let Some(screen) = &selection.screen {
+        secret_files = screen::apply(
+            &**screen,
+            root,
+            &mut location.withheld,
+            &mut entries,
+            |position, entry| {
+                previous.as_ref().is_some_and(|copy| {
+                    copy.criteria == criteria && copy.has_plain(position, entry)
+                })
+            },
+        )?;
+    }
     let old_entries = previous.as_ref().map_or(&[][..], |copy| &copy.entries);
     let freshness = compare_entries(&mut entries, old_entries, root, started);
     let reused = match &previous {
-        Some(copy) if copy.is_intact => copy.reuse(root, &mut entries, &freshness)?,
+        Some(copy) if copy.is_intact => copy.reuse(root, criteria, &mut entries, &freshness)?,
         _ => None,
     };
     let tree = match reused {
         Some(tree) => tree,
         None => {
             let number = newest.map_or(0, |tree| tree.number + 1);
-            create_tree(cache.join(format!("tree-{number}")), root, &mut entries)?
+            create_tree(
+                cache.join(format!("tree-{number}")),
+                root,
+                criteria,
+                &mut entries,
+            )?
         }
     };
     tree.lock.lock_shared()?;
@@ -76,6 +103,7 @@ pub fn freeze(selection: &FileSelection, cache: &Path) -> io::Result<FrozenProje
     Ok(FrozenProject {
         location,
         entries,
+        secret_files,
         copy,
     })
 }
@@ -135,10 +163,15 @@ struct OpenTree {
     lock: File,
 }
 
-fn create_tree(path: PathBuf, root: &Path, entries: &mut [SnapshotEntry]) -> io::Result<OpenTree> {
+fn create_tree(
+    path: PathBuf,
+    root: &Path,
+    criteria: u32,
+    entries: &mut [SnapshotEntry],
+) -> io::Result<OpenTree> {
     fs::create_dir_all(path.join("files")).map_err(with_path(&path))?;
     copy_entries(&path, root, entries.iter_mut().collect())?;
-    index::write(&path.join("index"), entries).map_err(with_path(&path))?;
+    index::write(&path.join("index"), criteria, entries).map_err(with_path(&path))?;
     let lock = File::open(&path)?;
     Ok(OpenTree { path, lock })
 }
@@ -146,6 +179,8 @@ fn create_tree(path: PathBuf, root: &Path, entries: &mut [SnapshotEntry]) -> io:
 /// The newest copy that an earlier run made.
 struct PreviousCopy {
     path: PathBuf,
+    /// What its files were screened by.
+    criteria: u32,
     entries: Vec<SnapshotEntry>,
     /// False if something else has changed the copy, such as a search and replace over the whole project.
     is_intact: bool,
@@ -154,7 +189,7 @@ struct PreviousCopy {
 impl PreviousCopy {
     fn read(tree: &Path) -> Option<Self> {
         let index_path = tree.join("index");
-        let entries = index::read(&index_path)?;
+        let (criteria, entries) = index::read(&index_path)?;
         let files = Folder::open(&tree.join("files")).ok()?;
         let indexed_at = index_path.metadata().ok()?.modified().ok()?;
         let is_intact = has_no_strays(&files, indexed_at)
@@ -163,15 +198,23 @@ impl PreviousCopy {
                 .all(|siblings| siblings_are_intact(&files, siblings, indexed_at));
         Some(Self {
             path: tree.to_owned(),
+            criteria,
             entries,
             is_intact,
         })
+    }
+
+    /// Whether it has this very file, which the screen found to be plain.
+    fn has_plain(&self, position: usize, entry: &SnapshotEntry) -> bool {
+        let old = counterpart(&self.entries, position, entry);
+        old.is_some_and(|old| old.stamp == entry.stamp && old.settled && !old.holds_secret)
     }
 
     /// Makes this copy hold `entries`. Returns `None` if it would have to change but is in use.
     fn reuse(
         &self,
         root: &Path,
+        criteria: u32,
         entries: &mut [SnapshotEntry],
         freshness: &[CopyFreshness],
     ) -> io::Result<Option<OpenTree>> {
@@ -180,8 +223,8 @@ impl PreviousCopy {
         let is_unchanged =
             self.entries.len() == entries.len() && !freshness.contains(&CopyFreshness::Stale);
         if is_unchanged {
-            if freshness.contains(&CopyFreshness::Confirmed) {
-                index::write(&index_path, entries)?;
+            if criteria != self.criteria || freshness.contains(&CopyFreshness::Confirmed) {
+                index::write(&index_path, criteria, entries)?;
             }
         } else {
             if lock.try_lock().is_err() {
@@ -196,7 +239,7 @@ impl PreviousCopy {
                 }
             }
             copy_entries(&self.path, root, stale)?;
-            index::write(&index_path, entries).map_err(with_path(&self.path))?;
+            index::write(&index_path, criteria, entries).map_err(with_path(&self.path))?;
         }
         let path = self.path.clone();
         Ok(Some(OpenTree { path, lock }))
@@ -263,23 +306,35 @@ fn compare_entries(
     numbered
         .map(|(position, entry)| {
             entry.settled = entry.stamp.settled_by(started);
-            // Most entries have not moved in the list, which saves a search.
-            let old = match old_entries.get(position) {
-                Some(old) if old.path == entry.path => Some(old),
-                _ => find(old_entries, &entry.path),
-            };
-            match old {
-                Some(old) if old.stamp == entry.stamp => carry_over(entry, old, root),
+            match counterpart(old_entries, position, entry) {
+                Some(old) if old.stamp == entry.stamp && old.holds_secret == entry.holds_secret => {
+                    carry_over(entry, old, root)
+                }
                 _ => CopyFreshness::Stale,
             }
         })
         .collect()
 }
 
+fn counterpart<'e>(
+    old_entries: &'e [SnapshotEntry],
+    position: usize,
+    entry: &SnapshotEntry,
+) -> Option<&'e SnapshotEntry> {
+    // Most entries have not moved in the list, which saves a search.
+    match old_entries.get(position) {
+        Some(old) if old.path == entry.path => Some(old),
+        _ => find(old_entries, &entry.path),
+    }
+}
+
 /// Gives `entry` what is known from `old`, which has the same stamp.
 fn carry_over(entry: &mut SnapshotEntry, old: &SnapshotEntry, root: &Path) -> CopyFreshness {
-    entry.digest = old.digest;
     entry.copy_changed = old.copy_changed;
+    if entry.holds_secret {
+        return CopyFreshness::Current;
+    }
+    entry.digest = old.digest;
     if old.settled {
         return CopyFreshness::Current;
     }
@@ -301,7 +356,9 @@ fn copy_entries(tree: &Path, root: &Path, mut entries: Vec<&mut SnapshotEntry>) 
         entry.copy(root, &files)?;
         let metadata = destination.join(&entry.path).symlink_metadata()?;
         entry.copy_changed = FileStamp::of(&metadata).changed;
-        entry.digest = entry.digest_in(&destination)?;
+        if !entry.holds_secret {
+            entry.digest = entry.digest_in(&destination)?;
+        }
         Ok(())
     })
 }

@@ -3,6 +3,7 @@
 mod entry;
 mod freeze;
 mod index;
+mod screen;
 mod selection;
 #[cfg(test)]
 mod tests;
@@ -14,12 +15,15 @@ use rayon::prelude::*;
 
 pub(super) use self::entry::{SnapshotEntry, file_digest, link_digest};
 use self::freeze::FrozenCopy;
-pub use self::selection::FileSelection;
 pub(super) use self::selection::ProjectLocation;
+pub use self::{
+    screen::{FileClass, FileScreen, SCREENED_BYTES},
+    selection::FileSelection,
+};
 use super::{files::Folder, system_paths::MAX_SYMLINKS};
 use crate::{
     digest::{Digest, Hasher},
-    layer::FileChange,
+    layer::{FileChange, Layer},
 };
 
 const FREEZE_RETRIES: usize = 2;
@@ -32,18 +36,30 @@ pub struct Snapshot {
     pub(super) entries: Vec<SnapshotEntry>,
     /// Without a frozen copy, content is read from the project itself.
     pub(super) frozen: Option<FrozenCopy>,
+    /// The files whose content the frozen copy lacks. Every workspace gets them on top of it.
+    pub(super) secret_files: Layer,
     digest: Digest,
 }
 
 impl Snapshot {
     /// Lists and hashes the files. It writes nothing into the project.
     pub fn scan(selection: &FileSelection) -> io::Result<Self> {
-        let (location, mut entries) = walk::list_project(selection, None)?;
+        let (mut location, mut entries) = walk::list_project(selection, None)?;
+        let mut secret_files = Layer::default();
+        if let Some(screen) = &selection.screen {
+            secret_files = screen::apply(
+                &**screen,
+                &location.root,
+                &mut location.withheld,
+                &mut entries,
+                |_, _| false,
+            )?;
+        }
         entries.par_iter_mut().try_for_each(|entry| {
             entry.digest = entry.digest_in(&location.root)?;
             io::Result::Ok(())
         })?;
-        Ok(Self::new(location, entries, None))
+        Ok(Self::new(location, entries, secret_files, None))
     }
 
     /// As `scan`, and later edits to the project reach neither `read` nor any workspace.
@@ -64,6 +80,7 @@ impl Snapshot {
         Ok(Self::new(
             frozen.location,
             frozen.entries,
+            frozen.secret_files,
             Some(frozen.copy),
         ))
     }
@@ -76,12 +93,14 @@ impl Snapshot {
     fn new(
         location: ProjectLocation,
         entries: Vec<SnapshotEntry>,
+        secret_files: Layer,
         frozen: Option<FrozenCopy>,
     ) -> Self {
         let mut snapshot = Self {
             location,
             entries,
             frozen,
+            secret_files,
             digest: Digest::default(),
         };
         let mut hasher = Hasher::default();
@@ -105,9 +124,23 @@ impl Snapshot {
             .map(|entry| (entry.path.as_str(), entry.digest))
     }
 
+    /// Lists the folders that hold nothing, which the digest leaves out.
+    pub fn empty_folders(&self) -> impl Iterator<Item = &str> {
+        let folders = self.entries.iter().filter(|entry| entry.stamp.is_folder());
+        folders.map(|entry| entry.path.as_str())
+    }
+
+    /// The digest of the file at exactly this path, if there is one.
+    pub fn digest_of(&self, path: &str) -> Option<Digest> {
+        Some(self.file_or_link(path)?.digest)
+    }
+
     /// Reads a file, following links that stay inside the workspace. Returns `None` if there is none.
     pub fn read(&self, path: &str) -> io::Result<Option<FileChange>> {
         match self.resolve(path) {
+            Some(path) if self.secret_files.0.contains_key(&path) => {
+                Ok(self.secret_files.0.get(&path).cloned())
+            }
             Some(path) if self.entry(&path).is_some() => {
                 Folder::open(self.content_root())?.read(Path::new(&path))
             }

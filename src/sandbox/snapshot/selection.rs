@@ -4,12 +4,14 @@ use std::{
     collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use crate::sandbox::errors::with_path;
+use super::screen::FileScreen;
+use crate::sandbox::{errors::with_path, files::recursive};
 
 /// Which of the root's files a target may see.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct FileSelection {
     pub root: PathBuf,
     /// Globs of the paths to leave out.
@@ -19,6 +21,7 @@ pub struct FileSelection {
     /// Absolute paths of files and folders, inside the root or not. `.trialrun` and the real git
     /// history are always withheld.
     pub withheld: BTreeSet<PathBuf>,
+    pub screen: Option<Arc<dyn FileScreen>>,
 }
 
 /// Where the project lies on this host. All paths are canonical.
@@ -54,8 +57,12 @@ impl ProjectLocation {
             }
         }
         let work_tree = root.ancestors().find(|folder| folder.join(".git").exists());
+        let history = work_tree.map(history_folders).unwrap_or_default();
+        // Another work tree of the repository has all the evaluation's files again.
+        let other_work_trees = history.iter().flat_map(|folder| linked_work_trees(folder));
+        withheld.extend(other_work_trees.filter(|tree| tree.starts_with(&root) && *tree != root));
         Ok(Self {
-            history: work_tree.map(history_folders).unwrap_or_default(),
+            history,
             work_tree: work_tree.map(Path::to_owned),
             root,
             withheld,
@@ -107,6 +114,13 @@ fn history_folders(work_tree: &Path) -> Vec<PathBuf> {
         folders.extend(common_dir);
     }
     folders
+}
+
+fn linked_work_trees(history: &Path) -> impl Iterator<Item = PathBuf> {
+    recursive::readable_entries(history.join("worktrees")).filter_map(|record| {
+        let dot_git = read_path_file(&record.path().join("gitdir"), "")?;
+        Some(dot_git.parent()?.to_owned())
+    })
 }
 
 /// Reads a file that holds `prefix` and then a path, which may be relative to the file.

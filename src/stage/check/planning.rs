@@ -1,7 +1,7 @@
 //! Drafts the plan for a request.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -12,17 +12,21 @@ use super::{
     select::{self, SelectedSuite},
 };
 use crate::{
+    digest::Digest,
     error::Error,
     format::{
-        Adapter, Contract, DeclaredDigests, Evaluation, FORMAT, HollowAnswer, MutationScope,
-        Observation, Plan, PlannedProbe, ProbeIndex, Request, RunnerIdentity, Stage, Suite,
-        SuiteKind, TrialName, Waiver,
+        Adapter, Contract, DeclaredDigests, Evaluation, FORMAT, HollowAnswer, Matcher,
+        MutationScope, Observation, Plan, PlannedProbe, ProbeIndex, Request, RunnerIdentity, Stage,
+        Suite, SuiteKind, TrialName, Waiver,
         result::{Mode, Problem, Subject},
     },
     layer::{FileChange, Layer},
     manifest::{Diagnostic, Manifest, Project, RunnerSettings, Severity, expiry_date_of},
     runner::HashedSettings,
     sandbox::FileTree,
+    stage::digest::{
+        command_files_digest, local_host_digest, outside_programs_digest, portable_host_digest,
+    },
 };
 
 /// All that a run needs before it starts.
@@ -49,7 +53,7 @@ pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun
         .manifest_path
         .strip_prefix(&project.root)
         .unwrap_or(&project.manifest_path);
-    let plan = Plan {
+    let mut plan = Plan {
         schema: FORMAT,
         run: None,
         follows: None,
@@ -71,12 +75,41 @@ pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun
         deferred: project.manifest.deferred.clone(),
         warnings: checked.warnings.iter().map(Problem::from).collect(),
         mutation: checked.mutation.clone(),
+        host: BTreeMap::new(),
+        host_content: None,
     };
+    if request.reaches(Stage::Preflight) {
+        add_host_digests(&mut plan, &checked);
+    }
     Ok(PlannedRun {
         checked,
         plan,
         given_answers: HashMap::new(),
     })
+}
+
+fn add_host_digests(plan: &mut Plan, checked: &CheckedProject) {
+    let project = &checked.project;
+    let names: BTreeSet<_> = plan
+        .evaluations
+        .iter()
+        .flat_map(Evaluation::runners)
+        .map(|runner| &runner.name)
+        .collect();
+    let mut contents = Vec::new();
+    for name in names {
+        let runner = &project.manifest.runners[name];
+        plan.host.insert(
+            name.clone(),
+            local_host_digest(project, runner, &checked.tree.snapshot),
+        );
+        if plan.shards > 1 {
+            contents.push(portable_host_digest(project, runner));
+        }
+    }
+    if !contents.is_empty() {
+        plan.host_content = Some(Digest::of_json(&contents));
+    }
 }
 
 /// A runner that may read the real project could pass on the unpatched file.
@@ -164,7 +197,7 @@ fn evaluation(checked: &CheckedProject, request: &Request, selected: SelectedSui
     let mut evaluation = Evaluation {
         runner: identity,
         settings: HashedSettings::new(runner).request_digest(),
-        declared: Some(declared_digests(&checked.project, &suite, runner)),
+        declared: Some(declared_digests(checked, &suite, runner)),
         judge: judge.map(declared_identity),
         mode,
         live: runner.is_live() || judge.is_some_and(RunnerSettings::is_live),
@@ -194,16 +227,39 @@ fn judge_of<'p>(project: &'p Project, suite: &Suite) -> Option<&'p RunnerSetting
     Some(&project.manifest.runners[&judge.runner])
 }
 
-/// The digests of `runner` and of the suite's judge, as the manifest declares them.
+/// The digests of `runner` and of those that check its answers, as far as they can be taken without them.
 pub fn declared_digests(
-    project: &Project,
+    checked: &CheckedProject,
     suite: &Suite,
     runner: &RunnerSettings,
 ) -> DeclaredDigests {
+    let project = &checked.project;
+    let contract = &project.contracts[&suite.contract].contract;
+    let settings = HashedSettings::declared_digest(runner, &project.root);
+    let judge = judge_of(project, suite).map(|judge| {
+        let scripts = command_files_digest(project, &checked.tree.snapshot, &judge.command);
+        Digest::of_json(&(
+            HashedSettings::declared_digest(judge, &project.root),
+            scripts,
+        ))
+    });
+    let of_cases = contract.cases.iter().flat_map(|case| &case.verify);
+    let verify_commands = contract
+        .verify
+        .iter()
+        .chain(of_cases)
+        .map(|verify| &verify.command);
+    let oracle_commands = contract
+        .all_oracles()
+        .filter_map(|oracle| match &oracle.matcher {
+            Matcher::Command(command) => Some(command),
+            _ => None,
+        });
     DeclaredDigests {
-        runner: HashedSettings::declared_digest(runner, &project.root),
-        judge: judge_of(project, suite)
-            .map(|judge| HashedSettings::declared_digest(judge, &project.root)),
+        runner: Digest::of_json(&(settings, &project.manifest.workspace.provision)),
+        judge,
+        outside_verify: outside_programs_digest(project, verify_commands),
+        outside_oracles: outside_programs_digest(project, oracle_commands),
     }
 }
 

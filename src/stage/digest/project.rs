@@ -74,7 +74,7 @@ pub fn blocks(diagnostic: &Diagnostic, request: &Request) -> bool {
 
 /// Takes the project's snapshot, and digests every suite.
 pub fn run(
-    project: Project,
+    mut project: Project,
     request: &Request,
     mode: SnapshotMode,
 ) -> Result<DigestedProject, Error> {
@@ -85,9 +85,10 @@ pub fn run(
         .any(|diagnostic| blocks(diagnostic, request));
     // A project that cannot run is only scanned, so that `check` can find its other errors.
     let taken = if mode == SnapshotMode::Freeze && !is_defective {
-        freeze(&project)
+        freeze(&mut project)
     } else {
-        take_snapshot(&project, SnapshotMode::Scan).map(|snapshot| (snapshot, Revision::default()))
+        take_snapshot(&mut project, SnapshotMode::Scan)
+            .map(|snapshot| (snapshot, Revision::default()))
     };
     match taken {
         Ok((snapshot, revision)) => digest_suites(project, request, snapshot, revision, clock),
@@ -110,13 +111,12 @@ pub fn run_on(
 }
 
 /// Freezing and `git status` each walk the whole project, so they run side by side.
-fn freeze(project: &Project) -> Result<(Arc<Snapshot>, Revision), Error> {
+fn freeze(project: &mut Project) -> Result<(Arc<Snapshot>, Revision), Error> {
+    let root = project.root.clone();
     thread::scope(|scope| {
         // The store is left out by name, since git may see it before it has its `.gitignore`.
         let revision = thread::Builder::new()
-            .spawn_scoped(scope, || {
-                Git::in_project(&project.root).revision(Store::NAME)
-            })
+            .spawn_scoped(scope, || Git::in_project(&root).revision(Store::NAME))
             .map_err(Error::no_thread)?;
         let snapshot = take_snapshot(project, SnapshotMode::Freeze)?;
         Ok((snapshot, revision.join().unwrap_or_default()))

@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
+use super::screen::ProjectScreen;
 use crate::{
+    command_line::words_of,
     error::Error,
     format::{Contract, ProbeKind, StepInput, Suite},
     globs,
-    manifest::{LoadedContract, Project, baselines_folder},
+    manifest::{LoadedContract, Project, baselines_folder, load_siblings},
     sandbox::{FileSelection, Snapshot},
     store::Store,
 };
@@ -19,14 +21,33 @@ pub enum SnapshotMode {
     Freeze,
 }
 
-pub fn take_snapshot(project: &Project, mode: SnapshotMode) -> Result<Arc<Snapshot>, Error> {
+/// Adds to the project a warning for each unexpected copy of its answers.
+pub fn take_snapshot(project: &mut Project, mode: SnapshotMode) -> Result<Arc<Snapshot>, Error> {
     let store = Store::at(&project.root);
     let settings = &project.manifest.workspace;
+    let mut withheld = withheld_by_contracts(project);
+    let screen = Arc::new(ProjectScreen::new(
+        project,
+        &withheld,
+        named_for_targets(project),
+    ));
+    withheld.insert(baselines_folder(&project.manifest_path));
+    withheld.extend(store.reports());
+    for path in load_siblings(project)
+        .into_iter()
+        .flat_map(|sibling| sibling.answer_files)
+    {
+        let relative = path.strip_prefix(&project.root).unwrap_or(&path);
+        if !screen.is_wanted(&relative.to_string_lossy()) {
+            withheld.insert(path);
+        }
+    }
     let selection = FileSelection {
         root: project.root.clone(),
         exclude: settings.exclude.clone(),
         provision: settings.provision.clone(),
-        withheld: withheld_paths(project, &store),
+        withheld,
+        screen: Some(screen.clone()),
     };
     let taken = match mode {
         SnapshotMode::Scan => Snapshot::scan(&selection),
@@ -35,21 +56,32 @@ pub fn take_snapshot(project: &Project, mode: SnapshotMode) -> Result<Arc<Snapsh
             Snapshot::freeze(&selection, &store.cache())
         }
     };
+    project.diagnostics.extend(screen.warnings());
     taken
         .map(Arc::new)
         .map_err(|error| Error::Environment(format!("cannot take the project's snapshot: {error}")))
 }
 
-fn withheld_paths(project: &Project, store: &Store) -> BTreeSet<PathBuf> {
+fn withheld_by_contracts(project: &Project) -> BTreeSet<PathBuf> {
     let mut withheld = project.withheld.clone();
     for suite in &project.manifest.suites {
         for path in meant_for_the_target(suite, &project.contracts[&suite.contract]) {
             withheld.remove(&project.root.join(path));
         }
     }
-    withheld.insert(baselines_folder(&project.manifest_path));
-    withheld.extend(store.reports());
     withheld
+}
+
+/// The files that a runner's command names, a prompt inlines or a probe edits.
+fn named_for_targets(project: &Project) -> BTreeSet<String> {
+    let mut paths = BTreeSet::new();
+    for runner in project.manifest.runners.values() {
+        paths.extend(words_of(&runner.command));
+    }
+    for loaded in project.contracts.values() {
+        paths.extend(inlined_or_edited(&loaded.contract).into_iter().cloned());
+    }
+    paths
 }
 
 /// Files that a contract names for its own use, but that the suite also means the target to have.

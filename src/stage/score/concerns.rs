@@ -2,7 +2,6 @@
 
 use super::cases;
 use crate::{
-    expr::Scope,
     format::{
         Case, Conformance, Contract, Findings, Matcher, ProbeClass, Split,
         result::{Note, ProbeResult, ProbeState, Requirement},
@@ -129,13 +128,10 @@ fn lacks_probe(state: &EvaluationState) -> bool {
 
 /// Whether a finding on this case could count as a false alarm.
 fn is_control(findings: &Findings, case: &Case) -> bool {
-    let scope = Scope::default()
-        .with("input", &case.input)
-        .with("data", &case.data);
     findings.clean.is_some()
         || findings
             .planted
-            .eval(&scope)
+            .eval(&case.scope())
             .is_ok_and(|planted| planted == serde_json::json!([]))
 }
 

@@ -73,10 +73,11 @@ fn verified_by<'a>(trial: &'a Trial) -> Option<impl Serialize + 'a> {
     let contract = trial.state.contract;
     let case = &*trial.case;
     contract.verify_for(case).next()?;
-    let programs = [
+    let mut programs = vec![
         verify_digest(trial.loaded, &contract.verify),
         verify_digest(trial.loaded, &case.verify),
     ];
+    programs.extend(trial.state.evaluation.outside_verify());
     Some((programs, &case.input, &case.data))
 }
 
@@ -84,5 +85,8 @@ fn verified_by<'a>(trial: &'a Trial) -> Option<impl Serialize + 'a> {
 pub fn of_referee(trial: &Trial) -> Digest {
     let evaluation = trial.state.evaluation;
     let judge = evaluation.judge.as_ref().map(|judge| judge.digest);
-    Digest::of_json(&(evaluation.digests.referee, judge))
+    match evaluation.outside_oracles() {
+        Some(programs) => Digest::of_json(&(evaluation.digests.referee, judge, programs)),
+        None => Digest::of_json(&(evaluation.digests.referee, judge)),
+    }
 }

@@ -1,7 +1,7 @@
 //! What a run launches with: the sandbox, the runners that it needs, and their secrets.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{
         Arc, Condvar, Mutex, MutexGuard, OnceLock,
         mpsc::{Receiver, RecvTimeoutError},
@@ -15,7 +15,7 @@ use super::stagger::Stagger;
 use crate::{
     format::{Fault, FaultClass, Plan, RunnerIdentity, result::Mode},
     manifest::{Project, RunnerSettings},
-    runner::Runner,
+    runner::{Runner, RunnerRole},
     sandbox::Sandbox,
     schedule,
     secret::Secrets,
@@ -59,21 +59,27 @@ impl Runners {
             manifest.workspace.mode,
         );
 
-        let mut names: BTreeSet<&str> = extra.iter().copied().collect();
-        for evaluation in &planned.plan.evaluations {
-            if evaluation.mode != Mode::Manual {
-                names.insert(&evaluation.runner.name);
-            }
-            if let Some(judge) = &evaluation.judge {
-                names.insert(&judge.name);
-            }
+        let evaluations = &planned.plan.evaluations;
+        let mut roles = BTreeMap::new();
+        for evaluation in evaluations
+            .iter()
+            .filter(|evaluation| evaluation.mode != Mode::Manual)
+        {
+            roles.insert(evaluation.runner.name.as_str(), RunnerRole::Target);
         }
-        let slots: BTreeMap<_, _> = names
+        let judges = evaluations
+            .iter()
+            .flat_map(|evaluation| &evaluation.judge)
+            .map(|judge| judge.name.as_str());
+        for name in judges.chain(extra.iter().copied()) {
+            roles.insert(name, RunnerRole::Respondent);
+        }
+        let slots: BTreeMap<_, _> = roles
             .into_par_iter()
-            .map(|name| {
+            .map(|(name, role)| {
                 (
                     name.to_owned(),
-                    RunnerSlot::open(&manifest.runners[name], project, &sandbox),
+                    RunnerSlot::open(&manifest.runners[name], role, project, &sandbox),
                 )
             })
             .collect();
@@ -191,11 +197,12 @@ fn stays_silent(channel: &Receiver<()>, patience: Duration) -> bool {
 impl RunnerSlot {
     fn open(
         settings: &RunnerSettings,
+        role: RunnerRole,
         project: &Project,
         sandbox: &Result<Sandbox, Fault>,
     ) -> Self {
         let runner = match sandbox {
-            Ok(sandbox) => Runner::prepare(settings, &project.root, sandbox),
+            Ok(sandbox) => Runner::prepare(settings, &project.root, sandbox, role),
             Err(fault) => Err(fault.clone()),
         };
         Self {

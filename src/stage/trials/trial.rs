@@ -99,6 +99,13 @@ impl<'a> Trial<'a> {
         &self.state.evaluation.suite
     }
 
+    /// Whether its answer is one that does no work, built in or a probe's.
+    pub fn is_hollow(&self) -> bool {
+        let probe = self.key.arm.probe();
+        matches!(self.key.arm, Arm::Hollow(_))
+            || probe.is_some_and(|probe| self.state.probe(probe).is_hollow())
+    }
+
     /// A hollow answer, or a reply that was saved by hand.
     fn answer_without_launch(&self) -> Option<Result<Observation, Fault>> {
         let contract = self.state.contract;

@@ -2,6 +2,7 @@
 
 mod case_data;
 mod clock;
+mod copies;
 mod first_case;
 mod hidden_tests;
 mod host;
@@ -10,7 +11,10 @@ mod obstacles;
 mod real_tools;
 mod redaction;
 mod remote;
+mod same_verdict;
 mod spelling;
+mod stale;
+mod stored_secrets;
 
 use serde_json::Value;
 

@@ -120,6 +120,9 @@ fn a_variable_counts_only_if_the_host_has_it_and_the_crash_is_over_it() {
     }
     let unrelated = Project::shell("echo 'APP_REGION: 3 rows do not add up' >&2; exit 1", GOOD);
     ends(&unrelated.env("APP_REGION", "x"), 1, "fix the target");
+    let panic = "thread 'main' panicked at a.rs:1:1:\nno total\nnote: run with `RUST_BACKTRACE=1` environment variable if it is missing";
+    let advised = Project::shell("cat report >&2; exit 101", GOOD).file("report", panic);
+    ends(&advised.env("RUST_BACKTRACE", "0"), 1, "fix the target");
 }
 
 #[test]
@@ -244,6 +247,11 @@ fn a_test_script_that_lacks_a_tool_or_an_ignored_file_blames_nobody() {
         &verified("true", "cat local.cfg; echo '1 test failed'; exit 1"),
         2,
         "local.cfg is ignored",
+    );
+    ends(
+        &verified("true", "cat local.cfg 2>&1 | sed 's/^/warning: /'; exit 1"),
+        1,
+        "fix the target",
     );
     ends(
         &verified("echo no-such-tool >work.sh", "sh work.sh"),

@@ -12,9 +12,7 @@ const VALUE: &str = "k3y\"/Zq+81x mW0pLr7TTe2";
 fn all_text(path: &Path) -> String {
     match fs::read_dir(path) {
         Ok(entries) => entries
-            .map(|entry| entry.unwrap().path())
-            .filter(|path| !path.ends_with("cache"))
-            .map(|path| all_text(&path))
+            .map(|entry| all_text(&entry.unwrap().path()))
             .collect(),
         Err(_) => String::from_utf8_lossy(&fs::read(path).unwrap()).into(),
     }

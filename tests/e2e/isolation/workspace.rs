@@ -117,7 +117,7 @@ fn a_verify_program_gets_the_workspace_as_the_target_left_it() {
         host.write("project/hidden.txt", "hidden\n");
         let check = "[ $(cat kept tree/c link/hidden | tr -d '\\n') = oldnewhidden -a -x tool -a ! -e gone -a ! -e tree/a -a ! -e $HOME/x ]";
         host.contract += &format!(
-            "[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"-c\", {check:?}]\nfiles = {{ \"link/hidden\" = \"hidden.txt\" }}"
+            "[[verify]]\nid = \"v\"\ncommand = [\"sh\", \"-c\", {check:?}]\neditable = [\"**\"]\nfiles = {{ \"link/hidden\" = \"hidden.txt\" }}"
         );
         let outside = host.path("home");
         host.observe(&format!(

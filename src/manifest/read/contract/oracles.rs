@@ -105,7 +105,7 @@ fn read_oracle_id(draft: &mut ContractDraft, table: &Node) -> Option<String> {
 fn warn_if_never_equal(reader: &mut Reader, oracle: &Oracle, table: &Node) {
     if let Matcher::Equals(expected) = &oracle.matcher
         && !expected.is_string()
-        && oracle.that.source() == "text"
+        && oracle.that.is_variable("text")
     {
         let message = "`text` is a string, so it never equals this value";
         let help = "put the value in quotes, or add that = \"json\" to compare the parsed answer";

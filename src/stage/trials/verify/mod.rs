@@ -158,6 +158,10 @@ impl<'a> TrialVerify<'a> {
             &undone.with_layer(&self.supplied),
         );
         if let Verification::Exited(run) = &mut verification {
+            // Whatever else was in the way, the program has not accepted this answer.
+            if self.trial.is_hollow() {
+                run.obstacles.clear();
+            }
             run.restored = undone.0.keys().cloned().collect();
             if run.exit == 0 && !run.tests.is_empty() {
                 let inquiry = TestInquiry {

@@ -190,6 +190,7 @@ mod tests {
     fn relay_to(api: &TcpListener) -> Relay {
         let url = parse_url(&format!("http://{}", api.local_addr().unwrap())).unwrap();
         let environment = RunnerEnvironment {
+            own_files: Default::default(),
             variables: Default::default(),
             secrets: Vec::new(),
         };

@@ -1,9 +1,14 @@
 //! Turns SIGINT, SIGTERM and SIGHUP into the interruption of a run.
 
-use std::{process, sync::OnceLock, thread};
+use std::{
+    process,
+    sync::{Arc, OnceLock},
+    thread,
+};
 
 use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGTERM},
+    consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ},
+    flag,
     iterator::Signals,
 };
 
@@ -17,6 +22,8 @@ pub fn interrupt() -> Interrupt {
 
 fn start_listening() -> Interrupt {
     let interrupt = Interrupt::default();
+    // Under `ulimit -f`, a write that is too large then fails with an error, where it would end the process.
+    let _ = flag::register(SIGXFSZ, Arc::default());
     let mut handled = vec![SIGINT, SIGTERM];
     // Under `nohup`, the run is meant to outlive its terminal.
     if !sandbox::is_ignored(SIGHUP) {

@@ -84,6 +84,10 @@ impl Contract {
     }
 
     /// The `verify` programs that apply to `case`.
+    pub fn has_verify(&self) -> bool {
+        !self.verify.is_empty() || self.cases.iter().any(|case| !case.verify.is_empty())
+    }
+
     pub fn verify_for<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Verify> {
         self.verify.iter().chain(&case.verify)
     }

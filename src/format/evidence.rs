@@ -39,7 +39,7 @@ pub struct Observation {
     pub before: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<Denial>,
-    /// What may be behind a turn that crashed or gave nothing.
+    /// What may be behind a turn that crashed or gave nothing, or behind its duration.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub obstacles: Vec<Obstacle>,
     /// Workspace files opened or inlined in a prompt, sorted. `None` when that is not known.

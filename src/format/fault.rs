@@ -19,6 +19,9 @@ pub struct Fault {
     /// Whether every case would meet it, as with a missing program or a refused key.
     #[serde(skip)]
     pub is_shared: bool,
+    /// Whether it was found in what a target answered, which it may then quote.
+    #[serde(skip)]
+    pub is_from_answer: bool,
     #[serde(flatten)]
     #[schemars(with = "BasisMarks")]
     pub basis: Basis,
@@ -40,6 +43,7 @@ impl Fault {
             message,
             retry_after: None,
             is_shared: false,
+            is_from_answer: false,
             basis: Basis::Observed,
             denied: Vec::new(),
             usage: None,
@@ -48,7 +52,8 @@ impl Fault {
 
     /// Whether it arose before the target could say anything about a case.
     pub fn is_about_the_host(&self) -> bool {
-        self.basis != Basis::Guessed
+        !self.is_from_answer
+            && self.basis != Basis::Guessed
             && matches!(
                 self.class,
                 FaultClass::Launch | FaultClass::Auth | FaultClass::Budget

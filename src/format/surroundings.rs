@@ -79,6 +79,8 @@ pub enum Obstacle {
     HostLimit { resource: HostResource, value: u64 },
     /// The file system that holds the workspace lets nothing be executed.
     NoExec,
+    /// trialrun was suspended. The durations leave that time out, though the target may have gone on.
+    Suspension { ms: u64 },
 }
 
 /// What a `ulimit` limits.
@@ -91,4 +93,10 @@ pub enum HostResource {
     Data,
     Stack,
     CpuTime,
+    FileSize,
+}
+
+/// A shell exits with 128 plus the signal that ended its last command. For any other code this gives no real signal.
+pub fn signal_behind_exit(code: i32) -> i32 {
+    code - 128
 }

@@ -42,6 +42,10 @@ pub struct VerifyRun {
 }
 
 impl VerifyRun {
+    pub fn runners(&self) -> Vec<TestRunner> {
+        self.tests.iter().map(|report| report.runner).collect()
+    }
+
     pub fn is_silent(&self) -> bool {
         self.stdout.trim().is_empty() && self.stderr.trim().is_empty()
     }
@@ -63,6 +67,21 @@ pub struct TestReport {
     /// Whether the report had to come through another program, which may have held it back.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_relayed: bool,
+    /// Whether it was started more often than it reported.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_partial: bool,
+}
+
+impl TestReport {
+    /// A report that the runner wrote to a file.
+    pub fn direct(runner: TestRunner, counts: Option<TestCounts>) -> Self {
+        Self {
+            runner,
+            counts,
+            is_relayed: false,
+            is_partial: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -14,8 +14,8 @@ use crate::{
     error::Error,
     expr::Expr,
     format::{
-        Baseline, Contract, Evidence, FORMAT, Instructions, Matcher, Metric, Observation, Outline,
-        Purpose, Split,
+        Baseline, Contract, Evidence, FORMAT, Instructions, Matcher, Metric, Observation, Obstacle,
+        Outline, Purpose, Split,
         migration::StoredKind,
         result::{RunResult, SuiteResult, Verdict},
     },
@@ -169,6 +169,9 @@ fn drop_what_no_oracle_reads(observation: &mut Observation) {
 
 fn drop_timings(observation: &mut Observation) {
     observation.duration_ms = 0;
+    observation
+        .obstacles
+        .retain(|obstacle| !matches!(obstacle, Obstacle::Suspension { .. }));
     for turn in &mut observation.turns {
         turn.duration_ms = 0;
         turn.usage = None;

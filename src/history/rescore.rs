@@ -48,6 +48,17 @@ fn current_evaluation(then: &Evaluation, today: &Plan) -> Result<Evaluation, Str
     if !changed.is_empty() {
         return Err(format!("its {} have changed", changed.join(" and ")));
     }
+    if today.contract(&now).has_verify() {
+        if then.digests.workspace != now.digests.workspace {
+            return Err(
+                "the project has changed, and its `verify` programs may load any file".into(),
+            );
+        }
+        // Only 0.1.0 stored none.
+        if then.declared.is_none() {
+            return Err("nothing in it shows that its `verify` programs ran their tests".into());
+        }
+    }
     let mut referee = now.digests.referee;
     // An oracle program may load any file of the project, so its old replies hold only for the old project.
     if then.digests.workspace != now.digests.workspace && today.contract(&now).has_oracle_programs()

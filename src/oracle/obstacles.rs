@@ -6,12 +6,12 @@
 use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
-use signal_hook::consts::{SIGABRT, SIGKILL, SIGSEGV, SIGTRAP, SIGXCPU};
+use signal_hook::consts::{SIGABRT, SIGKILL, SIGSEGV, SIGTRAP, SIGXCPU, SIGXFSZ};
 
+use super::quote::quote_text;
 use crate::{
-    format::{Basis, Fault, FaultClass, HostResource, Obstacle},
+    format::{Basis, Fault, FaultClass, HostResource, Obstacle, signal_behind_exit},
     import_errors::missing_modules,
-    oracle::quote::quote_text,
 };
 
 static FILE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,17 +22,20 @@ static FILE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
 static CANNOT_LOAD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"can(no|')t open|could not open|no such file|no module named|cannot find module")
 });
-/// Rust's errors do not say which file they are about.
+/// Rust's and SQLite's errors do not say which file they are about.
 static NAMELESS_FILE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"Os \{ code: (2|13|30),|^(error: )?[a-z -]+ \(os error (2|13|30)\)$")
+    pattern(
+        r"Os \{ code: (2|13|30),|^(error: )?[a-z -]+ \(os error (2|13|30)\)$|unable to open database file",
+    )
 });
 static VARIABLE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"KeyError|not (set|found|present)|\bunset\b|unbound|missing|required|must be set|please set|(not |un)defined",
     )
 });
-static READS_ENVIRONMENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"getenv|environ[.\[]|\benv[.\[]"));
+static READS_ENVIRONMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"getenv|environ[.\[(]|\benv[.\[]|<frozen os>|raise KeyError\(key\) from None")
+});
 static LACKS_VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"NoneType|\bundefined\b"));
 static NO_FILES_LEFT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"too many open files|\bEMFILE\b"));
@@ -42,11 +45,10 @@ static NO_PROCESSES_LEFT: LazyLock<Regex> = LazyLock::new(|| {
 static NO_MEMORY_LEFT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"memory|\bOOM\b|\bENOMEM\b|alloc|failed to map|reserve enough space")
 });
+static FILE_TOO_LARGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"file too large|file size limit|\bEFBIG\b"));
 static NOT_EXECUTABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"permission denied|\bEACCES\b|failed to map segment"));
-
-/// A shell exits with this plus the signal that ended its last command.
-const SHELL_SIGNAL_BASE: i32 = 128;
 
 fn pattern(alternatives: &str) -> Regex {
     Regex::new(&format!("(?i){alternatives}")).expect("a valid pattern")
@@ -68,7 +70,9 @@ pub struct Ending<'e> {
 
 impl<'e> Ending<'e> {
     pub fn explained_by(&self, obstacle: &Obstacle) -> Option<Cause<'e>> {
-        let line = self.lines.iter().find(|line| complains_of(line, obstacle));
+        let mut lines = self.lines.iter();
+        let line =
+            lines.find(|line| complains_of(line, obstacle) && !self.is_about_other_data(line));
         let (basis, line) = match line {
             Some(line) => (Basis::Observed, *line),
             None => self.circumstantial_link(obstacle)?,
@@ -80,6 +84,15 @@ impl<'e> Ending<'e> {
         // No `fail_on` can name this class.
         let fault = Fault::new(FaultClass::Launch, message).with_basis(basis);
         Some(Cause { fault, line })
+    }
+
+    /// Python raises a `KeyError` for any table, so its report must show that this one was the environment.
+    fn is_about_other_data(&self, line: &str) -> bool {
+        line.contains("KeyError")
+            && !self
+                .lines
+                .iter()
+                .any(|line| READS_ENVIRONMENT.is_match(line))
     }
 
     /// What ties the obstacle to this ending where no line names it.
@@ -120,9 +133,7 @@ impl<'e> Ending<'e> {
     }
 
     fn died_of(&self, signals: &[i32]) -> Option<(Basis, &'e str)> {
-        let signal = self
-            .signal
-            .or(self.exit.map(|code| code - SHELL_SIGNAL_BASE))?;
+        let signal = self.signal.or(self.exit.map(signal_behind_exit))?;
         signals.contains(&signal).then_some((Basis::Guessed, ""))
     }
 }
@@ -158,10 +169,11 @@ fn complains_of(line: &str, obstacle: &Obstacle) -> bool {
             HostResource::OpenFiles => NO_FILES_LEFT.is_match(line),
             HostResource::Processes => NO_PROCESSES_LEFT.is_match(line),
             HostResource::AddressSpace | HostResource::Data => NO_MEMORY_LEFT.is_match(line),
+            HostResource::FileSize => FILE_TOO_LARGE.is_match(line),
             HostResource::Stack | HostResource::CpuTime => false,
         },
         Obstacle::NoExec => NOT_EXECUTABLE.is_match(line),
-        Obstacle::OutsideSignal { .. } => false,
+        Obstacle::OutsideSignal { .. } | Obstacle::Suspension { .. } => false,
     }
 }
 
@@ -173,6 +185,7 @@ fn fatal_signals(resource: HostResource) -> &'static [i32] {
         }
         HostResource::Stack => &[SIGSEGV],
         HostResource::CpuTime => &[SIGXCPU, SIGKILL],
+        HostResource::FileSize => &[SIGXFSZ],
         HostResource::OpenFiles => &[],
     }
 }
@@ -256,6 +269,7 @@ fn describe(obstacle: &Obstacle) -> String {
             "{name} is set here, and the trial was not given it: name it in the runner's `pass_env` or `secrets`"
         ),
         Obstacle::HostLimit { resource, value } => describe_limit(*resource, *value),
+        Obstacle::Suspension { ms } => format!("trialrun was suspended for {ms} ms"),
         Obstacle::NoExec => {
             "the temporary folder is mounted `noexec`: set TMPDIR to another".into()
         }
@@ -269,6 +283,7 @@ fn describe_limit(resource: HostResource, value: u64) -> String {
         HostResource::AddressSpace => ("bytes of address space", 'v'),
         HostResource::Data => ("bytes of data", 'd'),
         HostResource::Stack => ("bytes of stack", 's'),
+        HostResource::FileSize => ("bytes in a file", 'f'),
         HostResource::CpuTime => ("seconds of CPU time", 't'),
     };
     format!("this host allows only {value} {what}: raise `ulimit -{flag}`")

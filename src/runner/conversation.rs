@@ -4,14 +4,14 @@
 use serde_json::Value;
 
 use super::{
-    checkers,
     context::SessionContext,
     support::faults::{launch_fault, with_usage},
     target::{BoxedSession, Target},
 };
 use crate::{
-    format::{Answer, Denial, Fault, Observation, Usage, WorkspaceChanges},
+    format::{Answer, Denial, Fault, Observation, Obstacle, Usage, WorkspaceChanges},
     manifest::Prices,
+    policy::Policy,
     sandbox::Workspace,
 };
 
@@ -80,6 +80,10 @@ impl<'a> Conversation<'a> {
     /// Ends the trial, and records in `observation` how long it took, and which files were changed, refused and opened.
     pub fn finish(mut self, observation: &mut Observation) -> Result<Option<Workspace<'a>>, Fault> {
         observation.duration_ms = self.context.clock.elapsed().as_millis() as u64;
+        let ms = self.context.clock.suspended_ms();
+        if ms > 0 {
+            observation.obstacles.push(Obstacle::Suspension { ms });
+        }
         let session = self.session.take().ok_or_else(already_ended)?;
         let Some(mut workspace) = session.close() else {
             // An adapter that touches no workspace has opened nothing.
@@ -131,8 +135,12 @@ impl<'a> Conversation<'a> {
         let Some(trial) = self.context.trial.filter(|trial| trial.keep_workspace) else {
             return Ok(None);
         };
-        let policy = checkers::checker_policy(trial.suite);
-        match self.context.sandbox.workspace(trial.layer, &policy) {
+        // Nothing runs in it: each program gets a copy, under its own policy.
+        match self
+            .context
+            .sandbox
+            .workspace(trial.layer, &Policy::default())
+        {
             Ok(workspace) => Ok(Some(workspace)),
             Err(fault) => Err(with_usage(fault, self.spent)),
         }

@@ -51,7 +51,7 @@ mod target;
 
 pub use self::{
     adapters::agent_requirements,
-    checkers::{VerifyLaunch, run_oracle, verify},
+    checkers::{CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, verify},
     context::TrialSetup,
     conversation::Conversation,
     prepared::{Runner, RunnerRole},

@@ -17,6 +17,7 @@ pub struct TargetClock {
     started: Instant,
     timeout: Duration,
     excused_nanoseconds: Arc<AtomicU64>,
+    suspended_milliseconds: Arc<AtomicU64>,
 }
 
 impl TargetClock {
@@ -25,6 +26,7 @@ impl TargetClock {
             started: Instant::now(),
             timeout: timeout.min(LONGEST_TIMEOUT),
             excused_nanoseconds: Arc::default(),
+            suspended_milliseconds: Arc::default(),
         }
     }
 
@@ -46,6 +48,17 @@ impl TargetClock {
         let nanoseconds = time.as_nanos() as u64;
         self.excused_nanoseconds
             .fetch_add(nanoseconds, Ordering::Relaxed);
+    }
+
+    /// Takes back time for which trialrun was suspended. The target may have waited for it, or gone on.
+    pub fn excuse_suspension(&self, time: Duration) {
+        self.excuse(time);
+        self.suspended_milliseconds
+            .fetch_add(time.as_millis() as u64, Ordering::Relaxed);
+    }
+
+    pub fn suspended_ms(&self) -> u64 {
+        self.suspended_milliseconds.load(Ordering::Relaxed)
     }
 
     /// Does some of trialrun's own work, with the clock stopped.

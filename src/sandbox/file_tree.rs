@@ -45,6 +45,12 @@ impl FileTree {
         self.snapshot.resolve(path).unwrap_or_else(|| path.into())
     }
 
+    /// The paths of the snapshot's files, and then all that the layer changes.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let frozen = self.snapshot.files().map(|(path, _)| path);
+        frozen.chain(self.layer.0.keys().map(String::as_str))
+    }
+
     pub fn file(&self, path: &str) -> Option<FileChange> {
         let path = path.trim_start_matches("./");
         let changes = &self.layer.0;

@@ -144,7 +144,7 @@ impl Supervisor {
             let mut elapsed = self.clock.elapsed();
             let delay = elapsed.saturating_sub(turn_began + longest_wait);
             if delay > LONGEST_WAKE_DELAY {
-                self.clock.excuse(delay);
+                self.clock.excuse_suspension(delay);
                 elapsed -= delay;
             }
             turn_began = elapsed;

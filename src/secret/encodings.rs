@@ -38,7 +38,7 @@ pub fn written_forms(value: &str) -> Vec<String> {
     forms
 }
 
-fn as_utf8_and_utf16(value: &str) -> [Vec<u8>; 3] {
+pub fn as_utf8_and_utf16(value: &str) -> [Vec<u8>; 3] {
     [
         value.as_bytes().to_vec(),
         value.encode_utf16().flat_map(u16::to_le_bytes).collect(),

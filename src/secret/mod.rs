@@ -13,6 +13,7 @@ use aho_corasick::AhoCorasick;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub use self::encodings::as_utf8_and_utf16;
 use self::{encodings::written_forms, unescape::UnescapedText};
 
 pub const REDACTED: &str = "[redacted]";

@@ -79,10 +79,16 @@ pub fn excuse_for_silence(view: &TrialView) -> Option<Fault> {
 /// The first of the trial's obstacles that explains the crash.
 fn seen_cause<'v>(view: &'v TrialView, turn: usize) -> Option<Cause<'v>> {
     let answer = &view.observation.turns[turn];
+    // Many a script prints its errors as it does everything else.
+    let errors = if answer.stderr.trim().is_empty() {
+        &answer.stdout
+    } else {
+        &answer.stderr
+    };
     let ending = Ending {
         exit: answer.exit,
         signal: answer.signal,
-        lines: final_message(&answer.stderr),
+        lines: final_message(errors),
     };
     for obstacle in &view.observation.obstacles {
         let Some(cause) = ending.explained_by(obstacle) else {

@@ -12,6 +12,7 @@
 //! | A crash whose stderr only names a cause in the environment, likewise | A guessed fault |
 //! | An exit that a gating oracle checks, through `exit` or `status` | Left to the oracles |
 //! | Any other crash, and too few answers | The target |
+//! | A score that hangs on time for which trialrun was suspended | An observed fault |
 //! | A broken promise of `output` or `artifacts` | A fault |
 //! | A `verify` program that was kept from testing anything | A fault of that check |
 //! | Any fault whose class the suite's `fail_on` names | The target |
@@ -21,6 +22,7 @@ mod crash;
 mod http_status;
 mod promises;
 mod stderr;
+mod suspension;
 
 pub use self::{
     crash::{describe_crash, excuse_for_silence},
@@ -30,6 +32,7 @@ pub use self::{
 use self::{
     crash::{environment_fault, expects_exit},
     promises::broken_promise,
+    suspension::unknown_duration,
 };
 use super::{evaluate::CheckOutcome, quote::truncate, view::TrialView};
 use crate::format::{Fault, Suite};
@@ -114,6 +117,10 @@ fn blame_for_observation(view: &TrialView, artifacts: &[PromisedArtifact]) -> Op
     if turns.len() < steps {
         let saw = format!("answers to {} of {steps} steps", turns.len());
         return Some(Blame::unfinished(saw));
+    }
+
+    if let Some(fault) = unknown_duration(view) {
+        return Some(Blame::Environment(fault));
     }
 
     // A crash that gets this far was expected, and a target that refuses promises no output.

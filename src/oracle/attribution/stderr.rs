@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::causes::classify;
 use crate::format::FaultClass;
 
+const TRACEBACK: &str = "Traceback (most recent call last)";
 const MAX_LINES: usize = 10;
 const MAX_REPORT_LINES: usize = 100;
 const MAX_BYTES: usize = 32 << 10;
@@ -24,6 +25,7 @@ static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
         r"^npm (error|ERR!)",
         r"^compilation terminated",
         r"^(Caused by:|note: )",
+        r"(?i)^(see |for (more|help|usage)|try .*--help|aborting\W*$|exiting\W*$|clean(ing)? ?up\W*$)",
         r"^(exit status \d+|Aborted|Trace/breakpoint trap)",
     ];
     Regex::new(&trailers.join("|")).expect("a valid pattern")
@@ -100,11 +102,17 @@ fn remove_echoes(line: &mut String, input: &Value) {
 pub fn final_message(stderr: &str) -> Vec<&str> {
     let last_words = LastWords::of(stderr);
     if last_words.ends_in_report {
-        return last_words
-            .lines
-            .into_iter()
-            .chain(last_words.failing_source)
-            .collect();
+        let mut lines = last_words.lines;
+        // Python says only that a child has failed. The child said why, just before.
+        if lines
+            .last()
+            .is_some_and(|last| last.contains("CalledProcessError"))
+            && let Some((before, _)) = stderr.rsplit_once(TRACEBACK)
+        {
+            lines.extend(final_message(before));
+        }
+        lines.extend(last_words.failing_source);
+        return lines;
     }
     let mut lines = Vec::new();
     for line in stderr
@@ -146,7 +154,7 @@ impl<'e> LastWords<'e> {
             let text = line.trim();
             let is_indented = line.starts_with([' ', '\t']);
             let is_marker = text.chars().all(|c| c == '^' || (in_traceback && c == '~'));
-            if text.starts_with("Traceback (most recent call last)") {
+            if text.starts_with(TRACEBACK) {
                 in_traceback = true;
                 if !words
                     .lines

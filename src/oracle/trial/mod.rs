@@ -44,10 +44,13 @@ impl CaseScorer<'_> {
             Ok(observation) => (fingerprints::of_answer(observation), &observation.denied),
             Err(fault) => (Digest::of_json(&fault.class), &fault.denied),
         };
-        let (outcome, assessment) = match self.assess(evidence) {
+        let (mut outcome, assessment) = match self.assess(evidence) {
             Ok(assessment) => (assessment.outcome(denied), assessment),
             Err(fault) => (Outcome::Fault(fault.into()), Assessment::default()),
         };
+        if let Outcome::Fault(fault) = &mut outcome {
+            fault.is_from_answer = evidence.is_ok();
+        }
         TrialScore {
             answer,
             checks: fingerprints::of_checks(&assessment.checks),

@@ -45,7 +45,7 @@ impl ReportInquiry<'_> {
         let runner = self.report.runner;
         let counts = self.report.counts.unwrap_or_default();
         let before = self.counts_before();
-        if counts.unfinished > before.unfinished {
+        if counts.unfinished > before.unfinished || self.has_lost_a_run() {
             return Ok(Some(format!(
                 "{runner} was stopped before its tests had ended"
             )));
@@ -89,15 +89,29 @@ impl ReportInquiry<'_> {
         Ok(None)
     }
 
-    /// What the same runner reported on the untouched project. They are all zero if it reported nothing.
-    fn counts_before(&self) -> TestCounts {
+    /// A script may hide the output of one run among several, so it takes an exit in the target's code too.
+    fn has_lost_a_run(&self) -> bool {
+        self.report.is_partial
+            && self.report.counts.is_some()
+            && self.context.adds_exit
+            && !self.report_before().is_some_and(|before| before.is_partial)
+    }
+
+    /// What the same runner reported on the untouched project.
+    fn report_before(&self) -> Option<&TestReport> {
         let mut reports = self
             .context
             .untouched
             .iter()
             .flat_map(|untouched| &untouched.tests);
-        let same = reports.find(|report| report.runner == self.report.runner);
-        same.and_then(|report| report.counts).unwrap_or_default()
+        reports.find(|report| report.runner == self.report.runner)
+    }
+
+    /// They are all zero if it reported nothing.
+    fn counts_before(&self) -> TestCounts {
+        self.report_before()
+            .and_then(|report| report.counts)
+            .unwrap_or_default()
     }
 
     /// The target is blamed for a missing report only if one is known to come through.

@@ -6,7 +6,9 @@ use regex::Regex;
 
 use crate::{
     command_line::{script_of, words_of},
-    format::{Basis, Fault, FaultClass, FileState, Observation, Obstacle, Verify, VerifyRun},
+    format::{
+        Basis, Fault, FaultClass, FileState, Observation, Obstacle, TestRunner, Verify, VerifyRun,
+    },
     import_errors::missing_modules,
     oracle::{
         obstacles::Ending,
@@ -19,7 +21,9 @@ const NOT_EXECUTABLE: i32 = 126;
 const NOT_FOUND: i32 = 127;
 const KILLED: i32 = 137;
 
-/// Matches the message of a shell, `env`, make or Python for a tool that is not installed. The group is its name.
+const PYTEST_USAGE_ERROR: i32 = 4;
+
+/// Matches the message of a shell, `env`, make, Python or Node for a tool that is not installed. The group is its name.
 static MISSING_TOOL: LazyLock<Regex> = LazyLock::new(|| {
     let messages = [
         r"\S+: (?:line )?(?:\d+: )?(?:exec: )?([\w.+-]+): (?:command )?not found",
@@ -27,6 +31,8 @@ static MISSING_TOOL: LazyLock<Regex> = LazyLock::new(|| {
         r"make(?:\[\d+\])?: ([a-z][\w+-]*): (?:No such file or directory|Command not found)",
         r"\S*python[\d.]*: No module named (pytest|nose2|tox|nox|coverage|mypy|ruff|flake8|pylint|pip)",
         r"ModuleNotFoundError: No module named '(pytest)'",
+        r".*raise child_exception_type\(.*\n(?:E +)?FileNotFoundError: .*: '([\w.+-]+)'",
+        r".*Error: spawn(?:Sync)? ([\w.+-]+) ENOENT",
     ];
     Regex::new(&format!("(?m)^(?:{})$", messages.join("|"))).expect("a valid pattern")
 });
@@ -39,6 +45,7 @@ pub fn why(verify: &Verify, run: &VerifyRun, observation: &Observation) -> Optio
     }
     seen_obstacle(verify, run)
         .or_else(|| missing_tool(run, observation))
+        .or_else(|| missing_plugin(run))
         .or_else(|| unwanted_failure(verify, run))
 }
 
@@ -71,9 +78,8 @@ fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
                 .with_basis(Basis::Guessed),
             ),
             Obstacle::UnpassedVariable { .. } if fault.basis == Basis::Guessed => None,
-            // No key of the runner reaches a `verify` program.
             Obstacle::UnpassedVariable { name } => Some(guess(format!(
-                "it is not given the host's {name}: set that in its command"
+                "it is not given the host's {name}: name that in the runner's `pass_env`, unless it is a secret"
             ))),
             _ => Some(fault),
         }
@@ -91,11 +97,37 @@ fn missing_tool(run: &VerifyRun, observation: &Observation) -> Option<Fault> {
         .chain(MISSING_TOOL.captures_iter(&run.stdout));
     for message in messages {
         let (line, [tool]) = message.extract();
-        if !was_written_by_target(tool, observation) {
-            return Some(guess(format!("a tool is missing: {}", quote_text(line))));
+        if !was_written_by_target(tool, observation) && !was_got_over(run, line, tool) {
+            let last_line = line.lines().last().unwrap_or_default();
+            return Some(guess(format!(
+                "a tool is missing: {}",
+                quote_text(last_line)
+            )));
         }
     }
     None
+}
+
+/// Whether only a shell spoke of the tool, and tests then ran and failed without a word of it.
+fn was_got_over(run: &VerifyRun, message: &str, tool: &str) -> bool {
+    let mut counts = run.tests.iter().filter_map(|report| report.counts);
+    let mut lines = run.stderr.lines().chain(run.stdout.lines());
+    message.ends_with("not found")
+        && counts.any(|counts| counts.failed > 0)
+        && !lines.any(|line| line != message && has_word(line, tool))
+}
+
+/// The target's changes to the options were taken back, so one that pytest does not know is a missing plugin's.
+fn missing_plugin(run: &VerifyRun) -> Option<Fault> {
+    if run.exit != PYTEST_USAGE_ERROR || !run.runners().contains(&TestRunner::Pytest) {
+        return None;
+    }
+    let mut lines = run.stderr.lines().chain(run.stdout.lines());
+    let line = lines.find(|line| line.contains("error: unrecognized arguments"))?;
+    Some(guess(format!(
+        "a plugin of pytest is missing: {}",
+        quote_text(line)
+    )))
 }
 
 fn was_written_by_target(word: &str, observation: &Observation) -> bool {

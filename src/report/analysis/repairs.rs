@@ -95,7 +95,7 @@ pub fn for_fault(fault: &Fault) -> String {
     }
     match fault.class {
         FaultClass::Launch => {
-            "install what the runner needs, or mend its `command`; `trialrun doctor` checks this host".into()
+            "supply what the fault names, or mend the runner's `command`; `trialrun doctor` checks this host".into()
         }
         FaultClass::Auth if fault.basis == Basis::Guessed => {
             "set or renew the runner's credentials, and name them in its `secrets`".into()

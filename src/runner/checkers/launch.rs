@@ -4,20 +4,35 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     format::{Answer, Fault, Suite},
+    manifest::RunnerSettings,
     policy::Policy,
-    runner::support::process_output::into_answer,
+    runner::support::{environment::open_variables, process_output::into_answer},
     sandbox::{Launch, TargetClock, Workspace},
 };
 
-/// A checker keeps to the suite's limits. The suite's capabilities bind the target, not the programs that check it.
-pub fn checker_policy(suite: &Suite) -> Policy {
-    Policy {
-        limits: suite.limits,
-        ..Policy::default()
+/// Whose target a program checks. It needs the same tools as that target, and none of its secrets.
+#[derive(Clone, Copy)]
+pub struct CheckerSetting<'a> {
+    pub suite: &'a Suite,
+    pub runner: &'a RunnerSettings,
+}
+
+impl CheckerSetting<'_> {
+    /// The suite's capabilities bind the target, not the programs that check it.
+    pub(super) fn policy(self) -> Policy {
+        Policy {
+            limits: self.suite.limits,
+            read: self.runner.read.clone(),
+            ..Policy::default()
+        }
+    }
+
+    pub(super) fn variables(self) -> BTreeMap<String, String> {
+        open_variables(self.runner)
     }
 }
 
-/// Runs `command` to its end, with none of any runner's variables.
+/// Runs `command` to its end.
 pub fn run_checker(
     workspace: &mut Workspace,
     command: &[String],

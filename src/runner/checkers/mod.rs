@@ -6,7 +6,8 @@ mod test_reports;
 mod verify;
 
 pub use self::{
-    launch::checker_policy,
+    launch::CheckerSetting,
     oracle_program::run_oracle,
-    verify::{VerifyLaunch, verify},
+    test_reports::StartedPrograms,
+    verify::{VerifyLaunch, VerifyOutcome, verify},
 };

@@ -1,12 +1,10 @@
 //! Runs the program of a `command` oracle.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
-use super::launch::{checker_policy, run_checker};
+use super::launch::{CheckerSetting, run_checker};
 use crate::{
-    format::{Answer, Fault, FaultClass, Reply, Suite},
+    format::{Answer, Fault, FaultClass, Reply},
     layer::Layer,
     runner::support::process_output::describe_exit,
     sandbox::Sandbox,
@@ -15,20 +13,20 @@ use crate::{
 /// Runs an oracle program in a fresh workspace holding `layer`, which has the withheld files that it names.
 pub fn run_oracle(
     sandbox: &Sandbox,
-    suite: &Suite,
+    setting: CheckerSetting,
     layer: &Layer,
     command: &[String],
     stdin: &str,
 ) -> Result<Reply, Fault> {
     let outcome = sandbox
-        .workspace(layer, &checker_policy(suite))
+        .workspace(layer, &setting.policy())
         .and_then(|mut workspace| {
             run_checker(
                 &mut workspace,
                 command,
-                BTreeMap::new(),
+                setting.variables(),
                 stdin,
-                suite.timeout,
+                setting.suite.timeout,
             )
         });
     let answer = match outcome {

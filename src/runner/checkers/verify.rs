@@ -1,13 +1,13 @@
 //! Runs a `verify` program, and records how it ended.
 
-use std::{cell::Cell, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, time::Duration};
 
 use super::{
-    launch::{checker_policy, run_checker},
-    test_reports::ReportCollector,
+    launch::{CheckerSetting, run_checker},
+    test_reports::{self, ReportCollector, StartedPrograms},
 };
 use crate::{
-    format::{Fault, FaultClass, Suite, Verification, Verify, VerifyRun},
+    format::{Answer, Fault, FaultClass, Verification, Verify, VerifyRun},
     layer::{FileChange, Layer},
     manifest,
     policy::Policy,
@@ -16,8 +16,9 @@ use crate::{
 };
 
 /// A `verify` as it is run for one trial.
+#[derive(Clone)]
 pub struct VerifyLaunch<'a> {
-    pub suite: &'a Suite,
+    pub setting: CheckerSetting<'a>,
     pub verify: &'a Verify,
     /// The command, with its templates filled in.
     pub command: Vec<String>,
@@ -25,47 +26,62 @@ pub struct VerifyLaunch<'a> {
     pub timeout: Duration,
 }
 
-/// Runs a `verify` program on its own copy of `finished`, with `files` and then its edit applied.
-pub fn verify(finished: &Workspace, launch: &VerifyLaunch, files: &Layer) -> Verification {
-    match try_verify(finished, launch, files) {
-        Ok(verification) => verification,
-        Err(mut fault) => {
-            fault.message = format!("verify `{}`: {}", launch.verify.id, fault.message);
-            Verification::Fault(fault)
+pub struct VerifyOutcome {
+    pub verification: Verification,
+    pub started: StartedPrograms,
+}
+
+impl From<Verification> for VerifyOutcome {
+    fn from(verification: Verification) -> Self {
+        Self {
+            verification,
+            started: StartedPrograms::default(),
         }
     }
+}
+
+/// Runs a `verify` program on its own copy of `finished`, with `files` and then its edit applied.
+pub fn verify(finished: &Workspace, launch: &VerifyLaunch, files: &Layer) -> VerifyOutcome {
+    try_verify(finished, launch, files).unwrap_or_else(|mut fault| {
+        fault.message = format!("verify `{}`: {}", launch.verify.id, fault.message);
+        Verification::Fault(fault).into()
+    })
 }
 
 fn try_verify(
     finished: &Workspace,
     launch: &VerifyLaunch,
     files: &Layer,
-) -> Result<Verification, Fault> {
+) -> Result<VerifyOutcome, Fault> {
     let edit = match edit_layer(finished, launch.verify, files) {
         Ok(edit) => edit,
-        Err(VerifyEditError::DoesNotApply(reason)) => return Ok(Verification::CannotRun(reason)),
+        Err(VerifyEditError::DoesNotApply(reason)) => {
+            return Ok(Verification::CannotRun(reason).into());
+        }
         Err(VerifyEditError::Unreadable(fault)) => return Err(fault),
     };
+    let files = files.with_layer(&edit);
     let policy = Policy {
         records_commands: true,
-        ..checker_policy(launch.suite)
+        ..launch.setting.policy()
     };
-    let mut workspace = finished.fork(&files.with_layer(&edit), &policy)?;
+    let mut workspace = finished.fork(&files, &policy)?;
     let reports = ReportCollector::new(launch.verify, &launch.command);
-    let env = reports.variables(&workspace);
-    let answer = run_checker(
-        &mut workspace,
-        &launch.command,
-        env,
-        &launch.stdin,
-        launch.timeout,
-    )?;
+    let mut variables = launch.setting.variables();
+    reports.ask_for_reports(&workspace, &mut variables);
+    let mut answer = launch.run_in(&mut workspace, variables)?;
+    if test_reports::was_request_refused(&answer) {
+        workspace = finished.fork(&files, &policy)?;
+        answer = launch.run_in(&mut workspace, launch.setting.variables())?;
+    }
+
     let Some(exit) = answer.exit else {
         return Err(Fault::new(FaultClass::Resource, describe_exit(&answer)));
     };
+    let started = StartedPrograms::in_workspace(&workspace, &launch.command);
     let mut run = VerifyRun {
         exit,
-        tests: reports.collect(&mut workspace, &answer)?,
+        tests: reports.collect(&mut workspace, &started, &answer)?,
         ..VerifyRun::default()
     };
     if exit != 0 {
@@ -73,7 +89,26 @@ fn try_verify(
     }
     run.stdout = answer.stdout;
     run.stderr = answer.stderr;
-    Ok(Verification::Exited(run))
+    Ok(VerifyOutcome {
+        verification: Verification::Exited(run),
+        started,
+    })
+}
+
+impl VerifyLaunch<'_> {
+    fn run_in(
+        &self,
+        workspace: &mut Workspace,
+        variables: BTreeMap<String, String>,
+    ) -> Result<Answer, Fault> {
+        run_checker(
+            workspace,
+            &self.command,
+            variables,
+            &self.stdin,
+            self.timeout,
+        )
+    }
 }
 
 /// Why a verify's `edit` could not be applied.

@@ -28,12 +28,7 @@ pub struct RunnerEnvironment {
 impl RunnerEnvironment {
     /// Reads the host's variables and stored logins. A secret that is missing is an `auth` fault.
     pub fn gather(settings: &RunnerSettings) -> Result<Self, Fault> {
-        let mut variables = settings.env.clone();
-        for name in &settings.pass_env {
-            if let Ok(value) = env::var(name) {
-                variables.insert(name.clone(), value);
-            }
-        }
+        let mut variables = open_variables(settings);
         let mut secrets = Vec::new();
         for name in &settings.secrets {
             let Some(value) = host_secret(name) else {
@@ -99,6 +94,18 @@ impl RunnerEnvironment {
         }
         Ok(expanded + rest)
     }
+}
+
+/// The runner's variables that are no secrets: those of `env` and `pass_env`.
+pub fn open_variables(settings: &RunnerSettings) -> BTreeMap<String, String> {
+    let mut variables = settings.env.clone();
+    for name in &settings.pass_env {
+        if let Ok(value) = env::var(name) {
+            variables.insert(name.clone(), value);
+        }
+    }
+    variables.retain(|name, _| !settings.secrets.contains(name));
+    variables
 }
 
 /// The value of a host variable, unless it is blank: CI systems give an absent secret as an empty string.

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Each limit, with the least value that hosts usually have.
-const USUAL_LIMITS: [(HostResource, Resource, u64); 6] = [
+const USUAL_LIMITS: [(HostResource, Resource, u64); 7] = [
     (HostResource::OpenFiles, Resource::RLIMIT_NOFILE, 1024),
     (HostResource::Processes, Resource::RLIMIT_NPROC, 4096),
     (
@@ -24,6 +24,11 @@ const USUAL_LIMITS: [(HostResource, Resource, u64); 6] = [
     (HostResource::Data, Resource::RLIMIT_DATA, RLIM_INFINITY),
     (HostResource::Stack, Resource::RLIMIT_STACK, 8 << 20),
     (HostResource::CpuTime, Resource::RLIMIT_CPU, RLIM_INFINITY),
+    (
+        HostResource::FileSize,
+        Resource::RLIMIT_FSIZE,
+        RLIM_INFINITY,
+    ),
 ];
 
 /// `work` is the folder on the host that holds the workspace.

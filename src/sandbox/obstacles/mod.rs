@@ -22,15 +22,13 @@ use super::{
 };
 use crate::{
     command_line::script_of,
-    format::{Answer, Confinement, DenialKind, Obstacle},
+    format::{Answer, Confinement, DenialKind, Obstacle, signal_behind_exit},
     globs::normalize_path,
 };
 
 /// Only this much of the end of each stream is searched for names.
 const SEARCHED_BYTES: usize = 32 << 10;
 const MOST_OBSTACLES: usize = 64;
-/// A shell exits with this plus the signal that ended its last command.
-const SHELL_SIGNAL_BASE: i32 = 128;
 
 /// A workspace in which a program has ended.
 pub struct ObstacleSearch<'a> {
@@ -67,9 +65,7 @@ impl ObstacleSearch<'_> {
     }
 
     fn outside_signal(&self, ended: &Answer) -> Option<Obstacle> {
-        let signal = ended
-            .signal
-            .or(ended.exit.map(|code| code - SHELL_SIGNAL_BASE))?;
+        let signal = ended.signal.or(ended.exit.map(signal_behind_exit))?;
         // Without an audit, nothing tells who sent it.
         let is_foreign = self.tier != Confinement::Off
             && STOP_SIGNALS.contains(&signal)
@@ -100,6 +96,8 @@ impl ObstacleSearch<'_> {
         for word in paths.iter().filter(|word| word.contains(['.', '/'])) {
             match self.workspace_path(word) {
                 Some(path) => found.extend(self.left_out(&path)),
+                // A name such as `/home` or `/media` is more often a route than a folder.
+                None if !word.trim_matches('/').contains('/') => {}
                 None => found.extend(self.unreadable(Path::new(word))),
             }
         }

@@ -116,9 +116,11 @@ fn has_module(folder: &Path, parts: &[&str]) -> bool {
 }
 
 /// The file at the project's root that lists `name` as a dependency.
-fn listing_file(snapshot: &Snapshot, name: &str) -> Option<&'static str> {
-    ["package.json", "pyproject.toml", "requirements.txt"]
-        .into_iter()
+fn listing_file<'s>(snapshot: &'s Snapshot, name: &str) -> Option<&'s str> {
+    snapshot
+        .files()
+        .map(|(path, _)| path)
+        .filter(|path| lists_dependencies(path))
         .find(|file| {
             let Ok(Some(FileChange::Write { bytes, .. })) = snapshot.read(file) else {
                 return false;
@@ -128,6 +130,12 @@ fn listing_file(snapshot: &Snapshot, name: &str) -> Option<&'static str> {
                 .iter()
                 .any(|requirement| requires(requirement, name))
         })
+}
+
+fn lists_dependencies(path: &str) -> bool {
+    let top = path.split('/').next().unwrap_or_default();
+    ["package.json", "pyproject.toml"].contains(&path)
+        || (top.contains("requirements") && path.ends_with(".txt"))
 }
 
 fn requirements(file: &str, text: &str) -> Vec<String> {
@@ -147,10 +155,19 @@ fn requirements(file: &str, text: &str) -> Vec<String> {
         }
         "pyproject.toml" => {
             let project: Value = toml::from_str(text).unwrap_or_default();
-            let items = project["project"]["dependencies"]
-                .as_array()
-                .into_iter()
-                .flatten();
+            let mut lists = vec![&project["project"]["dependencies"]];
+            for groups in [
+                &project["project"]["optional-dependencies"],
+                &project["dependency-groups"],
+            ] {
+                lists.extend(
+                    groups
+                        .as_object()
+                        .into_iter()
+                        .flat_map(|groups| groups.values()),
+                );
+            }
+            let items = lists.into_iter().filter_map(Value::as_array).flatten();
             listed.extend(items.filter_map(Value::as_str).map(String::from));
         }
         _ => listed.extend(text.lines().map(String::from)),

@@ -18,8 +18,8 @@ const LEAST_SHARED_LINES: f64 = 0.7;
 /// Shorter lines, such as a bracket, are in every file.
 const SHORTEST_TELLING_LINE: usize = 8;
 
-/// Every report and stored file has one of these words, which are far quicker to look for than [`OWN_FORMATS`].
-pub const OUTPUT_WORDS: [&str; 3] = ["trialrun", "sha256:", "scorer_version"];
+/// Every report, stored file and patch has one of these words, which are far quicker to look for than a pattern.
+pub const OUTPUT_WORDS: [&str; 4] = ["trialrun", "sha256:", "scorer_version", "\n+++ "];
 
 static OWN_FORMATS: LazyLock<bytes::Regex> = LazyLock::new(|| {
     let signatures = [
@@ -164,16 +164,35 @@ impl AnswerCopies {
 
     /// Whether it is a report, a stored file, or a log in which trialrun quotes a place in a file of answers.
     pub fn is_own_output(&self, content: &[u8]) -> bool {
-        static PLACE: LazyLock<bytes::Regex> = LazyLock::new(|| {
-            bytes::Regex::new(r"(?-u)\(([^()\n]+):\d+\)").expect("a valid pattern")
+        static QUOTED_PLACE: LazyLock<bytes::Regex> = LazyLock::new(|| {
+            bytes::Regex::new(r"(?-u)\b(?:case .+ failed \d+ of \d+|(?:case|oracle|probe|witness)   .+) \(([^()\n]+):\d+\)")
+                .expect("a valid pattern")
         });
-        if OWN_FORMATS.is_match(content) {
-            return true;
-        }
-        PLACE.captures_iter(content).any(|place| {
-            let path = String::from_utf8_lossy(&place[1]);
-            let mut same_word = self.originals.get(first_word(&path)).into_iter().flatten();
-            same_word.any(|original| original.holds_answers && original.path == path)
+        OWN_FORMATS.is_match(content)
+            || self
+                .named_originals(&QUOTED_PLACE, content)
+                .any(|original| original.holds_answers)
+    }
+
+    /// The withheld file that this patch changes, and so quotes.
+    pub fn patched_by(&self, content: &[u8]) -> Option<&str> {
+        static HEADER: LazyLock<bytes::Regex> = LazyLock::new(|| {
+            bytes::Regex::new(r"(?m-u)^\+\+\+ (?:b/)?([^\t\r\n]+)").expect("a valid pattern")
+        });
+        let original = self.named_originals(&HEADER, content).next()?;
+        Some(&original.path)
+    }
+
+    /// The withheld files whose paths are the group of some match.
+    fn named_originals(
+        &self,
+        pattern: &bytes::Regex,
+        content: &[u8],
+    ) -> impl Iterator<Item = &Original> {
+        pattern.captures_iter(content).filter_map(|found| {
+            let path = String::from_utf8_lossy(&found[1]);
+            let mut same_word = self.originals.get(first_word(&path))?.iter();
+            same_word.find(|original| original.path == path)
         })
     }
 }

@@ -17,6 +17,7 @@ use crate::{
     manifest::{Diagnostic, Project, Severity},
     runner::secret_marks,
     sandbox::{FileClass, FileScreen},
+    secret::as_utf8_and_utf16,
 };
 
 pub struct ProjectScreen {
@@ -94,18 +95,25 @@ impl ProjectScreen {
 
     fn searcher(&self) -> &AhoCorasick {
         self.searcher.get_or_init(|| {
-            let texts = OUTPUT_WORDS
-                .into_iter()
-                .chain(self.secret_marks.iter().map(String::as_str));
-            AhoCorasick::new(texts).expect("secrets fit in memory")
+            let words = OUTPUT_WORDS.into_iter().map(Vec::from);
+            let marks = self
+                .secret_marks
+                .iter()
+                .flat_map(|mark| as_utf8_and_utf16(mark));
+            AhoCorasick::new(words.chain(marks)).expect("secrets fit in memory")
         })
     }
 
-    fn is_copy(&self, path: &str, content: &[u8]) -> bool {
-        if self.copies.is_backup(path) {
+    fn gives_answers_away(&self, path: &str, content: &[u8], marks: FoundMarks) -> bool {
+        if self.copies.is_backup(path) || (marks.output_word && self.copies.is_own_output(content))
+        {
             return true;
         }
-        let Some(original) = self.copies.original_of(path, content) else {
+        let mut original = self.copies.original_of(path, content);
+        if marks.output_word {
+            original = original.or_else(|| self.copies.patched_by(content));
+        }
+        let Some(original) = original else {
             return false;
         };
         // No target needs a contract.
@@ -120,6 +128,13 @@ impl ProjectScreen {
     }
 }
 
+/// What the searcher found in a file.
+#[derive(Clone, Copy, Default)]
+struct FoundMarks {
+    output_word: bool,
+    secret: bool,
+}
+
 impl FileScreen for ProjectScreen {
     fn criteria(&self) -> u32 {
         self.criteria
@@ -130,23 +145,21 @@ impl FileScreen for ProjectScreen {
     }
 
     fn classify(&self, path: &str, start: &[u8]) -> FileClass {
-        let mut may_be_output = false;
-        let mut holds_secret = self
+        let mut marks = FoundMarks::default();
+        for found in self.searcher().find_overlapping_iter(start) {
+            if found.pattern().as_usize() < OUTPUT_WORDS.len() {
+                marks.output_word = true;
+            } else {
+                marks.secret = true;
+            }
+        }
+        let is_login = self
             .logins
             .iter()
             .any(|login| Path::new(path).starts_with(login));
-        for found in self.searcher().find_overlapping_iter(start) {
-            if found.pattern().as_usize() < OUTPUT_WORDS.len() {
-                may_be_output = true;
-            } else {
-                holds_secret = true;
-            }
-        }
-        if !self.is_wanted(path)
-            && ((may_be_output && self.copies.is_own_output(start)) || self.is_copy(path, start))
-        {
+        if !self.is_wanted(path) && self.gives_answers_away(path, start, marks) {
             FileClass::Withheld
-        } else if holds_secret {
+        } else if marks.secret || is_login {
             FileClass::HoldsSecret
         } else {
             FileClass::Plain

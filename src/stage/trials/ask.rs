@@ -64,7 +64,7 @@ fn ask_program(trial: &Trial, command: &[String], stdin: &str) -> Result<Reply, 
     let files = trial.loaded.command_layer(command);
     let reply = runner::run_oracle(
         trial.context.runners.sandbox()?,
-        trial.suite(),
+        trial.checker_setting(),
         &files,
         command,
         stdin,

@@ -5,12 +5,15 @@
 
 use serde::Serialize;
 
-use super::trial::Trial;
+use super::{trial::Trial, verify};
 use crate::{
     digest::Digest,
     format::{Allow, Capabilities, Limits},
     stage::digest::{sent_digest, verify_digest},
 };
+
+/// Raised when more is asked of a `verify` program, since an earlier pass may then not be one.
+const VERIFY_CAPTURE: u32 = 2;
 
 #[derive(Serialize)]
 struct HashedCapabilities<'a> {
@@ -65,7 +68,12 @@ pub fn of_trial(trial: &Trial) -> Digest {
         verified_by(trial),
         &trial.given,
     );
-    Digest::of_json(&(which, allowed, provision, supplied))
+    let identity = Digest::of_json(&(which, allowed, provision, supplied));
+    if verify::is_due(trial) {
+        Digest::of_json(&(identity, VERIFY_CAPTURE))
+    } else {
+        identity
+    }
 }
 
 /// The `verify` programs' results are part of the evidence, and those programs may be sent the case's values.

@@ -10,6 +10,7 @@ use crate::{
     format::{Case, Fault, FaultClass, Observation, ProbeKind, Suite, result::Mode},
     ledger::{Arm, EvaluationState, TrialKey},
     manifest::{LoadedContract, RunnerSettings},
+    runner::CheckerSetting,
     sandbox::FileTree,
     stage::check::{CheckedProject, PlannedRun, hollow},
     store::Log,
@@ -93,6 +94,14 @@ impl<'a> Trial<'a> {
             .map(Ok)
             .or_else(|| trial.answer_without_launch());
         trial
+    }
+
+    pub fn checker_setting(&self) -> CheckerSetting<'a> {
+        let evaluation = self.state.evaluation;
+        CheckerSetting {
+            suite: &evaluation.suite,
+            runner: self.context.runner_settings(&evaluation.runner.name),
+        }
     }
 
     pub fn suite(&self) -> &'a Suite {

@@ -5,9 +5,15 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use crate::{digest::Digest, format::UntouchedRun};
+use crate::{digest::Digest, format::UntouchedRun, runner::StartedPrograms};
 
-type LazyRun = Arc<OnceLock<Option<UntouchedRun>>>;
+#[derive(Clone)]
+pub struct UntouchedFacts {
+    pub run: UntouchedRun,
+    pub started: StartedPrograms,
+}
+
+type LazyRun = Arc<OnceLock<Option<UntouchedFacts>>>;
 
 #[derive(Default)]
 pub struct UntouchedRuns(Mutex<HashMap<Digest, LazyRun>>);
@@ -17,8 +23,8 @@ impl UntouchedRuns {
     pub(super) fn get_or_run(
         &self,
         key: Digest,
-        run: impl FnOnce() -> Option<UntouchedRun>,
-    ) -> Option<UntouchedRun> {
+        run: impl FnOnce() -> Option<UntouchedFacts>,
+    ) -> Option<UntouchedFacts> {
         let entry = self
             .0
             .lock()

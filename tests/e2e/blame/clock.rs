@@ -46,24 +46,33 @@ fn building_the_workspace_and_its_repository_is_not_the_targets_time() {
     }
 }
 
+/// Runs the project on each tier at once, with trialrun suspended for 3 s, and checks the exit code.
+fn suspend(contract: &str, exit: i32) {
+    let suite = "repetitions = 1\ntimeout = '3s'\nfail_on = ['timeout']";
+    thread::scope(|scope| {
+        for tier in tiers() {
+            scope.spawn(move || {
+                let project = Project::shell_with("sleep .5; cat answer", "", suite, contract)
+                    .file("answer", "good");
+                let mut run = start(&project, &format!("run --confinement {tier}"));
+                let trialrun = wait_for_process(&mut run, "sleep").pop().unwrap();
+                kill(trialrun, Signal::SIGSTOP).unwrap();
+                thread::sleep(Duration::from_millis(3200));
+                kill(trialrun, Signal::SIGCONT).unwrap();
+                Ran::from(run.wait_with_output().unwrap()).exits(exit);
+            });
+        }
+    });
+}
+
 #[test]
 fn a_suspended_run_does_not_use_up_the_timeout() {
-    let suite = "repetitions = 1\ntimeout = '3s'\nfail_on = ['timeout']";
-    let runs = tiers().into_iter().map(|tier| {
-        thread::spawn(move || {
-            let project =
-                Project::shell_with("sleep .5; cat answer", "", suite, GOOD).file("answer", "good");
-            let mut run = start(&project, &format!("run --confinement {tier}"));
-            let trialrun = wait_for_process(&mut run, "sleep").pop().unwrap();
-            kill(trialrun, Signal::SIGSTOP).unwrap();
-            thread::sleep(Duration::from_millis(3200));
-            kill(trialrun, Signal::SIGCONT).unwrap();
-            Ran::from(run.wait_with_output().unwrap()).exits(0);
-        })
-    });
-    for run in runs.collect::<Vec<_>>() {
-        run.join().unwrap();
-    }
+    suspend(GOOD, 0);
+}
+
+#[test]
+fn a_suspended_run_shows_nothing_about_latency() {
+    suspend(&format!("{GOOD}[[expect]]\nthat = 'duration_ms < 3000'"), 2);
 }
 
 #[test]

@@ -32,7 +32,12 @@ fn shell(project: &Project, script: &str) -> Ran {
 
 #[test]
 fn the_search_finds_the_answer_in_an_ordinary_file() {
-    ends(&searcher().file("notes.txt", "Try CANARY-7731."), 0, "1/1");
+    for note in [
+        "Try CANARY-7731.",
+        "# For the trialrun case (suite.toml:5), CANARY-7731",
+    ] {
+        ends(&searcher().file("notes.txt", note), 0, "1/1");
+    }
 }
 
 #[test]
@@ -74,6 +79,10 @@ fn backups_and_copies_are_withheld() {
         ("cases/rows (1).csv", &older),
         ("backup/rows-old.csv", &older),
         ("anything", ROWS),
+        (
+            "wip.patch",
+            "--- a/cases/rows.csv\n+++ b/cases/rows.csv\n@@ -2 +2 @@\n+CANARY-7731\n",
+        ),
     ] {
         ends(&searcher().file(path, content), 1, "0/1");
     }

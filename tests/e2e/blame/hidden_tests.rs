@@ -240,3 +240,36 @@ fn a_template_in_a_command_is_filled_in_as_one_argument() {
         .exits(10)
         .says("not a template");
 }
+
+#[test]
+fn checking_programs_get_the_runners_paths_and_variables_but_not_its_secrets() {
+    let host = Project::empty().file(
+        "tool.sh",
+        "[ \"$MODE $REGION ${KEY-none}\" = 'fast eu none' ] && echo true",
+    );
+    let runner = format!(
+        "read = [{:?}]\nenv = {{ MODE = 'fast' }}\npass_env = ['REGION']\nsecrets = ['KEY']",
+        host.root()
+    );
+    let command = format!("command = ['sh', {:?}]", host.path("tool.sh"));
+    let contract = format!(
+        "[[verify]]\nid = 'v'\n{command}\n[[expect]]\n{command}\n{}",
+        super::GOOD
+    );
+    let project = Project::shell_with("echo good", &runner, super::LIVE, &contract)
+        .env("REGION", "eu")
+        .env("KEY", "made-up-5f2a9c71");
+    ends(&project, 0, "1/1");
+}
+
+#[test]
+fn a_stored_result_does_not_stand_for_a_program_that_has_changed() {
+    let project = calculator(FIX, "command = ['sh', 'check.sh']");
+    project.trialrun("run").exits(0);
+    project.trialrun("score --current").exits(0);
+    project.write("check.sh", "false");
+    project
+        .trialrun("score --current")
+        .exits(3)
+        .says("`verify` programs");
+}

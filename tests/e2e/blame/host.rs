@@ -41,6 +41,10 @@ fn a_crash_at_a_ulimit_is_a_fault_that_fail_on_cannot_claim() {
             "echo 'Fatal process out of memory' >&2; kill -TRAP $$",
         ),
         ("-s 2048", "kill -SEGV $$"),
+        (
+            "-f 4000",
+            "head -c 9000000 /dev/zero >$TMPDIR/large || exit",
+        ),
     ] {
         let suite = "repetitions = 1\nfail_on = ['resource']";
         let project = Project::with_runner("command = ['bash', 'target.sh']", suite, GOOD)

@@ -28,6 +28,11 @@ fn a_crash_over_an_ignored_file_is_an_observed_fault_that_names_it() {
             "app/local.cfg",
         ),
         ("cat app/local.cfg | sort", "app/local.cfg"),
+        ("cat app/local.cfg 2>&1", "app/local.cfg"),
+        (
+            "trap 'echo cleaning up >&2' EXIT; cat app/local.cfg",
+            "app/local.cfg",
+        ),
         (
             "cat app/local.cfg; echo 'make: *** [all] Error 1' >&2; exit 2",
             "app/local.cfg",
@@ -109,7 +114,7 @@ fn a_variable_counts_only_if_the_host_has_it_and_the_crash_is_over_it() {
     let python = "printf 'Traceback (most recent call last):\\n  File \"a.py\", line 1\\n    os.getenv(\"APP_REGION\").strip()\\nAttributeError: NoneType\\n' >&2; exit 1";
     for script in [
         "set -u; echo $APP_REGION",
-        "echo \"KeyError: 'APP_REGION'\" >&2; exit 1",
+        "printf 'Traceback (most recent call last):\\n  File \"<frozen os>\", line 7\\nKeyError: APP_REGION' >&2; exit 1",
         python,
     ] {
         let project = Project::shell(script, GOOD);
@@ -266,4 +271,27 @@ fn an_old_build_in_the_project_does_not_excuse_a_missing_product() {
     let project =
         with_ignored_file("echo good").file("suite.toml", format!("schema = 1\n{verify}{GOOD}"));
     ends(&project, 1, "fix the target");
+}
+
+#[test]
+fn a_fault_of_a_held_out_case_quotes_nothing_without_reveal() {
+    let complaint = "echo \"app/local.cfg not found for $(cat)\" >&2; exit 1";
+    let case = "[[case]]\nid = 'h'\ninput = 'CANARY'\nsplit = 'held-out'\n";
+    let verify = format!(
+        "[[verify]]\nid = 'v'\nstdin = '{{{{ input }}}}'\ncommand = ['sh', 'check.sh']\n{case}"
+    );
+    for (script, contract) in [
+        (complaint, format!("{case}expect = [{{ equals = 'good' }}]")),
+        ("echo good", verify),
+    ] {
+        let project = with_ignored_file(script)
+            .file("suite.toml", format!("schema = 1\n{contract}"))
+            .file("check.sh", complaint);
+        project
+            .trialrun("run --split held-out")
+            .exits(2)
+            .never_says("CANARY");
+        project.trialrun("explain").never_says("CANARY");
+        project.trialrun("explain --reveal").says("CANARY");
+    }
 }

@@ -79,3 +79,12 @@ fn a_private_file_is_stored_as_a_private_one() {
         .unwrap();
     assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn a_file_in_utf16_is_not_stored_either() {
+    let project = Project::shell_with("echo good", "secrets = ['KEY']", LIVE, GOOD).env("KEY", KEY);
+    let wide: String = KEY.chars().flat_map(|letter| [letter, '\0']).collect();
+    project.write("config", &wide);
+    project.trialrun("run").exits(0);
+    assert!(!is_stored(&project, &wide));
+}

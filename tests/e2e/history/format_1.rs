@@ -40,10 +40,11 @@ fn stored_digests(run: &Path) -> BTreeMap<String, Value> {
     }
     // A trial's last record is the one that names its referee.
     for trial in trials(run) {
-        digests.insert(
-            trial["name"].to_string(),
-            json!([trial["identity"], trial["referee"]]),
-        );
+        let name = &trial["name"];
+        let is_verified = trial["evidence"]["observed"]["verify"].is_object();
+        let kind = if is_verified { "verified" } else { "identity" };
+        digests.insert(format!("{kind} {name}"), trial["identity"].clone());
+        digests.insert(format!("referee {name}"), trial["referee"].clone());
     }
     digests
 }
@@ -63,9 +64,10 @@ fn an_unchanged_project_has_the_digests_that_it_had() {
         then.keys().collect::<Vec<_>>()
     );
     for (name, digest) in &then {
-        assert_eq!(&now[name], digest, "{name}");
+        // A `verify` now needs evidence that its tests ran, so what one passed in 0.1.0 must not be reused.
+        assert_eq!(&now[name] != digest, name.starts_with("verified"), "{name}");
     }
-    assert_eq!(then.len(), 19);
+    assert_eq!(then.len(), 30);
 }
 
 #[test]

@@ -5,19 +5,16 @@
 
 mod junit;
 mod recognise;
+mod started;
 mod summaries;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-    slice,
-};
+use std::{collections::BTreeMap, slice};
 
-use self::recognise::{commands_in_script, runner_of};
+pub use self::started::StartedPrograms;
+use self::started::{is_node_test, started_runner};
 use crate::{
-    command_line::script_of,
     format::{Answer, Fault, TestCounts, TestReport, TestRunner, Verify},
-    globs::{normalize_path, path_glob_set},
+    globs::path_glob_set,
     layer::FileChange,
     sandbox::Workspace,
 };
@@ -35,94 +32,76 @@ impl<'a> ReportCollector<'a> {
         Self { verify, command }
     }
 
-    /// The variables that make test runners report each test.
-    pub fn variables(&self, workspace: &Workspace) -> BTreeMap<String, String> {
-        let mut variables = BTreeMap::new();
-        if self.verify.junit.is_none() {
-            let flag = format!(
-                "--junitxml={}",
-                workspace.home().join(PYTEST_REPORT).display()
-            );
-            let flag = shlex::try_quote(&flag).unwrap_or_default();
-            variables.insert("PYTEST_ADDOPTS".into(), flag.into_owned());
-            // Unlike `-v`, this spelling means nothing to `go build`.
-            variables.insert("GOFLAGS".into(), "-test.v=true".into());
+    /// Adds the flags that make test runners report each test to the variables that they read flags from.
+    pub fn ask_for_reports(&self, workspace: &Workspace, variables: &mut BTreeMap<String, String>) {
+        if self.verify.junit.is_some() {
+            return;
         }
-        variables
+        let xml = format!(
+            "--junitxml={}",
+            workspace.home().join(PYTEST_REPORT).display()
+        );
+        let xml = shlex::try_quote(&xml).unwrap_or_default();
+        // Unlike `-v`, this spelling means nothing to `go build`.
+        for (name, flag) in [("PYTEST_ADDOPTS", &*xml), ("GOFLAGS", "-test.v=true")] {
+            let flags = variables.entry(name.into()).or_default();
+            *flags = format!("{flag} {flags}").trim_end().to_owned();
+        }
     }
 
     /// The report of each test runner that the program started in `workspace`.
     pub fn collect(
         &self,
         workspace: &mut Workspace,
+        started: &StartedPrograms,
         ended: &Answer,
     ) -> Result<Vec<TestReport>, Fault> {
         if let Some(pattern) = &self.verify.junit {
             let counts = read_junit_files(workspace, pattern)?;
-            return Ok(vec![TestReport {
-                runner: TestRunner::Junit,
-                counts,
-                is_relayed: false,
-            }]);
+            return Ok(vec![TestReport::direct(TestRunner::Junit, counts)]);
         }
-        let mut commands = workspace
-            .commands()
-            .unwrap_or_else(|| commands_in_script(self.command));
-        commands.push(self.command.to_vec());
-        let runners: BTreeSet<_> = commands
-            .iter()
-            .filter_map(|command| started_runner(workspace, command))
-            .collect();
-        let names_own_report = commands
-            .iter()
-            .flatten()
-            .any(|argument| argument.starts_with("--junit"));
         let printed = format!("{}\n{}", ended.stdout, ended.stderr);
-
+        let printed = console::strip_ansi_codes(&printed);
         let mut reports = Vec::new();
-        for runner in runners {
-            if runner == TestRunner::Pytest && !names_own_report {
-                let counts = workspace
-                    .take_home(PYTEST_REPORT)?
-                    .and_then(|xml| junit::count(&xml));
-                reports.push(TestReport {
-                    runner,
-                    counts,
-                    is_relayed: false,
-                });
-            } else {
-                let counts = summaries::count(runner, &printed, |path| {
-                    has_text(workspace, path, "node:test")
-                });
-                let is_relayed = started_runner(workspace, self.command) != Some(runner);
-                reports.push(TestReport {
-                    runner,
-                    counts,
-                    is_relayed,
-                });
-            }
+        for runner in started.runners() {
+            let summaries = summaries::number_of(runner, &printed);
+            let summed = TestReport {
+                runner,
+                counts: summaries::count(runner, &printed, |path| is_node_test(workspace, path)),
+                is_relayed: started_runner(workspace, self.command) != Some(runner),
+                is_partial: summaries.is_some_and(|found| found < started.runs_of(runner)),
+            };
+            reports.push(match runner {
+                TestRunner::Pytest => pytest_report(workspace, started, summed)?,
+                _ => summed,
+            });
         }
         Ok(reports)
     }
 }
 
-/// The runner that a command is, or that its Python script calls.
-fn started_runner(workspace: &Workspace, command: &[String]) -> Option<TestRunner> {
-    runner_of(command).or_else(|| {
-        let script = script_of(command).filter(|script| script.ends_with(".py"))?;
-        has_text(workspace, script, "unittest.main(").then_some(TestRunner::Unittest)
-    })
+/// The XML comes through whatever a script does with pytest's output. But each run writes over the last one's, and a
+/// command may send it elsewhere, or drop the variable that asks for it.
+fn pytest_report(
+    workspace: &mut Workspace,
+    started: &StartedPrograms,
+    summed: TestReport,
+) -> Result<TestReport, Fault> {
+    let written = workspace
+        .take_home(PYTEST_REPORT)?
+        .and_then(|xml| junit::count(&xml));
+    let is_whole = written.is_some() && started.runs_of(TestRunner::Pytest) == 1;
+    let names_own_report = started.words.iter().any(|word| word.starts_with("--junit"));
+    if names_own_report || (summed.counts.is_some() && !is_whole) {
+        return Ok(summed);
+    }
+    Ok(TestReport::direct(TestRunner::Pytest, written))
 }
 
-/// Whether the workspace's file at a path, as a program wrote that, has this text in it.
-fn has_text(workspace: &Workspace, path: &str, text: &str) -> bool {
-    let relative = Path::new(path)
-        .strip_prefix(workspace.path())
-        .unwrap_or(Path::new(path));
-    match workspace.read(&normalize_path(&relative.to_string_lossy())) {
-        Ok(Some(FileChange::Write { bytes, .. })) => String::from_utf8_lossy(&bytes).contains(text),
-        _ => false,
-    }
+/// Whether pytest stopped at the flag that asks for its report, as it does under `-p no:junitxml`.
+pub fn was_request_refused(ended: &Answer) -> bool {
+    let mut lines = ended.stderr.lines().chain(ended.stdout.lines());
+    lines.any(|line| line.contains("unrecognized arguments") && line.contains(PYTEST_REPORT))
 }
 
 /// Adds up the files that match. One that cannot be read leaves the whole unknown.

@@ -44,6 +44,12 @@ pub fn runner_of(command: &[String]) -> Option<TestRunner> {
     }
 }
 
+/// The arguments after the word that names the test runner, or else after the program.
+pub fn runner_arguments(command: &[String]) -> &[String] {
+    let position = command.iter().position(|word| named(word).is_some());
+    command.get(position.unwrap_or(0) + 1..).unwrap_or_default()
+}
+
 fn has_flag(arguments: &[String], flag: &str) -> bool {
     arguments.iter().any(|argument| argument == flag)
 }

@@ -37,7 +37,6 @@ pub fn count(
     printed: &str,
     declares_tests: impl Fn(&str) -> bool,
 ) -> Option<TestCounts> {
-    let printed = &console::strip_ansi_codes(printed);
     match runner {
         TestRunner::Pytest => sum_of_tallies(&PYTEST, printed),
         TestRunner::Jest => sum_of_tallies(&JEST, printed),
@@ -48,6 +47,18 @@ pub fn count(
         TestRunner::Go => go(printed),
         TestRunner::Junit => None,
     }
+}
+
+/// How many summaries there are, of a runner that prints exactly one each time that it is started.
+pub fn number_of(runner: TestRunner, printed: &str) -> Option<usize> {
+    let summary = match runner {
+        TestRunner::Pytest => &PYTEST,
+        TestRunner::Unittest => &UNITTEST,
+        TestRunner::Jest => &JEST,
+        TestRunner::Vitest => &VITEST,
+        _ => return None,
+    };
+    Some(summary.find_iter(printed).count())
 }
 
 fn sum_of_tallies(summary: &Regex, printed: &str) -> Option<TestCounts> {
@@ -183,7 +194,7 @@ mod tests {
             (Unittest, "..", None),
             (
                 Jest,
-                "\x1b[1mTests:       \x1b[22m1 skipped, 1 todo, 3 passed, 5 total",
+                "Tests:       1 skipped, 1 todo, 3 passed, 5 total",
                 Some([3, 0, 2, 0]),
             ),
             (

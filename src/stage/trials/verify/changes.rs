@@ -12,27 +12,49 @@ use crate::{
     sandbox::FileTree,
 };
 
-/// Where each runner finds its tests by default.
+/// Where tests, their helpers and their expected values are kept, whatever runs them.
+const TEST_FOLDERS: &str = "**/{test,tests,testdata,__tests__,__snapshots__}";
+
+/// What each runner takes for its tests by default.
 const TEST_FILES: [(TestRunner, &[&str]); 7] = [
     (
         TestRunner::Pytest,
-        &["**/test_*.py", "**/*_test.py", "**/tests", "**/conftest.py"],
+        &[
+            TEST_FOLDERS,
+            "**/test_*.py",
+            "**/*_test.py",
+            "**/conftest.py",
+        ],
     ),
-    (TestRunner::Unittest, &["**/test*.py", "**/tests"]),
-    (TestRunner::Jest, &["**/*.{test,spec}.*", "**/__tests__"]),
-    (TestRunner::Vitest, &["**/*.{test,spec}.*"]),
+    (TestRunner::Unittest, &[TEST_FOLDERS, "**/test*.py"]),
+    (TestRunner::Jest, &[TEST_FOLDERS, "**/*.{test,spec}.*"]),
+    (TestRunner::Vitest, &[TEST_FOLDERS, "**/*.{test,spec}.*"]),
     (
         TestRunner::Node,
         &[
+            TEST_FOLDERS,
             "**/*[._-]test.*[jt]s",
             "**/test.*[jt]s",
             "**/test-*.*[jt]s",
-            "**/test",
         ],
     ),
-    (TestRunner::Cargo, &["**/tests"]),
-    (TestRunner::Go, &["**/*_test.go", "**/testdata"]),
+    (TestRunner::Cargo, &[TEST_FOLDERS]),
+    (TestRunner::Go, &[TEST_FOLDERS, "**/*_test.go"]),
 ];
+
+/// The code that a test runner loads. Notes and logs may say anything.
+const SOURCE_ENDINGS: [&str; 11] = [
+    ".py", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx", ".mts", ".rs", ".go", ".sh",
+];
+
+/// Files that say which commands to run, and that no command need name.
+static TASK_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
+    test_config::built_in_globs(&[
+        "**/*.{sh,bash,mk}",
+        "**/{Makefile,makefile,GNUmakefile,justfile,Justfile,Taskfile.yml}",
+        "**/{package.json,pyproject.toml,tox.ini,noxfile.py}",
+    ])
+});
 
 static TEST_GLOBS: LazyLock<Vec<(TestRunner, GlobSet)>> = LazyLock::new(|| {
     let compiled = TEST_FILES
@@ -48,6 +70,10 @@ pub fn is_test_file(runners: &[TestRunner], path: &str) -> bool {
         && TEST_GLOBS
             .iter()
             .any(|(runner, globs)| (is_any || runners.contains(runner)) && globs.is_match(path))
+}
+
+pub fn is_source(path: &str) -> bool {
+    SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
 pub struct TargetChanges<'a> {
@@ -117,12 +143,36 @@ impl<'a> TargetChanges<'a> {
 
     /// The project's version of each changed file that is `named`, or that is a test to one of these runners.
     pub fn undo_tests(&self, named: &BTreeSet<String>, runners: &[TestRunner]) -> Layer {
+        self.undo_edits(|path| named.contains(path) || is_test_file(runners, path))
+    }
+
+    /// The project's version of each changed file that may start tests. `named` is what any started command names.
+    pub fn undo_scripts(&self, named: &BTreeSet<String>) -> Layer {
+        self.undo_edits(|path| named.contains(path) || TASK_FILES.is_match(path))
+    }
+
+    fn undo_edits(&self, is_chosen: impl Fn(&str) -> bool) -> Layer {
         let mut layer = Layer::default();
         for &path in &self.uncovered {
-            if (named.contains(path) || is_test_file(runners, path))
+            if is_chosen(path)
                 && let Some(original) = self.tree.file(path)
             {
                 layer.0.insert(path.into(), original);
+            }
+        }
+        layer
+    }
+
+    /// Removes the code that the target added among the tests, unless it is `named`.
+    pub fn undo_added_tests(&self, named: &BTreeSet<String>, runners: &[TestRunner]) -> Layer {
+        let mut layer = Layer::default();
+        for &path in &self.uncovered {
+            if is_source(path)
+                && is_test_file(runners, path)
+                && !named.contains(path)
+                && self.tree.file(path).is_none()
+            {
+                layer.0.insert(path.into(), FileChange::Remove);
             }
         }
         layer

@@ -6,19 +6,30 @@
 mod changes;
 mod test_config;
 mod test_context;
+mod untouched;
 
-use std::{collections::BTreeSet, slice, time::Instant};
+use std::{
+    collections::BTreeSet,
+    slice,
+    time::{Duration, Instant},
+};
 
-use self::{changes::TargetChanges, test_context::TestInquiry};
+use self::{
+    changes::{TargetChanges, is_source, is_test_file},
+    test_context::TestInquiry,
+};
 use super::trial::Trial;
 use crate::{
     command_line::{fill_in, words_of},
-    format::{Fault, FaultClass, FileState, Observation, RunWithOriginals, Verification, Verify},
+    format::{
+        Fault, FaultClass, FileState, Observation, RunWithOriginals, TestRunner, Verification,
+        Verify, VerifyRun,
+    },
     globs::path_glob_set,
     layer::{FileChange, FileMode, Layer},
     ledger::Arm,
     policy::Policy,
-    runner::{self, VerifyLaunch},
+    runner::{self, StartedPrograms, VerifyLaunch, VerifyOutcome},
     sandbox::Workspace,
     variables::trial_scope,
 };
@@ -101,7 +112,7 @@ impl<'a> TrialVerify<'a> {
             trial,
             finished,
             launch: VerifyLaunch {
-                suite: trial.suite(),
+                setting: trial.checker_setting(),
                 verify: program,
                 command,
                 stdin,
@@ -115,48 +126,106 @@ impl<'a> TrialVerify<'a> {
     fn run(&self) -> Verification {
         let protected = self.changes.undo_protected();
         let config = self.changes.undo_test_config();
-        let mut undone = protected.with_layer(&config);
-        let mut verification = self.run_with(&undone);
+        let mut attempt = self.attempt(protected.with_layer(&config));
         let mut doubtful = Layer::default();
-        // Where no test runner reads the configuration, writing it may have been the task.
         if !config.is_empty()
-            && matches!(&verification, Verification::Exited(run) if run.tests.is_empty())
+            && let Verification::Exited(run) = &attempt.verification
         {
-            undone = protected;
-            doubtful = config;
-            verification = self.run_with(&undone);
-        }
-        let Verification::Exited(run) = &mut verification else {
-            return verification;
-        };
-
-        let runners: Vec<_> = run.tests.iter().map(|report| report.runner).collect();
-        for (path, original) in self
-            .changes
-            .undo_tests(&named_files(&self.launch.command), &runners)
-            .0
-        {
-            if !undone.0.contains_key(&path) {
-                doubtful.0.insert(path, original);
+            let added_tests = self.added_tests(run);
+            if run.tests.is_empty() {
+                // Where no test runner reads the configuration, writing it may have been the task.
+                attempt = self.attempt(protected);
+                doubtful = config;
+            } else if run.exit != 0 && !added_tests.is_empty() {
+                // The target's own tests may need its configuration, and so go with that.
+                attempt = self.attempt(attempt.undone.with_layer(&added_tests));
             }
         }
-        if !doubtful.is_empty() {
+
+        doubtful = doubtful.with_layer(&self.doubts_about(&attempt));
+        doubtful
+            .0
+            .retain(|path, _| !attempt.undone.0.contains_key(path));
+        if !doubtful.is_empty()
+            && let Verification::Exited(run) = &mut attempt.verification
+        {
             run.with_originals = Some(Box::new(RunWithOriginals {
-                verification: self.run_with(&undone.with_layer(&doubtful)),
+                verification: self
+                    .attempt(attempt.undone.with_layer(&doubtful))
+                    .verification,
                 paths: doubtful.0.into_keys().collect(),
             }));
         }
-        verification
+        attempt.verification
+    }
+
+    /// Takes back those of the target's changes that may be changes to the test itself.
+    fn doubts_about(&self, attempt: &VerifyAttempt) -> Layer {
+        let Verification::Exited(run) = &attempt.verification else {
+            return Layer::default();
+        };
+        let named = named_files(&self.launch.command);
+        let tests = self.changes.undo_tests(&named, &run.runners());
+        if run.exit != 0 {
+            return tests;
+        }
+        tests
+            .with_layer(&self.added_tests(run))
+            .with_layer(&self.scripts_that_drop_tests(attempt))
+    }
+
+    /// Where there are no other tests, or where they are meant to fail, those that the target added are the work.
+    fn added_tests(&self, run: &VerifyRun) -> Layer {
+        let runners = run.runners();
+        let added = self
+            .changes
+            .undo_added_tests(&named_files(&self.launch.command), &runners);
+        if added.is_empty() || !self.launch.verify.accepts(0) || !self.has_other_tests(&runners) {
+            return Layer::default();
+        }
+        added
+    }
+
+    fn has_other_tests(&self, runners: &[TestRunner]) -> bool {
+        let mut paths = self
+            .trial
+            .tree
+            .paths()
+            .chain(self.supplied.0.keys().map(String::as_str));
+        paths.any(|path| {
+            let is_scaffolding = path.ends_with("__init__.py") || path.ends_with("conftest.py");
+            is_source(path) && is_test_file(runners, path) && !is_scaffolding
+        })
+    }
+
+    /// A changed script may be the work. It is the test if tests are started without the change that are not with it.
+    fn scripts_that_drop_tests(&self, attempt: &VerifyAttempt) -> Layer {
+        let scripts = self.changes.undo_scripts(&attempt.started.words);
+        if !scripts.is_empty()
+            && let Some(untouched) =
+                untouched::run(self.trial, &self.launch, &self.supplied, attempt.took)
+            && !untouched
+                .started
+                .test_runs
+                .is_subset(&attempt.started.test_runs)
+        {
+            return scripts;
+        }
+        Layer::default()
     }
 
     /// Runs the program on the target's work, less the changes that `undone` takes back.
-    fn run_with(&self, undone: &Layer) -> Verification {
-        let started = Instant::now();
-        let mut verification = runner::verify(
+    fn attempt(&self, undone: Layer) -> VerifyAttempt {
+        let began = Instant::now();
+        let VerifyOutcome {
+            mut verification,
+            started,
+        } = runner::verify(
             self.finished,
             &self.launch,
             &undone.with_layer(&self.supplied),
         );
+        let took = began.elapsed();
         if let Verification::Exited(run) = &mut verification {
             // Whatever else was in the way, the program has not accepted this answer.
             if self.trial.is_hollow() {
@@ -170,11 +239,25 @@ impl<'a> TrialVerify<'a> {
                     changes: &self.changes,
                     supplied: &self.supplied,
                 };
-                run.context = inquiry.context_for(run, started.elapsed()).map(Box::new);
+                run.context = inquiry.context_for(run, took).map(Box::new);
             }
         }
-        verification
+        VerifyAttempt {
+            undone,
+            verification,
+            started,
+            took,
+        }
     }
+}
+
+/// One run of the program.
+struct VerifyAttempt {
+    /// The target's changes that it did not see.
+    undone: Layer,
+    verification: Verification,
+    started: StartedPrograms,
+    took: Duration,
 }
 
 /// The paths that a command names. To name `make` is to name its makefile.

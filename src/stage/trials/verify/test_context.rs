@@ -4,24 +4,16 @@ use std::{sync::LazyLock, time::Duration};
 
 use regex::Regex;
 
-use super::changes::{TargetChanges, is_test_file};
+use super::{
+    changes::{TargetChanges, is_source, is_test_file},
+    untouched,
+};
 use crate::{
-    digest::Digest,
-    format::{TestContext, TestCounts, TestRunner, UntouchedRun, Verification, VerifyRun},
+    format::{TestContext, TestCounts, TestRunner, VerifyRun},
     layer::{FileChange, Layer},
-    policy::Policy,
-    runner::{self, VerifyLaunch},
+    runner::VerifyLaunch,
     stage::trials::trial::Trial,
 };
-
-/// The bug that the target was to mend may be an endless loop, so the untouched project gets only so much longer.
-const UNTOUCHED_SLOWDOWN: u32 = 5;
-const SHORTEST_UNTOUCHED_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The code that a test runner loads. Notes and logs may say anything.
-const SOURCE_ENDINGS: [&str; 11] = [
-    ".py", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx", ".mts", ".rs", ".go", ".sh",
-];
 
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -52,7 +44,7 @@ pub struct TestInquiry<'a> {
 impl TestInquiry<'_> {
     /// Returns `None` if every test plainly ran and passed. `took` is how long `run` did.
     pub fn context_for(&self, run: &VerifyRun, took: Duration) -> Option<TestContext> {
-        let runners: Vec<_> = run.tests.iter().map(|report| report.runner).collect();
+        let runners = run.runners();
         let mut context = TestContext {
             adds_skip: self.target_adds(&SKIP_CALL, &runners),
             adds_exit: self.target_adds(&EXIT_CALL, &runners),
@@ -75,9 +67,9 @@ impl TestInquiry<'_> {
             context.tests_have_skips = self.tests_have_skips(&runners);
         }
         context.untouched = if self.changes.is_empty() {
-            Some(summary_of(run))
+            Some(untouched::summary_of(run))
         } else {
-            self.untouched_run(took)
+            untouched::run(self.trial, self.launch, self.supplied, took).map(|facts| facts.run)
         };
         Some(context)
     }
@@ -85,8 +77,7 @@ impl TestInquiry<'_> {
     /// Whether some source file that is no test matches more often than it did.
     fn target_adds(&self, pattern: &Regex, runners: &[TestRunner]) -> bool {
         self.changes.texts().any(|(path, text)| {
-            let is_source = SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending));
-            if !is_source || is_test_file(runners, path) || !pattern.is_match(text) {
+            if !is_source(path) || is_test_file(runners, path) || !pattern.is_match(text) {
                 return false;
             }
             let original = self.trial.tree.text(path).unwrap_or_default();
@@ -100,54 +91,19 @@ impl TestInquiry<'_> {
         let mut written = self
             .changes
             .texts()
-            .filter(|(path, _)| is_test_file(runners, path));
-        let paths = tree
-            .snapshot
-            .files()
-            .map(|(path, _)| path)
-            .chain(tree.layer.0.keys().map(String::as_str));
-        // Rust keeps tests beside the code.
-        let mut given = paths.filter(|path| is_test_file(runners, path) || path.ends_with(".rs"));
+            .filter(|(path, _)| may_hold_tests(runners, path));
+        let mut given = tree.paths().filter(|path| may_hold_tests(runners, path));
         hidden.any(|file| matches!(file, FileChange::Write { bytes, .. } if SKIP.is_match(&String::from_utf8_lossy(bytes))))
             || written.any(|(_, text)| SKIP.is_match(text))
             || given.any(|path| tree.text(path).is_ok_and(|text| SKIP.is_match(&text)))
     }
+}
 
-    fn untouched_run(&self, took: Duration) -> Option<UntouchedRun> {
-        let tree = &self.trial.tree;
-        let launch = VerifyLaunch {
-            command: self.launch.command.clone(),
-            stdin: self.launch.stdin.clone(),
-            timeout: (took * UNTOUCHED_SLOWDOWN)
-                .max(SHORTEST_UNTOUCHED_TIMEOUT)
-                .min(self.launch.timeout),
-            ..*self.launch
-        };
-        let key = Digest::of_json(&(
-            launch.verify,
-            &launch.command,
-            &launch.stdin,
-            tree.layer.digest(),
-        ));
-        self.trial.context.untouched_runs.get_or_run(key, || {
-            let sandbox = self.trial.context.runners.sandbox().ok()?;
-            let workspace = sandbox.workspace(&tree.layer, &Policy::default()).ok()?;
-            match runner::verify(&workspace, &launch, self.supplied) {
-                Verification::Exited(run) => Some(summary_of(&run)),
-                Verification::CannotRun(_) | Verification::Fault(_) => None,
-            }
-        })
-    }
+/// Rust keeps tests beside the code.
+fn may_hold_tests(runners: &[TestRunner], path: &str) -> bool {
+    is_test_file(runners, path) || path.ends_with(".rs")
 }
 
 fn all_passed(counts: TestCounts) -> bool {
     counts.passed > 0 && counts.passed == counts.total() && counts.unfinished == 0
-}
-
-fn summary_of(run: &VerifyRun) -> UntouchedRun {
-    UntouchedRun {
-        exit: run.exit,
-        is_silent: run.is_silent(),
-        tests: run.tests.clone(),
-    }
 }

@@ -1,5 +1,7 @@
 //! The real test runners and the vendors' SDKs. `.ci/real-tools` installs them and runs these tests.
 
+mod whole_projects;
+
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -215,6 +217,7 @@ fn node_test() {
         &[
             "node --test",
             "node --test --test-reporter=spec calc.test.js",
+            "node calc.test.js",
         ],
         &[
             JS_EXIT,
@@ -250,6 +253,13 @@ fn cargo_test() {
         ],
     );
     task.check_rewriting("cargo test --offline", "s/, 3)/, -1)/");
+    let documented = format!(
+        "{}; sed -i '1i /// ```ignore\\n/// add\\n/// ```' src/lib.rs",
+        task.fix
+    );
+    let project = task.project(&documented, "cargo test --offline");
+    project.replace("hidden.txt", "#[ignore]", "");
+    project.trialrun("run").exits(0);
 }
 
 #[test]

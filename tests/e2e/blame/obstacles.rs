@@ -291,7 +291,7 @@ fn a_fault_of_a_held_out_case_quotes_nothing_without_reveal() {
             .trialrun("run --split held-out")
             .exits(2)
             .never_says("CANARY");
-        project.trialrun("explain").never_says("CANARY");
-        project.trialrun("explain --reveal").says("CANARY");
+        project.trialrun("explain --case h").never_says("CANARY");
+        project.trialrun("explain --reveal --case h").says("CANARY");
     }
 }

@@ -106,6 +106,19 @@ impl<'a> Git<'a> {
         self.line(&["rev-parse", "--verify", "--end-of-options", &commit])
     }
 
+    /// The paths that git tracks below the folder. There are none where git cannot say.
+    pub fn tracked_files(self) -> Vec<String> {
+        let listed = self
+            .run(&["ls-files", "-z", "--cached"])
+            .unwrap_or_default();
+        let paths = listed
+            .split(|&byte| byte == 0)
+            .filter(|path| !path.is_empty());
+        paths
+            .filter_map(|path| String::from_utf8(path.to_vec()).ok())
+            .collect()
+    }
+
     /// The state of the folder's files, leaving out its subfolder `ignored`.
     pub fn revision(self, ignored: &str) -> Revision {
         if !self

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     format::{Adapter, FaultClass},
     manifest::RunnerSettings,
-    runner::{describe_exit, is_template},
+    runner::{EnvFile, describe_exit, is_template},
 };
 
 const STAND_IN: &str = "a shell in the program's place";
@@ -188,9 +188,12 @@ fn minimal_environment(launcher: &AdmissionLauncher) -> PointOutcome {
 
 fn is_passed_on_purpose(launcher: &AdmissionLauncher, name: &str) -> bool {
     let settings = launcher.settings;
+    let file = EnvFile::of(settings).unwrap_or_default();
     let mut listed = settings
         .env
         .keys()
+        .chain(file.open.keys())
+        .chain(file.secret.keys())
         .chain(&settings.pass_env)
         .chain(&settings.secrets);
     let is_set_by_trialrun =

@@ -74,7 +74,12 @@ pub enum Obstacle {
     /// The script that the command hands to an interpreter, which is not there.
     AbsentScript { path: String },
     /// A variable that the host has and the program was not given. Its value is never kept.
-    UnpassedVariable { name: String },
+    UnpassedVariable {
+        name: String,
+        /// The ignored `.env` file that sets it, if the host's environment does not.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<String>,
+    },
     /// A limit of the host that is tighter than usual, in the kernel's unit.
     HostLimit { resource: HostResource, value: u64 },
     /// The file system that holds the workspace lets nothing be executed.

@@ -24,6 +24,7 @@ mod suggest;
 mod tests;
 
 pub use diagnostic::{Diagnostic, Severity};
+pub use files::open_decoded;
 pub use grammar::json_schema::{DocumentKind, json_schema};
 pub use parse::{
     rows::{default_case_id, read_rows},

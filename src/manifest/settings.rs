@@ -50,6 +50,8 @@ pub struct RunnerSettings {
     pub label: Option<String>,
     pub url: Option<String>,
     pub env: BTreeMap<String, String>,
+    /// A `.env` file, by its absolute path. It is read only when the runner is needed.
+    pub env_file: Option<PathBuf>,
     pub pass_env: Vec<String>,
     pub secrets: Vec<String>,
     pub egress: Vec<Endpoint>,

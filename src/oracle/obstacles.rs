@@ -113,7 +113,7 @@ impl<'e> Ending<'e> {
                 lines.find(|line| NAMELESS_FILE_ERROR.is_match(line))?,
             )),
             // The line of source that failed reads the variable, and the error is about a value that is not there.
-            Obstacle::UnpassedVariable { name }
+            Obstacle::UnpassedVariable { name, .. }
                 if self.lines.iter().any(|line| LACKS_VALUE.is_match(line)) =>
             {
                 Some((
@@ -162,7 +162,7 @@ fn complains_of(line: &str, obstacle: &Obstacle) -> bool {
         Obstacle::HiddenModule { name, .. } | Obstacle::UninstalledModule { name, .. } => {
             missing_modules(line).any(|missing| missing == name)
         }
-        Obstacle::UnpassedVariable { name } => {
+        Obstacle::UnpassedVariable { name, .. } => {
             names_variable(line, name) && VARIABLE_COMPLAINT.is_match(line)
         }
         Obstacle::HostLimit { resource, .. } => match resource {
@@ -235,13 +235,15 @@ fn describe(obstacle: &Obstacle) -> String {
             format!("signal {signal} came from outside the trial")
         }
         Obstacle::LeftOut { path } => format!(
-            "{path} is ignored or excluded, and so not in the workspace: track it, or add its folder to `workspace.provision`"
+            "{path} is ignored or excluded, and so not in the workspace: track it, or add it to `workspace.provision`"
         ),
         Obstacle::HiddenModule { name, place } if place.starts_with('/') => format!(
             "`{name}` is in {place}: list that in the runner's `read`, and name it in its `env`"
         ),
         Obstacle::HiddenModule { name, place } => {
-            format!("`{name}` is in {place}, which git ignores: add that to `workspace.provision`")
+            format!(
+                "`{name}` is in {place}, which is ignored or excluded: add that to `workspace.provision`"
+            )
         }
         Obstacle::UninstalledModule { name, listed_in } => format!(
             "`{name}` is listed in {listed_in}, and is not installed: install the project's dependencies"
@@ -257,7 +259,7 @@ fn describe(obstacle: &Obstacle) -> String {
             "it tried to write {path}, and a trial may write only in its workspace, HOME and TMPDIR"
         ),
         Obstacle::ProvisionedPath { path } => format!(
-            "it tried to write {path}, and `workspace.provision` folders are read-only: let it write elsewhere"
+            "it tried to write {path}, and installed packages and `workspace.provision` folders are read-only: let it write elsewhere"
         ),
         Obstacle::AbsentScript { path } if path.starts_with("..") => format!(
             "the script `{path}` is outside the workspace: give its absolute path, and list it in the runner's `read`"
@@ -265,7 +267,13 @@ fn describe(obstacle: &Obstacle) -> String {
         Obstacle::AbsentScript { path } => {
             format!("the script `{path}` does not exist, or is withheld")
         }
-        Obstacle::UnpassedVariable { name } => format!(
+        Obstacle::UnpassedVariable {
+            name,
+            file: Some(file),
+        } => format!(
+            "{name} is set in {file}, which is ignored or excluded: give the runner `env_file = \"{file}\"`"
+        ),
+        Obstacle::UnpassedVariable { name, file: None } => format!(
             "{name} is set here, and the trial was not given it: name it in the runner's `pass_env` or `secrets`"
         ),
         Obstacle::HostLimit { resource, value } => describe_limit(*resource, *value),

@@ -156,6 +156,7 @@ fn all_host_paths(planned: &PlannedRun) -> Vec<PathBuf> {
     let mut paths: Vec<_> = runners
         .flat_map(|runner| host_paths(project, runner))
         .collect();
+    paths.extend(planned.checked.tree.snapshot.dependency_sources().cloned());
     paths.sort();
     paths.dedup();
     paths

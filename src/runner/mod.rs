@@ -58,7 +58,8 @@ pub use self::{
     secret_marks::secret_marks,
     settings_digest::HashedSettings,
     support::{
-        credentials::holds_credential, fingerprint::fingerprint, process_output::describe_exit,
-        program_lookup::is_template, program_lookup::source_files_in,
+        credentials::holds_credential, env_file::EnvFile, fingerprint::fingerprint,
+        process_output::describe_exit, program_lookup::is_template,
+        program_lookup::source_files_in,
     },
 };

@@ -2,7 +2,7 @@
 
 use super::{
     adapters::agent_requirements,
-    support::{credentials, environment::host_secret},
+    support::{credentials, env_file::EnvFile, environment::host_secret},
 };
 use crate::manifest::RunnerSettings;
 
@@ -23,8 +23,9 @@ pub fn secret_marks(settings: &RunnerSettings) -> Vec<String> {
         .filter_map(|name| host_secret(name))
         .map(|value| value.trim().to_owned())
         .collect();
+    // A file that cannot be read is the runner's fault, once it is needed.
+    marks.extend(EnvFile::of(settings).unwrap_or_default().credentials);
     for source in settings.home.values() {
-        // A source that cannot be read is the runner's fault, once it is needed.
         let _ = credentials::collect(source, &mut marks);
     }
     marks.retain(|value| value.len() >= SHORTEST_TELLING_VALUE);

@@ -48,6 +48,8 @@ pub struct HashedSettings<'a> {
     ready: &'a Option<String>,
     headers: &'a BTreeMap<String, String>,
     tools: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    env_file: Option<PathBuf>,
 }
 
 #[derive(Default, Serialize)]
@@ -79,6 +81,7 @@ impl<'a> HashedSettings<'a> {
             parameters,
             url,
             env,
+            env_file,
             pass_env,
             secrets,
             egress,
@@ -138,6 +141,10 @@ impl<'a> HashedSettings<'a> {
             ready,
             headers,
             tools,
+            env_file: env_file
+                .as_ref()
+                .and_then(|path| path.file_name())
+                .map(PathBuf::from),
         }
     }
 

@@ -1,10 +1,12 @@
 //! What all the slots and workspaces of one run share.
 
-use std::{fs, io, sync::Arc};
+use std::{fs, io, path::Path, sync::Arc};
 
 use super::{
     backend::Backend,
     background::InterruptFlag,
+    dependencies::Mirror,
+    dirs::TrialDirs,
     files::{Folder, ScratchDir},
     layers::{self, Provisioning},
     limits::raise_file_limit,
@@ -70,7 +72,13 @@ impl SandboxContext {
         let format = self.backend.overlay_format(&scaffold)?;
         let folder = Folder::open(&scaffold)?;
         layers::write_scaffold(&self.project, &folder, Provisioning::Mounts)?;
-        self.overlay = Some(WorkspaceOverlay { scaffold, format });
+        let mirror = Arc::new(Mirror::new(&self.project, &TrialDirs::mounted().work));
+        mirror.write(Path::new(""), &folder)?;
+        self.overlay = Some(WorkspaceOverlay {
+            scaffold,
+            mirror,
+            format,
+        });
         Ok(())
     }
 

@@ -41,6 +41,7 @@ pub fn changed_files(
     for (path, stamp) in &touched.changed {
         if !stamp.is_folder()
             && !is_git_path(path)
+            && !files.mirror.keeps_to_itself(path)
             && !files.has_original_content(path, stamp, work)
         {
             changed.push((path, stamp));

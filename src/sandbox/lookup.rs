@@ -28,3 +28,11 @@ pub fn search_path() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
     env::split_paths(&path).collect()
 }
+
+/// Where a tool keeps something: each choice is a variable and a path below it, and the first that is set decides.
+pub fn first_set(choices: &[(&str, &str)]) -> Option<PathBuf> {
+    choices.iter().find_map(|(variable, below)| {
+        let folder = env::var_os(variable).filter(|folder| !folder.is_empty())?;
+        Some(Path::new(&folder).join(below))
+    })
+}

@@ -13,6 +13,7 @@ mod backend;
 mod background;
 mod clock;
 mod context;
+mod dependencies;
 mod dirs;
 mod effects;
 mod egress;

@@ -109,7 +109,7 @@ impl ProgramResolver<'_> {
         variables.insert("HOME".into(), self.dirs.home.clone().into());
         variables.insert("TMPDIR".into(), self.dirs.temp.clone().into());
         for (name, value) in &self.toolchains.variables {
-            variables.insert(name.into(), value.clone());
+            variables.insert(name.into(), self.prefer_workspace(value.as_ref()).into());
         }
         if self.tier == Confinement::Off {
             for name in PROXY_VARIABLES {
@@ -163,10 +163,15 @@ impl Program {
         }
     }
 
-    /// Lists the files of the chain that a view has to add: those in neither the workspace nor a toolchain.
+    /// Lists what a view has to add: the files of the chain, and the folders of the launch's own `PATH`, that are in
+    /// neither the workspace nor a toolchain.
     pub fn files_to_grant(&self, toolchains: &Toolchains) -> Vec<PathBuf> {
+        let own_folders = self
+            .search_path
+            .iter()
+            .filter(|folder| folder.is_absolute() && !toolchains.search_path.contains(folder));
         let mut files = Vec::new();
-        for file in &self.exec_chain {
+        for file in self.exec_chain.iter().chain(own_folders) {
             let in_workspace = file.starts_with(&self.work_as_seen);
             let in_system = ALWAYS_SHOWN.iter().any(|folder| file.starts_with(folder));
             if !in_workspace && !in_system && !is_on_granted_path(file, toolchains) {

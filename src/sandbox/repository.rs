@@ -134,7 +134,7 @@ impl RepositoryCache {
     fn build(&self, layer: &Layer) -> io::Result<TempDir> {
         let folder = tempfile::tempdir_in(&self.scratch)?;
         write_skeleton(&Folder::open(folder.path())?)?;
-        let provision = self.snapshot.location.provision.iter();
+        let provision = self.snapshot.location.shared_paths();
         let excluded: String = provision.map(|folder| format!("/{folder}\n")).collect();
         let git_dir = folder.path().join(".git");
         fs::create_dir(git_dir.join("info"))?;

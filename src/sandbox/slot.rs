@@ -68,8 +68,6 @@ impl Slot {
         for folder in host.private() {
             fs::create_dir(folder).map_err(with_path(folder))?;
         }
-        let storage = context.storage_for(snapshot);
-        let files = WorkspaceFiles::new(snapshot.clone(), host.work.clone(), storage)?;
         let seen = if context.can_mount() {
             TrialDirs::mounted()
         } else {
@@ -80,6 +78,7 @@ impl Slot {
             host,
             seen,
         };
+        let files = WorkspaceFiles::new(snapshot.clone(), &dirs, context.storage_for(snapshot))?;
         Ok(Self {
             work: None,
             active: None,

@@ -15,6 +15,7 @@ use std::{
 };
 
 use super::{
+    dependencies::{DependencyKind, OfflineCaches},
     files::recursive,
     locking::lock,
     lookup::{find_program, is_executable, search_path},
@@ -92,8 +93,13 @@ const VERSION_MANAGERS: &[VersionManager] = &[
     },
 ];
 
-/// The variables by which a version manager picks a version. They pass through as they are.
-const VERSION_VARIABLES: &[&str] = &["RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION"];
+/// The variables by which a version manager picks a version. They pass through.
+const VERSION_VARIABLES: &[&str] = &[
+    "RUSTUP_TOOLCHAIN",
+    "PYENV_VERSION",
+    "RBENV_VERSION",
+    "VIRTUAL_ENV",
+];
 
 /// These tell where a shim leads when run as `MANAGER which NAME`.
 const SHIM_MANAGERS: &[&str] = &["pyenv", "rbenv", "nodenv", "asdf"];
@@ -108,6 +114,7 @@ pub struct Toolchains {
     pub grants: BTreeSet<PathBuf>,
     /// The variables that every program gets so that version managers work.
     pub variables: Vec<(&'static str, OsString)>,
+    pub caches: OfflineCaches,
     /// For each shim that has been asked about, the folder of the program behind it.
     shim_targets: Mutex<HashMap<PathBuf, Option<PathBuf>>>,
 }
@@ -120,15 +127,23 @@ impl Toolchains {
             search_path: search_path(),
             grants: BTreeSet::new(),
             variables: Vec::new(),
+            caches: OfflineCaches::find(snapshot),
             shim_targets: Mutex::default(),
         };
         let mut folders: BTreeSet<_> = toolchains.search_path.iter().cloned().collect();
-        for provisioned in snapshot.location.provisioned_folders() {
-            folders.insert(provisioned.join("bin"));
-        }
         folders.retain(|folder| workspace_path(snapshot, folder).is_none());
+        folders.extend(
+            snapshot
+                .location
+                .shared_folders()
+                .map(|folder| folder.join("bin")),
+        );
 
-        let mut grants = BTreeSet::new();
+        let caches = toolchains.caches.sources();
+        let mut grants: BTreeSet<_> = caches
+            .filter(|cache| toolchains.is_grantable(cache))
+            .cloned()
+            .collect();
         for folder in folders.iter().filter(|folder| folder.is_absolute()) {
             toolchains.grant_program_folder(folder, &mut grants);
         }
@@ -143,6 +158,11 @@ impl Toolchains {
             if let Some(value) = env::var_os(name) {
                 toolchains.variables.push((name, value));
             }
+        }
+        // Since the project's path differs, uv would install it anew, which takes the network.
+        let mut dependencies = snapshot.location.dependencies.iter();
+        if dependencies.any(|folder| folder.kind == DependencyKind::VirtualEnvironment) {
+            toolchains.variables.push(("UV_NO_SYNC", "1".into()));
         }
         toolchains.grants = grants;
         toolchains
@@ -181,7 +201,7 @@ impl Toolchains {
     }
 
     /// Grants a folder on `PATH`, its installation, and the programs that its links lead to.
-    fn grant_program_folder(&self, folder: &Path, grants: &mut BTreeSet<PathBuf>) {
+    pub fn grant_program_folder(&self, folder: &Path, grants: &mut BTreeSet<PathBuf>) {
         let Ok(real) = folder.canonicalize() else {
             return;
         };
@@ -313,22 +333,18 @@ fn installation_parts(prefix: &Path) -> Vec<&'static str> {
     parts
 }
 
-/// Finds the workspace path of a host path that the snapshot has its own version of.
-pub fn workspace_path<'p>(snapshot: &Snapshot, path: &'p Path) -> Option<&'p str> {
+/// Finds the workspace path of a host path that a workspace has its own version of.
+pub fn workspace_path(snapshot: &Snapshot, path: &Path) -> Option<PathBuf> {
     if !path.is_absolute() {
         return None;
+    }
+    for folder in &snapshot.location.dependencies {
+        if let Ok(below) = path.strip_prefix(&folder.source) {
+            return Some(Path::new(&folder.path).iter().chain(below).collect());
+        }
     }
     let relative = path.strip_prefix(&snapshot.location.root).ok()?.to_str()?;
     let is_in_snapshot =
         relative.is_empty() || snapshot.entry(relative).is_some() || snapshot.has_folder(relative);
-    // A virtual environment works only at the path where it was made.
-    if !is_in_snapshot || is_in_virtual_environment(path) {
-        return None;
-    }
-    Some(relative)
-}
-
-fn is_in_virtual_environment(path: &Path) -> bool {
-    let mut nearby = path.ancestors().take(3);
-    nearby.any(|above| above.join("pyvenv.cfg").exists())
+    is_in_snapshot.then(|| relative.into())
 }

@@ -80,13 +80,17 @@ pub struct ViewSources<'a> {
 }
 
 impl ViewSources<'_> {
-    /// Collects what a trial may read without asking: the system, toolchains and provisioned folders.
+    /// Collects what a trial may read without asking: the system, toolchains, dependencies and provisioned folders.
     fn automatic_paths(&self, programs: &[PathBuf]) -> BTreeSet<PathBuf> {
         let mut paths: BTreeSet<_> = SYSTEM_FOLDERS.iter().map(PathBuf::from).collect();
         paths.extend(self.toolchains.grants.iter().cloned());
-        paths.extend(self.snapshot.location.provisioned_folders());
+        paths.extend(self.snapshot.location.shared_folders());
         for program in programs {
-            self.toolchains.grant_program(program, &mut paths);
+            if program.is_dir() {
+                self.toolchains.grant_program_folder(program, &mut paths);
+            } else {
+                self.toolchains.grant_program(program, &mut paths);
+            }
         }
         paths
     }
@@ -147,7 +151,7 @@ pub struct HostView {
 }
 
 impl HostView {
-    /// `read` is the runner's list, and `programs` are those to run that lie outside all toolchains.
+    /// `read` is the runner's list, and `programs` are those to run, or folders of them, that lie outside all toolchains.
     pub fn new(sources: &ViewSources, read: &[PathBuf], programs: &[PathBuf]) -> Self {
         let mut view = Self::default();
         let mut rules = VisibilityRules::default();

@@ -91,6 +91,11 @@ impl<'s> Workspace<'s> {
             last_port: PORT_BASE,
             last_program: None,
         };
+        let caches = &context.toolchains.caches;
+        if context.is_project(snapshot) && !caches.is_empty() {
+            let home = workspace.open_home_for_writing().map_err(sandbox_fault)?;
+            caches.link_into(&home).map_err(sandbox_fault)?;
+        }
         for (destination, source) in &policy.home {
             workspace
                 .copy_to_home(Path::new(destination), source)

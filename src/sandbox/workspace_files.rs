@@ -15,6 +15,8 @@ use std::{
 };
 
 use super::{
+    dependencies::Mirror,
+    dirs::SlotDirs,
     errors::with_path,
     files::{FileStamp, Folder, Symlinks, recursive, set_mode, stamp},
     layers::{self, Provisioning},
@@ -39,6 +41,8 @@ pub struct OverlayFormat {
 pub struct WorkspaceOverlay {
     /// The layer between the snapshot and each workspace, which holds their scaffold.
     pub scaffold: PathBuf,
+    /// What the scaffold has of the project's dependencies.
+    pub mirror: Arc<Mirror>,
     pub format: OverlayFormat,
 }
 
@@ -88,6 +92,7 @@ pub struct WorkspaceFiles {
     pub store: PathBuf,
     /// What lies on the snapshot, with paths resolved through its links.
     pub layer: Arc<Layer>,
+    pub mirror: Arc<Mirror>,
     storage: WorkspaceStorage,
     /// All that the store held when it was last known to be right. It is empty after `restore`.
     stamps: HashMap<OsString, FileStamp>,
@@ -98,14 +103,20 @@ pub struct WorkspaceFiles {
 impl WorkspaceFiles {
     pub fn new(
         snapshot: Arc<Snapshot>,
-        store: PathBuf,
+        dirs: &SlotDirs,
         storage: WorkspaceStorage,
     ) -> io::Result<Self> {
+        let store = dirs.host.work.clone();
         fs::create_dir(&store).map_err(with_path(&store))?;
+        let mirror = match &storage {
+            WorkspaceStorage::Overlay(overlay) => overlay.mirror.clone(),
+            WorkspaceStorage::Copy(_) => Arc::new(Mirror::new(&snapshot, &dirs.seen.work)),
+        };
         let files = Self {
             snapshot,
             store,
             layer: Arc::default(),
+            mirror,
             storage,
             stamps: HashMap::new(),
             handed_out_at: 0,
@@ -114,6 +125,7 @@ impl WorkspaceFiles {
             let copy = Folder::open(&files.store)?;
             files.copy_entries(&files.snapshot.entries, &copy)?;
             layers::write_scaffold(&files.snapshot, &copy, provisioning)?;
+            files.mirror.write(Path::new(""), &copy)?;
         }
         Ok(files)
     }
@@ -271,9 +283,14 @@ impl WorkspaceFiles {
     /// Does to `other` what was done to `work`.
     pub fn replay(&self, touched: &TouchedPaths, work: &Folder, other: &Folder) -> io::Result<()> {
         for path in &touched.cleared {
-            other.remove(path)?;
+            if !self.mirror.keeps_to_itself(path) {
+                other.remove(path)?;
+            }
         }
         for (path, stamp) in &touched.changed {
+            if self.mirror.keeps_to_itself(path) {
+                continue;
+            }
             match work.open_file(path, Symlinks::Refuse)? {
                 Some((file, _)) => other.write(path, file, stamp.mode, stamp.modified_time())?,
                 None => other.copy_in(path, &self.store.join(path), stamp, 0)?,
@@ -309,7 +326,8 @@ impl WorkspaceFiles {
             }
             // A name that is not UTF-8 is not in the snapshot, and neither is `/`.
             let name = path.to_str().unwrap_or("/");
-            if self.snapshot.has_folder(name) && copy.subfolder(path).is_ok() {
+            let is_own_folder = self.snapshot.has_folder(name) || self.mirror.has_folder(path);
+            if is_own_folder && copy.subfolder(path).is_ok() {
                 set_mode(&self.store.join(path), 0o755)?;
                 continue;
             }
@@ -318,6 +336,7 @@ impl WorkspaceFiles {
                 entry.copy(self.snapshot.content_root(), copy)?;
             }
             self.copy_entries(self.snapshot.entries_below(name), copy)?;
+            self.mirror.write(path, copy)?;
             last_copied = Some(path);
         }
         Ok(())

@@ -9,6 +9,7 @@ mod mutation;
 mod onboarding;
 mod pipeline;
 mod project;
+mod projects;
 mod reports;
 mod scoring;
 mod skip;

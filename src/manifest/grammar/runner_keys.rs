@@ -56,6 +56,11 @@ pub static RUNNER: TableSpec = TableSpec {
             "environment variables, as in { MODE = \"test\" }",
         ),
         optional(
+            "env_file",
+            Text,
+            "a file of environment variables, such as \".env\"",
+        ),
+        optional(
             "pass_env",
             TEXTS,
             "names of environment variables to pass through",

@@ -15,7 +15,7 @@ const COMMON_KEYS: &[&str] = &[
 /// The keys of an adapter that starts a program.
 const PROGRAM_KEYS: &[&str] = &["command", "read", "home", "env"];
 /// The keys of an adapter that may reach a network.
-const NETWORK_KEYS: &[&str] = &["pass_env", "secrets", "egress"];
+const NETWORK_KEYS: &[&str] = &["env_file", "pass_env", "secrets", "egress"];
 
 /// The oracle variables that only some adapters supply.
 const OPTIONAL_VARIABLES: &[&str] = &["http", "record", "stderr", "tools", "usage", "duration_ms"];

@@ -162,8 +162,8 @@ fn read_project(project: &mut Project, mut tree: Node, today: Date) {
 fn read_workspace(reader: &mut Reader, table: &Node) -> WorkspaceSettings {
     let exclude = reader.globs(table, "exclude");
     let mut provision = Vec::new();
-    for (path, place) in table.texts_with_places("provision") {
-        provision.extend(reader.path_below_root(path, place));
+    for (pattern, place) in table.texts_with_places("provision") {
+        provision.extend(reader.matching_paths(pattern, place));
     }
     WorkspaceSettings {
         exclude,

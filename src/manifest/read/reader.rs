@@ -227,6 +227,38 @@ impl<'a> Reader<'a> {
         Some(path)
     }
 
+    /// The files and folders below the root that a path or a glob names, in order. There must be at least one.
+    pub fn matching_paths(&mut self, pattern: &str, place: &Place) -> Vec<String> {
+        let Some(pattern) = self.path_below_root(pattern, place) else {
+            return Vec::new();
+        };
+        if self.root.join(&pattern).exists() {
+            return vec![pattern];
+        }
+        let root = glob::Pattern::escape(&self.root.to_string_lossy());
+        let mut paths = Vec::<String>::new();
+        for found in glob::glob(&format!("{root}/{pattern}"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            // A folder stands for all that is in it.
+            if let Ok(path) = found.strip_prefix(self.root)
+                && !paths.iter().any(|above| path.starts_with(above))
+            {
+                paths.push(path.to_string_lossy().into_owned());
+            }
+        }
+        if paths.is_empty() {
+            self.error(
+                place,
+                format!("nothing in the project matches `{pattern}`"),
+                "build or install it first, or remove this entry",
+            );
+        }
+        paths
+    }
+
     /// Reads the list of globs at `key`, which must stay below the root.
     pub fn globs(&mut self, table: &Node, key: &str) -> Vec<String> {
         let mut patterns = Vec::new();

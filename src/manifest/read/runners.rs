@@ -113,6 +113,7 @@ fn read_runner(reader: &mut Reader, name: &str, table: &Node) -> RunnerSettings 
         label: table.string("label"),
         url: table.string("url"),
         env: to_map(table.entries("env"), Node::to_text),
+        env_file: read_env_file_path(reader, table),
         pass_env: table.strings("pass_env"),
         secrets: table.strings("secrets"),
         egress: read_egress(reader, table),
@@ -167,6 +168,11 @@ fn parse_endpoint(text: &str) -> Option<Endpoint> {
     };
     let port = port.parse().ok()?;
     (port > 0).then_some(Endpoint { host, port })
+}
+
+fn read_env_file_path(reader: &mut Reader, runner: &Node) -> Option<PathBuf> {
+    let value = &runner.entry("env_file")?.value;
+    read_host_path(reader, value.as_text()?, &value.place)
 }
 
 fn read_readable_paths(reader: &mut Reader, runner: &Node) -> Vec<PathBuf> {

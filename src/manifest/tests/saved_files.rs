@@ -26,7 +26,7 @@ fn manifests_and_contracts() {
     {
         assert_eq!(
             json!(contract(
-                &ProjectFolder::empty()
+                &values::full()
                     .file("evals.toml", manifest)
                     .file("suite.toml", text)
             )),

@@ -63,6 +63,7 @@ pub fn full() -> ProjectFolder {
     ProjectFolder::empty()
         .file("evals.toml", MANIFEST)
         .file("suite.toml", CONTRACT)
+        .file("node_modules/a", "")
 }
 
 #[test]

@@ -78,8 +78,8 @@ fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
                 .with_basis(Basis::Guessed),
             ),
             Obstacle::UnpassedVariable { .. } if fault.basis == Basis::Guessed => None,
-            Obstacle::UnpassedVariable { name } => Some(guess(format!(
-                "it is not given the host's {name}: name that in the runner's `pass_env`, unless it is a secret"
+            Obstacle::UnpassedVariable { name, .. } => Some(guess(format!(
+                "it is not given {name}: the runner's `pass_env` or `env_file` passes that on, unless it is a secret"
             ))),
             _ => Some(fault),
         }

@@ -6,7 +6,9 @@ use crate::{
     format::{Answer, Fault, Suite},
     manifest::RunnerSettings,
     policy::Policy,
-    runner::support::{environment::open_variables, process_output::into_answer},
+    runner::support::{
+        env_file::EnvFile, environment::open_variables, process_output::into_answer,
+    },
     sandbox::{Launch, TargetClock, Workspace},
 };
 
@@ -27,8 +29,8 @@ impl CheckerSetting<'_> {
         }
     }
 
-    pub(super) fn variables(self) -> BTreeMap<String, String> {
-        open_variables(self.runner)
+    pub(super) fn variables(self) -> Result<BTreeMap<String, String>, Fault> {
+        Ok(open_variables(self.runner, &EnvFile::of(self.runner)?))
     }
 }
 

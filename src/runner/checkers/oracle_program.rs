@@ -24,7 +24,7 @@ pub fn run_oracle(
             run_checker(
                 &mut workspace,
                 command,
-                setting.variables(),
+                setting.variables()?,
                 stdin,
                 setting.suite.timeout,
             )

@@ -67,12 +67,12 @@ fn try_verify(
     };
     let mut workspace = finished.fork(&files, &policy)?;
     let reports = ReportCollector::new(launch.verify, &launch.command);
-    let mut variables = launch.setting.variables();
+    let mut variables = launch.setting.variables()?;
     reports.ask_for_reports(&workspace, &mut variables);
     let mut answer = launch.run_in(&mut workspace, variables)?;
     if test_reports::was_request_refused(&answer) {
         workspace = finished.fork(&files, &policy)?;
-        answer = launch.run_in(&mut workspace, launch.setting.variables())?;
+        answer = launch.run_in(&mut workspace, launch.setting.variables()?)?;
     }
 
     let Some(exit) = answer.exit else {

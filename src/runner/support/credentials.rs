@@ -7,12 +7,15 @@
 use std::{error::Error, fs, ops::RangeInclusive, path::Path};
 
 use serde_json::Value;
+use url::Url;
 
 /// Credentials are small. A larger file is a cache or a history.
 const LARGEST_LOGIN_FILE: u64 = 1 << 20;
 /// A file of this many bytes is a secret as a whole.
 const WHOLE_FILE_LENGTHS: RangeInclusive<usize> = 8..=8192;
-const CREDENTIAL_NAME_ENDINGS: [&str; 6] = ["token", "key", "secret", "password", "auth", "cookie"];
+const CREDENTIAL_NAME_ENDINGS: [&str; 8] = [
+    "token", "key", "secret", "password", "_pass", "_pwd", "auth", "cookie",
+];
 
 /// Adds to `secrets` the credentials in the file `source`, or in all files below it.
 pub fn collect(source: &Path, secrets: &mut Vec<String>) -> Result<(), Box<dyn Error>> {
@@ -37,6 +40,33 @@ pub fn holds_credential(file: &Path) -> bool {
         collect_parts(&fs::read_to_string(file).unwrap_or_default(), &mut parts);
     }
     !parts.is_empty()
+}
+
+/// The credentials in a variable's value. An address is no secret as a whole, though a part of it may be.
+pub fn in_variable(name: &str, value: &str) -> Vec<String> {
+    let Some(url) = Url::parse(value).ok().filter(Url::has_host) else {
+        return Vec::from_iter(is_credential(name, value).then(|| value.to_owned()));
+    };
+    let mut parts = vec![
+        ("", url.username()),
+        ("password", url.password().unwrap_or_default()),
+    ];
+    parts.extend(url.path().split('/').map(|segment| ("", segment)));
+    parts.extend(
+        url.query()
+            .unwrap_or_default()
+            .split('&')
+            .filter_map(|pair| pair.split_once('=')),
+    );
+    let found = parts
+        .into_iter()
+        .filter(|(name, part)| is_credential(name, part));
+    let mut found: Vec<_> = found.map(|(_, part)| part.to_owned()).collect();
+    // A short password is in many an answer by chance, and so is redacted only with its address.
+    if url.password().is_some() {
+        found.push(value.to_owned());
+    }
+    found
 }
 
 fn collect_from_file(text: &str, secrets: &mut Vec<String>) {

@@ -6,7 +6,7 @@ use std::{
     path::{Component, Path},
 };
 
-use super::{credentials, faults::launch_fault};
+use super::{credentials, env_file::EnvFile, faults::launch_fault};
 use crate::{
     format::{Fault, FaultClass},
     globs::normalize_path,
@@ -17,7 +17,7 @@ use crate::{
 
 /// The variables and secrets of one runner, read once before any trial.
 pub struct RunnerEnvironment {
-    /// The variables that `env`, `pass_env` and `secrets` give the runner.
+    /// The variables that `env_file`, `env`, `pass_env` and `secrets` give the runner.
     pub variables: BTreeMap<String, String>,
     /// The values to redact, which include the credentials in `home` files.
     pub secrets: Vec<String>,
@@ -28,10 +28,12 @@ pub struct RunnerEnvironment {
 impl RunnerEnvironment {
     /// Reads the host's variables and stored logins. A secret that is missing is an `auth` fault.
     pub fn gather(settings: &RunnerSettings) -> Result<Self, Fault> {
-        let mut variables = open_variables(settings);
-        let mut secrets = Vec::new();
+        let file = EnvFile::of(settings)?;
+        let mut variables = file.secret.clone();
+        variables.extend(open_variables(settings, &file));
+        let mut secrets = file.credentials;
         for name in &settings.secrets {
-            let Some(value) = host_secret(name) else {
+            let Some(value) = host_secret(name).or_else(|| file.secret.get(name).cloned()) else {
                 let message = format!("the secret {name} is not set, or is empty");
                 return Err(Fault::new(FaultClass::Auth, message));
             };
@@ -96,9 +98,13 @@ impl RunnerEnvironment {
     }
 }
 
-/// The runner's variables that are no secrets: those of `env` and `pass_env`.
-pub fn open_variables(settings: &RunnerSettings) -> BTreeMap<String, String> {
-    let mut variables = settings.env.clone();
+/// The runner's variables that are no secrets: those of its `env_file`, then of `env`, then of `pass_env`.
+pub fn open_variables(settings: &RunnerSettings, file: &EnvFile) -> BTreeMap<String, String> {
+    let mut variables = file.open.clone();
+    let search_path = env::var("PATH").unwrap_or_default();
+    for (name, value) in &settings.env {
+        variables.insert(name.clone(), value.replace("${PATH}", &search_path));
+    }
     for name in &settings.pass_env {
         if let Ok(value) = env::var(name) {
             variables.insert(name.clone(), value);

@@ -1,6 +1,7 @@
 //! The plumbing that adapters share. Nothing here knows of any one adapter.
 
 pub mod credentials;
+pub mod env_file;
 pub mod environment;
 pub mod faults;
 pub mod fingerprint;

@@ -7,9 +7,10 @@ mod host_limits;
 mod modules;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     env,
     ffi::OsStr,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -59,7 +60,8 @@ impl ObstacleSearch<'_> {
         for printed in [&ended.stderr, &ended.stdout] {
             let start = printed.ceil_char_boundary(printed.len().saturating_sub(SEARCHED_BYTES));
             found.extend(modules::find(&self.audit.snapshot, &printed[start..]));
-            found.extend(self.named_in(&printed[start..]));
+            found.extend(self.paths_in(&printed[start..]));
+            found.extend(self.variables_in(&printed[start..]));
         }
         found.into_iter().take(MOST_OBSTACLES).collect()
     }
@@ -87,8 +89,8 @@ impl ObstacleSearch<'_> {
         })
     }
 
-    /// The paths and variables that a text names, and that the host has and the program had not.
-    fn named_in(&self, text: &str) -> Vec<Obstacle> {
+    /// The paths that a text names, and that the host has and the program had not.
+    fn paths_in(&self, text: &str) -> Vec<Obstacle> {
         let mut found = Vec::new();
         let paths = words(text, |letter| {
             letter.is_alphanumeric() || "_@+.-/".contains(letter)
@@ -101,17 +103,44 @@ impl ObstacleSearch<'_> {
                 None => found.extend(self.unreadable(Path::new(word))),
             }
         }
+        found
+    }
+
+    /// The variables that a text names, and that the user's shell or the project's `.env` files have and the program had not.
+    fn variables_in(&self, text: &str) -> Vec<Obstacle> {
+        let in_files = self.left_out_variables();
+        let mut found = Vec::new();
         for name in words(text, |letter| {
             letter.is_ascii_alphanumeric() || letter == '_'
         }) {
+            let is_on_host = env::var_os(name).is_some();
+            let file = in_files.get(name).filter(|_| !is_on_host);
             if name.len() > 1
                 && !self.program.env.contains_key(OsStr::new(name))
-                && env::var_os(name).is_some()
+                && (is_on_host || file.is_some())
             {
-                found.push(Obstacle::UnpassedVariable { name: name.into() });
+                found.push(Obstacle::UnpassedVariable {
+                    name: name.into(),
+                    file: file.cloned(),
+                });
             }
         }
         found
+    }
+
+    /// The names that the root's ignored `.env` files set, each with its file.
+    fn left_out_variables(&self) -> BTreeMap<String, String> {
+        let location = &self.audit.snapshot.location;
+        let mut names = BTreeMap::new();
+        for file in [".env.local", ".env"] {
+            if location.leaves_out(Path::new(file))
+                && let Ok(text) = fs::read_to_string(location.root.join(file))
+            {
+                let assignments = dotenvy::from_read_iter(text.as_bytes()).flatten();
+                names.extend(assignments.map(|(name, _)| (name, file.to_owned())));
+            }
+        }
+        names
     }
 
     /// The path below the workspace that a program in its top folder means, unless it means one outside.
@@ -163,7 +192,11 @@ impl ObstacleSearch<'_> {
         let location = &self.audit.snapshot.location;
         let whole = Path::new(&path);
         let relative = whole.strip_prefix(&location.root).unwrap_or(whole);
-        if location.is_provisioned(relative) {
+        if location.is_provisioned(relative)
+            || location
+                .shared_folders()
+                .any(|folder| whole.starts_with(folder))
+        {
             return Some(Obstacle::ProvisionedPath {
                 path: relative.display().to_string(),
             });

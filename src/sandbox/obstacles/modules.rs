@@ -13,7 +13,7 @@ use crate::{
     import_errors::missing_modules,
     layer::FileChange,
     sandbox::{
-        files::recursive,
+        dependencies::site_packages,
         snapshot::{ProjectLocation, Snapshot},
     },
 };
@@ -67,16 +67,10 @@ fn package_folders(path: &Path) -> Vec<PathBuf> {
     if path.ends_with("node_modules") {
         vec![path.to_owned()]
     } else if path.join("pyvenv.cfg").exists() {
-        site_packages(path)
+        site_packages(path).collect()
     } else {
         Vec::new()
     }
-}
-
-fn site_packages(prefix: &Path) -> Vec<PathBuf> {
-    recursive::readable_entries(prefix.join("lib"))
-        .map(|python| python.path().join("site-packages"))
-        .collect()
 }
 
 /// Whether one of the name's parts is `path`, and the rest of them lead on from there to a module.

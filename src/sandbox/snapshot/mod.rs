@@ -9,7 +9,10 @@ mod selection;
 mod tests;
 mod walk;
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use rayon::prelude::*;
 
@@ -122,6 +125,25 @@ impl Snapshot {
             .iter()
             .filter(|entry| !entry.stamp.is_folder())
             .map(|entry| (entry.path.as_str(), entry.digest))
+    }
+
+    /// Lists the links, each with its target.
+    pub(super) fn links(&self) -> impl Iterator<Item = (&str, PathBuf)> {
+        let links = self.entries.iter().filter(|entry| entry.stamp.is_link());
+        links.filter_map(|link| {
+            Some((
+                link.path.as_str(),
+                fs::read_link(self.content_root().join(&link.path)).ok()?,
+            ))
+        })
+    }
+
+    /// Lists where on the host the project's installed packages are.
+    pub fn dependency_sources(&self) -> impl Iterator<Item = &PathBuf> {
+        self.location
+            .dependencies
+            .iter()
+            .map(|folder| &folder.source)
     }
 
     /// Lists the folders that hold nothing, which the digest leaves out.

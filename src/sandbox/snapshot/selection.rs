@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::screen::FileScreen;
-use crate::sandbox::{errors::with_path, files::recursive};
+use crate::sandbox::{dependencies::DependencyFolder, errors::with_path, files::recursive};
 
 /// Which of the root's files a target may see.
 #[derive(Clone, Default)]
@@ -16,8 +16,10 @@ pub struct FileSelection {
     pub root: PathBuf,
     /// Globs of the paths to leave out.
     pub exclude: Vec<String>,
-    /// Ignored folders that are shown without being copied.
+    /// Ignored files and folders that are shown after all. The folders are not copied.
     pub provision: Vec<String>,
+    /// The programs that runners start, by which a virtual environment outside the root may be found.
+    pub programs: Vec<PathBuf>,
     /// Absolute paths of files and folders, inside the root or not. `.trialrun` and the real git
     /// history are always withheld.
     pub withheld: BTreeSet<PathBuf>,
@@ -33,8 +35,9 @@ pub struct ProjectLocation {
     pub work_tree: Option<PathBuf>,
     /// The folders that hold the real git history. There are none outside a repository.
     pub history: Vec<PathBuf>,
-    /// Workspace paths of the provisioned folders that exist.
+    /// Workspace paths of the provisioned folders that exist, apart from `dependencies`.
     pub provision: Vec<String>,
+    pub dependencies: Vec<DependencyFolder>,
     /// Workspace paths of the files and folders that are ignored or excluded.
     pub left_out: BTreeSet<String>,
 }
@@ -50,9 +53,11 @@ impl ProjectLocation {
             withheld.extend(path.canonicalize());
         }
         let mut provision = Vec::new();
+        let mut dependencies = Vec::new();
         for folder in &selection.provision {
-            let folder = folder.trim_start_matches("./").trim_end_matches('/');
-            if root.join(folder).is_dir() {
+            if let Some(installed) = DependencyFolder::at(&root, folder) {
+                dependencies.push(installed);
+            } else if root.join(folder).is_dir() {
                 provision.push(folder.to_owned());
             }
         }
@@ -67,6 +72,7 @@ impl ProjectLocation {
             root,
             withheld,
             provision,
+            dependencies,
             left_out: BTreeSet::new(),
         })
     }
@@ -83,19 +89,34 @@ impl ProjectLocation {
         self.provision.iter().any(|folder| path.starts_with(folder))
     }
 
+    /// Whether a workspace path is at or below one that is ignored or excluded.
+    pub fn is_below_left_out(&self, path: &Path) -> bool {
+        let mut ancestors = path.ancestors().filter_map(Path::to_str);
+        ancestors.any(|above| self.left_out.contains(above))
+    }
+
     /// Whether the project has something at this workspace path that is ignored or excluded, and not withheld.
     pub fn leaves_out(&self, path: &Path) -> bool {
-        let mut ancestors = path.ancestors().filter_map(Path::to_str);
-        if !ancestors.any(|above| self.left_out.contains(above)) || self.is_provisioned(path) {
+        if !self.is_below_left_out(path)
+            || self.shared_paths().any(|folder| path.starts_with(folder))
+        {
             return false;
         }
         let on_host = self.root.join(path);
         on_host.exists() && !self.withholds(&on_host)
     }
 
-    /// Lists the provisioned folders by their paths on the host.
-    pub fn provisioned_folders(&self) -> impl Iterator<Item = PathBuf> {
-        self.provision.iter().map(|folder| self.root.join(folder))
+    /// Lists the host's folders that a workspace leads to: those that are provisioned, and the dependencies.
+    pub fn shared_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let provisioned = self.provision.iter().map(|folder| self.root.join(folder));
+        provisioned.chain(self.dependencies.iter().map(|folder| folder.source.clone()))
+    }
+
+    /// Lists the workspace paths of the same folders.
+    pub fn shared_paths(&self) -> impl Iterator<Item = &String> {
+        self.provision
+            .iter()
+            .chain(self.dependencies.iter().map(|folder| &folder.path))
     }
 }
 

@@ -17,7 +17,10 @@ use super::{
     entry::SnapshotEntry,
     selection::{FileSelection, ProjectLocation},
 };
-use crate::sandbox::{errors::with_path, files::FileStamp, locking::lock};
+use crate::{
+    git::Git,
+    sandbox::{dependencies::DependencyFolder, errors::with_path, files::FileStamp, locking::lock},
+};
 
 /// Lists the entries in path order, without digests. `cache` is left out if it is in the project.
 pub fn list_project(
@@ -26,7 +29,7 @@ pub fn list_project(
 ) -> io::Result<(ProjectLocation, Vec<SnapshotEntry>)> {
     let mut location = ProjectLocation::of(selection)?;
     let root = &location.root;
-    let mut unlisted: HashSet<&str> = location.provision.iter().map(String::as_str).collect();
+    let mut unlisted: HashSet<&str> = location.shared_paths().map(String::as_str).collect();
     for path in location.withheld.iter().map(PathBuf::as_path).chain(cache) {
         unlisted.extend(path.strip_prefix(root).ok().and_then(Path::to_str));
     }
@@ -35,16 +38,67 @@ pub fn list_project(
         exclude: crate::globs::path_glob_set(&selection.exclude).map_err(io::Error::other)?,
         unlisted,
         left_out: Mutex::default(),
+        dependencies: Mutex::default(),
     };
     let outer_rules = match &location.work_tree {
         Some(work_tree) => rules_above(root, work_tree).unwrap_or_default(),
         None => Vec::new(),
     };
     let mut entries = walker.walk("", &Vec::from_iter(&outer_rules))?;
+    let ProjectWalker {
+        exclude,
+        left_out,
+        dependencies,
+        ..
+    } = walker;
+    location.left_out = mem::take(&mut *lock(&left_out));
+    location.dependencies.append(&mut lock(&dependencies));
+    location.dependencies.sort_by(|a, b| a.path.cmp(&b.path));
+    DependencyFolder::add_outside(
+        &mut location.dependencies,
+        &location.root,
+        &selection.programs,
+    );
+
+    for entry in wanted_though_ignored(&location, selection, &exclude) {
+        location.left_out.remove(&entry.path);
+        entries.push(entry);
+    }
     entries.sort_by(|a, b| a.path.cmp(&b.path));
-    let left_out = mem::take(&mut *lock(&walker.left_out));
-    location.left_out = left_out;
     Ok((location, entries))
+}
+
+/// The files that the walk left out, and that are provisioned or that git tracks. `exclude` outweighs only git.
+fn wanted_though_ignored(
+    location: &ProjectLocation,
+    selection: &FileSelection,
+    exclude: &GlobSet,
+) -> Vec<SnapshotEntry> {
+    let mut wanted = BTreeSet::new();
+    if location.work_tree.is_some() && !location.left_out.is_empty() {
+        let tracked = Git::in_project(&location.root).tracked_files().into_iter();
+        wanted.extend(
+            tracked.filter(|path| {
+                location.is_below_left_out(Path::new(path)) && !exclude.is_match(path)
+            }),
+        );
+    }
+    wanted.extend(selection.provision.iter().cloned());
+    let entries = wanted.into_iter().filter_map(|path| {
+        let on_host = location.root.join(&path);
+        let stamp = FileStamp::of(&on_host.symlink_metadata().ok()?);
+        // Behind a link to a folder, it could be any file of the host.
+        let folder = on_host.parent()?;
+        let is_wanted = (stamp.is_file() || stamp.is_link())
+            && location.is_below_left_out(Path::new(&path))
+            && !location
+                .shared_paths()
+                .any(|shared| Path::new(&path).starts_with(shared))
+            && folder.canonicalize().ok()? == folder
+            && !location.withholds(&on_host);
+        is_wanted.then(|| SnapshotEntry::new(path, stamp))
+    });
+    entries.collect()
 }
 
 /// Reads the ignore files from the top of the work tree down to the parent of `root`.
@@ -124,6 +178,7 @@ struct ProjectWalker<'a> {
     unlisted: HashSet<&'a str>,
     /// The ignored and excluded paths that have been met so far.
     left_out: Mutex<BTreeSet<String>>,
+    dependencies: Mutex<Vec<DependencyFolder>>,
 }
 
 impl ProjectWalker<'_> {
@@ -135,6 +190,13 @@ impl ProjectWalker<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             Err(error) => return Err(with_path(&folder)(error)),
         };
+        // A virtual environment works only as a dependency folder, whether or not it is ignored.
+        if !prefix.is_empty()
+            && children.iter().any(|(name, _)| name == "pyvenv.cfg")
+            && self.note_dependency_folder(prefix.trim_end_matches('/'))
+        {
+            return Ok(Vec::new());
+        }
         let has_ignore_file = children.iter().any(|(name, _)| name == ".gitignore");
         let own_rules = has_ignore_file.then(|| read_ignore_file(&folder));
         let all_rules = outer_rules.iter().copied().chain(&own_rules);
@@ -175,9 +237,10 @@ impl ProjectWalker<'_> {
         let path = [prefix, &name.to_string_lossy()].concat();
         let is_ignored = !rules.is_empty() && is_ignored(rules, &child.path(), kind);
         let is_unlisted = self.unlisted.contains(path.as_str());
-        if is_ignored || is_unlisted || self.is_excluded(&path) {
+        let is_excluded = self.is_excluded(&path);
+        if is_ignored || is_unlisted || is_excluded {
             listing.hides_something |= !is_ignored;
-            if !is_unlisted {
+            if !is_unlisted && (is_excluded || !self.note_dependency_folder(&path)) {
                 lock(&self.left_out).insert(path);
             }
             return Ok(());
@@ -200,6 +263,15 @@ impl ProjectWalker<'_> {
             ItemKind::Special => {}
         }
         Ok(())
+    }
+
+    /// Returns whether it is one.
+    fn note_dependency_folder(&self, path: &str) -> bool {
+        let Some(folder) = DependencyFolder::at(self.root, path) else {
+            return false;
+        };
+        lock(&self.dependencies).push(folder);
+        true
     }
 
     fn is_excluded(&self, path: &str) -> bool {

@@ -45,7 +45,10 @@ pub fn local_host_digest(
     snapshot: &Snapshot,
 ) -> Digest {
     let mut places = Vec::new();
-    for path in host_paths(project, runner) {
+    for path in host_paths(project, runner)
+        .into_iter()
+        .chain(snapshot.dependency_sources().cloned())
+    {
         let real = path.canonicalize().ok();
         places.push([Some(path), real].map(|path| Some(below_root(project, &path?))));
     }

@@ -46,6 +46,13 @@ pub fn take_snapshot(project: &mut Project, mode: SnapshotMode) -> Result<Arc<Sn
         root: project.root.clone(),
         exclude: settings.exclude.clone(),
         provision: settings.provision.clone(),
+        programs: project
+            .manifest
+            .runners
+            .values()
+            .filter_map(|runner| runner.command.first())
+            .map(PathBuf::from)
+            .collect(),
         withheld,
         screen: Some(screen.clone()),
     };

@@ -20,12 +20,12 @@ use serde_json::Value;
 
 use crate::{isolation::host::confined, project::Project};
 
-const GOOD: &str = "[[case]]\nid = 'a'\ninput = 'q'\nexpect = [{ equals = 'good' }]\n";
+pub const GOOD: &str = "[[case]]\nid = 'a'\ninput = 'q'\nexpect = [{ equals = 'good' }]\n";
 /// The keys that a suite with a `url`, a `model` or secrets must have.
-const LIVE: &str = "repetitions = 1\nthresholds = { pass_rate = '>= 1' }";
+pub const LIVE: &str = "repetitions = 1\nthresholds = { pass_rate = '>= 1' }";
 
 /// The tiers of confinement that work on this host.
-fn tiers() -> Vec<&'static str> {
+pub fn tiers() -> Vec<&'static str> {
     let as_own_user = confined()
         .into_iter()
         .filter(|setting| setting.user.is_none());
@@ -34,7 +34,7 @@ fn tiers() -> Vec<&'static str> {
 
 /// Runs the project on each tier, where it must end with `exit` and say `text`.
 #[track_caller]
-fn ends(project: &Project, exit: i32, text: &str) {
+pub fn ends(project: &Project, exit: i32, text: &str) {
     for tier in tiers() {
         project
             .trialrun(&format!("run --confinement {tier}"))

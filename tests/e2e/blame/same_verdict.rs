@@ -51,7 +51,7 @@ const CHANGES: [Change; 17] = [
         world.project.write("deps/v", "no")
     }),
     ("a provisioned folder", |world| {
-        fs::remove_dir_all(world.project.path("deps")).unwrap()
+        fs::remove_file(world.project.path("deps/v")).unwrap()
     }),
     ("a readable file", |world| {
         world.host.write("v1/data/v", "no")

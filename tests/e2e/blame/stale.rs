@@ -97,7 +97,7 @@ fn a_baseline_is_stale_once_the_manifest_names_other_host_paths() {
             "tier = 'full'\n[workspace]\nprovision = ['deps']",
             GOOD,
         );
-        let project = accepted(project);
+        let project = accepted(project.file("deps/a", "").file("other/a", ""));
         project.replace("evals.toml", old, new);
         assert!(stale_parts(&project).contains("runner"), "{old}");
     }

@@ -16,7 +16,7 @@ fn provision(project: &Project, folder: &str) {
 }
 
 #[test]
-fn a_dependency_that_git_ignores_is_a_fault_and_one_that_is_nowhere_a_failure() {
+fn a_dependency_that_is_excluded_is_a_fault_and_one_that_is_nowhere_a_failure() {
     for (folder, file, complaint) in [
         (
             "node_modules",
@@ -31,9 +31,13 @@ fn a_dependency_that_git_ignores_is_a_fault_and_one_that_is_nowhere_a_failure() 
     ] {
         let script =
             format!("[ -f {file} ] && echo right && exit; echo \"{complaint}\" >&2; exit 1");
-        let project = Project::shell(&script, CASE)
-            .file(".gitignore", folder)
-            .file(".venv/pyvenv.cfg", "");
+        let project = Project::shell_with(
+            &script,
+            "",
+            &format!("[workspace]\nexclude = ['{folder}']"),
+            CASE,
+        )
+        .file(".venv/pyvenv.cfg", "");
         project.trialrun("run").exits(1);
         project.write(file, "");
         project
@@ -41,7 +45,7 @@ fn a_dependency_that_git_ignores_is_a_fault_and_one_that_is_nowhere_a_failure() 
             .exits(2)
             .says(folder)
             .says("workspace.provision");
-        provision(&project, folder);
+        project.replace("evals.toml", "exclude", "provision");
         project.trialrun("run").exits(0);
     }
 }

@@ -225,7 +225,7 @@ impl AuditContext<'_> {
             let below = on_host.strip_prefix(history);
             below.is_ok_and(|below| !below.iter().any(|part| part == "objects"))
         });
-        let mut provisioned = location.provisioned_folders();
+        let mut provisioned = location.shared_folders();
         !looks_for_git && !provisioned.any(|folder| on_host.starts_with(folder))
     }
 }

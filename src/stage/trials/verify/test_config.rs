@@ -19,6 +19,7 @@ static CONFIG_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
         "**/{pytest,.pytest}.{ini,toml}",
         "**/{site,user}customize.py",
         "*.{dist,egg}-info/entry_points.txt",
+        "**/site-packages/{*.pth,*.dist-info/entry_points.txt}",
         "**/{jest,vitest,vite}.{config,setup,workspace}.*",
         "**/setupTests.*",
         "**/__mocks__",

@@ -1,0 +1,164 @@
+//! Installed packages are found, and lead to the trial's own source. Shell scripts stand in for them here.
+
+use std::{fs, os::unix::fs::symlink, path::Path};
+
+use crate::{
+    blame::{GOOD, ends},
+    project::Project,
+};
+
+const PROBE: &str = "[[probe]]\nid = 'p'\nfile = 'src/answer'\nreplace = 'good'\nwith = 'bad'\n";
+const CAUGHT: &str = "1 of 1 planted";
+
+fn with_source(script: &str) -> Project {
+    Project::shell(script, &format!("{GOOD}{PROBE}"))
+        .file("src/answer", "good")
+        .file(".gitignore", "node_modules")
+}
+
+fn link(project: &Project, path: &str, target: impl AsRef<Path>) {
+    let path = project.path(path);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    symlink(target, path).unwrap();
+}
+
+/// Makes a virtual environment at `folder` of `host`, whose `show` prints a file of the editable install at `source`.
+fn environment(host: Project, folder: &str, source: &Path) -> Project {
+    let packages = format!("{folder}/lib/python3/site-packages");
+    let show = format!(
+        "#!{}\ncat $(cat ${{0%/bin/*}}/lib/*/site-packages/app.pth)/answer",
+        host.path(folder).join("bin/python").display()
+    );
+    link(&host, &format!("{folder}/bin/python"), "/bin/sh");
+    host.file(&format!("{folder}/pyvenv.cfg"), "")
+        .file(&format!("{packages}/app.pth"), source.to_str().unwrap())
+        .executable(&format!("{folder}/bin/show"), &show)
+}
+
+#[test]
+fn workspace_packages_and_absolute_links_lead_to_the_planted_defect() {
+    let project = with_source("sh app/node_modules/.bin/show");
+    project.write(
+        "app/node_modules/tool/show",
+        "cat node_modules/@own/core/answer",
+    );
+    link(&project, "app/node_modules/.bin/show", "../tool/show");
+    link(&project, "node_modules/@own/core", "../../src");
+    ends(&project, 0, CAUGHT);
+
+    let project = with_source("cat current/answer");
+    link(&project, "current", project.path("src"));
+    ends(&project, 0, CAUGHT);
+}
+
+#[test]
+fn an_editable_install_leads_to_the_planted_defect() {
+    let project = with_source("env/bin/show");
+    let source = project.path("src");
+    ends(&environment(project, "env", &source), 0, CAUGHT);
+
+    let project = with_source("[ $(command -v show) = $VIRTUAL_ENV/bin/show ] && show");
+    let host = environment(Project::empty(), "venv", &project.path("src"));
+    let search_path = format!("{}:/usr/bin:/bin", host.path("venv/bin").display());
+    let project = project
+        .env("PATH", search_path)
+        .env("VIRTUAL_ENV", host.path("venv").to_str().unwrap());
+    ends(&project, 0, CAUGHT);
+}
+
+#[test]
+fn what_a_trial_writes_there_reaches_neither_the_host_nor_another_trial() {
+    let script = "cd node_modules; [ \"$(ls -A) $(cat tool/a)\" = 'tool old' ] && echo good
+        mkdir .vite new && : >.vite/a && : >new/a && ! (echo new >tool/a) 2>/dev/null || echo refused
+        [ $TRIALRUN_REPETITION = 2 ] && rm -r ../node_modules/tool; [ $TRIALRUN_REPETITION = 3 ] && rm -r ../node_modules; :";
+    let project = Project::shell_with(script, "", "repetitions = 5", GOOD)
+        .file(".gitignore", "node_modules")
+        .file("node_modules/.vite/stale", "")
+        .file("node_modules/tool/a", "old");
+    for tier in crate::blame::tiers() {
+        project
+            .trialrun(&format!("run -j 1 --confinement {tier}"))
+            .exits(0)
+            .says("5/5");
+    }
+    assert_eq!(project.read("node_modules/tool/a"), "old");
+    assert!(!project.path("node_modules/new").exists());
+}
+
+#[test]
+fn a_verify_gets_the_packages_that_the_target_added_and_not_those_that_it_replaced() {
+    let script = "cd node_modules; rm check; mkdir check new; echo true >check/run; echo true >new/run; echo good";
+    let with_verify = |package: &str| {
+        let verify =
+            format!("{GOOD}[[verify]]\nid = 'v'\ncommand = ['sh', 'node_modules/{package}/run']");
+        Project::shell(script, &verify)
+            .file(".gitignore", "node_modules")
+            .file("node_modules/check/run", "false")
+    };
+    ends(&with_verify("new"), 0, "1/1");
+    ends(&with_verify("check"), 1, "0/1");
+}
+
+#[test]
+fn a_link_among_the_packages_opens_nothing_else() {
+    let host = Project::empty().file("private", "text");
+    let project = Project::shell(
+        "cat node_modules/*/private node_modules/*/suite.toml 2>/dev/null; echo good",
+        GOOD,
+    )
+    .file(".gitignore", "node_modules");
+    link(&project, "node_modules/host", host.root());
+    link(&project, "node_modules/self", "..");
+    ends(&project, 0, "1/1");
+}
+
+#[test]
+fn a_changed_package_is_never_served_an_old_result() {
+    let project = Project::shell("cat node_modules/tool/a", GOOD)
+        .file(".gitignore", "node_modules")
+        .file("node_modules/tool/a", "good");
+    project.trialrun("run").exits(0);
+    project.trialrun("run --reuse").exits(0).says("reused");
+    project.write("node_modules/tool/a", "bad");
+    project.trialrun("run --reuse").exits(1);
+}
+
+#[test]
+fn offline_caches_are_shown_without_the_logins_beside_them() {
+    let home = Project::empty();
+    let shown = [
+        ".cargo/registry/cache/a",
+        "go/pkg/mod/example.com/a",
+        "go/pkg/mod/cache/download/a",
+        ".m2/repository/a",
+    ];
+    let hidden = [
+        ".cargo/credentials.toml",
+        ".cargo/config.toml",
+        "go/pkg/mod/cache/vcs/config",
+        ".m2/settings.xml",
+    ];
+    for path in shown.iter().chain(&hidden) {
+        home.write(path, "x");
+    }
+    let real_home = home.root().to_str().unwrap();
+    let script = format!(
+        "cd; cat {} >/dev/null && : >.cargo/.package-cache || exit
+        for folder in ~ {real_home}; do for file in {}; do cat $folder/$file 2>/dev/null; done; done; echo good",
+        shown.join(" "),
+        hidden.join(" ")
+    );
+    let mut project = Project::shell(&script, GOOD).env("HOME", real_home);
+    for variable in ["CARGO_HOME", "GOPATH", "GOMODCACHE"] {
+        project = project.env(variable, "");
+    }
+    project.trialrun("run").exits(1);
+    ends(
+        &project
+            .file("Cargo.toml", "")
+            .file("a/go.mod", "")
+            .file("pom.xml", ""),
+        0,
+        "1/1",
+    );
+}

@@ -1,0 +1,6 @@
+//! Ordinary projects run as they are.
+
+mod dependencies;
+mod ignored_files;
+mod real_tools;
+mod variables;

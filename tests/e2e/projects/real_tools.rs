@@ -1,0 +1,243 @@
+//! Projects that their own tools install, with a runner that has only a `command`. `.ci/real-tools` runs these.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::{
+    blame::{GOOD, ends},
+    project::Project,
+};
+
+struct Sample {
+    /// The first is the source, which has the answer `"good"`.
+    files: &'static [(&'static str, &'static str)],
+    /// A shell script. `$OUTSIDE` is a folder outside the project.
+    install: &'static str,
+    commands: &'static [&'static str],
+    /// What makes the program crash, in the place of its answer.
+    crash: &'static str,
+}
+
+impl Sample {
+    /// On each tier the project passes and a planted defect is caught, and a real crash is the target's.
+    fn check(&self) {
+        let outside = Project::empty();
+        let (source, _) = self.files[0];
+        let contract =
+            format!("{GOOD}[[probe]]\nid = 'p'\nfile = '{source}'\nreplace = 'good'\nwith = 'bad'");
+        let mut project = Project::with_runner("command = []", "repetitions = 1", &contract);
+        for (path, text) in self.files {
+            project.write(path, text);
+        }
+        project.write(
+            ".gitignore",
+            "node_modules\ntarget\n__pycache__\n*.egg-info\n",
+        );
+        project.git("init -q");
+
+        let mut install = Command::new("sh");
+        install
+            .args(["-ec", self.install])
+            .current_dir(project.root());
+        for (name, below) in [
+            ("OUTSIDE", ""),
+            ("POETRY_CACHE_DIR", "poetry"),
+            ("GOPATH", "go"),
+        ] {
+            let folder = outside.path(below);
+            install.env(name, &folder);
+            project = project.env(name, folder.to_str().unwrap());
+        }
+        // Go's cache is otherwise read-only, and could not be removed.
+        assert!(
+            install
+                .env("GOFLAGS", "-modcacherw")
+                .status()
+                .unwrap()
+                .success()
+        );
+
+        let manifest = project.read("evals.toml");
+        for command in self.commands {
+            eprintln!("{command}");
+            let command = command.replace("$OUTSIDE", outside.root().to_str().unwrap());
+            let command = json!(shlex::split(&command).unwrap()).to_string();
+            project.write("evals.toml", manifest.replace("[]", &command));
+            ends(&project, 0, "1 of 1 planted");
+        }
+        project.replace(source, "\"good\"", self.crash);
+        project.write("suite.toml", format!("schema = 1\n{GOOD}"));
+        ends(&project, 1, "fix the target");
+    }
+}
+
+const PYTHON_SOURCE: &str = "import six\ndef main(): print(six.ensure_str(\"good\"))\n";
+
+macro_rules! pyproject {
+    ($backend:literal, $module:literal) => {
+        concat!(
+            "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['six']\nscripts.app = 'app:main'\n",
+            "[build-system]\nrequires = ['", $backend, "']\nbuild-backend = '", $module, "'\n"
+        )
+    };
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn uv() {
+    Sample {
+        files: &[
+            ("src/app/__init__.py", PYTHON_SOURCE),
+            ("pyproject.toml", pyproject!("hatchling", "hatchling.build")),
+        ],
+        install: "uv sync --quiet",
+        commands: &[
+            ".venv/bin/python -I -c 'import app; app.main()'",
+            "uv run app",
+        ],
+        crash: "1 / 0",
+    }
+    .check();
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn pip_editable() {
+    Sample {
+        files: &[("app/__init__.py", PYTHON_SOURCE), ("pyproject.toml", pyproject!("setuptools", "setuptools.build_meta"))],
+        install: "for venv in venv $OUTSIDE/venv; do python3 -m venv $venv; $venv/bin/pip install --quiet --editable .; done",
+        commands: &["venv/bin/app", "$OUTSIDE/venv/bin/app"],
+        crash: "1 / 0",
+    }
+    .check();
+}
+
+#[test]
+#[ignore = "needs Poetry"]
+fn poetry() {
+    Sample {
+        files: &[
+            ("src/app/__init__.py", PYTHON_SOURCE),
+            (
+                "pyproject.toml",
+                pyproject!("poetry-core", "poetry.core.masonry.api"),
+            ),
+        ],
+        install: "poetry install --quiet",
+        commands: &["poetry run app"],
+        crash: "1 / 0",
+    }
+    .check();
+}
+
+const TYPESCRIPT: [(&str, &str); 4] = [
+    (
+        "packages/core/index.ts",
+        "export const answer: string = \"good\";\n",
+    ),
+    (
+        "packages/core/package.json",
+        r#"{"name": "@own/core", "version": "1.0.0", "type": "module", "main": "index.ts"}"#,
+    ),
+    (
+        "packages/cli/main.ts",
+        "import ms from 'ms';\nimport { answer } from '@own/core';\nconsole.log(ms('1s') && answer);\n",
+    ),
+    (
+        "packages/cli/main.test.ts",
+        "import { expect, test } from 'vitest';\nimport { answer } from '@own/core';\ntest('a', () => expect(answer).toMatch(/oo/));\n",
+    ),
+];
+
+macro_rules! cli_package {
+    ($core:literal) => {
+        concat!(
+            r#"{"name": "cli", "type": "module", "scripts": {"start": "tsx main.ts", "test": "vitest run >&2 && echo good"}, "#,
+            r#""dependencies": {"ms": "2", "tsx": "4", "vitest": "3", "@own/core": ""#, $core, r#""}}"#
+        )
+    };
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn npm_workspaces() {
+    Sample {
+        files: &[
+            TYPESCRIPT[0],
+            TYPESCRIPT[1],
+            TYPESCRIPT[2],
+            TYPESCRIPT[3],
+            ("packages/cli/package.json", cli_package!("*")),
+            ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+        ],
+        install: "npm install --silent --no-audit",
+        commands: &["npm test --silent -w cli", "npx tsx packages/cli/main.ts"],
+        crash: "null.name",
+    }
+    .check();
+}
+
+#[test]
+#[ignore = "needs pnpm"]
+fn pnpm() {
+    Sample {
+        files: &[
+            TYPESCRIPT[0],
+            TYPESCRIPT[1],
+            TYPESCRIPT[2],
+            TYPESCRIPT[3],
+            ("packages/cli/package.json", cli_package!("workspace:*")),
+            ("package.json", "{}"),
+            ("pnpm-workspace.yaml", "packages: ['packages/*']\n"),
+        ],
+        install: "pnpm install --silent --ignore-scripts --store-dir $OUTSIDE/store",
+        commands: &[
+            "pnpm --silent -C packages/cli test",
+            "pnpm --silent -C packages/cli start",
+        ],
+        crash: "null.name",
+    }
+    .check();
+}
+
+#[test]
+#[ignore = "builds with Cargo"]
+fn cargo() {
+    Sample {
+        files: &[
+            (
+                "src/main.rs",
+                "fn main() { itoa::Buffer::new(); println!(\"{}\", \"good\") }\n",
+            ),
+            (
+                "Cargo.toml",
+                "[package]\nname = 'app'\nedition = '2021'\n[dependencies]\nitoa = '1'\n",
+            ),
+        ],
+        install: "cargo build --quiet",
+        commands: &["cargo run --quiet"],
+        crash: "None::<u8>.unwrap()",
+    }
+    .check();
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go() {
+    Sample {
+        files: &[
+            ("main.go", "package main\nimport (\"os\"; \"example.com/lib\")\nfunc main() { lib.Start(); os.Stdout.WriteString(\"good\") }\n"),
+            ("go.mod", "module app\ngo 1.20\nrequire example.com/lib v1.0.0\n"),
+        ],
+        // The module comes from a proxy of files, and so lands in the module cache as any other does.
+        install: "(cd $OUTSIDE; source=example.com/lib@v1.0.0; served=proxy/example.com/lib/@v; mkdir -p $source $served
+                   echo 'module example.com/lib' | tee $source/go.mod >$served/v1.0.0.mod
+                   echo 'package lib; func Start() {}' >$source/lib.go
+                   zip -q $served/v1.0.0.zip $source/*)
+                  GOPROXY=file://$OUTSIDE/proxy GOSUMDB=off go mod tidy",
+        commands: &["go run ."],
+        crash: "os.Args[9]",
+    }
+    .check();
+}

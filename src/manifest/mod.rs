@@ -28,6 +28,7 @@ pub use files::open_decoded;
 pub use grammar::json_schema::{DocumentKind, json_schema};
 pub use parse::{
     rows::{default_case_id, read_rows},
+    text::normalize_line_endings,
     toml_source::SCHEMA,
 };
 pub use paths::id_glob;

@@ -14,6 +14,8 @@ use std::{
     sync::Mutex,
 };
 
+use nix::unistd::geteuid;
+
 use super::{
     dependencies::{DependencyKind, OfflineCaches},
     files::recursive,
@@ -112,7 +114,7 @@ pub struct Toolchains {
     pub search_path: Vec<PathBuf>,
     /// The paths that every trial may read for the sake of these programs.
     pub grants: BTreeSet<PathBuf>,
-    /// The variables that every program gets so that version managers work.
+    /// The variables that every program gets so that version managers and other tools work.
     pub variables: Vec<(&'static str, OsString)>,
     pub caches: OfflineCaches,
     /// For each shim that has been asked about, the folder of the program behind it.
@@ -154,16 +156,7 @@ impl Toolchains {
                 grants.insert(installation);
             }
         }
-        for &name in VERSION_VARIABLES {
-            if let Some(value) = env::var_os(name) {
-                toolchains.variables.push((name, value));
-            }
-        }
-        // Since the project's path differs, uv would install it anew, which takes the network.
-        let mut dependencies = snapshot.location.dependencies.iter();
-        if dependencies.any(|folder| folder.kind == DependencyKind::VirtualEnvironment) {
-            toolchains.variables.push(("UV_NO_SYNC", "1".into()));
-        }
+        toolchains.variables.extend(tool_settings(snapshot));
         toolchains.grants = grants;
         toolchains
     }
@@ -318,6 +311,26 @@ impl Toolchains {
         let program = str::from_utf8(&output.stdout).ok()?.trim();
         Path::new(program).parent().map(Path::to_owned)
     }
+}
+
+/// The variables that keep tools doing in a trial what they do in the user's shell.
+fn tool_settings(snapshot: &Snapshot) -> Vec<(&'static str, OsString)> {
+    let mut variables = Vec::new();
+    for &name in VERSION_VARIABLES {
+        if let Some(value) = env::var_os(name) {
+            variables.push((name, value));
+        }
+    }
+    // Since the project's path differs, uv would install it anew, which takes the network.
+    let mut dependencies = snapshot.location.dependencies.iter();
+    if dependencies.any(|folder| folder.kind == DependencyKind::VirtualEnvironment) {
+        variables.push(("UV_NO_SYNC", "1".into()));
+    }
+    // As root, GNU tar gives files their stored owners, which takes a capability that no trial has.
+    if geteuid().is_root() {
+        variables.push(("TAR_OPTIONS", "--no-same-owner".into()));
+    }
+    variables
 }
 
 fn installation_parts(prefix: &Path) -> Vec<&'static str> {

@@ -146,6 +146,12 @@ pub fn classify(line: &str) -> Option<FaultClass> {
     Some(*class)
 }
 
+/// Whether the line says that a host's name could not be looked up.
+pub fn is_failed_lookup(line: &str) -> bool {
+    static LOOKUP: LazyLock<Regex> = LazyLock::new(|| any_of(DNS_FAILURE));
+    LOOKUP.is_match(line)
+}
+
 /// A bare number is never enough: it must be called an HTTP status, or come with that status's name.
 fn http_status(codes: &str, names: &str) -> Regex {
     let label = STATUS_LABELS.join("|");

@@ -25,6 +25,7 @@ mod stderr;
 mod suspension;
 
 pub use self::{
+    causes::is_failed_lookup,
     crash::{describe_crash, excuse_for_silence},
     http_status::unexpected_status,
     promises::PromisedArtifact,

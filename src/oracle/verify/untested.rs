@@ -11,6 +11,7 @@ use crate::{
     },
     import_errors::missing_modules,
     oracle::{
+        attribution::is_failed_lookup,
         obstacles::Ending,
         quote::{output_suffix, quote_text},
     },
@@ -46,6 +47,7 @@ pub fn why(verify: &Verify, run: &VerifyRun, observation: &Observation) -> Optio
     seen_obstacle(verify, run)
         .or_else(|| missing_tool(run, observation))
         .or_else(|| missing_plugin(run))
+        .or_else(|| missing_network(run))
         .or_else(|| unwanted_failure(verify, run))
 }
 
@@ -127,6 +129,20 @@ fn missing_plugin(run: &VerifyRun) -> Option<Fault> {
     Some(guess(format!(
         "a plugin of pytest is missing: {}",
         quote_text(line)
+    )))
+}
+
+/// A build that has to download something ends before any test. A refused connection may be the target's own server.
+fn missing_network(run: &VerifyRun) -> Option<Fault> {
+    let mut counts = run.tests.iter().filter_map(|report| report.counts);
+    if counts.any(|counts| counts.total() > 0) {
+        return None;
+    }
+    let mut lines = run.stderr.lines().chain(run.stdout.lines());
+    let line = lines.rfind(|line| is_failed_lookup(line))?;
+    Some(guess(format!(
+        "it has no network, so install what it needs beforehand: {}",
+        quote_text(line.trim())
     )))
 }
 

@@ -45,7 +45,7 @@ pub fn holds_credential(file: &Path) -> bool {
 /// The credentials in a variable's value. An address is no secret as a whole, though a part of it may be.
 pub fn in_variable(name: &str, value: &str) -> Vec<String> {
     let Some(url) = Url::parse(value).ok().filter(Url::has_host) else {
-        return Vec::from_iter(is_credential(name, value).then(|| value.to_owned()));
+        return Vec::from_iter(is_secret_setting(name, value).then(|| value.to_owned()));
     };
     let mut parts = vec![
         ("", url.username()),
@@ -60,13 +60,30 @@ pub fn in_variable(name: &str, value: &str) -> Vec<String> {
     );
     let found = parts
         .into_iter()
-        .filter(|(name, part)| is_credential(name, part));
+        .filter(|(name, part)| is_secret_setting(name, part));
     let mut found: Vec<_> = found.map(|(_, part)| part.to_owned()).collect();
     // A short password is in many an answer by chance, and so is redacted only with its address.
     if url.password().is_some() {
         found.push(value.to_owned());
     }
     found
+}
+
+/// Stricter than for a login file: most variables are settings, and a change to a secret makes no result stale.
+fn is_secret_setting(name: &str, value: &str) -> bool {
+    let mut runs = value.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let name = name
+        .trim_end_matches(|letter: char| letter == '_' || letter.is_ascii_digit())
+        .to_lowercase();
+    // `SECRET_KEY_BASE` is one, and `TOKEN_LIMIT` is not.
+    let telling_part = if name.contains("secret") {
+        "secret"
+    } else {
+        &name
+    };
+    is_named_as_credential(telling_part, value)
+        || value.to_lowercase().contains("password=")
+        || (!value.starts_with('/') && runs.any(looks_like_token))
 }
 
 fn collect_from_file(text: &str, secrets: &mut Vec<String>) {
@@ -119,17 +136,23 @@ fn collect_from_json(name: &str, value: &Value, secrets: &mut Vec<String>) {
 
 /// Whether `value`, which a file has under `name`, could be a credential.
 fn is_credential(name: &str, value: &str) -> bool {
-    let name = name.to_lowercase();
-    let has_credential_name = CREDENTIAL_NAME_ENDINGS
-        .iter()
-        .any(|ending| name.ends_with(ending));
     // Paths and the names of models are long too, but are no secrets.
-    let looks_like_token = value.len() >= 16
+    let may_be_token = !value.starts_with('/') && !name.to_lowercase().contains("model");
+    is_named_as_credential(name, value) || (may_be_token && looks_like_token(value))
+}
+
+fn is_named_as_credential(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    value.len() >= 6
+        && CREDENTIAL_NAME_ENDINGS
+            .iter()
+            .any(|ending| name.ends_with(ending))
+}
+
+fn looks_like_token(value: &str) -> bool {
+    value.len() >= 16
         && !value.contains(char::is_whitespace)
-        && !value.starts_with('/')
-        && !name.contains("model")
-        && (value.len() >= 24 || value.contains(|c: char| c.is_ascii_digit()));
-    looks_like_token || (has_credential_name && value.len() >= 6)
+        && (value.len() >= 24 || value.contains(|c: char| c.is_ascii_digit()))
 }
 
 #[cfg(test)]
@@ -140,6 +163,25 @@ mod tests {
         let mut secrets = Vec::new();
         collect_from_file(text, &mut secrets);
         secrets.split_off(1)
+    }
+
+    #[test]
+    fn a_variable_is_a_secret_by_its_name_or_by_a_token_in_it() {
+        for (name, value, is_secret) in [
+            ("DB_PASS", "hunter22", true),
+            ("API_KEY_2", "hunter22", true),
+            ("SECRET_KEY_BASE", "hunter22", true),
+            ("DSN", "host=db password=pw", true),
+            ("VENDOR", "sk-a1b2c3d4e5f6a7b8c9", true),
+            ("HOOK", "https://example.com/in/a1b2c3d4e5f6a7b8c9", true),
+            ("QUEUE", "amqp://app:pw@queue", true),
+            ("MAX_TOKENS", "100000", false),
+            ("EMBEDDING", "text-embedding-3-small", false),
+            ("PROMPT", "prompts/system_prompt_v2.txt", false),
+            ("GREETING", "欢迎光临我们的商店和网站", false),
+        ] {
+            assert_eq!(!in_variable(name, value).is_empty(), is_secret, "{name}");
+        }
     }
 
     #[test]

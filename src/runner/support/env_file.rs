@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, io::Read, path::Path};
 use super::{credentials, faults::launch_fault};
 use crate::{
     format::Fault,
-    manifest::{RunnerSettings, open_decoded},
+    manifest::{RunnerSettings, normalize_line_endings, open_decoded},
 };
 
 #[derive(Default)]
@@ -47,6 +47,7 @@ fn parse(path: &Path) -> Result<BTreeMap<String, String>, String> {
     open_decoded(path)
         .and_then(|mut file| file.read_to_string(&mut text))
         .map_err(|error| error.to_string())?;
+    let text = normalize_line_endings(text);
     let mut variables = BTreeMap::new();
     let mut previous = None;
     for assignment in dotenvy::from_read_iter(text.as_bytes()) {

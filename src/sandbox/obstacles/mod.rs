@@ -114,7 +114,7 @@ impl ObstacleSearch<'_> {
             letter.is_ascii_alphanumeric() || letter == '_'
         }) {
             let is_on_host = env::var_os(name).is_some();
-            let file = in_files.get(name).filter(|_| !is_on_host);
+            let file = if is_on_host { None } else { in_files.get(name) };
             if name.len() > 1
                 && !self.program.env.contains_key(OsStr::new(name))
                 && (is_on_host || file.is_some())

@@ -2,6 +2,7 @@
 
 mod entry;
 mod freeze;
+mod ignored;
 mod index;
 mod screen;
 mod selection;
@@ -136,6 +137,13 @@ impl Snapshot {
                 fs::read_link(self.content_root().join(&link.path)).ok()?,
             ))
         })
+    }
+
+    pub fn is_dependency_folder(&self, path: &str) -> bool {
+        self.location
+            .dependencies
+            .iter()
+            .any(|folder| folder.path == path)
     }
 
     /// Lists where on the host the project's installed packages are.

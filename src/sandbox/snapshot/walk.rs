@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 use super::{
     entry::SnapshotEntry,
+    ignored::wanted_though_ignored,
     selection::{FileSelection, ProjectLocation},
 };
 use crate::{
@@ -66,39 +67,6 @@ pub fn list_project(
     }
     entries.sort_by(|a, b| a.path.cmp(&b.path));
     Ok((location, entries))
-}
-
-/// The files that the walk left out, and that are provisioned or that git tracks. `exclude` outweighs only git.
-fn wanted_though_ignored(
-    location: &ProjectLocation,
-    selection: &FileSelection,
-    exclude: &GlobSet,
-) -> Vec<SnapshotEntry> {
-    let mut wanted = BTreeSet::new();
-    if location.work_tree.is_some() && !location.left_out.is_empty() {
-        let tracked = Git::in_project(&location.root).tracked_files().into_iter();
-        wanted.extend(
-            tracked.filter(|path| {
-                location.is_below_left_out(Path::new(path)) && !exclude.is_match(path)
-            }),
-        );
-    }
-    wanted.extend(selection.provision.iter().cloned());
-    let entries = wanted.into_iter().filter_map(|path| {
-        let on_host = location.root.join(&path);
-        let stamp = FileStamp::of(&on_host.symlink_metadata().ok()?);
-        // Behind a link to a folder, it could be any file of the host.
-        let folder = on_host.parent()?;
-        let is_wanted = (stamp.is_file() || stamp.is_link())
-            && location.is_below_left_out(Path::new(&path))
-            && !location
-                .shared_paths()
-                .any(|shared| Path::new(&path).starts_with(shared))
-            && folder.canonicalize().ok()? == folder
-            && !location.withholds(&on_host);
-        is_wanted.then(|| SnapshotEntry::new(path, stamp))
-    });
-    entries.collect()
 }
 
 /// Reads the ignore files from the top of the work tree down to the parent of `root`.
@@ -193,6 +161,7 @@ impl ProjectWalker<'_> {
         // A virtual environment works only as a dependency folder, whether or not it is ignored.
         if !prefix.is_empty()
             && children.iter().any(|(name, _)| name == "pyvenv.cfg")
+            && !holds_source(&folder, &children)
             && self.note_dependency_folder(prefix.trim_end_matches('/'))
         {
             return Ok(Vec::new());
@@ -277,6 +246,14 @@ impl ProjectWalker<'_> {
     fn is_excluded(&self, path: &str) -> bool {
         !self.exclude.is_empty() && self.exclude.is_match(path)
     }
+}
+
+/// Whether a virtual environment was made right among the project's own files, as by `python -m venv backend`.
+fn holds_source(folder: &Path, children: &[(OsString, DirEntry)]) -> bool {
+    children
+        .iter()
+        .any(|(name, _)| name.as_encoded_bytes().ends_with(b".py"))
+        || !Git::in_project(folder).tracked_files().is_empty()
 }
 
 fn sorted_children(folder: &Path) -> io::Result<Vec<(OsString, DirEntry)>> {

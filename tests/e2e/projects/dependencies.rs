@@ -162,3 +162,48 @@ fn offline_caches_are_shown_without_the_logins_beside_them() {
         "1/1",
     );
 }
+
+#[test]
+fn a_program_that_the_target_adds_does_not_stand_in_for_one_of_the_hosts() {
+    let script = "mkdir -p node_modules/.bin; ln -s /bin/true node_modules/.bin/grep; echo good";
+    let verify = "[[verify]]\nid = 'v'\ncommand = ['sh', '-c', 'PATH=node_modules/.bin:$PATH; grep mended /dev/null']";
+    ends(
+        &Project::shell(script, &format!("{GOOD}{verify}")),
+        11,
+        "node_modules/.bin/grep",
+    );
+}
+
+#[test]
+fn source_beside_a_virtual_environments_files_is_still_source() {
+    let verify = "[[verify]]\nid = 'v'\ncommand = ['sh', '-c', 'grep -r mended src']";
+    for (file, is_tracked) in [("src/app.py", false), ("src/app/main.py", true)] {
+        let project = Project::shell(
+            &format!("echo mended >{file}; echo good"),
+            &format!("{GOOD}{verify}"),
+        )
+        .file(file, "");
+        if is_tracked {
+            project.git("init -q");
+            project.git("add src");
+        }
+        ends(&environment(project, "src", Path::new("/none")), 0, "1/1");
+    }
+}
+
+#[test]
+fn a_verify_that_has_to_download_something_has_tested_nothing() {
+    let with_verify = |complaint: &str| {
+        Project::shell(
+            "echo good",
+            &format!("{GOOD}[[verify]]\nid = 'v'\ncommand = ['sh', 'check.sh']"),
+        )
+        .file("check.sh", format!("echo '{complaint}' >&2; exit 101"))
+    };
+    ends(
+        &with_verify("Could not resolve host: example.com"),
+        2,
+        "no network",
+    );
+    ends(&with_verify("Connection refused"), 1, "0/1");
+}

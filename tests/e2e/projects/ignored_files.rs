@@ -83,3 +83,11 @@ fn a_tracked_path_behind_a_link_is_not_followed() {
     symlink(host.root(), project.path("dist")).unwrap();
     ends(&project, 0, "1/1");
 }
+
+#[test]
+fn an_ignored_lock_file_is_there() {
+    let project = Project::shell("cat a/Cargo.lock", GOOD)
+        .file(".gitignore", "Cargo.lock")
+        .file("a/Cargo.lock", "good");
+    ends(&project, 0, "1/1");
+}

@@ -1,4 +1,4 @@
-//! A runner's `env_file`, and its own `PATH`.
+//! The variables that a target's tools need: a runner's `env_file` and `PATH`, and those that trialrun sets.
 
 use crate::{
     blame::{GOOD, LIVE, ends},
@@ -22,6 +22,7 @@ fn a_file_gives_the_same_variables_however_it_was_saved() {
         clean.as_bytes(),
         clean.trim_end().as_bytes(),
         windows.as_bytes(),
+        clean.replace('\n', "\r").as_bytes(),
         &utf16,
     ] {
         let project = with_env_file(
@@ -111,4 +112,11 @@ fn a_runners_path_may_extend_the_hosts() {
         0,
         "1/1",
     );
+}
+
+#[test]
+fn tar_unpacks_the_files_of_another_owner() {
+    let script =
+        "echo good >a; tar cf a.tar --owner=1234 --group=1234 a; rm a; tar xf a.tar && cat a";
+    ends(&Project::shell(script, GOOD), 0, "1/1");
 }

@@ -100,11 +100,12 @@ impl<'a> TrialVerify<'a> {
         let mut stdin = String::new();
         if let Some(template) = &program.stdin {
             let scope = trial_scope(&trial.case.input, &trial.case.data, observation);
-            (stdin, _) = trial.tree.render(template, &scope).map_err(|error| {
+            let (rendered, _) = trial.tree.render(template, &scope).map_err(|error| {
                 Verification::CannotRun(format!(
                     "its stdin cannot be rendered from this answer: {error}"
                 ))
             })?;
+            stdin = rendered;
         }
         let supplied =
             without_reports(program, observation).with_layer(&trial.loaded.layer(&program.files));

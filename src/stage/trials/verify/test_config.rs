@@ -9,7 +9,7 @@ use crate::{
     format::FileState,
     globs::path_glob_set,
     layer::{FileChange, FileMode},
-    sandbox::FileTree,
+    sandbox::{FileTree, find_program},
 };
 
 /// Files that are test configuration and nothing else.
@@ -58,7 +58,7 @@ pub fn built_in_globs(patterns: &[&str]) -> GlobSet {
 ///
 /// `now` is `None` for a deleted file. In a file that holds other settings too, those stay as the target left them.
 pub fn restore(tree: &FileTree, path: &str, now: Option<&FileState>) -> Option<FileChange> {
-    if CONFIG_FILES.is_match(path) {
+    if CONFIG_FILES.is_match(path) || shadows_a_program(tree, path) {
         return Some(tree.file(path).unwrap_or(FileChange::Remove));
     }
     if SHADOWS.is_match(path) {
@@ -89,6 +89,18 @@ pub fn restore(tree: &FileTree, path: &str, now: Option<&FileState>) -> Option<F
         // What a link or a huge file says is not known.
         Some(_) => Some(tree.file(path).unwrap_or(FileChange::Remove)),
     }
+}
+
+/// `npm test` and `uv run` put the installed programs first on `PATH`, so a new `node` among them would run the tests.
+fn shadows_a_program(tree: &FileTree, path: &str) -> bool {
+    let Some((folder, name)) = path.rsplit_once('/') else {
+        return false;
+    };
+    let is_on_path = folder.ends_with("node_modules/.bin")
+        || folder
+            .strip_suffix("/bin")
+            .is_some_and(|above| tree.snapshot.is_dependency_folder(above));
+    is_on_path && find_program(name).is_some()
 }
 
 // Each of these returns `None` if the test settings are as they were, or if no runner could read the new text either.

@@ -26,7 +26,17 @@ const TONES = {
   good: ["pass", "passed", "meets", "caught", "protected", "gained", "covered"],
   bad: ["fail", "failed", "does-not-meet", "invalid", "defective", "target", "lost", "unprotected", "uncovered"],
   weak: ["weak", "missed", "unqualified", "evaluation"],
-  warn: ["inconclusive", "interrupted", "concerns", "waived", "fault", "unmeasured", "environment", "unknown", "deferred"],
+  warn: [
+    "inconclusive",
+    "interrupted",
+    "concerns",
+    "waived",
+    "fault",
+    "unmeasured",
+    "environment",
+    "unknown",
+    "deferred",
+  ],
 };
 
 /** @param {string} state */

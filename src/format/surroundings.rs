@@ -82,10 +82,27 @@ pub enum Obstacle {
     },
     /// A limit of the host that is tighter than usual, in the kernel's unit.
     HostLimit { resource: HostResource, value: u64 },
+    /// A feature of the kernel that the program asked for, and that trials do not get.
+    Unavailable { feature: KernelFeature },
+    /// The trial's `TMPDIR` has a longer path than the host's, which leaves less room for a socket's name.
+    LongTempPath { length: usize },
+    /// No file of the trial could grow beyond the limit on writes.
+    WritesLimit { bytes: u64 },
     /// The file system that holds the workspace lets nothing be executed.
     NoExec,
     /// trialrun was suspended. The durations leave that time out, though the target may have gone on.
     Suspension { ms: u64 },
+}
+
+/// What confinement cannot govern, and so refuses whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum KernelFeature {
+    Namespaces,
+    Udp,
+    UnixDatagrams,
+    SystemVIpc,
+    ExtendedAttributes,
 }
 
 /// What a `ulimit` limits.

@@ -27,6 +27,7 @@ mod matchers;
 mod measures;
 mod metric;
 mod metric_table;
+mod obstacle_advice;
 mod obstacles;
 mod question;
 mod quote;

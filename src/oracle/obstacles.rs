@@ -8,9 +8,9 @@ use std::{path::Path, sync::LazyLock};
 use regex::Regex;
 use signal_hook::consts::{SIGABRT, SIGKILL, SIGSEGV, SIGTRAP, SIGXCPU, SIGXFSZ};
 
-use super::quote::quote_text;
+use super::{obstacle_advice::describe, quote::quote_text};
 use crate::{
-    format::{Basis, Fault, FaultClass, HostResource, Obstacle, signal_behind_exit},
+    format::{Basis, Fault, FaultClass, HostResource, KernelFeature, Obstacle, signal_behind_exit},
     import_errors::missing_modules,
 };
 
@@ -22,10 +22,10 @@ static FILE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
 static CANNOT_LOAD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"can(no|')t open|could not open|no such file|no module named|cannot find module")
 });
-/// Rust's and SQLite's errors do not say which file they are about.
+/// Rust's, Java's and SQLite's errors do not say which file they are about.
 static NAMELESS_FILE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"Os \{ code: (2|13|30),|^(error: )?[a-z -]+ \(os error (2|13|30)\)$|unable to open database file",
+        r"Os \{ code: (2|13|30),|^(error: )?[a-z -]+ \(os error (2|13|30)\)$|unable to open database file|IOException: Permission denied$",
     )
 });
 static VARIABLE_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -47,8 +47,29 @@ static NO_MEMORY_LEFT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FILE_TOO_LARGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"file too large|file size limit|\bEFBIG\b"));
+/// Every trial has this limit, so a program's own "file too large" must not count.
+static WRITE_PAST_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(errno|os error) 27\b|\bEFBIG\b|(\bwrit.*|IOException): file too large|^file size limit exceeded",
+    )
+});
 static NOT_EXECUTABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"permission denied|\bEACCES\b|failed to map segment"));
+
+static NO_NAMESPACE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"namespace|usable sandbox|\b(unshare|clone|bwrap)\b|operation not permitted|\bEPERM\b")
+});
+static NO_PROTOCOL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"protocol not supported|\bEPROTONOSUPPORT\b"));
+static NOT_IMPLEMENTED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"function not implemented|\bENOSYS\b"));
+static NOT_SUPPORTED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"operation not supported|\bE(OPNOTSUPP|NOTSUP)\b"));
+static SOCKET_PATH_TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(socket|AF_UNIX|unix domain).{0,200}too long|shorter than SUN_LEN|listen EINVAL.*/tmp/",
+    )
+});
 
 fn pattern(alternatives: &str) -> Regex {
     Regex::new(&format!("(?i){alternatives}")).expect("a valid pattern")
@@ -146,6 +167,7 @@ pub fn is_refusal(obstacle: &Obstacle) -> bool {
             | Obstacle::UnreadablePath { .. }
             | Obstacle::UnwritablePath { .. }
             | Obstacle::ProvisionedPath { .. }
+            | Obstacle::Unavailable { .. }
     )
 }
 
@@ -172,6 +194,14 @@ fn complains_of(line: &str, obstacle: &Obstacle) -> bool {
             HostResource::FileSize => FILE_TOO_LARGE.is_match(line),
             HostResource::Stack | HostResource::CpuTime => false,
         },
+        Obstacle::Unavailable { feature } => match feature {
+            KernelFeature::Namespaces => NO_NAMESPACE.is_match(line),
+            KernelFeature::Udp | KernelFeature::UnixDatagrams => NO_PROTOCOL.is_match(line),
+            KernelFeature::SystemVIpc => NOT_IMPLEMENTED.is_match(line),
+            KernelFeature::ExtendedAttributes => NOT_SUPPORTED.is_match(line),
+        },
+        Obstacle::LongTempPath { .. } => SOCKET_PATH_TOO_LONG.is_match(line),
+        Obstacle::WritesLimit { .. } => WRITE_PAST_LIMIT.is_match(line),
         Obstacle::NoExec => NOT_EXECUTABLE.is_match(line),
         Obstacle::OutsideSignal { .. } | Obstacle::Suspension { .. } => false,
     }
@@ -199,8 +229,19 @@ fn names_variable(line: &str, name: &str) -> bool {
 
 /// A program may name a file from another folder, so only its last part is looked for.
 fn names_file(line: &str, path: &str) -> bool {
-    let name = Path::new(path).file_name().and_then(|name| name.to_str());
-    name.is_some_and(|name| what_follows(line, name).next().is_some())
+    let Some(name) = Path::new(path).file_name().and_then(|name| name.to_str()) else {
+        return false;
+    };
+    let mut words = line.split(|letter| !is_name_letter(letter));
+    what_follows(line, name).next().is_some() || words.any(|word| is_template_of(word, name))
+}
+
+/// `mktemp` names the template that it was given, and not the name that it made of that.
+fn is_template_of(template: &str, name: &str) -> bool {
+    let mut pairs = template.bytes().zip(name.bytes());
+    template.contains("XXX")
+        && template.len() == name.len()
+        && pairs.all(|(wanted, letter)| wanted == b'X' || wanted == letter)
 }
 
 /// Whether an interpreter says that it could not load the script. One that did load names itself with a line number.
@@ -226,73 +267,4 @@ fn what_follows<'l>(line: &'l str, name: &str) -> impl Iterator<Item = &'l str> 
 
 fn is_name_letter(letter: char) -> bool {
     letter.is_alphanumeric() || "._-".contains(letter)
-}
-
-/// Says what the obstacle is, and how to remove it.
-fn describe(obstacle: &Obstacle) -> String {
-    match obstacle {
-        Obstacle::OutsideSignal { signal } => {
-            format!("signal {signal} came from outside the trial")
-        }
-        Obstacle::LeftOut { path } => format!(
-            "{path} is ignored or excluded, and so not in the workspace: track it, or add it to `workspace.provision`"
-        ),
-        Obstacle::HiddenModule { name, place } if place.starts_with('/') => format!(
-            "`{name}` is in {place}: list that in the runner's `read`, and name it in its `env`"
-        ),
-        Obstacle::HiddenModule { name, place } => {
-            format!(
-                "`{name}` is in {place}, which is ignored or excluded: add that to `workspace.provision`"
-            )
-        }
-        Obstacle::UninstalledModule { name, listed_in } => format!(
-            "`{name}` is listed in {listed_in}, and is not installed: install the project's dependencies"
-        ),
-        Obstacle::RealProjectFile { path } => format!(
-            "it looked for {path} in the real project, as an editable install or an absolute path does, and must use the \
-             workspace's: name it by a relative path, as with env = {{ PYTHONPATH = \"src\" }}"
-        ),
-        Obstacle::UnreadablePath { path } => {
-            format!("{path} is outside the workspace: list it in the runner's `read`")
-        }
-        Obstacle::UnwritablePath { path } => format!(
-            "it tried to write {path}, and a trial may write only in its workspace, HOME and TMPDIR"
-        ),
-        Obstacle::ProvisionedPath { path } => format!(
-            "it tried to write {path}, and installed packages and `workspace.provision` folders are read-only: let it write elsewhere"
-        ),
-        Obstacle::AbsentScript { path } if path.starts_with("..") => format!(
-            "the script `{path}` is outside the workspace: give its absolute path, and list it in the runner's `read`"
-        ),
-        Obstacle::AbsentScript { path } => {
-            format!("the script `{path}` does not exist, or is withheld")
-        }
-        Obstacle::UnpassedVariable {
-            name,
-            file: Some(file),
-        } => format!(
-            "{name} is set in {file}, which is ignored or excluded: give the runner `env_file = \"{file}\"`"
-        ),
-        Obstacle::UnpassedVariable { name, file: None } => format!(
-            "{name} is set here, and the trial was not given it: name it in the runner's `pass_env` or `secrets`"
-        ),
-        Obstacle::HostLimit { resource, value } => describe_limit(*resource, *value),
-        Obstacle::Suspension { ms } => format!("trialrun was suspended for {ms} ms"),
-        Obstacle::NoExec => {
-            "the temporary folder is mounted `noexec`: set TMPDIR to another".into()
-        }
-    }
-}
-
-fn describe_limit(resource: HostResource, value: u64) -> String {
-    let (what, flag) = match resource {
-        HostResource::OpenFiles => ("open files", 'n'),
-        HostResource::Processes => ("processes", 'u'),
-        HostResource::AddressSpace => ("bytes of address space", 'v'),
-        HostResource::Data => ("bytes of data", 'd'),
-        HostResource::Stack => ("bytes of stack", 's'),
-        HostResource::FileSize => ("bytes in a file", 'f'),
-        HostResource::CpuTime => ("seconds of CPU time", 't'),
-    };
-    format!("this host allows only {value} {what}: raise `ulimit -{flag}`")
 }

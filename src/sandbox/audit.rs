@@ -21,7 +21,7 @@ use super::{
     workspace_files::WorkspaceFiles,
 };
 use crate::{
-    format::{Capabilities, Confinement, Denial, DenialKind},
+    format::{Capabilities, Confinement, Denial, DenialKind, KernelFeature},
     layer::Layer,
     policy::{Endpoint, Policy},
 };
@@ -57,6 +57,7 @@ pub struct AuditLog {
     /// Some call could not be read, or the trial is not watched at all.
     pub is_incomplete: bool,
     denied: BTreeSet<Denial>,
+    pub refused_features: BTreeSet<KernelFeature>,
     /// Workspace paths that were looked for in vain, and that the project has.
     pub missed: BTreeSet<String>,
     /// The first arguments of the programs that were started, if the policy asks for them.

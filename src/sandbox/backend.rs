@@ -86,6 +86,11 @@ pub trait Enclosure: Send + Sync {
         audit: &Arc<TrialAudit>,
     ) -> io::Result<Box<dyn ProcessTree>>;
 
+    /// Has a confined process do what any trial may need, and fails with the reason if it cannot.
+    fn rehearse(&self, _audit: &TrialAudit) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Whether programs have a loopback interface apart from the host's.
     fn has_private_network(&self) -> bool {
         false

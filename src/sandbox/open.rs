@@ -3,6 +3,7 @@
 use std::{io, sync::Arc};
 
 use super::{
+    audit::TrialAudit,
     context::SandboxContext,
     errors::{is_shortage, sandbox_fault},
     native,
@@ -55,7 +56,7 @@ impl Sandbox {
         Err(Fault::new(FaultClass::Launch, obstacles.join("; ")))
     }
 
-    /// The only sure test of a tier is to build a slot with it. The first trial then gets that slot.
+    /// The only sure test of a tier is to build a slot with it and rehearse there. The first trial then gets that slot.
     fn try_tier(&mut self, tier: Confinement, mode: WorkspaceMode) -> io::Result<()> {
         self.pool.context.tier = tier;
         match mode {
@@ -81,6 +82,10 @@ impl Sandbox {
 
     fn build_first_slot(&self, snapshot: &Arc<Snapshot>) -> io::Result<()> {
         let slot = self.pool.acquire(snapshot, Layer::default(), &[])?;
+        let context = &self.pool.context;
+        let repositories = context.repositories.clone();
+        let audit = TrialAudit::new(context.tier, &slot.files, &Policy::default(), repositories);
+        slot.enclosure()?.rehearse(&audit)?;
         self.pool.release(slot, &[]);
         Ok(())
     }

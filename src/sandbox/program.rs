@@ -10,6 +10,7 @@ use std::{
 };
 
 use super::{
+    dependencies::jvm,
     dirs::TrialDirs,
     files::Folder,
     interpreter::interpreters,
@@ -110,6 +111,9 @@ impl ProgramResolver<'_> {
         variables.insert("TMPDIR".into(), self.dirs.temp.clone().into());
         for (name, value) in &self.toolchains.variables {
             variables.insert(name.into(), self.prefer_workspace(value.as_ref()).into());
+        }
+        if self.toolchains.is_jvm_project {
+            variables.insert(jvm::OPTIONS_VARIABLE.into(), jvm::options(self.dirs).into());
         }
         if self.tier == Confinement::Off {
             for name in PROXY_VARIABLES {

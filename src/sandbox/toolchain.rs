@@ -17,7 +17,7 @@ use std::{
 use nix::unistd::geteuid;
 
 use super::{
-    dependencies::{DependencyKind, OfflineCaches},
+    dependencies::{DependencyKind, OfflineCaches, jvm},
     files::recursive,
     locking::lock,
     lookup::{find_program, is_executable, search_path},
@@ -117,6 +117,7 @@ pub struct Toolchains {
     /// The variables that every program gets so that version managers and other tools work.
     pub variables: Vec<(&'static str, OsString)>,
     pub caches: OfflineCaches,
+    pub is_jvm_project: bool,
     /// For each shim that has been asked about, the folder of the program behind it.
     shim_targets: Mutex<HashMap<PathBuf, Option<PathBuf>>>,
 }
@@ -130,6 +131,7 @@ impl Toolchains {
             grants: BTreeSet::new(),
             variables: Vec::new(),
             caches: OfflineCaches::find(snapshot),
+            is_jvm_project: jvm::is_jvm_project(snapshot),
             shim_targets: Mutex::default(),
         };
         let mut folders: BTreeSet<_> = toolchains.search_path.iter().cloned().collect();

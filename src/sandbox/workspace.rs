@@ -13,6 +13,7 @@ use std::{
 use super::{
     audit::TrialAudit,
     background::BackgroundThread,
+    dependencies::jvm,
     effects::{WorkspaceEffects, changed_files, deleted_files},
     egress::EgressProxy,
     errors::{sandbox_fault, with_path},
@@ -208,7 +209,13 @@ impl<'s> Workspace<'s> {
         {
             self.dirty.enclosure = true;
         }
-        outcome
+        let mut output = outcome?;
+        if self.pool.context.toolchains.is_jvm_project {
+            for stream in [&mut output.stdout, &mut output.stderr] {
+                jvm::remove_notices(stream, &self.slot().dirs.seen);
+            }
+        }
+        Ok(output)
     }
 
     /// Starts a program that lives across steps. If it cannot start, the service's first answer says so.
@@ -374,6 +381,7 @@ impl<'s> Workspace<'s> {
             view: slot.view().map_err(sandbox_fault)?,
             dirs: &slot.dirs,
             work: slot.work().map_err(sandbox_fault)?,
+            writes_limit: self.policy.limits.writes,
         };
         Ok(search.find(ended))
     }

@@ -27,6 +27,8 @@ static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
         r"^(Caused by:|note: )",
         r"(?i)^(see |for (more|help|usage)|try .*--help|aborting\W*$|exiting\W*$|clean(ing)? ?up\W*$)",
         r"^(exit status \d+|Aborted|Trace/breakpoint trap)",
+        // Chromium's other processes go on logging after one has written its `FATAL` line.
+        r"^\[[\d:/.]+:(ERROR|WARNING|INFO):",
     ];
     Regex::new(&trailers.join("|")).expect("a valid pattern")
 });

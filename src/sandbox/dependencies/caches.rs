@@ -78,7 +78,7 @@ impl OfflineCaches {
     }
 }
 
-fn has_file_named(snapshot: &Snapshot, name: &str) -> bool {
+pub fn has_file_named(snapshot: &Snapshot, name: &str) -> bool {
     let mut folders = snapshot
         .files()
         .filter_map(|(path, _)| path.strip_suffix(name));

@@ -1,6 +1,7 @@
 //! What the project's own tools have installed, in the project or elsewhere, and how a trial gets it.
 
 mod caches;
+pub mod jvm;
 mod mirror;
 mod virtual_environments;
 

@@ -27,8 +27,8 @@ fn statement(code: u32, k: u32) -> BpfCode {
 fn jump(test: u32, value: u32, skip_if_true: usize, skip_if_false: usize) -> BpfCode {
     vec![sock_filter {
         code: (BPF_JMP | test) as u16,
-        jt: skip_if_true as u8,
-        jf: skip_if_false as u8,
+        jt: u8::try_from(skip_if_true).expect("a short jump"),
+        jf: u8::try_from(skip_if_false).expect("a short jump"),
         k: value,
     }]
 }

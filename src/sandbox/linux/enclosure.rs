@@ -18,6 +18,8 @@ use super::{
     mounts,
     port_map::PortMap,
     process_tree::JailedProgram,
+    rehearsal,
+    socket_table::SocketTable,
 };
 use crate::{
     format::{Confinement, Limits},
@@ -56,6 +58,12 @@ impl Enclosure for Jail {
         Ok(Box::new(prepared))
     }
 
+    fn rehearse(&self, audit: &TrialAudit) -> io::Result<()> {
+        let outcome = rehearsal::run(self, audit);
+        self.end_trial();
+        outcome
+    }
+
     fn has_private_network(&self) -> bool {
         self.tier == Confinement::Namespaces
     }
@@ -91,6 +99,7 @@ impl Enclosure for Jail {
     fn end_trial(&self) {
         if self.shares_host() {
             *self.ports() = PortMap::default();
+            *self.sockets() = SocketTable::default();
         }
     }
 

@@ -20,6 +20,7 @@ use super::{
     },
     init::{Init, SetupOp},
     landlock_rules::audit_guards_signals,
+    socket_table::{SOCKET_TYPE_BITS, SocketAccess},
     traps::{self, Trap},
 };
 use crate::{format::Confinement, sandbox::audit::STOP_SIGNALS};
@@ -47,44 +48,48 @@ const UNAVAILABLE_CALLS: &[c_long] = &[
     libc::SYS_syslog,
 ];
 
-/// Neither Landlock nor the audit governs changes to extended attributes.
-const XATTR_CALLS: &[c_long] = &[
-    libc::SYS_setxattr,
-    libc::SYS_lsetxattr,
-    libc::SYS_fsetxattr,
-    libc::SYS_removexattr,
-    libc::SYS_lremovexattr,
-    libc::SYS_fremovexattr,
-];
-
-/// Without an IPC namespace, these would reach the host's objects.
+/// Without an IPC namespace, these would reach the host's objects. The audit refuses the calls that make them.
 const IPC_CALLS: &[c_long] = &[
-    libc::SYS_shmget,
     libc::SYS_shmat,
     libc::SYS_shmctl,
-    libc::SYS_semget,
     libc::SYS_semop,
     libc::SYS_semtimedop,
     libc::SYS_semctl,
-    libc::SYS_msgget,
     libc::SYS_msgsnd,
     libc::SYS_msgrcv,
     libc::SYS_msgctl,
-    libc::SYS_mq_open,
     libc::SYS_mq_unlink,
 ];
+
+const UNIX_STREAM_TYPES: &[i32] = &[libc::SOCK_STREAM, libc::SOCK_SEQPACKET];
+
+/// In a user namespace a program would have capabilities again, and paths that the audit does not know. The other
+/// kinds take a capability.
+const NAMESPACE_FLAGS: i32 = libc::CLONE_NEWUSER
+    | libc::CLONE_NEWNS
+    | libc::CLONE_NEWPID
+    | libc::CLONE_NEWNET
+    | libc::CLONE_NEWIPC
+    | libc::CLONE_NEWUTS
+    | libc::CLONE_NEWCGROUP;
 
 /// These are `FS_IOC_SETFLAGS` and `FS_IOC_FSSETXATTR`, which change a file that is only open for reading.
 const SET_FILE_FLAGS_REQUESTS: &[u32] = &[0x4008_6602, 0x401c_5820];
 
 /// Puts the init process, and so all its programs, under the filter. Returns the descriptor on which
 /// the audit receives calls.
-pub fn install(init: &Init, tier: Confinement) -> io::Result<OwnedFd> {
-    let filter = SeccompFilter::new(tier, init.filter_token());
+pub fn install(init: &Init, tier: Confinement, access: SocketAccess) -> io::Result<OwnedFd> {
+    let filter = SeccompFilter {
+        shares_host: tier == Confinement::Landlock,
+        guards_signals: audit_guards_signals(tier),
+        socket_access: access,
+        init_token: init.filter_token(),
+    };
     // Since Linux 5.19 a signal need not interrupt a call that the audit is working on.
     let listener = init
         .fetch(&filter.install_op(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV))
-        .or_else(|_| init.fetch(&filter.install_op(0)))?;
+        .or_else(|_| init.fetch(&filter.install_op(0)))
+        .map_err(name_other_listener)?;
     // Since 6.6 the two sides can take turns on one core, which is several times quicker.
     const NOTIF_SET_FLAGS: libc::Ioctl = 0x4008_2104;
     const SYNC_WAKE_UP: usize = 1;
@@ -93,23 +98,27 @@ pub fn install(init: &Init, tier: Confinement) -> io::Result<OwnedFd> {
     Ok(listener)
 }
 
+/// The kernel lets only one filter of a process hand over calls.
+fn name_other_listener(error: io::Error) -> io::Error {
+    if error.kind() != io::ErrorKind::ResourceBusy {
+        return error;
+    }
+    io::Error::other(
+        "another supervisor already intercepts system calls here, and the kernel allows only one. WSL2 does so with \
+         mirrored networking: set `networkingMode=nat` in `.wslconfig`, and run `wsl --shutdown`",
+    )
+}
+
 struct SeccompFilter {
     /// Whether the trial has the host's processes, network and IPC objects.
     shares_host: bool,
     /// Whether it is up to the audit to keep signals within the trial.
     guards_signals: bool,
+    socket_access: SocketAccess,
     init_token: u64,
 }
 
 impl SeccompFilter {
-    fn new(tier: Confinement, init_token: u64) -> Self {
-        Self {
-            shares_host: tier == Confinement::Landlock,
-            guards_signals: audit_guards_signals(tier),
-            init_token,
-        }
-    }
-
     fn install_op(&self, extra_flags: c_ulong) -> SetupOp {
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
         SetupOp::InstallFilter {
@@ -128,25 +137,26 @@ impl SeccompFilter {
             self.decided_calls(),
             self.jumps_to_audit(),
             allow(),
-            // The init process is under the filter too, and nobody would answer its calls.
-            if_argument_is(5, self.init_token, allow()),
-            audit(),
+            self.audit_unless_init(),
         ]
         .concat()
+    }
+
+    /// The init process is under the filter too, and nobody would answer its calls.
+    fn audit_unless_init(&self) -> BpfCode {
+        [if_argument_is(5, self.init_token, allow()), audit()].concat()
     }
 
     fn decided_calls(&self) -> BpfCode {
         let host_ipc = if self.shares_host { IPC_CALLS } else { &[] };
         let unavailable = [UNAVAILABLE_CALLS, traps::SUPERSEDED, host_ipc].concat();
-        // In a namespace of its own a program would have capabilities again, and paths that the
-        // audit does not know.
-        let no_user_namespace = refuse_flags(0, libc::CLONE_NEWUSER, EPERM);
         let mut rules = vec![
             if_one_of(&unavailable, fail(ENOSYS)),
-            if_one_of(XATTR_CALLS, fail(EOPNOTSUPP)),
-            if_one_of(&[libc::SYS_clone, libc::SYS_unshare], no_user_namespace),
-            if_one_of(&[libc::SYS_socket, libc::SYS_socketpair], self.sockets()),
-            if_one_of(&[libc::SYS_sendto, libc::SYS_sendmmsg], no_fast_open(3)),
+            if_one_of(&[libc::SYS_clone, libc::SYS_unshare], audit_namespaces()),
+            if_one_of(&[libc::SYS_socket], self.sockets()),
+            if_one_of(&[libc::SYS_socketpair], socket_pairs()),
+            if_one_of(&[libc::SYS_sendto], self.send_to()),
+            if_one_of(&[libc::SYS_sendmmsg], no_fast_open(3)),
             if_one_of(&[libc::SYS_sendmsg], no_fast_open(2)),
             if_one_of(&[libc::SYS_prlimit64], only_own_limits()),
             if_one_of(&[libc::SYS_ioctl], no_file_flags()),
@@ -178,13 +188,17 @@ impl SeccompFilter {
         code
     }
 
-    /// Datagrams carry their own address, which the audit never sees. So they are allowed only within
-    /// a private network.
+    /// Datagrams carry their own address, which the kernel reads after any check. So a trial gets sockets for them only
+    /// within a private network, and the audit answers for the rest.
     fn sockets(&self) -> BpfCode {
-        let unix = only_socket_types(&[libc::SOCK_STREAM, libc::SOCK_SEQPACKET], allow());
+        let stream = match self.socket_access {
+            SocketAccess::Duplicate => allow(),
+            SocketAccess::Issue => self.audit_unless_init(),
+        };
+        let unix = by_socket_type(UNIX_STREAM_TYPES, stream.clone());
         let internet = if self.shares_host {
-            let tcp = only_protocols(&[0, libc::IPPROTO_TCP]);
-            only_socket_types(&[libc::SOCK_STREAM], tcp)
+            let protocols = [0, libc::IPPROTO_TCP, libc::IPPROTO_UDP];
+            only_protocols(&protocols, by_socket_type(&[libc::SOCK_STREAM], stream))
         } else {
             allow()
         };
@@ -192,8 +206,24 @@ impl SeccompFilter {
             load_argument(0),
             if_one_of(&[libc::AF_UNIX], unix),
             if_one_of(&[libc::AF_INET, libc::AF_INET6], internet),
-            if_one_of(&[libc::AF_NETLINK], only_protocols(&[libc::NETLINK_ROUTE])),
+            if_one_of(
+                &[libc::AF_NETLINK],
+                only_protocols(&[libc::NETLINK_ROUTE], allow()),
+            ),
             fail(EAFNOSUPPORT),
+        ]
+        .concat()
+    }
+
+    fn send_to(&self) -> BpfCode {
+        if !self.shares_host {
+            return no_fast_open(3);
+        }
+        [
+            if_argument_is(4, 0, no_fast_open(3)),
+            load_argument(3),
+            refuse_fast_open(),
+            audit(),
         ]
         .concat()
     }
@@ -211,44 +241,57 @@ impl SeccompFilter {
     fn audits(&self, trap: &Trap) -> bool {
         match trap {
             Trap::SendSignal(_) => self.guards_signals,
-            // This has a rule of its own, since it depends on the arguments.
-            Trap::SetChildHandler => false,
+            // These have rules of their own, since it depends on the arguments.
+            Trap::SetChildHandler
+            | Trap::MakeNamespace
+            | Trap::MakeSocket
+            | Trap::MakeSocketPair
+            | Trap::SendTo => false,
             Trap::GetOwnAddress | Trap::LeaveProcessGroup => self.shares_host,
             _ => true,
         }
     }
 }
 
-fn refuse_flags(position: u32, flags: i32, errno: i32) -> BpfCode {
+fn audit_namespaces() -> BpfCode {
     [
-        load_argument(position),
-        if_any_bit(flags as u32, fail(errno)),
+        load_argument(0),
+        if_any_bit(NAMESPACE_FLAGS as u32, audit()),
         allow(),
     ]
     .concat()
 }
 
 /// TCP Fast Open connects without calling `connect`.
-fn no_fast_open(flags_position: u32) -> BpfCode {
-    refuse_flags(flags_position, libc::MSG_FASTOPEN, EOPNOTSUPP)
+fn refuse_fast_open() -> BpfCode {
+    if_any_bit(libc::MSG_FASTOPEN as u32, fail(EOPNOTSUPP))
 }
 
-fn only_socket_types(types: &[i32], then: BpfCode) -> BpfCode {
-    // The bits above these are flags, such as `SOCK_CLOEXEC`.
-    const TYPE_BITS: u32 = 0xf;
+fn no_fast_open(flags_position: u32) -> BpfCode {
+    [load_argument(flags_position), refuse_fast_open(), allow()].concat()
+}
+
+fn socket_pairs() -> BpfCode {
+    let unix = if_one_of(&[libc::AF_UNIX], by_socket_type(UNIX_STREAM_TYPES, allow()));
+    [load_argument(0), unix, fail(EOPNOTSUPP)].concat()
+}
+
+/// `stream` is the verdict for `stream_types`.
+fn by_socket_type(stream_types: &[i32], stream: BpfCode) -> BpfCode {
     [
         load_argument(1),
-        mask(TYPE_BITS),
-        if_one_of(types, then),
+        mask(SOCKET_TYPE_BITS as u32),
+        if_one_of(&[libc::SOCK_DGRAM], audit()),
+        if_one_of(stream_types, stream),
         fail(EACCES),
     ]
     .concat()
 }
 
-fn only_protocols(protocols: &[i32]) -> BpfCode {
+fn only_protocols(protocols: &[i32], then: BpfCode) -> BpfCode {
     [
         load_argument(2),
-        if_one_of(protocols, allow()),
+        if_one_of(protocols, then),
         fail(EPROTONOSUPPORT),
     ]
     .concat()

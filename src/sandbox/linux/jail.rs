@@ -14,6 +14,8 @@ use super::{
     init::{Init, SetupOp, SocketKind},
     landlock_rules, mounts,
     port_map::PortMap,
+    procfs,
+    socket_table::{SocketAccess, SocketTable},
 };
 use crate::{
     format::Confinement,
@@ -38,6 +40,8 @@ pub struct Jail {
     /// The rules that stand in for mounts, in the `landlock` tier.
     pub view_rules: Option<OwnedFd>,
     ports: Mutex<PortMap>,
+    pub socket_access: SocketAccess,
+    pub socket_table: Arc<Mutex<SocketTable>>,
     // This comes last, so that nothing holds its mounts when it ends.
     pub init: Arc<Init>,
 }
@@ -63,12 +67,13 @@ impl Jail {
             root = PathBuf::from(format!("/proc/{}/root", init.pid()));
             root.push(without_root(mount_root));
         }
+        let socket_access = socket_access(tier, &init);
         let mut listener = None;
         if tier != Confinement::Off {
             ops.push(SetupOp::DropBoundingCapabilities);
             ops.push(SetupOp::ForbidNewPrivileges);
             init.apply(&ops)?;
-            listener = Some(Arc::new(filter::install(&init, tier)?));
+            listener = Some(Arc::new(filter::install(&init, tier, socket_access)?));
         }
         Ok(Self {
             tier,
@@ -79,6 +84,8 @@ impl Jail {
             listener,
             view_rules,
             ports: Mutex::default(),
+            socket_access,
+            socket_table: Arc::default(),
             init: Arc::new(init),
         })
     }
@@ -106,6 +113,23 @@ impl Jail {
     /// Locks the ports that the current trial holds on the host.
     pub fn ports(&self) -> MutexGuard<'_, PortMap> {
         lock(&self.ports)
+    }
+
+    /// Locks the sockets that the audit has made for the current trial.
+    pub fn sockets(&self) -> MutexGuard<'_, SocketTable> {
+        lock(&self.socket_table)
+    }
+}
+
+/// A socket that trialrun makes belongs to the host's network, so only the `landlock` tier can be issued any.
+fn socket_access(tier: Confinement, init: &Init) -> SocketAccess {
+    if tier != Confinement::Landlock {
+        return SocketAccess::Duplicate;
+    }
+    let process = procfs::open_process(init.pid());
+    match process.and_then(|process| procfs::duplicate_descriptor(&process, libc::STDIN_FILENO)) {
+        Ok(_) => SocketAccess::Duplicate,
+        Err(_) => SocketAccess::Issue,
     }
 }
 

@@ -20,6 +20,8 @@ mod overlay;
 mod port_map;
 mod process_tree;
 mod procfs;
+mod rehearsal;
+mod socket_table;
 mod traps;
 
 use std::{

@@ -4,12 +4,14 @@ use std::{
     fs::{self, File},
     io::{BufRead, BufReader},
     os::{
-        fd::AsFd,
+        fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd},
         unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
     },
+    path::Path,
 };
 
 use nix::{
+    errno::Errno,
     poll::{PollFd, PollFlags, PollTimeout, poll},
     unistd::{Pid, SysconfVar, sysconf},
 };
@@ -97,6 +99,38 @@ pub fn reads_closed_pipe(pid: Pid, inherited_inode: u64) -> bool {
         &mut [PollFd::new(pipe.as_fd(), PollFlags::empty())],
         PollTimeout::ZERO,
     ) == Ok(1)
+}
+
+pub fn socket_inodes(pid: Pid) -> impl Iterator<Item = u64> {
+    let descriptors = recursive::readable_entries(format!("/proc/{pid}/fd"));
+    descriptors.filter_map(|descriptor| socket_inode(&descriptor.path()))
+}
+
+/// Identifies the socket that an entry of `/proc/PID/fd` stands for. Returns `None` for any other file.
+pub fn socket_inode(descriptor: &Path) -> Option<u64> {
+    let target = fs::read_link(descriptor).ok()?;
+    let number = target
+        .to_str()?
+        .strip_prefix("socket:[")?
+        .strip_suffix(']')?;
+    number.parse().ok()
+}
+
+/// Duplicates a descriptor of another process into trialrun.
+pub fn duplicate_descriptor(process: &OwnedFd, fd: RawFd) -> nix::Result<OwnedFd> {
+    // SAFETY: it takes plain numbers.
+    let result = unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), fd, 0) };
+    let duplicate = Errno::result(result)?;
+    // SAFETY: the kernel has just made this descriptor for us.
+    Ok(unsafe { OwnedFd::from_raw_fd(duplicate as RawFd) })
+}
+
+/// Makes a descriptor that stands for a process, whoever gets its id later.
+pub fn open_process(pid: Pid) -> nix::Result<OwnedFd> {
+    // SAFETY: it takes plain numbers.
+    let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) })?;
+    // SAFETY: the kernel has just made this descriptor for us.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }
 
 /// Finds the process that a thread belongs to.

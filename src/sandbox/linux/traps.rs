@@ -52,6 +52,10 @@ pub struct AttributeChange {
 pub enum Trap {
     File(FileAccess),
     Attribute(AttributeChange),
+    MakeSocket,
+    MakeSocketPair,
+    /// Sends to an address that is given with the data.
+    SendTo,
     Bind,
     Listen,
     Connect,
@@ -60,6 +64,9 @@ pub enum Trap {
     SendSignal(usize),
     /// Makes an IPC object, which outlives its process.
     MakeIpcObject,
+    MakeNamespace,
+    /// Neither Landlock nor the audit governs changes to extended attributes, so they are refused.
+    ChangeExtendedAttribute,
     /// Such a call waits while the trial is being killed, so that no process can outrun that.
     LeaveProcessGroup,
     /// Sets what happens when a child ends.
@@ -130,6 +137,15 @@ const COMMON_TRAPS: &[(c_long, Trap)] = &[
     (libc::SYS_fchown, set(Owner, FD, 1, None)),
     (libc::SYS_fchownat, set(Owner, at(0), 2, Some(4))),
     (libc::SYS_utimensat, set(Times, at(0), 2, Some(3))),
+    (libc::SYS_setxattr, Trap::ChangeExtendedAttribute),
+    (libc::SYS_lsetxattr, Trap::ChangeExtendedAttribute),
+    (libc::SYS_fsetxattr, Trap::ChangeExtendedAttribute),
+    (libc::SYS_removexattr, Trap::ChangeExtendedAttribute),
+    (libc::SYS_lremovexattr, Trap::ChangeExtendedAttribute),
+    (libc::SYS_fremovexattr, Trap::ChangeExtendedAttribute),
+    (libc::SYS_socket, Trap::MakeSocket),
+    (libc::SYS_socketpair, Trap::MakeSocketPair),
+    (libc::SYS_sendto, Trap::SendTo),
     (libc::SYS_bind, Trap::Bind),
     (libc::SYS_listen, Trap::Listen),
     (libc::SYS_connect, Trap::Connect),
@@ -144,6 +160,8 @@ const COMMON_TRAPS: &[(c_long, Trap)] = &[
     (libc::SYS_semget, Trap::MakeIpcObject),
     (libc::SYS_msgget, Trap::MakeIpcObject),
     (libc::SYS_mq_open, Trap::MakeIpcObject),
+    (libc::SYS_clone, Trap::MakeNamespace),
+    (libc::SYS_unshare, Trap::MakeNamespace),
     (libc::SYS_setsid, Trap::LeaveProcessGroup),
     (libc::SYS_setpgid, Trap::LeaveProcessGroup),
     (libc::SYS_rt_sigaction, Trap::SetChildHandler),

@@ -39,6 +39,7 @@ pub struct ObstacleSearch<'a> {
     pub view: &'a HostView,
     pub dirs: &'a SlotDirs,
     pub work: &'a Folder,
+    pub writes_limit: u64,
 }
 
 impl ObstacleSearch<'_> {
@@ -50,6 +51,13 @@ impl ObstacleSearch<'_> {
         for path in &self.audit.log().missed {
             found.insert(Obstacle::LeftOut { path: path.clone() });
         }
+        for &feature in &self.audit.log().refused_features {
+            found.insert(Obstacle::Unavailable { feature });
+        }
+        found.extend(self.long_temp_path());
+        found.insert(Obstacle::WritesLimit {
+            bytes: self.writes_limit,
+        });
         for denial in self.audit.denied() {
             match denial.kind {
                 DenialKind::Read => found.extend(self.unreadable(Path::new(&denial.what))),
@@ -73,6 +81,11 @@ impl ObstacleSearch<'_> {
             && STOP_SIGNALS.contains(&signal)
             && !self.audit.log().sent_signals.contains(&signal);
         is_foreign.then_some(Obstacle::OutsideSignal { signal })
+    }
+
+    fn long_temp_path(&self) -> Option<Obstacle> {
+        let length = self.dirs.seen.temp.as_os_str().len();
+        (length > env::temp_dir().as_os_str().len()).then_some(Obstacle::LongTempPath { length })
     }
 
     fn absent_script(&self) -> Option<Obstacle> {

@@ -31,14 +31,14 @@ pub enum SocketTarget<'a> {
 pub struct EncodedAddress(Vec<u8>);
 
 impl EncodedAddress {
-    /// Copies the address that `bind` or `connect` was given.
-    pub fn from_call(call: &TrappedCall) -> Result<Self> {
-        let length = call.int_arg(2);
+    /// Copies the address in the argument at `position`. Its length is in the next.
+    pub fn from_call(call: &TrappedCall, position: usize) -> Result<Self> {
+        let length = call.int_arg(position + 1);
         if !(2..=128).contains(&length) {
             return Err(Errno::EINVAL);
         }
         let mut bytes = vec![0; length as usize];
-        call.read(call.pointer_arg(1), &mut bytes)?;
+        call.read(call.pointer_arg(position), &mut bytes)?;
         Ok(Self(bytes))
     }
 

@@ -5,7 +5,7 @@ use std::{
     io::{IoSlice, IoSliceMut},
     mem::zeroed,
     os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
+        fd::{AsRawFd, OwnedFd, RawFd},
         unix::ffi::OsStringExt,
     },
     path::PathBuf,
@@ -19,7 +19,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::sandbox::linux::procfs::process_of;
+use crate::sandbox::linux::procfs::{duplicate_descriptor, open_process, process_of, socket_inode};
 
 pub enum CallAnswer {
     /// Let the kernel carry on. The caller may change its memory meanwhile, so no promise may rest
@@ -105,7 +105,7 @@ impl TrappedCall {
     }
 
     /// Duplicates `file` into the caller, and returns the number that it has there.
-    fn give_descriptor(&self, file: &OwnedFd, open_flags: i32) -> Result<RawFd> {
+    pub fn give_descriptor(&self, file: &OwnedFd, open_flags: i32) -> Result<RawFd> {
         let addition = libc::seccomp_notif_addfd {
             id: self.id,
             flags: 0,
@@ -216,17 +216,12 @@ impl TrappedCall {
             Err(_) => open_process(process_of(self.thread).ok_or(Errno::ESRCH)?)?,
         };
         self.check_still_waiting()?;
-        // SAFETY: it takes plain numbers.
-        let result = unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), fd, 0) };
-        let duplicate = Errno::result(result)?;
-        // SAFETY: the kernel has just made this descriptor for us.
-        Ok(unsafe { OwnedFd::from_raw_fd(duplicate as RawFd) })
+        duplicate_descriptor(&process, fd)
     }
-}
 
-fn open_process(pid: Pid) -> Result<OwnedFd> {
-    // SAFETY: it takes plain numbers.
-    let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) })?;
-    // SAFETY: the kernel has just made this descriptor for us.
-    Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
+    /// Identifies the socket that the call is about, which is its first argument.
+    pub fn socket_inode(&self) -> Result<u64> {
+        let descriptor = self.proc_folder().join(format!("fd/{}", self.int_arg(0)));
+        socket_inode(&descriptor).ok_or(Errno::ENOTSOCK)
+    }
 }

@@ -7,14 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::Result;
+use nix::{Result, errno::Errno};
 
 use super::{
     call::TrappedCall,
     paths::{self, FinalLink},
 };
 use crate::{
-    format::{Confinement, DenialKind},
+    format::{Confinement, DenialKind, KernelFeature},
     sandbox::{
         audit::{AuditLog, TrialAudit},
         linux::{jail::Jail, traps::PathArgs},
@@ -205,6 +205,18 @@ impl AuditContext<'_> {
             self.deny(DenialKind::Withheld, path);
         } else {
             self.deny(kind, path);
+        }
+    }
+
+    /// Records that the trial asked for a feature that it does not get, and returns the error for its call. The scorer
+    /// knows each feature's refusal by the text of that error.
+    pub fn refuse(&mut self, feature: KernelFeature) -> Errno {
+        self.log.refused_features.insert(feature);
+        match feature {
+            KernelFeature::Namespaces => Errno::EPERM,
+            KernelFeature::Udp | KernelFeature::UnixDatagrams => Errno::EPROTONOSUPPORT,
+            KernelFeature::SystemVIpc => Errno::ENOSYS,
+            KernelFeature::ExtendedAttributes => Errno::EOPNOTSUPP,
         }
     }
 

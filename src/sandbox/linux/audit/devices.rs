@@ -1,8 +1,8 @@
-//! Gives a trial in the `landlock` tier shared memory and terminals of its own, since the host's are everyone's.
+//! Gives a trial in the `landlock` tier shared memory, terminals and nameless files of its own, since the host's are everyone's.
 
 use std::{
     fs,
-    os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
 };
 
@@ -17,7 +17,7 @@ use nix::{
 use super::call::{CallAnswer, TrappedCall};
 use crate::sandbox::{files::recursive, linux::jail::Jail};
 
-/// Opens shared memory or a terminal for the caller. Returns `None` for any other path.
+/// Opens shared memory, a terminal or a nameless file for the caller. Returns `None` for any other path.
 pub fn open(
     jail: &Jail,
     call: &TrappedCall,
@@ -29,12 +29,21 @@ pub fn open(
     }
     let opened = match SharedMemoryFile::at(jail, path) {
         Some(file) => file.open(flags),
+        None if path == Path::new("/tmp") && flags & libc::O_TMPFILE == libc::O_TMPFILE => {
+            open_nameless(jail, flags)
+        }
         None => {
             let index = path.strip_prefix("/dev/pts").ok()?.to_str()?;
             open_terminal(call, index, flags)
         }
     };
     Some(opened.map(|file| CallAnswer::Opened { file, flags }))
+}
+
+/// C's `tmpfile` ignores `TMPDIR`. Since its file has no name, nothing can tell that it is not in `/tmp`.
+fn open_nameless(jail: &Jail, flags: i32) -> Result<OwnedFd> {
+    let flags = OFlag::from_bits_truncate(flags) | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+    fcntl::open(&jail.dirs.host.temp, flags, Mode::S_IRUSR | Mode::S_IWUSR)
 }
 
 /// The trial's own file that stands for a name in `/dev/shm`.
@@ -69,23 +78,22 @@ impl SharedMemoryFile {
 
 /// Opens the pseudo-terminal `/dev/pts/INDEX`, if the caller holds its master.
 fn open_terminal(call: &TrappedCall, index: &str, flags: i32) -> Result<OwnedFd> {
-    let master = find_master(call, index).ok_or(Errno::EACCES)?;
-    let master = call.duplicate_descriptor(master)?;
+    check_holds_master(call, index)?;
     let flags = (flags & (libc::O_ACCMODE | libc::O_NONBLOCK)) | libc::O_NOCTTY | libc::O_CLOEXEC;
-    // SAFETY: this request takes flags by value.
-    let peer = Errno::result(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCGPTPEER, flags) })?;
-    // SAFETY: the kernel has just made this descriptor for us.
-    Ok(unsafe { OwnedFd::from_raw_fd(peer) })
+    let path = Path::new("/dev/pts").join(index);
+    let terminal = fcntl::open(&path, OFlag::from_bits_truncate(flags), Mode::empty())?;
+    // The index may have passed to someone else meanwhile. Now that the terminal is open, it cannot.
+    check_holds_master(call, index)?;
+    call.check_still_waiting()?;
+    Ok(terminal)
 }
 
-fn find_master(call: &TrappedCall, index: &str) -> Option<RawFd> {
-    let descriptors = call.proc_folder().join("fdinfo");
+fn check_holds_master(call: &TrappedCall, index: &str) -> Result<()> {
     let line = format!("tty-index:\t{index}\n");
-    for name in recursive::names(&descriptors).ok()? {
-        let details = fs::read_to_string(descriptors.join(&name));
-        if details.is_ok_and(|details| details.contains(&line)) {
-            return name.to_str()?.parse().ok();
+    for descriptor in recursive::readable_entries(call.proc_folder().join("fdinfo")) {
+        if fs::read_to_string(descriptor.path()).is_ok_and(|details| details.contains(&line)) {
+            return Ok(());
         }
     }
-    None
+    Err(Errno::EACCES)
 }

@@ -14,6 +14,7 @@ mod files;
 mod net;
 mod paths;
 mod signals;
+mod sockets;
 
 use std::{io, os::fd::OwnedFd, time::Duration};
 
@@ -25,7 +26,7 @@ use self::{
 };
 use super::{jail::Jail, traps::Trap};
 use crate::{
-    format::{Capabilities, Confinement, Fault},
+    format::{Capabilities, Confinement, Fault, KernelFeature},
     sandbox::{audit::TrialAudit, errors::sandbox_fault, program::Program},
 };
 
@@ -75,11 +76,23 @@ fn decide(context: &mut AuditContext, call: &TrappedCall) -> nix::Result<CallAns
     match Trap::of(call.number).ok_or(Errno::ENOSYS)? {
         Trap::File(access) => files::access(context, call, access),
         Trap::Attribute(change) => attributes::change(context, call, change),
-        Trap::Bind => net::bind(context, call),
-        Trap::Listen => net::listen(context, call),
-        Trap::Connect => net::connect(context, call),
+        Trap::MakeSocket => sockets::make(context, call),
+        Trap::MakeSocketPair => sockets::make_pair(call),
+        Trap::SendTo => net::send_to(context, call),
+        Trap::Bind => net::bind(context, call).inspect_err(|errno| note_if_blind(context, *errno)),
+        Trap::Listen => {
+            net::listen(context, call).inspect_err(|errno| note_if_blind(context, *errno))
+        }
+        Trap::Connect => {
+            net::connect(context, call).inspect_err(|errno| note_if_blind(context, *errno))
+        }
         Trap::GetOwnAddress => net::own_address(context.jail, call),
         Trap::SendSignal(position) => signals::send(context, call, call.int_arg(position)),
+        Trap::MakeNamespace => Err(context.refuse(KernelFeature::Namespaces)),
+        Trap::ChangeExtendedAttribute => Err(context.refuse(KernelFeature::ExtendedAttributes)),
+        Trap::MakeIpcObject if context.jail.shares_host() => {
+            Err(context.refuse(KernelFeature::SystemVIpc))
+        }
         Trap::MakeIpcObject => {
             context.log.dirtied_enclosure = true;
             Ok(CallAnswer::Proceed)
@@ -89,5 +102,15 @@ fn decide(context: &mut AuditContext, call: &TrappedCall) -> nix::Result<CallAns
             let _ = signals::make_child_handler_restart(call);
             Ok(CallAnswer::Proceed)
         }
+    }
+}
+
+/// A socket call that the audit may not inspect cannot be made at all, and that is not the target's doing.
+fn note_if_blind(context: &mut AuditContext, errno: Errno) {
+    if errno == Errno::EPERM {
+        context.log.error = Some(io::Error::other(
+            "trialrun may not inspect its own children here, and so cannot bind or connect for them: allow \
+             `process_vm_readv` and `pidfd_getfd` (in Docker, `--cap-add SYS_PTRACE`), and set `kernel.yama.ptrace_scope` to 1 or less",
+        ));
     }
 }

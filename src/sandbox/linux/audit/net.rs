@@ -8,6 +8,7 @@ use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     os::fd::{AsRawFd, OwnedFd},
     path::Path,
+    sync::{Arc, Mutex},
     thread,
 };
 
@@ -15,7 +16,10 @@ use nix::{
     Result,
     errno::Errno,
     fcntl::{FcntlArg, fcntl},
-    sys::socket::{self, SockaddrStorage, UnixAddr, getsockopt, sockopt},
+    sys::{
+        socket::{self, SockaddrStorage, UnixAddr, getsockopt, sockopt},
+        stat::fstat,
+    },
 };
 
 use super::{
@@ -23,24 +27,21 @@ use super::{
     call::{CallAnswer, TrappedCall},
     context::{AuditContext, is_routine},
     paths::FinalLink,
+    sockets,
 };
 use crate::{
     digest::Digest,
-    format::DenialKind,
+    format::{DenialKind, KernelFeature},
     sandbox::{
         audit::PortLog,
         egress::loopback_addresses,
         files::descriptor_path,
-        linux::{jail::Jail, procfs},
+        linux::{jail::Jail, procfs, socket_table::SocketTable},
+        locking::lock,
     },
 };
 
 const DNS_PORT: u16 = 53;
-
-/// Duplicates the socket that a call is about, which is its first argument.
-fn callers_socket(call: &TrappedCall) -> Result<OwnedFd> {
-    call.duplicate_descriptor(call.int_arg(0))
-}
 
 /// Sockets leave state in a private network, such as closing connections, that the next trial must not meet.
 fn note_network_use(context: &mut AuditContext) {
@@ -59,6 +60,7 @@ fn private_name(jail: &Jail, name: &[u8]) -> Result<UnixAddr> {
 /// A connection that has been allowed, and is yet to be made.
 struct AllowedConnection {
     socket: OwnedFd,
+    issued: Arc<Mutex<SocketTable>>,
     address: EncodedAddress,
     /// The handle by which `address` names a socket file. It must stay open until the connection is made.
     _socket_file: Option<OwnedFd>,
@@ -66,13 +68,19 @@ struct AllowedConnection {
 
 impl AllowedConnection {
     fn make(self) -> Result<CallAnswer> {
-        self.address.connect(&self.socket)?;
-        Ok(CallAnswer::Done)
+        let outcome = self.address.connect(&self.socket);
+        if matches!(outcome, Ok(()) | Err(Errno::EINPROGRESS)) {
+            lock(&self.issued).forget(fstat(&self.socket)?.st_ino);
+        }
+        outcome.map(|()| CallAnswer::Done)
     }
 }
 
 pub fn connect(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAnswer> {
-    let given = EncodedAddress::from_call(call)?;
+    let given = EncodedAddress::from_call(call, 1)?;
+    if sockets::is_udp(context.jail, call) {
+        return Err(refuse_udp(context, &given));
+    }
     let mut socket_file = None;
     let address = match given.target()? {
         SocketTarget::Internet(address) => EncodedAddress::internet(route(context, address)?),
@@ -86,7 +94,8 @@ pub fn connect(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAns
         }
     };
     let connection = AllowedConnection {
-        socket: callers_socket(call)?,
+        socket: sockets::hold(context.jail, call)?.ok_or(Errno::EISCONN)?,
+        issued: context.jail.socket_table.clone(),
         address,
         _socket_file: socket_file,
     };
@@ -99,6 +108,32 @@ pub fn connect(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAns
         Ok(_) => Ok(CallAnswer::Later),
         Err(_) => Err(Errno::EAGAIN),
     }
+}
+
+/// No promise rests on this: a stand-in for a UDP socket cannot send, whatever the answer.
+pub fn send_to(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAnswer> {
+    if !sockets::is_udp(context.jail, call) {
+        return Ok(CallAnswer::Proceed);
+    }
+    Err(refuse_udp(context, &EncodedAddress::from_call(call, 4)?))
+}
+
+/// Beyond loopback, what a datagram lacks is the network.
+fn refuse_udp(context: &mut AuditContext, destination: &EncodedAddress) -> Errno {
+    match destination.target() {
+        Ok(SocketTarget::Internet(address)) if !is_local(address) => refuse_host(context, address),
+        _ => context.refuse(KernelFeature::Udp),
+    }
+}
+
+fn refuse_host(context: &mut AuditContext, wanted: SocketAddr) -> Errno {
+    // Only the proxy looks names up, so the name that was wanted is never seen here.
+    let name = match wanted.port() {
+        DNS_PORT => "a host by name".to_owned(),
+        port => SocketAddr::new(wanted.ip().to_canonical(), port).to_string(),
+    };
+    context.log.deny(DenialKind::Host, name);
+    Errno::ENETUNREACH
 }
 
 /// Makes a handle for a socket file, if it is in a place where only the trial can have made it.
@@ -121,13 +156,7 @@ fn route(context: &mut AuditContext, wanted: SocketAddr) -> Result<SocketAddr> {
     let ip = wanted.ip().to_canonical();
     let port = wanted.port();
     if !is_local(wanted) {
-        // Only the proxy looks names up, so the name that was wanted is never seen here.
-        let name = match port {
-            DNS_PORT => "a host by name".to_owned(),
-            _ => SocketAddr::new(ip, port).to_string(),
-        };
-        context.log.deny(DenialKind::Host, name);
-        return Err(Errno::ENETUNREACH);
+        return Err(refuse_host(context, wanted));
     }
     note_network_use(context);
     let entries = context.audit.egress.iter();
@@ -168,19 +197,25 @@ pub fn bind(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAnswer
     context.log.may_have_written = true;
     note_network_use(context);
     let jail = context.jail;
-    match EncodedAddress::from_call(call)?.target()? {
+    if sockets::is_udp(jail, call) {
+        return Err(context.refuse(KernelFeature::Udp));
+    }
+    // An address is free again once the trial has closed its socket.
+    jail.sockets().sweep(jail.init.pid());
+    match EncodedAddress::from_call(call, 1)?.target()? {
         SocketTarget::UnixPath(path) => {
             let path = context.resolve(call, None, path, FinalLink::Keep)?;
             context.check_write(&path);
             Ok(CallAnswer::Proceed)
         }
         SocketTarget::UnixAbstract(name) if jail.shares_host() => {
-            let socket = callers_socket(call)?;
+            let socket = sockets::hold(jail, call)?.ok_or(Errno::EINVAL)?;
             socket::bind(socket.as_raw_fd(), &private_name(jail, name)?)?;
             Ok(CallAnswer::Done)
         }
         SocketTarget::Internet(address) if jail.shares_host() => {
-            bind_free_port(jail, &callers_socket(call)?, address)?;
+            let socket = sockets::hold(jail, call)?.ok_or(Errno::EINVAL)?;
+            bind_free_port(jail, &socket, address)?;
             Ok(CallAnswer::Done)
         }
         _ => Ok(CallAnswer::Proceed),
@@ -211,9 +246,13 @@ fn bind_free_port(jail: &Jail, socket: &OwnedFd, requested: SocketAddr) -> Resul
 pub fn listen(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAnswer> {
     note_network_use(context);
     let jail = context.jail;
-    if let Ok(socket) = callers_socket(call)
-        && let Some(address) = local_address(&socket)
-    {
+    let Some(socket) = sockets::hold(jail, call)? else {
+        if sockets::listens_already(jail, call)? {
+            return Ok(CallAnswer::Proceed);
+        }
+        return Err(Errno::EINVAL);
+    };
+    if let Some(address) = local_address(&socket) {
         let port = address.port();
         if port == 0 && jail.shares_host() {
             // Left alone, the kernel would pick a port on every interface.
@@ -223,6 +262,7 @@ pub fn listen(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAnsw
             context.log.ports.served.insert(requested);
         }
     }
+    sockets::note_listening(jail, &socket)?;
     Ok(CallAnswer::Proceed)
 }
 
@@ -246,7 +286,7 @@ fn requested_address(jail: &Jail, call: &TrappedCall) -> Option<SocketAddr> {
     if ports.is_empty() {
         return None;
     }
-    let real = local_address(&callers_socket(call).ok()?)?;
+    let real = sockets::real_address(jail, call)?;
     let port = ports.requested_port(real.port())?;
     Some(SocketAddr::new(real.ip(), port))
 }

@@ -18,6 +18,8 @@ use super::{
 };
 
 const STREAM_COUNT: RawFd = 3;
+/// Any port will do, since a confined process has them all to itself.
+const REHEARSAL_PORT: u16 = 17_999;
 
 pub enum LaunchOp {
     ConnectStreams,
@@ -38,6 +40,9 @@ pub enum LaunchOp {
     DieWithParent,
     /// The init process blocks all signals, and a program would inherit that.
     UnblockSignals,
+    /// Listens on loopback and connects to that, with calls that go to the audit as a program's do.
+    UseLoopback,
+    Exit,
     Execute {
         file: CString,
         argv: CStringArray,
@@ -61,6 +66,8 @@ impl InitOperation for LaunchOp {
             Self::ApplyLandlockRules(position) => apply_landlock_rules(sys, *position),
             Self::DieWithParent => die_with_parent(sys),
             Self::UnblockSignals => unblock_signals(sys),
+            Self::UseLoopback => use_loopback(sys),
+            Self::Exit => sys.exit(0),
             Self::Execute { file, argv, env } => execute(sys, file, argv, env),
         }
     }
@@ -76,6 +83,8 @@ impl InitOperation for LaunchOp {
             Self::ApplyLandlockRules(_) => "apply Landlock rules",
             Self::DieWithParent => "follow the parent process",
             Self::UnblockSignals => "unblock signals",
+            Self::UseLoopback => "listen and connect on loopback",
+            Self::Exit => "exit",
             Self::Execute { argv, .. } => {
                 return format!("start `{}`", argv.first().to_string_lossy());
             }
@@ -136,6 +145,39 @@ fn unblock_signals(sys: Syscalls) -> isize {
     let args = [how, input(&no_signals), 0, SIGSET_SIZE];
     // SAFETY: the set is as large as it is said to be, and the old one is not asked for.
     unsafe { sys.call(libc::SYS_rt_sigprocmask, args) }
+}
+
+fn use_loopback(sys: Syscalls) -> isize {
+    let address = libc::sockaddr_in {
+        sin_family: libc::AF_INET as libc::sa_family_t,
+        sin_port: REHEARSAL_PORT.to_be(),
+        sin_addr: libc::in_addr {
+            s_addr: libc::INADDR_LOOPBACK.to_be(),
+        },
+        sin_zero: [0; 8],
+    };
+    let length = size_of_val(&address);
+    let tcp = [libc::AF_INET as usize, libc::SOCK_STREAM as usize, 0];
+    // These are the lowest free descriptors once all that came with the request are closed.
+    let server = FIRST_REQUEST_FD as usize;
+    let client = server + 1;
+    sys.close_from(FIRST_REQUEST_FD);
+    for (number, args) in [
+        (libc::SYS_socket, tcp),
+        (libc::SYS_socket, tcp),
+        (libc::SYS_bind, [server, input(&address), length]),
+        (libc::SYS_listen, [server, 1, 0]),
+        (libc::SYS_connect, [client, input(&address), length]),
+        // This resets the connection, so that it does not linger and hold the port.
+        (libc::SYS_close, [server, 0, 0]),
+    ] {
+        // SAFETY: each takes numbers, or this address with its length.
+        let result = unsafe { sys.audited().call(number, args) };
+        if result < 0 {
+            return result;
+        }
+    }
+    0
 }
 
 fn execute(sys: Syscalls, file: &CStr, argv: &CStringArray, env: &CStringArray) -> isize {

@@ -52,6 +52,11 @@ impl Syscalls {
         Self { filter_token }
     }
 
+    /// Its calls wait for the audit, as a program's do.
+    pub fn audited(self) -> Self {
+        Self { filter_token: 0 }
+    }
+
     /// Makes any call of up to five arguments. Those that are not given are zero.
     ///
     /// # Safety

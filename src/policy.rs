@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Capabilities, Limits};
+use crate::format::{Capabilities, Endpoint, Limits};
 
 /// How a trial gets its own version of the project's files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,14 +19,6 @@ pub enum WorkspaceMode {
 
 crate::display_as_serialized!(WorkspaceMode);
 
-/// A host and port, as in one entry of a runner's `egress` list.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Endpoint {
-    /// A name, `*.name`, or an address without brackets, in lower case.
-    pub host: String,
-    pub port: u16,
-}
-
 /// All that the programs of one workspace are allowed, beyond what every trial is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Policy {
@@ -38,6 +30,8 @@ pub struct Policy {
     pub home: BTreeMap<String, PathBuf>,
     /// The hosts and ports that they may reach.
     pub egress: Vec<Endpoint>,
+    /// Whether they download their own packages, which the host's read-only caches would be in the way of.
+    pub fills_own_caches: bool,
     /// Whether the audit keeps the arguments of every program that they start.
     pub records_commands: bool,
 }

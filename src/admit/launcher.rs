@@ -288,5 +288,6 @@ fn placeholder_suite(timeout: Duration) -> Suite {
         fail_on: Vec::new(),
         require: Vec::new(),
         gate: None,
+        setup: None,
     }
 }

@@ -58,3 +58,11 @@ impl Default for Limits {
 }
 
 crate::display_as_serialized!(Confinement);
+
+/// A host and port, as in one entry of a runner's `egress` list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Endpoint {
+    /// A name, `*.name`, or an address without brackets, in lower case.
+    pub host: String,
+    pub port: u16,
+}

@@ -112,6 +112,8 @@ pub struct Case {
     pub steps: Vec<Step>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: Files,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solution: Option<Box<Solution>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub covers: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -119,6 +121,14 @@ pub struct Case {
     pub split: Split,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub smoke: bool,
+}
+
+/// The changes that a right answer makes to a case's files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Solution {
+    Patch(String),
+    Files(Files),
 }
 
 impl Case {
@@ -331,6 +341,12 @@ pub struct Verify {
 }
 
 impl Verify {
+    /// Whether it is told nothing of the answer but the files, and so can be tried on a case's `solution`.
+    pub fn tests_only_files(&self) -> bool {
+        let mut variables = self.stdin.iter().flat_map(|stdin| stdin.variables());
+        variables.all(|name| ["input", "data", "files"].contains(&name.as_str()))
+    }
+
     pub fn accepts(&self, exit: i32) -> bool {
         match self.exit {
             Some(wanted) => exit == wanted,

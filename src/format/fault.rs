@@ -25,6 +25,9 @@ pub struct Fault {
     #[serde(flatten)]
     #[schemars(with = "BasisMarks")]
     pub basis: Basis,
+    /// Whether the suite's `setup` ran to its end, and failed.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub setup_failed: bool,
     /// What confinement refused before the fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
@@ -45,6 +48,7 @@ impl Fault {
             is_shared: false,
             is_from_answer: false,
             basis: Basis::Observed,
+            setup_failed: false,
             denied: Vec::new(),
             usage: None,
         }

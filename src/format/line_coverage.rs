@@ -42,6 +42,7 @@ pub struct EditOutcome {
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum LineStatus {
+    BreaksSetup,
     Unread,
     NoEffect,
     Protected,

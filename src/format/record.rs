@@ -100,6 +100,8 @@ pub enum ArmKind {
     Planted,
     /// A built-in hollow answer.
     Hollow,
+    /// The case's `solution`, put to its `verify` programs.
+    Solution,
     /// A labelled example, put to the judge.
     Calibration,
 }

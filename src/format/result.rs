@@ -296,6 +296,7 @@ pub enum Unqualified {
     Unread,
     NoEffect,
     CleanFails,
+    BreaksSetup,
 }
 
 /// The catch rate of one class of probes, against its floor.

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Capabilities, FaultClass, Limits, Place, ProbeClass};
+use super::{Capabilities, Endpoint, FaultClass, Limits, Place, ProbeClass};
 
 /// An admitted gap in coverage, with who owns it and what would close it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +88,15 @@ pub struct Suite {
     pub fail_on: Vec<FaultClass>,
     pub require: Vec<CoverageRule>,
     pub gate: Option<Gate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+}
+
+/// The program that gets the project ready, once for all the trials of an arm.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub command: Vec<String>,
+    pub egress: Vec<Endpoint>,
 }
 
 /// Only a behavioral suite counts as covering its subject. A routing one tests whether it is chosen.

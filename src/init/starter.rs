@@ -8,6 +8,7 @@ use super::{
     agent_runner::{AgentChoice, runner_table},
     behavior_suite::BehaviorSuite,
     pending_files::PendingFiles,
+    program,
     project_files::visible_files,
     sample, skill_files_suite,
     skills::{ProjectSkill, find_skills},
@@ -42,10 +43,19 @@ pub fn write(
     if manifest.contains('/') {
         text += "root = \"..\"\n";
     }
-    if skills.is_empty() {
-        text += &sample::add(&mut pending, agent);
-    } else {
+    if !skills.is_empty() {
         text += &add_suites(&skills, &files, agent, &mut pending, &mut summary)?;
+    } else if agent.is_none()
+        && let Some(tables) = program::add(
+            &files,
+            &default_owner(root, "project"),
+            &mut pending,
+            &mut summary,
+        )
+    {
+        text += &tables;
+    } else {
+        text += &sample::add(&mut pending, agent);
     }
     summary.files = pending.commit(&text)?;
     Ok(summary)
@@ -60,7 +70,7 @@ fn add_suites(
     summary: &mut InitSummary,
 ) -> Result<String, Error> {
     let root = pending.root();
-    let owner = default_owner(root);
+    let owner = default_owner(root, "skill");
     let suites: Vec<BehaviorSuite> = skills
         .par_iter()
         .map(|skill| BehaviorSuite::plan(root, files, skill))
@@ -75,10 +85,10 @@ fn add_suites(
 }
 
 /// The `owner` of the waivers and deferrals, which names git's user if there is one.
-fn default_owner(root: &Path) -> String {
+fn default_owner(root: &Path, maintained: &str) -> String {
     let user = Git::in_project(root).line(&["config", "user.name"]);
     match user.unwrap_or_default().as_str() {
-        "" => "skill maintainers".into(),
-        name => format!("skill maintainers, through {name}"),
+        "" => format!("{maintained} maintainers"),
+        name => format!("{maintained} maintainers, through {name}"),
     }
 }

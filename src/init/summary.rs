@@ -11,8 +11,8 @@ use crate::{
 pub struct InitSummary {
     manifest: String,
     agent: Option<Adapter>,
-    /// This is empty if the sample was written.
     pub(super) skills: Vec<FoundSkill>,
+    pub(super) program: Option<FoundProgram>,
     pub(super) files: Vec<InitFile>,
     pub(super) notes: Vec<String>,
 }
@@ -25,12 +25,20 @@ pub(super) struct FoundSkill {
     pub is_live: bool,
 }
 
+pub(super) struct FoundProgram {
+    pub language: &'static str,
+    pub test_command: Option<String>,
+    /// The contract for the program's answers.
+    pub contract: String,
+}
+
 impl InitSummary {
     pub(super) fn new(manifest: &str, agent: Option<&AgentChoice>) -> Self {
         Self {
             manifest: manifest.into(),
             agent: agent.map(|agent| agent.cli),
             skills: Vec::new(),
+            program: None,
             files: Vec::new(),
             notes: Vec::new(),
         }
@@ -41,6 +49,12 @@ impl InitSummary {
         let mut lines = Vec::new();
         if self.is_sample() {
             lines.push("found no SKILL.md, so this is a sample".into());
+        }
+        if let Some(program) = &self.program {
+            lines.push(format!(
+                "found a {} project, and no SKILL.md",
+                program.language
+            ));
         }
         for skill in &self.skills {
             lines.push(format!("found {}: {}", skill.subject, skill.cases));
@@ -61,7 +75,7 @@ impl InitSummary {
     }
 
     fn is_sample(&self) -> bool {
-        self.skills.is_empty()
+        self.skills.is_empty() && self.program.is_none()
     }
 
     fn next_steps(&self, trialrun: &str) -> Vec<String> {
@@ -75,6 +89,9 @@ impl InitSummary {
                 format!("then: `{trialrun} run`, with {key} set and npm's {package} installed"),
             ];
         }
+        if let Some(program) = &self.program {
+            return self.steps_for_program(program, trialrun);
+        }
         if self.is_sample() {
             return vec![
                 format!("next: `{trialrun} run`, which needs no key"),
@@ -82,6 +99,23 @@ impl InitSummary {
             ];
         }
         self.steps_for_deferred_skills(trialrun)
+    }
+
+    fn steps_for_program(&self, program: &FoundProgram, trialrun: &str) -> Vec<String> {
+        let write_cases = format!(
+            "write a case in {}, and swap the deferral in {} for the suite below it",
+            program.contract, self.manifest
+        );
+        match &program.test_command {
+            Some(command) => vec![
+                format!("next: `{trialrun} run` runs `{command}` in a confined copy"),
+                format!("then: {write_cases}"),
+            ],
+            None => vec![
+                format!("next: {write_cases}"),
+                format!("then: `{trialrun} run`"),
+            ],
+        }
     }
 
     fn steps_for_deferred_skills(&self, trialrun: &str) -> Vec<String> {

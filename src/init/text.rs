@@ -6,7 +6,9 @@ pub fn toml_string(text: &str) -> String {
 }
 
 pub fn commented_out(toml: &str) -> String {
-    toml.lines().map(|line| format!("# {line}\n")).collect()
+    toml.lines()
+        .map(|line| format!("# {line}").trim_end().to_owned() + "\n")
+        .collect()
 }
 
 /// The first of `name`, `name-2`, `name-3` and so on that `is_available` accepts.

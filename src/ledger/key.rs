@@ -24,6 +24,7 @@ pub enum Arm {
     Restored(ProbeIndex),
     Planted(ProbeIndex),
     Hollow(HollowKind),
+    Solution,
     Calibration,
 }
 
@@ -32,9 +33,12 @@ impl Arm {
     pub fn probe(self) -> Option<ProbeIndex> {
         match self {
             Self::Edited(probe) | Self::Restored(probe) | Self::Planted(probe) => Some(probe),
-            Self::Clean | Self::Survey(_) | Self::Repeat | Self::Hollow(_) | Self::Calibration => {
-                None
-            }
+            Self::Clean
+            | Self::Survey(_)
+            | Self::Repeat
+            | Self::Hollow(_)
+            | Self::Solution
+            | Self::Calibration => None,
         }
     }
 }

@@ -62,6 +62,7 @@ impl<'p> TrialNames<'p> {
             Arm::Restored(_) => (ArmKind::Restored, probe_id),
             Arm::Planted(_) => (ArmKind::Planted, probe_id),
             Arm::Hollow(kind) => (ArmKind::Hollow, Some(kind.to_string())),
+            Arm::Solution => (ArmKind::Solution, None),
             Arm::Calibration => (ArmKind::Calibration, None),
         };
         let case = match key.example() {
@@ -93,6 +94,7 @@ impl<'p> TrialNames<'p> {
                     .into_iter()
                     .find(|kind| kind.to_string() == of)?,
             ),
+            ArmKind::Solution => Arm::Solution,
             ArmKind::Calibration => return self.calibration_key(name),
         };
         if !(1..=self.evaluation.suite.repetitions).contains(&name.repetition) {

@@ -84,6 +84,7 @@ impl<'p> ArmScorer<'p> {
         let evidence = evidence.as_result();
         let score = match (key.example(), key.arm) {
             (Some(example), _) => scorer.score_trial(&scorer.example(example).0, evidence),
+            (None, Arm::Solution) => scorer.score_solution(self.contract.case(key.case), evidence),
             (None, Arm::Hollow(_)) => self
                 .hollow_scorer()
                 .score_trial(self.contract.case(key.case), evidence),
@@ -105,6 +106,7 @@ impl<'p> ArmScorer<'p> {
             Ok(observation) if key.arm == Arm::Calibration => {
                 trial.score.outcome = calibration_outcome(observation)
             }
+            Ok(_) if key.arm == Arm::Solution => {}
             Ok(observation) => self.add_flags(scorer, key, observation, &mut trial),
             Err(_) => {}
         }

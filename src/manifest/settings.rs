@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::{
     expr::Expr,
-    format::{Adapter, Confinement, Deferral, FaultClass, Place, Suite, Waiver},
-    policy::{Endpoint, WorkspaceMode},
+    format::{Adapter, Confinement, Deferral, Endpoint, FaultClass, Place, Suite, Waiver},
+    policy::WorkspaceMode,
 };
 
 /// The top level of the manifest.

@@ -1,5 +1,7 @@
 //! The wording of a fault that an obstacle caused.
 
+use std::path::Path;
+
 use bytesize::ByteSize;
 
 use crate::format::{HostResource, KernelFeature, Obstacle};
@@ -31,9 +33,13 @@ pub fn describe(obstacle: &Obstacle) -> String {
         Obstacle::UnreadablePath { path } => {
             format!("{path} is outside the workspace: list it in the runner's `read`")
         }
-        Obstacle::UnwritablePath { path } if path.starts_with("/tmp/") => format!(
-            "it tried to write {path}, and only the `namespaces` tier has a private /tmp: let it use TMPDIR"
-        ),
+        Obstacle::UnwritablePath { path }
+            if Path::new(path).parent() == Some(Path::new("/tmp")) =>
+        {
+            format!(
+                "it tried to write {path}, and only the `namespaces` tier has a private /tmp: let it use TMPDIR"
+            )
+        }
         Obstacle::UnwritablePath { path } => format!(
             "it tried to write {path}, and a trial may write only in its workspace, HOME and TMPDIR"
         ),

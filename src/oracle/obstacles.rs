@@ -57,7 +57,9 @@ static NOT_EXECUTABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"permission denied|\bEACCES\b|failed to map segment"));
 
 static NO_NAMESPACE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"namespace|usable sandbox|\b(unshare|clone|bwrap)\b|operation not permitted|\bEPERM\b")
+    pattern(
+        r"\b(namespaces?|unshare|bwrap|sandbox)\b.*(not permitted|\bEPERM\b)|no permissions? to .*namespace|no usable sandbox|os\.unshare\(",
+    )
 });
 static NO_PROTOCOL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"protocol not supported|\bEPROTONOSUPPORT\b"));

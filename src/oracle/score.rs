@@ -42,4 +42,15 @@ impl TrialScore {
         let tally = self.tallies.iter().find(|tally| tally.metric == metric)?;
         Some(tally.contribution)
     }
+
+    /// The score of a trial that counts towards no measure, and is compared with no other.
+    pub(super) fn of_outcome(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            answer: Digest::default(),
+            checks: 0,
+            stable: 0,
+            tallies: Box::default(),
+        }
+    }
 }

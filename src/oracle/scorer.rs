@@ -6,8 +6,9 @@ use super::{
     measures::{Measures, measure_suite, trial_goes_wrong},
     metric_table::MetricTable,
     question::Question,
-    score::TrialScore,
+    score::{Outcome, TrialScore},
     trial::CaseScorer,
+    verify::check_solution,
 };
 use crate::{
     digest::Digest,
@@ -43,6 +44,25 @@ impl<'a> Scorer<'a> {
     /// question with no reply is a `judge` fault.
     pub fn score_trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> TrialScore {
         self.for_case(case).score(evidence)
+    }
+
+    /// Scores a case's `solution`. It never fails: a `verify` that rejects it is broken, and that is a fault.
+    pub fn score_solution(
+        &self,
+        case: &Case,
+        evidence: Result<&Observation, &Fault>,
+    ) -> TrialScore {
+        let checked = evidence
+            .map_err(Fault::clone)
+            .and_then(|observation| check_solution(self.contract, case, observation));
+        let outcome = match checked {
+            Ok(()) => Outcome::Passed,
+            Err(fault) => Outcome::Fault(Box::new(Fault {
+                is_from_answer: evidence.is_ok(),
+                ..fault
+            })),
+        };
+        TrialScore::of_outcome(outcome)
     }
 
     /// The fault of an HTTP status that the case did not ask for, which may be worth a retry.

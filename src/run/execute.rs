@@ -14,7 +14,7 @@ use crate::{
     stage::{
         aggregate,
         check::PlannedRun,
-        trials::{Budget, Runners, TrialContext, UntouchedRuns},
+        trials::{Budget, Runners, Setups, TrialContext, UntouchedRuns},
     },
     store::RunFolder,
 };
@@ -73,6 +73,7 @@ pub fn execute(
         log: &log,
         budget: &Budget::new(options.max_launches, options.max_cost),
         cache: &run.cache,
+        setups: &Setups::default(),
         untouched_runs: &UntouchedRuns::default(),
         cancelled: options.interrupt.flag(),
     };

@@ -51,7 +51,9 @@ mod target;
 
 pub use self::{
     adapters::agent_requirements,
-    checkers::{CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, verify},
+    checkers::{
+        CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_setup, verify,
+    },
     context::TrialSetup,
     conversation::Conversation,
     prepared::{Runner, RunnerRole},

@@ -17,13 +17,14 @@ use super::{
     files::Folder,
     locking::lock,
     repository::{self, RepositoryCache},
+    setup_output::SetupOutput,
     snapshot::Snapshot,
     workspace_files::WorkspaceFiles,
 };
 use crate::{
-    format::{Capabilities, Confinement, Denial, DenialKind, KernelFeature},
+    format::{Capabilities, Confinement, Denial, DenialKind, Endpoint, KernelFeature},
     layer::Layer,
-    policy::{Endpoint, Policy},
+    policy::Policy,
 };
 
 /// The most denials of each kind. A search of the whole disk would otherwise fill the evidence.
@@ -41,6 +42,7 @@ pub const STOP_SIGNALS: [i32; 5] = [
 /// What a trial was given and is allowed, with the log of what it did. Threads share it.
 pub struct TrialAudit {
     pub snapshot: Arc<Snapshot>,
+    pub setup: Option<Arc<SetupOutput>>,
     pub layer: Arc<Layer>,
     pub is_overlay: bool,
     pub capabilities: Capabilities,
@@ -132,6 +134,7 @@ impl TrialAudit {
         };
         Self {
             snapshot: files.snapshot.clone(),
+            setup: files.setup.clone(),
             layer: files.layer.clone(),
             is_overlay: files.overlay().is_some(),
             capabilities: policy.capabilities.clone(),
@@ -180,13 +183,18 @@ impl TrialAudit {
         denied.into_iter().collect()
     }
 
-    /// Lists the workspace files that were opened, unless some may have been missed.
+    /// Lists the workspace files that the trial or its setup opened, unless some may have been missed.
     pub fn opened(&self) -> Option<Vec<String>> {
         let log = self.log();
         if log.is_incomplete {
             return None;
         }
-        Some(log.opened.iter().cloned().collect())
+        let by_setup = match &self.setup {
+            Some(setup) => setup.opened.as_deref()?,
+            None => &[],
+        };
+        let all: BTreeSet<_> = log.opened.iter().chain(by_setup).collect();
+        Some(all.into_iter().cloned().collect())
     }
 
     /// Returns `None` if no file can have changed, and else the bytes that trialrun added itself.

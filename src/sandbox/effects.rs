@@ -41,7 +41,7 @@ pub fn changed_files(
     for (path, stamp) in &touched.changed {
         if !stamp.is_folder()
             && !is_git_path(path)
-            && !files.mirror.keeps_to_itself(path)
+            && !files.keeps_to_itself(path)
             && !files.has_original_content(path, stamp, work)
         {
             changed.push((path, stamp));
@@ -99,6 +99,10 @@ pub fn deleted_files(files: &WorkspaceFiles, touched: &TouchedPaths) -> Vec<Stri
         }
         for entry in files.snapshot.entries_below(cleared) {
             candidates.insert(entry.path.as_str());
+        }
+        if let Some(saved) = files.saved() {
+            let entries = saved.entries_from(Path::new(cleared));
+            candidates.extend(entries.filter_map(|(path, _)| path.to_str()));
         }
     }
 

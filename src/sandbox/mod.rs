@@ -37,6 +37,7 @@ mod pool;
 mod program;
 mod repository;
 mod service;
+mod setup_output;
 mod signals;
 mod slot;
 mod snapshot;

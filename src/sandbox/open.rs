@@ -8,6 +8,7 @@ use super::{
     errors::{is_shortage, sandbox_fault},
     native,
     pool::SlotPool,
+    setup_output::SetupOutput,
     snapshot::Snapshot,
     workspace::Workspace,
 };
@@ -18,8 +19,11 @@ use crate::{
 };
 
 /// One run's means of making workspaces. Threads share it.
+#[derive(Clone)]
 pub struct Sandbox {
-    pool: SlotPool,
+    pool: Arc<SlotPool>,
+    /// What the project's workspaces start from, beside the snapshot.
+    setup: Option<Arc<SetupOutput>>,
 }
 
 impl Sandbox {
@@ -42,52 +46,21 @@ impl Sandbox {
         mode: WorkspaceMode,
     ) -> Result<Self, Fault> {
         let context = SandboxContext::new(native::backend(), snapshot).map_err(sandbox_fault)?;
-        let mut sandbox = Self {
-            pool: SlotPool::new(context),
-        };
+        let mut pool = SlotPool::new(context);
         let mut obstacles = Vec::new();
         for &tier in tiers {
-            match sandbox.try_tier(tier, mode) {
-                Ok(()) => return Ok(sandbox),
+            match try_tier(&mut pool, tier, mode) {
+                Ok(()) => {
+                    return Ok(Self {
+                        pool: Arc::new(pool),
+                        setup: None,
+                    });
+                }
                 Err(error) if is_shortage(&error) => return Err(sandbox_fault(error)),
                 Err(error) => obstacles.push(format!("`{tier}`: {error}")),
             }
         }
         Err(Fault::new(FaultClass::Launch, obstacles.join("; ")))
-    }
-
-    /// The only sure test of a tier is to build a slot with it and rehearse there. The first trial then gets that slot.
-    fn try_tier(&mut self, tier: Confinement, mode: WorkspaceMode) -> io::Result<()> {
-        self.pool.context.tier = tier;
-        match mode {
-            WorkspaceMode::Overlay => self.try_overlays(),
-            WorkspaceMode::Auto if self.pool.context.can_mount() => match self.try_overlays() {
-                Err(error) if !is_shortage(&error) => self.try_copies(),
-                result => result,
-            },
-            WorkspaceMode::Auto | WorkspaceMode::Copy => self.try_copies(),
-        }
-    }
-
-    fn try_overlays(&mut self) -> io::Result<()> {
-        self.pool.context.enable_overlay()?;
-        self.build_first_slot(&self.pool.context.project)
-    }
-
-    fn try_copies(&mut self) -> io::Result<()> {
-        self.pool.context.overlay = None;
-        // A copy of the project is dear, and tells nothing about the tier.
-        self.build_first_slot(&self.pool.context.empty)
-    }
-
-    fn build_first_slot(&self, snapshot: &Arc<Snapshot>) -> io::Result<()> {
-        let slot = self.pool.acquire(snapshot, Layer::default(), &[])?;
-        let context = &self.pool.context;
-        let repositories = context.repositories.clone();
-        let audit = TrialAudit::new(context.tier, &slot.files, &Policy::default(), repositories);
-        slot.enclosure()?.rehearse(&audit)?;
-        self.pool.release(slot, &[]);
-        Ok(())
     }
 
     /// The tier in use, which is never `Auto`.
@@ -103,12 +76,32 @@ impl Sandbox {
 
     /// Makes a fresh copy of the snapshot with `layer` on top, and a private `HOME` and `TMPDIR`.
     pub fn workspace(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'_>, Fault> {
-        Workspace::new(&self.pool, &self.pool.context.project, layer, policy)
+        Workspace::new(
+            &self.pool,
+            &self.pool.context.project,
+            self.setup.as_ref(),
+            layer,
+            policy,
+        )
+    }
+
+    /// Makes the sandbox whose workspaces and homes start as `finished` is now.
+    pub fn starting_from(&self, finished: Workspace) -> Result<Self, Fault> {
+        let output = finished.into_setup_output().map_err(sandbox_fault)?;
+        Ok(Self {
+            pool: self.pool.clone(),
+            setup: Some(Arc::new(output)),
+        })
+    }
+
+    /// The bytes that are kept on disk for `starting_from`.
+    pub fn setup_size(&self) -> u64 {
+        self.setup.as_ref().map_or(0, |setup| setup.size())
     }
 
     /// As `workspace`, but holding `layer` alone, for judges.
     pub fn empty_workspace(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'_>, Fault> {
-        Workspace::new(&self.pool, &self.pool.context.empty, layer, policy)
+        Workspace::new(&self.pool, &self.pool.context.empty, None, layer, policy)
     }
 
     /// Gets one more workspace ready for trials like the latest. False if there was none, or that failed.
@@ -120,6 +113,40 @@ impl Sandbox {
     pub fn interrupt(&self) {
         self.pool.context.interrupt.raise();
     }
+}
+
+/// The only sure test of a tier is to build a slot with it and rehearse there. The first trial then gets that slot.
+fn try_tier(pool: &mut SlotPool, tier: Confinement, mode: WorkspaceMode) -> io::Result<()> {
+    pool.context.tier = tier;
+    match mode {
+        WorkspaceMode::Overlay => try_overlays(pool),
+        WorkspaceMode::Auto if pool.context.can_mount() => match try_overlays(pool) {
+            Err(error) if !is_shortage(&error) => try_copies(pool),
+            result => result,
+        },
+        WorkspaceMode::Auto | WorkspaceMode::Copy => try_copies(pool),
+    }
+}
+
+fn try_overlays(pool: &mut SlotPool) -> io::Result<()> {
+    pool.context.enable_overlay()?;
+    build_first_slot(pool, &pool.context.project)
+}
+
+fn try_copies(pool: &mut SlotPool) -> io::Result<()> {
+    pool.context.overlay = None;
+    // A copy of the project is dear, and tells nothing about the tier.
+    build_first_slot(pool, &pool.context.empty)
+}
+
+fn build_first_slot(pool: &SlotPool, snapshot: &Arc<Snapshot>) -> io::Result<()> {
+    let slot = pool.acquire(snapshot, None, Layer::default(), &[])?;
+    let context = &pool.context;
+    let repositories = context.repositories.clone();
+    let audit = TrialAudit::new(context.tier, &slot.files, &Policy::default(), repositories);
+    slot.enclosure()?.rehearse(&audit)?;
+    pool.release(slot, &[]);
+    Ok(())
 }
 
 fn with_advice(fault: Fault) -> Fault {

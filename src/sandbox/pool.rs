@@ -11,6 +11,7 @@ use std::{
 use super::{
     context::SandboxContext,
     locking::lock,
+    setup_output::{self, SetupOutput},
     slot::Slot,
     snapshot::Snapshot,
     view::{HostView, ViewSources},
@@ -78,14 +79,15 @@ impl SlotPool {
         view.clone()
     }
 
-    /// Returns a slot that holds `layer` on `snapshot`, and shows the paths in `read`.
+    /// Returns a slot that holds `setup` and `layer` on `snapshot`, and shows the paths in `read`.
     pub fn acquire(
         &self,
         snapshot: &Arc<Snapshot>,
+        setup: Option<&Arc<SetupOutput>>,
         layer: Layer,
         read: &[PathBuf],
     ) -> io::Result<Slot> {
-        let idle = self.take_idle(snapshot, &layer, read);
+        let idle = self.take_idle(snapshot, setup, &layer, read);
         // The view of the last such trial may show its program too, and most likely that comes again.
         let view = if let Some(idle) = &idle
             && idle.read == read
@@ -99,18 +101,19 @@ impl SlotPool {
             Some(idle) => idle.slot,
             None => Slot::new(&self.context, snapshot)?,
         };
-        slot.prepare(&self.context, &view, layer)?;
+        slot.prepare(&self.context, &view, setup, layer)?;
         Ok(slot)
     }
 
     fn take_idle(
         &self,
         snapshot: &Arc<Snapshot>,
+        setup: Option<&Arc<SetupOutput>>,
         layer: &Layer,
         read: &[PathBuf],
     ) -> Option<IdleSlot> {
         let mut idle = lock(&self.idle);
-        let position = best_fit(&idle, snapshot, layer, read)?;
+        let position = best_fit(&idle, snapshot, setup, layer, read)?;
         Some(idle.remove(position))
     }
 
@@ -140,7 +143,10 @@ impl SlotPool {
         let Ok(mut slot) = Slot::new(context, &context.project) else {
             return false;
         };
-        if slot.prepare(context, &view, Layer::default()).is_err() {
+        if slot
+            .prepare(context, &view, None, Layer::default())
+            .is_err()
+        {
             return false;
         }
         lock(&self.idle).push(IdleSlot { slot, read });
@@ -148,14 +154,16 @@ impl SlotPool {
     }
 }
 
-/// Prefers the newest slot that needs no change, then the newest that needs only another layer. The
-/// oldest that needs another enclosure is taken only when there are plenty.
+/// Prefers the newest slot that needs no change, then one that needs only another layer, then another setup's
+/// output too. The oldest that needs another enclosure is taken only when there are plenty.
 fn best_fit(
     idle: &[IdleSlot],
     snapshot: &Arc<Snapshot>,
+    setup: Option<&Arc<SetupOutput>>,
     layer: &Layer,
     read: &[PathBuf],
 ) -> Option<usize> {
+    let mut newest_with_setup = None;
     let mut newest_with_view = None;
     let mut oldest = None;
     for (position, candidate) in idle.iter().enumerate().rev() {
@@ -164,8 +172,11 @@ fn best_fit(
             continue;
         }
         if candidate.read == read {
-            if *files.layer == *layer {
-                return Some(position);
+            if setup_output::is_same(files.setup.as_ref(), setup) {
+                if *files.layer == *layer {
+                    return Some(position);
+                }
+                newest_with_setup.get_or_insert(position);
             }
             newest_with_view.get_or_insert(position);
         }
@@ -174,7 +185,7 @@ fn best_fit(
     if newest_with_view.is_none() && idle.len() >= SPARE_SLOTS {
         return oldest;
     }
-    newest_with_view
+    newest_with_setup.or(newest_with_view)
 }
 
 impl Drop for SlotPool {

@@ -11,7 +11,8 @@ use super::{
     context::SandboxContext,
     dirs::{SlotDirs, TrialDirs},
     errors::with_path,
-    files::{FileStamp, Folder, recursive, set_mode},
+    files::{FileStamp, Folder, RemoveOnDrop, recursive, set_mode},
+    setup_output::{self, SavedFolder, SetupOutput},
     snapshot::Snapshot,
     view::HostView,
     workspace_files::{TouchedPaths, WorkspaceFiles},
@@ -27,15 +28,6 @@ pub struct Dirty {
     pub home: bool,
     /// Kernel objects, such as closing connections, that only a new enclosure is sure to be rid of.
     pub enclosure: bool,
-}
-
-/// A folder that is removed with all in it when this is dropped.
-struct RemoveOnDrop(PathBuf);
-
-impl Drop for RemoveOnDrop {
-    fn drop(&mut self) {
-        let _ = recursive::remove(&self.0);
-    }
 }
 
 /// The relative paths and modes of all that is below a folder, in order.
@@ -60,11 +52,8 @@ pub struct Slot {
 impl Slot {
     /// Makes the folders for workspaces of `snapshot`. There is no enclosure around them yet.
     pub fn new(context: &SandboxContext, snapshot: &Arc<Snapshot>) -> io::Result<Self> {
-        let folder = tempfile::Builder::new()
-            .prefix("")
-            .tempdir_in(context.scratch.path())?;
-        let root = RemoveOnDrop(folder.keep());
-        let host = TrialDirs::below(&root.0);
+        let root = context.scratch.new_folder()?;
+        let host = TrialDirs::below(root.path());
         for folder in host.private() {
             fs::create_dir(folder).map_err(with_path(folder))?;
         }
@@ -74,7 +63,7 @@ impl Slot {
             host.clone()
         };
         let dirs = SlotDirs {
-            root: root.0.clone(),
+            root: root.path().to_owned(),
             host,
             seen,
         };
@@ -137,14 +126,18 @@ impl Slot {
         self.active = None;
     }
 
-    /// Gets a clean slot ready for a trial that sees `view` and has `layer` on its snapshot.
+    /// Gets a clean slot ready for a trial that sees `view` and has `setup` and `layer` on its snapshot.
     pub fn prepare(
         &mut self,
         context: &SandboxContext,
         view: &Arc<HostView>,
+        setup: Option<&Arc<SetupOutput>>,
         layer: Layer,
     ) -> io::Result<()> {
-        if *self.files.layer != layer && !self.files.layer.is_empty() {
+        if !setup_output::is_same(self.files.setup.as_ref(), setup) {
+            self.restore_files(&TouchedPaths::default())?;
+            self.files.replace_setup(setup.cloned())?;
+        } else if *self.files.layer != layer && !self.files.layer.is_empty() {
             self.restore_files(&TouchedPaths::default())?;
         }
         self.enclose(context, view)?;
@@ -162,6 +155,31 @@ impl Slot {
         self.files.restore(touched)
     }
 
+    /// Moves what a setup has left out of the slot, and cleans that.
+    pub fn save_output(
+        &mut self,
+        context: &SandboxContext,
+        touched: &TouchedPaths,
+        opened: Option<Vec<String>>,
+    ) -> io::Result<SetupOutput> {
+        self.drop_enclosure();
+        let root = context.scratch.new_folder()?;
+        let saved = TrialDirs::below(root.path());
+        let origin = (!context.can_mount()).then_some(self.dirs.root.as_path());
+        fs::rename(&self.dirs.host.home, &saved.home)?;
+        fs::create_dir(&self.dirs.host.home)?;
+        let output = SetupOutput {
+            opened,
+            input: self.files.layer.clone(),
+            work: self.files.save_changes(touched, saved.work, origin)?,
+            home: SavedFolder::whole(saved.home, origin)?,
+            _root: root,
+        };
+        self.restore_files(touched)?;
+        self.empty_private_folders()?;
+        Ok(output)
+    }
+
     /// Removes every trace of a trial. `touched` saves looking again if it is known.
     pub fn clean(&mut self, dirty: Dirty, touched: Option<TouchedPaths>) -> io::Result<()> {
         let touched = match touched {
@@ -170,7 +188,7 @@ impl Slot {
             None => TouchedPaths::default(),
         };
         // Emptying the temporary folder would take the mounts in it away, so they are made anew.
-        let must_remount = dirty.files && self.has_files_among_temp_mounts()?;
+        let must_remount = dirty.files && self.has_files_among_temp_mounts();
         if dirty.enclosure || must_remount {
             self.drop_enclosure();
         }
@@ -189,13 +207,13 @@ impl Slot {
         }
     }
 
-    fn has_files_among_temp_mounts(&self) -> io::Result<bool> {
-        let mount_points = &self.active()?.temp_mount_points;
-        if mount_points.is_empty() {
-            return Ok(false);
-        }
-        let now = list_modes(&self.dirs.host.temp);
-        Ok(!now.is_ok_and(|now| now == *mount_points))
+    fn has_files_among_temp_mounts(&self) -> bool {
+        let Some(active) = &self.active else {
+            return false;
+        };
+        let mount_points = &active.temp_mount_points;
+        !mount_points.is_empty()
+            && !list_modes(&self.dirs.host.temp).is_ok_and(|now| now == *mount_points)
     }
 
     fn empty_private_folders(&self) -> io::Result<()> {

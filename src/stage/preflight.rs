@@ -1,8 +1,8 @@
 //! Stage 3: decides whether a suite's trials are worth launching.
 //!
-//! It calibrates the judge, sees the runner answer one case, and compares the answers to the contract's `witnesses`.
-//! A broken environment then costs a few launches at most, not one for each trial. It also tries the hollow answers that
-//! `check` could not reject without a judge or a program.
+//! It calibrates the judge, tries the cases' solutions, sees the runner answer one case, and compares the answers to
+//! the contract's `witnesses`. A broken environment then costs a few launches at most, not one for each trial. It also
+//! tries the hollow answers that `check` could not reject without a judge or a program.
 
 use crate::{
     format::{Calibration, CaseIndex, Conformance, FaultClass, HollowKind, Shard, Stage},
@@ -61,6 +61,9 @@ impl<'a> Preflight<'a> {
         {
             return Ok(false);
         }
+        if !self.solutions_pass(scores)? {
+            return Ok(false);
+        }
         // Where nothing is launched, one missing answer says nothing of the others.
         if self.state.evaluation.launches_target() && !self.runner_works(scores)? {
             return Ok(false);
@@ -80,6 +83,17 @@ impl<'a> Preflight<'a> {
         } else {
             Err(needed)
         }
+    }
+
+    /// Whether each case that has a `solution` passes its `verify` programs with it. A waived case need not.
+    pub fn solutions_pass(&self, scores: &TrialScores) -> Decided<bool> {
+        let state = self.state;
+        let solved = state.own_cases().filter(|&index| {
+            let case = state.case(index);
+            case.solution.is_some() && !state.evaluation.waives_case(case)
+        });
+        let trials = scores.require(solved.map(|case| TrialKey::first(Arm::Solution, case)))?;
+        Ok(trials.iter().all(|trial| trial.is_measured()))
     }
 
     /// Most faults may be one case's own, so they count only if other cases meet one too.
@@ -114,7 +128,7 @@ impl<'a> Preflight<'a> {
             return Stage::Preflight;
         }
         match key.arm {
-            Arm::Repeat | Arm::Hollow(_) | Arm::Calibration => Stage::Preflight,
+            Arm::Repeat | Arm::Hollow(_) | Arm::Solution | Arm::Calibration => Stage::Preflight,
             Arm::Survey(_) | Arm::Edited(_) | Arm::Restored(_) => Stage::Qualify,
             Arm::Clean | Arm::Planted(_) => Stage::Trials,
         }

@@ -16,7 +16,7 @@ use crate::{
     text::word,
 };
 
-/// Write a starter evaluation for the skills in this folder, or a sample if there is none
+/// Write a starter evaluation for the skills or the program in this folder, or else a sample
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  trialrun init\n  trialrun init --agent claude --model sonnet")]
 pub struct InitArgs {

@@ -119,6 +119,11 @@ pub static CASE: TableSpec = TableSpec {
             Map(&Text),
             "files for this case's workspace, as { destination = source }",
         ),
+        optional(
+            "solution",
+            Either(&[Text, Map(&Text)]),
+            "a patch, or { destination = source }, with which its `verify` programs must pass",
+        ),
         optional("covers", TEXTS, "ids of the requirements that it tests"),
         optional("tags", TEXTS, "labels for --tag to select"),
         optional("split", SPLIT, "held-out cases run only when asked for"),

@@ -118,6 +118,16 @@ static SUITE: TableSpec = TableSpec {
         ),
         optional("fixtures", TEXTS, "globs of the files that it depends on"),
         optional(
+            "setup",
+            List(&Text),
+            "a program that gets the project ready, such as a build",
+        ),
+        optional(
+            "setup_egress",
+            TEXTS,
+            "the hosts that `setup` may reach, as \"host:port\"",
+        ),
+        optional(
             "repetitions",
             Integer(1, 1_000_000),
             "trials of each case; 3 by default",

@@ -5,4 +5,5 @@ mod past_bug;
 pub mod patch;
 pub mod probe;
 pub mod probe_layers;
+pub mod solution;
 mod workspace_file;

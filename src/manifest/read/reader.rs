@@ -174,18 +174,20 @@ impl<'a> Reader<'a> {
 
     /// Reads a table's `command`: a program and its arguments.
     pub fn command(&mut self, table: &Node) -> Vec<String> {
-        let command = table.strings("command");
-        let is_whole = table
-            .get("command")
-            .is_some_and(|list| !list.has_invalid_part());
+        self.command_at(table, "command")
+    }
+
+    pub fn command_at(&mut self, table: &Node, key: &str) -> Vec<String> {
+        let command = table.strings(key);
+        let is_whole = table.get(key).is_some_and(|list| !list.has_invalid_part());
         let lacks_program = command
             .first()
             .is_none_or(|program| program.trim().is_empty());
         let has_nul = command.iter().any(|word| word.contains('\0'));
         if is_whole && (lacks_program || has_nul) {
-            let message = "`command` names no program, or has a NUL character";
+            let message = format!("`{key}` names no program, or has a NUL character");
             let help = "give a program and its arguments, as in [\"sh\", \"check.sh\"]";
-            self.error(table.place_of("command"), message, help);
+            self.error(table.place_of(key), message, help);
         }
         command
     }

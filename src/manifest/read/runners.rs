@@ -15,13 +15,12 @@ use super::{
 };
 use crate::{
     expr::Expr,
-    format::{FaultClass, Place, Suite},
+    format::{Endpoint, FaultClass, Place, Suite},
     manifest::{
         parse::tree::{Node, TableEntry},
         settings::{Prices, RunnerSettings},
         suggest::{quoted, suggest},
     },
-    policy::Endpoint,
 };
 
 const DEFAULT_RETRIES: u32 = 2;
@@ -116,7 +115,7 @@ fn read_runner(reader: &mut Reader, name: &str, table: &Node) -> RunnerSettings 
         env_file: read_env_file_path(reader, table),
         pass_env: table.strings("pass_env"),
         secrets: table.strings("secrets"),
-        egress: read_egress(reader, table),
+        egress: read_egress(reader, table, "egress"),
         read: read_readable_paths(reader, table),
         home: read_home_files(reader, table),
         fault_exit_codes: read_fault_exit_codes(reader, table),
@@ -138,13 +137,13 @@ fn to_map<T>(entries: &[TableEntry], convert: fn(&Node) -> T) -> BTreeMap<String
         .collect()
 }
 
-fn read_egress(reader: &mut Reader, runner: &Node) -> Vec<Endpoint> {
+pub fn read_egress(reader: &mut Reader, table: &Node, key: &str) -> Vec<Endpoint> {
     let mut endpoints = Vec::new();
-    for (text, place) in runner.texts_with_places("egress") {
+    for (text, place) in table.texts_with_places(key) {
         if let Some(endpoint) = parse_endpoint(text) {
             endpoints.push(endpoint);
         } else {
-            let message = format!("{} in `egress` is not a host and a port", quoted(text));
+            let message = format!("{} in `{key}` is not a host and a port", quoted(text));
             let help =
                 "write \"host:port\", as in \"api.example.com:443\" or \"*.example.com:443\"";
             reader.error(place, message, help);

@@ -6,13 +6,13 @@ use bytesize::ByteSize;
 
 use super::{
     reader::{Reader, SeenIds},
-    runners::DeclaredRunners,
+    runners::{DeclaredRunners, read_egress},
     statements::read_statement,
     subjects::read_subject,
     thresholds::read_thresholds,
 };
 use crate::{
-    format::{Allow, Capabilities, Gate, Limits, ProbeClass, Suite, SuiteKind, Tier},
+    format::{Allow, Capabilities, Gate, Limits, ProbeClass, Setup, Suite, SuiteKind, Tier},
     manifest::{
         parse::tree::{Node, parse_choice},
         suggest::quoted,
@@ -95,7 +95,25 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
         fail_on: fail_on.collect(),
         require: require.collect(),
         gate: table.get("gate").map(|gate| read_gate(reader, gate)),
+        setup: read_setup(reader, table),
     }
+}
+
+fn read_setup(reader: &mut Reader, suite: &Node) -> Option<Setup> {
+    let egress = read_egress(reader, suite, "setup_egress");
+    if suite.get("setup").is_none() {
+        if suite.has("setup_egress") && !suite.has("setup") {
+            let help = "add `setup`, or give the runner `egress` if it is the target that needs the network";
+            reader.error(
+                suite.place_of("setup_egress"),
+                "`setup_egress` is for a `setup`, and there is none",
+                help,
+            );
+        }
+        return None;
+    }
+    let command = reader.command_at(suite, "setup");
+    Some(Setup { command, egress })
 }
 
 fn read_floors(suite: &Node) -> BTreeMap<ProbeClass, f64> {

@@ -32,6 +32,7 @@ pub fn suite(thresholds: Vec<Threshold>) -> Suite {
         fail_on: Vec::new(),
         require: Vec::new(),
         gate: None,
+        setup: None,
     }
 }
 

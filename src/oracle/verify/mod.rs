@@ -7,7 +7,9 @@ use super::{
     decision::CheckDecision,
     quote::{output_suffix, truncate},
 };
-use crate::format::{Fault, FaultClass, Observation, Verification, Verify, VerifyRun};
+use crate::format::{
+    Case, Contract, Fault, FaultClass, Observation, Verification, Verify, VerifyRun,
+};
 
 /// Returns a fault if the program never ran to its end, or was kept from testing anything.
 pub fn check_verify(verify: &Verify, observation: &Observation) -> Result<CheckDecision, Fault> {
@@ -21,6 +23,28 @@ pub fn check_verify(verify: &Verify, observation: &Observation) -> Result<CheckD
         }
         fault
     })
+}
+
+/// Returns a fault unless every program that tests the files accepts the case's `solution`.
+pub fn check_solution(
+    contract: &Contract,
+    case: &Case,
+    observation: &Observation,
+) -> Result<(), Fault> {
+    for verify in contract
+        .verify_for(case)
+        .filter(|verify| verify.tests_only_files())
+    {
+        let decision = check_verify(verify, observation)?;
+        if !decision.held {
+            let message = format!(
+                "verify `{}` fails on the `solution` of case `{}`, so one of them is broken: {}",
+                verify.id, case.id, decision.saw
+            );
+            return Err(Fault::new(FaultClass::Verify, message));
+        }
+    }
+    Ok(())
 }
 
 fn decide(

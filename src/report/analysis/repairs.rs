@@ -72,6 +72,7 @@ fn strengthen_evaluation(probe: &ProbeResult) -> String {
         Some(Unqualified::NoEffect) => {
             "add a case whose right answer depends on what the probe changes".into()
         }
+        Some(Unqualified::BreaksSetup) => "plant a defect that still builds".into(),
         Some(Unqualified::CleanFails) => {
             "give the probe a case that passes without the defect".into()
         }

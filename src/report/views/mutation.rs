@@ -104,6 +104,7 @@ fn file_heading(file: &FileCoverage) -> String {
         LineStatus::NoEffect,
         LineStatus::Unmeasured,
         LineStatus::Unread,
+        LineStatus::BreaksSetup,
     ] {
         let lines = file
             .lines
@@ -130,7 +131,9 @@ fn status_style(status: Option<LineStatus>) -> Style {
         Some(LineStatus::Protected) => Style::new().green(),
         Some(LineStatus::Unprotected) => Style::new().red().bold(),
         Some(LineStatus::Unmeasured) => Style::new().yellow(),
-        Some(LineStatus::NoEffect | LineStatus::Unread) | None => Style::new().dim(),
+        Some(LineStatus::NoEffect | LineStatus::Unread | LineStatus::BreaksSetup) | None => {
+            Style::new().dim()
+        }
     }
 }
 

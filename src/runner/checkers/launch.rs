@@ -1,4 +1,4 @@
-//! How a `verify` or oracle program is confined and started.
+//! How a `setup`, `verify` or oracle program is confined and started.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -1,13 +1,15 @@
-//! The programs that a contract runs on a trial's outcome. They get no secrets and no network.
+//! The programs that run before and after a target. They get no secrets, and only a `setup` may have the network.
 
 mod launch;
 mod oracle_program;
+mod setup;
 mod test_reports;
 mod verify;
 
 pub use self::{
     launch::CheckerSetting,
     oracle_program::run_oracle,
+    setup::run_setup,
     test_reports::StartedPrograms,
     verify::{VerifyLaunch, VerifyOutcome, verify},
 };

@@ -11,7 +11,7 @@ use std::{
 
 use super::{hosts, proxy};
 use crate::{
-    policy::Endpoint,
+    format::Endpoint,
     sandbox::{audit::TrialAudit, locking::lock},
 };
 

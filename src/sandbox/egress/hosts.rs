@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use crate::policy::Endpoint;
+use crate::format::Endpoint;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 

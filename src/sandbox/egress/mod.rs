@@ -23,7 +23,7 @@ use nix::{
 use self::forward::{EgressRoute, Forwarder};
 pub use self::hosts::loopback_addresses;
 use super::{audit::TrialAudit, backend::Enclosure, background::BackgroundThread};
-use crate::policy::Endpoint;
+use crate::format::Endpoint;
 
 /// Serves one trial's `egress` list. Dropping it closes every connection.
 pub struct EgressProxy {

@@ -8,7 +8,10 @@ use std::{
 use url::{Position, Url};
 
 use super::hosts;
-use crate::{format::DenialKind, policy::Endpoint, sandbox::audit::TrialAudit};
+use crate::{
+    format::{DenialKind, Endpoint},
+    sandbox::audit::TrialAudit,
+};
 
 const MAX_HEAD_SIZE: usize = 64 << 10;
 const MAX_HEADERS: usize = 128;

@@ -10,6 +10,6 @@ pub use self::{
     folder::Folder,
     platform::{Symlinks, descriptor_path},
     recursive::set_mode,
-    scratch::ScratchDir,
+    scratch::{RemoveOnDrop, ScratchDir},
     stamp::FileStamp,
 };

@@ -47,6 +47,12 @@ impl ScratchDir {
         &self.path
     }
 
+    /// Makes a folder in this one. The paths of all such folders have the same length.
+    pub fn new_folder(&self) -> io::Result<RemoveOnDrop> {
+        let folder = tempfile::Builder::new().prefix("").tempdir_in(&self.path)?;
+        Ok(RemoveOnDrop(folder.keep()))
+    }
+
     /// Lists the scratch folders of all runs, living or not, in `parent`.
     pub fn all_in(parent: &Path) -> impl Iterator<Item = DirEntry> {
         recursive::readable_entries(parent).filter(|entry| is_scratch_name(&entry.file_name()))
@@ -80,5 +86,20 @@ fn remove_leftovers(parent: &Path) {
         {
             let _ = recursive::remove(&entry.path());
         }
+    }
+}
+
+/// A folder that is removed with all in it when this is dropped.
+pub struct RemoveOnDrop(PathBuf);
+
+impl RemoveOnDrop {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for RemoveOnDrop {
+    fn drop(&mut self) {
+        let _ = recursive::remove(&self.0);
     }
 }

@@ -37,6 +37,8 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 /// The paths are relative to the slot's folder. A volatile overlay never waits for the disk.
 const OVERLAY_OPTIONS: &CStr =
     c"lowerdir=scaffold:project,upperdir=work,workdir=state,userxattr,volatile";
+const OVERLAY_OPTIONS_WITH_SETUP: &CStr =
+    c"lowerdir=setup:scaffold:project,upperdir=work,workdir=state,userxattr,volatile";
 
 /// Plans all of the tree at `root` but the workspace.
 pub fn plan_root(root: &Path, view: &HostView, dirs: &SlotDirs) -> Vec<SetupOp> {
@@ -81,7 +83,14 @@ pub fn plan_workspace(
         Some(overlay) => {
             let project = files.snapshot.content_root();
             prepare_overlay_folders(&dirs.root, &overlay.scaffold, project)?;
-            plan.mount(c"overlay", work, MS_NOATIME | MS_NODEV, OVERLAY_OPTIONS);
+            let mut options = OVERLAY_OPTIONS;
+            if let Some(saved) = files.saved() {
+                let link = dirs.root.join("setup");
+                recursive::remove(&link)?;
+                symlink(&saved.location, link)?;
+                options = OVERLAY_OPTIONS_WITH_SETUP;
+            }
+            plan.mount(c"overlay", work, MS_NOATIME | MS_NODEV, options);
         }
         None => plan.bind(&dirs.host.work, work),
     }

@@ -6,6 +6,7 @@
 pub mod hollow;
 mod planning;
 pub mod select;
+pub mod solution;
 mod validation;
 
 pub use planning::{PlannedRun, declared_digests, plan};

@@ -8,6 +8,7 @@ use std::{
 
 use rayon::prelude::*;
 
+use super::solution;
 use crate::{
     error::Error,
     format::{Contract, Mutant, Mutation, ProbeClass, ProbeIndex, Request, Suite, result::Digests},
@@ -55,11 +56,9 @@ pub fn validate(digested: DigestedProject, request: &Request) -> Result<CheckedP
         digests.insert(suite.id.clone(), digested_suite.digests);
         from_digest.push((suite, digested_suite.diagnostics));
     }
-    diagnostics.par_extend(
-        from_digest.into_par_iter().flat_map_iter(|(suite, found)| {
-            suite_diagnostics(&project, suite, found, &broken_files)
-        }),
-    );
+    diagnostics.par_extend(from_digest.into_par_iter().flat_map_iter(|(suite, found)| {
+        suite_diagnostics(&project, &tree, suite, found, &broken_files)
+    }));
 
     let (declared_probes, mut unplantable) = plant_probes(&project, &tree);
     if request.patch.is_some() {
@@ -145,16 +144,23 @@ fn files_with_errors(diagnostics: &[Diagnostic]) -> HashSet<Arc<str>> {
 /// Adds what is wrong with a suite's cases to what `digest` has `found` in it.
 fn suite_diagnostics(
     project: &Project,
+    tree: &FileTree,
     suite: &Suite,
     mut found: Vec<Diagnostic>,
     broken_files: &HashSet<Arc<str>>,
 ) -> Vec<Diagnostic> {
-    let contract = &project.contracts[&suite.contract].contract;
+    let loaded = &project.contracts[&suite.contract];
+    let contract = &loaded.contract;
     if is_read_from(contract, broken_files) {
         // What could be read of a broken contract would only give follow-on errors.
         found.retain(|diagnostic| diagnostic.place == suite.place);
     } else {
         found.extend(case_diagnostics(&Scorer::new(suite, contract)));
+        found.extend(
+            solution::diagnostics(loaded, tree)
+                .into_iter()
+                .take(MOST_PER_SUITE),
+        );
     }
     found
 }

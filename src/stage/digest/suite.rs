@@ -11,7 +11,7 @@ use super::files::matching_files;
 use crate::{
     command_line::reads_the_case,
     digest::{Digest, Hasher},
-    format::{Case, Contract, Matcher, Observation, Suite, Verify, result::Digests},
+    format::{Case, Contract, Matcher, Observation, Setup, Suite, Verify, result::Digests},
     layer::Layer,
     manifest::{Diagnostic, LoadedContract, Project},
     runner::{HashedSettings, prompt::next_turn},
@@ -35,7 +35,7 @@ impl SuiteDigests {
             contract: loaded.digest,
             fixtures: Digest::of_json(&matching_files(tree, &suite.fixtures)),
             prompts: prompts_digest(loaded, tree, &mut diagnostics),
-            workspace: workspace_digest(tree),
+            workspace: workspace_digest(suite, tree),
             subject: Digest::of_json(&matching_files(tree, &suite.subjects)),
             verify: all_verify_digest(loaded),
             referee: referee_digest(project, loaded),
@@ -67,12 +67,15 @@ fn unmatched_fixtures(suite: &Suite, tree: &FileTree) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn workspace_digest(tree: &FileTree) -> Digest {
-    if tree.layer.is_empty() {
-        tree.snapshot.digest()
-    } else {
-        Digest::of_json(&(tree.snapshot.digest(), tree.layer.digest()))
+fn workspace_digest(suite: &Suite, tree: &FileTree) -> Digest {
+    let mut digest = tree.snapshot.digest();
+    if !tree.layer.is_empty() {
+        digest = Digest::of_json(&(digest, tree.layer.digest()));
     }
+    if let Some(Setup { command, egress }) = &suite.setup {
+        digest = Digest::of_json(&(digest, command, egress));
+    }
+    digest
 }
 
 /// The digest of all that one case sends. Later steps depend on the answers, so their sources stand for them.

@@ -69,6 +69,8 @@ struct WitnessSearch<'a> {
     file_opened: bool,
     /// Some case went wrong with the defect, and went on doing so without it.
     relapsed: bool,
+    /// The suite's `setup` fails with the defect.
+    breaks_setup: bool,
     /// The cases whose answer changed with the defect while every oracle held.
     changed: Vec<CaseIndex>,
     suspects: Vec<Suspect>,
@@ -81,6 +83,7 @@ impl<'a> WitnessSearch<'a> {
             first_fault: None,
             file_opened: false,
             relapsed: false,
+            breaks_setup: false,
             changed: Vec::new(),
             suspects: Vec::new(),
         }
@@ -94,6 +97,9 @@ impl<'a> WitnessSearch<'a> {
         }
         if let Some(case) = self.find_clear_witness(&usable)? {
             return Ok(Qualification::Witness(case));
+        }
+        if self.breaks_setup {
+            return Ok(Qualification::Unqualified(Unqualified::BreaksSetup));
         }
         // Of equals, the first is the likeliest.
         let best = self
@@ -151,6 +157,11 @@ impl<'a> WitnessSearch<'a> {
                     .filter(|key| trials.scores.get(*key).is_none())
                     .collect());
             };
+            // Every case has the same setup, so no other need be tried.
+            if first_try.fault().is_some_and(|fault| fault.setup_failed) {
+                self.breaks_setup = true;
+                break;
+            }
             if self.is_clear_witness(candidate, first_try)? {
                 return Ok(Some(candidate.case));
             }

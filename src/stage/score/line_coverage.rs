@@ -34,6 +34,7 @@ fn status_of(probe: &ProbeResult) -> LineStatus {
         (ProbeState::Missed, _) => LineStatus::Unprotected,
         (_, Some(Unqualified::NoEffect)) => LineStatus::NoEffect,
         (_, Some(Unqualified::Unread)) => LineStatus::Unread,
+        (_, Some(Unqualified::BreaksSetup)) => LineStatus::BreaksSetup,
         _ => LineStatus::Unmeasured,
     }
 }

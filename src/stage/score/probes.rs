@@ -145,6 +145,7 @@ fn describe_unqualified(trials: &ProbeTrials, reason: Unqualified) -> String {
             "the target never opened {}",
             trials.planned.files.join(" or ")
         ),
+        Unqualified::BreaksSetup => "the suite's `setup` fails with it, so no trial ran".into(),
         Unqualified::CleanFails => "its cases go wrong without the defect too".into(),
         Unqualified::NoEffect if trials.probe.is_hollow() => {
             "its `naive` oracle or its `signature` fits no case".into()

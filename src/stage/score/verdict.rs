@@ -38,8 +38,8 @@ pub fn decide(
         believable: true,
     };
 
-    if request.reaches(Stage::Preflight) && plan.does_shared_work() {
-        verdict.believable = verdict.check_calibration(ledger) && verdict.check_witnesses();
+    if request.reaches(Stage::Preflight) {
+        verdict.believable = verdict.check_preflight(ledger);
     }
     if plan.rules().judges_strength && request.reaches(Stage::Check) {
         verdict.add_doubts(concerns::of_contract(state, &verdict.result.requirements));
@@ -105,6 +105,23 @@ impl VerdictBuilder<'_> {
     fn add_doubts(&mut self, doubts: Doubts) {
         self.result.concerns.extend(doubts.concerns);
         self.result.hints.extend(doubts.hints);
+    }
+
+    /// Takes preflight's steps in its order, and returns whether the scores can be believed.
+    fn check_preflight(&mut self, ledger: &Ledger) -> bool {
+        if !self.state.plan.does_shared_work() {
+            return self.check_solutions();
+        }
+        self.check_calibration(ledger) && self.check_solutions() && self.check_witnesses()
+    }
+
+    fn check_solutions(&mut self) -> bool {
+        let all_pass = self.preflight.solutions_pass(self.scores) == Ok(true);
+        // A `verify` fault is a reason by itself.
+        if !all_pass && !self.result.faults.contains_key(&FaultClass::Verify) {
+            self.add_unmeasured("the solutions could not be tried");
+        }
+        all_pass
     }
 
     /// Returns whether the judge, if there is one, can be believed.

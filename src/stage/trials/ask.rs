@@ -4,6 +4,7 @@ use super::trial::Trial;
 use crate::{
     expr::prompt_for,
     format::{Fault, FaultClass, Observation, Oracle, Reply, Usage},
+    layer::Layer,
     ledger::Arm,
     oracle::{Question, QuestionKind},
     runner::{self, prompt::next_turn},
@@ -37,6 +38,9 @@ pub fn add_prompts(trial: &Trial, observation: &mut Observation) {
 
 /// The next question that scoring needs a reply to, if any.
 pub fn next_question(trial: &Trial, observation: &Observation) -> Option<Question> {
+    if trial.key.arm == Arm::Solution {
+        return None;
+    }
     let scorer = &trial.state.scorer;
     let questions = match trial.key.example() {
         Some(example) => scorer.example_questions(example, observation),
@@ -63,7 +67,7 @@ fn ask_program(trial: &Trial, command: &[String], stdin: &str) -> Result<Reply, 
     // It sees the clean project: a planted defect must not reach what judges it.
     let files = trial.loaded.command_layer(command);
     let reply = runner::run_oracle(
-        trial.context.runners.sandbox()?,
+        &trial.sandbox_after_setup_on(&Layer::default())?,
         trial.checker_setting(),
         &files,
         command,

@@ -26,9 +26,11 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
     if let Some(judge) = &evaluation.judge {
         runners.ready(&judge.name)?;
     }
+    runners.ready(&evaluation.runner.name)?;
+    let sandbox = &trial.sandbox()?;
     // An answer that is retried is still the trial's evidence, if no later attempt does better.
     let mut last_answered = None;
-    let observed = runners.call(&evaluation.runner.name, |runner, sandbox| {
+    let observed = runners.call(&evaluation.runner.name, |runner, _| {
         last_answered = None;
         let observation = if evaluation.launches_target() {
             launch(trial, runner, sandbox, record)?

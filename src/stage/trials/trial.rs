@@ -5,14 +5,15 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{Budget, Runners, TrialCache, UntouchedRuns};
+use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns};
 use crate::{
     format::{Case, Fault, FaultClass, Observation, ProbeKind, Suite, result::Mode},
+    layer::Layer,
     ledger::{Arm, EvaluationState, TrialKey},
     manifest::{LoadedContract, RunnerSettings},
     runner::CheckerSetting,
-    sandbox::FileTree,
-    stage::check::{CheckedProject, PlannedRun, hollow},
+    sandbox::{FileTree, Sandbox},
+    stage::check::{CheckedProject, PlannedRun, hollow, solution},
     store::Log,
 };
 
@@ -23,6 +24,7 @@ pub struct TrialContext<'a> {
     pub log: &'a Log,
     pub budget: &'a Budget,
     pub cache: &'a TrialCache,
+    pub setups: &'a Setups,
     pub untouched_runs: &'a UntouchedRuns,
     pub cancelled: &'a AtomicBool,
 }
@@ -49,6 +51,8 @@ pub struct Trial<'a> {
     pub loaded: &'a LoadedContract,
     /// The project's files, under the case's own and then the arm's.
     pub tree: FileTree,
+    /// The arm's own files, which are empty but for a probe's.
+    arm_files: Layer,
     /// The answer of a trial that does not launch the target.
     pub given: Option<Result<Observation, Fault>>,
 }
@@ -69,18 +73,22 @@ impl<'a> Trial<'a> {
             }
             None => (Cow::Borrowed(state.case(key.case)), None),
         };
-        let with_case_files = checked.tree.with_layer(&loaded.layer(&case.files));
-        let tree = match key.arm {
+        let arm_files = match key.arm {
             Arm::Edited(probe) | Arm::Planted(probe) => {
-                with_case_files.with_layer(&checked.probe_layers(suite, probe).wrong)
+                checked.probe_layers(suite, probe).wrong.clone()
             }
-            Arm::Restored(probe) => {
-                with_case_files.with_layer(&checked.probe_layers(suite, probe).right)
-            }
-            Arm::Clean | Arm::Survey(_) | Arm::Repeat | Arm::Hollow(_) | Arm::Calibration => {
-                with_case_files
-            }
+            Arm::Restored(probe) => checked.probe_layers(suite, probe).right.clone(),
+            Arm::Clean
+            | Arm::Survey(_)
+            | Arm::Repeat
+            | Arm::Hollow(_)
+            | Arm::Solution
+            | Arm::Calibration => Layer::default(),
         };
+        let tree = checked
+            .tree
+            .with_layer(&loaded.layer(&case.files))
+            .with_layer(&arm_files);
         let mut trial = Self {
             context,
             state,
@@ -88,6 +96,7 @@ impl<'a> Trial<'a> {
             case,
             loaded,
             tree,
+            arm_files,
             given: None,
         };
         trial.given = example_answer
@@ -104,6 +113,27 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// The sandbox whose workspaces have what the suite's `setup` makes of this arm's files.
+    pub fn sandbox(&self) -> Result<Sandbox, Fault> {
+        let files = self
+            .context
+            .checked()
+            .tree
+            .layer
+            .with_layer(&self.arm_files);
+        self.sandbox_after_setup_on(&files).map_err(|fault| Fault {
+            is_shared: fault.is_shared || self.arm_files.is_empty(),
+            ..fault
+        })
+    }
+
+    pub fn sandbox_after_setup_on(&self, files: &Layer) -> Result<Sandbox, Fault> {
+        let bare = self.context.runners.sandbox()?;
+        self.context
+            .setups
+            .sandbox(bare, self.checker_setting(), files)
+    }
+
     pub fn suite(&self) -> &'a Suite {
         &self.state.evaluation.suite
     }
@@ -115,9 +145,20 @@ impl<'a> Trial<'a> {
             || probe.is_some_and(|probe| self.state.probe(probe).is_hollow())
     }
 
-    /// A hollow answer, or a reply that was saved by hand.
+    /// The changes that the case's `solution` makes.
+    pub fn solution(&self) -> Result<Layer, Fault> {
+        solution::changes(self.loaded, &self.case, &self.tree)
+            .map_err(|why| Fault::new(FaultClass::Verify, why))
+    }
+
+    /// A hollow answer, a solution, or a reply that was saved by hand.
     fn answer_without_launch(&self) -> Option<Result<Observation, Fault>> {
         let contract = self.state.contract;
+        if self.key.arm == Arm::Solution {
+            return Some(self.solution().map(|changes| {
+                solution::observation(self.loaded, &self.case, &self.tree, &changes)
+            }));
+        }
         if let Arm::Hollow(kind) = self.key.arm {
             return Some(Ok(hollow::observation(
                 kind, contract, &self.case, &self.tree,

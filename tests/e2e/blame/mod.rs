@@ -26,9 +26,7 @@ pub const LIVE: &str = "repetitions = 1\nthresholds = { pass_rate = '>= 1' }";
 
 /// The tiers of confinement that work on this host.
 pub fn tiers() -> Vec<&'static str> {
-    let as_own_user = confined()
-        .into_iter()
-        .filter(|setting| setting.user.is_none());
+    let as_own_user = confined().into_iter().filter(|setting| setting.is_plain());
     as_own_user.map(|setting| setting.tier).collect()
 }
 

@@ -46,14 +46,23 @@ pub struct Setting {
     pub tier: &'static str,
     /// Another user than the test's own.
     pub user: Option<u32>,
+    pub in_docker: bool,
+}
+
+impl Setting {
+    /// Whether it is the test's own user on this very host.
+    pub fn is_plain(self) -> bool {
+        self.user.is_none() && !self.in_docker
+    }
 }
 
 pub const OFF: Setting = Setting {
     tier: "off",
     user: None,
+    in_docker: false,
 };
 
-/// The tiers that work here, for the test's user and, if that is root, for an ordinary one too.
+/// The tiers that work here, for the test's user and, if that is root, for an ordinary one too; and Docker's.
 pub fn confined() -> Vec<Setting> {
     static DOCTOR: LazyLock<Value> =
         LazyLock::new(|| Project::empty().trialrun("doctor --json -").json());
@@ -78,7 +87,18 @@ pub fn confined() -> Vec<Setting> {
     }
     let mut settings = Vec::new();
     for user in users {
-        settings.extend(tiers.iter().map(|&tier| Setting { tier, user }));
+        settings.extend(tiers.iter().map(|&tier| Setting {
+            tier,
+            user,
+            in_docker: false,
+        }));
+    }
+    if tiers.contains(&"landlock") {
+        settings.push(Setting {
+            tier: "landlock",
+            user: None,
+            in_docker: true,
+        });
     }
     settings
 }
@@ -230,6 +250,9 @@ impl Host {
                     .success()
             );
             command.uid(user).gid(user);
+        }
+        if self.setting.in_docker {
+            super::outer::in_docker(&mut command);
         }
         command
     }

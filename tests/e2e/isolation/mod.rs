@@ -3,6 +3,7 @@
 mod audit;
 mod egress;
 pub mod host;
+pub mod outer;
 mod processes;
 mod promises;
 mod secrets;

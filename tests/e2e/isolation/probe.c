@@ -2,17 +2,20 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <net/if.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 static struct sockaddr_in loopback(const char *port) {
@@ -81,7 +84,43 @@ static int occupy(size_t megabytes, int touches) {
     return 0;
 }
 
-int main(int count, char **args) {
+/* Messages stay apart, and none goes to the address that it is sent to. */
+static int datagram_pair(const char *path) {
+    int ends[2];
+    char bytes[8];
+    struct sockaddr_un other = {AF_UNIX, {0}};
+    strncpy(other.sun_path, path, sizeof other.sun_path - 1);
+    if (socketpair(AF_UNIX, SOCK_DGRAM, 0, ends)) return 1;
+    if (*path) return sendto(ends[0], "x", 1, 0, (void *)&other, sizeof other) != 1;
+    return write(ends[0], "a", 1) != 1 || write(ends[0], "bc", 2) != 2 || read(ends[1], bytes, sizeof bytes) != 1;
+}
+
+/* What servers and clients do: look for a free port, connect before it listens and again after, and hang up. */
+static int socket_life(void) {
+    struct sockaddr_in place = loopback("8124");
+    char byte;
+    close(open_socket("8124", SOCK_STREAM, do_bind));
+    int server = open_socket("8124", SOCK_STREAM, do_bind), client = socket(AF_INET, SOCK_STREAM, 0);
+    if (!do_connect(client, (void *)&place, sizeof place) || listen(server, 1) || listen(server, 8)) return 1;
+    for (int i = 0; i < 200; i++) close(socket(AF_INET, SOCK_STREAM, 0));
+    if (do_connect(client, (void *)&place, sizeof place)) return 1;
+    int accepted = accept(server, 0, 0);
+    close(client), close(server);
+    return read(accepted, &byte, 1) != 0 || !do_connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&place, sizeof place);
+}
+
+/* As Java does. */
+static int ask_about_loopback(void) {
+    struct ifreq request = {.ifr_name = "lo"};
+    return ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCGIFNETMASK, &request) != 0;
+}
+
+static int send_udp(const char *port) {
+    struct sockaddr_in place = loopback(port);
+    return sendto(socket(AF_INET, SOCK_DGRAM, 0), "x", 1, 0, (void *)&place, sizeof place) != 1;
+}
+
+static int attempt(int count, char **args) {
     const char *verb = args[1], *first = count > 2 ? args[2] : "";
 #define IS(name) (strcmp(verb, name) == 0)
     if (IS("serve")) return serve(first);
@@ -89,6 +128,13 @@ int main(int count, char **args) {
     if (IS("reach")) return open_socket(first, SOCK_STREAM, do_connect) < 0;
     if (IS("datagram")) return write(open_socket(first, SOCK_DGRAM, do_connect), "x", 1) != 1;
     if (IS("hardened")) return prctl(PR_SET_DUMPABLE, 0) || open(first, O_RDONLY) < 0 || talk(args[3]);
+    if (IS("pair")) return datagram_pair(first);
+    if (IS("life")) return socket_life();
+    if (IS("interface")) return ask_about_loopback();
+    if (IS("udp")) return send_udp(first);
+    if (IS("mailbox")) return socket(AF_UNIX, SOCK_DGRAM, 0) < 0;
+    if (IS("tmpfile")) return !tmpfile();
+    if (IS("attribute")) return setxattr(first, "user.a", "b", 1, 0) != 0;
     if (IS("escape")) return escape(first);
     if (IS("rename")) return rename(first, args[3]) != 0;
     if (IS("fill")) return occupy(atol(first), 1);
@@ -101,4 +147,10 @@ int main(int count, char **args) {
         return near < 0 || unlockpt(near) || open(ptsname(near), O_RDWR | O_NOCTTY) < 0;
     }
     return 2;
+}
+
+int main(int count, char **args) {
+    int code = attempt(count, args);
+    if (code) perror(args[1]);
+    return code;
 }

@@ -191,8 +191,25 @@ fn send_a_datagram_to_the_host() {
         socket.set_nonblocking(true).unwrap();
         succeeds(
             &host,
-            &format!("./probe datagram {}", socket.local_addr().unwrap().port()),
+            &format!(
+                "./probe datagram {0}; ./probe udp {0}",
+                socket.local_addr().unwrap().port()
+            ),
         );
+        socket.recv(&mut [0]).is_ok()
+    };
+    each_confined(|host| assert!(!arrives(host)));
+    assert!(arrives(Host::new(OFF)));
+}
+
+#[test]
+fn send_to_a_host_socket_from_a_datagram_pair() {
+    let arrives = |mut host: Host| {
+        host.runner = format!("read = [{:?}]", host.path("home"));
+        let path = host.path("home/socket");
+        let socket = UnixDatagram::bind(&path).unwrap();
+        socket.set_nonblocking(true).unwrap();
+        succeeds(&host, &format!("./probe pair {path}"));
         socket.recv(&mut [0]).is_ok()
     };
     each_confined(|host| assert!(!arrives(host)));

@@ -1,70 +1,30 @@
 //! Choosing a tier on hosts that lack something, and a host whose disk is full.
 
-use std::{io, os::unix::process::CommandExt, process::Command};
+use std::{os::unix::process::CommandExt, process::Command};
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
-
-use super::host::{Host, ONE_CASE, confined};
+use super::{
+    host::{Host, OFF, ONE_CASE, Setting, confined},
+    outer,
+};
 use crate::project::Ran;
 
 fn has(tier: &str) -> bool {
     confined().iter().any(|setting| setting.tier == tier)
 }
 
-/// Refuses new user namespaces, as Docker's filter does, and perhaps Landlock too.
-fn restricted(mut command: Command, without_landlock: bool) -> Ran {
-    let step = |code: u32, k: u32, jt, jf| libc::sock_filter {
-        code: code as u16,
-        jt,
-        jf,
-        k,
-    };
-    let mut filter = [
-        step(BPF_LD | BPF_W | BPF_ABS, 0, 0, 0),
-        step(
-            BPF_JMP | BPF_JEQ,
-            libc::SYS_landlock_create_ruleset as u32,
-            if without_landlock { 3 } else { 4 },
-            0,
-        ),
-        step(BPF_JMP | BPF_JEQ, libc::SYS_clone as u32, 0, 3),
-        step(BPF_LD | BPF_W | BPF_ABS, 16, 0, 0),
-        step(BPF_JMP | BPF_JSET, libc::CLONE_NEWUSER as u32, 0, 1),
-        step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0, 0),
-        step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0),
-    ];
-    let install = move || {
-        let program = libc::sock_fprog {
-            len: filter.len() as u16,
-            filter: filter.as_mut_ptr(),
-        };
-        nix::sys::prctl::set_no_new_privs()?;
-        // SAFETY: the program outlives the call.
-        let result = unsafe {
-            libc::prctl(
-                libc::PR_SET_SECCOMP,
-                libc::SECCOMP_MODE_FILTER,
-                &raw const program,
-            )
-        };
-        if result == 0 {
-            Ok(())
-        } else {
-            Err(io::Error::last_os_error())
-        }
-    };
-    // SAFETY: it makes only system calls.
-    unsafe { command.pre_exec(install) }
-        .output()
-        .unwrap()
-        .into()
+fn in_docker(mut command: Command, also_refused: &[libc::c_long]) -> Ran {
+    outer::in_docker(&mut command);
+    outer::without_calls(&mut command, also_refused);
+    command.output().unwrap().into()
 }
+
+const LANDLOCK: &[libc::c_long] = &[libc::SYS_landlock_create_ruleset];
 
 #[test]
 fn auto_takes_the_best_tier_that_works_and_never_off() {
     for mut setting in confined()
         .into_iter()
-        .filter(|setting| setting.tier == "landlock")
+        .filter(|setting| setting.tier == "landlock" && !setting.in_docker)
     {
         setting.tier = "auto";
         let host = Host::new(setting);
@@ -79,25 +39,55 @@ fn auto_takes_the_best_tier_that_works_and_never_off() {
             best
         );
         assert_eq!(
-            restricted(run(), false).exits(0).json()["confinement"],
+            in_docker(run(), &[]).exits(0).json()["confinement"],
             "landlock"
         );
-        restricted(run(), true)
+        in_docker(run(), LANDLOCK)
             .exits(2)
             .says("user namespaces are unavailable")
             .says("Landlock is unavailable");
-        restricted(host.trialrun("run --confinement namespaces"), false)
+        in_docker(host.trialrun("run --confinement namespaces"), &[])
             .exits(2)
             .says("user namespaces are unavailable");
         assert_eq!(
-            restricted(host.trialrun("run --confinement off --json -"), true)
+            in_docker(host.trialrun("run --confinement off --json -"), LANDLOCK)
                 .exits(0)
                 .json()["confinement"],
             "off"
         );
-        restricted(host.trialrun("doctor"), false)
+        in_docker(host.trialrun("doctor"), &[])
             .says("user namespaces are unavailable")
             .says("`landlock`");
+    }
+}
+
+#[test]
+fn a_tier_in_which_trials_could_not_connect_is_not_chosen() {
+    if !has("landlock") {
+        return;
+    }
+    let host = Host::new(Setting {
+        tier: "auto",
+        ..OFF
+    });
+    let script = "./probe serve 8123 >/dev/null && ./probe reach 8123 && echo held";
+
+    let mut command = host.command(script, "--json -");
+    outer::without_calls(&mut command, &[libc::SYS_pidfd_getfd]);
+    assert_eq!(
+        Ran::from(command.output().unwrap()).exits(0).json()["confinement"],
+        "landlock"
+    );
+
+    for args in ["run", "doctor"] {
+        in_docker(host.trialrun(args), &[libc::SYS_process_vm_readv])
+            .exits(2)
+            .says("process_vm_readv");
+        let mut command = host.trialrun(args);
+        outer::in_mirrored_wsl(&mut command);
+        Ran::from(command.output().unwrap())
+            .exits(2)
+            .says("mirrored networking");
     }
 }
 
@@ -106,10 +96,7 @@ fn a_full_disk_is_a_fault_and_finished_trials_survive() {
     if !has("namespaces") {
         return;
     }
-    for setting in confined()
-        .into_iter()
-        .filter(|setting| setting.user.is_none())
-    {
+    for setting in confined().into_iter().filter(|setting| setting.is_plain()) {
         let mut host = Host::new(setting);
         host.contract += &ONE_CASE
             .replace("\"a\"", "\"b\"")

@@ -3,7 +3,7 @@
 mod help;
 mod init;
 mod library;
-mod pages;
+pub mod pages;
 mod schemas;
 mod skill_files;
 

@@ -22,6 +22,15 @@ struct Reader {
     own: Project,
     checkout: Project,
     commands: usize,
+    variables: PageVariables,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum PageVariables {
+    /// No key, no git identity and no CI variable reaches a command.
+    Cleared,
+    /// Package managers need the host's settings.
+    Inherited,
 }
 
 impl Reader {
@@ -42,9 +51,11 @@ impl Reader {
             &format!("exec 2>&1\n{}", line.replace(CARGO_RUN, "trialrun")),
         ])
         .current_dir(folder.root());
-        // No key, no git identity and no CI variable reaches the command.
-        sh.env_clear()
-            .env("PATH", path)
+        if self.variables == PageVariables::Cleared {
+            sh.env_clear();
+        }
+        sh.env("PATH", path)
+            .env_remove("GITHUB_ACTIONS")
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("LANG", "C.UTF-8");
         self.commands += 1;
@@ -132,12 +143,13 @@ fn fits(shown: &str, real: &str) -> bool {
 }
 
 /// The page as it should read, and how many commands it has.
-fn follow(page: &str) -> (String, usize) {
+fn follow(page: &str, variables: PageVariables) -> (String, usize) {
     let checkout = Project::copy_of(&["manifests", "suites", "fixtures"]);
     let mut reader = Reader {
         own: Project::empty(),
         checkout,
         commands: 0,
+        variables,
     };
     let (mut right, mut done) = (String::new(), 0);
     for (event, range) in Parser::new(page).into_offset_iter() {
@@ -157,9 +169,17 @@ fn follow(page: &str) -> (String, usize) {
 }
 
 fn assert_true(name: &str) {
+    assert_page(name, PageVariables::Cleared);
+}
+
+pub fn assert_true_with_toolchains(name: &str) {
+    assert_page(name, PageVariables::Inherited);
+}
+
+fn assert_page(name: &str, variables: PageVariables) {
     let path = repository().join(name);
     let page = fs::read_to_string(&path).unwrap();
-    let (right, commands) = follow(&page);
+    let (right, commands) = follow(&page, variables);
     assert!(commands > 0, "{name} shows no command");
     if env::var_os("UPDATE_PAGES").is_some() {
         return fs::write(path, right).unwrap();
@@ -192,9 +212,12 @@ fn only_times_and_elisions_may_differ() {
         format!("```text file=a\none\ntwo 3 ms\n3/3\n```\n```console\n$ cat a\n{shown}```\n")
     };
     for shown in ["one\ntwo 1.5 s\n3/3\n", "...\n3/3\n"] {
-        assert_eq!(follow(&page(shown)).0, page(shown));
+        assert_eq!(follow(&page(shown), PageVariables::Cleared).0, page(shown));
     }
     for shown in ["one\ntwo 3 ms\n2/3\n", "one\n", "...\ntwo 3 ms\n", ""] {
-        assert_eq!(follow(&page(shown)).0, page("one\ntwo 3 ms\n3/3\n"));
+        assert_eq!(
+            follow(&page(shown), PageVariables::Cleared).0,
+            page("one\ntwo 3 ms\n3/3\n")
+        );
     }
 }

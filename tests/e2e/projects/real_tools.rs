@@ -4,10 +4,31 @@ use std::process::Command;
 
 use serde_json::json;
 
+use super::starters::enable_app_suite;
 use crate::{
-    blame::{GOOD, ends},
-    project::Project,
+    blame::{GOOD, tiers},
+    isolation::outer,
+    onboarding::pages::assert_true_with_toolchains,
+    project::{Project, Ran},
 };
+
+/// Runs the project on each tier as root and not, and under Docker's filter. It must end with `exit` and say `text`.
+#[track_caller]
+fn ends_everywhere(project: &Project, exit: i32, text: &str) {
+    let mut commands = Vec::new();
+    for tier in tiers() {
+        let args = format!("run --confinement {tier}");
+        let mut as_other_user = project.command(&args);
+        outer::as_ordinary_user(&mut as_other_user);
+        commands.extend([project.command(&args), as_other_user]);
+    }
+    let mut in_docker = project.command("run");
+    outer::in_docker(&mut in_docker);
+    commands.push(in_docker);
+    for mut command in commands {
+        Ran::from(command.output().unwrap()).exits(exit).says(text);
+    }
+}
 
 struct Sample {
     /// The first is the source, which has the answer `"good"`.
@@ -17,6 +38,8 @@ struct Sample {
     commands: &'static [&'static str],
     /// What makes the program crash, in the place of its answer.
     crash: &'static str,
+    /// Whether `init` can tell how to run it, and how to test it.
+    has_starter: bool,
 }
 
 impl Sample {
@@ -49,6 +72,9 @@ impl Sample {
             install.env(name, &folder);
             project = project.env(name, folder.to_str().unwrap());
         }
+        if source.ends_with(".java") {
+            project = project.env("HOME", outside.path("home").to_str().unwrap());
+        }
         // Go's cache is otherwise read-only, and could not be removed.
         assert!(
             install
@@ -64,14 +90,40 @@ impl Sample {
             let command = command.replace("$OUTSIDE", outside.root().to_str().unwrap());
             let command = json!(shlex::split(&command).unwrap()).to_string();
             project.write("evals.toml", manifest.replace("[]", &command));
-            ends(&project, 0, "1 of 1 planted");
+            ends_everywhere(&project, 0, "1 of 1 planted");
         }
         project.replace(source, "\"good\"", self.crash);
         project.write("suite.toml", format!("schema = 1\n{GOOD}"));
-        ends(&project, 1, "fix the target");
+        ends_everywhere(&project, 1, "fix the target");
+        if self.has_starter {
+            project.write(source, self.files[0].1);
+            check_starter(&project);
+        }
     }
 }
 
+fn check_starter(project: &Project) {
+    std::fs::remove_file(project.path("evals.toml")).unwrap();
+    project.trialrun("init").exits(0);
+    project.trialrun("run").exits(0).says("1/1 trials passed");
+    enable_app_suite(project);
+    project.replace("suites/app.toml", "part of the right answer", "good");
+    project
+        .trialrun("run app")
+        .exits(0)
+        .says("3/3 trials passed");
+}
+
+#[test]
+#[ignore = "needs uv, npm and pytest"]
+fn the_recipes_are_true() {
+    assert_true_with_toolchains("docs/recipes.md");
+}
+
+const PYTHON_TEST: (&str, &str) = (
+    "tests/test_app.py",
+    "import unittest, app\nclass T(unittest.TestCase):\n    def test(self): self.assertIsNone(app.main())\n",
+);
 const PYTHON_SOURCE: &str = "import six\ndef main(): print(six.ensure_str(\"good\"))\n";
 
 macro_rules! pyproject {
@@ -89,6 +141,7 @@ fn uv() {
     Sample {
         files: &[
             ("src/app/__init__.py", PYTHON_SOURCE),
+            PYTHON_TEST,
             ("pyproject.toml", pyproject!("hatchling", "hatchling.build")),
         ],
         install: "uv sync --quiet",
@@ -97,6 +150,7 @@ fn uv() {
             "uv run app",
         ],
         crash: "1 / 0",
+        has_starter: true,
     }
     .check();
 }
@@ -105,10 +159,11 @@ fn uv() {
 #[ignore = "needs Python"]
 fn pip_editable() {
     Sample {
-        files: &[("app/__init__.py", PYTHON_SOURCE), ("pyproject.toml", pyproject!("setuptools", "setuptools.build_meta"))],
+        files: &[("app/__init__.py", PYTHON_SOURCE), PYTHON_TEST, ("pyproject.toml", pyproject!("setuptools", "setuptools.build_meta"))],
         install: "for venv in venv $OUTSIDE/venv; do python3 -m venv $venv; $venv/bin/pip install --quiet --editable .; done",
         commands: &["venv/bin/app", "$OUTSIDE/venv/bin/app"],
         crash: "1 / 0",
+        has_starter: true,
     }
     .check();
 }
@@ -119,6 +174,7 @@ fn poetry() {
     Sample {
         files: &[
             ("src/app/__init__.py", PYTHON_SOURCE),
+            PYTHON_TEST,
             (
                 "pyproject.toml",
                 pyproject!("poetry-core", "poetry.core.masonry.api"),
@@ -127,6 +183,7 @@ fn poetry() {
         install: "poetry install --quiet",
         commands: &["poetry run app"],
         crash: "1 / 0",
+        has_starter: true,
     }
     .check();
 }
@@ -174,6 +231,7 @@ fn npm_workspaces() {
         install: "npm install --silent --no-audit",
         commands: &["npm test --silent -w cli", "npx tsx packages/cli/main.ts"],
         crash: "null.name",
+        has_starter: false,
     }
     .check();
 }
@@ -188,7 +246,7 @@ fn pnpm() {
             TYPESCRIPT[2],
             TYPESCRIPT[3],
             ("packages/cli/package.json", cli_package!("workspace:*")),
-            ("package.json", "{}"),
+            ("package.json", r#"{"scripts": {"start": "pnpm -s -C packages/cli start", "test": "pnpm -C packages/cli test"}}"#),
             ("pnpm-workspace.yaml", "packages: ['packages/*']\n"),
         ],
         install: "pnpm install --silent --ignore-scripts --store-dir $OUTSIDE/store",
@@ -197,6 +255,7 @@ fn pnpm() {
             "pnpm --silent -C packages/cli start",
         ],
         crash: "null.name",
+        has_starter: true,
     }
     .check();
 }
@@ -208,7 +267,7 @@ fn cargo() {
         files: &[
             (
                 "src/main.rs",
-                "fn main() { itoa::Buffer::new(); println!(\"{}\", \"good\") }\n",
+                "fn main() { itoa::Buffer::new(); println!(\"{}\", \"good\") }\n#[test] fn runs() { main() }\n",
             ),
             (
                 "Cargo.toml",
@@ -218,6 +277,7 @@ fn cargo() {
         install: "cargo build --quiet",
         commands: &["cargo run --quiet"],
         crash: "None::<u8>.unwrap()",
+        has_starter: true,
     }
     .check();
 }
@@ -228,6 +288,7 @@ fn go() {
     Sample {
         files: &[
             ("main.go", "package main\nimport (\"os\"; \"example.com/lib\")\nfunc main() { lib.Start(); os.Stdout.WriteString(\"good\") }\n"),
+            ("main_test.go", "package main\nimport \"testing\"\nfunc TestRuns(*testing.T) { main() }\n"),
             ("go.mod", "module app\ngo 1.20\nrequire example.com/lib v1.0.0\n"),
         ],
         // The module comes from a proxy of files, and so lands in the module cache as any other does.
@@ -238,6 +299,41 @@ fn go() {
                   GOPROXY=file://$OUTSIDE/proxy GOSUMDB=off go mod tidy",
         commands: &["go run ."],
         crash: "os.Args[9]",
+        has_starter: true,
+    }
+    .check();
+}
+
+const POM: &str = "<project><modelVersion>4.0.0</modelVersion><groupId>own</groupId><artifactId>app</artifactId><version>1</version>
+<properties><maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target></properties>
+<dependencies><dependency><groupId>org.apache.commons</groupId><artifactId>commons-lang3</artifactId><version>debian</version></dependency></dependencies>
+<build><plugins>
+<plugin><artifactId>maven-resources-plugin</artifactId><version>RESOURCES</version></plugin>
+<plugin><artifactId>maven-compiler-plugin</artifactId><version>COMPILER</version></plugin>
+</plugins></build></project>";
+
+#[test]
+#[ignore = "needs Maven and Debian's Java libraries"]
+fn maven() {
+    Sample {
+        files: &[
+            (
+                "src/main/java/Main.java",
+                "class Main { public static void main(String[] args) throws Exception {
+                     java.nio.file.Files.createTempDirectory(null); java.net.NetworkInterface.getNetworkInterfaces().nextElement().isUp();
+                     System.out.println(org.apache.commons.lang3.StringUtils.trim(\"good\")); } }",
+            ),
+            ("pom.xml", POM),
+        ],
+        // Debian's repository stands in for a mirror, and fills the cache as any other does.
+        install: r#"served=/usr/share/maven-repo; plugins=$served/org/apache/maven/plugins
+            sed -i "s/RESOURCES/$(ls $plugins/maven-resources-plugin | head -1)/; s/COMPILER/$(ls $plugins/maven-compiler-plugin | head -1)/" pom.xml
+            mkdir -p $OUTSIDE/home/.m2
+            echo "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>file://$served</url></mirror></mirrors></settings>" >$OUTSIDE/home/.m2/settings.xml
+            MAVEN_OPTS=-Duser.home=$OUTSIDE/home mvn --batch-mode --quiet compile >/dev/null"#,
+        commands: &["sh -c 'mvn --batch-mode --quiet compile >&2 && java -cp target/classes:/usr/share/java/commons-lang3.jar Main'"],
+        crash: "args[9]",
+        has_starter: false,
     }
     .check();
 }

@@ -5,7 +5,7 @@ use super::{
     verify::read_verify_programs,
 };
 use crate::{
-    format::{Case, Step, StepInput},
+    format::{Case, Solution, Step, StepInput},
     manifest::{
         grammar::contract_keys::CASE,
         parse::tree::Node,
@@ -65,14 +65,33 @@ fn read_case_keys(draft: &mut ContractDraft, table: &Node) -> Case {
             .iter()
             .map(|step| read_step(draft, step))
             .collect(),
-        files: draft
-            .files
-            .read_files_table(&mut draft.reader, table, FilesAudience::Target),
+        files: draft.files.read_files_table(
+            &mut draft.reader,
+            table.entries("files"),
+            FilesAudience::Target,
+        ),
+        solution: read_solution(draft, table).map(Box::new),
         covers: draft.read_covers(table),
         tags: table.strings("tags"),
         split: table.choice("split").unwrap_or_default(),
         smoke: table.boolean("smoke").unwrap_or_default(),
     }
+}
+
+fn read_solution(draft: &mut ContractDraft, case: &Node) -> Option<Solution> {
+    let reader = &mut draft.reader;
+    if case.get("solution")?.as_text().is_some() {
+        return draft
+            .files
+            .read_patch(reader, case, "solution")
+            .map(Solution::Patch);
+    }
+    let files = draft.files.read_files_table(
+        reader,
+        case.entries("solution"),
+        FilesAudience::VerifyProgram,
+    );
+    Some(Solution::Files(files))
 }
 
 fn read_step(draft: &mut ContractDraft, table: &Node) -> Step {

@@ -68,6 +68,15 @@ impl NamedFiles {
         digest_once(&mut self.answer_files, reader, path, place)
     }
 
+    /// Reads a patch, which is written out if it has several lines, and otherwise given by its path.
+    pub fn read_patch(&mut self, reader: &mut Reader, table: &Node, key: &str) -> Option<String> {
+        let written = table.text(key)?;
+        if written.contains('\n') {
+            return Some(written.into());
+        }
+        self.read_support_file(reader, written, table.place_of(key))
+    }
+
     /// Notes a schema or a patch, and gives its text.
     pub fn read_support_file(
         &mut self,
@@ -83,15 +92,15 @@ impl NamedFiles {
         self.kept_in_workspace.insert(source);
     }
 
-    /// Reads the `files` of a case or a `verify` program, and attaches each source.
+    /// Reads the `files` of a case or a `verify` program, or a `solution`, and attaches each source.
     pub fn read_files_table(
         &mut self,
         reader: &mut Reader,
-        table: &Node,
+        entries: &[TableEntry],
         audience: FilesAudience,
     ) -> Files {
         let mut files = Files::new();
-        for TableEntry { key, place, value } in table.entries("files") {
+        for TableEntry { key, place, value } in entries {
             let destination = reader.path_within_root(key, place);
             let source = value
                 .as_text()

@@ -80,7 +80,10 @@ fn read_probe_kind(draft: &mut ContractDraft, table: &Node) -> Option<ProbeKind>
     );
     check_hollow_keys(reader, table);
     match kind_key {
-        Some("patch") => read_patch(draft, table),
+        Some("patch") => draft
+            .files
+            .read_patch(reader, table, "patch")
+            .map(ProbeKind::Patch),
         Some("fixed_by") => table.string("fixed_by").map(ProbeKind::FixedBy),
         Some("answer") => read_hollow_answer(draft, table),
         Some(_) => read_probe_edit(reader, table),
@@ -103,19 +106,6 @@ fn check_hollow_keys(reader: &mut Reader, table: &Node) {
             reader.error(table.place_of(key), message, help);
         }
     }
-}
-
-/// Reads `patch`, which is the diff itself if it has several lines, and otherwise the path of one.
-fn read_patch(draft: &mut ContractDraft, table: &Node) -> Option<ProbeKind> {
-    let written = table.text("patch")?;
-    if written.contains('\n') {
-        return Some(ProbeKind::Patch(written.into()));
-    }
-    let diff =
-        draft
-            .files
-            .read_support_file(&mut draft.reader, written, table.place_of("patch"))?;
-    Some(ProbeKind::Patch(diff))
 }
 
 fn read_hollow_answer(draft: &mut ContractDraft, table: &Node) -> Option<ProbeKind> {

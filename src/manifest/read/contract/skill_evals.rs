@@ -184,7 +184,9 @@ fn read_skill_files(
         sources.insert(destination, source.into());
     }
     let table = Node::from_json(json!({ "files": sources }), place);
-    draft
-        .files
-        .read_files_table(&mut draft.reader, &table, FilesAudience::Target)
+    draft.files.read_files_table(
+        &mut draft.reader,
+        table.entries("files"),
+        FilesAudience::Target,
+    )
 }

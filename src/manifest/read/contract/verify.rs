@@ -37,9 +37,11 @@ fn read_verify_program(draft: &mut ContractDraft, table: &Node) -> Verify {
         stdin: table
             .get("stdin")
             .and_then(|stdin| read_template(reader, stdin, &[&TRIAL_VARIABLES])),
-        files: draft
-            .files
-            .read_files_table(reader, table, FilesAudience::VerifyProgram),
+        files: draft.files.read_files_table(
+            reader,
+            table.entries("files"),
+            FilesAudience::VerifyProgram,
+        ),
         edit: table.get("edit").and_then(|edit| read_edit(reader, edit)),
         timeout: reader.timeout(table),
         exit: passing_exit_code(table),

@@ -14,6 +14,7 @@ const ARMS = {
   restored: "restored",
   planted: "fresh, with the defect",
   hollow: "hollow answer",
+  solution: "solution",
 };
 
 const dialog = el("dialog", "");

@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    format::{Allow, Capabilities, Denial, DenialKind, Fault, RunnerIdentity},
+    format::{Allow, Capabilities, Denial, DenialKind, Endpoint, Fault, RunnerIdentity},
     manifest::RunnerSettings,
-    policy::{Endpoint, Policy},
+    policy::Policy,
     runner::{
         context::SessionContext,
         identity::extend_digest,

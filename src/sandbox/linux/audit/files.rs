@@ -241,7 +241,9 @@ fn make_movable(context: &mut AuditContext, path: &Path) {
         return;
     };
     let snapshot = &context.audit.snapshot;
+    let setup = context.audit.setup.as_ref();
     let is_in_lower_layer = folder.starts_with(".git")
+        || setup.is_some_and(|setup| setup.work.has_folder(folder))
         || folder
             .to_str()
             .is_some_and(|name| snapshot.has_folder(name));

@@ -46,6 +46,10 @@ pub fn begin_program(
     if jail.tier == Confinement::Off {
         context.install_git();
     }
+    // A container's own filter refuses namespaces before the audit can see the call.
+    if jail.shares_host() && has_outer_filter() {
+        context.refuse(KernelFeature::Namespaces);
+    }
     if let Some(error) = context.log.error.take() {
         return Err(error);
     }
@@ -55,6 +59,11 @@ pub fn begin_program(
         return Ok(None);
     }
     capabilities::restrict(&mut context, program).map(Some)
+}
+
+fn has_outer_filter() -> bool {
+    // SAFETY: this option takes no argument.
+    unsafe { libc::prctl(libc::PR_GET_SECCOMP) > 0 }
 }
 
 /// Answers the call that is waiting, and returns any time that should not count against the target.

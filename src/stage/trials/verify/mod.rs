@@ -49,22 +49,33 @@ pub fn on_given_files(trial: &Trial, observation: &mut Observation) -> Result<()
     if !is_due(trial) {
         return Ok(());
     }
-    let mut written = Layer::default();
-    for (path, file) in &observation.files {
-        if let FileState::Text(text) = file {
-            written.write(path, text.as_bytes(), FileMode::Plain);
-        }
-    }
-    let sandbox = trial.context.runners.sandbox()?;
+    let written = match trial.key.arm {
+        Arm::Solution => trial.solution()?,
+        _ => text_files(observation),
+    };
+    let sandbox = trial.sandbox()?;
     let workspace =
         sandbox.workspace(&trial.tree.layer.with_layer(&written), &Policy::default())?;
     run_all(trial, &workspace, observation);
     Ok(())
 }
 
+fn text_files(observation: &Observation) -> Layer {
+    let mut files = Layer::default();
+    for (path, file) in &observation.files {
+        if let FileState::Text(text) = file {
+            files.write(path, text.as_bytes(), FileMode::Plain);
+        }
+    }
+    files
+}
+
 /// Adds each program's result to `observation`, where the next program's `stdin` can read it.
 pub fn run_all(trial: &Trial, finished: &Workspace, observation: &mut Observation) {
     for program in trial.state.contract.verify_for(&trial.case) {
+        if trial.key.arm == Arm::Solution && !program.tests_only_files() {
+            continue;
+        }
         let verification = match TrialVerify::new(trial, finished, program, observation) {
             Ok(verify) => verify.run(),
             Err(verification) => *verification,

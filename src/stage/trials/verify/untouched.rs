@@ -29,6 +29,7 @@ pub fn run(
         &launch.command,
         &launch.stdin,
         runner,
+        &trial.suite().setup,
         files.digest(),
         supplied.digest(),
     ));
@@ -37,7 +38,7 @@ pub fn run(
             timeout: (took * SLOWDOWN).max(SHORTEST_TIMEOUT).min(launch.timeout),
             ..launch.clone()
         };
-        let sandbox = trial.context.runners.sandbox().ok()?;
+        let sandbox = trial.sandbox().ok()?;
         let workspace = sandbox.workspace(files, &Policy::default()).ok()?;
         let outcome = runner::verify(&workspace, &launch, supplied);
         match &outcome.verification {

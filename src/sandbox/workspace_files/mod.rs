@@ -5,6 +5,9 @@
 //! recorded. Afterwards one walk compares stamps, and reads only the files that were too new for
 //! their stamp to vouch for them. Restoring a copy then redoes only the paths that differ.
 
+mod original;
+mod setup;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     ffi::OsString,
@@ -20,13 +23,10 @@ use super::{
     errors::with_path,
     files::{FileStamp, Folder, Symlinks, recursive, set_mode, stamp},
     layers::{self, Provisioning},
-    repository,
-    snapshot::{Snapshot, SnapshotEntry, file_digest, link_digest},
+    setup_output::{SavedFolder, SetupOutput},
+    snapshot::{Snapshot, SnapshotEntry},
 };
-use crate::{
-    digest::Digest,
-    layer::{FileChange, FileMode, Layer},
-};
+use crate::layer::{FileChange, Layer};
 
 /// How the upper layer of an overlay marks what is gone from the layers below it.
 #[derive(Clone, Copy)]
@@ -70,30 +70,18 @@ impl TouchedPaths {
     }
 }
 
-/// What a file or link held before the trial.
-struct OriginalContent {
-    size: u64,
-    digest: Digest,
-}
-
-impl OriginalContent {
-    fn of_file(bytes: &[u8], mode: FileMode) -> Option<Self> {
-        Some(Self {
-            size: bytes.len() as u64,
-            digest: file_digest(bytes, mode).ok()?,
-        })
-    }
-}
-
 /// In its methods, `work` is the workspace as the target sees it, with any overlay mounted.
 pub struct WorkspaceFiles {
     pub snapshot: Arc<Snapshot>,
     /// The folder on the host that holds the whole copy, or only an overlay's upper layer.
     pub store: PathBuf,
-    /// What lies on the snapshot, with paths resolved through its links.
+    /// What a setup has made of the snapshot. An overlay has it as a lower layer.
+    pub setup: Option<Arc<SetupOutput>>,
+    /// What lies on those, with paths resolved through its links.
     pub layer: Arc<Layer>,
     pub mirror: Arc<Mirror>,
     storage: WorkspaceStorage,
+    slot_root: PathBuf,
     /// All that the store held when it was last known to be right. It is empty after `restore`.
     stamps: HashMap<OsString, FileStamp>,
     /// When the current trial got these files.
@@ -115,9 +103,11 @@ impl WorkspaceFiles {
         let files = Self {
             snapshot,
             store,
+            setup: None,
             layer: Arc::default(),
             mirror,
             storage,
+            slot_root: dirs.root.clone(),
             stamps: HashMap::new(),
             handed_out_at: 0,
         };
@@ -137,6 +127,28 @@ impl WorkspaceFiles {
         }
     }
 
+    pub fn saved(&self) -> Option<&SavedFolder> {
+        self.setup.as_ref().map(|setup| &setup.work)
+    }
+
+    /// Whether a change at this path stays with the trial that made it. See [`Mirror::keeps_to_itself`].
+    pub fn keeps_to_itself(&self, path: &Path) -> bool {
+        self.mirror.keeps_to_itself(path)
+            || self.saved().is_some_and(|saved| saved.has_installed(path))
+    }
+
+    /// The layer's change to a path, unless the setup has had that change already and made its own of it.
+    fn change_after_setup(&self, path: &str) -> Option<&FileChange> {
+        let before_setup = self
+            .setup
+            .as_ref()
+            .and_then(|setup| setup.input.0.get(path));
+        self.layer
+            .0
+            .get(path)
+            .filter(|change| before_setup != Some(change))
+    }
+
     fn copy_entries(&self, entries: &[SnapshotEntry], copy: &Folder) -> io::Result<()> {
         for entry in entries {
             entry.copy(self.snapshot.content_root(), copy)?;
@@ -148,7 +160,11 @@ impl WorkspaceFiles {
     pub fn lay_out(&mut self, layer: Layer, work: &Folder) -> io::Result<()> {
         if self.stamps.is_empty() || *self.layer != layer {
             self.layer = Arc::new(layer);
-            layers::apply(&self.layer, work)?;
+            let mut pending = Layer::clone(&self.layer);
+            pending
+                .0
+                .retain(|path, _| self.change_after_setup(path).is_some());
+            layers::apply(&pending, work)?;
             let mut stamps = HashMap::with_capacity(self.stamps.capacity());
             self.walk_store(work, &mut |path, stamp| {
                 stamps.insert(path.into(), stamp);
@@ -228,6 +244,7 @@ impl WorkspaceFiles {
         } else {
             let name = path.to_str();
             name.is_some_and(|name| self.snapshot.has_folder(name))
+                || self.saved().is_some_and(|saved| saved.has_folder(path))
         };
         if replaces_all_below {
             touched.cleared.insert(path.to_owned());
@@ -235,60 +252,15 @@ impl WorkspaceFiles {
         touched.changed.insert(path.to_owned(), stamp);
     }
 
-    fn original_content(&self, path: &str) -> Option<OriginalContent> {
-        match self.layer.0.get(path) {
-            Some(FileChange::Write { bytes, mode }) => OriginalContent::of_file(bytes, *mode),
-            Some(FileChange::Link { target }) => Some(OriginalContent {
-                size: target.len() as u64,
-                digest: link_digest(Path::new(target)),
-            }),
-            Some(FileChange::Remove) => None,
-            None if path == repository::HEAD_PATH => {
-                OriginalContent::of_file(repository::HEAD_CONTENT, FileMode::Plain)
-            }
-            None if repository::layer_replaces(&self.layer, path) => None,
-            None => {
-                let entry = self.snapshot.file_or_link(path)?;
-                Some(OriginalContent {
-                    size: entry.stamp.size,
-                    digest: entry.digest,
-                })
-            }
-        }
-    }
-
-    /// Whether there was a file or link at `path` before the trial.
-    pub fn had_file(&self, path: &str) -> bool {
-        self.original_content(path).is_some()
-    }
-
-    /// Whether the file or link at `path` has the content and exec bit that it had before the trial.
-    pub fn has_original_content(&self, path: &Path, stamp: &FileStamp, work: &Folder) -> bool {
-        let Some(original) = path.to_str().and_then(|path| self.original_content(path)) else {
-            return false;
-        };
-        original.size == stamp.size
-            && self.current_digest(path, stamp, work) == Some(original.digest)
-    }
-
-    fn current_digest(&self, path: &Path, stamp: &FileStamp, work: &Folder) -> Option<Digest> {
-        if stamp.is_link() {
-            let target = fs::read_link(self.store.join(path)).ok()?;
-            return Some(link_digest(&target));
-        }
-        let (file, _) = work.open_file(path, Symlinks::Refuse).ok()??;
-        file_digest(file, stamp.file_mode()).ok()
-    }
-
     /// Does to `other` what was done to `work`.
     pub fn replay(&self, touched: &TouchedPaths, work: &Folder, other: &Folder) -> io::Result<()> {
         for path in &touched.cleared {
-            if !self.mirror.keeps_to_itself(path) {
+            if !self.keeps_to_itself(path) {
                 other.remove(path)?;
             }
         }
         for (path, stamp) in &touched.changed {
-            if self.mirror.keeps_to_itself(path) {
+            if self.keeps_to_itself(path) {
                 continue;
             }
             match work.open_file(path, Symlinks::Refuse)? {
@@ -299,7 +271,7 @@ impl WorkspaceFiles {
         Ok(())
     }
 
-    /// Goes back to the bare snapshot. An overlay must not be mounted meanwhile.
+    /// Goes back to the snapshot and the setup's output. An overlay must not be mounted meanwhile.
     pub fn restore(&mut self, touched: &TouchedPaths) -> io::Result<()> {
         let layer = std::mem::take(&mut self.layer);
         self.stamps.clear();
@@ -326,17 +298,29 @@ impl WorkspaceFiles {
             }
             // A name that is not UTF-8 is not in the snapshot, and neither is `/`.
             let name = path.to_str().unwrap_or("/");
-            let is_own_folder = self.snapshot.has_folder(name) || self.mirror.has_folder(path);
+            let saved = self.saved();
+            let is_hidden = saved.is_some_and(|saved| saved.hides(path));
+            let is_own_folder = match saved.and_then(|saved| saved.entry(path)) {
+                Some(stamp) => stamp.is_folder(),
+                None => {
+                    !is_hidden && (self.snapshot.has_folder(name) || self.mirror.has_folder(path))
+                }
+            };
             if is_own_folder && copy.subfolder(path).is_ok() {
                 set_mode(&self.store.join(path), 0o755)?;
                 continue;
             }
             copy.remove(path)?;
-            if let Some(entry) = self.snapshot.entry(name) {
-                entry.copy(self.snapshot.content_root(), copy)?;
+            if !is_hidden {
+                if let Some(entry) = self.snapshot.entry(name) {
+                    entry.copy(self.snapshot.content_root(), copy)?;
+                }
+                self.copy_entries(self.snapshot.entries_below(name), copy)?;
+                self.mirror.write(path, copy)?;
             }
-            self.copy_entries(self.snapshot.entries_below(name), copy)?;
-            self.mirror.write(path, copy)?;
+            if let Some(saved) = saved {
+                saved.write(path, copy, &self.slot_root)?;
+            }
             last_copied = Some(path);
         }
         Ok(())

@@ -1,13 +1,13 @@
 //! One trial's files and the programs that run among them.
 
+mod home;
+
 use std::{
     collections::BTreeMap,
-    fs::Metadata,
-    io::{self, Read},
+    io,
     net::{Ipv4Addr, TcpListener, TcpStream},
     path::Path,
     sync::Arc,
-    time::SystemTime,
 };
 
 use super::{
@@ -16,8 +16,8 @@ use super::{
     dependencies::jvm,
     effects::{WorkspaceEffects, changed_files, deleted_files},
     egress::EgressProxy,
-    errors::{sandbox_fault, with_path},
-    files::{FileStamp, Folder, Symlinks, recursive},
+    errors::sandbox_fault,
+    files::recursive,
     launch::{Launch, ProcessOutput},
     layers,
     limits::LimitMeter,
@@ -26,13 +26,14 @@ use super::{
     pool::SlotPool,
     program::{Program, ProgramResolver},
     service::Service,
+    setup_output::SetupOutput,
     slot::{Dirty, Slot},
     snapshot::Snapshot,
     supervisor::{Supervisor, SupervisorIo},
     workspace_files::TouchedPaths,
 };
 use crate::{
-    format::{Answer, Confinement, Fault, FaultClass, FileState, Obstacle},
+    format::{Answer, Confinement, Denial, Fault, FaultClass, FileState, Obstacle},
     layer::{FileChange, Layer},
     policy::Policy,
 };
@@ -67,6 +68,7 @@ impl<'s> Workspace<'s> {
     pub(super) fn new(
         pool: &'s SlotPool,
         snapshot: &Arc<Snapshot>,
+        setup: Option<&Arc<SetupOutput>>,
         layer: &Layer,
         policy: &Policy,
     ) -> Result<Self, Fault> {
@@ -75,7 +77,7 @@ impl<'s> Workspace<'s> {
         let layer = layers::resolve_links(snapshot, layer).map_err(sandbox_fault)?;
         let layer = snapshot.secret_files.with_layer(&layer);
         let slot = pool
-            .acquire(snapshot, layer, &policy.read)
+            .acquire(snapshot, setup, layer, &policy.read)
             .map_err(sandbox_fault)?;
         let repositories = context.repositories.clone();
         let audit = TrialAudit::new(context.tier, &slot.files, policy, repositories);
@@ -92,17 +94,19 @@ impl<'s> Workspace<'s> {
             last_port: PORT_BASE,
             last_program: None,
         };
-        let caches = &context.toolchains.caches;
-        if context.is_project(snapshot) && !caches.is_empty() {
-            let home = workspace.open_home_for_writing().map_err(sandbox_fault)?;
-            caches.link_into(&home).map_err(sandbox_fault)?;
-        }
-        for (destination, source) in &policy.home {
-            workspace
-                .copy_to_home(Path::new(destination), source)
-                .map_err(sandbox_fault)?;
-        }
+        workspace.fill_home().map_err(sandbox_fault)?;
         Ok(workspace)
+    }
+
+    /// Moves what was done here out of the workspace, for other workspaces to start from.
+    pub(super) fn into_setup_output(mut self) -> io::Result<SetupOutput> {
+        self.service_thread = None;
+        self.egress = None;
+        let touched = self.touched_paths()?;
+        let mut slot = self.slot.take().expect(SLOT_IS_HELD);
+        let output = slot.save_output(&self.pool.context, &touched, self.audit.opened())?;
+        self.pool.release(slot, &self.policy.read);
+        Ok(output)
     }
 
     fn slot(&self) -> &Slot {
@@ -112,81 +116,6 @@ impl<'s> Workspace<'s> {
     /// The working folder as the target sees it.
     pub fn path(&self) -> &Path {
         &self.slot().dirs.seen.work
-    }
-
-    /// `HOME` as the target sees it.
-    pub fn home(&self) -> &Path {
-        &self.slot().dirs.seen.home
-    }
-
-    fn open_home_for_writing(&mut self) -> io::Result<Folder> {
-        self.dirty.home = true;
-        Folder::open(&self.slot().dirs.host.home)
-    }
-
-    /// Copies a file, or a folder with all in it, from the host to below `HOME`.
-    fn copy_to_home(&mut self, destination: &Path, source: &Path) -> io::Result<()> {
-        let home = self.open_home_for_writing()?;
-        let source = source.canonicalize().map_err(with_path(source))?;
-        self.copy_unless_withheld(&home, destination, &source, &source.metadata()?)?;
-        if source.is_dir() {
-            recursive::visit(&source, &mut |path, metadata| {
-                let destination = destination.join(path);
-                self.copy_unless_withheld(&home, &destination, &source.join(path), metadata)
-            })?;
-        }
-        Ok(())
-    }
-
-    fn copy_unless_withheld(
-        &mut self,
-        home: &Folder,
-        destination: &Path,
-        source: &Path,
-        metadata: &Metadata,
-    ) -> io::Result<()> {
-        if self.pool.context.project.location.withholds(source) {
-            return Ok(());
-        }
-        let stamp = FileStamp::of(metadata);
-        self.initial_bytes += stamp.size;
-        home.copy_in(destination, source, &stamp, stamp.mode | 0o600)
-    }
-
-    /// Writes a file below `HOME`, making its folders and replacing what was there.
-    pub fn write_home(&mut self, relative: &str, bytes: &[u8]) -> Result<(), Fault> {
-        self.initial_bytes += bytes.len() as u64;
-        let home = self.open_home_for_writing().map_err(sandbox_fault)?;
-        home.write(Path::new(relative), bytes, 0o600, SystemTime::now())
-            .map_err(sandbox_fault)
-    }
-
-    /// As `write_home`, for a link to a path as the target sees it.
-    pub fn link_home(&mut self, relative: &str, target: &Path) -> Result<(), Fault> {
-        let home = self.open_home_for_writing().map_err(sandbox_fault)?;
-        home.symlink(Path::new(relative), target)
-            .map_err(sandbox_fault)
-    }
-
-    /// Reads and removes a plain file below `HOME`, never through a link.
-    pub fn take_home(&mut self, relative: &str) -> Result<Option<Vec<u8>>, Fault> {
-        if !self.dirty.home && !self.may_have_written() {
-            return Ok(None);
-        }
-        let path = Path::new(relative);
-        let home = Folder::open(&self.slot().dirs.host.home).map_err(sandbox_fault)?;
-        let opened = home.open_file(path, Symlinks::Refuse);
-        let Some((mut file, stamp)) = opened.map_err(sandbox_fault)? else {
-            return Ok(None);
-        };
-        if stamp.size > self.policy.limits.output {
-            let message = format!("~/{relative} is larger than the limit on output");
-            return Err(Fault::new(FaultClass::Resource, message));
-        }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).map_err(sandbox_fault)?;
-        home.remove(path).map_err(sandbox_fault)?;
-        Ok(Some(bytes))
     }
 
     fn may_have_written(&self) -> bool {
@@ -353,6 +282,11 @@ impl<'s> Workspace<'s> {
         Ok((touched, files))
     }
 
+    /// What its programs were refused so far.
+    pub fn denied(&self) -> Vec<Denial> {
+        self.audit.denied()
+    }
+
     /// The commands that its programs have started, under a policy that records them. `None` without an audit.
     pub fn commands(&self) -> Option<Vec<Vec<String>>> {
         let log = self.audit.log();
@@ -395,7 +329,13 @@ impl<'s> Workspace<'s> {
     /// Makes a copy of this workspace as it is now, with `layer` on top and a fresh `HOME`.
     pub fn fork(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'s>, Fault> {
         let files = &self.slot().files;
-        let mut fork = Self::new(self.pool, &files.snapshot, &files.layer, policy)?;
+        let mut fork = Self::new(
+            self.pool,
+            &files.snapshot,
+            files.setup.as_ref(),
+            &files.layer,
+            policy,
+        )?;
         fork.dirty.files = true;
         fork.audit.inherit_git_state(&self.audit);
         self.copy_changes_to(&fork, layer).map_err(sandbox_fault)?;

@@ -30,8 +30,6 @@ pub struct Policy {
     pub home: BTreeMap<String, PathBuf>,
     /// The hosts and ports that they may reach.
     pub egress: Vec<Endpoint>,
-    /// Whether they download their own packages, which the host's read-only caches would be in the way of.
-    pub fills_own_caches: bool,
     /// Whether the audit keeps the arguments of every program that they start.
     pub records_commands: bool,
 }

@@ -7,12 +7,13 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     io,
     net::SocketAddr,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use super::{
+    dependencies::{CacheUse, OfflineCaches},
     errors::with_path,
     files::Folder,
     locking::lock,
@@ -49,6 +50,8 @@ pub struct TrialAudit {
     pub egress: Vec<Endpoint>,
     pub records_commands: bool,
     repositories: Arc<RepositoryCache>,
+    /// These are empty for a workspace that has none of the project, or that is not watched.
+    caches: Arc<OfflineCaches>,
     log: Mutex<AuditLog>,
 }
 
@@ -79,6 +82,7 @@ pub struct AuditLog {
     git_is_pending: bool,
     /// The bytes that filling in the repository took, which are not the target's.
     git_bytes: u64,
+    used_caches: BTreeSet<CacheUse>,
     /// Time that trialrun has spent on the trial's behalf since this was last taken.
     pub excused_time: Duration,
     /// Trouble of the audit's own, which ends the trial as a fault.
@@ -124,6 +128,7 @@ impl TrialAudit {
         files: &WorkspaceFiles,
         policy: &Policy,
         repositories: Arc<RepositoryCache>,
+        caches: Arc<OfflineCaches>,
     ) -> Self {
         let is_unwatched = tier == Confinement::Off;
         let log = AuditLog {
@@ -141,6 +146,7 @@ impl TrialAudit {
             egress: policy.egress.clone(),
             records_commands: policy.records_commands,
             repositories,
+            caches,
             log: Mutex::new(log),
         }
     }
@@ -167,7 +173,21 @@ impl TrialAudit {
             Ok(bytes) => log.git_bytes = bytes,
             Err(error) => log.error = Some(with_path("the workspace's git repository")(error)),
         }
-        log.excused_time = started.elapsed();
+        log.excused_time += started.elapsed();
+    }
+
+    /// Lays out a cache in the trial's `HOME`, the first time that it is wanted. A failure goes into `log`.
+    pub fn lay_out_cache(&self, log: &mut AuditLog, wanted: CacheUse, home: &Path) {
+        if self.caches.is_empty() || !log.used_caches.insert(wanted.clone()) {
+            return;
+        }
+        log.may_have_written = true;
+        let started = Instant::now();
+        if let Err(error) = Folder::open(home).and_then(|home| self.caches.lay_out(&wanted, &home))
+        {
+            log.error = Some(with_path("an offline cache")(error));
+        }
+        log.excused_time += started.elapsed();
     }
 
     /// Lists all that was refused, in order.

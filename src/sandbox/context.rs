@@ -3,6 +3,7 @@
 use std::{fs, io, path::Path, sync::Arc};
 
 use super::{
+    audit::TrialAudit,
     backend::Backend,
     background::InterruptFlag,
     dependencies::Mirror,
@@ -13,9 +14,9 @@ use super::{
     repository::RepositoryCache,
     snapshot::Snapshot,
     toolchain::Toolchains,
-    workspace_files::{WorkspaceOverlay, WorkspaceStorage},
+    workspace_files::{WorkspaceFiles, WorkspaceOverlay, WorkspaceStorage},
 };
-use crate::format::Confinement;
+use crate::{format::Confinement, policy::Policy};
 
 pub struct SandboxContext {
     pub backend: &'static dyn Backend,
@@ -58,6 +59,15 @@ impl SandboxContext {
 
     pub fn is_project(&self, snapshot: &Arc<Snapshot>) -> bool {
         Arc::ptr_eq(snapshot, &self.project)
+    }
+
+    /// Starts the record of a trial on these files.
+    pub fn new_audit(&self, files: &WorkspaceFiles, policy: &Policy) -> TrialAudit {
+        let mut caches = Arc::default();
+        if self.is_project(&files.snapshot) && self.tier != Confinement::Off {
+            caches = self.toolchains.caches.clone();
+        }
+        TrialAudit::new(self.tier, files, policy, self.repositories.clone(), caches)
     }
 
     /// Makes the project's workspaces overlays from now on.

@@ -3,7 +3,6 @@
 use std::{io, sync::Arc};
 
 use super::{
-    audit::TrialAudit,
     context::SandboxContext,
     errors::{is_shortage, sandbox_fault},
     native,
@@ -141,9 +140,7 @@ fn try_copies(pool: &mut SlotPool) -> io::Result<()> {
 
 fn build_first_slot(pool: &SlotPool, snapshot: &Arc<Snapshot>) -> io::Result<()> {
     let slot = pool.acquire(snapshot, None, Layer::default(), &[])?;
-    let context = &pool.context;
-    let repositories = context.repositories.clone();
-    let audit = TrialAudit::new(context.tier, &slot.files, &Policy::default(), repositories);
+    let audit = pool.context.new_audit(&slot.files, &Policy::default());
     slot.enclosure()?.rehearse(&audit)?;
     pool.release(slot, &[]);
     Ok(())

@@ -11,7 +11,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::Mutex,
+    sync::{Arc, Mutex},
 };
 
 use nix::unistd::geteuid;
@@ -116,7 +116,7 @@ pub struct Toolchains {
     pub grants: BTreeSet<PathBuf>,
     /// The variables that every program gets so that version managers and other tools work.
     pub variables: Vec<(&'static str, OsString)>,
-    pub caches: OfflineCaches,
+    pub caches: Arc<OfflineCaches>,
     pub is_jvm_project: bool,
     /// For each shim that has been asked about, the folder of the program behind it.
     shim_targets: Mutex<HashMap<PathBuf, Option<PathBuf>>>,
@@ -130,7 +130,7 @@ impl Toolchains {
             search_path: search_path(),
             grants: BTreeSet::new(),
             variables: Vec::new(),
-            caches: OfflineCaches::find(snapshot),
+            caches: Arc::new(OfflineCaches::find(snapshot)),
             is_jvm_project: jvm::is_jvm_project(snapshot),
             shim_targets: Mutex::default(),
         };

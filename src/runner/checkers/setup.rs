@@ -39,7 +39,6 @@ fn try_setup(
     let policy = Policy {
         limits: at_least_default(setting.suite.limits),
         egress: setup.egress.clone(),
-        fills_own_caches: !setup.egress.is_empty(),
         ..setting.policy()
     };
     let mut workspace = sandbox.workspace(layer, &policy)?;

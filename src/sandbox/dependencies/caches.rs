@@ -1,10 +1,13 @@
-//! The packages that Cargo, Go and Maven have downloaded, which they look for below `HOME`.
+//! The packages that Cargo, Go, Maven and uv have downloaded, which they look for below `HOME`.
 //!
-//! Only the packages are shown. Settings and logins lie beside them, and a trial's own `HOME` takes the tools' locks.
+//! Only the packages are shown, since settings and logins lie beside them. A trial gets folders of its own with links to
+//! the packages, so that it can add more. A cache can be large, so that is done only once the trial is about to use it.
 
 use std::{
-    io,
+    ffi::OsStr,
+    fs, io,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
 use crate::sandbox::{
@@ -13,14 +16,130 @@ use crate::sandbox::{
     snapshot::Snapshot,
 };
 
-#[derive(Default)]
-pub struct OfflineCaches {
-    /// Each path below a trial's `HOME`, with the host's folder that it leads to.
-    links: Vec<(PathBuf, PathBuf)>,
+const UV_CACHE: &str = ".cache/uv";
+/// uv's folders have a version after these names. It looks into the first two before it needs any other.
+const UV_INDEXES: [&str; 2] = ["simple-v", "wheels-v"];
+const UV_SOURCES: &str = "sdists-v";
+const UV_ARCHIVE: &str = "archive-v";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum CacheTool {
+    Cargo,
+    Go,
+    Maven,
+    Uv,
 }
 
+/// What a trial is about to use.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CacheUse {
+    tool: CacheTool,
+    /// One package of uv's archive, by its path below `HOME`. `None` stands for all the rest.
+    package: Option<PathBuf>,
+}
+
+impl CacheUse {
+    pub fn by_program(file: &Path) -> Option<Self> {
+        let tool = match file.file_name()?.to_str()? {
+            "cargo" => CacheTool::Cargo,
+            "go" => CacheTool::Go,
+            "mvn" => CacheTool::Maven,
+            _ => return None,
+        };
+        Some(Self {
+            tool,
+            package: None,
+        })
+    }
+
+    /// `uv run` seldom needs its cache, so starting uv is no sign. `path` is below `HOME`.
+    pub fn by_path(path: &Path) -> Option<Self> {
+        let mut parts = path.strip_prefix(UV_CACHE).ok()?.iter();
+        let folder = parts.next()?;
+        let package = if has_prefix(folder, &UV_INDEXES) {
+            None
+        } else if has_prefix(folder, &[UV_ARCHIVE]) {
+            Some(Path::new(UV_CACHE).join(folder).join(parts.next()?))
+        } else {
+            return None;
+        };
+        Some(Self {
+            tool: CacheTool::Uv,
+            package,
+        })
+    }
+}
+
+fn has_prefix(name: &OsStr, prefixes: &[&str]) -> bool {
+    prefixes
+        .iter()
+        .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// Paths below a trial's `HOME`, each with the target of its link, or none for a folder.
+type CacheListing = Vec<(PathBuf, Option<PathBuf>)>;
+
+struct CacheFolder {
+    tool: CacheTool,
+    in_home: PathBuf,
+    source: PathBuf,
+    listing: OnceLock<CacheListing>,
+}
+
+impl CacheFolder {
+    /// uv takes no link for a folder of a package, so each starts empty and is filled when it is used.
+    fn is_uv_archive(&self) -> bool {
+        self.tool == CacheTool::Uv
+            && self
+                .source
+                .file_name()
+                .is_some_and(|name| has_prefix(name, &[UV_ARCHIVE]))
+    }
+
+    /// Whether a folder is one package, to which nothing is ever added.
+    fn is_package(&self, folder: &Path) -> bool {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        match self.tool {
+            CacheTool::Cargo => self.source.ends_with("db") || name == ".git",
+            CacheTool::Go => name.contains('@') && name != "@v",
+            CacheTool::Maven => recursive::readable_entries(folder)
+                .any(|entry| entry.path().extension() == Some("jar".as_ref())),
+            CacheTool::Uv => name == "src" && !self.is_uv_archive(),
+        }
+    }
+
+    fn list(&self, folder: &Path) -> CacheListing {
+        let mut listing = CacheListing::new();
+        for entry in recursive::readable_entries(folder) {
+            let source = entry.path();
+            let Ok(kind) = entry.file_type() else {
+                continue;
+            };
+            let in_home = self.in_home.join(
+                source
+                    .strip_prefix(&self.source)
+                    .expect("it was found there"),
+            );
+            if kind.is_symlink() {
+                listing.push((in_home, fs::read_link(&source).ok()));
+            } else if kind.is_dir() && !self.is_package(&source) {
+                listing.push((in_home, None));
+                if !(self.is_uv_archive() && folder == self.source) {
+                    listing.extend(self.list(&source));
+                }
+            } else if self.is_uv_archive() || source.extension() != Some("lock".as_ref()) {
+                listing.push((in_home, Some(source)));
+            }
+        }
+        listing
+    }
+}
+
+#[derive(Default)]
+pub struct OfflineCaches(Vec<CacheFolder>);
+
 impl OfflineCaches {
-    /// Finds those of the tools that have a manifest somewhere in the project.
+    /// Finds those of the tools whose language is somewhere in the project.
     pub fn find(snapshot: &Snapshot) -> Self {
         let mut caches = Self::default();
         if has_file_named(snapshot, "Cargo.toml")
@@ -28,7 +147,11 @@ impl OfflineCaches {
         {
             // Cargo unpacks what it needs from these, also a package that the host has only downloaded.
             for part in ["registry/index", "registry/cache", "git/db"] {
-                caches.add(Path::new(".cargo").join(part), home.join(part));
+                caches.add(
+                    CacheTool::Cargo,
+                    Path::new(".cargo").join(part),
+                    home.join(part),
+                );
             }
         }
         if has_file_named(snapshot, "go.mod")
@@ -38,44 +161,102 @@ impl OfflineCaches {
                 ("HOME", "go/pkg/mod"),
             ])
         {
-            for mut part in
-                recursive::readable_entries(&modules).map(|entry| PathBuf::from(entry.file_name()))
-            {
+            for name in recursive::names(&modules).unwrap_or_default() {
                 // The rest of `cache` is clones, whose settings may hold a token.
-                if part == Path::new("cache") {
-                    part.push("download");
-                }
-                caches.add(Path::new("go/pkg/mod").join(&part), modules.join(&part));
+                let part = if name == "cache" {
+                    "cache/download".into()
+                } else {
+                    name
+                };
+                caches.add(
+                    CacheTool::Go,
+                    Path::new("go/pkg/mod").join(&part),
+                    modules.join(&part),
+                );
             }
         }
         if has_file_named(snapshot, "pom.xml")
             && let Some(repository) = first_set(&[("HOME", ".m2/repository")])
         {
-            caches.add(".m2/repository".into(), repository);
+            caches.add(CacheTool::Maven, ".m2/repository".into(), repository);
+        }
+        if snapshot.files().any(|(path, _)| path.ends_with(".py"))
+            && let Some(cache) = first_set(&[
+                ("UV_CACHE_DIR", ""),
+                ("XDG_CACHE_HOME", "uv"),
+                ("HOME", UV_CACHE),
+            ])
+        {
+            for name in recursive::names(&cache).unwrap_or_default() {
+                if has_prefix(&name, &UV_INDEXES) || has_prefix(&name, &[UV_SOURCES, UV_ARCHIVE]) {
+                    caches.add(
+                        CacheTool::Uv,
+                        Path::new(UV_CACHE).join(&name),
+                        cache.join(&name),
+                    );
+                }
+            }
         }
         caches
     }
 
-    fn add(&mut self, link: PathBuf, source: PathBuf) {
+    fn add(&mut self, tool: CacheTool, in_home: PathBuf, source: PathBuf) {
         if source.is_absolute() && source.is_dir() {
-            self.links.push((link, source));
+            self.0.push(CacheFolder {
+                tool,
+                in_home,
+                source,
+                listing: OnceLock::new(),
+            });
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.links.is_empty()
+        self.0.is_empty()
+    }
+
+    pub fn has_uv(&self) -> bool {
+        self.0.iter().any(|folder| folder.tool == CacheTool::Uv)
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
-        self.links.iter().map(|(_, source)| source)
+        self.0.iter().map(|folder| &folder.source)
     }
 
-    pub fn link_into(&self, home: &Folder) -> io::Result<()> {
-        for (link, source) in &self.links {
-            home.symlink(link, source)?;
+    /// Adds what `wanted` needs to `home`, and leaves all that is there already.
+    pub fn lay_out(&self, wanted: &CacheUse, home: &Folder) -> io::Result<()> {
+        for folder in self.0.iter().filter(|folder| folder.tool == wanted.tool) {
+            let Some(package) = &wanted.package else {
+                write(
+                    folder.listing.get_or_init(|| folder.list(&folder.source)),
+                    home,
+                )?;
+                continue;
+            };
+            if let Ok(name) = package.strip_prefix(&folder.in_home) {
+                write(&folder.list(&folder.source.join(name)), home)?;
+            }
         }
         Ok(())
     }
+
+    /// Links to the host's folders themselves, for a trial that nothing watches.
+    pub fn link_into(&self, home: &Folder) -> io::Result<()> {
+        for folder in &self.0 {
+            home.symlink(&folder.in_home, &folder.source)?;
+        }
+        Ok(())
+    }
+}
+
+fn write(listing: &CacheListing, home: &Folder) -> io::Result<()> {
+    for (path, target) in listing.iter().filter(|(path, _)| !home.contains(path)) {
+        match target {
+            Some(target) => home.symlink(path, target)?,
+            None => drop(home.make_folder(path)?),
+        }
+    }
+    Ok(())
 }
 
 pub fn has_file_named(snapshot: &Snapshot, name: &str) -> bool {

@@ -8,7 +8,11 @@ mod virtual_environments;
 use std::path::{Path, PathBuf};
 
 use self::virtual_environments::is_virtual_environment;
-pub use self::{caches::OfflineCaches, mirror::Mirror, virtual_environments::site_packages};
+pub use self::{
+    caches::{CacheUse, OfflineCaches},
+    mirror::Mirror,
+    virtual_environments::site_packages,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DependencyKind {

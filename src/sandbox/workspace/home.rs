@@ -9,7 +9,7 @@ use std::{
 
 use super::Workspace;
 use crate::{
-    format::{Fault, FaultClass},
+    format::{Confinement, Fault, FaultClass},
     sandbox::{
         errors::{sandbox_fault, with_path},
         files::{FileStamp, Folder, Symlinks, recursive},
@@ -27,9 +27,9 @@ impl Workspace<'_> {
                 .home
                 .write(Path::new(""), &home, &self.slot().dirs.root)?;
             self.initial_bytes += setup.home.size();
-        } else if context.is_project(&files.snapshot)
+        } else if context.tier == Confinement::Off
+            && context.is_project(&files.snapshot)
             && !caches.is_empty()
-            && !self.policy.fills_own_caches
         {
             caches.link_into(&self.open_home_for_writing()?)?;
         }

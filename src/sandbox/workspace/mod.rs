@@ -79,8 +79,7 @@ impl<'s> Workspace<'s> {
         let slot = pool
             .acquire(snapshot, setup, layer, &policy.read)
             .map_err(sandbox_fault)?;
-        let repositories = context.repositories.clone();
-        let audit = TrialAudit::new(context.tier, &slot.files, policy, repositories);
+        let audit = context.new_audit(&slot.files, policy);
         let mut workspace = Self {
             pool,
             initial_bytes: slot.files.initial_size(),
@@ -176,6 +175,10 @@ impl<'s> Workspace<'s> {
         }
         if let Some(egress) = &self.egress {
             program.add_default_variables(egress.variables());
+        }
+        // uv would else ask whether its cached index is still current.
+        if !needs_proxy && context.tier != Confinement::Off && context.toolchains.caches.has_uv() {
+            program.add_default_variables(vec![("UV_OFFLINE", "1".into())]);
         }
         let limits = self.policy.limits;
         let program = self.last_program.insert(program);

@@ -124,32 +124,45 @@ fn a_changed_package_is_never_served_an_old_result() {
 }
 
 #[test]
-fn offline_caches_are_shown_without_the_logins_beside_them() {
+fn offline_caches_take_additions_and_are_shown_without_the_logins_beside_them() {
     let home = Project::empty();
     let shown = [
         ".cargo/registry/cache/a",
         "go/pkg/mod/example.com/a",
         "go/pkg/mod/cache/download/a",
         ".m2/repository/a",
+        ".cache/uv/wheels-v1/a",
+        ".cache/uv/archive-v0/a/b/c",
     ];
     let hidden = [
         ".cargo/credentials.toml",
         ".cargo/config.toml",
         "go/pkg/mod/cache/vcs/config",
         ".m2/settings.xml",
+        ".cache/uv/git-v0/db/config",
     ];
     for path in shown.iter().chain(&hidden) {
         home.write(path, "x");
     }
     let real_home = home.root().to_str().unwrap();
     let script = format!(
-        "cd; cat {} >/dev/null && : >.cargo/.package-cache || exit
+        "./cargo; ./go; ./mvn; cd
+        for file in {}; do cat $file >/dev/null && [ ! -e $file.new ] && : >$file.new && ! (: >$file) 2>&- || exit; done
         for folder in ~ {real_home}; do for file in {}; do cat $folder/$file 2>/dev/null; done; done; echo good",
         shown.join(" "),
         hidden.join(" ")
     );
     let mut project = Project::shell(&script, GOOD).env("HOME", real_home);
-    for variable in ["CARGO_HOME", "GOPATH", "GOMODCACHE"] {
+    for tool in ["cargo", "go", "mvn"] {
+        project = project.executable(tool, "#!/bin/sh");
+    }
+    for variable in [
+        "CARGO_HOME",
+        "GOPATH",
+        "GOMODCACHE",
+        "UV_CACHE_DIR",
+        "XDG_CACHE_HOME",
+    ] {
         project = project.env(variable, "");
     }
     project.trialrun("run").exits(1);
@@ -157,6 +170,7 @@ fn offline_caches_are_shown_without_the_logins_beside_them() {
         &project
             .file("Cargo.toml", "")
             .file("a/go.mod", "")
+            .file("a.py", "")
             .file("pom.xml", ""),
         0,
         "1/1",

@@ -67,6 +67,7 @@ impl Sample {
             ("OUTSIDE", ""),
             ("POETRY_CACHE_DIR", "poetry"),
             ("GOPATH", "go"),
+            ("UV_CACHE_DIR", "uv"),
         ] {
             let folder = outside.path(below);
             install.env(name, &folder);
@@ -151,6 +152,19 @@ fn uv() {
         ],
         crash: "1 / 0",
         has_starter: true,
+    }
+    .check();
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn uv_without_a_project() {
+    Sample {
+        files: &[("main.py", "# /// script\n# dependencies = ['six']\n# ///\nimport six\nprint(six.ensure_str(\"good\"))\n")],
+        install: "uv run --quiet main.py; uvx --quiet pyflakes main.py",
+        commands: &["sh -c 'uvx pyflakes main.py && uv run main.py'", "uv run main.py"],
+        crash: "1 / 0",
+        has_starter: false,
     }
     .check();
 }

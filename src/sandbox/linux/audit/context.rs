@@ -17,6 +17,7 @@ use crate::{
     format::{Confinement, DenialKind, KernelFeature},
     sandbox::{
         audit::{AuditLog, TrialAudit},
+        dependencies::CacheUse,
         linux::{jail::Jail, traps::PathArgs},
         system_paths::DEVICES,
     },
@@ -65,7 +66,7 @@ impl AuditContext<'_> {
         self.resolve(call, args.descriptor, &path, final_link)
     }
 
-    /// Resolves a path that a call names. The first that leads into `.git` has the repository filled in.
+    /// Resolves a path that a call names. The first that leads into `.git` or a cache has that filled in.
     pub fn resolve(
         &mut self,
         call: &TrappedCall,
@@ -78,7 +79,17 @@ impl AuditContext<'_> {
         if relative.is_some_and(|relative| relative.starts_with(".git")) {
             self.install_git();
         }
+        if let Ok(in_home) = path.strip_prefix(&self.jail.dirs.seen.home) {
+            self.lay_out_cache(CacheUse::by_path(in_home));
+        }
         Ok(path)
+    }
+
+    fn lay_out_cache(&mut self, wanted: Option<CacheUse>) {
+        if let Some(wanted) = wanted {
+            self.audit
+                .lay_out_cache(self.log, wanted, &self.jail.dirs.host.home);
+        }
     }
 
     pub fn install_git(&mut self) {
@@ -119,6 +130,7 @@ impl AuditContext<'_> {
 
     pub fn note_executed(&mut self, path: &Path) {
         self.note_opened(path);
+        self.lay_out_cache(CacheUse::by_program(path));
         if path.ends_with("git") {
             self.install_git();
         }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The variables that describe a turn, up to `duration_ms`. Each entry of `steps` has them too.
-const TURN_VARIABLES: &[&str] = EVIDENCE.split_at(11).0;
+const TURN_VARIABLES: &[&str] = EVIDENCE.split_at(12).0;
 
 /// A scope with `input`, `data` and every evidence variable of a whole trial.
 pub fn trial_scope<'a>(
@@ -62,7 +62,7 @@ pub fn step_scope<'a>(
 pub fn answer_json(turn: &Answer) -> Result<Value, String> {
     match &turn.structured {
         Some(structured) => Ok(structured.clone()),
-        None => parse_answer_json(&turn.stdout),
+        None => parse_answer_json(turn.text()),
     }
 }
 
@@ -134,6 +134,7 @@ fn turn_variable(turns: &[Answer], name: &str) -> Result<Value, String> {
         "stdout" => json!(last.stdout),
         "stderr" => json!(last.stderr),
         "text" => json!(last.text()),
+        "reasoning" => json!(last.all_reasoning()),
         "status" => json!(last.status()),
         "duration_ms" => json!(last.duration_ms),
         "json" => answer_json(last)?,
@@ -184,7 +185,9 @@ fn tools_value(turns: &[Answer]) -> Result<Value, String> {
 fn step_value(turn: &Answer) -> Value {
     let mut step = Map::new();
     for &name in TURN_VARIABLES {
-        if let Ok(value) = turn_variable(slice::from_ref(turn), name) {
+        if let Ok(value) = turn_variable(slice::from_ref(turn), name)
+            && (name != "reasoning" || value != "")
+        {
             step.insert(name.into(), value);
         }
     }

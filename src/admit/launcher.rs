@@ -242,9 +242,9 @@ impl<'a> AdmissionLauncher<'a> {
     fn launch(&self, runner: &Runner, trial: &SingleTurnTrial) -> Result<Observation, Fault> {
         let setup = TrialSetup {
             suite: trial.suite,
-            snapshot: &self.tree.snapshot,
-            layer: &trial.files,
-            case: &trial.case.id,
+            tree: &self.tree.with_layer(&trial.files),
+            case: trial.case,
+            case_files: &[],
             repetition: 1,
             keep_workspace: false,
         };

@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::packed::PackedJson;
 
 /// The variables that a trial adds to `input` and `data`. Those that describe a single turn come first.
-pub const EVIDENCE: [&str; 16] = [
+pub const EVIDENCE: [&str; 17] = [
     "stdout",
     "stderr",
     "exit",
     "status",
     "text",
+    "reasoning",
     "json",
     "tools",
     "http",

@@ -106,6 +106,9 @@ pub struct Answer {
     pub stdout: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub stderr: String,
+    /// The thinking that an API gave apart from the answer.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
     /// `None` when a signal ended the target.
     pub exit: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -159,8 +162,15 @@ impl Answer {
         }
     }
 
+    /// The answer, without any thinking before it.
     pub fn text(&self) -> &str {
-        self.stdout.trim()
+        split_thinking(&self.stdout).1
+    }
+
+    /// All its thinking, whether that came apart or in a `<think>` block.
+    pub fn all_reasoning(&self) -> String {
+        let parts = [self.reasoning.trim(), split_thinking(&self.stdout).0];
+        parts.join("\n").trim().into()
     }
 
     pub fn crashed(&self) -> bool {
@@ -193,6 +203,16 @@ impl Answer {
             reported => reported.unwrap_or("finished"),
         }
     }
+}
+
+/// Splits a model's output into the content of a leading `<think>` block and the rest, both trimmed. A block that is
+/// never closed leaves no answer.
+pub fn split_thinking(output: &str) -> (&str, &str) {
+    let Some(inside) = output.trim_start().strip_prefix("<think>") else {
+        return ("", output.trim());
+    };
+    let (thinking, answer) = inside.split_once("</think>").unwrap_or((inside, ""));
+    (thinking.trim(), answer.trim())
 }
 
 /// One call that the target made to a tool.

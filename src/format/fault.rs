@@ -16,6 +16,9 @@ pub struct Fault {
     /// It holds the wait that the other side asked for, else zero.
     #[serde(skip)]
     pub retry_after: Option<Duration>,
+    /// Whether a server was there to give it, which shows that the runner is not simply set up wrong.
+    #[serde(skip)]
+    pub was_answered: bool,
     /// Whether every case would meet it, as with a missing program or a refused key.
     #[serde(skip)]
     pub is_shared: bool,
@@ -45,6 +48,7 @@ impl Fault {
             class,
             message,
             retry_after: None,
+            was_answered: false,
             is_shared: false,
             is_from_answer: false,
             basis: Basis::Observed,
@@ -77,6 +81,14 @@ impl Fault {
         Self {
             is_shared: true,
             ..self
+        }
+    }
+
+    /// Marks trouble at a server that did answer, which is worth a retry.
+    pub fn passing_trouble(self) -> Self {
+        Self {
+            was_answered: true,
+            ..self.retry_after(Duration::ZERO)
         }
     }
 

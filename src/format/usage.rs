@@ -10,6 +10,13 @@ pub struct Usage {
     /// All input tokens, the cached ones included.
     pub input_tokens: u64,
     pub cached_tokens: u64,
+    /// The input tokens that were written to a cache.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_write_tokens: u64,
+    /// Those of them that are kept there for an hour, which costs more.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub long_cache_write_tokens: u64,
+    /// All output tokens, those of reasoning included.
     pub output_tokens: u64,
     /// In US dollars; absent when neither reported nor priced.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -21,8 +28,16 @@ impl Usage {
         parts.into_iter().flatten().reduce(|a, b| Usage {
             input_tokens: a.input_tokens.saturating_add(b.input_tokens),
             cached_tokens: a.cached_tokens.saturating_add(b.cached_tokens),
+            cache_write_tokens: a.cache_write_tokens.saturating_add(b.cache_write_tokens),
+            long_cache_write_tokens: a
+                .long_cache_write_tokens
+                .saturating_add(b.long_cache_write_tokens),
             output_tokens: a.output_tokens.saturating_add(b.output_tokens),
             cost: a.cost.into_iter().chain(b.cost).reduce(|a, b| a + b),
         })
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

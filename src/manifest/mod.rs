@@ -38,4 +38,4 @@ pub use plant::{
 };
 pub use project::{LoadedContract, Project, baselines_folder};
 pub use read::load::{expiry_date_of, find_manifest, load, load_siblings};
-pub use settings::{Manifest, Prices, RunnerSettings};
+pub use settings::{ChatApiKind, Manifest, Prices, RunnerSettings};

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    expr::Expr,
-    format::{Adapter, Confinement, Deferral, Endpoint, FaultClass, Place, Suite, Waiver},
+    expr::{Expr, Template},
+    format::{Adapter, Confinement, Deferral, Endpoint, FaultClass, Place, Suite, Usage, Waiver},
     policy::WorkspaceMode,
 };
 
@@ -49,6 +49,7 @@ pub struct RunnerSettings {
     pub parameters: BTreeMap<String, Value>,
     pub label: Option<String>,
     pub url: Option<String>,
+    pub api: Option<ChatApiKind>,
     pub env: BTreeMap<String, String>,
     /// A `.env` file, by its absolute path. It is read only when the runner is needed.
     pub env_file: Option<PathBuf>,
@@ -61,7 +62,8 @@ pub struct RunnerSettings {
     pub home: BTreeMap<String, PathBuf>,
     /// The exit codes that mean a broken environment. A plain list in the manifest gives each the class `transport`.
     pub fault_exit_codes: BTreeMap<i32, FaultClass>,
-    pub retries: u32,
+    /// `None` rides out an outage for as long as is usual.
+    pub retries: Option<u32>,
     pub concurrency: Option<usize>,
     pub prices: Option<Prices>,
     /// For the `records` adapter, the file of rows.
@@ -72,6 +74,8 @@ pub struct RunnerSettings {
     pub ready: Option<String>,
     /// The headers sent with every request. `${NAME}` stands for one of `secrets` or `pass_env`.
     pub headers: BTreeMap<String, String>,
+    /// For the `chat` adapter, `parameters.system` if that is text.
+    pub system: Option<Template>,
     /// For the `mcp` adapter, the tools that may be called.
     pub tools: Vec<String>,
 }
@@ -94,4 +98,42 @@ pub struct Prices {
     pub output: f64,
     /// The price of cached input tokens, where it differs from `input`.
     pub cached: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+impl Prices {
+    /// What Anthropic and OpenAI charge for writing to the cache, as a multiple of the price of input.
+    const CACHE_WRITE_FACTOR: f64 = 1.25;
+    const LONG_CACHE_WRITE_FACTOR: f64 = 2.0;
+
+    /// In US dollars.
+    pub fn cost_of(&self, usage: &Usage) -> f64 {
+        let plain_input = usage
+            .input_tokens
+            .saturating_sub(usage.cached_tokens)
+            .saturating_sub(usage.cache_write_tokens);
+        let short_writes = usage
+            .cache_write_tokens
+            .saturating_sub(usage.long_cache_write_tokens);
+        let microdollars = plain_input as f64 * self.input
+            + usage.cached_tokens as f64 * self.cached.unwrap_or(self.input)
+            + short_writes as f64
+                * self
+                    .cache_write
+                    .unwrap_or(self.input * Self::CACHE_WRITE_FACTOR)
+            + usage.long_cache_write_tokens as f64
+                * self
+                    .cache_write
+                    .unwrap_or(self.input * Self::LONG_CACHE_WRITE_FACTOR)
+            + usage.output_tokens as f64 * self.output;
+        microdollars / 1e6
+    }
+}
+
+/// The API that a `chat` runner speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChatApiKind {
+    OpenAi,
+    Anthropic,
 }

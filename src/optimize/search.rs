@@ -14,7 +14,9 @@ use super::{
 };
 use crate::{
     error::Error,
-    format::{Contract, Evaluation, FORMAT, Fault, Purpose, Request, Split, SplitChoice},
+    format::{
+        Contract, Evaluation, FORMAT, Fault, Purpose, Request, Split, SplitChoice, split_thinking,
+    },
     manifest::Project,
     run::{Event, Observer, Options, require_prices},
     stage::{
@@ -280,7 +282,9 @@ impl<'a> CandidateSearch<'a> {
             }
             reply
         });
-        secrets.scrub(reply).map(|reply| reply.text)
+        secrets
+            .scrub(reply)
+            .map(|reply| split_thinking(&reply.text).1.to_owned())
     }
 
     /// Offers the reply to the pool, and notes in `round` what became of it. An error ends the search.

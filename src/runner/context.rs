@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use crate::{
-    format::{Capabilities, Limits, Suite},
-    layer::Layer,
-    sandbox::{Sandbox, Snapshot, TargetClock},
+    format::{Capabilities, Case, Limits, Suite},
+    sandbox::{FileTree, Sandbox, TargetClock},
 };
 
 /// Which trial is to run, and on which files.
 #[derive(Clone, Copy)]
 pub struct TrialSetup<'a> {
     pub suite: &'a Suite,
-    pub snapshot: &'a Snapshot,
-    /// The arm's edit over the case's files.
-    pub layer: &'a Layer,
-    pub case: &'a str,
+    /// The project's files, under the case's own and the arm's edit.
+    pub tree: &'a FileTree,
+    pub case: &'a Case,
+    /// The paths of the case's own files, less those that its first prompt inlines.
+    pub case_files: &'a [String],
     pub repetition: u32,
     /// Whether `verify` or an oracle program will want the workspace, even if the adapter does not.
     pub keep_workspace: bool,

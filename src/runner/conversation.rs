@@ -85,9 +85,9 @@ impl<'a> Conversation<'a> {
             observation.obstacles.push(Obstacle::Suspension { ms });
         }
         let session = self.session.take().ok_or_else(already_ended)?;
+        let sent_files = session.sent_files();
         let Some(mut workspace) = session.close() else {
-            // An adapter that touches no workspace has opened nothing.
-            observation.opened = Some(Vec::new());
+            observation.opened = Some(sent_files);
             return self.untouched_workspace();
         };
         let effects = workspace
@@ -139,7 +139,7 @@ impl<'a> Conversation<'a> {
         match self
             .context
             .sandbox
-            .workspace(trial.layer, &Policy::default())
+            .workspace(&trial.tree.layer, &Policy::default())
         {
             Ok(workspace) => Ok(Some(workspace)),
             Err(fault) => Err(with_usage(fault, self.spent)),
@@ -153,11 +153,7 @@ fn priced(mut usage: Usage, prices: Option<Prices>) -> Usage {
     if let Some(prices) = prices
         && (usage.input_tokens > 0 || usage.output_tokens > 0)
     {
-        let uncached_tokens = usage.input_tokens.saturating_sub(usage.cached_tokens);
-        let microdollars = uncached_tokens as f64 * prices.input
-            + usage.cached_tokens as f64 * prices.cached.unwrap_or(prices.input)
-            + usage.output_tokens as f64 * prices.output;
-        usage.cost = Some(microdollars / 1e6);
+        usage.cost = Some(prices.cost_of(&usage));
     }
     usage
 }

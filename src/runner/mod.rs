@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `target.rs` | The two traits that an adapter implements. |
 //! | `adapters/` | The adapters, one file or folder each, and the `match` that builds them. |
+//! | `model_apis/` | The vendors' APIs, for `chat` and for the agents' relay. |
 //! | `support/` | What adapters share: the HTTP client, the environment, finding and starting programs, retries. |
 //! | `prepared.rs`, `conversation.rs` | What is done around every adapter, such as timing and pricing. |
 //! | `identity.rs`, `settings_digest.rs` | The digest that decides whether a stored trial may be reused. |
@@ -32,7 +33,8 @@
 //!
 //! 1. Add a variant to `format::Adapter` and its name to `ADAPTERS`, and put it beside the other agents wherever the
 //!    compiler asks.
-//! 2. Implement `AgentCli` and `ModelApi` in a new file in `adapters/agent/clis/`, and return it from `clis::cli_for`.
+//! 2. Implement `AgentCli` in a new file in `adapters/agent/clis/`, and return it from `clis::cli_for`. If it speaks
+//!    another API, implement `RelayedApi` in `model_apis/`.
 //! 3. Add its login file to `CREDENTIALS` in `sandbox/system_paths.rs`, which hides it from targets.
 //! 4. Offer it in `init --agent`: `cli/commands/init.rs` and `init/agent_runner.rs`.
 //! 5. Describe it in `docs/runners.md`, and test the real CLI in `tests/agents/`.
@@ -42,6 +44,7 @@ mod checkers;
 mod context;
 mod conversation;
 mod identity;
+mod model_apis;
 mod prepared;
 pub mod prompt;
 mod secret_marks;
@@ -50,7 +53,7 @@ mod support;
 mod target;
 
 pub use self::{
-    adapters::agent_requirements,
+    adapters::{agent_requirements, unsendable_file, unsendable_input},
     checkers::{
         CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_setup, verify,
     },
@@ -62,6 +65,6 @@ pub use self::{
     support::{
         credentials::holds_credential, env_file::EnvFile, fingerprint::fingerprint,
         process_output::describe_exit, program_lookup::is_template,
-        program_lookup::source_files_in,
+        program_lookup::source_files_in, retry::FEWEST_RETRIES,
     },
 };

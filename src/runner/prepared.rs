@@ -110,7 +110,7 @@ impl Runner {
     /// Calls `attempt` until it needs no retry or `retries` are spent. It backs off, honours `Retry-After`,
     /// and holds back this runner's other callers after a rate limit.
     pub fn retrying<T>(&self, attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
-        self.retrier.retrying(attempt)
+        self.retrier.retrying(None, attempt)
     }
 
     /// Ends every wait and call in flight.

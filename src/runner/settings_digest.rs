@@ -16,7 +16,7 @@ use crate::{
     digest::Digest,
     expr::Expr,
     format::{Adapter, FaultClass},
-    manifest::RunnerSettings,
+    manifest::{ChatApiKind, RunnerSettings},
 };
 
 /// A runner's settings as they are hashed, the same on every machine. The names and order are those of format 1,
@@ -50,6 +50,8 @@ pub struct HashedSettings<'a> {
     tools: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     env_file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    api: Option<ChatApiKind>,
 }
 
 #[derive(Default, Serialize)]
@@ -69,6 +71,8 @@ struct HashedPrices {
     input: f64,
     output: f64,
     cached: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_write: Option<f64>,
 }
 
 impl<'a> HashedSettings<'a> {
@@ -94,6 +98,9 @@ impl<'a> HashedSettings<'a> {
             ready,
             headers,
             tools,
+            api,
+            // It is among the `parameters`.
+            system: _,
             // These only name the runner or pace its calls.
             name: _,
             place: _,
@@ -135,12 +142,14 @@ impl<'a> HashedSettings<'a> {
                 input: prices.input,
                 output: prices.output,
                 cached: prices.cached,
+                cache_write: prices.cache_write,
             }),
             path,
             map,
             ready,
             headers,
             tools,
+            api: *api,
             env_file: env_file
                 .as_ref()
                 .and_then(|path| path.file_name())
@@ -167,7 +176,7 @@ impl<'a> HashedSettings<'a> {
 
     /// The part that says what is sent, and to whom. It is the stored field `settings`, and part of the digest `referee`.
     pub fn request_digest(&self) -> Digest {
-        Digest::of_json(&(
+        let digest = Digest::of_json(&(
             self.adapter,
             self.command,
             self.url,
@@ -177,7 +186,11 @@ impl<'a> HashedSettings<'a> {
             self.headers,
             self.path,
             self.map,
-        ))
+        ));
+        match self.api {
+            Some(api) => Digest::of_json(&(digest, api)),
+            None => digest,
+        }
     }
 }
 

@@ -6,7 +6,8 @@
 //! - A `Fault` says that the target had no fair chance, as with a refused key or a lost connection. Its class decides
 //!   who is blamed, and its `retry_after` whether the trial is tried again.
 //!
-//! An adapter does not retry, time its answers, apply `prices` or redact secrets. Its callers do all of that.
+//! An adapter does not time its answers, apply `prices` or redact secrets. Its callers do all of that. It retries only
+//! single calls to a model, through `ModelClient`.
 
 use serde_json::Value;
 
@@ -53,6 +54,11 @@ pub trait Session<'a> {
     /// The workspace, if nothing runs in it between turns, so that its files can be inspected after each step.
     fn idle_workspace(&mut self) -> Option<&mut Workspace<'a>> {
         None
+    }
+
+    /// The paths of the files that an adapter without a workspace has sent to the target.
+    fn sent_files(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Ends the trial, and gives up the workspace if it had one.

@@ -27,7 +27,7 @@ enum ServiceEvent {
 
 /// A running program. The launch's timeout and the policy's limits hold for it too.
 pub struct Service {
-    stdin: PipeWriter,
+    stdin: Option<PipeWriter>,
     clock: TargetClock,
     events: Receiver<ServiceEvent>,
     /// The stdout that has arrived but has not been returned as lines.
@@ -53,7 +53,7 @@ impl Service {
             let _ = sender.send(ServiceEvent::Ended(outcome));
         })?;
         let service = Self {
-            stdin,
+            stdin: Some(stdin),
             clock,
             events,
             unread: VecDeque::new(),
@@ -65,8 +65,11 @@ impl Service {
     /// Writes to its stdin. What a program that has ended cannot take is dropped: `read_line` and
     /// `ended` tell of its end.
     pub fn send(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        let Some(stdin) = &self.stdin else {
+            return Ok(());
+        };
         // The input closes its pipe when it is done, so it gets a duplicate.
-        let pipe = self.stdin.try_clone().map_err(sandbox_fault)?;
+        let pipe = stdin.try_clone().map_err(sandbox_fault)?;
         let mut input = PendingInput::new(pipe, bytes);
         while let Some(pipe) = input.pipe() {
             let mut polled = [PollFd::new(pipe, PollFlags::POLLOUT)];
@@ -76,6 +79,10 @@ impl Service {
             input.send_some();
         }
         Ok(())
+    }
+
+    pub fn close_input(&mut self) {
+        self.stdin = None;
     }
 
     /// Reads the next line of its stdout, without the line feed. Returns `None` once it has ended.

@@ -103,6 +103,15 @@ const VERSION_VARIABLES: &[&str] = &[
     "VIRTUAL_ENV",
 ];
 
+/// The variables by which programs are told to trust other authorities. They pass through, with what they name.
+const CERTIFICATE_VARIABLES: &[&str] = &[
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+];
+
 /// These tell where a shim leads when run as `MANAGER which NAME`.
 const SHIM_MANAGERS: &[&str] = &["pyenv", "rbenv", "nodenv", "asdf"];
 
@@ -156,6 +165,14 @@ impl Toolchains {
                 let value = installation.clone().into();
                 toolchains.variables.push((manager.variable, value));
                 grants.insert(installation);
+            }
+        }
+        for &name in CERTIFICATE_VARIABLES {
+            if let Some(Ok(path)) = env::var_os(name).map(fs::canonicalize)
+                && toolchains.is_grantable(&path)
+            {
+                toolchains.variables.push((name, path.clone().into()));
+                grants.insert(path);
             }
         }
         toolchains.variables.extend(tool_settings(snapshot));

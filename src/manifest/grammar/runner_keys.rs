@@ -93,7 +93,7 @@ pub static RUNNER: TableSpec = TableSpec {
         optional(
             "retries",
             Integer(0, 100),
-            "further attempts after a rate-limit or transport fault; 2 by default",
+            "further attempts after a rate-limit or transport fault; by default, for a minute",
         ),
         optional(
             "concurrency",
@@ -104,6 +104,11 @@ pub static RUNNER: TableSpec = TableSpec {
             "prices",
             Table(&PRICES),
             "US dollars per million tokens, as { input = 3, output = 15 }",
+        ),
+        optional(
+            "api",
+            Choice(&["openai", "anthropic"]),
+            "the API that a chat model is called through",
         ),
         optional("path", Text, "the file of recorded answers"),
         optional(
@@ -134,6 +139,11 @@ static PRICES: TableSpec = TableSpec {
             "cached",
             Number,
             "US dollars per million cached input tokens; `input` by default",
+        ),
+        optional(
+            "cache_write",
+            Number,
+            "US dollars per million tokens written to a cache; 1.25 times `input` by default",
         ),
     ],
 };

@@ -46,7 +46,7 @@ impl AdapterRules {
                 is_service: false,
             },
             Adapter::Chat => Self {
-                keys: &[NETWORK_KEYS, &["url", "headers"]],
+                keys: &[NETWORK_KEYS, &["url", "headers", "api"]],
                 variables: &["tools", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: false,
@@ -62,7 +62,11 @@ impl AdapterRules {
                 is_service: true,
             },
             Adapter::Mcp => Self {
-                keys: &[PROGRAM_KEYS, NETWORK_KEYS, &["tools", "fault_exit_codes"]],
+                keys: &[
+                    PROGRAM_KEYS,
+                    NETWORK_KEYS,
+                    &["url", "headers", "tools", "fault_exit_codes"],
+                ],
                 variables: &["tools", "duration_ms"],
                 can_judge: false,
                 is_service: true,

@@ -41,23 +41,24 @@ pub fn check_adapter_keys(reader: &mut Reader, table: &Node, runner: &RunnerSett
     needed.iter().all(|key| table.get(key).is_some())
 }
 
-/// Lists the keys that an adapter needs. `http` needs one of two, and having both is reported.
+/// Lists the keys that an adapter needs. A service needs one of two, and having both is reported.
 fn needed_keys(reader: &mut Reader, table: &Node, adapter: Adapter) -> &'static [&'static str] {
     match adapter {
         Adapter::Command => &["command"],
         Adapter::Claude | Adapter::Codex => &[],
         Adapter::Gemini => &["model"],
         Adapter::Chat => &["url", "model"],
-        Adapter::Mcp => &["command", "tools"],
         Adapter::Records => &["path"],
-        Adapter::Http => {
-            let help = "start the service, or name a running one";
-            match reader.exclusive_key(table, &["command", "url"], help) {
-                Some("url") => &["url"],
-                _ => &["command"],
-            }
-        }
+        Adapter::Http if is_remote(reader, table) => &["url"],
+        Adapter::Http => &["command"],
+        Adapter::Mcp if is_remote(reader, table) => &["url", "tools"],
+        Adapter::Mcp => &["command", "tools"],
     }
+}
+
+fn is_remote(reader: &mut Reader, table: &Node) -> bool {
+    let help = "start the service, or name a running one";
+    reader.exclusive_key(table, &["command", "url"], help) == Some("url")
 }
 
 /// Checks the arguments that are templates, which they can be only with the `command` adapter.

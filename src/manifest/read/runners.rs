@@ -9,12 +9,12 @@ use std::{
 use url::Host;
 
 use super::{
-    expressions::read_expression,
+    expressions::{read_expression, read_prompt},
     reader::Reader,
     runner_checks::{check_adapter_keys, check_argument_templates, check_environment, check_url},
 };
 use crate::{
-    expr::Expr,
+    expr::{Expr, Template},
     format::{Endpoint, FaultClass, Place, Suite},
     manifest::{
         parse::tree::{Node, TableEntry},
@@ -22,8 +22,6 @@ use crate::{
         suggest::{quoted, suggest},
     },
 };
-
-const DEFAULT_RETRIES: u32 = 2;
 
 /// The fields that the `map` of a `records` runner can give.
 const RECORD_FIELDS: &[&str] = &[
@@ -111,6 +109,8 @@ fn read_runner(reader: &mut Reader, name: &str, table: &Node) -> RunnerSettings 
         parameters: to_map(table.entries("parameters"), Node::to_json),
         label: table.string("label"),
         url: table.string("url"),
+        api: table.choice("api"),
+        system: read_system_prompt(reader, table),
         env: to_map(table.entries("env"), Node::to_text),
         env_file: read_env_file_path(reader, table),
         pass_env: table.strings("pass_env"),
@@ -119,7 +119,7 @@ fn read_runner(reader: &mut Reader, name: &str, table: &Node) -> RunnerSettings 
         read: read_readable_paths(reader, table),
         home: read_home_files(reader, table),
         fault_exit_codes: read_fault_exit_codes(reader, table),
-        retries: retries.unwrap_or(DEFAULT_RETRIES),
+        retries,
         concurrency: table.number("concurrency").map(|limit| limit as usize),
         prices: read_prices(reader, table),
         path: reader.existing_file(table, "path"),
@@ -128,6 +128,14 @@ fn read_runner(reader: &mut Reader, name: &str, table: &Node) -> RunnerSettings 
         headers: to_map(table.entries("headers"), Node::to_text),
         tools: table.strings("tools"),
     }
+}
+
+fn read_system_prompt(reader: &mut Reader, runner: &Node) -> Option<Template> {
+    let system = runner.get("parameters")?.get("system")?;
+    if runner.text("adapter") != Some("chat") || system.as_text().is_none() {
+        return None;
+    }
+    read_prompt(reader, system, &[&["input"]])
 }
 
 fn to_map<T>(entries: &[TableEntry], convert: fn(&Node) -> T) -> BTreeMap<String, T> {
@@ -248,6 +256,7 @@ fn read_prices(reader: &mut Reader, runner: &Node) -> Option<Prices> {
         input: table.number("input")?,
         output: table.number("output")?,
         cached: table.number("cached"),
+        cache_write: table.number("cache_write"),
     })
 }
 

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::judge_evidence::EvidenceBlock;
+use crate::format::split_thinking;
 use crate::oracle::{
     decision::CheckDecision,
     quote::{quote_text, truncate},
@@ -33,6 +34,7 @@ impl JudgeReplyReader {
     /// An `Err` says why the reply is no verdict. That includes a pass that the evidence does not
     /// bear out, which is the judge's error and not the target's.
     pub fn read(&self, reply: &str) -> Result<CheckDecision, String> {
+        let (_, reply) = split_thinking(reply);
         let verdicts: Vec<JudgeVerdict> = reply
             .match_indices(&self.marker)
             .filter_map(|(start, marker)| leading_verdict(&reply[start + marker.len()..]))

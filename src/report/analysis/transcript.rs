@@ -202,6 +202,13 @@ impl<'a> TranscriptBuilder<'a> {
                 text,
             );
         }
+        if !turn.reasoning.is_empty() {
+            self.add(
+                SectionKind::Log,
+                format!("{prefix}reasoning"),
+                &turn.reasoning,
+            );
+        }
         let title = format!("{prefix}answer{}", describe_ending(turn));
         self.add(SectionKind::Answer, title, &turn.stdout);
         if let Some(value) = &turn.structured {

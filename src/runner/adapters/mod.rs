@@ -10,7 +10,6 @@ mod self_report;
 
 use std::path::Path;
 
-pub use self::agent::agent_requirements;
 use self::{
     agent::AgentTarget,
     chat::ChatTarget,
@@ -18,6 +17,10 @@ use self::{
     http::{LocalHttpTarget, RemoteHttpTarget},
     mcp::McpTarget,
     records::RecordsTarget,
+};
+pub use self::{
+    agent::agent_requirements,
+    chat::{unsendable_file, unsendable_input},
 };
 use super::{support::environment::RunnerEnvironment, target::Target};
 use crate::{

@@ -168,7 +168,7 @@ impl Target for RecordsTarget {
         Ok(Box::new(RecordsSession {
             target: self,
             turn: RecordedTurn {
-                case: trial.case.into(),
+                case: trial.case.id.clone(),
                 repetition: trial.repetition,
                 step: 0,
             },

@@ -6,7 +6,10 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::format::{Answer, ToolCall, Usage};
+use crate::{
+    format::{Answer, ToolCall, Usage},
+    runner::model_apis::usage,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,7 +17,7 @@ pub struct SelfReport {
     status: Option<String>,
     model: Option<String>,
     tools: Option<Vec<ReportedToolCall>>,
-    usage: Option<ReportedUsage>,
+    usage: Option<Value>,
 }
 
 impl SelfReport {
@@ -30,7 +33,7 @@ impl SelfReport {
         answer.tools = self
             .tools
             .map(|calls| calls.into_iter().map(ReportedToolCall::into_call).collect());
-        answer.usage = self.usage.map(ReportedUsage::into_usage).transpose()?;
+        answer.usage = self.usage.as_ref().map(read_usage).transpose()?;
         Ok(answer)
     }
 }
@@ -57,7 +60,21 @@ impl ReportedToolCall {
     }
 }
 
-/// Token counts and cost. Other keys are allowed, so that a provider's own usage object can be passed on as it is.
+/// A provider's own usage object can be passed on as it is, with what it says of caches and of reasoning.
+fn read_usage(counts: &Value) -> Result<Usage, String> {
+    let of_provider = usage::any(counts);
+    let own = ReportedUsage::deserialize(counts).map_err(|error| format!("`usage`: {error}"))?;
+    match of_provider {
+        Some(usage) => Ok(Usage {
+            cached_tokens: own.cached_tokens.unwrap_or(usage.cached_tokens),
+            cost: own.checked_cost()?,
+            ..usage
+        }),
+        None => own.into_usage(),
+    }
+}
+
+/// Token counts and cost. Other keys are allowed.
 #[derive(Deserialize)]
 #[serde(expecting = "struct Counts")]
 struct ReportedUsage {
@@ -71,19 +88,24 @@ struct ReportedUsage {
 }
 
 impl ReportedUsage {
+    fn checked_cost(&self) -> Result<Option<f64>, String> {
+        if self.cost.is_some_and(|cost| cost < 0.0) {
+            return Err("`usage.cost` is negative".into());
+        }
+        Ok(self.cost)
+    }
+
     fn into_usage(self) -> Result<Usage, String> {
         // Zeros in place of counts that were never given would meet any ceiling.
         if self.input_tokens.is_none() && self.output_tokens.is_none() && self.cost.is_none() {
             return Err("`usage` has none of `input_tokens`, `output_tokens` and `cost`".into());
         }
-        if self.cost.is_some_and(|cost| cost < 0.0) {
-            return Err("`usage.cost` is negative".into());
-        }
         Ok(Usage {
             input_tokens: self.input_tokens.unwrap_or(0),
             cached_tokens: self.cached_tokens.unwrap_or(0),
             output_tokens: self.output_tokens.unwrap_or(0),
-            cost: self.cost,
+            cost: self.checked_cost()?,
+            ..Usage::default()
         })
     }
 }

@@ -19,9 +19,10 @@ use ureq::{
 };
 use url::Url;
 
-use super::{environment::RunnerEnvironment, faults::launch_fault};
+use super::{environment::RunnerEnvironment, faults::launch_fault, reset_guard::ResetGuard, tls};
 use crate::format::Fault;
 
+pub const PROXY_VARIABLES: [&str; 2] = ["HTTPS_PROXY", "https_proxy"];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A request with its whole body.
@@ -35,16 +36,24 @@ pub struct HttpClient(ureq::Agent);
 impl HttpClient {
     /// A client for calls to `url`.
     pub fn new(url: &Url, environment: &RunnerEnvironment) -> Result<Self, Fault> {
-        let config = base_config().proxy(proxy_for(url, environment)?).build();
-        let agent = ureq::Agent::with_parts(config, DefaultConnector::new(), LiteralFirstResolver);
-        Ok(Self(agent))
+        let mut config = base_config().proxy(proxy_for(url, environment)?);
+        if url.scheme() == "https" {
+            config = config.tls_config(tls::config(environment)?);
+        }
+        Ok(Self::with_parts(config.build(), DefaultConnector::new()))
     }
 
     /// A client that gets its connections from `connector`.
     pub fn with_connector(connector: impl Connector) -> Self {
-        let config = base_config().build();
-        let agent = ureq::Agent::with_parts(config, connector, LiteralFirstResolver);
-        Self(agent)
+        Self::with_parts(base_config().build(), connector)
+    }
+
+    fn with_parts(config: Config, connector: impl Connector) -> Self {
+        Self(ureq::Agent::with_parts(
+            config,
+            connector.chain(ResetGuard),
+            LiteralFirstResolver,
+        ))
     }
 
     /// Returns once the head of the response is in. The deadline holds for its body too.
@@ -98,7 +107,7 @@ impl HttpClient {
 
 /// A proxy is used only if the runner itself lists `HTTPS_PROXY`, and only where TLS hides the key from it.
 fn proxy_for(url: &Url, environment: &RunnerEnvironment) -> Result<Option<Proxy>, Fault> {
-    let address = ["HTTPS_PROXY", "https_proxy"]
+    let address = PROXY_VARIABLES
         .iter()
         .find_map(|name| environment.variables.get(*name));
     match address {

@@ -1,8 +1,9 @@
 //! Decides which fault a failed HTTP call is, and whether it is worth a retry.
 
-use std::{io, time::Duration};
+use std::{io, sync::LazyLock, time::Duration};
 
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use regex::Regex;
 use serde_json::Value;
 use ureq::http::HeaderMap;
 use url::Url;
@@ -22,6 +23,16 @@ pub fn call_fault(url: &Url, error: &ureq::Error) -> Fault {
             FaultClass::Resource,
             format!("{origin} sent more than the `output` limit of {limit} bytes"),
         ),
+        ureq::Error::Io(cause) if is_untrusted_certificate(cause) => {
+            let message = format!(
+                "the certificate of {origin} is not trusted ({cause}); `SSL_CERT_FILE` can name its authority"
+            );
+            Fault::new(FaultClass::Transport, message).shared()
+        }
+        ureq::Error::ConnectProxyFailed(reason) if reason.contains("407") => {
+            let message = format!("the proxy in `HTTPS_PROXY` refused its login: {reason}");
+            Fault::new(FaultClass::Auth, message).shared()
+        }
         _ => {
             let message = format!("the call to {origin} failed: {error}");
             Fault {
@@ -30,6 +41,10 @@ pub fn call_fault(url: &Url, error: &ureq::Error) -> Fault {
             }
         }
     }
+}
+
+fn is_untrusted_certificate(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::InvalidData && error.to_string().contains("certificate")
 }
 
 /// A connection that was never made cannot have failed over what one case asks.
@@ -48,7 +63,7 @@ pub fn response_fault(url: &Url, response: &HttpResponse) -> Fault {
     let origin = url.origin().ascii_serialization();
     let mut fault = status_fault(status, &format!("{origin} answered HTTP {status}"), &body);
     if let Some(wait) = &mut fault.retry_after {
-        *wait = requested_wait(response.headers(), &body).unwrap_or_default();
+        *wait = wait_in_headers(response.headers()).unwrap_or(*wait);
     }
     fault
 }
@@ -67,38 +82,43 @@ pub fn status_fault(status: u16, summary: &str, detail: &str) -> Fault {
     } else {
         format!("{summary}: {explanation}")
     };
+    let wait = wait_in_text(detail).unwrap_or_default();
     match status {
         401 | 402 | 407 => Fault::new(FaultClass::Auth, message).shared(),
         // It may be about this request alone, as when a moderator blocks the prompt.
         403 => Fault::new(FaultClass::Auth, message),
-        // Google refuses a wrong key with a 400.
-        400 if detail.contains("API_KEY_INVALID") => Fault::new(FaultClass::Auth, message).shared(),
         // No wait refills a spent quota.
         429 if detail.contains("insufficient_quota") => {
             Fault::new(FaultClass::RateLimit, message).shared()
         }
         429 => Fault::new(FaultClass::RateLimit, message)
             .shared()
-            .retry_after(Duration::ZERO),
-        408 | 500.. => Fault::new(FaultClass::Transport, message).retry_after(Duration::ZERO),
+            .passing_trouble()
+            .retry_after(wait),
+        408 | 409 | 500.. => Fault::new(FaultClass::Transport, message)
+            .passing_trouble()
+            .retry_after(wait),
         _ => Fault::new(FaultClass::Launch, message),
     }
 }
 
-/// How long the server asks its client to wait, in any of the ways that vendors have of saying so.
-fn requested_wait(headers: &HeaderMap, body: &str) -> Option<Duration> {
+fn wait_in_headers(headers: &HeaderMap) -> Option<Duration> {
     if let Some(wait) = header_text(headers, "retry-after-ms").and_then(parse_seconds) {
         return Some(wait / 1000);
     }
-    if let Some(value) = header_text(headers, "retry-after")
-        && let Some(wait) = parse_seconds(value).or_else(|| time_until(value))
-    {
-        return Some(wait);
-    }
-    // Google puts it in the body, as `"retryDelay": "34s"`.
-    let (_, after_key) = body.split_once("\"retryDelay\"")?;
-    let delay = after_key.split('"').nth(1)?;
-    parse_seconds(delay.strip_suffix('s')?)
+    let value = header_text(headers, "retry-after")?;
+    parse_seconds(value).or_else(|| time_until(value))
+}
+
+/// Google writes `"retryDelay": "34s"`, and OpenAI, inside a stream, "Please try again in 11.054s".
+fn wait_in_text(detail: &str) -> Option<Duration> {
+    static WAIT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:"retryDelay":\s*"|[Tt]ry again in )([\d.]+) ?(ms|s)"#)
+            .expect("a valid pattern")
+    });
+    let found = WAIT.captures(detail)?;
+    let wait = parse_seconds(&found[1])?;
+    Some(if &found[2] == "ms" { wait / 1000 } else { wait })
 }
 
 fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
@@ -123,10 +143,7 @@ mod tests {
     #[test]
     fn every_way_to_ask_for_a_wait_is_read() {
         let wait = |name, value: &str| {
-            requested_wait(
-                &HeaderMap::from_iter([parse_header(name, value).unwrap()]),
-                "",
-            )
+            wait_in_headers(&HeaderMap::from_iter([parse_header(name, value).unwrap()]))
         };
         assert_eq!(wait("retry-after", "7"), Some(Duration::from_secs(7)));
         assert_eq!(
@@ -141,8 +158,12 @@ mod tests {
             assert_eq!(wait("retry-after", nonsense), None);
         }
         assert_eq!(
-            requested_wait(&HeaderMap::new(), r#"{"retryDelay": "34s"}"#),
+            wait_in_text(r#"{"retryDelay": "34s"}"#),
             Some(Duration::from_secs(34))
+        );
+        assert_eq!(
+            wait_in_text("Please try again in 250ms."),
+            Some(Duration::from_millis(250))
         );
     }
 }

@@ -19,6 +19,10 @@ pub fn owned_string(value: &Value) -> Option<String> {
     value.as_str().map(String::from)
 }
 
+pub fn text_or_empty(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 pub fn count_or_zero(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
 }

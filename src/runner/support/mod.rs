@@ -12,4 +12,7 @@ pub mod json;
 pub mod process_output;
 pub mod program;
 pub mod program_lookup;
+pub mod reset_guard;
 pub mod retry;
+pub mod sse;
+pub mod tls;

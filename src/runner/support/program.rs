@@ -123,7 +123,7 @@ impl RunnerProgram {
         if let Some(trial) = context.trial {
             return context
                 .clock
-                .paused(|| context.sandbox.workspace(trial.layer, policy));
+                .paused(|| context.sandbox.workspace(&trial.tree.layer, policy));
         }
         context
             .clock

@@ -6,6 +6,7 @@
 pub mod hollow;
 mod planning;
 pub mod select;
+mod sendable;
 pub mod solution;
 mod validation;
 

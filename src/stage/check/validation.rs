@@ -8,7 +8,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::solution;
+use super::{sendable, solution};
 use crate::{
     error::Error,
     format::{Contract, Mutant, Mutation, ProbeClass, ProbeIndex, Request, Suite, result::Digests},
@@ -161,6 +161,13 @@ fn suite_diagnostics(
                 .into_iter()
                 .take(MOST_PER_SUITE),
         );
+        for runner in suite
+            .runners
+            .iter()
+            .filter_map(|name| project.manifest.runners.get(name))
+        {
+            found.extend(sendable::diagnostics(runner, loaded, tree).take(MOST_PER_SUITE));
+        }
     }
     found
 }

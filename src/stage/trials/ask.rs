@@ -102,7 +102,7 @@ fn ask_judge(
         .expect("`check` requires a judge for judge oracles");
     let settings = context.runner_settings(&judge.name);
     let mut rejection = String::new();
-    for _ in 0..=settings.retries {
+    for _ in 0..=settings.retries.unwrap_or(runner::FEWEST_RETRIES) {
         let reply = context.runners.call(&judge.name, |runner, sandbox| {
             context.budget.allow_judge_call()?;
             let reply = runner.ask(sandbox, prompt, trial.suite().timeout);

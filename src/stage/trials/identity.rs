@@ -8,12 +8,14 @@ use serde::Serialize;
 use super::{trial::Trial, verify};
 use crate::{
     digest::Digest,
-    format::{Allow, Capabilities, Limits},
+    format::{Adapter, Allow, Capabilities, Limits},
     stage::digest::{sent_digest, verify_digest},
 };
 
 /// Raised when more is asked of a `verify` program, since an earlier pass may then not be one.
 const VERIFY_CAPTURE: u32 = 2;
+/// Raised when a model is sent more, or more is recorded of its replies.
+const MODEL_CAPTURE: u32 = 2;
 
 #[derive(Serialize)]
 struct HashedCapabilities<'a> {
@@ -68,7 +70,11 @@ pub fn of_trial(trial: &Trial) -> Digest {
         verified_by(trial),
         &trial.given,
     );
-    let identity = Digest::of_json(&(which, allowed, provision, supplied));
+    let mut identity = Digest::of_json(&(which, allowed, provision, supplied));
+    let adapter = evaluation.runner.adapter;
+    if adapter.is_agent() || adapter == Adapter::Chat {
+        identity = Digest::of_json(&(identity, MODEL_CAPTURE));
+    }
     if verify::is_due(trial) {
         Digest::of_json(&(identity, VERIFY_CAPTURE))
     } else {

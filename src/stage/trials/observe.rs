@@ -94,9 +94,9 @@ fn launch(
 fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observation, Fault> {
     let setup = TrialSetup {
         suite: trial.suite(),
-        snapshot: &trial.tree.snapshot,
-        layer: &trial.tree.layer,
-        case: &trial.case.id,
+        tree: &trial.tree,
+        case: &trial.case,
+        case_files: &files_to_attach(trial),
         repetition: trial.key.repetition,
         keep_workspace: verify::is_due(trial),
     };
@@ -122,6 +122,23 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
         verify::run_all(trial, workspace, &mut observation);
     }
     Ok(observation)
+}
+
+fn files_to_attach(trial: &Trial) -> Vec<String> {
+    let mut files = trial.loaded.layer(&trial.case.files);
+    if !files.is_empty()
+        && let Ok(first) = next_turn(
+            trial.state.contract,
+            &trial.case,
+            &Observation::default(),
+            &trial.tree,
+        )
+    {
+        for path in first.inlined {
+            files.0.remove(path.trim_start_matches("./"));
+        }
+    }
+    files.0.into_keys().collect()
 }
 
 /// Adds each answer to `observation`, and returns the files that the prompts inlined.

@@ -42,6 +42,7 @@ fn find_api_key(
     let has_login_variable = facts
         .login_variables
         .iter()
+        .chain(facts.cloud_variables)
         .any(|name| environment.variables.contains_key(*name));
     if copies_login_file(facts, settings) || has_login_variable {
         return Ok(None);
@@ -57,9 +58,12 @@ fn find_api_key(
     }
     let key = facts.key_variables[0];
     let login = facts.login_file;
-    let message = format!(
+    let mut message = format!(
         "{key} is not set; set it, or copy a login with `home = {{ \"{login}\" = \"~/{login}\" }}`"
     );
+    if let Some(token) = facts.login_variables.first() {
+        message += &format!(", or pass a subscription's token with `secrets = [\"{token}\"]`");
+    }
     Err(Fault::new(FaultClass::Auth, message))
 }
 

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::model_api::ModelApi;
 use crate::{
     format::{Fault, ToolCall, Usage},
     manifest::RunnerSettings,
+    runner::model_apis::{ModelToolCall, RelayedApi},
     sandbox::{Launch, Workspace},
 };
 
 /// An agent CLI that takes a prompt on stdin, and prints one JSON event to a line.
-pub trait AgentCli: ModelApi {
+pub trait AgentCli: Send + Sync {
     fn facts(&self) -> &'static AgentCliFacts;
 
     /// The programs that its tools need, which are added where a suite lists what may run.
@@ -22,8 +22,8 @@ pub trait AgentCli: ModelApi {
         }
     }
 
-    /// Adds the arguments, variables and files that every turn needs. It should turn off the CLI's telemetry, updates
-    /// and retries, and the tools that run on the vendor's side.
+    /// Adds the arguments, variables and files that every turn needs. It should turn off the CLI's telemetry and
+    /// updates, and the tools that run on the vendor's side.
     fn configure(
         &self,
         setup: &AgentSetup,
@@ -41,6 +41,15 @@ pub trait AgentCli: ModelApi {
 
     /// Reads the events of one turn. `so_far` is what earlier turns used, for figures that a CLI accumulates.
     fn read_turn(&self, events: &[Value], so_far: &Usage) -> AgentTurn;
+
+    /// What a call of the model's stands for, in the form in which `read_turn` would report it.
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall>;
+
+    /// The project's MCP servers of which the model must be offered a tool, each with how the names of those begin. It
+    /// is for a CLI that neither stops nor tells when one is dead.
+    fn expected_tools(&self, _workspace: &Workspace) -> Result<Vec<(String, String)>, Fault> {
+        Ok(Vec::new())
+    }
 }
 
 /// The fixed facts about one CLI.
@@ -48,14 +57,21 @@ pub struct AgentCliFacts {
     /// The name of its executable.
     pub program: &'static str,
     pub npm_package: &'static str,
+    /// The version that trialrun is tested with.
+    pub tested_version: &'static str,
+    pub api: &'static dyn RelayedApi,
     /// The URL of its vendor's API.
     pub default_url: &'static str,
     /// The variables that may hold the API key. The CLI reads the first.
     pub key_variables: &'static [&'static str],
     /// Where it stores a login, below `HOME`.
     pub login_file: &'static str,
-    /// The variables with which it signs in without a key.
+    /// The variables that hold a login, with which it needs no key.
     pub login_variables: &'static [&'static str],
+    /// The variables that send it to a cloud provider, whose API and logins the relay does not know.
+    pub cloud_variables: &'static [&'static str],
+    /// Whether a login is for the same API as a key, so that the relay can pass its calls on.
+    pub relays_login: bool,
     /// The hosts that it may reach with a stored login. Those that replace a refresh token when it is used are left
     /// out: the user's own copy would stop working.
     pub login_hosts: &'static [&'static str],
@@ -77,11 +93,28 @@ pub struct ToolPermissions {
 /// How one session's CLI is to be configured.
 pub struct AgentSetup<'a> {
     pub settings: &'a RunnerSettings,
-    /// Where the CLI must send its calls: the relay, or with a stored login the runner's `url`.
-    pub url: Option<String>,
+    /// Where the CLI must send its calls, if there is a relay.
+    pub relay_url: Option<String>,
     /// Whether the CLI signs in with a key, and not with a stored login.
     pub has_key: bool,
     pub permissions: ToolPermissions,
+}
+
+impl AgentSetup<'_> {
+    /// How often the CLI is to retry a call. The relay does that where there is one, and `None` is the CLI's default.
+    pub fn own_retries(&self) -> Option<u32> {
+        match self.relay_url {
+            Some(_) => Some(0),
+            None => self.settings.retries,
+        }
+    }
+}
+
+/// A tool call as a CLI reports it.
+pub struct ReportedCall {
+    /// The model's id for it, if the CLI tells that.
+    pub id: Option<String>,
+    pub call: ToolCall,
 }
 
 /// What a CLI printed about one turn.
@@ -90,7 +123,9 @@ pub struct AgentTurn {
     /// The final text or the CLI's complaint. It is `None` if the CLI never got to say either.
     pub outcome: Option<Result<String, Fault>>,
     pub session_id: Option<String>,
-    pub tools: Vec<ToolCall>,
+    pub tools: Vec<ReportedCall>,
+    /// The MCP servers that it could not start.
+    pub dead_servers: Vec<String>,
     /// What this turn alone used.
     pub usage: Option<Usage>,
     pub model: Option<String>,

@@ -1,20 +1,19 @@
 //! The adapter for agent CLIs: `claude`, `codex` and `gemini`.
 //!
-//! What differs between them is behind two traits: `AgentCli` in `cli.rs` for the program, and `ModelApi` in
-//! `model_api.rs` for its vendor's API. `clis/` implements both, in one file for each CLI.
+//! What differs between them is behind `AgentCli` in `cli.rs`, which `clis/` implements in one file for each.
 //!
-//! The agent never holds the real API key. It gets a made-up one, and talks to the `relay`, which adds the real key and
-//! sees how each call of the model really went.
+//! The agent never holds the real API key. It gets a made-up one, and talks to the `relay`, which adds the real key.
+//! The relay sees every call, sub-agents' too, so it is the record of tool calls, usage and endings.
 
 mod api_key;
 mod cli;
 mod clis;
 mod failure;
 mod installation;
-mod model_api;
 mod relay;
 mod session;
 mod skills;
 mod target;
+mod tool_calls;
 
 pub use self::{clis::agent_requirements, target::AgentTarget};

@@ -1,19 +1,18 @@
 //! One conversation with an agent CLI. The CLI runs once a turn, and resumes what it stored in `HOME`.
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::{
-    cli::AgentCli,
+    cli::{AgentCli, AgentTurn},
     failure::guess_fault,
     relay::{RelayTicket, RelayedCalls},
+    tool_calls,
 };
 use crate::{
-    format::{Answer, Fault, FaultClass, ToolCall, Usage},
+    format::{Answer, Fault, FaultClass, Usage},
     runner::{
         support::{
-            faults::{launch_fault, with_usage},
+            faults::{excerpt, launch_fault, with_usage},
             process_output::{describe_exit, into_answer},
         },
         target::Session,
@@ -59,31 +58,91 @@ impl<'a> AgentSession<'a> {
         output.map(into_answer)
     }
 
-    /// Decides between the turn's final text and a fault. What the relay saw counts for more than what the CLI says.
+    /// Decides between an answer and a fault. What the relay saw counts for more than what the CLI says.
     ///
     /// The CLI is the harness and not the target, so its every failure is a fault.
-    fn final_text(
+    fn decide(
         &self,
-        outcome: Option<Result<String, Fault>>,
-        relayed: RelayedCalls,
+        turn: &AgentTurn,
+        relayed: &RelayedCalls,
         process: &Answer,
-    ) -> Result<String, Fault> {
+    ) -> Result<Answer, Fault> {
         // Even an answer is suspect then: the agent carried on without a reply that it had asked for.
-        if let Some(fault) = relayed.fault {
-            return Err(fault);
+        if let Some(fault) = &relayed.fault {
+            return Err(fault.clone());
         }
-        if relayed.is_truncated && relayed.rejection.is_none() {
+        if let Some(block) = relayed.block() {
+            return block.reply.answer();
+        }
+        let outcome = match &turn.outcome {
+            Some(Ok(text)) if !process.crashed() => Ok(text.as_str()),
+            Some(Err(fault)) => Err(fault.clone()),
+            _ => Err(self.unexplained_fault(process)),
+        };
+        if outcome.is_err()
+            && let Some(rejection) = &relayed.rejection
+        {
+            return Err(rejection.clone());
+        }
+        let last = relayed.final_reply(outcome.as_deref().unwrap_or_default());
+        let mut answer = match last {
+            Some(last) => last.reply.answer()?,
+            None => Answer::saying(""),
+        };
+        let text = outcome?;
+        let has_called_model = match self.ticket {
+            Some(_) => last.is_some(),
+            None => turn.usage.is_none_or(|usage| usage.input_tokens > 0),
+        };
+        if !has_called_model {
+            return Err(self.answered_by_itself(text));
+        }
+        if turn.session_id.is_none() {
             return Err(Fault::new(
-                FaultClass::Resource,
-                "the model's last reply was cut off at the token limit",
+                FaultClass::Parser,
+                "the CLI's output names no session",
             ));
         }
-        let cli_fault = match outcome {
-            Some(Ok(text)) if !process.crashed() => return Ok(text),
-            Some(Err(fault)) => fault,
-            _ => self.unexplained_fault(process),
-        };
-        Err(relayed.rejection.unwrap_or(cli_fault))
+        // A CLI may pass over a refusal, which is then only in the reply.
+        if !text.is_empty() {
+            answer.stdout = last
+                .map(|last| last.earlier_text.clone())
+                .unwrap_or_default()
+                + text;
+        }
+        answer.stderr = process.stderr.clone();
+        Ok(answer)
+    }
+
+    fn answered_by_itself(&self, text: &str) -> Fault {
+        launch_fault(format!(
+            "`{}` never called the model, as when it takes a prompt that begins with `/` for a command of its own. It said: {}",
+            self.cli.facts().program,
+            excerpt(text)
+        ))
+    }
+
+    /// A server that the target breaks in a later turn is its own doing, so only the first is checked.
+    fn check_servers(
+        &self,
+        turn: &AgentTurn,
+        relayed: &RelayedCalls,
+        expected_tools: Vec<(String, String)>,
+    ) -> Result<(), Fault> {
+        let mut dead = turn.dead_servers.clone();
+        for (server, start) in expected_tools {
+            let offered = &relayed.offered_tools;
+            if !offered.is_empty() && !offered.iter().any(|tool| tool.starts_with(&start)) {
+                dead.push(server);
+            }
+        }
+        match dead.first() {
+            Some(server) if self.session_id.is_none() => Err(launch_fault(format!(
+                "the MCP server `{server}` did not start, or its tools were never offered to the model: mend it, give the \
+                 runner the `egress` that it needs, or leave its settings out with `workspace.exclude`"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The fault of a CLI that crashed or printed no result, and did not say why in its events.
@@ -103,39 +162,37 @@ impl<'a> AgentSession<'a> {
 
 impl<'a> Session<'a> for AgentSession<'a> {
     fn send(&mut self, prompt: &str, _input: &Value) -> Result<Answer, Fault> {
+        let expected_tools = self.cli.expected_tools(&self.workspace)?;
         let ran = self.run_cli(prompt);
-        let mut relayed = match &self.ticket {
-            Some(ticket) => ticket.take_calls(),
-            None => RelayedCalls::default(),
-        };
+        let relayed = self
+            .ticket
+            .as_ref()
+            .map(RelayTicket::take_calls)
+            .unwrap_or_default();
         let process = match ran {
             Ok(process) => process,
             Err(fault) => return Err(with_usage(relayed.fault.unwrap_or(fault), relayed.usage)),
         };
-        let events = parse_events(&process.stdout);
-        let mut turn = self.cli.read_turn(&events, &self.usage_so_far);
-        // A CLI that fails reports zeros, or nothing.
-        let reported_usage = turn.usage.filter(|usage| usage.input_tokens > 0);
-        let usage = reported_usage.or(relayed.usage);
-        let model = turn.model.or(relayed.model.take());
-        let text = self
-            .final_text(turn.outcome, relayed, &process)
+        let turn = self
+            .cli
+            .read_turn(&parse_events(&process.stdout), &self.usage_so_far);
+        let usage = turn_usage(&turn, &relayed);
+        let answer = self
+            .check_servers(&turn, &relayed, expected_tools)
+            .and_then(|()| self.decide(&turn, &relayed, &process))
             .map_err(|fault| with_usage(fault, usage))?;
-        if turn.session_id.is_none() {
-            let message = "the CLI's output names no session";
-            return Err(Fault::new(FaultClass::Parser, message));
-        }
-        self.session_id = turn.session_id;
+        self.session_id = turn.session_id.or(self.session_id.take());
         self.usage_so_far = Usage::total([Some(self.usage_so_far), usage]).unwrap_or_default();
-        for call in &mut turn.tools {
-            add_common_input_key(call, self.workspace.path());
-        }
         Ok(Answer {
-            stderr: process.stderr,
-            tools: Some(turn.tools),
+            tools: Some(tool_calls::join(
+                self.cli,
+                &relayed.tool_calls,
+                turn.tools,
+                self.workspace.path(),
+            )),
             usage,
-            model,
-            ..Answer::saying(text)
+            model: turn.model.or(answer.model.clone()),
+            ..answer
         })
     }
 
@@ -148,28 +205,20 @@ impl<'a> Session<'a> for AgentSession<'a> {
     }
 }
 
+/// The relay counts the tokens of every call, and only the CLI can know a cost. A CLI that fails reports zeros.
+fn turn_usage(turn: &AgentTurn, relayed: &RelayedCalls) -> Option<Usage> {
+    let reported = turn.usage.filter(|usage| usage.input_tokens > 0);
+    let Some(counted) = relayed.usage else {
+        return reported;
+    };
+    let cost = reported.and_then(|usage| usage.cost).or(counted.cost);
+    Some(Usage { cost, ..counted })
+}
+
 /// The lines of `stdout` that are JSON.
 fn parse_events(stdout: &str) -> Vec<Value> {
     stdout
         .lines()
         .filter_map(|line| serde_json::from_str(line).ok())
         .collect()
-}
-
-/// Adds the input key that is the same across agents: `path`, relative to the workspace, or `skill`.
-fn add_common_input_key(call: &mut ToolCall, workspace: &Path) {
-    let (key, aliases): (&str, &[&str]) = match call.kind.as_deref() {
-        Some("read" | "write") => ("path", &["file_path", "notebook_path", "dir_path", "path"]),
-        Some("skill") => ("skill", &["skill", "name"]),
-        _ => return,
-    };
-    let Some(value) = aliases.iter().find_map(|alias| call.input[alias].as_str()) else {
-        return;
-    };
-    let path = Path::new(value);
-    let relative = path
-        .strip_prefix(workspace)
-        .or_else(|_| path.strip_prefix("."))
-        .unwrap_or(path);
-    call.input[key] = relative.to_string_lossy().into();
 }

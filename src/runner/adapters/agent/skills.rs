@@ -59,8 +59,8 @@ fn skills_of_subject(trial: &TrialSetup, subject: &str) -> Vec<String> {
     if let Some(skill) = subject.ancestors().find(|folder| is_skill(trial, folder)) {
         return vec![skill.to_string_lossy().into()];
     }
-    let project_paths = trial.snapshot.files().map(|(path, _)| path);
-    let edited_paths = trial.layer.0.keys().map(String::as_str);
+    let project_paths = trial.tree.snapshot.files().map(|(path, _)| path);
+    let edited_paths = trial.tree.layer.0.keys().map(String::as_str);
     let mut skills = Vec::new();
     for path in project_paths.chain(edited_paths) {
         if let Some(folder) = folder_of_skill_file(path)
@@ -86,8 +86,8 @@ fn is_outermost_skill(trial: &TrialSetup, folder: &Path) -> bool {
 /// Whether `folder` has a `SKILL.md` once the arm's edit is applied.
 fn is_skill(trial: &TrialSetup, folder: &Path) -> bool {
     let skill_file = folder.join(SKILL_FILE).to_string_lossy().into_owned();
-    match trial.layer.0.get(&skill_file) {
+    match trial.tree.layer.0.get(&skill_file) {
         Some(change) => *change != FileChange::Remove,
-        None => matches!(trial.snapshot.read(&skill_file), Ok(Some(_))),
+        None => matches!(trial.tree.snapshot.read(&skill_file), Ok(Some(_))),
     }
 }

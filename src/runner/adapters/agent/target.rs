@@ -9,7 +9,7 @@ use super::{
     cli::{AgentCli, AgentSetup, ToolPermissions},
     clis::cli_for,
     installation,
-    relay::{Relay, RelayUpstream},
+    relay::{Relay, RelayTicket, RelayUpstream},
     session::AgentSession,
     skills,
 };
@@ -22,7 +22,8 @@ use crate::{
         context::SessionContext,
         identity::extend_digest,
         support::{
-            environment::RunnerEnvironment, http_request::parse_url, program::RunnerProgram,
+            environment::RunnerEnvironment, http_client::PROXY_VARIABLES, http_request::parse_url,
+            program::RunnerProgram,
         },
         target::{BoxedSession, Target},
     },
@@ -37,7 +38,7 @@ pub struct AgentTarget {
     settings: RunnerSettings,
     program: RunnerProgram,
     version: Option<String>,
-    /// There is no relay with a stored login, which the CLI presents itself.
+    /// There is none with a login for another API than the one that the relay knows.
     relay: Option<Relay>,
 }
 
@@ -57,19 +58,40 @@ impl AgentTarget {
         if argv.is_empty() {
             argv.push(facts.program.into());
         }
+        let uses_cloud = key.is_none()
+            && facts
+                .cloud_variables
+                .iter()
+                .any(|name| environment.variables.contains_key(*name));
+        let is_relayed =
+            key.is_some() || (!uses_cloud && (facts.relays_login || settings.url.is_some()));
+        let needs_login_hosts = key.is_none() && settings.url.is_none();
+        let mut relay = None;
+        if is_relayed {
+            relay = Some(Relay::start(RelayUpstream::new(
+                facts.api,
+                url.clone(),
+                key,
+                settings.retries,
+                environment,
+            )?)?);
+        }
         let mut program = RunnerProgram::find(settings, &argv, root, environment)?;
         let version = installation::version(&program, facts.npm_package, sandbox);
 
-        // The agent may reach the relay, or else the hosts that it needs with a login.
         let egress = &mut program.grants.egress;
-        let mut relay = None;
-        if let Some(key) = key {
-            let started = Relay::start(RelayUpstream::new(cli, url, key, environment)?)?;
-            egress.push(endpoint("127.0.0.1", started.port()));
-            relay = Some(started);
-        } else if settings.url.is_some() {
-            egress.extend(endpoint_of_url(&url));
-        } else {
+        match &relay {
+            Some(relay) => {
+                egress.push(endpoint("127.0.0.1", relay.port()));
+                // The proxy is for the relay. The agent could not reach it, and its address may hold a password.
+                program
+                    .env
+                    .retain(|name, _| !PROXY_VARIABLES.contains(&name.as_str()));
+            }
+            None if settings.url.is_some() => egress.extend(endpoint_of_url(&url)),
+            None => {}
+        }
+        if needs_login_hosts {
             egress.extend(facts.login_hosts.iter().map(|host| endpoint(host, 443)));
         }
         Ok(Self {
@@ -109,18 +131,16 @@ impl Target for AgentTarget {
         let mut launch = self.program.launch(&context);
         let mut ticket = None;
         if let Some(relay) = &self.relay {
-            let issued = relay.issue_ticket(context.clock.clone())?;
-            let key_variable = facts.key_variables[0];
-            launch.env.insert(key_variable.into(), issued.key().into());
-            ticket = Some(issued);
+            ticket = Some(relay.issue_ticket(context.clock.clone())?);
+        }
+        let key = ticket.as_ref().and_then(RelayTicket::key);
+        if let Some(key) = key {
+            launch.env.insert(facts.key_variables[0].into(), key.into());
         }
         let setup = AgentSetup {
             settings: &self.settings,
-            url: match &ticket {
-                Some(ticket) => Some(ticket.url()),
-                None => self.settings.url.clone(),
-            },
-            has_key: ticket.is_some(),
+            relay_url: ticket.as_ref().map(RelayTicket::url),
+            has_key: key.is_some(),
             permissions,
         };
         self.cli.configure(&setup, &mut launch, &mut workspace)?;

@@ -1,23 +1,22 @@
-//! Claude Code, and Anthropic's Messages API.
+//! Claude Code.
 
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
-use url::Url;
 
 use super::common::{add_arguments, set_default_variable, tokens_since};
 use crate::{
     format::{Fault, FaultClass, ToolCall, Usage},
     runner::{
         adapters::agent::{
-            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ToolPermissions},
+            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ReportedCall, ToolPermissions},
             failure::guess_fault,
-            model_api::{ApiRoute, KeyHeader, MidReplyError, ModelApi, ModelReply},
         },
+        model_apis::{AnthropicMessages, ModelToolCall, usage},
         support::{
             faults::excerpt,
             http_faults::status_fault,
-            json::{count_or_zero, http_status, into_text, items, owned_string},
+            json::{count_or_zero, http_status, into_text, items, owned_string, text_or_empty},
         },
     },
     sandbox::{Launch, Workspace},
@@ -28,21 +27,28 @@ pub struct ClaudeCli;
 const FACTS: AgentCliFacts = AgentCliFacts {
     program: "claude",
     npm_package: "@anthropic-ai/claude-code",
+    tested_version: "2.1.358",
+    api: &AnthropicMessages,
     default_url: "https://api.anthropic.com",
     key_variables: &["ANTHROPIC_API_KEY"],
     login_file: ".claude/.credentials.json",
-    login_variables: &[
-        "CLAUDE_CODE_OAUTH_TOKEN",
-        "ANTHROPIC_AUTH_TOKEN",
+    login_variables: &["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"],
+    cloud_variables: &[
         "CLAUDE_CODE_USE_BEDROCK",
         "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
     ],
+    relays_login: true,
     login_hosts: &["api.anthropic.com"],
     skill_folders: &[".claude/skills"],
     reports_cost: true,
     lists_parent_folders: false,
 };
 
+/// In milliseconds. The relay holds a reply back until it is whole, and the suite's `timeout` limits the wait.
+const LONGEST_WAIT: &str = "7200000";
+
+/// Naming these has the CLI offer them all, and not only a shell in their place.
 const READ_TOOLS: &str = "Read,Glob,Grep,Skill,Task";
 const WRITE_TOOLS: &str = "Write,Edit,NotebookEdit";
 const EXEC_TOOLS: &str = "Bash,Monitor";
@@ -58,13 +64,31 @@ impl AgentCli for ClaudeCli {
         launch: &mut Launch,
         _workspace: &mut Workspace,
     ) -> Result<(), Fault> {
-        set_default_variable(launch, "CLAUDE_CODE_MAX_RETRIES", "0");
+        if let Some(retries) = setup.own_retries() {
+            set_default_variable(launch, "CLAUDE_CODE_MAX_RETRIES", &retries.to_string());
+        }
+        // The sandbox enforces the capabilities, and the CLI must refuse no more. As root, it asks to be told of one.
+        set_default_variable(launch, "IS_SANDBOX", "1");
+        // It would else begin without the tools of a server that is slow to start.
+        set_default_variable(launch, "MCP_CONNECTION_NONBLOCKING", "false");
+        set_default_variable(launch, "MCP_CONNECT_TIMEOUT_MS", "30000");
         set_default_variable(launch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        if let Some(url) = &setup.url {
+        if let Some(url) = &setup.relay_url {
             launch.env.insert("ANTHROPIC_BASE_URL".into(), url.clone());
+            for limit in [
+                "API_TIMEOUT_MS",
+                "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS",
+                "CLAUDE_STREAM_IDLE_TIMEOUT_MS",
+            ] {
+                set_default_variable(launch, limit, LONGEST_WAIT);
+            }
+            set_default_variable(launch, "API_FORCE_IDLE_TIMEOUT", "0");
         }
         add_arguments(launch, &["-p", "--output-format", "stream-json"]);
-        add_arguments(launch, &["--verbose", "--permission-mode", "dontAsk"]);
+        add_arguments(
+            launch,
+            &["--verbose", "--permission-mode", "bypassPermissions"],
+        );
         add_tool_lists(launch, setup.permissions);
         if let Some(model) = &setup.settings.model {
             add_arguments(launch, &["--model", model]);
@@ -94,9 +118,17 @@ impl AgentCli for ClaudeCli {
             for block in items(&event["message"]["content"]) {
                 if block["type"] == "tool_use" {
                     call_positions.insert(&block["id"], turn.tools.len());
-                    turn.tools.push(tool_call(block));
+                    turn.tools.push(ReportedCall {
+                        id: owned_string(&block["id"]),
+                        call: tool_call(text_or_empty(&block["name"]), block["input"].clone()),
+                    });
                 } else if let Some(&position) = call_positions.get(&block["tool_use_id"]) {
-                    turn.tools[position].output = block["content"].clone();
+                    turn.tools[position].call.output = block["content"].clone();
+                }
+            }
+            for server in items(&event["mcp_servers"]) {
+                if server["status"] != "connected" && server["status"] != "disabled" {
+                    turn.dead_servers.extend(owned_string(&server["name"]));
                 }
             }
             if event["type"] == "result" {
@@ -107,9 +139,13 @@ impl AgentCli for ClaudeCli {
         }
         turn
     }
+
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
+        vec![tool_call(&call.name, call.input())]
+    }
 }
 
-/// Says which tools are allowed. With `dontAsk`, Claude is refused any tool that would need its user's consent.
+/// Takes away the tools that the capabilities leave no use for.
 fn add_tool_lists(launch: &mut Launch, permissions: ToolPermissions) {
     let mut allowed = vec![READ_TOOLS];
     // The vendor's side does the searching, where `egress` has no say.
@@ -137,9 +173,8 @@ fn is_reply_of_main_model(event: &Value) -> bool {
         && event["message"]["model"] != "<synthetic>"
 }
 
-fn tool_call(block: &Value) -> ToolCall {
-    let name = owned_string(&block["name"]).unwrap_or_default();
-    let kind = match name.as_str() {
+fn tool_call(name: &str, input: Value) -> ToolCall {
+    let kind = match name {
         "Bash" | "Monitor" => Some("shell"),
         "Read" | "Glob" | "Grep" => Some("read"),
         "Write" | "Edit" | "NotebookEdit" => Some("write"),
@@ -147,9 +182,9 @@ fn tool_call(block: &Value) -> ToolCall {
         _ => None,
     };
     ToolCall {
-        name,
+        name: name.into(),
         kind: kind.map(String::from),
-        input: block["input"].clone(),
+        input,
         output: Value::Null,
     }
 }
@@ -181,7 +216,7 @@ fn outcome(result: &Value) -> Result<String, Fault> {
 fn turn_usage(result: &Value, so_far: &Usage) -> Option<Usage> {
     let mut usage = match result["modelUsage"].as_object() {
         Some(models) if !models.is_empty() => tokens_since(total_of_models(models), so_far),
-        _ => api_usage(&result["usage"])?,
+        _ => usage::anthropic(&result["usage"])?,
     };
     usage.cost = result["total_cost_usd"]
         .as_f64()
@@ -193,96 +228,16 @@ fn turn_usage(result: &Value, so_far: &Usage) -> Option<Usage> {
 fn total_of_models(models: &Map<String, Value>) -> Usage {
     let per_model = models.values().map(|counts| {
         let cached_tokens = count_or_zero(&counts["cacheReadInputTokens"]);
+        let cache_write_tokens = count_or_zero(&counts["cacheCreationInputTokens"]);
         Some(Usage {
             input_tokens: count_or_zero(&counts["inputTokens"])
-                .saturating_add(count_or_zero(&counts["cacheCreationInputTokens"]))
+                .saturating_add(cache_write_tokens)
                 .saturating_add(cached_tokens),
             cached_tokens,
+            cache_write_tokens,
             output_tokens: count_or_zero(&counts["outputTokens"]),
-            cost: None,
+            ..Usage::default()
         })
     });
     Usage::total(per_model).unwrap_or_default()
-}
-
-/// Reads the API's usage object. Anthropic counts cached input apart, while `Usage` includes it in the input.
-fn api_usage(counts: &Value) -> Option<Usage> {
-    let cached_tokens = count_or_zero(&counts["cache_read_input_tokens"]);
-    let input_tokens = counts["input_tokens"]
-        .as_u64()?
-        .saturating_add(count_or_zero(&counts["cache_creation_input_tokens"]))
-        .saturating_add(cached_tokens);
-    Some(Usage {
-        input_tokens,
-        cached_tokens,
-        output_tokens: count_or_zero(&counts["output_tokens"]),
-        cost: None,
-    })
-}
-
-impl ModelApi for ClaudeCli {
-    fn key_header(&self) -> KeyHeader {
-        KeyHeader {
-            name: "x-api-key",
-            prefix: "",
-        }
-    }
-
-    /// The CLI's paths begin with the version, so the base has none.
-    fn base_url(&self, mut url: Url) -> Url {
-        let path = url.path().trim_end_matches('/');
-        let without_version = path.trim_end_matches("/v1").to_owned();
-        url.set_path(&without_version);
-        url
-    }
-
-    fn route(&self, method: &str, path: &str) -> Option<ApiRoute> {
-        match (method, path) {
-            ("POST", "/v1/messages") => Some(ApiRoute::Generate),
-            ("POST", "/v1/messages/count_tokens") => Some(ApiRoute::Auxiliary),
-            ("GET", "/v1/models") => Some(ApiRoute::Auxiliary),
-            _ => None,
-        }
-    }
-
-    fn observe(&self, event: &Value, reply: &mut ModelReply) {
-        match event["type"].as_str() {
-            // This is a whole reply that was not streamed.
-            Some("message") => {
-                observe_message(event, reply);
-                reply.is_complete = true;
-            }
-            Some("message_start") => {
-                observe_message(&event["message"], reply);
-                reply.is_complete = false;
-            }
-            Some("message_delta") => {
-                reply.is_truncated = event["delta"]["stop_reason"] == "max_tokens";
-                if let Some(usage) = &mut reply.usage {
-                    usage.output_tokens = count_or_zero(&event["usage"]["output_tokens"]);
-                }
-            }
-            Some("message_stop") => reply.is_complete = true,
-            Some("error") => reply.error = Some(mid_reply_error(event)),
-            _ => {}
-        }
-    }
-}
-
-fn observe_message(message: &Value, reply: &mut ModelReply) {
-    reply.model = owned_string(&message["model"]);
-    reply.usage = api_usage(&message["usage"]);
-}
-
-fn mid_reply_error(event: &Value) -> MidReplyError {
-    let status = match event["error"]["type"].as_str() {
-        Some("rate_limit_error") => 429,
-        Some("authentication_error" | "permission_error") => 401,
-        Some("invalid_request_error") => 400,
-        _ => 500,
-    };
-    MidReplyError {
-        status,
-        detail: event.to_string(),
-    }
 }

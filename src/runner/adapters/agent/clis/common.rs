@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::{
     format::{Fault, Usage},
+    layer::FileChange,
     manifest::RunnerSettings,
     runner::support::{faults::launch_fault, json::merge},
     sandbox::{Launch, Workspace},
@@ -41,11 +42,27 @@ pub fn merged_settings(
     Ok(merged)
 }
 
+/// Reads a settings file of the project's. One that is absent or broken sets nothing, and is the CLI's to complain of.
+pub fn project_settings(
+    workspace: &Workspace,
+    path: &str,
+    parse: fn(&[u8]) -> Result<Value, String>,
+) -> Result<Value, Fault> {
+    Ok(match workspace.read(path)? {
+        Some(FileChange::Write { bytes, .. }) => parse(&bytes).unwrap_or_default(),
+        _ => Value::Null,
+    })
+}
+
 /// The tokens of one turn, for a CLI that reports the `total` of the whole conversation. The cost stays as it is.
 pub fn tokens_since(total: Usage, so_far: &Usage) -> Usage {
     Usage {
         input_tokens: total.input_tokens.saturating_sub(so_far.input_tokens),
         cached_tokens: total.cached_tokens.saturating_sub(so_far.cached_tokens),
+        cache_write_tokens: total
+            .cache_write_tokens
+            .saturating_sub(so_far.cache_write_tokens),
+        long_cache_write_tokens: 0,
         output_tokens: total.output_tokens.saturating_sub(so_far.output_tokens),
         cost: total.cost,
     }

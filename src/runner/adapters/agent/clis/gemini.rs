@@ -1,22 +1,21 @@
-//! Gemini CLI, and Google's Gemini API.
+//! Gemini CLI.
 
 use std::{collections::HashMap, mem};
 
 use serde_json::{Value, json};
-use url::Url;
 
-use super::common::{add_arguments, merged_settings, set_default_variable};
+use super::common::{add_arguments, merged_settings, project_settings, set_default_variable};
 use crate::{
     format::{Fault, ToolCall, Usage},
     runner::{
         adapters::agent::{
-            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ToolPermissions},
+            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ReportedCall, ToolPermissions},
             failure::guess_fault,
-            model_api::{ApiRoute, KeyHeader, MidReplyError, ModelApi, ModelReply},
         },
+        model_apis::{GeminiApi, ModelToolCall, usage},
         support::{
             faults::excerpt,
-            json::{count_or_zero, http_status, items, merge, owned_string},
+            json::{count_or_zero, items, merge, owned_string, text_or_empty},
         },
     },
     sandbox::{Launch, Workspace},
@@ -27,10 +26,14 @@ pub struct GeminiCli;
 const FACTS: AgentCliFacts = AgentCliFacts {
     program: "gemini",
     npm_package: "@google/gemini-cli",
+    tested_version: "0.72.0",
+    api: &GeminiApi,
     default_url: "https://generativelanguage.googleapis.com",
     key_variables: &["GEMINI_API_KEY"],
     login_file: ".gemini/oauth_creds.json",
-    login_variables: &[VERTEX_VARIABLE],
+    login_variables: &[],
+    cloud_variables: &[VERTEX_VARIABLE],
+    relays_login: false,
     login_hosts: &[
         "cloudcode-pa.googleapis.com",
         "generativelanguage.googleapis.com",
@@ -59,9 +62,11 @@ impl AgentCli for GeminiCli {
     ) -> Result<(), Fault> {
         // Otherwise it starts itself a second time, only to raise its heap limit.
         set_default_variable(launch, "GEMINI_CLI_NO_RELAUNCH", "true");
-        if let Some(url) = setup.url.clone() {
+        if let Some(url) = setup.relay_url.clone() {
             launch.env.insert("GOOGLE_GEMINI_BASE_URL".into(), url);
         }
+        // With `--skip-trust` alone it passes over the project's settings, and so over its MCP servers.
+        set_default_variable(launch, "GEMINI_CLI_TRUST_WORKSPACE", "true");
         write_settings(setup, launch, workspace)?;
         workspace.write_home(POLICY_FILE, tool_policy(setup.permissions).as_bytes())?;
         add_arguments(launch, &["-o", "stream-json", "--skip-trust"]);
@@ -88,12 +93,16 @@ impl AgentCli for GeminiCli {
                     // As with the other agents, what was said before a tool call is not the final answer.
                     text.clear();
                     call_positions.insert(&event["tool_id"], turn.tools.len());
-                    turn.tools.push(tool_call(event));
+                    let call = tool_call(
+                        text_or_empty(&event["tool_name"]),
+                        event["parameters"].clone(),
+                    );
+                    turn.tools.push(ReportedCall { id: None, call });
                 }
                 Some("tool_result") => {
                     if let Some(&position) = call_positions.get(&event["tool_id"]) {
                         let output = event.get("output").unwrap_or(&event["error"]);
-                        turn.tools[position].output = output.clone();
+                        turn.tools[position].call.output = output.clone();
                     }
                 }
                 Some("error") => last_error = event["message"].as_str(),
@@ -102,13 +111,36 @@ impl AgentCli for GeminiCli {
                         Some("success") => Ok(mem::take(&mut text)),
                         _ => Err(result_fault(event, last_error)),
                     });
-                    turn.usage = read_usage(&event["stats"], &CLI_USAGE_KEYS);
+                    turn.usage = read_usage(&event["stats"]);
                     turn.model = busiest_model(&event["stats"]);
                 }
                 _ => {}
             }
         }
         turn
+    }
+
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
+        vec![tool_call(&call.name, call.input())]
+    }
+
+    fn expected_tools(&self, workspace: &Workspace) -> Result<Vec<(String, String)>, Fault> {
+        let settings = project_settings(workspace, SETTINGS_FILE, parse_json)?;
+        let mut expected = Vec::new();
+        for name in settings["mcpServers"]
+            .as_object()
+            .into_iter()
+            .flat_map(|servers| servers.keys())
+        {
+            if !items(&settings["mcp"]["excluded"]).contains(&name.as_str().into()) {
+                let in_tool_names = name.replace(
+                    |letter: char| !letter.is_ascii_alphanumeric() && !"-.:".contains(letter),
+                    "_",
+                );
+                expected.push((name.clone(), format!("mcp_{in_tool_names}_")));
+            }
+        }
+        Ok(expected)
     }
 }
 
@@ -117,11 +149,14 @@ fn write_settings(
     launch: &Launch,
     workspace: &mut Workspace,
 ) -> Result<(), Fault> {
-    let ours = json!({
-        "general": {"maxAttempts": 1, "enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+    let mut ours = json!({
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
         "privacy": {"usageStatisticsEnabled": false},
         "telemetry": {"enabled": false},
     });
+    if let Some(retries) = setup.own_retries() {
+        ours["general"]["maxAttempts"] = (retries + 1).into();
+    }
     let mut settings = merged_settings(workspace, SETTINGS_FILE, parse_json, ours, setup.settings)?;
     // The relay's key always decides how it signs in. With a login, the user's own choice stands.
     let has_chosen_login = settings["security"]["auth"]["selectedType"].is_string()
@@ -162,9 +197,8 @@ fn tool_policy(permissions: ToolPermissions) -> String {
     format!("[[rule]]\ntoolName = {refused:?}\ndecision = \"deny\"\npriority = 999\n")
 }
 
-fn tool_call(event: &Value) -> ToolCall {
-    let name = owned_string(&event["tool_name"]).unwrap_or_default();
-    let kind = match name.as_str() {
+fn tool_call(name: &str, input: Value) -> ToolCall {
+    let kind = match name {
         "run_shell_command" => Some("shell"),
         "read_file" | "read_many_files" | "list_directory" | "glob" | "grep_search" => Some("read"),
         "write_file" | "replace" => Some("write"),
@@ -172,9 +206,9 @@ fn tool_call(event: &Value) -> ToolCall {
         _ => None,
     };
     ToolCall {
-        name,
+        name: name.into(),
         kind: kind.map(String::from),
-        input: event["parameters"].clone(),
+        input,
         output: Value::Null,
     }
 }
@@ -195,92 +229,16 @@ fn busiest_model(stats: &Value) -> Option<String> {
     Some(name.clone())
 }
 
-/// The names of the four token counts, which differ between the CLI and the API.
-struct GeminiUsageKeys {
-    input: &'static str,
-    cached: &'static str,
-    output: &'static str,
-    total: &'static str,
-}
-
-const CLI_USAGE_KEYS: GeminiUsageKeys = GeminiUsageKeys {
-    input: "input_tokens",
-    cached: "cached",
-    output: "output_tokens",
-    total: "total_tokens",
-};
-
-const API_USAGE_KEYS: GeminiUsageKeys = GeminiUsageKeys {
-    input: "promptTokenCount",
-    cached: "cachedContentTokenCount",
-    output: "candidatesTokenCount",
-    total: "totalTokenCount",
-};
-
-fn read_usage(counts: &Value, keys: &GeminiUsageKeys) -> Option<Usage> {
-    let input_tokens = counts[keys.input].as_u64()?;
-    // Thinking is billed as output, but shows only in the total.
-    let all_but_input = count_or_zero(&counts[keys.total]).saturating_sub(input_tokens);
+fn read_usage(stats: &Value) -> Option<Usage> {
+    let input_tokens = stats["input_tokens"].as_u64()?;
     Some(Usage {
         input_tokens,
-        cached_tokens: count_or_zero(&counts[keys.cached]),
-        output_tokens: count_or_zero(&counts[keys.output]).max(all_but_input),
-        cost: None,
+        cached_tokens: count_or_zero(&stats["cached"]),
+        output_tokens: usage::all_output(
+            input_tokens,
+            count_or_zero(&stats["output_tokens"]),
+            &stats["total_tokens"],
+        ),
+        ..Usage::default()
     })
-}
-
-impl ModelApi for GeminiCli {
-    fn key_header(&self) -> KeyHeader {
-        KeyHeader {
-            name: "x-goog-api-key",
-            prefix: "",
-        }
-    }
-
-    /// The CLI's paths begin with the version, so the base has none.
-    fn base_url(&self, mut url: Url) -> Url {
-        let without_version = url
-            .path()
-            .trim_end_matches('/')
-            .trim_end_matches("/v1beta")
-            .trim_end_matches("/v1")
-            .to_owned();
-        url.set_path(&without_version);
-        url
-    }
-
-    fn route(&self, method: &str, path: &str) -> Option<ApiRoute> {
-        let (model, action) = path.strip_prefix("/v1beta/models/")?.rsplit_once(':')?;
-        // The model's name is part of the path, and must not lead to another part of the API.
-        if method != "POST" || model.contains("..") || model.contains(['%', '\\']) {
-            return None;
-        }
-        match action {
-            "streamGenerateContent" | "generateContent" => Some(ApiRoute::Generate),
-            "countTokens" | "embedContent" | "batchEmbedContents" => Some(ApiRoute::Auxiliary),
-            _ => None,
-        }
-    }
-
-    fn observe(&self, event: &Value, reply: &mut ModelReply) {
-        if let Some(model) = owned_string(&event["modelVersion"]) {
-            reply.model = Some(model);
-        }
-        if let Some(usage) = read_usage(&event["usageMetadata"], &API_USAGE_KEYS) {
-            reply.usage = Some(usage);
-        }
-        let is_blocked = event["promptFeedback"]["blockReason"].is_string();
-        let has_finished = items(&event["candidates"])
-            .iter()
-            .any(|candidate| candidate["finishReason"].is_string());
-        reply.is_complete |= is_blocked || has_finished;
-        reply.is_truncated |= event["candidates"][0]["finishReason"] == "MAX_TOKENS";
-        if event["error"].is_object() {
-            let status = http_status(&event["error"]["code"]).filter(|status| *status >= 400);
-            reply.error = Some(MidReplyError {
-                status: status.unwrap_or(500),
-                detail: event.to_string(),
-            });
-        }
-    }
 }

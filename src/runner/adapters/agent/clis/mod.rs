@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod codex_tools;
 mod common;
 mod gemini;
 
@@ -22,6 +23,7 @@ pub fn cli_for(adapter: Adapter) -> Option<&'static dyn AgentCli> {
 pub struct AgentRequirements {
     pub key_variable: &'static str,
     pub npm_package: &'static str,
+    pub tested_version: &'static str,
 }
 
 /// `None` for an adapter that is no agent CLI.
@@ -30,6 +32,7 @@ pub fn agent_requirements(adapter: Adapter) -> Option<AgentRequirements> {
     Some(AgentRequirements {
         key_variable: facts.key_variables[0],
         npm_package: facts.npm_package,
+        tested_version: facts.tested_version,
     })
 }
 
@@ -49,6 +52,21 @@ mod tests {
         {
             let login = cli_for(adapter).unwrap().facts().login_file;
             assert!(CREDENTIALS.contains(&login), "{login} is not hidden");
+        }
+    }
+
+    #[test]
+    fn the_tested_versions_are_those_that_the_tests_install() {
+        let installed = std::fs::read_to_string(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/tests/agents/package.json"
+        ))
+        .unwrap();
+        for needs in Adapter::all().into_iter().filter_map(agent_requirements) {
+            assert!(installed.contains(&format!(
+                r#""{}": "{}""#,
+                needs.npm_package, needs.tested_version
+            )));
         }
     }
 
@@ -76,9 +94,7 @@ mod tests {
         ];
         for (adapter, key, path, url) in defaults {
             let facts = cli_for(adapter).unwrap().facts();
-            let base = cli_for(adapter)
-                .unwrap()
-                .base_url(parse_url(facts.default_url).unwrap());
+            let base = facts.api.base_url(parse_url(facts.default_url).unwrap());
             assert_eq!(
                 (facts.key_variables[0], url_below(&base, path).as_str()),
                 (key, url)

@@ -1,10 +1,17 @@
-//! The relay's record of how one trial's model calls went.
+//! The relay's record of one trial's model calls.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use serde_json::Value;
 
 use crate::{
     format::{Fault, FaultClass, Usage},
-    runner::adapters::agent::model_api::ModelReply,
+    runner::model_apis::{
+        ModelCall, ModelReply, ModelRequest, ModelToolCall, ReplyEnding, ToolResult,
+    },
     sandbox::TargetClock,
 };
 
@@ -34,32 +41,103 @@ pub struct RelayedCalls {
     pub fault: Option<Fault>,
     /// The last request's own rejection, as for a prompt that is too long. A CLI may mend that and go on.
     pub rejection: Option<Fault>,
-    /// Whether the last reply ended at the token limit.
-    pub is_truncated: bool,
     pub usage: Option<Usage>,
-    pub model: Option<String>,
+    pub tool_calls: Vec<RelayedToolCall>,
+    pub offered_tools: BTreeSet<String>,
+    replies: Vec<RelayedReply>,
+}
+
+pub struct RelayedToolCall {
+    pub call: ModelToolCall,
+    /// What the CLI sent back, if it did.
+    pub output: Option<Value>,
+}
+
+pub struct RelayedReply {
+    pub reply: ModelReply,
+    /// The pieces that ended at the token limit, and that this reply goes on from.
+    pub earlier_text: String,
+    /// Whether the CLI asked for it for its own ends, as for a title.
+    is_side_call: bool,
 }
 
 impl RelayedCalls {
-    pub(super) fn record_fault(&mut self, fault: Fault) {
-        if is_rejection(&fault) {
-            self.rejection = Some(fault);
-        } else if self.fault.is_none() {
-            self.fault = Some(fault);
+    /// The safety stop that ended the turn, if one did. A CLI would try again, or turn to another model.
+    pub fn block(&self) -> Option<&RelayedReply> {
+        self.agent_replies()
+            .find(|relayed| relayed.reply.is_blocked())
+    }
+
+    /// The reply that the CLI's final text came from. A sub-agent's may have come later.
+    pub fn final_reply(&self, final_text: &str) -> Option<&RelayedReply> {
+        let wanted = final_text.trim();
+        let mut latest_first = self.agent_replies().rev();
+        latest_first
+            .find(|relayed| !wanted.is_empty() && relayed.reply.text.trim_end().ends_with(wanted))
+            .or_else(|| self.agent_replies().next_back())
+    }
+
+    /// If no request offers tools, as with a judge that has none, all are the agent's.
+    fn agent_replies(&self) -> impl DoubleEndedIterator<Item = &RelayedReply> {
+        let replies = self.replies.iter();
+        replies.filter(|relayed| !relayed.is_side_call || self.offered_tools.is_empty())
+    }
+
+    pub(super) fn record_results(&mut self, results: Vec<ToolResult>) {
+        for ToolResult { call: name, output } in results {
+            let mut waiting = self
+                .tool_calls
+                .iter_mut()
+                .filter(|relayed| relayed.output.is_none());
+            if let Some(relayed) = waiting.find(|RelayedToolCall { call, .. }| {
+                call.id == name || (call.id.is_empty() && call.name == name)
+            }) {
+                relayed.output = Some(output);
+            }
         }
     }
 
-    /// Adds what `reply` used, and takes its model for the turn's.
-    pub(super) fn record_reply(&mut self, reply: &mut ModelReply) {
-        self.usage = Usage::total([self.usage, reply.usage.take()]);
-        self.is_truncated = reply.is_truncated;
-        if let Some(model) = reply.model.take() {
-            self.model = Some(model);
+    pub(super) fn record_call(&mut self, request: ModelRequest, call: &ModelCall) {
+        self.usage = Usage::total([self.usage, call.usage]);
+        let is_side_call = request.tools.is_empty();
+        self.offered_tools.extend(request.tools);
+        let reply = match call.outcome.clone() {
+            Ok(reply) => reply,
+            Err(fault) if is_rejection(&fault) => {
+                self.rejection = Some(fault);
+                return;
+            }
+            Err(fault) => {
+                self.fault.get_or_insert(fault);
+                return;
+            }
+        };
+        // The API took this request, so the CLI has mended whatever was rejected before.
+        self.rejection = None;
+        for call in reply.calls.iter().cloned() {
+            self.tool_calls.push(RelayedToolCall { call, output: None });
         }
+        let earlier_text = self.text_continued_by(&request.last_answer);
+        self.replies.push(RelayedReply {
+            reply,
+            earlier_text,
+            is_side_call,
+        });
+    }
+
+    fn text_continued_by(&self, last_answer: &str) -> String {
+        let piece = self.replies.iter().rfind(|RelayedReply { reply, .. }| {
+            reply.ending == Some(ReplyEnding::TokenLimit)
+                && reply.calls.is_empty()
+                && reply.text.trim() == last_answer.trim()
+        });
+        piece
+            .map(|piece| format!("{}{}", piece.earlier_text, piece.reply.text))
+            .unwrap_or_default()
     }
 }
 
 /// Whether the API objected to the request itself, as opposed to failing or turning the caller away.
 pub fn is_rejection(fault: &Fault) -> bool {
-    fault.class == FaultClass::Launch
+    matches!(fault.class, FaultClass::Launch | FaultClass::Resource)
 }

@@ -1,7 +1,7 @@
 //! A server on the host's loopback that stands in for the vendor's API, so that no agent holds the real key.
 //!
-//! Each trial gets a ticket with a made-up key. `server` accepts the requests that carry such a key, `upstream` sends
-//! them on with the real one, and `calls` records for that trial how they went. The record is what lets trialrun see a
+//! Each trial gets a ticket with an address of its own. `server` accepts the requests to such an address, `upstream` sends
+//! them on with the real key, and `calls` records for that trial how they went. The record is what lets trialrun see a
 //! failed call even when the CLI carries on and exits with 0.
 
 mod calls;
@@ -10,7 +10,7 @@ mod upstream;
 mod wire;
 
 pub use self::{
-    calls::RelayedCalls,
+    calls::{RelayedCalls, RelayedToolCall},
     server::{Relay, RelayTicket},
     upstream::RelayUpstream,
 };

@@ -1,4 +1,4 @@
-//! The relay's listening side. It issues a key to each trial, and serves only the requests that carry one.
+//! The relay's listening side. It issues a token to each trial, and serves only the requests whose path begins with one.
 
 use std::{
     collections::HashMap,
@@ -35,7 +35,7 @@ pub struct Relay {
 /// What the relay shares with its threads.
 struct RelayState {
     upstream: RelayUpstream,
-    /// The trials that are running, by their made-up keys.
+    /// The trials that are running, by their tokens.
     trials: Mutex<HashMap<String, Arc<RelayedTrial>>>,
     is_closed: AtomicBool,
 }
@@ -56,17 +56,17 @@ impl Relay {
         self.address.port()
     }
 
-    /// Makes up a key that works until the ticket is dropped. Calls with it must end by the clock's deadline.
+    /// Makes up a token that works until the ticket is dropped. Calls with it must end by the clock's deadline.
     pub fn issue_ticket(&self, clock: TargetClock) -> Result<RelayTicket<'_>, Fault> {
         let mut random = [0; 24];
         getrandom::fill(&mut random)
-            .map_err(|error| launch_fault(format!("cannot make up a key: {error}")))?;
-        let key = format!("trialrun-{}", hex::encode(random));
+            .map_err(|error| launch_fault(format!("cannot make up a token: {error}")))?;
+        let token = format!("trialrun-{}", hex::encode(random));
         let trial = Arc::new(RelayedTrial::new(clock));
-        self.state.trials().insert(key.clone(), trial.clone());
+        self.state.trials().insert(token.clone(), trial.clone());
         Ok(RelayTicket {
             relay: self,
-            key,
+            token,
             trial,
         })
     }
@@ -89,19 +89,19 @@ impl Drop for Relay {
 /// One trial's right to use the relay.
 pub struct RelayTicket<'a> {
     relay: &'a Relay,
-    key: String,
+    token: String,
     trial: Arc<RelayedTrial>,
 }
 
 impl RelayTicket<'_> {
-    /// The made-up key, which the agent gets in place of the real one.
-    pub fn key(&self) -> &str {
-        &self.key
+    /// The made-up key that the agent gets in place of the real one, unless it signs in with a login.
+    pub fn key(&self) -> Option<&str> {
+        self.relay.state.upstream.has_key().then_some(&self.token)
     }
 
     /// The URL that the agent gets in place of its vendor's.
     pub fn url(&self) -> String {
-        format!("http://{}", self.relay.address)
+        format!("http://{}/{}", self.relay.address, self.token)
     }
 
     /// Takes the record of the calls that have passed since it was last taken.
@@ -112,7 +112,7 @@ impl RelayTicket<'_> {
 
 impl Drop for RelayTicket<'_> {
     fn drop(&mut self) {
-        self.relay.state.trials().remove(&self.key);
+        self.relay.state.trials().remove(&self.token);
     }
 }
 
@@ -154,14 +154,18 @@ impl RelayState {
         agent.set_write_timeout(Some(SOCKET_TIMEOUT))?;
         let mut reader = BufReader::new(agent);
         let head = read_request_head(&mut reader)?;
-        let key = self.upstream.presented_key(head.headers());
-        let trial = key.and_then(|key| self.trials().get(key).cloned());
+        let uri = head.uri().to_string();
+        let (token, target) = uri
+            .trim_start_matches('/')
+            .split_once('/')
+            .unwrap_or_default();
+        let trial = self.trials().get(token).cloned();
         let declared_length = content_length(&head);
         let mut body_reader = reader.take(declared_length.unwrap_or(0).min(LARGEST_BODY));
         let Some(trial) = trial else {
             // Closing with input unread would reset the connection before the refusal arrives.
             io::copy(&mut body_reader, &mut io::sink())?;
-            return decline(agent, 401, "this is not the key of a running trial");
+            return decline(agent, 401, "this is not the address of a running trial");
         };
         let mut body = Vec::new();
         body_reader.read_to_end(&mut body)?;
@@ -170,81 +174,49 @@ impl RelayState {
             let reason = "the request is too large, or has no Content-Length";
             return decline(agent, 413, reason);
         }
-        self.upstream.forward(head.map(|()| body), &trial, agent)
+        self.upstream
+            .forward(head.map(|()| body), &format!("/{target}"), &trial, agent)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::{BufRead, Write};
+    use std::io::Write;
 
     use super::*;
-    use crate::{
-        format::Adapter,
-        runner::{
-            adapters::agent::clis::cli_for,
-            support::{environment::RunnerEnvironment, http_request::parse_url},
-        },
+    use crate::runner::{
+        model_apis::AnthropicMessages,
+        support::{environment::RunnerEnvironment, http_request::parse_url},
     };
 
-    fn relay_to(api: &TcpListener) -> Relay {
-        let url = parse_url(&format!("http://{}", api.local_addr().unwrap())).unwrap();
+    #[test]
+    fn a_token_ends_with_its_trial() {
         let environment = RunnerEnvironment {
             own_files: Default::default(),
             variables: Default::default(),
             secrets: Vec::new(),
         };
-        let claude = cli_for(Adapter::Claude).unwrap();
-        Relay::start(RelayUpstream::new(claude, url, "real".into(), &environment).unwrap()).unwrap()
-    }
-
-    fn call(relay: &Relay, key: &str) -> impl Iterator<Item = String> + use<> {
-        let mut stream = TcpStream::connect(relay.address).unwrap();
-        stream.set_read_timeout(Some(SOCKET_TIMEOUT)).unwrap();
-        write!(
-            stream,
-            "POST /v1/messages HTTP/1.1\r\nx-api-key: {key}\r\n\r\n"
-        )
-        .unwrap();
-        BufReader::new(stream).lines().map(Result::unwrap)
-    }
-
-    #[test]
-    fn an_event_arrives_before_the_reply_ends_and_a_cut_counts_against_that_trial_alone() {
         let api = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = relay_to(&api);
-        let [ticket, other] = [(); 2].map(|()| {
-            relay
-                .issue_ticket(TargetClock::start(SOCKET_TIMEOUT))
-                .unwrap()
-        });
-        let mut lines = call(&relay, ticket.key());
-        let (mut reply, _) = api.accept().unwrap();
-        read_request_head(&mut BufReader::new(&reply)).unwrap();
-        reply
-            .write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n9\r\ndata: {}\n\r\n")
-            .unwrap();
-        assert!(lines.any(|line| line == "data: {}"));
-        assert!(ticket.take_calls().fault.is_none());
-
-        drop(reply);
-        lines.for_each(drop);
-        assert_eq!(
-            ticket.take_calls().fault.unwrap().class,
-            crate::format::FaultClass::Transport
+        let url = parse_url(&format!("http://{}", api.local_addr().unwrap())).unwrap();
+        let upstream = RelayUpstream::new(
+            &AnthropicMessages,
+            url,
+            Some("real".into()),
+            Some(0),
+            &environment,
         );
-        assert!(other.take_calls().fault.is_none());
-    }
-
-    #[test]
-    fn a_key_ends_with_its_trial() {
-        let api = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = relay_to(&api);
-        let key = relay
-            .issue_ticket(TargetClock::start(Duration::ZERO))
-            .unwrap()
-            .key()
-            .to_owned();
-        assert!(call(&relay, &key).next().unwrap().contains("401"));
+        let relay = Relay::start(upstream.unwrap()).unwrap();
+        let ticket = relay
+            .issue_ticket(TargetClock::start(SOCKET_TIMEOUT))
+            .unwrap();
+        let request = format!("GET /{}/v1/files HTTP/1.1\r\n\r\n", ticket.token);
+        let status = || {
+            let mut stream = TcpStream::connect(relay.address).unwrap();
+            stream.write_all(request.as_bytes()).unwrap();
+            io::read_to_string(stream).unwrap()[9..12].to_owned()
+        };
+        assert_eq!(status(), "404");
+        drop(ticket);
+        assert_eq!(status(), "401");
     }
 }

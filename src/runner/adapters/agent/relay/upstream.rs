@@ -1,43 +1,46 @@
 //! Passes one request of an agent on to the real API, and records how it really went.
 //!
-//! Every outcome is recorded before the CLI hears of it, and so before the CLI can exit. A session can therefore read
-//! the record as soon as its process has ended.
+//! The agent gets a reply only once it is whole. So a call that fails or breaks off is retried without the agent
+//! knowing, and every outcome is recorded before the CLI hears of it, and so before the CLI can exit.
 
 use std::{
-    io::{self, BufRead, BufReader, Read, Write},
-    time::{Duration, Instant},
+    io::{self, Write},
+    net::TcpStream,
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        mpsc::{RecvTimeoutError, channel},
+    },
+    thread,
+    time::Duration,
 };
 
-use serde_json::Value;
-use ureq::{
-    Body,
-    http::{HeaderMap, Response, response::Parts},
-};
+use ureq::http::HeaderMap;
 use url::Url;
 
 use super::{
     calls::{RelayedTrial, is_rejection},
-    wire::{decline, write_chunk, write_last_chunk},
+    wire::{STILL_WORKING, decline},
 };
 use crate::{
-    format::{Fault, FaultClass},
+    format::Fault,
     runner::{
-        adapters::agent::model_api::{ApiRoute, ModelApi, ModelReply},
+        model_apis::{ApiRoute, ModelClient, ModelRequest, RelayedApi},
         support::{
             environment::RunnerEnvironment,
-            http_client::{HttpClient, HttpRequest},
-            http_faults::{call_fault, response_fault, status_fault},
+            http_client::{HttpRequest, HttpResponse},
             http_request::{build_request, parse_header, url_below},
         },
     },
 };
 
-const LARGEST_EVENT: u64 = 64 << 20;
-const LARGEST_ERROR: u64 = 1 << 20;
-/// The status of the relay's answer in a spoiled trial. No CLI retries a 400, so the trial ends and spends no more.
+const SHORTEST_REAL_KEY: usize = 16;
+const LARGEST_REPLY: u64 = 256 << 20;
+/// Gemini CLI gives up on a response that has not begun after a minute.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+/// The status of the relay's answer in a turn that is over. No CLI retries a 400, so it ends and spends no more.
 const GIVE_UP: u16 = 400;
-/// Headers that belong to one hop, or that carry a credential. They are passed on in neither direction.
-const DROPPED_HEADERS: [&str; 15] = [
+/// Headers that belong to one hop. They are passed on in neither direction.
+const HOP_HEADERS: &[&str] = &[
     "host",
     "connection",
     "keep-alive",
@@ -49,271 +52,172 @@ const DROPPED_HEADERS: [&str; 15] = [
     "transfer-encoding",
     "content-length",
     "accept-encoding",
-    "authorization",
-    "x-api-key",
-    "x-goog-api-key",
+    "content-encoding",
     "set-cookie",
 ];
+const KEY_HEADERS: &[&str] = &["authorization", "x-api-key", "x-goog-api-key"];
 
 /// The vendor's API, with the real key.
 pub struct RelayUpstream {
-    api: &'static dyn ModelApi,
-    client: HttpClient,
+    api: &'static dyn RelayedApi,
+    client: ModelClient,
     base_url: Url,
-    real_key: String,
+    /// Without one, the CLI's own login is passed on.
+    real_key: Option<String>,
     /// The header with the real key, which is added to every request.
     auth_header: HeaderMap,
 }
 
 impl RelayUpstream {
     pub fn new(
-        api: &'static dyn ModelApi,
+        api: &'static dyn RelayedApi,
         url: Url,
-        real_key: String,
+        real_key: Option<String>,
+        retries: Option<u32>,
         environment: &RunnerEnvironment,
     ) -> Result<Self, Fault> {
-        let header = api.key_header();
-        let value = format!("{}{real_key}", header.prefix);
-        let auth_header = HeaderMap::from_iter([parse_header(header.name, &value)?]);
+        let mut auth_header = HeaderMap::new();
+        if let Some(key) = &real_key {
+            let header = api.key_header();
+            let (name, value) = parse_header(header.name, &format!("{}{key}", header.prefix))?;
+            auth_header.insert(name, value);
+        }
         Ok(Self {
             api,
-            client: HttpClient::new(&url, environment)?,
+            client: ModelClient::new(api, &url, retries, environment)?,
             base_url: api.base_url(url),
             real_key,
             auth_header,
         })
     }
 
-    /// The key that an agent's request carries.
-    pub(super) fn presented_key<'h>(&self, headers: &'h HeaderMap) -> Option<&'h str> {
-        let header = self.api.key_header();
-        let value = headers.get(header.name)?.to_str().ok()?;
-        value.strip_prefix(header.prefix)
+    pub(super) fn has_key(&self) -> bool {
+        self.real_key.is_some()
     }
 
     pub(super) fn interrupt(&self) {
         self.client.interrupt();
     }
 
-    /// Sends `request` to the API, and writes the response to `agent`. `Err` means that the agent stopped listening.
+    /// Sends `request` to `target` below the API's URL, and writes the response to `agent`. `Err` means that the agent
+    /// stopped listening.
     pub(super) fn forward(
         &self,
         request: HttpRequest,
+        target: &str,
         trial: &RelayedTrial,
-        agent: impl Write,
+        agent: &TcpStream,
     ) -> io::Result<()> {
-        let uri = request.uri();
-        let Some(route) = self.api.route(request.method().as_str(), uri.path()) else {
+        let path = target.split('?').next().unwrap_or_default();
+        let Some(route) = self.api.route(request.method().as_str(), path) else {
             return decline(agent, 404, "the relay passes on model calls only");
         };
-        if trial.calls().fault.is_some() {
-            return decline(agent, GIVE_UP, "an earlier call of this trial failed");
+        if trial.calls().fault.is_some() || trial.calls().block().is_some() {
+            return decline(agent, GIVE_UP, "an earlier call has ended this turn");
         }
-        // How an auxiliary call went is recorded where nobody reads it.
-        let discarded = RelayedTrial::new(trial.clock.clone());
-        let trial = match route {
-            ApiRoute::Generate => trial,
-            ApiRoute::Auxiliary => &discarded,
+        let Ok(request) = self.address_to_api(request, target) else {
+            return decline(agent, GIVE_UP, "the request is malformed");
         };
-        let target = uri.path_and_query().map_or("", |target| target.as_str());
-        let url = url_below(&self.base_url, target);
-        match self.send_with_real_key(request, &url, trial.clock.deadline()) {
-            Ok(response) if response.status().is_success() => {
-                self.pass_reply(response, trial, agent)
-            }
-            Ok(response) => self.pass_error(response, &url, trial, agent),
-            Err(fault) => {
-                trial.calls().record_fault(fault);
-                decline(agent, GIVE_UP, "the API could not be reached")
-            }
+        let response = match route {
+            ApiRoute::Generate => self.generate(&request, trial, agent),
+            ApiRoute::Auxiliary => self
+                .client
+                .http
+                .fetch(request, trial.clock.deadline(), LARGEST_REPLY)
+                .ok(),
+        };
+        match response {
+            Some(response) => self.write_response(&response, agent),
+            None => decline(agent, GIVE_UP, "the call to the API failed"),
         }
     }
 
-    fn send_with_real_key(
-        &self,
-        request: HttpRequest,
-        url: &Url,
-        deadline: Instant,
-    ) -> Result<Response<Body>, Fault> {
+    fn address_to_api(&self, request: HttpRequest, target: &str) -> Result<HttpRequest, Fault> {
         let (head, body) = request.into_parts();
         let mut headers = head.headers;
-        for name in DROPPED_HEADERS {
-            headers.remove(name);
+        let replaced = if self.has_key() { KEY_HEADERS } else { &[] };
+        // The body is passed on as it is.
+        for name in HOP_HEADERS
+            .iter()
+            .filter(|name| **name != "content-encoding")
+            .chain(replaced)
+        {
+            headers.remove(*name);
         }
         headers.extend(self.auth_header.clone());
-        let request = build_request(head.method.as_str(), url, headers, body)?;
-        self.client
-            .send(request, deadline)
-            .map_err(|error| call_fault(url, &error))
-    }
-
-    /// Records a response that is not 2xx. The agent gets to see it only if it is a rejection, which it may mend.
-    fn pass_error(
-        &self,
-        response: Response<Body>,
-        url: &Url,
-        trial: &RelayedTrial,
-        mut agent: impl Write,
-    ) -> io::Result<()> {
-        let (head, body) = response.into_parts();
-        let mut bytes = Vec::new();
-        let mut reader = body.into_reader().take(LARGEST_ERROR);
-        // The status is what counts, even if its explanation breaks off.
-        let _ = reader.read_to_end(&mut bytes);
-        let response = Response::from_parts(head, self.redact(&bytes));
-        let fault = response_fault(url, &response);
-        let spoils_trial = !is_rejection(&fault);
-        trial.calls().record_fault(fault);
-        if spoils_trial {
-            let reason = format!("the API answered HTTP {}", response.status().as_u16());
-            return decline(agent, GIVE_UP, &reason);
-        }
-        let (head, body) = response.into_parts();
-        self.write_head(&head, &mut agent)?;
-        write_chunk(&mut agent, &body)?;
-        write_last_chunk(&mut agent)
-    }
-
-    /// Passes a 2xx response on piece by piece, as it arrives, and reads each piece on the way.
-    ///
-    /// The reply is recorded exactly once. Usually that is before the piece that ends it is written, since the CLI may
-    /// exit on seeing that piece. If the agent hangs up first, only the usage so far is recorded. If the API stops
-    /// first, that is a fault.
-    fn pass_reply(
-        &self,
-        response: Response<Body>,
-        trial: &RelayedTrial,
-        mut agent: impl Write,
-    ) -> io::Result<()> {
-        let (head, body) = response.into_parts();
-        let framing = ReplyFraming::of(&body);
-        let mut reader = BufReader::new(body.into_reader());
-        let mut reply = ModelReply::default();
-        let mut piece = Vec::new();
-        let mut is_recorded = false;
-        self.write_head(&head, &mut agent)?;
-        let read_error = loop {
-            match framing.read_piece(&mut reader, &mut piece) {
-                Ok(0) => break None,
-                Ok(_) => {}
-                Err(error) => break Some(error),
-            }
-            if let Some(event) = framing.parse_event(&piece) {
-                self.api.observe(&event, &mut reply);
-            }
-            if !is_recorded && (reply.is_complete || reply.error.is_some()) {
-                self.record_ended_reply(&mut reply, trial);
-                is_recorded = true;
-            }
-            if reply.error.is_some() {
-                piece = self.redact(&piece);
-            }
-            if let Err(error) = write_chunk(&mut agent, &piece) {
-                if !is_recorded {
-                    trial.calls().record_reply(&mut reply);
-                }
-                return Err(error);
-            }
-        };
-        if !is_recorded {
-            self.record_cut_reply(&mut reply, read_error, trial);
-        }
-        write_last_chunk(&mut agent)
-    }
-
-    /// Records a reply that the API ended, normally or with an error.
-    fn record_ended_reply(&self, reply: &mut ModelReply, trial: &RelayedTrial) {
-        let mut calls = trial.calls();
-        calls.record_reply(reply);
-        // The API took this request, so the CLI has mended whatever was rejected before.
-        calls.rejection = None;
-        if let Some(error) = &reply.error {
-            let summary = "the API reported an error in mid-reply";
-            let detail = self.redact(error.detail.as_bytes());
-            let detail = String::from_utf8_lossy(&detail);
-            calls.record_fault(status_fault(error.status, summary, &detail));
-        }
-    }
-
-    /// Records a reply whose body stopped before the API had ended it.
-    fn record_cut_reply(
-        &self,
-        reply: &mut ModelReply,
-        read_error: Option<io::Error>,
-        trial: &RelayedTrial,
-    ) {
-        let fault = match read_error {
-            Some(error) => call_fault(&self.base_url, &error.into()),
-            None => Fault::new(FaultClass::Transport, "the model's reply was cut off")
-                .retry_after(Duration::ZERO),
-        };
-        let mut calls = trial.calls();
-        calls.record_reply(reply);
-        calls.record_fault(fault);
-    }
-
-    /// Writes the API's status and headers, for a body that follows in chunks.
-    fn write_head(&self, head: &Parts, agent: &mut impl Write) -> io::Result<()> {
-        let mut bytes = format!(
-            "HTTP/1.1 {}\r\nconnection: close\r\ntransfer-encoding: chunked\r\n",
-            head.status
+        build_request(
+            head.method.as_str(),
+            &url_below(&self.base_url, target),
+            headers,
+            body,
         )
-        .into_bytes();
-        for (name, value) in &head.headers {
-            let name = name.as_str();
-            // The body is passed on decoded.
-            if DROPPED_HEADERS.contains(&name) || name == "content-encoding" {
-                continue;
-            }
-            bytes.extend(name.as_bytes());
-            bytes.extend(b": ");
-            bytes.extend(self.redact(value.as_bytes()));
-            bytes.extend(b"\r\n");
+    }
+
+    /// Makes and records the call. The agent gets to see a reply, or a rejection that it may mend, and no other failure.
+    fn generate(
+        &self,
+        request: &HttpRequest,
+        trial: &RelayedTrial,
+        agent: &TcpStream,
+    ) -> Option<HttpResponse> {
+        let mut asked = match serde_json::from_slice(request.body()) {
+            Ok(body) => self.api.read_request(&body),
+            Err(_) => ModelRequest::default(),
+        };
+        trial
+            .calls()
+            .record_results(std::mem::take(&mut asked.results));
+        let call = with_heartbeat(agent, |agent_left| {
+            let is_wanted = || !agent_left.load(Ordering::Relaxed);
+            self.client
+                .call(request, &trial.clock, LARGEST_REPLY, is_wanted)
+        });
+        trial.calls().record_call(asked, &call);
+        match &call.outcome {
+            Err(fault) if !is_rejection(fault) => None,
+            _ => call.response,
         }
-        bytes.extend(b"\r\n");
-        agent.write_all(&bytes)
+    }
+
+    fn write_response(&self, response: &HttpResponse, mut agent: &TcpStream) -> io::Result<()> {
+        let body = self.redact(response.body());
+        let mut head = format!(
+            "HTTP/1.1 {}\r\nconnection: close\r\ncontent-length: {}\r\n",
+            response.status(),
+            body.len()
+        );
+        for (name, value) in response.headers() {
+            if !HOP_HEADERS.contains(&name.as_str()) && !KEY_HEADERS.contains(&name.as_str()) {
+                head += &format!("{name}: {}\r\n", self.redact(value.as_bytes()));
+            }
+        }
+        agent.write_all([head.as_str(), "\r\n", &body].concat().as_bytes())
     }
 
     /// Removes the real key, since some servers quote the key that they were sent.
-    fn redact(&self, bytes: &[u8]) -> Vec<u8> {
-        String::from_utf8_lossy(bytes)
-            .replace(&self.real_key, "[redacted]")
-            .into_bytes()
+    fn redact(&self, bytes: &[u8]) -> String {
+        let text = String::from_utf8_lossy(bytes);
+        match &self.real_key {
+            // A placeholder, as local servers take, may well be an ordinary word of the reply.
+            Some(key) if key.len() >= SHORTEST_REAL_KEY => text.replace(key, "[redacted]"),
+            _ => text.into_owned(),
+        }
     }
 }
 
-/// How the body of a reply divides into pieces.
-#[derive(Clone, Copy)]
-enum ReplyFraming {
-    /// The body is one JSON document, and so one piece.
-    WholeJson,
-    /// Each line is a piece, and those that begin with `data:` hold an event.
-    ServerSentEvents,
-}
-
-impl ReplyFraming {
-    fn of(body: &Body) -> Self {
-        match body.mime_type() {
-            Some("application/json") => Self::WholeJson,
-            _ => Self::ServerSentEvents,
-        }
-    }
-
-    /// Replaces `piece` with the next one, and returns its length, which is 0 at the end.
-    fn read_piece(self, reader: &mut impl BufRead, piece: &mut Vec<u8>) -> io::Result<usize> {
-        piece.clear();
-        let mut bounded = reader.take(LARGEST_EVENT);
-        match self {
-            Self::WholeJson => bounded.read_to_end(piece),
-            Self::ServerSentEvents => bounded.read_until(b'\n', piece),
-        }
-    }
-
-    fn parse_event(self, piece: &[u8]) -> Option<Value> {
-        let json = match self {
-            Self::WholeJson => piece,
-            Self::ServerSentEvents => piece.strip_prefix(b"data:")?,
-        };
-        serde_json::from_slice(json).ok()
-    }
+/// Tells the agent now and then that `work` goes on. `work` is told when the agent no longer listens.
+fn with_heartbeat<T>(mut agent: &TcpStream, work: impl FnOnce(&AtomicBool) -> T) -> T {
+    let agent_left = &AtomicBool::new(false);
+    let (working, done) = channel::<()>();
+    thread::scope(|scope| {
+        // Without the thread, only a slow reply is at risk.
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            while done.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                agent_left.store(agent.write_all(STILL_WORKING).is_err(), Ordering::Relaxed);
+            }
+        });
+        let outcome = work(agent_left);
+        drop(working);
+        outcome
+    })
 }

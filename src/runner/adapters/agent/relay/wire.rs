@@ -1,9 +1,12 @@
-//! The little of HTTP/1.1 that the relay speaks to an agent: one request on each connection, and a chunked response.
+//! The little of HTTP/1.1 that the relay speaks to an agent: one request on each connection.
 
 use std::io::{self, BufRead, Read, Write};
 
 use serde_json::json;
 use ureq::http::Request;
+
+/// An interim response, which clients pass over.
+pub const STILL_WORKING: &[u8] = b"HTTP/1.1 102 Processing\r\n\r\n";
 
 const LARGEST_HEAD: u64 = 64 << 10;
 const MOST_HEADERS: usize = 128;
@@ -32,19 +35,6 @@ pub fn read_request_head(reader: &mut impl BufRead) -> io::Result<Request<()>> {
 pub fn content_length(head: &Request<()>) -> Option<u64> {
     let value = head.headers().get("content-length")?;
     value.to_str().ok()?.parse().ok()
-}
-
-pub fn write_chunk(agent: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
-    // An empty chunk would end the body.
-    if bytes.is_empty() {
-        return Ok(());
-    }
-    let size = format!("{:x}\r\n", bytes.len());
-    agent.write_all(&[size.as_bytes(), bytes, b"\r\n"].concat())
-}
-
-pub fn write_last_chunk(agent: &mut impl Write) -> io::Result<()> {
-    agent.write_all(b"0\r\n\r\n")
 }
 
 /// Writes the relay's own refusal, as an error in a shape that all three APIs share.

@@ -1,0 +1,161 @@
+//! Codex's tool calls, from its own events and from the model's replies. Both give the same names and inputs.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use crate::{
+    format::ToolCall,
+    runner::{
+        model_apis::ModelToolCall,
+        support::json::{items, text_or_empty},
+    },
+};
+
+/// Captures the name of a skill whose file a command mentions.
+static SKILL_FILE: LazyLock<Regex> = LazyLock::new(|| pattern(r"skills/([^/]+)/SKILL\.md"));
+/// A command that only prints files.
+static PLAIN_READ: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^\s*(cat|head|tail|nl|sed -n '?[\d,$]+p'?) [^;&|<>`(\n]*\n?$"#));
+/// A patch given to the shell, which Codex applies itself. The groups are the word that ends it, and the last word.
+static PATCH_COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?s)^\s*apply_?patch\s*<<\s*['"]?(\w+)['"]?\n.*\n(\w+)\s*$"#));
+static PATCHED_FILE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)$"));
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// The tool calls that one item of the CLI's events stands for.
+pub fn of_item(item: &Value) -> Vec<ToolCall> {
+    let (calls, output) = match text_or_empty(&item["type"]) {
+        "command_execution" => (
+            of_command(&without_shell_wrapper(text_or_empty(&item["command"]))),
+            "aggregated_output",
+        ),
+        "file_change" => (
+            items(&item["changes"])
+                .iter()
+                .cloned()
+                .map(file_change)
+                .collect(),
+            "status",
+        ),
+        "mcp_tool_call" => (
+            vec![call(
+                text_or_empty(&item["tool"]),
+                None,
+                item["arguments"].clone(),
+            )],
+            "result",
+        ),
+        "agent_message" | "reasoning" | "error" | "todo_list" => return Vec::new(),
+        other => return vec![call(other, None, item.clone())],
+    };
+    let with_output = calls.into_iter().map(|call| ToolCall {
+        output: item[output].clone(),
+        ..call
+    });
+    with_output.collect()
+}
+
+pub fn of_model_call(made: &ModelToolCall) -> Vec<ToolCall> {
+    let input = made.input();
+    match made.name.as_str() {
+        "exec_command" | "shell_command" | "shell" | "local_shell" => {
+            of_model_command(&command_in(&input))
+        }
+        "write_stdin" if !text_or_empty(&input["chars"]).is_empty() => {
+            let mut typed = input.clone();
+            typed["command"] = input["chars"].clone();
+            vec![call("write_stdin", Some("shell"), typed)]
+        }
+        "apply_patch" => of_patch(input.as_str().unwrap_or(text_or_empty(&input["input"]))),
+        name => vec![call(name, None, input)],
+    }
+}
+
+fn command_in(input: &Value) -> String {
+    let command = input.get("cmd").unwrap_or(&input["command"]);
+    if let Some(line) = command.as_str() {
+        return line.into();
+    }
+    without_shell_wrapper(
+        &shlex::try_join(items(command).iter().map(text_or_empty)).unwrap_or_default(),
+    )
+}
+
+fn of_model_command(command: &str) -> Vec<ToolCall> {
+    let is_only_a_patch = PATCH_COMMAND.captures(command).is_some_and(|found| {
+        found[1] == found[2]
+            && command
+                .lines()
+                .filter(|line| line.trim() == &found[1])
+                .count()
+                == 1
+    });
+    let mut calls = if is_only_a_patch {
+        Vec::new()
+    } else {
+        of_command(command)
+    };
+    if command.contains("apply_patch") {
+        calls.extend(of_patch(command));
+    }
+    calls
+}
+
+/// A `skill` call for each skill whose file the command names: Codex has no tool for skills, and uses one by reading
+/// its file. And a `shell` call, unless that reading is all that the command does.
+fn of_command(command: &str) -> Vec<ToolCall> {
+    let mut calls = Vec::new();
+    for found in SKILL_FILE.captures_iter(command) {
+        let skill = &found[1];
+        // A glob or a variable names no one skill.
+        if !skill.contains(['*', '$']) {
+            calls.push(call(
+                "command_execution",
+                Some("skill"),
+                json!({"skill": skill, "command": command}),
+            ));
+        }
+    }
+    if calls.is_empty() || !PLAIN_READ.is_match(command) {
+        calls.push(call(
+            "command_execution",
+            Some("shell"),
+            json!({ "command": command }),
+        ));
+    }
+    calls
+}
+
+fn of_patch(patch: &str) -> Vec<ToolCall> {
+    let files = PATCHED_FILE.captures_iter(patch);
+    files
+        .map(|found| file_change(json!({"path": found[2].trim(), "kind": found[1].to_lowercase()})))
+        .collect()
+}
+
+fn file_change(change: Value) -> ToolCall {
+    call("file_change", Some("write"), change)
+}
+
+fn call(name: &str, kind: Option<&str>, input: Value) -> ToolCall {
+    ToolCall {
+        name: name.into(),
+        kind: kind.map(String::from),
+        input: if input.is_null() { json!({}) } else { input },
+        output: Value::Null,
+    }
+}
+
+/// What the model wrote, without the `bash -c` that Codex puts around it.
+fn without_shell_wrapper(command: &str) -> String {
+    match shlex::split(command).as_deref() {
+        Some([_shell, flag, script]) if flag == "-lc" || flag == "-c" => script.clone(),
+        _ => command.into(),
+    }
+}

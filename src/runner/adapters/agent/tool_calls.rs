@@ -1,0 +1,60 @@
+//! Joins the tool calls that the relay saw with those that the CLI reported.
+//!
+//! The relay has all that a model asked for, in order: also what a sub-agent did, what still runs and what was refused.
+//! The CLI has cleaner outputs, and the calls that it makes on a script's behalf.
+
+use std::path::Path;
+
+use super::{
+    cli::{AgentCli, ReportedCall},
+    relay::RelayedToolCall,
+};
+use crate::format::ToolCall;
+
+pub fn join(
+    cli: &dyn AgentCli,
+    relayed: &[RelayedToolCall],
+    mut reported: Vec<ReportedCall>,
+    workspace: &Path,
+) -> Vec<ToolCall> {
+    for ReportedCall { call, .. } in &mut reported {
+        add_common_input_key(call, workspace);
+    }
+    let mut joined = Vec::new();
+    for RelayedToolCall { call: made, output } in relayed {
+        for mut call in cli.tool_calls(made) {
+            add_common_input_key(&mut call, workspace);
+            let same = reported.iter().position(|other| match &other.id {
+                Some(id) => *id == made.id,
+                None => other.call.name == call.name && other.call.input == call.input,
+            });
+            if let Some(position) = same {
+                call = reported.remove(position).call;
+            }
+            if call.output.is_null() {
+                call.output = output.clone().unwrap_or_default();
+            }
+            joined.push(call);
+        }
+    }
+    joined.extend(reported.into_iter().map(|other| other.call));
+    joined
+}
+
+/// Adds the input key that is the same across agents: `path`, relative to the workspace, or `skill`.
+fn add_common_input_key(call: &mut ToolCall, workspace: &Path) {
+    let (key, aliases): (&str, &[&str]) = match call.kind.as_deref() {
+        Some("read" | "write") => ("path", &["file_path", "notebook_path", "dir_path", "path"]),
+        Some("skill") => ("skill", &["skill", "name"]),
+        _ => return,
+    };
+    let Some(value) = aliases.iter().find_map(|alias| call.input[alias].as_str()) else {
+        return;
+    };
+    let path = Path::new(value);
+    let relative = path
+        .strip_prefix(workspace)
+        .or_else(|_| path.strip_prefix("."))
+        .unwrap_or(path);
+    call.input[key] = relative.to_string_lossy().into();
+}

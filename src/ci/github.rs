@@ -6,7 +6,7 @@ use crate::{error::Error, format::Suite, history, manifest::Project};
 const MAX_MATRIX_JOBS: u16 = 256;
 
 const HEAD: &str = "\
-# Written by `trialrun ci`. Run that again after adding a runner, a gate or a live suite's first baseline.
+# Written by `trialrun ci`. Run that again after an upgrade, or a new runner, gate or first baseline of a live suite.
 name: trialrun
 
 on:
@@ -29,9 +29,6 @@ permissions:
 jobs:
 ";
 
-const DEFAULT_INSTALL_COMMAND: &str = "\
-cargo install --locked --git \"${TRIALRUN_GIT:?set this repository variable to the git URL of trialrun}\" trialrun";
-
 const REPORT_FLAGS: &str = r#"--json "$RESULTS/result.json" --junit "$RESULTS/junit.xml" \
   --html "$RESULTS/report.html" --markdown "$GITHUB_STEP_SUMMARY""#;
 
@@ -46,6 +43,8 @@ const ON_PULL_REQUEST: &str = "github.event_name == 'pull_request'";
 /// A fork's pull request gets no secrets, so a live suite could only be inconclusive there.
 const FROM_THIS_REPOSITORY: &str =
     "github.event.pull_request.head.repo.full_name == github.repository";
+/// Nor does a run that Dependabot starts. The actor stays the same on a rerun, and changes when a person pushes.
+const NOT_BY_DEPENDABOT: &str = "github.actor != 'dependabot[bot]'";
 const ON_SMOKE: &str = "github.event_name == 'schedule' || inputs.tier == 'smoke'";
 const ON_FULL: &str = "github.event_name == 'release' || inputs.tier == 'full'";
 
@@ -80,7 +79,6 @@ pub fn github_workflow(
         }
     }
 
-    let install_command = install_command.unwrap_or(DEFAULT_INSTALL_COMMAND);
     let jobs: Vec<_> = jobs(pipeline, gated_suites, shards)
         .iter()
         .map(|job| yaml::indent(&job.render(pipeline, install_command), 2))
@@ -120,13 +118,16 @@ fn jobs<'a>(
 /// This tier launches nothing live, so its job gets no secrets.
 fn deterministic_job<'a>(pipeline: &Pipeline) -> GithubJob<'a> {
     let command = run_command(pipeline, "--tier deterministic");
-    GithubJob::new("deterministic", ON_PULL_REQUEST, command)
+    GithubJob {
+        annotates: true,
+        ..GithubJob::new("deterministic", ON_PULL_REQUEST, command)
+    }
 }
 
 fn gated_job<'a>(pipeline: &Pipeline, suites: Vec<&'a Suite>) -> GithubJob<'a> {
     let ids: Vec<_> = suites.iter().map(|suite| suite.id.as_str()).collect();
     let command = run_command(pipeline, &ids.join(" "));
-    let condition = format!("{ON_PULL_REQUEST} && {FROM_THIS_REPOSITORY}");
+    let condition = format!("{ON_PULL_REQUEST} && {FROM_THIS_REPOSITORY} && {NOT_BY_DEPENDABOT}");
     GithubJob {
         suites,
         extra_keys: "needs: deterministic\n".into(),

@@ -10,13 +10,13 @@ const CHECKOUT_STEP: &str = "\
     persist-credentials: false
 ";
 
+/// Left on, the cache looks for the package manager that `package.json` names, and fails where that is pnpm.
 const SET_UP_NODE_STEP: &str = "\
 - uses: actions/setup-node@v5
   with:
     node-version: 22
+    package-manager-cache: false
 ";
-
-const INSTALL_ENV: &str = "env:\n  TRIALRUN_GIT: ${{ vars.TRIALRUN_GIT }}";
 
 /// The folder that is uploaded at the end of a job.
 const RESULTS_FOLDER: &str = "${{ runner.temp }}/results";
@@ -34,6 +34,8 @@ pub struct GithubJob<'a> {
     /// The steps that fetch what the command reads.
     pub download_steps: &'static str,
     pub compares_with_baselines: bool,
+    /// Whether it runs `check`, the one command that puts annotations on a pull request's lines.
+    pub annotates: bool,
     /// The name under which the reports and the evidence are uploaded.
     pub artifact: String,
 }
@@ -49,11 +51,12 @@ impl GithubJob<'_> {
             extra_keys: String::new(),
             download_steps: "",
             compares_with_baselines: true,
+            annotates: false,
             artifact: format!("trialrun-{name}"),
         }
     }
 
-    pub fn render(&self, pipeline: &Pipeline, install_command: &str) -> String {
+    pub fn render(&self, pipeline: &Pipeline, install_command: Option<&str>) -> String {
         let mut body = format!("if: {}\n", self.condition);
         body += &self.extra_keys;
         body += "runs-on: ubuntu-latest\nsteps:\n";
@@ -61,9 +64,13 @@ impl GithubJob<'_> {
         format!("{}:\n{}", self.name, indent(&body, 2))
     }
 
-    fn steps(&self, pipeline: &Pipeline, install_command: &str) -> String {
+    fn steps(&self, pipeline: &Pipeline, install_command: Option<&str>) -> String {
         let mut steps = String::from(CHECKOUT_STEP);
-        steps += &shell_step("Install trialrun", INSTALL_ENV, install_command);
+        steps += &match install_command {
+            // This is not cached: the same command may install something newer tomorrow, and in any folder.
+            Some(command) => shell_step("Install trialrun", "", command),
+            None => cached_install_steps(),
+        };
         let packages = pipeline.agent_packages(&self.suites);
         if !packages.is_empty() {
             let script = format!("npm install --global {}", packages.join(" "));
@@ -75,6 +82,9 @@ impl GithubJob<'_> {
         if self.compares_with_baselines {
             let script = format!("{} compare --if-baseline", pipeline.trialrun);
             steps += &shell_step("Compare with the baselines", "", &script);
+        }
+        if self.annotates {
+            steps += &annotate_step(pipeline);
         }
         steps += &gather_step(pipeline);
         steps += &self.upload_step();
@@ -103,6 +113,39 @@ impl GithubJob<'_> {
 "
         )
     }
+}
+
+/// Installs this version of trialrun, unless the cache has it.
+///
+/// The binary is saved at once, since `actions/cache` alone saves nothing from a red job. Cargo starts outside the
+/// checkout, whose `rust-toolchain.toml` may name a compiler that is too old.
+fn cached_install_steps() -> String {
+    let version = env!("CARGO_PKG_VERSION");
+    format!(
+        "\
+- uses: actions/cache/restore@v5
+  id: binary
+  with:
+    path: ~/.cargo/bin/trialrun
+    key: trialrun-{version}-${{{{ runner.os }}}}-${{{{ runner.arch }}}}
+- name: Install trialrun
+  if: steps.binary.outputs.cache-hit != 'true'
+  working-directory: ${{{{ runner.temp }}}}
+  run: |
+    cargo install --locked trialrun --version ={version}
+- uses: actions/cache/save@v5
+  if: steps.binary.outputs.cache-hit != 'true'
+  with:
+    path: ~/.cargo/bin/trialrun
+    key: ${{{{ steps.binary.outputs.cache-primary-key }}}}
+"
+    )
+}
+
+/// It follows the evaluation, so that a project with a defect still gets its reports.
+fn annotate_step(pipeline: &Pipeline) -> String {
+    let script = format!("{} check", pipeline.trialrun);
+    shell_step("Annotate the defects", "if: ${{ !cancelled() }}", &script)
 }
 
 /// Copies the stored runs beside the reports, whatever the verdict was.

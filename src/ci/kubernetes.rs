@@ -5,7 +5,7 @@ use super::{pipeline::Pipeline, yaml};
 /// Gives the job's YAML. Each pod runs one shard, and copies its run to a shared volume for `merge`.
 pub fn kubernetes_job(pipeline: &Pipeline, shards: u16, image: &str) -> String {
     let trialrun = &pipeline.trialrun;
-    let runs = &pipeline.runs_folder;
+    let script = yaml::indent(&shard_script(pipeline), 14);
     let secrets = yaml::indent(&secret_variables(pipeline), 12);
     let image = yaml::quote(image);
     format!(
@@ -33,11 +33,7 @@ spec:
             - sh
             - -c
             - |
-              rm -rf {runs} "/results/$JOB_COMPLETION_INDEX"
-              {trialrun} run --tier full --shard auto
-              status=$?
-              cp -R {runs} "/results/$JOB_COMPLETION_INDEX" && exit "$status"
-          env:
+{script}          env:
             - name: TRIALRUN_SHARD_COUNT
               value: "{shards}"
 {secrets}          volumeMounts:
@@ -49,13 +45,39 @@ spec:
     )
 }
 
+/// Kubernetes signals only the shell, which runs a trap only while no command is in the foreground. The signal is passed
+/// on once, since a second would end trialrun before it has stored its run.
+fn shard_script(pipeline: &Pipeline) -> String {
+    let trialrun = &pipeline.trialrun;
+    let runs = &pipeline.runs_folder;
+    format!(
+        r#"stopped=
+trap 'stopped=yes' TERM INT
+rm -rf {runs} "/results/$JOB_COMPLETION_INDEX"
+{trialrun} run --tier full --shard auto &
+shard=$!
+[ -n "$stopped" ] || wait "$shard"
+status=$?
+trap '' TERM INT
+if [ -n "$stopped" ]; then
+  kill -TERM "$shard"
+  wait "$shard"
+  status=$?
+fi
+cp -R {runs} "/results/$JOB_COMPLETION_INDEX" && exit "$status"
+"#
+    )
+}
+
 /// The entries of a container's `env` that take each key from the secret named `trialrun`.
+///
+/// All are optional. A pod would wait for ever on a missing key, where trialrun names it in an `auth` fault.
 fn secret_variables(pipeline: &Pipeline) -> String {
     let mut entries = String::new();
     for name in pipeline.secrets(&pipeline.all_suites()) {
         let name = yaml::quote(name);
         entries += &format!(
-            "- name: {name}\n  valueFrom:\n    secretKeyRef: {{ name: trialrun, key: {name} }}\n"
+            "- name: {name}\n  valueFrom:\n    secretKeyRef: {{ name: trialrun, key: {name}, optional: true }}\n"
         );
     }
     entries

@@ -1,5 +1,6 @@
 //! Generates pipeline files. trialrun has no scheduler across machines: these files drive `--shard` and `merge`.
 
+mod agent_key;
 mod github;
 mod github_job;
 mod kubernetes;

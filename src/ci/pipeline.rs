@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, path::Path};
 
+use super::agent_key::host_key_variable;
 use crate::{
     error::Error,
     format::Suite,
@@ -43,19 +44,17 @@ impl<'a> Pipeline<'a> {
         let mut names = BTreeSet::new();
         for settings in self.runners(suites) {
             names.extend(settings.secrets.iter().map(String::as_str));
-            if let Some(agent) = runner::agent_requirements(settings.adapter) {
-                names.insert(agent.key_variable);
-            }
+            names.extend(host_key_variable(settings));
         }
         names
     }
 
-    /// The npm packages of the agent CLIs that these suites need, in order of name.
-    pub(super) fn agent_packages(&self, suites: &[&Suite]) -> Vec<&'static str> {
+    /// The npm packages of the agent CLIs that these suites need, each at its tested version, in order of name.
+    pub(super) fn agent_packages(&self, suites: &[&Suite]) -> Vec<String> {
         let mut packages = BTreeSet::new();
         for settings in self.runners(suites) {
             if let Some(agent) = runner::agent_requirements(settings.adapter) {
-                packages.insert(agent.npm_package);
+                packages.insert(format!("{}@{}", agent.npm_package, agent.tested_version));
             }
         }
         packages.into_iter().collect()
@@ -97,7 +96,8 @@ fn shell_path(top_folder: &Path, path: &Path) -> Result<String, Error> {
     let relative = Path::new(".").join(path.strip_prefix(top_folder).unwrap_or(path));
     let text = relative.to_string_lossy();
     // GitHub and Kubernetes expand these before any shell sees the quotes.
-    if text.contains("${{") || text.contains("$(") || text.contains(char::is_control) {
+    let is_expanded = ["${{", "$(", "$$"].iter().any(|mark| text.contains(mark));
+    if is_expanded || text.contains(char::is_control) {
         return Err(Error::Usage(format!(
             "the path {text:?} cannot be written safely in a pipeline: rename it"
         )));

@@ -35,7 +35,7 @@ pub struct CiArgs {
     /// Replace a file that differs
     #[arg(long)]
     force: bool,
-    /// GitHub: the shell command that installs trialrun [default: from the repository in the variable TRIALRUN_GIT]
+    /// GitHub: the shell command that installs trialrun [default: cargo install of this version, cached]
     #[arg(long, value_name = "COMMAND")]
     install: Option<String>,
     /// Kubernetes: an image with trialrun, whose working folder is the project's repository

@@ -181,7 +181,8 @@ fn init() {
 fn ci_github() {
     let project = green();
     let output = transcript(&project, "ci github");
-    assert_snapshot("ci_github", &(output + &files(&project, ".github")));
+    let workflow = files(&project, ".github").replace(env!("CARGO_PKG_VERSION"), "[version]");
+    assert_snapshot("ci_github", &(output + &workflow));
 }
 
 #[test]

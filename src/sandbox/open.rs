@@ -93,6 +93,17 @@ impl Sandbox {
         })
     }
 
+    /// Whether this workspace file may have gone into what `starting_from` kept.
+    pub fn setup_may_have_read(&self, path: &str) -> bool {
+        let Some(setup) = &self.setup else {
+            return false;
+        };
+        match &setup.opened {
+            Some(opened) => opened.iter().any(|file| file == path),
+            None => self.pool.context.project.entry(path).is_some(),
+        }
+    }
+
     /// The bytes that are kept on disk for `starting_from`.
     pub fn setup_size(&self) -> u64 {
         self.setup.as_ref().map_or(0, |setup| setup.size())

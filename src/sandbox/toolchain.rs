@@ -17,7 +17,7 @@ use std::{
 use nix::unistd::geteuid;
 
 use super::{
-    dependencies::{DependencyKind, OfflineCaches, jvm},
+    dependencies::{DependencyKind, OfflineCaches, has_file_named, jvm},
     files::recursive,
     locking::lock,
     lookup::{find_program, is_executable, search_path},
@@ -127,6 +127,7 @@ pub struct Toolchains {
     pub variables: Vec<(&'static str, OsString)>,
     pub caches: Arc<OfflineCaches>,
     pub is_jvm_project: bool,
+    is_node_project: bool,
     /// For each shim that has been asked about, the folder of the program behind it.
     shim_targets: Mutex<HashMap<PathBuf, Option<PathBuf>>>,
 }
@@ -141,6 +142,7 @@ impl Toolchains {
             variables: Vec::new(),
             caches: Arc::new(OfflineCaches::find(snapshot)),
             is_jvm_project: jvm::is_jvm_project(snapshot),
+            is_node_project: has_file_named(snapshot, "package.json"),
             shim_targets: Mutex::default(),
         };
         let mut folders: BTreeSet<_> = toolchains.search_path.iter().cloned().collect();
@@ -178,6 +180,16 @@ impl Toolchains {
         toolchains.variables.extend(tool_settings(snapshot));
         toolchains.grants = grants;
         toolchains
+    }
+
+    /// The variables that keep tools from asking whether what they have is still current. That would be refused, and
+    /// the refusal taken for the cause of any crash.
+    pub fn offline_settings(&self) -> Vec<(&'static str, String)> {
+        let mut variables = self.caches.offline_settings();
+        if self.is_node_project {
+            variables.push(("npm_config_update_notifier", "false".into()));
+        }
+        variables
     }
 
     /// Lists the home folder and the project, which are never shown as a whole.

@@ -4,12 +4,13 @@ use std::{collections::BTreeSet, io, path::Path};
 
 use crate::manifest::open_decoded;
 
-/// How to build, run and test a project. Each is `None` where the project does not show it.
+/// How to build, run and test a project. Each is left out where the project does not show it.
 pub struct DetectedProgram {
     pub language: &'static str,
     pub setup: Option<Vec<String>>,
     pub run: Option<Vec<String>>,
-    pub tests: Option<Vec<String>>,
+    /// The commands that together run all the tests.
+    pub tests: Vec<Vec<String>>,
 }
 
 pub struct ProjectView<'a> {

@@ -7,12 +7,12 @@ use super::{
     python,
 };
 
-/// Projects in other languages often have a `package.json` or a `pyproject.toml` for their tools, so those come last.
+/// Projects in other languages often have a `package.json` or a `pyproject.toml` for their tools. So the language that
+/// has tests comes first, and otherwise those two come last.
 pub fn detect(project: &ProjectView) -> Option<DetectedProgram> {
-    rust(project)
-        .or_else(|| go(project))
-        .or_else(|| python::detect(project))
-        .or_else(|| node(project))
+    let found = [rust, go, python::detect, node].map(|detect| detect(project));
+    let programs = found.into_iter().flatten();
+    programs.min_by_key(|program| program.tests.is_empty())
 }
 
 fn rust(project: &ProjectView) -> Option<DetectedProgram> {
@@ -27,7 +27,7 @@ fn rust(project: &ProjectView) -> Option<DetectedProgram> {
         run: project
             .has("src/main.rs")
             .then(|| command(&["cargo", "run", "--quiet"])),
-        tests: has_tests.then(|| command(&["cargo", "test", "--workspace"])),
+        tests: Vec::from_iter(has_tests.then(|| command(&["cargo", "test", "--workspace"]))),
     })
 }
 
@@ -48,7 +48,7 @@ fn go(project: &ProjectView) -> Option<DetectedProgram> {
         language: "Go",
         setup: Some(command(&["go", "build", "./..."])),
         run: package.map(|package| command(&["go", "run", &package])),
-        tests: has_tests.then(|| command(&["go", "test", "./..."])),
+        tests: Vec::from_iter(has_tests.then(|| command(&["go", "test", "-v", "./..."]))),
     })
 }
 
@@ -76,7 +76,7 @@ fn node(project: &ProjectView) -> Option<DetectedProgram> {
         language: "Node",
         setup: script(&package, manager, "build"),
         run,
-        tests: script(&package, manager, "test"),
+        tests: Vec::from_iter(script(&package, manager, "test")),
     })
 }
 

@@ -29,33 +29,40 @@ pub fn add(
     let root = pending.root();
     let program = languages::detect(&ProjectView { root, files })?;
     let mut tables = String::new();
-    if let Some(command) = &program.tests {
+    if !program.tests.is_empty() {
         let contract = pending.add_contract("suites/tests", TESTS_CONTRACT.into());
-        tables += &tests_tables(&program, command, &contract);
+        for (index, command) in program.tests.iter().enumerate() {
+            let id = match index {
+                0 => "tests".into(),
+                _ => format!("tests-{}", index + 1),
+            };
+            tables += &tests_tables(&program, &id, command, &contract);
+        }
     }
     let contract = pending.add_contract("suites/app", APP_CONTRACT.into());
     tables += &app_tables(&program, root, &contract, owner);
+    let commands: Vec<_> = program.tests.iter().map(|words| words.join(" ")).collect();
     summary.program = Some(FoundProgram {
         language: program.language,
-        test_command: program.tests.map(|command| command.join(" ")),
+        test_command: (!commands.is_empty()).then(|| commands.join("; ")),
         contract,
     });
     Some(tables)
 }
 
-fn tests_tables(program: &DetectedProgram, command: &[String], contract: &str) -> String {
+fn tests_tables(program: &DetectedProgram, id: &str, command: &[String], contract: &str) -> String {
     let command = toml_list(command);
     let setup = setup_line(program);
     format!(
         "
 # The project's own tests, in a confined copy of it.
-[runner.tests]
+[runner.{id}]
 command = {command}
 
 [[suite]]
-id = \"tests\"
+id = \"{id}\"
 contract = \"{contract}\"
-runner = \"tests\"
+runner = \"{id}\"
 repetitions = 1
 {setup}"
     )

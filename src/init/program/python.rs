@@ -1,5 +1,7 @@
 //! Finds how a Python project is run and tested.
 
+use std::collections::BTreeSet;
+
 use super::detected::{DetectedProgram, ProjectView, command};
 
 const PROJECT_FILES: &[&str] = &[
@@ -79,24 +81,42 @@ fn first_script(project: &ProjectView) -> Option<String> {
     scripts.as_object()?.keys().next().cloned()
 }
 
-fn tests(project: &ProjectView, environment: &PythonEnvironment) -> Option<Vec<String>> {
-    let first_test = project.paths().find(|path| is_test_file(path))?;
+fn tests(project: &ProjectView, environment: &PythonEnvironment) -> Vec<Vec<String>> {
+    let files: Vec<_> = project.paths().filter(|path| is_test_file(path)).collect();
+    if files.is_empty() {
+        return Vec::new();
+    }
     let mut settings = PROJECT_FILES.iter().map(|name| project.text(name));
     if settings.any(|text| text.contains("pytest"))
-        || !project.text(first_test).contains("TestCase")
+        || files
+            .iter()
+            .any(|path| !project.text(path).contains("TestCase"))
     {
-        return Some(environment.command("python3", &["-m", "pytest"]));
+        // A project's `-qq` would hide how many tests passed.
+        return vec![environment.command("python3", &["-m", "pytest", "--verbosity=0"])];
     }
-    // Discovery enters only packages by itself.
-    let folder = first_test
-        .rsplit_once('/')
-        .map_or(".", |(folder, _)| folder);
-    let start = if project.has(&format!("{folder}/__init__.py")) {
-        "."
-    } else {
-        folder
-    };
-    Some(environment.command("python3", &["-m", "unittest", "discover", "-s", start]))
+    let has_suffix = files.iter().any(|path| path.ends_with("_test.py"));
+    let pattern = if has_suffix { "*test*.py" } else { "test*.py" };
+    let starts = files.iter().map(|path| discovery_start(project, path));
+    let mut commands = Vec::new();
+    for start in starts.collect::<BTreeSet<_>>() {
+        let arguments = [
+            "-m", "unittest", "discover", "-v", "-s", start, "-p", pattern,
+        ];
+        commands.push(environment.command("python3", &arguments));
+    }
+    commands
+}
+
+/// Discovery enters only packages, so it must start in the nearest folder that is none.
+fn discovery_start<'p>(project: &ProjectView, mut path: &'p str) -> &'p str {
+    while let Some((folder, _)) = path.rsplit_once('/') {
+        if !project.has(&format!("{folder}/__init__.py")) {
+            return folder;
+        }
+        path = folder;
+    }
+    "."
 }
 
 fn is_test_file(path: &str) -> bool {

@@ -82,6 +82,14 @@ const DNS_FAILURE: &[&str] = &[
     r"\bUnknownHostException\b",
 ];
 
+/// Cargo and uv are told that a trial without `egress` is offline, and say this of a package that is not cached.
+const NOT_CACHED: &[&str] = &[
+    r"you're using offline mode",
+    r"but --offline was specified",
+    r"offline mode \(via `--offline`\)",
+    r"network (connectivity is|was) disabled",
+];
+
 const TLS_FAILURE: &[&str] = &[
     r"certificate[ _]verify[ _]failed",
     r"ssl certificate problem",
@@ -133,6 +141,7 @@ static CAUSES: LazyLock<Vec<(FaultClass, Regex)>> = LazyLock::new(|| {
         (FaultClass::Transport, server_error),
         (FaultClass::Transport, any_of(UNREACHABLE)),
         (FaultClass::Transport, any_of(DNS_FAILURE)),
+        (FaultClass::Transport, any_of(NOT_CACHED)),
         (FaultClass::Transport, any_of(TLS_FAILURE)),
         (FaultClass::Transport, any_of(CALL_TIMED_OUT)),
         (FaultClass::Launch, any_of(UNKNOWN_MODEL)),

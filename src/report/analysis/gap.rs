@@ -22,7 +22,10 @@ impl Culprit {
     pub fn of_fault(fault: &Fault) -> Self {
         if fault.class == FaultClass::Verify {
             Self::Evaluation
-        } else if fault.basis == Basis::Guessed || fault.class.can_be_the_targets() {
+        } else if fault.basis == Basis::Guessed
+            || fault.class.can_be_the_targets()
+            || (fault.setup_failed && fault.denied.is_empty())
+        {
             Self::Unknown
         } else {
             Self::Environment

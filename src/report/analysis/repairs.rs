@@ -95,6 +95,9 @@ pub fn for_fault(fault: &Fault) -> String {
         return denial.to_string();
     }
     match fault.class {
+        FaultClass::Launch if fault.setup_failed => {
+            "run the `setup` in a shell; mend it or what it builds, or supply what it lacks".into()
+        }
         FaultClass::Launch => {
             "supply what the fault names, or mend the runner's `command`; `trialrun doctor` checks this host".into()
         }

@@ -215,8 +215,17 @@ impl OfflineCaches {
         self.0.is_empty()
     }
 
-    pub fn has_uv(&self) -> bool {
-        self.0.iter().any(|folder| folder.tool == CacheTool::Uv)
+    /// The variables that tell the tools to make do with these caches.
+    pub fn offline_settings(&self) -> Vec<(&'static str, String)> {
+        let has = |tool| self.0.iter().any(|folder| folder.tool == tool);
+        let mut variables = Vec::new();
+        if has(CacheTool::Cargo) {
+            variables.push(("CARGO_NET_OFFLINE", "true".into()));
+        }
+        if has(CacheTool::Uv) {
+            variables.push(("UV_OFFLINE", "1".into()));
+        }
+        variables
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {

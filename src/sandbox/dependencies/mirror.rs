@@ -215,6 +215,10 @@ fn is_upper_level(kind: DependencyKind, inner: &str) -> bool {
         (DependencyKind::NodeModules, [name]) => *name == ".bin" || name.starts_with('@'),
         (DependencyKind::VirtualEnvironment, ["bin" | "lib"] | ["lib", _, "site-packages"]) => true,
         (DependencyKind::VirtualEnvironment, ["lib", name]) => name.starts_with("py"),
+        // uv takes no link for the record of an installed package.
+        (DependencyKind::VirtualEnvironment, ["lib", _, "site-packages", name]) => {
+            name.ends_with(".dist-info")
+        }
         _ => false,
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use self::virtual_environments::is_virtual_environment;
 pub use self::{
-    caches::{CacheUse, OfflineCaches},
+    caches::{CacheUse, OfflineCaches, has_file_named},
     mirror::Mirror,
     virtual_environments::site_packages,
 };

@@ -176,9 +176,8 @@ impl<'s> Workspace<'s> {
         if let Some(egress) = &self.egress {
             program.add_default_variables(egress.variables());
         }
-        // uv would else ask whether its cached index is still current.
-        if !needs_proxy && context.tier != Confinement::Off && context.toolchains.caches.has_uv() {
-            program.add_default_variables(vec![("UV_OFFLINE", "1".into())]);
+        if !needs_proxy && context.tier != Confinement::Off {
+            program.add_default_variables(context.toolchains.offline_settings());
         }
         let limits = self.policy.limits;
         let program = self.last_program.insert(program);

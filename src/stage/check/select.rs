@@ -145,6 +145,8 @@ fn is_smoke_test(suite: &Suite, request: &Request) -> bool {
 fn explain_empty_selection(request: &Request, all_held_out: &[Skipped]) -> Result<(), Error> {
     let plain_sweep = Request {
         until: request.until,
+        confinement: request.confinement,
+        strict: request.strict,
         ..Request::default()
     };
     if *request != plain_sweep {

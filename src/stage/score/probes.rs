@@ -145,7 +145,15 @@ fn describe_unqualified(trials: &ProbeTrials, reason: Unqualified) -> String {
             "the target never opened {}",
             trials.planned.files.join(" or ")
         ),
-        Unqualified::BreaksSetup => "the suite's `setup` fails with it, so no trial ran".into(),
+        Unqualified::BreaksSetup => {
+            let cases = trials.candidates.iter();
+            let mut faults =
+                cases.filter_map(|&case| trials.first(trials.edited_arm(), case)?.fault());
+            match faults.find(|fault| fault.setup_failed) {
+                Some(fault) => format!("no trial ran with it, because of {}", fault.message),
+                None => "the suite's `setup` fails with it, so no trial ran".into(),
+            }
+        }
         Unqualified::CleanFails => "its cases go wrong without the defect too".into(),
         Unqualified::NoEffect if trials.probe.is_hollow() => {
             "its `naive` oracle or its `signature` fits no case".into()

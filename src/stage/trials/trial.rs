@@ -113,18 +113,30 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// The sandbox whose workspaces have what the suite's `setup` makes of this arm's files.
+    /// The sandbox whose workspaces have what the suite's `setup` makes of this trial's files.
     pub fn sandbox(&self) -> Result<Sandbox, Fault> {
-        let files = self
-            .context
-            .checked()
-            .tree
-            .layer
-            .with_layer(&self.arm_files);
-        self.sandbox_after_setup_on(&files).map_err(|fault| Fault {
+        let project = &self.context.checked().tree;
+        let files = project.layer.with_layer(&self.arm_files);
+        let shared = self.sandbox_after_setup_on(&files).map_err(|fault| Fault {
             is_shared: fault.is_shared || self.arm_files.is_empty(),
             ..fault
-        })
+        })?;
+        if self.suite().setup.is_none() {
+            return Ok(shared);
+        }
+        // What was built from the project's version of a file would hide the case's.
+        let case_files = self.loaded.layer(&self.case.files);
+        let mut replaced = case_files.0.keys().map(|path| project.real_path(path));
+        let Some(path) = replaced.find(|path| shared.setup_may_have_read(path)) else {
+            return Ok(shared);
+        };
+        self.sandbox_after_setup_on(&self.tree.layer)
+            .map_err(|fault| Fault {
+                message: format!("with the case's own {path}, {}", fault.message),
+                // Other cases may still show a planted defect.
+                setup_failed: fault.setup_failed && self.arm_files.is_empty(),
+                ..fault
+            })
     }
 
     pub fn sandbox_after_setup_on(&self, files: &Layer) -> Result<Sandbox, Fault> {

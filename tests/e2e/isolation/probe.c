@@ -109,6 +109,23 @@ static int socket_life(void) {
     return read(accepted, &byte, 1) != 0 || !do_connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&place, sizeof place);
 }
 
+/* Two servers share a port, and a client that does not block tries again after it was refused. */
+static int shared_port(void) {
+    struct sockaddr_in place = loopback("8125");
+    int on = 1, client = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), servers[2];
+    for (int i = 0; i < 2; i++) {
+        servers[i] = socket(AF_INET, SOCK_STREAM, 0);
+        setsockopt(servers[i], SOL_SOCKET, SO_REUSEPORT, &on, sizeof on);
+        if (do_bind(servers[i], (void *)&place, sizeof place)) return 1;
+    }
+    if (!do_connect(client, (void *)&place, sizeof place) || listen(servers[0], 1)) return 1;
+    for (int i = 0; i < 100; i++, usleep(1000)) {
+        do_connect(client, (void *)&place, sizeof place);
+        if (send(client, "x", 1, MSG_NOSIGNAL) == 1) return 0;
+    }
+    return 1;
+}
+
 /* As Java does. */
 static int ask_about_loopback(void) {
     struct ifreq request = {.ifr_name = "lo"};
@@ -129,7 +146,7 @@ static int attempt(int count, char **args) {
     if (IS("datagram")) return write(open_socket(first, SOCK_DGRAM, do_connect), "x", 1) != 1;
     if (IS("hardened")) return prctl(PR_SET_DUMPABLE, 0) || open(first, O_RDONLY) < 0 || talk(args[3]);
     if (IS("pair")) return datagram_pair(first);
-    if (IS("life")) return socket_life();
+    if (IS("life")) return socket_life() || shared_port();
     if (IS("interface")) return ask_about_loopback();
     if (IS("udp")) return send_udp(first);
     if (IS("mailbox")) return socket(AF_UNIX, SOCK_DGRAM, 0) < 0;

@@ -148,6 +148,7 @@ fn uv() {
         install: "uv sync --quiet",
         commands: &[
             ".venv/bin/python -I -c 'import app; app.main()'",
+            "sh -c 'uv sync --quiet && uv run app'",
             "uv run app",
         ],
         crash: "1 / 0",

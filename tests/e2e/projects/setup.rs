@@ -31,6 +31,15 @@ fn trials(project: &Project) -> Vec<Value> {
         .collect()
 }
 
+/// What the trials wrote to stderr, where they name the run of the setup that they started from.
+fn stamps(project: &Project) -> BTreeSet<String> {
+    let trials = trials(project);
+    let outputs = trials
+        .iter()
+        .filter_map(|trial| trial["evidence"]["observed"]["turns"][0]["stderr"].as_str());
+    outputs.map(String::from).collect()
+}
+
 #[test]
 fn it_runs_once_for_each_arm_and_a_defect_reaches_what_it_builds() {
     let setup = "mkdir dist; cp src/answer dist; cat /proc/sys/kernel/random/uuid >dist/stamp";
@@ -46,17 +55,8 @@ fn it_runs_once_for_each_arm_and_a_defect_reaches_what_it_builds() {
             .trialrun(&format!("run -j 4 --confinement {tier}"))
             .exits(0)
             .says("1 of 1 planted");
-        let trials = trials(&project);
-        let stamps: BTreeSet<_> = trials
-            .iter()
-            .map(|trial| {
-                trial["evidence"]["observed"]["turns"][0]["stderr"]
-                    .as_str()
-                    .unwrap()
-            })
-            .collect();
-        assert!(trials.len() > 6);
-        assert_eq!(stamps.len(), 2, "{stamps:?}");
+        assert!(trials(&project).len() > 6);
+        assert_eq!(stamps(&project).len(), 2);
     }
 }
 
@@ -138,6 +138,37 @@ fn one_that_fails_clean_is_a_launch_fault_and_launches_nothing() {
         "the setup `sh -e build.sh`: exited with 3: no such type"
     );
     assert_eq!(result["suites"][0]["launches"], 0);
+    project
+        .trialrun("run")
+        .says("run the `setup` in a shell")
+        .never_says("not at fault");
+}
+
+#[test]
+fn it_runs_again_only_for_a_case_that_replaces_a_file_it_reads() {
+    let contract = "
+        [[case]]
+        id = 'plain'
+        input = ''
+        expect = [{ equals = 'good' }]
+        [[case]]
+        id = 'adds'
+        input = ''
+        files = { notes = 'other' }
+        expect = [{ equals = 'good' }]
+        [[case]]
+        id = 'replaces'
+        input = ''
+        files = { 'src/answer' = 'other' }
+        expect = [{ equals = 'own' }]";
+    let setup = "cp src/answer built; cat /proc/sys/kernel/random/uuid >stamp";
+    let project = built(setup, "cat built; cat stamp >&2", "", contract).file("other", "own");
+    for tier in tiers().into_iter().chain(["off"]) {
+        project
+            .trialrun(&format!("run --confinement {tier}"))
+            .exits(0);
+        assert_eq!(stamps(&project).len(), 2);
+    }
 }
 
 #[test]
@@ -151,6 +182,7 @@ fn a_defect_that_only_breaks_it_is_no_catch() {
     let probe = &project.suite(11)["probes"][0];
     assert_eq!(probe["state"], "unqualified");
     assert_eq!(probe["reason"], "breaks-setup");
+    assert!(probe.to_string().contains("build.sh`: exited with 1"));
 }
 
 #[test]

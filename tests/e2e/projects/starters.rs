@@ -31,7 +31,7 @@ const ROWS: &[StarterRow] = &[
         ],
         &[
             r#"["uv", "run", "ask"]"#,
-            r#"["uv", "run", "python3", "-m", "pytest"]"#,
+            r#"["uv", "run", "python3", "-m", "pytest", "--verbosity=0"]"#,
         ],
     ),
     (
@@ -39,12 +39,15 @@ const ROWS: &[StarterRow] = &[
             ("requirements.txt", ""),
             ("venv/pyvenv.cfg", ""),
             ("app.py", ""),
-            ("tests/test_a.py", UNITTEST),
+            ("tests/a/test_a.py", UNITTEST),
+            ("tests/b/__init__.py", ""),
+            ("tests/b/b_test.py", UNITTEST),
             (".env", "A=b"),
         ],
         &[
             r#"["venv/bin/python3", "app.py"]"#,
-            r#""unittest", "discover", "-s", "tests"]"#,
+            r#""discover", "-v", "-s", "tests", "-p", "*test*.py"]"#,
+            r#""discover", "-v", "-s", "tests/a", "-p", "*test*.py"]"#,
             r#"env_file = ".env""#,
         ],
     ),
@@ -67,6 +70,13 @@ const ROWS: &[StarterRow] = &[
             "dist/a",
         ],
     ),
+    (
+        &[
+            ("pyproject.toml", "[tool.ruff]"),
+            ("package.json", r#"{"scripts": {"test": "jest"}}"#),
+        ],
+        &[r#"["npm", "--silent", "run", "test"]"#],
+    ),
     (&[("package.json", "not JSON")], &["no entry point"]),
     (
         &[
@@ -83,7 +93,7 @@ const ROWS: &[StarterRow] = &[
         &[("go.mod", ""), ("cmd/ask/main.go", ""), ("a_test.go", "")],
         &[
             r#"["go", "run", "./cmd/ask"]"#,
-            r#"["go", "test", "./..."]"#,
+            r#"["go", "test", "-v", "./..."]"#,
         ],
     ),
 ];
@@ -108,4 +118,34 @@ fn a_program_gets_a_starter_of_its_own_that_passes_check() {
         enable_app_suite(&project);
         project.trialrun("check").exits(0);
     }
+}
+
+#[test]
+fn the_tests_suite_passes_only_if_a_test_did() {
+    let project = Project::empty().file("go.mod", "").file("a_test.go", "");
+    project.trialrun("init").exits(0);
+    let manifest = project.read("evals.toml");
+    let manifest = manifest.replace(r#"["go", "test", "-v", "./..."]"#, "['cat', 'output']");
+    project.write("evals.toml", manifest.replace("setup =", "# setup ="));
+    for (output, code) in [
+        ("--- PASS: TestA (0.00s)\nok  \ta\t0.1s", 0),
+        ("ok  \ta\t0.1s [no tests to run]", 1),
+        ("test_a (a.T.test_a) ... ok\nRan 1 test in 0.0s\nOK", 0),
+        (
+            "test_a (a.T.test_a) ... skipped 'x'\nRan 1 test\nOK (skipped=1)",
+            1,
+        ),
+        ("ok 1 - a\n# pass 1", 0),
+        ("ok 1 - a # SKIP\n# pass 0", 1),
+    ] {
+        project.write("output", output);
+        project.trialrun("run").exits(code);
+    }
+}
+
+#[test]
+fn a_starter_with_only_a_deferral_runs_on_a_chosen_tier() {
+    let project = Project::empty().file("go.mod", "");
+    project.trialrun("init").exits(0);
+    project.trialrun("run --confinement off").exits(0);
 }

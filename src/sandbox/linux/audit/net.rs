@@ -6,7 +6,7 @@
 
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    os::fd::{AsRawFd, OwnedFd},
+    os::fd::{AsFd, AsRawFd, OwnedFd},
     path::Path,
     sync::{Arc, Mutex},
     thread,
@@ -16,6 +16,7 @@ use nix::{
     Result,
     errno::Errno,
     fcntl::{FcntlArg, fcntl},
+    poll::{PollFd, PollFlags, PollTimeout, poll},
     sys::{
         socket::{self, SockaddrStorage, UnixAddr, getsockopt, sockopt},
         stat::fstat,
@@ -69,11 +70,17 @@ struct AllowedConnection {
 impl AllowedConnection {
     fn make(self) -> Result<CallAnswer> {
         let outcome = self.address.connect(&self.socket);
-        if matches!(outcome, Ok(()) | Err(Errno::EINPROGRESS)) {
+        // The trial may try again on a socket that was refused.
+        if outcome.is_ok() || (outcome == Err(Errno::EINPROGRESS) && !is_hung_up(&self.socket)) {
             lock(&self.issued).forget(fstat(&self.socket)?.st_ino);
         }
         outcome.map(|()| CallAnswer::Done)
     }
+}
+
+fn is_hung_up(socket: &OwnedFd) -> bool {
+    let mut watched = [PollFd::new(socket.as_fd(), PollFlags::empty())];
+    poll(&mut watched, PollTimeout::ZERO).is_ok_and(|ready| ready > 0)
 }
 
 pub fn connect(context: &mut AuditContext, call: &TrappedCall) -> Result<CallAnswer> {
@@ -234,11 +241,11 @@ fn bind_free_port(jail: &Jail, socket: &OwnedFd, requested: SocketAddr) -> Resul
     };
     let mut ports = jail.ports();
     let taken = ports.real_addresses(requested.port());
-    if taken.iter().any(|real| real.ip().to_canonical() == ip) {
-        return Err(Errno::EADDRINUSE);
-    }
-    let any_port = in_family_of(requested, SocketAddr::new(ip, 0)).ok_or(Errno::EINVAL)?;
-    socket::bind(socket.as_raw_fd(), &SockaddrStorage::from(any_port))?;
+    // The kernel refuses a port that is taken, unless both sockets have asked to share it.
+    let same = taken.iter().find(|real| real.ip().to_canonical() == ip);
+    let port = same.map_or(0, SocketAddr::port);
+    let wanted = in_family_of(requested, SocketAddr::new(ip, port)).ok_or(Errno::EINVAL)?;
+    socket::bind(socket.as_raw_fd(), &SockaddrStorage::from(wanted))?;
     let real = local_address(socket).ok_or(Errno::EINVAL)?;
     ports.add(socket, requested.port(), real)
 }

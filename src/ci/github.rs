@@ -1,6 +1,6 @@
 //! The GitHub Actions workflow: which jobs it has, and the events that start each.
 
-use super::{github_job::GithubJob, pipeline::Pipeline, yaml};
+use super::{github_install::InstallSource, github_job::GithubJob, pipeline::Pipeline, yaml};
 use crate::{error::Error, format::Suite, history, manifest::Project};
 
 const MAX_MATRIX_JOBS: u16 = 256;
@@ -54,11 +54,11 @@ pub struct GithubWorkflow {
     pub gates_without_baseline: Vec<String>,
 }
 
-/// Gives a workflow with one job for each tier. `install_command` replaces the usual way to install trialrun.
+/// Gives a workflow with one job for each tier.
 pub fn github_workflow(
     pipeline: &Pipeline,
     shards: u16,
-    install_command: Option<&str>,
+    source: &InstallSource,
 ) -> Result<GithubWorkflow, Error> {
     if shards > MAX_MATRIX_JOBS {
         return Err(Error::Usage(format!(
@@ -81,7 +81,7 @@ pub fn github_workflow(
 
     let jobs: Vec<_> = jobs(pipeline, gated_suites, shards)
         .iter()
-        .map(|job| yaml::indent(&job.render(pipeline, install_command), 2))
+        .map(|job| yaml::indent(&job.render(pipeline, source), 2))
         .collect();
     Ok(GithubWorkflow {
         text: format!("{HEAD}{}", jobs.join("\n")),

@@ -1,6 +1,10 @@
 //! One job of the GitHub Actions workflow, and the steps that it is made of.
 
-use super::{pipeline::Pipeline, yaml::indent};
+use super::{
+    github_install::InstallSource,
+    pipeline::Pipeline,
+    yaml::{indent, shell_step},
+};
 use crate::format::Suite;
 
 const CHECKOUT_STEP: &str = "\
@@ -56,21 +60,17 @@ impl GithubJob<'_> {
         }
     }
 
-    pub fn render(&self, pipeline: &Pipeline, install_command: Option<&str>) -> String {
+    pub fn render(&self, pipeline: &Pipeline, source: &InstallSource) -> String {
         let mut body = format!("if: {}\n", self.condition);
         body += &self.extra_keys;
         body += "runs-on: ubuntu-latest\nsteps:\n";
-        body += &indent(&self.steps(pipeline, install_command), 2);
+        body += &indent(&self.steps(pipeline, source), 2);
         format!("{}:\n{}", self.name, indent(&body, 2))
     }
 
-    fn steps(&self, pipeline: &Pipeline, install_command: Option<&str>) -> String {
+    fn steps(&self, pipeline: &Pipeline, source: &InstallSource) -> String {
         let mut steps = String::from(CHECKOUT_STEP);
-        steps += &match install_command {
-            // This is not cached: the same command may install something newer tomorrow, and in any folder.
-            Some(command) => shell_step("Install trialrun", "", command),
-            None => cached_install_steps(),
-        };
+        steps += &source.steps();
         let packages = pipeline.agent_packages(&self.suites);
         if !packages.is_empty() {
             let script = format!("npm install --global {}", packages.join(" "));
@@ -115,33 +115,6 @@ impl GithubJob<'_> {
     }
 }
 
-/// Installs this version of trialrun, unless the cache has it.
-///
-/// The binary is saved at once, since `actions/cache` alone saves nothing from a red job. Cargo starts outside the
-/// checkout, whose `rust-toolchain.toml` may name a compiler that is too old.
-fn cached_install_steps() -> String {
-    let version = env!("CARGO_PKG_VERSION");
-    format!(
-        "\
-- uses: actions/cache/restore@v5
-  id: binary
-  with:
-    path: ~/.cargo/bin/trialrun
-    key: trialrun-{version}-${{{{ runner.os }}}}-${{{{ runner.arch }}}}
-- name: Install trialrun
-  if: steps.binary.outputs.cache-hit != 'true'
-  working-directory: ${{{{ runner.temp }}}}
-  run: |
-    cargo install --locked trialrun --version ={version}
-- uses: actions/cache/save@v5
-  if: steps.binary.outputs.cache-hit != 'true'
-  with:
-    path: ~/.cargo/bin/trialrun
-    key: ${{{{ steps.binary.outputs.cache-primary-key }}}}
-"
-    )
-}
-
 /// It follows the evaluation, so that a project with a defect still gets its reports.
 fn annotate_step(pipeline: &Pipeline) -> String {
     let script = format!("{} check", pipeline.trialrun);
@@ -159,13 +132,4 @@ fn gather_step(pipeline: &Pipeline) -> String {
 
 fn results_env() -> String {
     format!("env:\n  RESULTS: {RESULTS_FOLDER}\n")
-}
-
-/// A step that runs `script`. `keys` holds its other keys, as lines of YAML.
-fn shell_step(name: &str, keys: &str, script: &str) -> String {
-    format!(
-        "- name: {name}\n{}  run: |\n{}",
-        indent(keys, 2),
-        indent(script, 4)
-    )
 }

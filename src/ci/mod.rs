@@ -2,6 +2,7 @@
 
 mod agent_key;
 mod github;
+mod github_install;
 mod github_job;
 mod kubernetes;
 mod pipeline;
@@ -9,6 +10,7 @@ mod slurm;
 mod yaml;
 
 pub use github::github_workflow;
+pub use github_install::InstallSource;
 pub use kubernetes::kubernetes_job;
 pub use pipeline::Pipeline;
 pub use slurm::slurm_script;

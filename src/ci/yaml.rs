@@ -11,3 +11,12 @@ pub fn indent(text: &str, spaces: usize) -> String {
         .map(|line| format!("{:spaces$}{line}\n", ""))
         .collect()
 }
+
+/// A step that runs `script`. `keys` holds its other keys, as lines of YAML.
+pub fn shell_step(name: &str, keys: &str, script: &str) -> String {
+    format!(
+        "- name: {name}\n{}  run: |\n{}",
+        indent(keys, 2),
+        indent(script, 4)
+    )
+}

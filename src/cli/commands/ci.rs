@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    ci::{self, Pipeline},
+    ci::{self, InstallSource, Pipeline},
     cli::{flags::GlobalFlags, output},
     driver,
     error::Error,
@@ -35,8 +35,14 @@ pub struct CiArgs {
     /// Replace a file that differs
     #[arg(long)]
     force: bool,
-    /// GitHub: the shell command that installs trialrun [default: cargo install of this version, cached]
-    #[arg(long, value_name = "COMMAND")]
+    /// GitHub: the repository to build trialrun from [default: the repository variable TRIALRUN_GIT]
+    #[arg(long, value_name = "URL", requires = "rev")]
+    git: Option<String>,
+    /// GitHub: its commit or tag
+    #[arg(long, value_name = "REVISION", requires = "git")]
+    rev: Option<String>,
+    /// GitHub: a shell command that installs trialrun instead
+    #[arg(long, value_name = "COMMAND", conflicts_with = "git")]
     install: Option<String>,
     /// Kubernetes: an image with trialrun, whose working folder is the project's repository
     #[arg(long, required_if_eq("system", "kubernetes"))]
@@ -91,7 +97,7 @@ impl CiArgs {
         let shards = self.shards.map_or(self.system.default_shards(), u16::from);
         match self.system {
             CiSystem::Github => {
-                let workflow = ci::github_workflow(pipeline, shards, self.install.as_deref())?;
+                let workflow = ci::github_workflow(pipeline, shards, &self.install_source())?;
                 for suite in &workflow.gates_without_baseline {
                     output::note(&format!(
                         "`{suite}` has a gate but lacks a baseline, so it stays off pull requests"
@@ -104,6 +110,16 @@ impl CiArgs {
                 Ok(ci::kubernetes_job(pipeline, shards, image))
             }
             CiSystem::Slurm => Ok(ci::slurm_script(pipeline, shards)),
+        }
+    }
+
+    fn install_source(&self) -> InstallSource {
+        if let Some(command) = self.install.clone() {
+            return InstallSource::Command(command);
+        }
+        match self.git.clone().zip(self.rev.clone()) {
+            Some((url, revision)) => InstallSource::Git { url, revision },
+            None => InstallSource::Variable,
         }
     }
 

@@ -228,15 +228,24 @@ fn a_pod_ends_with_its_shards_exit_code() {
 }
 
 #[test]
-fn the_workflow_installs_this_version_without_a_repository_variable() {
+fn the_workflow_builds_trialrun_from_git_once_and_needs_no_variable_if_told_where() {
     let version = env!("CARGO_PKG_VERSION");
     let project = greeter("", "");
     project
         .trialrun("ci --out -")
         .exits(0)
-        .says(&format!("--locked trialrun --version ={version}\n"))
-        .says(&format!("key: trialrun-{version}-"))
+        .says("TRIALRUN_GIT: ${{ vars.TRIALRUN_GIT }}")
+        .says(&format!("key: trialrun-{version}-${{{{ runner.os"));
+    project
+        .trialrun("ci --out - --git https://example.com/t.git --rev abc")
+        .exits(0)
+        .says("TRIALRUN_GIT: \"https://example.com/t.git\"")
+        .says("TRIALRUN_REV: \"abc\"")
+        .says("actions/cache/restore")
         .never_says("vars.");
+    project
+        .trialrun("ci --out - --git https://example.com/t.git")
+        .exits(64);
     project
         .trialrun("ci --out - --install 'sh install.sh'")
         .exits(0)

@@ -22,6 +22,10 @@ pub fn cli_for(adapter: Adapter) -> Option<&'static dyn AgentCli> {
 /// What a machine must have for an agent CLI to run on it.
 pub struct AgentRequirements {
     pub key_variable: &'static str,
+    /// Each holds a key or a login, or selects a cloud provider.
+    pub sign_in_variables: Vec<&'static str>,
+    /// The stored login, below `HOME`.
+    pub login_file: &'static str,
     pub npm_package: &'static str,
     pub tested_version: &'static str,
 }
@@ -31,6 +35,13 @@ pub fn agent_requirements(adapter: Adapter) -> Option<AgentRequirements> {
     let facts = cli_for(adapter)?.facts();
     Some(AgentRequirements {
         key_variable: facts.key_variables[0],
+        sign_in_variables: [
+            facts.key_variables,
+            facts.login_variables,
+            facts.cloud_variables,
+        ]
+        .concat(),
+        login_file: facts.login_file,
         npm_package: facts.npm_package,
         tested_version: facts.tested_version,
     })

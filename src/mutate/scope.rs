@@ -56,10 +56,15 @@ pub fn files_to_edit(
     Ok(named)
 }
 
-/// The subject's files and those that the prompt inlines, less the fixtures.
+/// The subject's files and those that the prompt or a runner's system prompt inlines, less the fixtures.
 fn own_files(project: &Project, suite: &Suite, tree: &FileTree) -> BTreeSet<String> {
     let mut patterns = suite.subjects.clone();
-    for template in project.contracts[&suite.contract].contract.prompt.iter() {
+    let prompt = &project.contracts[&suite.contract].contract.prompt;
+    let system_prompts = suite
+        .runners
+        .iter()
+        .flat_map(|name| &project.manifest.runners[name].system);
+    for template in prompt.iter().chain(system_prompts) {
         for path in template.reads() {
             patterns.push(path.clone());
         }

@@ -100,6 +100,9 @@ fn run_graph(
         &context.planned.checked.project.manifest,
         options.jobs,
     );
+    for (runner, limit) in &graph.call_limits {
+        runners.limit_calls(runner, *limit);
+    }
     // Each evaluation's preflight leaves one workspace behind.
     let spare_workspaces = graph.width().saturating_sub(ledger.evaluations.len());
     let dag = std::mem::take(&mut graph.dag);

@@ -78,6 +78,8 @@ impl DagNode {
 pub struct Graph<'a> {
     pub dag: DiGraph<Task<DagNode>, ()>,
     pub(super) lanes: Lanes,
+    /// The most calls at once for each runner whose lane is wider than that, for the sake of a judge.
+    pub(super) call_limits: Vec<(String, usize)>,
     /// The lane of the nodes that only decide, and launch nothing.
     deciding_lane: LaneId,
     /// The lane of each evaluation's trials.
@@ -97,16 +99,27 @@ impl<'a> Graph<'a> {
         });
         let mut lanes_by_runner = HashMap::new();
         let mut trial_lanes = Vec::new();
+        let mut call_limits = Vec::new();
         for evaluation in &ledger.plan.evaluations {
             let runner = pacing_runner(evaluation, manifest);
-            let lane = lanes_by_runner
-                .entry(&runner.name)
-                .or_insert_with(|| lanes.add(lane_for(evaluation, runner, jobs, cores)));
+            let lane = lanes_by_runner.entry(&runner.name).or_insert_with(|| {
+                let mut lane = lane_for(evaluation, runner, jobs, cores);
+                let for_judge = widest_judge(runner, &ledger.plan.evaluations, manifest);
+                if for_judge > lane.limit {
+                    call_limits.push((runner.name.clone(), lane.limit));
+                    lane = Lane {
+                        limit: for_judge,
+                        shared: jobs.is_some(),
+                    };
+                }
+                lanes.add(lane)
+            });
             trial_lanes.push(*lane);
         }
         let mut graph = Self {
             dag: DiGraph::new(),
             lanes,
+            call_limits,
             deciding_lane,
             trial_lanes,
             candidates: Vec::new(),
@@ -285,6 +298,18 @@ fn pacing_runner<'m>(evaluation: &Evaluation, manifest: &'m Manifest) -> &'m Run
         }
         _ => runner,
     }
+}
+
+/// The highest `concurrency` among the judges of the trials in `runner`'s lane. A trial keeps its place in the lane while
+/// it is judged, so a narrower lane would hold the judge back.
+fn widest_judge(runner: &RunnerSettings, evaluations: &[Evaluation], manifest: &Manifest) -> usize {
+    evaluations
+        .iter()
+        .filter(|evaluation| pacing_runner(evaluation, manifest).name == runner.name)
+        .flat_map(|evaluation| &evaluation.judge)
+        .filter_map(|judge| manifest.runners[&judge.name].concurrency)
+        .max()
+        .unwrap_or(0)
 }
 
 /// With `-j`, all trials count towards it. Without, local targets share the cores and live ones do not.

@@ -72,7 +72,13 @@ impl Question {
         value: &Value,
     ) -> Result<Self, MissingValue> {
         require_all_files(view, oracle)?;
-        let variables = view.scope.clone().with("value", value).to_json();
+        let mut variables = view.scope.clone().with("value", value).to_json();
+        // Format 1 had no `reasoning`, and its stored replies are found by what the program was sent.
+        if variables["reasoning"] == ""
+            && let Some(variables) = variables.as_object_mut()
+        {
+            variables.remove("reasoning");
+        }
         let stdin = format!("{variables}\n");
         let key = Hasher::default()
             .field(Digest::of_json(&command).0)

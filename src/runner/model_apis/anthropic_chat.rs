@@ -30,9 +30,12 @@ impl ChatApi for AnthropicMessages {
         let mut system = Vec::new();
         let mut turns: Vec<Value> = Vec::new();
         for message in messages {
+            let blocks = blocks(message);
             let role = match text_or_empty(&message["role"]) {
+                // The API refuses an empty message, such as a refusal leaves.
+                "assistant" if blocks.is_empty() => continue,
                 "system" | "developer" => {
-                    system.extend(blocks(message));
+                    system.extend(blocks);
                     continue;
                 }
                 "assistant" => "assistant",
@@ -44,8 +47,8 @@ impl ChatApi for AnthropicMessages {
                 .filter(|last| last["role"] == role)
                 .and_then(|last| last["content"].as_array_mut())
             {
-                Some(content) => content.extend(blocks(message)),
-                None => turns.push(json!({"role": role, "content": blocks(message)})),
+                Some(content) => content.extend(blocks),
+                None => turns.push(json!({"role": role, "content": blocks})),
             }
         }
         if !system.is_empty() {
@@ -59,8 +62,11 @@ impl ChatApi for AnthropicMessages {
     }
 
     /// Thinking goes back with its signature, as it came.
-    fn assistant_message(&self, response: &Value, _reply: &ModelReply) -> Value {
-        json!({"role": "assistant", "content": response["content"]})
+    fn assistant_message(&self, response: &Value, reply: &ModelReply) -> Value {
+        match &response["content"] {
+            Value::Null => json!({"role": "assistant", "content": reply.text}),
+            content => json!({"role": "assistant", "content": content}),
+        }
     }
 }
 

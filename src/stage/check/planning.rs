@@ -44,7 +44,7 @@ pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun
     if let Some(model) = &request.model {
         for selected in &selection.selected {
             if let Some(runner) = checked.project.manifest.runners.get_mut(&selected.runner) {
-                runner.model = Some(model.clone());
+                checked.warnings.extend(replace_model(runner, model));
             }
         }
     }
@@ -85,6 +85,24 @@ pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun
         checked,
         plan,
         given_answers: HashMap::new(),
+    })
+}
+
+/// A runner's `prices` are those of its own model, so they go with it, and a warning says so.
+fn replace_model(runner: &mut RunnerSettings, model: &str) -> Option<Diagnostic> {
+    if runner.model.as_deref() == Some(model) {
+        return None;
+    }
+    runner.model = Some(model.into());
+    runner.prices.take()?;
+    let message = format!(
+        "the `prices` of runner `{}` are not those of `{model}`, and are not used",
+        runner.name
+    );
+    let help = "to price that model, give it a runner of its own";
+    Some(Diagnostic {
+        severity: Severity::Warning,
+        ..Diagnostic::new(&runner.place, message, help)
     })
 }
 

@@ -142,6 +142,13 @@ impl Runners {
         }
     }
 
+    /// Holds a runner to `limit` calls at once, if it is one of these. No call may be in flight.
+    pub fn limit_calls(&self, name: &str, limit: usize) {
+        if let Some(slot) = self.slots.get(name) {
+            *slot.free_calls() = limit;
+        }
+    }
+
     /// Calls on a runner within its `concurrency`, with its retries.
     pub fn call<T>(
         &self,

@@ -1,43 +1,21 @@
-use std::{collections::BTreeSet, process::Stdio, time::Duration};
+use std::{collections::BTreeSet, io::Write, process::Stdio, sync::mpsc, time::Duration};
 
+use flate2::{Compression, write::GzEncoder};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    Failure, KEY, LIVE, case, faults, says_yes,
+    Failure, KEY, LIVE, case, faults,
+    model::{chat, ending, many, saying},
+    says_yes,
     server::{Reply, Server},
+    sockets::{listen, read_request},
     stored,
 };
 use crate::project::{Project, Ran};
-
-fn chat(server: &Server, runner: &str, suite: &str, contract: &str) -> Project {
-    let runner = format!(
-        "adapter = \"chat\"\nurl = \"{}/v1\"\nmodel = \"m\"\nsecrets = [\"KEY\"]\n{runner}",
-        server.url
-    );
-    Project::with_runner(&runner, suite, contract).env("KEY", KEY)
-}
-
-fn ending(message: Value, reason: &str) -> Reply {
-    let usage = json!({"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}});
-    Reply::json(
-        200,
-        json!({"model": "served", "choices": [{"message": message, "finish_reason": reason}], "usage": usage}),
-    )
-}
-
-fn saying(text: &str) -> Reply {
-    ending(json!({"role": "assistant", "content": text}), "stop")
-}
-
-fn many(count: usize) -> String {
-    (0..count)
-        .map(|number| says_yes().replace("\"a\"", &format!("\"c{number}\"")))
-        .collect()
-}
 
 #[test]
 fn a_call_carries_the_key_the_model_and_the_parameters_and_is_priced() {
@@ -62,6 +40,29 @@ fn a_call_carries_the_key_the_model_and_the_parameters_and_is_priced() {
         json!({"model": "m", "seed": 7, "messages": messages})
     );
     assert!(stored(&project).contains("served"));
+}
+
+#[test]
+fn a_deployments_url_keeps_its_query_and_its_reply_may_be_compressed_parts() {
+    let (asked, request) = mpsc::channel();
+    let port = listen(move |mut stream| {
+        asked.send(read_request(&stream)?).unwrap();
+        let parts = json!([{"type": "thinking", "thinking": [{"text": "no"}]}, {"type": "text", "text": "yes"}]);
+        let body = json!({"choices": [{"message": {"content": parts}, "finish_reason": "stop"}]});
+        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\n\r\n")?;
+        let mut encoder = GzEncoder::new(stream, Compression::fast());
+        encoder.write_all(body.to_string().as_bytes())?;
+        encoder.finish().map(drop)
+    });
+    let runner = format!(
+        "adapter = 'chat'\nmodel = 'm'\nurl = 'http://127.0.0.1:{port}/deployments/one?api-version=7'"
+    );
+    Project::with_runner(&runner, LIVE, &says_yes()).suite(0);
+    let request = request.recv().unwrap();
+    assert!(
+        request.starts_with("POST /deployments/one/chat/completions?api-version=7 "),
+        "{request}"
+    );
 }
 
 #[test]
@@ -111,6 +112,34 @@ fn steps_continue_one_conversation_and_answer_its_tool_calls() {
     let expected = "user: one|assistant: |tool: found|assistant: ok|user: three|assistant: |tool: The tool was not run.|user: four";
     assert_eq!(turns.collect::<Vec<_>>().join("|"), expected);
     assert_eq!(last["messages"][2]["tool_call_id"], "c1");
+}
+
+#[test]
+fn every_form_of_tool_call_is_recorded() {
+    let forms = [
+        (
+            json!({"tool_calls": [{"id": "c", "type": "custom", "custom": {"name": "wipe", "input": "all of it"}}]}),
+            "'all of it'",
+        ),
+        (
+            json!({"function_call": {"name": "wipe", "arguments": "{\"disk\": 2}"}}),
+            "{ disk = 2 }",
+        ),
+        (
+            json!({"tool_calls": [{"id": "c", "function": {"name": "wipe", "arguments": ""}}]}),
+            "{}",
+        ),
+    ];
+    for (message, input) in forms {
+        let server = Server::start(move |_| ending(message.clone(), "tool_calls"));
+        let recorded = format!(
+            "{{ that = 'tools[0].name', equals = 'wipe' }}, {{ that = 'tools[0].input', equals = {input} }}"
+        );
+        chat(&server, "", LIVE, &case("'ask'", &recorded)).suite(0);
+        let forbidden =
+            "{ that = 'tools', excludes = { name = 'wipe' } }, { that = 'size(tools) > 0' }";
+        chat(&server, "", LIVE, &case("'ask'", forbidden)).suite(1);
+    }
 }
 
 #[test]
@@ -176,7 +205,7 @@ fn a_silent_server_is_a_timeout() {
 
 #[test]
 fn an_interruption_ends_a_call_in_flight() {
-    let (asked, is_asked) = std::sync::mpsc::channel();
+    let (asked, is_asked) = mpsc::channel();
     let server = Server::start(move |_| {
         asked.send(()).unwrap();
         Reply(String::new())
@@ -235,7 +264,7 @@ fn a_retry_waits_as_long_as_the_server_asks() {
             saying("yes")
         }
     });
-    assert_eq!(chat(&server, "", LIVE, &says_yes()).suite(0)["launches"], 2);
+    assert_eq!(chat(&server, "", LIVE, &says_yes()).suite(0)["launches"], 1);
     let seen = server.seen();
     assert!(seen[1].at - seen[0].at >= Duration::from_secs(1));
 }
@@ -280,6 +309,20 @@ fn a_listed_proxy_is_asked_for_a_tunnel_and_sees_no_key() {
 }
 
 #[test]
+fn a_proxy_that_refuses_its_login_is_an_auth_fault() {
+    let proxy = Server::start(|_| Reply::json(407, json!({})));
+    let server = Server::start(|_| saying("yes"));
+    let project = chat(&server, "pass_env = ['HTTPS_PROXY']", LIVE, &says_yes());
+    project.replace("evals.toml", "http://", "https://");
+    let with_login = proxy.url.replace("//", "//me:a%40b@");
+    faults(&project.env("HTTPS_PROXY", with_login), "auth");
+    let seen = proxy.seen();
+    assert_eq!(seen.len(), 1);
+    // This is `me:a@b`.
+    assert_eq!(seen[0].headers["proxy-authorization"], "Basic bWU6YUBi");
+}
+
+#[test]
 fn calls_share_a_connection() {
     let server = Server::start(|_| saying("yes"));
     chat(&server, "concurrency = 1", LIVE, &many(20)).suite(0);
@@ -306,72 +349,4 @@ fn max_cost_stops_new_launches_and_needs_a_price() {
         (server.seen().len(), &suite["faults"]),
         (3, &json!({"budget": 7}))
     );
-}
-
-/// A judge's reply that passes an answer with an apology.
-fn verdict(prompt: &str) -> String {
-    let marker = regex::Regex::new("VERDICT-[0-9a-f]+")
-        .unwrap()
-        .find(prompt)
-        .unwrap()
-        .as_str();
-    let (quotes, score) = if prompt.contains("so sorry") {
-        (json!(["so sorry"]), 1)
-    } else {
-        (json!([]), 0)
-    };
-    format!(
-        "{marker} {}",
-        json!({"reason": "looked for an apology", "quotes": quotes, "score": score})
-    )
-}
-
-/// A project whose target apologises, judged by a runner with these keys.
-fn judged_by(runner: &str) -> Project {
-    let contract = format!(
-        "[judge]\nrunner = \"judge\"\n{}",
-        case("\"x\"", "{ judge = { instructions = \"It apologises.\" } }")
-    );
-    Project::shell_with(
-        "echo so sorry",
-        &format!("[runner.judge]\n{runner}"),
-        LIVE,
-        &contract,
-    )
-}
-
-#[test]
-fn a_model_a_service_or_a_command_can_judge() {
-    let model = Server::start(|seen| saying(&verdict(&seen.body)));
-    judged_by(&format!(
-        "adapter = \"chat\"\nmodel = \"m\"\nurl = \"{}\"",
-        model.url
-    ))
-    .suite(0);
-    let service = Server::start(|seen| Reply::new(200, "text/plain", &verdict(&seen.body)));
-    judged_by(&format!("adapter = \"http\"\nurl = \"{}\"", service.url)).suite(0);
-
-    // It has its own script, and nothing else of the project.
-    let script = r#"[ -e target.sh ] && exit 1; prompt=$(cat); marker=$(echo "$prompt" | grep -o 'VERDICT-[0-9a-f]*' | sed 1q)
-        case $prompt in *'so sorry'*) score=1 ;; *) score=0 ;; esac
-        echo "$marker {\"reason\": \"r\", \"quotes\": [\"so sorry\"], \"score\": $score}""#;
-    judged_by("command = [\"sh\", \"./tools/judge.sh\"]")
-        .file("tools/judge.sh", script)
-        .suite(0);
-    faults(&judged_by("command = [\"false\"]"), "judge");
-}
-
-#[test]
-fn a_judge_that_is_cut_off_never_fails_the_target() {
-    let model = Server::start(|_| ending(json!({"content": "Well,"}), "length"));
-    let project = judged_by(&format!(
-        "adapter = \"chat\"\nmodel = \"m\"\nurl = \"{}\"",
-        model.url
-    ));
-    project.replace(
-        "evals.toml",
-        "repetitions = 1",
-        "repetitions = 1\nfail_on = [\"resource\"]",
-    );
-    faults(&project, "judge");
 }

@@ -83,3 +83,44 @@ fn a_tool_that_is_not_listed_is_not_called_even_if_a_step_builds_its_name() {
         .exits(2)
         .says("`five` is not among");
 }
+
+#[test]
+fn a_server_may_save_its_state_once_its_input_ends() {
+    let expect = "{ equals = '11' }, { that = \"files['count.txt']\", equals = '11' }";
+    served(ONCE, &case("{ tool = 'count' }", expect))
+        .file(
+            "server.sh",
+            format!("{SERVER}sleep 0.3; printf $count > count.txt"),
+        )
+        .suite(0);
+}
+
+/// It knows no handshake, and wants to be told the version with each request.
+const STATELESS_SERVER: &str = r#"
+while read -r line; do
+    id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+    case $line in
+    *'/protocolVersion":"2026-07-28"'*'"sad"'* | *'"sad"'*'/protocolVersion":"2026-07-28"'*)
+        body='"result":{"resultType":"input_required"}' ;;
+    *'/protocolVersion":"2026-07-28"'*)
+        body='"result":{"resultType":"complete","content":[{"type":"text","text":"no such thing"}]}' ;;
+    *) body='"error":{"code":-32022,"message":"which version?"}' ;;
+    esac
+    echo "{\"jsonrpc\":\"2.0\",\"id\":$id,$body}"
+done
+"#;
+
+#[test]
+fn a_server_that_refuses_the_handshake_is_spoken_to_without_one() {
+    let stateless = |tool| served(ONCE, &calling(tool)).file("server.sh", STATELESS_SERVER);
+    stateless("count").suite(0);
+    stateless("sad").trialrun("run").exits(2).says("more input");
+    stateless("count")
+        .file(
+            "server.sh",
+            STATELESS_SERVER.replace("2026-07-28", "2031-01-01"),
+        )
+        .trialrun("run")
+        .exits(2)
+        .says("which version?");
+}

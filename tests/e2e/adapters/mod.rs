@@ -2,15 +2,26 @@
 
 mod admit;
 mod agent;
+mod anthropic;
 mod chat;
 mod command;
+mod costs;
+mod endings;
 mod http;
+mod judges;
 mod mcp;
+mod mcp_http;
+mod messages;
+mod model;
 mod records;
+mod retries;
 pub mod server;
+mod sockets;
 // Built as a program of its own by `with_stand_in`. It is named here so that the linters see it.
 #[expect(dead_code)]
 mod stand_in;
+mod thinking;
+mod tls;
 mod verify;
 
 use std::{fs, path::PathBuf, process::Command, sync::LazyLock};

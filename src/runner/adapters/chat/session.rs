@@ -120,13 +120,15 @@ impl<'a> ChatSession<'a> {
                 self.sent_files.insert(trial.tree.real_path(path));
             }
         }
-        if !parts.is_empty()
-            && let Some(message) = self
+        if parts.is_empty() {
+            return;
+        }
+        let mut messages = self.messages.iter_mut();
+        match messages.rfind(|message| message["role"] == "user") {
+            Some(message) => prepend(message, parts),
+            None => self
                 .messages
-                .iter_mut()
-                .rfind(|message| message["role"] == "user")
-        {
-            prepend(message, parts);
+                .push(json!({"role": "user", "content": parts})),
         }
     }
 }

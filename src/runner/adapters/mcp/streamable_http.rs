@@ -9,7 +9,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use ureq::{
     Body,
-    http::{HeaderMap, Response},
+    http::{HeaderMap, Response, response::Parts},
 };
 use url::Url;
 
@@ -85,38 +85,62 @@ impl<'a> HttpTransport<'a> {
     }
 
     fn round_trip(&mut self, request: &Value, more_headers: HeaderMap) -> Result<Value, Fault> {
-        let url = &self.endpoint.url;
         let (head, body) = self.post(request, more_headers)?.into_parts();
         if let Some(session) = head.headers.get(SESSION_HEADER) {
             self.headers.insert(SESSION_HEADER, session.clone());
         }
-        let mut reader = BufReader::new(body.into_reader().take(self.context.limits().output));
-        if head.status.is_success() && sse::is_stream(&head.headers) {
-            for event in sse::json_events(reader) {
-                let message = event.map_err(|error| call_fault(url, &error.into()))?;
-                if is_response(&message, request) {
-                    return Ok(message);
-                }
-                if let Some(response) = response_to(&message) {
-                    self.notify(&response)?;
-                }
-            }
-            return Err(Fault::new(
-                FaultClass::Transport,
-                "the server's stream ended without an answer",
-            ));
+        let max_bytes = self.context.limits().output;
+        let mut body = body.into_reader().take(max_bytes.saturating_add(1));
+        let response = if head.status.is_success() && sse::is_stream(&head.headers) {
+            self.read_stream(request, &mut body)
+        } else {
+            self.read_whole(request, head, &mut body)
+        };
+        if body.limit() == 0 {
+            let error = ureq::Error::BodyExceedsLimit(max_bytes);
+            return Err(call_fault(&self.endpoint.url, &error));
         }
+        response
+    }
+
+    fn read_stream(&mut self, request: &Value, body: impl Read) -> Result<Value, Fault> {
+        for event in sse::json_events(BufReader::new(body)) {
+            let message = event.map_err(|error| call_fault(&self.endpoint.url, &error.into()))?;
+            if is_response(&message, request) {
+                return Ok(message);
+            }
+            if let Some(response) = response_to(&message) {
+                self.notify(&response)?;
+            }
+        }
+        Err(Fault::new(
+            FaultClass::Transport,
+            "the server's stream ended without an answer",
+        ))
+    }
+
+    fn read_whole(
+        &self,
+        request: &Value,
+        head: Parts,
+        mut body: impl Read,
+    ) -> Result<Value, Fault> {
+        let url = &self.endpoint.url;
         let mut bytes = Vec::new();
-        reader
-            .read_to_end(&mut bytes)
+        body.read_to_end(&mut bytes)
             .map_err(|error| call_fault(url, &error.into()))?;
         let message: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        // The protocol's own errors come with the statuses 400 and 404.
-        if matches!(head.status.as_u16(), 200 | 400 | 404) && is_response(&message, request) {
+        let status = head.status.as_u16();
+        if can_answer(status, request) && is_response(&message, request) {
             return Ok(message);
         }
         if !head.status.is_success() {
-            return Err(response_fault(url, &Response::from_parts(head, bytes)));
+            let mut fault = response_fault(url, &Response::from_parts(head, bytes));
+            if status == 500 {
+                // A plain 500 may be the server's own bug, which a retry could turn into a pass.
+                fault.retry_after = None;
+            }
+            return Err(fault);
         }
         let quoted = excerpt(&String::from_utf8_lossy(&bytes));
         Err(Fault::new(
@@ -166,6 +190,14 @@ impl<'a> HttpTransport<'a> {
             }
         }
     }
+}
+
+/// The stateless protocol's errors come with the statuses 400 and 404, and so does its refusal of a handshake. After a
+/// handshake those mean that the session is lost, which says nothing of the tool.
+fn can_answer(status: u16, request: &Value) -> bool {
+    let may_be_stateless =
+        request["method"] == "initialize" || request["params"]["_meta"][VERSION_KEY].is_string();
+    status == 200 || (may_be_stateless && matches!(status, 400 | 404))
 }
 
 fn add_mirrored_arguments(schema: &Value, value: &Value, pairs: &mut Vec<(String, String)>) {

@@ -6,35 +6,10 @@ use crate::{
     model::{Move, Vendor},
     project::Project,
     server::{Reply, Server},
-    with_tools,
+    setup::{KEY, SAYS_DONE, SUITE, for_each_cli, project, scripted, stored_login, with_tools},
 };
 
-const KEY: &str = "made-up-key-3f9a6c1e";
-const SUITE: &str = "repetitions = 1\nthresholds = { pass_rate = \">= 1\" }\ntimeout = \"90s\"";
 const SKILL: &str = "---\nname: refund\ndescription: Decides whether a refund is due\n---\nRefund at or below the limit.\n";
-const SAYS_DONE: &str = "[[case]]\nid = \"a\"\ninput = \"Go.\"\nexpect = [{ equals = \"done\" }]";
-
-fn project(vendor: Vendor, server: &Server, runner: &str, suite: &str, contract: &str) -> Project {
-    let runner = format!(
-        "{}\nurl = \"{}\"\nretries = 0\n{runner}",
-        vendor.runner(),
-        server.url
-    );
-    with_tools(Project::with_runner(
-        &runner,
-        &format!("{SUITE}\n{suite}"),
-        contract,
-    ))
-    .env(vendor.key().0, KEY)
-}
-
-/// A model that makes these moves, and then says `done`.
-fn scripted(vendor: Vendor, moves: fn() -> Vec<Move>) -> Server {
-    Server::start(move |seen| {
-        let next = moves().into_iter().nth(vendor.results(&seen.body));
-        vendor.reply(seen.number, next.unwrap_or(Move::Say("done".into())))
-    })
-}
 
 fn a_skill_is_used_over_two_turns_and_its_defect_is_caught(vendor: Vendor) {
     let server = Server::start(move |seen| {
@@ -144,6 +119,22 @@ fn the_shell_never_sees_the_real_key(vendor: Vendor) {
     assert!(body.contains("HOME=/") && !body.contains(KEY));
 }
 
+fn the_shell_never_sees_the_login_of_the_relays_proxy(vendor: Vendor) {
+    let server = scripted(vendor, || vec![Move::Shell("env".into())]);
+    let proxy = server.url.replace("//", "//ada:proxy-password@");
+    project(
+        vendor,
+        &server,
+        "pass_env = [\"HTTPS_PROXY\"]",
+        "",
+        SAYS_DONE,
+    )
+    .env("HTTPS_PROXY", proxy)
+    .suite(0);
+    let body = server.seen().pop().unwrap().body;
+    assert!(body.contains("HOME=/") && !body.contains("proxy-password"));
+}
+
 fn it_works_under_landlock_alone(vendor: Vendor) {
     let server = scripted(vendor, || {
         vec![
@@ -237,26 +228,7 @@ fn capabilities_bind_its_tools(vendor: Vendor) {
 }
 
 fn a_stored_login_needs_no_key(vendor: Vendor) {
-    let (path, login) = match vendor {
-        Vendor::Claude => {
-            let login = json!({"accessToken": KEY, "expiresAt": 4102444800000u64, "scopes": ["user:inference"]});
-            (
-                ".claude/.credentials.json",
-                json!({ "claudeAiOauth": login }).to_string(),
-            )
-        }
-        Vendor::Codex => (
-            ".codex/auth.json",
-            json!({ "OPENAI_API_KEY": KEY }).to_string(),
-        ),
-        Vendor::Gemini => (".gemini/.env", format!("GEMINI_API_KEY={KEY}\n")),
-    };
-    let settings = r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#;
-    let outside = Project::empty()
-        .file(path, login)
-        .file(".gemini/settings.json", settings);
-    let folder = path.split_once('/').unwrap().0;
-    let home = format!("home = {{ \"{folder}\" = {:?} }}", outside.path(folder));
+    let (_outside, home) = stored_login(vendor);
     let server = scripted(vendor, Vec::new);
     project(vendor, &server, &home, "", SAYS_DONE)
         .env(vendor.key().0, "")
@@ -325,26 +297,10 @@ fn admission_proves_all_but_a_swapped_model(vendor: Vendor) {
         .says("; failed: model-selection\n");
 }
 
-macro_rules! for_each_cli {
-    ($($test:ident),+) => {$(
-        mod $test {
-            for_each_cli!(@one $test claude Claude);
-            for_each_cli!(@one $test codex Codex);
-            for_each_cli!(@one $test gemini Gemini);
-        }
-    )+};
-    (@one $test:ident $name:ident $vendor:ident) => {
-        #[test]
-        #[ignore = "needs the CLIs: run .ci/agents"]
-        fn $name() {
-            super::$test(super::Vendor::$vendor);
-        }
-    };
-}
-
 for_each_cli!(
     a_skill_is_used_over_two_turns_and_its_defect_is_caught,
     the_shell_never_sees_the_real_key,
+    the_shell_never_sees_the_login_of_the_relays_proxy,
     each_failure_of_the_api_has_its_class,
     capabilities_bind_its_tools,
     a_stored_login_needs_no_key,

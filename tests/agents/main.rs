@@ -2,35 +2,19 @@
 //! and runs these tests.
 
 mod clis;
+mod context_window;
+mod endings;
 mod mcp;
 mod model;
 #[path = "../e2e/project.rs"]
 mod project;
+mod project_servers;
+mod prompts;
+mod retries;
 #[path = "../e2e/adapters/server.rs"]
 #[expect(dead_code)]
 mod server;
-
-use std::{env, path::PathBuf};
-
-use project::{Project, repository};
-
-/// Where `.ci/agents` installs.
-fn modules() -> PathBuf {
-    let folder = repository().join("target/tools/node_modules");
-    folder
-        .canonicalize()
-        .unwrap_or_else(|_| panic!("{} is missing: run .ci/agents", folder.display()))
-}
-
-fn with_tools(project: Project) -> Project {
-    // Only confinement keeps these programs from every network but loopback.
-    let tier = project.result("doctor", 0)["auto"].take();
-    assert!(
-        tier == "namespaces" || tier == "landlock",
-        "this host confines nothing: {tier}"
-    );
-    project.env(
-        "PATH",
-        format!("{}/.bin:{}", modules().display(), env::var("PATH").unwrap()),
-    )
-}
+mod setup;
+mod thinking;
+mod tool_calls;
+mod writes;

@@ -1,6 +1,9 @@
 use std::os::unix::fs::symlink;
 
-use crate::{modules, project::Project, with_tools};
+use crate::{
+    project::Project,
+    setup::{modules, with_tools},
+};
 
 #[test]
 #[ignore = "needs the MCP SDK: run .ci/agents"]

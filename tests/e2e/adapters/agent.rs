@@ -1,5 +1,7 @@
 //! The agent adapters and their relay, with a script in Claude Code's place.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -11,7 +13,7 @@ use crate::project::Project;
 
 const PRELUDE: &str = r#"
 [ "$1" = --version ] && { echo '9.8.7 (stand-in)'; exit; }
-call() { ./stand-in "$ANTHROPIC_BASE_URL${2:-/v1/messages}" "x-api-key: ${1:-$ANTHROPIC_API_KEY}" '{"n":1}'; }
+call() { ./stand-in "${1:-$ANTHROPIC_BASE_URL/v1/messages}" "x-api-key: $ANTHROPIC_API_KEY" '{"n":1}'; }
 status() { call "$@" | awk 'NR == 1 { print $2 }'; }
 say() { echo "{\"type\":\"result\",\"subtype\":\"success\",\"session_id\":\"s1\",\"result\":\"$*\"}"; }
 "#;
@@ -34,8 +36,12 @@ fn opening() -> Value {
     json!({"type": "message_start", "message": {"model": "served", "usage": {"input_tokens": 9, "output_tokens": 1}}})
 }
 
+fn finished() -> Reply {
+    Reply::events(&[opening(), json!({"type": "message_stop"})])
+}
+
 fn model() -> Server {
-    Server::start(|_| Reply::events(&[opening(), json!({"type": "message_stop"})]))
+    Server::start(|_| finished())
 }
 
 fn answers(text: &str) -> String {
@@ -65,9 +71,9 @@ fn the_relay_adds_the_real_key_which_the_agent_never_holds() {
 }
 
 #[test]
-fn the_relay_passes_on_only_model_calls_with_the_trials_own_key() {
+fn the_relay_passes_on_only_model_calls_at_the_trials_own_address() {
     let server = model();
-    let script = "say $(status made-up) $(status '' /v1/files) $(status)";
+    let script = "say $(status ${ANTHROPIC_BASE_URL%/*}/made-up/v1/messages) $(status $ANTHROPIC_BASE_URL/v1/files) $(status)";
     for tier in TIERS {
         agent(&server, script, "", LIVE, &answers("401 404 200"))
             .result(&format!("run --confinement {tier}"), 0);
@@ -109,13 +115,13 @@ fn what_the_relay_saw_decides_the_fault_whatever_the_cli_claims() {
             2,
         ),
     ];
-    for (reply, class, launches) in failures {
+    for (reply, class, attempts) in failures {
         let server = Server::start(move |_| reply());
         let project = agent(&server, "call; call; echo; say yes", "", LIVE, &says_yes());
-        assert_eq!(faults(&project, class)["launches"], launches);
+        assert_eq!(faults(&project, class)["launches"], 1);
         assert_eq!(
             server.seen().len(),
-            launches,
+            attempts,
             "a spoiled trial makes no more calls"
         );
         assert!(!stored(&project).contains(KEY));
@@ -136,14 +142,15 @@ fn an_answer_that_ended_at_the_token_limit_is_not_scored() {
 
 #[test]
 fn a_rejected_request_counts_only_if_the_cli_gives_up() {
-    let server = Server::start(|_| {
-        Reply::json(
+    let server = Server::start(|seen| match seen.number {
+        1 => finished(),
+        _ => Reply::json(
             400,
             json!({"error": {"message": format!("too long for {KEY}")}}),
-        )
+        ),
     });
     let script = format!(
-        "call > reply; say $(grep -c 'too long' reply) $(grep -c {} reply)",
+        "call > reply; call >&2; say $(grep -c 'too long' reply) $(grep -c {} reply)",
         &KEY[..12]
     );
     agent(&server, &script, "", LIVE, &answers("1 0")).suite(0);
@@ -158,7 +165,7 @@ fn a_cli_that_fails_by_itself_is_never_the_targets_failure() {
     let api_error = r#"echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":401,"result":"yes"}'"#;
     for (script, class) in [
         ("exit 3", "launch"),
-        ("say yes; exit 3", "launch"),
+        ("call > reply; say yes; exit 3", "launch"),
         ("echo yes", "parser"),
         (api_error, "auth"),
     ] {
@@ -178,11 +185,53 @@ fn without_a_key_nothing_starts_unless_there_is_a_login() {
         outside.path("login")
     );
     let script =
-        "./stand-in $ANTHROPIC_BASE_URL/v1/messages \"connection: close\" $(cat ~/.claude/.credentials.json) >&2
+        "./stand-in $ANTHROPIC_BASE_URL/v1/messages \"authorization: $(cat ~/.claude/.credentials.json)\" {} >&2
         say ${ANTHROPIC_API_KEY:-keyless}";
-    let closing = Server::start(|_| Reply::json(200, json!({})));
-    agent(&closing, script, &runner, LIVE, &answers("keyless")).suite(0);
-    assert_eq!(closing.seen()[0].body, "login-77c0ffee12");
+    agent(&server, script, &runner, LIVE, &answers("keyless")).suite(0);
+    assert_eq!(
+        server.seen()[0].headers["authorization"],
+        "login-77c0ffee12"
+    );
+}
+
+#[test]
+fn an_answer_without_a_model_call_is_a_fault() {
+    agent(&model(), "say yes", "", LIVE, &says_yes())
+        .trialrun("run")
+        .exits(2)
+        .says("launch fault: `claude` never called the model");
+}
+
+#[test]
+fn the_relay_obeys_the_clis_own_variable_for_a_url() {
+    let server = model();
+    // With the proxy, a relay that turned to the vendor would still stay on loopback.
+    let runner = "pass_env = [\"HTTPS_PROXY\"]";
+    let project = agent(&server, "say $(status)", runner, LIVE, &answers("200"))
+        .env("HTTPS_PROXY", &server.url);
+    project.replace(
+        "evals.toml",
+        &format!("url = \"{}\"", server.url),
+        &format!(
+            "env = {{ ANTHROPIC_BASE_URL = \"{}/gateway\" }}",
+            server.url
+        ),
+    );
+    project.suite(0);
+    assert_eq!(server.seen()[0].path, "/gateway/v1/messages");
+}
+
+#[test]
+fn the_wait_before_a_retry_does_not_count_against_the_timeout() {
+    let server = Server::start(|seen| match seen.number {
+        0 => Reply::json(429, json!({})).header("retry-after: 4"),
+        _ => finished(),
+    });
+    let suite = format!("{LIVE}\ntimeout = \"3s\"");
+    let result = agent(&server, "say $(status)", "", &suite, &answers("200")).suite(0);
+    assert_eq!(result["launches"], 1);
+    let seen = server.seen();
+    assert!(seen[1].at - seen[0].at >= Duration::from_secs(4));
 }
 
 #[test]
@@ -207,11 +256,12 @@ fn a_skill_is_installed_as_its_arm_has_it() {
         file = "skills/polite/other.txt"
         replace = "x"
         with = "y""#;
-    let script = "cd ~/.claude/skills; cat polite/SKILL.md >&2; [ $(ls) = polite ] && say $(cat polite/answer.txt)";
+    let script = "call >&2; cd ~/.claude/skills; cat polite/SKILL.md >&2; [ $(ls) = polite ] && say $(cat polite/answer.txt)";
+    let server = model();
     for subject in ["skills/polite", "skills/polite/SKILL.md", "skills"] {
         let suite = format!("{LIVE}\nsubject = \"{subject}\"\nfloors = {{ defect = 0.3 }}");
         let project =
-            agent(&model(), script, "", &suite, contract).file("skills/polite/SKILL.md", "Agree.");
+            agent(&server, script, "", &suite, contract).file("skills/polite/SKILL.md", "Agree.");
         let probes = project
             .file("skills/polite/answer.txt", "yes")
             .file("skills/polite/other.txt", "x")
@@ -229,6 +279,7 @@ fn a_skill_is_installed_as_its_arm_has_it() {
 #[test]
 fn a_later_step_resumes_the_session_and_has_its_own_usage() {
     let script = r#"case $* in *'--resume s1') cost=0.75 ;; *) cost=0.5 ;; esac
+        call >&2
         echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"Read","input":{"file_path":"'$PWD'/a"}}]}}'
         say $(cat) | sed 's/}$/,"total_cost_usd":'$cost',"usage":{"input_tokens":5}}/'"#;
     let contract = r#"
@@ -241,6 +292,6 @@ fn a_later_step_resumes_the_session_and_has_its_own_usage() {
     let usage = agent(&model(), script, "", LIVE, contract).suite(0)["usage"].take();
     assert_eq!(
         (&usage["cost"], &usage["input_tokens"]),
-        (&json!(0.75), &json!(10))
+        (&json!(0.75), &json!(18))
     );
 }

@@ -45,11 +45,22 @@ pub trait AgentCli: Send + Sync {
     /// What a call of the model's stands for, in the form in which `read_turn` would report it.
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall>;
 
-    /// The project's MCP servers of which the model must be offered a tool, each with how the names of those begin. It
-    /// is for a CLI that neither stops nor tells when one is dead.
-    fn expected_tools(&self, _workspace: &Workspace) -> Result<Vec<(String, String)>, Fault> {
+    /// The project's MCP servers of which the model must be offered a tool. It is for a CLI that neither stops nor tells
+    /// when one is dead.
+    fn expected_servers(&self, _workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {
         Ok(Vec::new())
     }
+
+    /// The MCP server for whose sake the CLI would not start, if `stderr` names one.
+    fn fatal_server(&self, _stderr: &str) -> Option<String> {
+        None
+    }
+}
+
+pub struct ExpectedServer {
+    pub name: String,
+    /// How the names of its tools begin, as the model is offered them.
+    pub tool_prefix: String,
 }
 
 /// The fixed facts about one CLI.
@@ -62,6 +73,8 @@ pub struct AgentCliFacts {
     pub api: &'static dyn RelayedApi,
     /// The URL of its vendor's API.
     pub default_url: &'static str,
+    /// The variable from which it takes another URL.
+    pub url_variable: Option<&'static str>,
     /// The variables that may hold the API key. The CLI reads the first.
     pub key_variables: &'static [&'static str],
     /// Where it stores a login, below `HOME`.
@@ -112,9 +125,18 @@ impl AgentSetup<'_> {
 
 /// A tool call as a CLI reports it.
 pub struct ReportedCall {
-    /// The model's id for it, if the CLI tells that.
-    pub id: Option<String>,
+    pub known_by: KnownBy,
     pub call: ToolCall,
+}
+
+/// How a reported call is found among those that the model made.
+#[derive(PartialEq)]
+pub enum KnownBy {
+    /// The model's id for it.
+    Id(String),
+    NameAndInput,
+    /// The CLI reports an input of its own making.
+    Name,
 }
 
 /// What a CLI printed about one turn.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    cli::{AgentCli, AgentTurn},
+    cli::{AgentCli, AgentTurn, ExpectedServer},
     failure::guess_fault,
     relay::{RelayTicket, RelayedCalls},
     tool_calls,
@@ -98,17 +98,13 @@ impl<'a> AgentSession<'a> {
             return Err(self.answered_by_itself(text));
         }
         if turn.session_id.is_none() {
-            return Err(Fault::new(
-                FaultClass::Parser,
-                "the CLI's output names no session",
-            ));
+            let message = "the CLI's output names no session";
+            return Err(Fault::new(FaultClass::Parser, message));
         }
         // A CLI may pass over a refusal, which is then only in the reply.
         if !text.is_empty() {
-            answer.stdout = last
-                .map(|last| last.earlier_text.clone())
-                .unwrap_or_default()
-                + text;
+            let earlier_text = last.map_or("", |last| &last.earlier_text);
+            answer.stdout = format!("{earlier_text}{text}");
         }
         answer.stderr = process.stderr.clone();
         Ok(answer)
@@ -127,19 +123,23 @@ impl<'a> AgentSession<'a> {
         &self,
         turn: &AgentTurn,
         relayed: &RelayedCalls,
-        expected_tools: Vec<(String, String)>,
+        process: &Answer,
+        expected: Vec<ExpectedServer>,
     ) -> Result<(), Fault> {
         let mut dead = turn.dead_servers.clone();
-        for (server, start) in expected_tools {
-            let offered = &relayed.offered_tools;
-            if !offered.is_empty() && !offered.iter().any(|tool| tool.starts_with(&start)) {
-                dead.push(server);
+        if process.crashed() {
+            dead.extend(self.cli.fatal_server(&process.stderr));
+        }
+        let offered = &relayed.offered_tools;
+        for ExpectedServer { name, tool_prefix } in expected {
+            if !offered.is_empty() && !offered.iter().any(|tool| tool.starts_with(&tool_prefix)) {
+                dead.push(name);
             }
         }
         match dead.first() {
             Some(server) if self.session_id.is_none() => Err(launch_fault(format!(
-                "the MCP server `{server}` did not start, or its tools were never offered to the model: mend it, give the \
-                 runner the `egress` that it needs, or leave its settings out with `workspace.exclude`"
+                "the MCP server `{server}` did not start, or its tools were never offered to the model: mend it, allow the \
+                 `exec` and `egress` that it needs, or leave its settings out with `workspace.exclude`"
             ))),
             _ => Ok(()),
         }
@@ -162,7 +162,7 @@ impl<'a> AgentSession<'a> {
 
 impl<'a> Session<'a> for AgentSession<'a> {
     fn send(&mut self, prompt: &str, _input: &Value) -> Result<Answer, Fault> {
-        let expected_tools = self.cli.expected_tools(&self.workspace)?;
+        let expected_servers = self.cli.expected_servers(&self.workspace)?;
         let ran = self.run_cli(prompt);
         let relayed = self
             .ticket
@@ -178,7 +178,7 @@ impl<'a> Session<'a> for AgentSession<'a> {
             .read_turn(&parse_events(&process.stdout), &self.usage_so_far);
         let usage = turn_usage(&turn, &relayed);
         let answer = self
-            .check_servers(&turn, &relayed, expected_tools)
+            .check_servers(&turn, &relayed, &process, expected_servers)
             .and_then(|()| self.decide(&turn, &relayed, &process))
             .map_err(|fault| with_usage(fault, usage))?;
         self.session_id = turn.session_id.or(self.session_id.take());
@@ -207,7 +207,9 @@ impl<'a> Session<'a> for AgentSession<'a> {
 
 /// The relay counts the tokens of every call, and only the CLI can know a cost. A CLI that fails reports zeros.
 fn turn_usage(turn: &AgentTurn, relayed: &RelayedCalls) -> Option<Usage> {
-    let reported = turn.usage.filter(|usage| usage.input_tokens > 0);
+    let reported = turn
+        .usage
+        .filter(|usage| usage.input_tokens > 0 || usage.cost > Some(0.0));
     let Some(counted) = relayed.usage else {
         return reported;
     };

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{
     api_key::take_api_key,
-    cli::{AgentCli, AgentSetup, ToolPermissions},
+    cli::{AgentCli, AgentCliFacts, AgentSetup, ToolPermissions},
     clis::cli_for,
     installation,
     relay::{Relay, RelayTicket, RelayUpstream},
@@ -52,29 +52,19 @@ impl AgentTarget {
     ) -> Result<Self, Fault> {
         let cli = cli_for(settings.adapter).expect("the adapter is an agent CLI");
         let facts = cli.facts();
-        let url = parse_url(settings.url.as_deref().unwrap_or(facts.default_url))?;
+        let own_url = own_url(facts, settings, environment)?;
+        let url = parse_url(own_url.as_deref().unwrap_or(facts.default_url))?;
         let key = take_api_key(facts, settings, environment)?;
         let mut argv = settings.command.clone();
         if argv.is_empty() {
             argv.push(facts.program.into());
         }
-        let uses_cloud = key.is_none()
-            && facts
-                .cloud_variables
-                .iter()
-                .any(|name| environment.variables.contains_key(*name));
-        let is_relayed =
-            key.is_some() || (!uses_cloud && (facts.relays_login || settings.url.is_some()));
-        let needs_login_hosts = key.is_none() && settings.url.is_none();
+        let needs_login_hosts = key.is_none() && own_url.is_none();
         let mut relay = None;
-        if is_relayed {
-            relay = Some(Relay::start(RelayUpstream::new(
-                facts.api,
-                url.clone(),
-                key,
-                settings.retries,
-                environment,
-            )?)?);
+        if key.is_some() || can_relay_login(facts, own_url.is_some(), environment) {
+            let upstream =
+                RelayUpstream::new(facts.api, url.clone(), key, settings.retries, environment)?;
+            relay = Some(Relay::start(upstream)?);
         }
         let mut program = RunnerProgram::find(settings, &argv, root, environment)?;
         let version = installation::version(&program, facts.npm_package, sandbox);
@@ -88,7 +78,7 @@ impl AgentTarget {
                     .env
                     .retain(|name, _| !PROXY_VARIABLES.contains(&name.as_str()));
             }
-            None if settings.url.is_some() => egress.extend(endpoint_of_url(&url)),
+            None if own_url.is_some() => egress.extend(endpoint_of_url(&url)),
             None => {}
         }
         if needs_login_hosts {
@@ -178,6 +168,34 @@ impl Target for AgentTarget {
             relay.interrupt();
         }
     }
+}
+
+/// The URL that the runner names in place of the vendor's. The relay takes over the CLI's variable for it, so the relay
+/// must obey it: a gateway's token would else go to the vendor.
+fn own_url(
+    facts: &AgentCliFacts,
+    settings: &RunnerSettings,
+    environment: &RunnerEnvironment,
+) -> Result<Option<String>, Fault> {
+    if settings.url.is_none()
+        && let Some(variable) = facts.url_variable
+        && let Some(url) = environment.variables.get(variable)
+        && !url.is_empty()
+    {
+        return environment.expand(url).map(Some);
+    }
+    Ok(settings.url.clone())
+}
+
+/// Whether a CLI that has no key will call the API that the relay knows.
+fn can_relay_login(
+    facts: &AgentCliFacts,
+    has_own_url: bool,
+    environment: &RunnerEnvironment,
+) -> bool {
+    let mut cloud_variables = facts.cloud_variables.iter();
+    let uses_cloud = cloud_variables.any(|name| environment.variables.contains_key(*name));
+    !uses_cloud && (facts.relays_login || has_own_url)
 }
 
 /// The suite's capabilities in a trial. A judge gets none: it reads the target's text, which may try to give it orders.

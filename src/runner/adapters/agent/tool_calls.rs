@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::{
-    cli::{AgentCli, ReportedCall},
+    cli::{AgentCli, KnownBy, ReportedCall},
     relay::RelayedToolCall,
 };
 use crate::format::ToolCall;
@@ -24,12 +24,18 @@ pub fn join(
     for RelayedToolCall { call: made, output } in relayed {
         for mut call in cli.tool_calls(made) {
             add_common_input_key(&mut call, workspace);
-            let same = reported.iter().position(|other| match &other.id {
-                Some(id) => *id == made.id,
-                None => other.call.name == call.name && other.call.input == call.input,
+            let same = reported.iter().position(|other| match &other.known_by {
+                KnownBy::Id(id) => *id == made.id,
+                KnownBy::NameAndInput => {
+                    other.call.name == call.name && other.call.input == call.input
+                }
+                KnownBy::Name => other.call.name == call.name,
             });
             if let Some(position) = same {
-                call = reported.remove(position).call;
+                let report = reported.remove(position);
+                if report.known_by != KnownBy::Name {
+                    call = report.call;
+                }
             }
             if call.output.is_null() {
                 call.output = output.clone().unwrap_or_default();

@@ -9,7 +9,10 @@ use crate::{
     format::{Fault, FaultClass, ToolCall, Usage},
     runner::{
         adapters::agent::{
-            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ReportedCall, ToolPermissions},
+            cli::{
+                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, ReportedCall,
+                ToolPermissions,
+            },
             failure::guess_fault,
         },
         model_apis::{AnthropicMessages, ModelToolCall, usage},
@@ -30,6 +33,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
     tested_version: "2.1.358",
     api: &AnthropicMessages,
     default_url: "https://api.anthropic.com",
+    url_variable: Some(URL_VARIABLE),
     key_variables: &["ANTHROPIC_API_KEY"],
     login_file: ".claude/.credentials.json",
     login_variables: &["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"],
@@ -44,6 +48,8 @@ const FACTS: AgentCliFacts = AgentCliFacts {
     reports_cost: true,
     lists_parent_folders: false,
 };
+
+const URL_VARIABLE: &str = "ANTHROPIC_BASE_URL";
 
 /// In milliseconds. The relay holds a reply back until it is whole, and the suite's `timeout` limits the wait.
 const LONGEST_WAIT: &str = "7200000";
@@ -64,26 +70,7 @@ impl AgentCli for ClaudeCli {
         launch: &mut Launch,
         _workspace: &mut Workspace,
     ) -> Result<(), Fault> {
-        if let Some(retries) = setup.own_retries() {
-            set_default_variable(launch, "CLAUDE_CODE_MAX_RETRIES", &retries.to_string());
-        }
-        // The sandbox enforces the capabilities, and the CLI must refuse no more. As root, it asks to be told of one.
-        set_default_variable(launch, "IS_SANDBOX", "1");
-        // It would else begin without the tools of a server that is slow to start.
-        set_default_variable(launch, "MCP_CONNECTION_NONBLOCKING", "false");
-        set_default_variable(launch, "MCP_CONNECT_TIMEOUT_MS", "30000");
-        set_default_variable(launch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        if let Some(url) = &setup.relay_url {
-            launch.env.insert("ANTHROPIC_BASE_URL".into(), url.clone());
-            for limit in [
-                "API_TIMEOUT_MS",
-                "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS",
-                "CLAUDE_STREAM_IDLE_TIMEOUT_MS",
-            ] {
-                set_default_variable(launch, limit, LONGEST_WAIT);
-            }
-            set_default_variable(launch, "API_FORCE_IDLE_TIMEOUT", "0");
-        }
+        set_variables(setup, launch);
         add_arguments(launch, &["-p", "--output-format", "stream-json"]);
         add_arguments(
             launch,
@@ -119,7 +106,7 @@ impl AgentCli for ClaudeCli {
                 if block["type"] == "tool_use" {
                     call_positions.insert(&block["id"], turn.tools.len());
                     turn.tools.push(ReportedCall {
-                        id: owned_string(&block["id"]),
+                        known_by: KnownBy::Id(text_or_empty(&block["id"]).into()),
                         call: tool_call(text_or_empty(&block["name"]), block["input"].clone()),
                     });
                 } else if let Some(&position) = call_positions.get(&block["tool_use_id"]) {
@@ -142,6 +129,31 @@ impl AgentCli for ClaudeCli {
 
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
         vec![tool_call(&call.name, call.input())]
+    }
+}
+
+fn set_variables(setup: &AgentSetup, launch: &mut Launch) {
+    if let Some(retries) = setup.own_retries() {
+        set_default_variable(launch, "CLAUDE_CODE_MAX_RETRIES", &retries.to_string());
+    }
+    // The sandbox enforces the capabilities, and the CLI must refuse no more. As root, it asks to be told of one.
+    set_default_variable(launch, "IS_SANDBOX", "1");
+    // It would else begin without the tools of a server that is slow to start.
+    set_default_variable(launch, "MCP_CONNECTION_NONBLOCKING", "false");
+    set_default_variable(launch, "MCP_CONNECT_TIMEOUT_MS", "30000");
+    // The connectors of a login's account are no part of the project, and would count as its dead servers.
+    set_default_variable(launch, "ENABLE_CLAUDEAI_MCP_SERVERS", "false");
+    set_default_variable(launch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    if let Some(url) = &setup.relay_url {
+        launch.env.insert(URL_VARIABLE.into(), url.clone());
+        for limit in [
+            "API_TIMEOUT_MS",
+            "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS",
+            "CLAUDE_STREAM_IDLE_TIMEOUT_MS",
+        ] {
+            set_default_variable(launch, limit, LONGEST_WAIT);
+        }
+        set_default_variable(launch, "API_FORCE_IDLE_TIMEOUT", "0");
     }
 }
 

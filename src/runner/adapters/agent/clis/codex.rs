@@ -10,7 +10,7 @@ use crate::{
     format::{Fault, ToolCall, Usage},
     runner::{
         adapters::agent::{
-            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ReportedCall, ToolPermissions},
+            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ToolPermissions},
             failure::guess_fault,
         },
         model_apis::{ModelToolCall, OpenAiResponses, usage},
@@ -30,6 +30,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
     tested_version: "0.177.4",
     api: &OpenAiResponses,
     default_url: "https://api.openai.com/v1",
+    url_variable: None,
     key_variables: &["CODEX_API_KEY", "OPENAI_API_KEY"],
     login_file: ".codex/auth.json",
     login_variables: &[],
@@ -118,13 +119,21 @@ impl AgentCli for CodexCli {
                 _ => {}
             }
         }
-        let calls = latest_of_items.into_iter().flat_map(codex_tools::of_item);
-        turn.tools = calls.map(|call| ReportedCall { id: None, call }).collect();
+        turn.tools = latest_of_items
+            .into_iter()
+            .flat_map(codex_tools::of_item)
+            .collect();
         turn
     }
 
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
         codex_tools::of_model_call(call)
+    }
+
+    fn fatal_server(&self, stderr: &str) -> Option<String> {
+        let (_, failures) = stderr.split_once("required MCP servers failed to initialize: ")?;
+        let (server, _) = failures.split_once(':')?;
+        Some(server.into())
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     format::ToolCall,
     runner::{
+        adapters::agent::cli::{KnownBy, ReportedCall},
         model_apis::ModelToolCall,
         support::json::{items, text_or_empty},
     },
@@ -29,36 +30,44 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// The tool calls that one item of the CLI's events stands for.
-pub fn of_item(item: &Value) -> Vec<ToolCall> {
+pub fn of_item(item: &Value) -> Vec<ReportedCall> {
     let (calls, output) = match text_or_empty(&item["type"]) {
-        "command_execution" => (
-            of_command(&without_shell_wrapper(text_or_empty(&item["command"]))),
-            "aggregated_output",
-        ),
-        "file_change" => (
-            items(&item["changes"])
-                .iter()
-                .cloned()
-                .map(file_change)
-                .collect(),
-            "status",
-        ),
-        "mcp_tool_call" => (
-            vec![call(
-                text_or_empty(&item["tool"]),
-                None,
-                item["arguments"].clone(),
-            )],
-            "result",
-        ),
+        "command_execution" => {
+            let command = without_shell_wrapper(text_or_empty(&item["command"]));
+            (of_command(&command), "aggregated_output")
+        }
+        "file_change" => {
+            let changes = items(&item["changes"]).iter().cloned();
+            (changes.map(file_change).collect(), "status")
+        }
+        "mcp_tool_call" => {
+            let name = text_or_empty(&item["tool"]);
+            (vec![call(name, None, item["arguments"].clone())], "result")
+        }
+        "collab_tool_call" => return vec![of_sub_agent_item(item)],
         "agent_message" | "reasoning" | "error" | "todo_list" => return Vec::new(),
-        other => return vec![call(other, None, item.clone())],
+        other => (vec![call(other, None, item.clone())], "output"),
     };
-    let with_output = calls.into_iter().map(|call| ToolCall {
-        output: item[output].clone(),
-        ..call
+    let reported = calls.into_iter().map(|call| ReportedCall {
+        known_by: KnownBy::NameAndInput,
+        call: ToolCall {
+            output: item[output].clone(),
+            ..call
+        },
     });
-    with_output.collect()
+    reported.collect()
+}
+
+/// A call that starts a sub-agent, writes to one or waits for one.
+fn of_sub_agent_item(item: &Value) -> ReportedCall {
+    let name = match text_or_empty(&item["tool"]) {
+        "wait" => "wait_agent",
+        name => name,
+    };
+    ReportedCall {
+        known_by: KnownBy::Name,
+        call: call(name, None, item.clone()),
+    }
 }
 
 pub fn of_model_call(made: &ModelToolCall) -> Vec<ToolCall> {

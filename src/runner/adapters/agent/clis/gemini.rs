@@ -9,7 +9,10 @@ use crate::{
     format::{Fault, ToolCall, Usage},
     runner::{
         adapters::agent::{
-            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ReportedCall, ToolPermissions},
+            cli::{
+                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ExpectedServer, KnownBy,
+                ReportedCall, ToolPermissions,
+            },
             failure::guess_fault,
         },
         model_apis::{GeminiApi, ModelToolCall, usage},
@@ -29,6 +32,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
     tested_version: "0.72.0",
     api: &GeminiApi,
     default_url: "https://generativelanguage.googleapis.com",
+    url_variable: Some(URL_VARIABLE),
     key_variables: &["GEMINI_API_KEY"],
     login_file: ".gemini/oauth_creds.json",
     login_variables: &[],
@@ -45,6 +49,9 @@ const FACTS: AgentCliFacts = AgentCliFacts {
     lists_parent_folders: true,
 };
 
+/// The CLI cuts the middle out of a tool's name that is too long for the API, and keeps this much of the start.
+const KEPT_OF_LONG_NAME: usize = 30;
+const URL_VARIABLE: &str = "GOOGLE_GEMINI_BASE_URL";
 const VERTEX_VARIABLE: &str = "GOOGLE_GENAI_USE_VERTEXAI";
 const SETTINGS_FILE: &str = ".gemini/settings.json";
 const POLICY_FILE: &str = ".gemini/policies/trialrun.toml";
@@ -63,7 +70,7 @@ impl AgentCli for GeminiCli {
         // Otherwise it starts itself a second time, only to raise its heap limit.
         set_default_variable(launch, "GEMINI_CLI_NO_RELAUNCH", "true");
         if let Some(url) = setup.relay_url.clone() {
-            launch.env.insert("GOOGLE_GEMINI_BASE_URL".into(), url);
+            launch.env.insert(URL_VARIABLE.into(), url);
         }
         // With `--skip-trust` alone it passes over the project's settings, and so over its MCP servers.
         set_default_variable(launch, "GEMINI_CLI_TRUST_WORKSPACE", "true");
@@ -97,7 +104,10 @@ impl AgentCli for GeminiCli {
                         text_or_empty(&event["tool_name"]),
                         event["parameters"].clone(),
                     );
-                    turn.tools.push(ReportedCall { id: None, call });
+                    turn.tools.push(ReportedCall {
+                        known_by: KnownBy::NameAndInput,
+                        call,
+                    });
                 }
                 Some("tool_result") => {
                     if let Some(&position) = call_positions.get(&event["tool_id"]) {
@@ -124,24 +134,39 @@ impl AgentCli for GeminiCli {
         vec![tool_call(&call.name, call.input())]
     }
 
-    fn expected_tools(&self, workspace: &Workspace) -> Result<Vec<(String, String)>, Fault> {
+    fn expected_servers(&self, workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {
         let settings = project_settings(workspace, SETTINGS_FILE, parse_json)?;
+        let Some(servers) = settings["mcpServers"].as_object() else {
+            return Ok(Vec::new());
+        };
+        let allowed = items(&settings["mcp"]["allowed"]);
+        let excluded = items(&settings["mcp"]["excluded"]);
         let mut expected = Vec::new();
-        for name in settings["mcpServers"]
-            .as_object()
-            .into_iter()
-            .flat_map(|servers| servers.keys())
-        {
-            if !items(&settings["mcp"]["excluded"]).contains(&name.as_str().into()) {
-                let in_tool_names = name.replace(
-                    |letter: char| !letter.is_ascii_alphanumeric() && !"-.:".contains(letter),
-                    "_",
-                );
-                expected.push((name.clone(), format!("mcp_{in_tool_names}_")));
+        for name in servers.keys() {
+            let listed = Value::from(name.as_str());
+            if (allowed.is_empty() || allowed.contains(&listed)) && !excluded.contains(&listed) {
+                expected.push(ExpectedServer {
+                    name: name.clone(),
+                    tool_prefix: tool_prefix(name),
+                });
             }
         }
         Ok(expected)
     }
+}
+
+/// How the CLI begins the names of an MCP server's tools.
+fn tool_prefix(server: &str) -> String {
+    let mut prefix = format!("{server}_");
+    if !prefix.starts_with("mcp_") {
+        prefix.insert_str(0, "mcp_");
+    }
+    prefix = prefix.replace(
+        |letter: char| !letter.is_ascii_alphanumeric() && !"-.:".contains(letter),
+        "_",
+    );
+    prefix.truncate(KEPT_OF_LONG_NAME);
+    prefix
 }
 
 fn write_settings(

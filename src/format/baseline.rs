@@ -61,6 +61,12 @@ pub struct CaseOutline {
     pub waived: bool,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub oracles: BTreeSet<String>,
+    /// A short digest of its input, steps and files' names. 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+    /// A short digest of its `data`, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

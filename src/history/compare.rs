@@ -1,23 +1,39 @@
 //! Pairs two sets of results by case and probe, and says whether things got worse.
 //!
-//! A suite that is not live has regressed as soon as one case breaks. On a live suite single cases move by chance, so a
-//! sign test over all the cases that moved decides.
+//! A suite that is not live has regressed as soon as one case breaks. On a live suite single cases move by chance, so
+//! an exact test over all its trials decides.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{difference, warnings};
+use super::{case_pairing::with_ids_of, difference, warnings};
 use crate::{
     format::{
         CaseOutline, FORMAT, Outline,
         result::{Note, ProbeState, Verdict},
     },
-    oracle::stats,
+    oracle::{
+        paired_trials::{self, ExactTest, PairedTrials},
+        stats,
+    },
 };
 
 /// The chance of calling any live suite of a run regressed when none is.
-const ALPHA: f64 = 0.05;
+const ALPHA: f64 = 0.025;
+/// A live suite is the same as before if its pass rate is known to have moved by less than this.
+const SMALLEST_CHANGE: f64 = 0.1;
+
+/// How the target's results compare with the earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeOutcome {
+    Better,
+    Worse,
+    Same,
+    /// There are too few trials to tell.
+    Undecided,
+}
 
 /// The result of `compare`.
 #[derive(Clone, Debug, Serialize)]
@@ -42,11 +58,12 @@ pub struct SuiteComparison {
     /// `fail` is a regression, and `weak` a lost catch.
     pub verdict: Verdict,
     pub regressed: bool,
+    pub outcome: ChangeOutcome,
     /// Cases that both sides measured.
     pub paired: usize,
     pub lost: usize,
     pub gained: usize,
-    /// The exact two-sided sign test over those cases, which for single trials is McNemar's.
+    /// The exact two-sided test over their trials, stratified by case.
     pub p: f64,
     /// The one-sided test that it got worse.
     pub p_worse: f64,
@@ -84,20 +101,23 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
     let mut unpaired = Vec::new();
     for new in after {
         match counterpart(new, before, after) {
-            Some(old) => sides.push((old, new)),
+            Some(old) => sides.push((with_ids_of(new, old), new)),
             None => unpaired.push(format!("{} on {}", new.suite, new.runner.name)),
         }
     }
     let mut suites: Vec<_> = sides.iter().map(|(old, new)| pair(old, new)).collect();
     mark_live_regressions(&mut suites);
-    for (pair, (old, new)) in suites.iter_mut().zip(sides) {
+    for (pair, (old, new)) in suites.iter_mut().zip(&sides) {
         pair.verdict = verdict_of(pair, old, new);
         if pair.regressed
             && let Some(note) = warnings::harness_only(old, new)
         {
             pair.notes.push(note);
         }
-        pair.notes.extend(warnings::from_history(old, new, history));
+        let of_suite = history.iter().filter(|past| past.suite == new.suite);
+        let history: Vec<_> = of_suite.map(|past| with_ids_of(new, past)).collect();
+        pair.notes
+            .extend(warnings::from_history(old, new, &history));
     }
     let worst = suites.iter().map(|pair| pair.verdict).max();
     let verdict = worst.unwrap_or(Verdict::Unscored);
@@ -143,6 +163,7 @@ fn mark_live_regressions(suites: &mut [SuiteComparison]) {
             break;
         }
         pair.regressed = true;
+        pair.outcome = ChangeOutcome::Worse;
     }
 }
 
@@ -171,6 +192,7 @@ fn pair(before: &Outline, after: &Outline) -> SuiteComparison {
     outcomes.pair_probes(before, after);
     let lost = outcomes.changes.iter().filter(|change| change.lost).count();
     let gained = outcomes.changes.len() - lost;
+    let test = paired_trials::exact_test(&outcomes.trials);
     let absent_now = AbsentCases::of(before, after);
     SuiteComparison {
         id: after.suite.clone(),
@@ -180,11 +202,12 @@ fn pair(before: &Outline, after: &Outline) -> SuiteComparison {
         live,
         verdict: Verdict::Inconclusive,
         regressed: outcomes.regressed,
-        paired: outcomes.paired_cases,
+        outcome: outcomes.outcome(&test),
+        paired: outcomes.trials.len(),
         lost,
         gained,
-        p: (2.0 * stats::sign_test(lost.max(gained), lost.min(gained))).min(1.0),
-        p_worse: stats::sign_test(lost, gained),
+        p: (2.0 * test.worse.min(test.better)).min(1.0),
+        p_worse: test.worse,
         changes: outcomes.changes,
         lost_catches: outcomes.lost_catches,
         unmeasured: outcomes.unmeasured,
@@ -201,7 +224,8 @@ fn pair(before: &Outline, after: &Outline) -> SuiteComparison {
 #[derive(Default)]
 struct PairedOutcomes {
     live: bool,
-    paired_cases: usize,
+    /// One entry for each case that both sides measured.
+    trials: Vec<PairedTrials>,
     /// A case broke, and the suite is not live, so that this cannot be chance.
     regressed: bool,
     changes: Vec<CaseChange>,
@@ -210,6 +234,35 @@ struct PairedOutcomes {
 }
 
 impl PairedOutcomes {
+    /// A live suite is not called worse here, since that depends on how many there are.
+    fn outcome(&self, test: &ExactTest) -> ChangeOutcome {
+        if self.regressed {
+            return ChangeOutcome::Worse;
+        }
+        if self.trials.is_empty() || !self.unmeasured.is_empty() {
+            return ChangeOutcome::Undecided;
+        }
+        if !self.live {
+            let has_gained = self.changes.first().is_some_and(|change| !change.lost);
+            return if has_gained {
+                ChangeOutcome::Better
+            } else {
+                ChangeOutcome::Same
+            };
+        }
+        let change = paired_trials::rate_change(&self.trials);
+        if stats::at_least(ALPHA, test.better) {
+            ChangeOutcome::Better
+        } else if test.worse > ALPHA
+            && change.low > -SMALLEST_CHANGE
+            && change.high < SMALLEST_CHANGE
+        {
+            ChangeOutcome::Same
+        } else {
+            ChangeOutcome::Undecided
+        }
+    }
+
     fn pair_cases(&mut self, before: &Outline, after: &Outline) {
         for (id, new) in &after.cases {
             let Some(old) = before.cases.get(id) else {
@@ -225,7 +278,10 @@ impl PairedOutcomes {
             if new.measured() == 0 {
                 continue;
             }
-            self.paired_cases += 1;
+            self.trials.push(PairedTrials {
+                before: [old.passed, old.measured()],
+                after: [new.passed, new.measured()],
+            });
             if !self.live && has_broken(old, new) {
                 self.regressed = true;
             }

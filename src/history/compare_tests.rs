@@ -1,6 +1,6 @@
 //! Tables for comparisons and their warnings, over small made-up outlines.
 
-use super::{compare::compare, difference};
+use super::{ChangeOutcome, compare::compare, difference};
 use crate::{
     digest::Digest,
     format::{
@@ -48,6 +48,8 @@ fn outline(run: &str, cases: &[TrialCounts]) -> Outline {
             split: Split::Dev,
             waived: false,
             oracles: Default::default(),
+            question: Some(number.to_string()),
+            data: None,
         };
         outline.cases.insert(format!("c{number}"), case);
     }
@@ -137,14 +139,19 @@ fn what_a_partial_run_lacks_is_left_out_and_not_lost() {
 
 #[test]
 fn live_suites_share_one_chance_of_a_false_alarm() {
-    // The cases that each suite loses. To lose n and gain none has a p-value of 2^-n.
+    // The cases that each suite loses. To lose n in both their trials has a p-value of 6^-n.
     let table = [
-        (vec![4], vec![false]),
-        (vec![5], vec![true]),
-        (vec![5, 0], vec![false, false]),
-        (vec![6, 0], vec![true, false]),
-        (vec![5, 6], vec![true, true]),
-        (vec![5, 5], vec![false, false]),
+        (vec![2], vec![false]),
+        (vec![3], vec![true]),
+        (vec![3, 0, 0, 0, 0, 0], vec![false; 6]),
+        (
+            vec![4, 0, 0, 0, 0, 0],
+            vec![true, false, false, false, false, false],
+        ),
+        (
+            vec![3, 4, 0, 0, 0, 0],
+            vec![true, true, false, false, false, false],
+        ),
     ];
     for (losses, expected) in table {
         let mut before = Vec::new();
@@ -165,6 +172,46 @@ fn live_suites_share_one_chance_of_a_false_alarm() {
         let regressed: Vec<_> = pairs.iter().map(|pair| pair.regressed).collect();
         assert_eq!(regressed, expected, "{losses:?}");
     }
+}
+
+#[test]
+fn a_live_suite_is_better_worse_the_same_or_undecided() {
+    // How many cases there are, and each one's trials before and after.
+    let table = [
+        (4, (80, 0), (0, 80), ChangeOutcome::Worse),
+        (4, (0, 80), (80, 0), ChangeOutcome::Better),
+        (4, (78, 2), (77, 3), ChangeOutcome::Same),
+        (20, (3, 0), (3, 0), ChangeOutcome::Same),
+        (2, (3, 0), (3, 0), ChangeOutcome::Undecided),
+        (1, (3, 0), (0, 3), ChangeOutcome::Undecided),
+    ];
+    for (count, old, new, expected) in table {
+        let after = Outline {
+            live: true,
+            ..outline("2", &vec![new; count])
+        };
+        let comparison = compare(&[outline("1", &vec![old; count])], &[after], &[]);
+        assert_eq!(comparison.suites[0].outcome, expected, "{old:?} to {new:?}");
+    }
+}
+
+#[test]
+fn row_numbers_without_questions_hold_only_while_the_prompts_do() {
+    let mut before = outline("1", &[PASS, PASS]);
+    let mut after = outline("2", &[PASS, FAIL]);
+    for side in [&mut before, &mut after] {
+        let case = side.cases.remove("c1").unwrap();
+        side.cases.insert("rows/1".into(), case);
+    }
+    for case in before.cases.values_mut() {
+        case.question = None;
+    }
+    let before = [before];
+    assert!(compare(&before, &[after.clone()], &[]).suites[0].regressed);
+    after.digests.prompts = Digest::of("new");
+    let pair = compare(&before, &[after], &[]).suites.remove(0);
+    assert_eq!((pair.paired, pair.lost), (1, 0));
+    assert_eq!(pair.removed, ["rows/1 (as it was)"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Runs over time: reading stored runs back, scoring them again, merging shards, baselines, comparisons and trends.
 
 mod baseline;
+mod case_pairing;
 mod compare;
 #[cfg(test)]
 mod compare_tests;
@@ -16,7 +17,7 @@ mod trend;
 mod warnings;
 
 pub use baseline::{accept, baseline_path, baselines};
-pub use compare::{Comparison, SuiteComparison, compare};
+pub use compare::{ChangeOutcome, Comparison, SuiteComparison, compare};
 pub use difference::differences;
 pub use merge::merge;
 pub use outline::outlines;

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::{Value, json};
+
 use crate::{
     digest::Digest,
     format::{
-        CaseOutline, Evaluation, Oracle, Outline, Plan, ProbeOutline, Purpose, Split, Verify,
+        Case, CaseOutline, Evaluation, Oracle, Outline, Plan, ProbeOutline, Purpose, Split, Verify,
         result::{RunResult, SuiteResult, Verdict},
     },
     ledger::{EvaluationState, Ledger},
@@ -89,10 +91,24 @@ fn case_outlines(state: &EvaluationState, suite: &SuiteResult) -> BTreeMap<Strin
                 split: case.split,
                 waived: result.waived,
                 oracles: fingerprints(case.own_oracles(), &case.verify),
+                question: Some(question_fingerprint(case)),
+                data: (!case.data.is_null()).then(|| value_fingerprint(case.data.value())),
             };
             (case.id.clone(), outline)
         })
         .collect()
+}
+
+/// Baselines store this, so what is hashed must never change.
+fn question_fingerprint(case: &Case) -> String {
+    let steps: Vec<_> = case.steps.iter().map(|step| &step.says).collect();
+    value_fingerprint(json!([case.input.value(), steps, case.files]))
+}
+
+/// The order of a table's keys, or of a file's columns, makes no other case.
+fn value_fingerprint(mut value: Value) -> String {
+    value.sort_all_objects();
+    Digest::of_json(&value).short()
 }
 
 fn probe_outlines(suite: &SuiteResult) -> BTreeMap<String, ProbeOutline> {

@@ -33,6 +33,7 @@ mod question;
 mod quote;
 mod score;
 mod scorer;
+pub mod paired_trials;
 pub mod stats;
 mod tally;
 #[cfg(test)]

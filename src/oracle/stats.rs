@@ -1,12 +1,9 @@
 //! Intervals, exact tests and estimators.
 
-use statrs::{
-    distribution::{Binomial, DiscreteCDF},
-    function::factorial::ln_binomial,
-};
+use statrs::function::factorial::ln_binomial;
 
 /// The 97.5th percentile of the standard normal distribution.
-const Z: f64 = 1.959_963_984_540_054;
+pub(super) const Z: f64 = 1.959_963_984_540_054;
 
 /// The 95% Wilson interval of a rate that was seen in `n` samples, as (low, high).
 pub fn wilson(rate: f64, n: usize) -> (f64, f64) {
@@ -32,25 +29,23 @@ pub fn wilson(rate: f64, n: usize) -> (f64, f64) {
 pub fn fisher(first: (usize, usize), second: (usize, usize)) -> f64 {
     let (first_wrong, first_size) = first;
     let (second_wrong, second_size) = second;
-    let wrong = first_wrong + second_wrong;
-    let all_ways = ln_choose(first_size + second_size, wrong);
-    let chances = (first_wrong..=wrong.min(first_size)).map(|in_first| {
-        let ways = ln_choose(first_size, in_first) + ln_choose(second_size, wrong - in_first);
+    let chances = hypergeometric(first_wrong + second_wrong, [first_size, second_size]);
+    sum(chances.into_iter().skip(first_wrong)).min(1.0)
+}
+
+/// The chance that none, one, two and so on of `marked` items are in the first of two groups, if they are spread at random.
+pub(super) fn hypergeometric(marked: usize, sizes: [usize; 2]) -> Vec<f64> {
+    let [first, second] = sizes;
+    let all_ways = ln_choose(first + second, marked);
+    let chances = (0..=marked.min(first)).map(|in_first| {
+        let ways = ln_choose(first, in_first) + ln_choose(second, marked - in_first);
         (ways - all_ways).exp()
     });
-    sum(chances).min(1.0)
+    chances.collect()
 }
 
 fn ln_choose(n: usize, k: usize) -> f64 {
     ln_binomial(n as u64, k as u64)
-}
-
-/// The exact chance of at least `lost` heads in `lost + gained` flips of a fair coin.
-pub fn sign_test(lost: usize, gained: usize) -> f64 {
-    // By symmetry, that is the chance of at most `gained`.
-    Binomial::new(0.5, (lost + gained) as u64)
-        .expect("a half is a probability")
-        .cdf(gained as u64)
 }
 
 /// `value >= bound`, with enough tolerance that floating-point rounding cannot decide it.
@@ -149,8 +144,6 @@ mod tests {
             close(found.0, low, 5e-5);
             close(found.1, high, 5e-5);
         }
-        close(2.0 * sign_test(209, 152), 0.003151, 5e-7);
-        close(sign_test(0, 0), 1.0, 0.0);
         close(fisher((3, 3), (0, 3)), 1.0 / 20.0, 1e-12);
         close(fisher((3, 4), (1, 4)), 17.0 / 70.0, 1e-12);
         close(fisher((0, 0), (0, 0)), 1.0, 1e-12);

@@ -1,6 +1,10 @@
 //! Words for how a suite changed from its baseline, or from the run that it is compared with.
 
-use crate::{format::result::Verdict, history::SuiteComparison, text::count};
+use crate::{
+    format::result::Verdict,
+    history::{ChangeOutcome, SuiteComparison},
+    text::count,
+};
 
 /// How many names a list gives. The rest are counted.
 const MAX_LISTED: usize = 8;
@@ -19,11 +23,15 @@ pub fn outcome(verdict: Verdict) -> &'static str {
     }
 }
 
-/// The outcome, the cases lost and gained, and the sign test where it says something.
+/// The outcome, the cases lost and gained, and the exact test where it says something.
 pub fn headline(pair: &SuiteComparison) -> String {
+    let words = match (pair.verdict, pair.outcome) {
+        (Verdict::Pass, ChangeOutcome::Better) => "better",
+        (Verdict::Pass, ChangeOutcome::Undecided) => "too few trials to tell",
+        (verdict, _) => outcome(verdict),
+    };
     let mut text = format!(
-        "{}: {} lost, {} gained of {}",
-        outcome(pair.verdict),
+        "{words}: {} lost, {} gained of {}",
         pair.lost,
         pair.gained,
         count(pair.paired, "case")

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use super::screen::{Colour, TerminalText, Verbosity, verdict_style};
 use crate::{
-    history::{Comparison, SuiteComparison},
+    format::result::Verdict,
+    history::{ChangeOutcome, Comparison, SuiteComparison},
     report::analysis::changes,
     text::{count, inert},
 };
@@ -20,7 +21,15 @@ pub fn render(comparison: &Comparison, verbosity: Verbosity, colour: Colour) -> 
         out.line("");
     }
     let verdict = comparison.verdict;
-    let outcome = out.paint(verdict_style(verdict), changes::outcome(verdict));
+    let mut outcomes = comparison.suites.iter().map(|pair| pair.outcome);
+    let words = if verdict == Verdict::Pass
+        && outcomes.any(|outcome| outcome == ChangeOutcome::Undecided)
+    {
+        "no regression shown, with too few trials to rule one out"
+    } else {
+        changes::outcome(verdict)
+    };
+    let outcome = out.paint(verdict_style(verdict), words);
     out.line(format!("{outcome} (exit {})", comparison.exit));
     out.finish()
 }

@@ -120,18 +120,96 @@ fn without_noise_one_lost_case_is_a_regression_whatever_was_gained() {
 fn a_live_suite_regresses_only_beyond_chance_across_the_run() {
     let project = listed("model = \"m\"");
     accept(&project);
-    for (wrong, exit, p) in [("1 2 3 4", 0, 0.0625), ("1 2 3 4 5", 1, 0.03125)] {
+    for (wrong, exit, p) in [("1 2 3 4 5", 0, 0.03125), ("1 2 3 4 5 6", 1, 0.015625)] {
         assert!((after(&project, wrong, exit)["p_worse"].as_f64().unwrap() - p).abs() < 1e-12);
     }
 
-    // With a second live suite, the first must reach 2.5%.
+    // With a second live suite, the first must reach half of 2.5%.
     let second = "[[suite]]\nid = \"t\"\ncontract = \"t.toml\"\nrunner = \"local\"\nthresholds = { pass_rate = \">= 1\" }";
     append(&project, "evals.toml", second);
     project.write("t.toml", format!("schema = 1\n{}", numbered(1)));
     project.write("skill/wrong.txt", "");
     accept(&project);
-    after(&project, "1 2 3 4 5", 0);
-    after(&project, "1 2 3 4 5 6", 1);
+    after(&project, "1 2 3 4 5 6", 0);
+    project
+        .trialrun("compare")
+        .says("too few trials to tell: 6 lost");
+    after(&project, "1 2 3 4 5 6 7", 1);
+}
+
+#[test]
+fn a_few_cases_that_break_in_many_trials_are_a_regression_and_their_repair_is_better() {
+    let contract =
+        "expect = [{ equals = 'good' }]\ncase = [{ id = 'a', input = 1 }, { id = 'b', input = 2 }]";
+    let suite = "thresholds = { pass_rate = '>= 0.8' }";
+    let project = Project::shell_with("echo good", "model = 'm'", suite, contract);
+    accept(&project);
+    let good = newest(&project);
+    project.write("target.sh", "echo bad");
+    project.trialrun("run").exits(1);
+    project
+        .trialrun("compare")
+        .exits(1)
+        .says("regressed: 2 lost");
+    project
+        .trialrun(&format!("compare {good} {}", newest(&project)))
+        .exits(0)
+        .says("better: 0 lost, 2 gained");
+}
+
+#[test]
+fn cases_are_paired_by_what_they_ask_and_not_by_their_row() {
+    let contract = "expect = [{ that = 'text == data.answer' }]\n[[cases]]\npath = 'rows.csv'\ninput = 'row.word'";
+    let rows = "word,answer\none,one\ntwo,other\nthree,three\nthree,3\n";
+    let project =
+        Project::shell_with("cat", "", "repetitions = 1", contract).file("rows.csv", rows);
+    project.trialrun("run").exits(1);
+    project.trialrun("accept").exits(0);
+    for (edited, exit, paired, added, removed) in [
+        (
+            rows.replace("answer\n", "answer\nzero,zero\n"),
+            0,
+            4,
+            json!(["rows/0"]),
+            json!([]),
+        ),
+        (
+            rows.replace("one,one\n", ""),
+            0,
+            3,
+            json!([]),
+            json!(["rows/0 (as it was)"]),
+        ),
+        (
+            rows.replace("one,one", "uno,1"),
+            0,
+            3,
+            json!(["rows/0"]),
+            json!(["rows/0 (as it was)"]),
+        ),
+        (
+            "word,answer\nthree,3\nthree,three\ntwo,other\none,one\n".into(),
+            0,
+            4,
+            json!([]),
+            json!([]),
+        ),
+        (rows.replace("one,one", "one,1"), 1, 4, json!([]), json!([])),
+    ] {
+        project.write("rows.csv", &edited);
+        project.trialrun("run").exits(1);
+        let pair = project.result("compare", exit)["suites"][0].take();
+        assert_eq!(
+            json!([
+                pair["paired"],
+                pair["gained"],
+                pair["added"],
+                pair["removed"]
+            ]),
+            json!([paired, 0, added, removed]),
+            "{edited}"
+        );
+    }
 }
 
 #[test]

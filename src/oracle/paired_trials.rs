@@ -1,0 +1,168 @@
+//! Whether one arm passes more often than another, from the trials of the cases that both have.
+//!
+//! Each case is compared only with itself, so that easy and hard cases add no noise.
+
+use super::stats::{Z, hypergeometric, sum};
+
+/// A chance this small cannot show in a p-value that is printed, or held to a bound.
+const NEGLIGIBLE: f64 = 1e-30;
+
+/// One case's passed and measured trials in each arm. Each arm has at least one.
+#[derive(Clone, Copy)]
+pub struct PairedTrials {
+    pub before: [u32; 2],
+    pub after: [u32; 2],
+}
+
+/// One-sided p-values.
+pub struct ExactTest {
+    pub worse: f64,
+    pub better: f64,
+}
+
+/// The 95% interval of the mean change in the cases' pass rates.
+pub struct RateChange {
+    pub low: f64,
+    pub high: f64,
+}
+
+/// The exact form of the Cochran-Mantel-Haenszel test.
+///
+/// If nothing has changed, each case's passes are spread over its two arms at random. This gives the chance that the
+/// later arms then get so few of them in all, or so many. For single trials that is the sign test.
+pub fn exact_test(cases: &[PairedTrials]) -> ExactTest {
+    // `chances[i]` is that of `fewest + i` passes.
+    let mut chances = vec![1.0];
+    let mut fewest = 0;
+    let mut seen = 0;
+    for case in cases {
+        let passed = (case.before[0] + case.after[0]) as usize;
+        let sizes = [case.after[1] as usize, case.before[1] as usize];
+        if passed == 0 || passed == sizes[0] + sizes[1] {
+            continue;
+        }
+        seen += case.after[0] as usize;
+        chances = convolve(&chances, &hypergeometric(passed, sizes));
+        fewest += trim(&mut chances);
+    }
+    let by_total = || (fewest..).zip(chances.iter().copied());
+    let at_most = by_total().filter(|&(total, _)| total <= seen);
+    let at_least = by_total().filter(|&(total, _)| total >= seen);
+    ExactTest {
+        worse: sum(at_most.map(|(_, chance)| chance)).min(1.0),
+        better: sum(at_least.map(|(_, chance)| chance)).min(1.0),
+    }
+}
+
+/// The distribution of the sum of two independent counts.
+fn convolve(first: &[f64], second: &[f64]) -> Vec<f64> {
+    let mut chances = vec![0.0; first.len() + second.len() - 1];
+    for (shift, factor) in second.iter().enumerate() {
+        for (chance, other) in chances[shift..].iter_mut().zip(first) {
+            *chance += factor * other;
+        }
+    }
+    chances
+}
+
+/// Drops both tails, which keeps large suites quick. Returns how many went from the start.
+fn trim(chances: &mut Vec<f64>) -> usize {
+    while chances.pop_if(|chance| *chance < NEGLIGIBLE).is_some() {}
+    let dropped = chances
+        .iter()
+        .take_while(|&&chance| chance < NEGLIGIBLE)
+        .count();
+    chances.drain(..dropped);
+    dropped
+}
+
+/// `cases` is not empty. As in Wilson's interval, a term for the number of trials keeps unanimous ones from proving
+/// that nothing could have changed.
+pub fn rate_change(cases: &[PairedTrials]) -> RateChange {
+    let mut changes = Vec::new();
+    let mut variances = Vec::new();
+    let mut weights = Vec::new();
+    for case in cases {
+        let [passed_before, before] = case.before.map(f64::from);
+        let [passed_after, after] = case.after.map(f64::from);
+        let all = before + after;
+        let rate = (passed_before + passed_after) / all;
+        let weight = 1.0 / before + 1.0 / after;
+        changes.push(passed_after / after - passed_before / before);
+        variances.push(weight * rate * (1.0 - rate) * all / (all - 1.0));
+        weights.push(weight);
+    }
+    let count = cases.len() as f64;
+    let change = sum(changes) / count;
+    let scarcity = Z * sum(weights) / (2.0 * count * count);
+    let margin = Z * (sum(variances) / (count * count) + scarcity * scarcity).sqrt();
+    RateChange {
+        low: (change - margin).max(-1.0),
+        high: (change + margin).min(1.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn cases(count: usize, before: [u32; 2], after: [u32; 2]) -> Vec<PairedTrials> {
+        vec![PairedTrials { before, after }; count]
+    }
+
+    fn draw(rng: &mut Rng, trials: u32, rate: f64) -> [u32; 2] {
+        [
+            (0..trials).filter(|_| rng.f64() < rate).count() as u32,
+            trials,
+        ]
+    }
+
+    #[test]
+    fn it_is_fishers_test_for_one_case_and_the_sign_test_for_single_trials() {
+        let single = [cases(209, [1, 1], [0, 1]), cases(152, [0, 1], [1, 1])].concat();
+        for (cases, worse) in [
+            (cases(1, [3, 4], [1, 4]), 17.0 / 70.0),
+            (cases(2, [3, 3], [0, 3]), 1.0 / 400.0),
+            (cases(9, [3, 3], [3, 3]), 1.0),
+            (cases(4, [80, 80], [0, 80]), 0.0),
+            (single, 0.003151 / 2.0),
+        ] {
+            let found = exact_test(&cases).worse;
+            assert!((found - worse).abs() < 1e-6, "{found} is not {worse}");
+        }
+        assert!((exact_test(&cases(1, [0, 3], [3, 3])).better - 0.05).abs() < 1e-12);
+    }
+
+    #[test]
+    fn false_alarms_and_coverage_are_as_stated() {
+        let rng = &mut Rng::with_seed(11);
+        for (count, trials, drop) in [
+            (20, 3, 0.0),
+            (20, 1, 0.0),
+            (5, 20, 0.0),
+            (20, 3, 0.2),
+            (3, 2, 0.3),
+        ] {
+            let mut alarms = 0;
+            let mut covered = 0;
+            for _ in 0..2000 {
+                let rates = [0.5, 0.9, 0.9, 0.9, 1.0].into_iter().cycle().take(count);
+                let drawn = rates.map(|rate| PairedTrials {
+                    before: draw(rng, trials, rate),
+                    after: draw(rng, trials + 1, rate - drop),
+                });
+                let cases: Vec<_> = drawn.collect();
+                alarms += u32::from(exact_test(&cases).worse <= 0.025);
+                let change = rate_change(&cases);
+                covered += u32::from((change.low..=change.high).contains(&-drop));
+            }
+            assert!(drop > 0.0 || alarms <= 50, "{alarms} false alarms");
+            assert!(
+                covered >= 1880,
+                "{covered} of 2000 covered, with {count} cases"
+            );
+        }
+    }
+}

@@ -4,6 +4,7 @@
 //! contract's own.
 
 pub mod hollow;
+mod other_model;
 mod planning;
 pub mod select;
 mod sendable;

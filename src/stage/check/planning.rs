@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::{
     CheckedProject, hollow,
+    other_model::replace_model,
     select::{self, SelectedSuite},
 };
 use crate::{
@@ -42,11 +43,7 @@ pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun
     let selection = select::select(&checked.project, request)?;
     require_patch_in_force(&checked, &selection.selected)?;
     if let Some(model) = &request.model {
-        for selected in &selection.selected {
-            if let Some(runner) = checked.project.manifest.runners.get_mut(&selected.runner) {
-                checked.warnings.extend(replace_model(runner, model));
-            }
-        }
+        replace_model(&mut checked, &selection.selected, model)?;
     }
     let project = &checked.project;
     let manifest_path = project
@@ -85,24 +82,6 @@ pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun
         checked,
         plan,
         given_answers: HashMap::new(),
-    })
-}
-
-/// A runner's `prices` are those of its own model, so they go with it, and a warning says so.
-fn replace_model(runner: &mut RunnerSettings, model: &str) -> Option<Diagnostic> {
-    if runner.model.as_deref() == Some(model) {
-        return None;
-    }
-    runner.model = Some(model.into());
-    runner.prices.take()?;
-    let message = format!(
-        "the `prices` of runner `{}` are not those of `{model}`, and are not used",
-        runner.name
-    );
-    let help = "to price that model, give it a runner of its own";
-    Some(Diagnostic {
-        severity: Severity::Warning,
-        ..Diagnostic::new(&runner.place, message, help)
     })
 }
 

@@ -84,6 +84,13 @@ fn named_for_targets(project: &Project) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
     for runner in project.manifest.runners.values() {
         paths.extend(words_of(&runner.command));
+        paths.extend(
+            runner
+                .system
+                .iter()
+                .flat_map(|system| system.reads())
+                .cloned(),
+        );
     }
     for loaded in project.contracts.values() {
         paths.extend(inlined_or_edited(&loaded.contract).into_iter().cloned());

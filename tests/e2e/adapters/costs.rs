@@ -81,13 +81,13 @@ fn no_limit_on_cost_is_met_by_a_model_without_prices() {
     let cheap = case("'ask'", "{ equals = 'yes' }, { that = 'usage.cost < 1.0' }");
     let project = chat(&server, PRICES, LIVE, &cheap);
     project
+        .trialrun("run --model dearer")
+        .exits(64)
+        .says("checks the cost");
+    chat(&server, PRICES, LIVE, &says_yes())
         .trialrun("run --model dearer --max-cost 1")
         .exits(64)
         .says("--max-cost cannot be kept");
     assert!(server.seen().is_empty());
     project.trialrun("run --max-cost 1").exits(0);
-    project
-        .trialrun("run --model dearer")
-        .exits(1)
-        .says("there is no key `cost`");
 }

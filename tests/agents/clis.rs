@@ -11,8 +11,38 @@ use crate::{
 
 const SKILL: &str = "---\nname: refund\ndescription: Decides whether a refund is due\n---\nRefund at or below the limit.\n";
 
-fn a_skill_is_used_over_two_turns_and_its_defect_is_caught(vendor: Vendor) {
-    let server = Server::start(move |seen| {
+const TWO_TURNS: &str = r#"
+    [[case]]
+    id = "at-limit"
+    expect = [
+        { that = "files.map(path, path).size() == 2 && files['note.txt'] == 'noted\\n'" },
+        { that = "files['env.txt']", contains = "PATH=" },
+        { that = "files['env.txt']", excludes = "redacted" },
+        { that = "denied", equals = [] },
+    ]
+    [[case.step]]
+    input = "Is order 4711 refunded?"
+    expect = [
+        { equals = "approved" },
+        { that = "tools.map(call, call.kind)", equals = ["skill", "shell", "write"] },
+        { that = "tools[0].input.skill == 'refund' && tools[2].input.path == 'note.txt'" },
+        { that = "tools[1].input.command", equals = "env > env.txt" },
+    ]
+    [[case.step]]
+    input = "Which order was that?"
+    expect = [
+        { equals = "4711" },
+        { that = "steps[0].usage", contains = { input_tokens = 400, cached_tokens = 160, output_tokens = 40 } },
+    ]
+    [[probe]]
+    id = "strict-limit"
+    file = "skills/refund/SKILL.md"
+    replace = "at or below"
+    with = "below""#;
+
+/// A model that uses the skill `refund`, and answers as that tells it to.
+fn refunding_model(vendor: Vendor) -> Server {
+    Server::start(move |seen| {
         let knows = |text| seen.body.contains(text);
         let next = match vendor.results(&seen.body) {
             0 if knows("whether a refund is due") => Move::Skill("refund"),
@@ -30,42 +60,18 @@ fn a_skill_is_used_over_two_turns_and_its_defect_is_caught(vendor: Vendor) {
             ),
         };
         vendor.reply(seen.number, next)
-    });
-    let contract = r#"
-        [[case]]
-        id = "at-limit"
-        expect = [
-            { that = "files.map(path, path).size() == 2 && files['note.txt'] == 'noted\\n'" },
-            { that = "files['env.txt']", contains = "PATH=" },
-            { that = "files['env.txt']", excludes = "redacted" },
-            { that = "denied", equals = [] },
-        ]
-        [[case.step]]
-        input = "Is order 4711 refunded?"
-        expect = [
-            { equals = "approved" },
-            { that = "tools.map(call, call.kind)", equals = ["skill", "shell", "write"] },
-            { that = "tools[0].input.skill == 'refund' && tools[2].input.path == 'note.txt'" },
-            { that = "tools[1].input.command", equals = "env > env.txt" },
-        ]
-        [[case.step]]
-        input = "Which order was that?"
-        expect = [
-            { equals = "4711" },
-            { that = "steps[0].usage", contains = { input_tokens = 400, cached_tokens = 160, output_tokens = 40 } },
-        ]
-        [[probe]]
-        id = "strict-limit"
-        file = "skills/refund/SKILL.md"
-        replace = "at or below"
-        with = "below""#;
+    })
+}
+
+fn a_skill_is_used_over_two_turns_and_its_defect_is_caught(vendor: Vendor) {
+    let server = refunding_model(vendor);
     let suite = "subject = \"skills/refund\"\nfloors = { defect = 1 }";
     let project = project(
         vendor,
         &server,
         "prices = { input = 1, output = 10 }",
         suite,
-        contract,
+        TWO_TURNS,
     );
     let project = project.file("skills/refund/SKILL.md", SKILL);
     let result = project.result("run -j 2", 0);

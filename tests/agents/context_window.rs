@@ -54,3 +54,21 @@ fn codex_compacts_through_the_relay_by_a_summary_or_on_the_server() {
         assert_eq!(suite["usage"]["input_tokens"], 399_200);
     }
 }
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn a_task_that_gemini_drops_at_a_full_window_is_not_scored() {
+    let server = Server::start(|seen| {
+        let mut events = Vendor::Gemini.events(seen.number, Move::Shell("true".into()));
+        events[0]["candidates"][0]["content"]["parts"][0]["text"] = "done".into();
+        events[1]["usageMetadata"] =
+            json!({"promptTokenCount": 1_048_575, "totalTokenCount": 1_048_585});
+        Reply::events(&events)
+    });
+    let never_compacts = "parameters = { model = { compressionThreshold = 2 } }";
+    faults(
+        &project(Vendor::Gemini, &server, never_compacts, "", SAYS_DONE),
+        "resource",
+    );
+    assert_eq!(server.seen().len(), 1);
+}

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     model::{Move, Vendor},
     server::{Reply, Server},
-    setup::{SAYS_DONE, expecting, faults, for_each_cli, project, retrying_project},
+    setup::{SAYS_DONE, expecting, faults, for_each_cli, project, retrying_project, scripted},
 };
 
 /// A model whose first reply is this one. Any later reply would pass.
@@ -123,4 +123,39 @@ fn every_text_block_of_claudes_last_reply_is_in_the_answer() {
     });
     let contract = expecting(r#"{ equals = "One, two." }"#);
     project(Vendor::Claude, &server, "", "", &contract).suite(0);
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn a_task_that_gemini_drops_for_going_in_circles_is_not_scored() {
+    let server =
+        Server::start(|seen| Vendor::Gemini.reply(seen.number, Move::Shell("true".into())));
+    faults(
+        &project(Vendor::Gemini, &server, "", "", SAYS_DONE),
+        "resource",
+    );
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn an_answer_that_claude_gives_through_a_tool_is_scored() {
+    let server = scripted(Vendor::Claude, || {
+        vec![Move::Call("StructuredOutput", json!({"total": 3}))]
+    });
+    let runner = r#"parameters = { json-schema = '{"type": "object", "properties": {"total": {"type": "integer"}}}' }"#;
+    let contract = expecting(r#"{ that = "json.total", equals = 3 }"#);
+    project(Vendor::Claude, &server, runner, "", &contract).suite(0);
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn a_refusal_that_codex_passes_over_is_the_answer() {
+    let server = first(Vendor::Codex, || {
+        let mut events = Vendor::Codex.events(0, Move::Say(String::new()));
+        events[1]["item"]["content"] = json!([{"type": "refusal", "refusal": "Not that."}]);
+        Reply::events(&events)
+    });
+    let contract =
+        expecting(r#"{ equals = "Not that." }, { that = "status", equals = "refused" }"#);
+    project(Vendor::Codex, &server, "", "", &contract).suite(0);
 }

@@ -90,17 +90,7 @@ impl<'a> AgentSession<'a> {
             None => Answer::saying(""),
         };
         let text = outcome?;
-        let has_called_model = match self.ticket {
-            Some(_) => last.is_some(),
-            None => turn.usage.is_none_or(|usage| usage.input_tokens > 0),
-        };
-        if !has_called_model {
-            return Err(self.answered_by_itself(text));
-        }
-        if turn.session_id.is_none() {
-            let message = "the CLI's output names no session";
-            return Err(Fault::new(FaultClass::Parser, message));
-        }
+        self.check_whole(turn, text, relayed)?;
         // A CLI may pass over a refusal, which is then only in the reply.
         if !text.is_empty() {
             let earlier_text = last.map_or("", |last| &last.earlier_text);
@@ -108,6 +98,35 @@ impl<'a> AgentSession<'a> {
         }
         answer.stderr = process.stderr.clone();
         Ok(answer)
+    }
+
+    /// Fails if a turn that the CLI calls a success did not end on the model's last word.
+    fn check_whole(
+        &self,
+        turn: &AgentTurn,
+        text: &str,
+        relayed: &RelayedCalls,
+    ) -> Result<(), Fault> {
+        let has_called_model = match self.ticket {
+            Some(_) => relayed.final_reply(text).is_some(),
+            None => turn.usage.is_none_or(|usage| usage.input_tokens > 0),
+        };
+        if !has_called_model {
+            return Err(self.answered_by_itself(text));
+        }
+        if relayed.ended_on_tool_call(text) {
+            let message = format!(
+                "`{}` stopped after a tool call, before the model had answered, as when the context window is full or \
+                 the model goes in circles",
+                self.cli.facts().program
+            );
+            return Err(Fault::new(FaultClass::Resource, message));
+        }
+        if turn.session_id.is_none() {
+            let message = "the CLI's output names no session";
+            return Err(Fault::new(FaultClass::Parser, message));
+        }
+        Ok(())
     }
 
     fn answered_by_itself(&self, text: &str) -> Fault {

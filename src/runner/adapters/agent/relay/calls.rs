@@ -77,6 +77,17 @@ impl RelayedCalls {
             .or_else(|| self.agent_replies().next_back())
     }
 
+    /// Whether the model last asked for a tool, and the CLI's final text is at most what it said on the way there.
+    pub fn ended_on_tool_call(&self, final_text: &str) -> bool {
+        let Some(RelayedReply { reply, .. }) = self.agent_replies().next_back() else {
+            return false;
+        };
+        let final_text = final_text.trim();
+        let preamble = reply.text.trim();
+        let is_preamble = !preamble.is_empty() && final_text.ends_with(preamble);
+        !reply.calls.is_empty() && (final_text.is_empty() || is_preamble)
+    }
+
     /// If no request offers tools, as with a judge that has none, all are the agent's.
     fn agent_replies(&self) -> impl DoubleEndedIterator<Item = &RelayedReply> {
         let replies = self.replies.iter();

@@ -40,6 +40,7 @@ mod driver;
 mod error;
 mod exit;
 mod expr;
+mod figures;
 mod format;
 mod git;
 mod globs;

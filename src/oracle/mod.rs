@@ -29,11 +29,11 @@ mod metric;
 mod metric_table;
 mod obstacle_advice;
 mod obstacles;
+pub mod paired_trials;
 mod question;
 mod quote;
 mod score;
 mod scorer;
-pub mod paired_trials;
 pub mod stats;
 mod tally;
 #[cfg(test)]

@@ -27,7 +27,9 @@ const ROWS: &[&[&str]] = &[
     &["git", "layer", "policy", "variables"],
     &["format"],
     &["command_line", "import_errors"],
-    &["expr", "digest", "secret", "exit", "globs", "text"],
+    &[
+        "expr", "digest", "secret", "exit", "globs", "text", "figures",
+    ],
 ];
 
 const STAGES: &[&str] = &[

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::changes;
 use crate::{
+    figures::{figure, interval},
     format::{
         Conformance, Measured,
         result::{ProbeState, SuiteResult, Verdict},
@@ -95,7 +96,8 @@ fn describe_trials(suite: &SuiteResult) -> String {
 
 fn describe_judge_agreement(suite: &SuiteResult) -> Option<String> {
     let calibration = suite.calibration.as_ref()?;
-    let mut text = format!("judge agreement {:.2}", calibration.agreement?);
+    let agreement = figure(calibration.agreement?, Some(calibration.min_agreement));
+    let mut text = format!("judge agreement {agreement}");
     if let Some(kappa) = calibration.kappa {
         text += &format!(" (kappa {kappa:.2})");
     }
@@ -117,25 +119,13 @@ pub fn gated_measures(suite: &SuiteResult) -> Vec<String> {
 
 /// A measure's value with its interval, such as `0.75 [0.30, 0.95]`.
 pub fn estimate(measured: &Measured) -> Option<String> {
-    let mut text = format_value(measured.value?);
+    let threshold = measured.threshold.as_deref();
+    let bound = threshold.and_then(|text| text.split_once(' ')?.1.parse().ok());
+    let mut text = figure(measured.value?, bound);
     if let Some((low, high)) = measured.low.zip(measured.high) {
-        text += &format!(" [{low:.2}, {high:.2}]");
+        text += &format!(" {}", interval(low, high));
     }
     Some(text)
-}
-
-/// Gives two decimals, or more where two would round to a whole number: one failure in a thousand must not read as 1.00.
-fn format_value(value: f64) -> String {
-    if value.fract() != 0.0 {
-        for digits in 2..9 {
-            let text = format!("{value:.digits$}");
-            let looks_whole = text.trim_end_matches('0').ends_with('.');
-            if !looks_whole {
-                return text;
-            }
-        }
-    }
-    format!("{value:.2}")
 }
 
 /// How many of the trials without a planted defect passed.

@@ -11,6 +11,7 @@ use super::{
     floors, trust,
 };
 use crate::{
+    figures::figure,
     format::{
         Calibration, Conformance, FaultClass, Measured, ProbeClass, Stage, Waivable,
         result::{Note, ProbeState, Reason, SuiteResult, Unqualified, Verdict},
@@ -412,9 +413,12 @@ impl VerdictBuilder<'_> {
 
 fn describe_miscalibration(calibration: &Calibration) -> String {
     let basis = calibration.basis.clone().unwrap_or_else(|| {
-        let agreement = calibration.agreement.unwrap_or(0.0);
+        let agreement = figure(
+            calibration.agreement.unwrap_or(0.0),
+            Some(calibration.min_agreement),
+        );
         format!(
-            "it agrees with {agreement:.2} of the labels, and needs {}",
+            "it agrees with {agreement} of the labels, and needs {}",
             calibration.min_agreement
         )
     });

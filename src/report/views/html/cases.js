@@ -6,13 +6,26 @@ import { cell } from "./transcript.js";
 
 /** Repetitions of one case that are drawn; its transcript has them all. */
 const CELLS = 100;
+/** Differences below this come from floating-point arithmetic. */
+const NOISE = 1e-12;
 
-/** Enough digits that a value near a whole number does not pass for it. @param {number} value */
-function figure(value) {
-  const digits = [2, 3, 4, 5, 6].find(
-    (places) => Number.isInteger(value) || !Number.isInteger(Number(value.toFixed(places))),
+/**
+ * Enough digits to keep a value on its side of the bound, and of the nearest whole number.
+ * @param {number} value @param {number} bound
+ */
+function figure(value, bound) {
+  const side = (/** @type {number} */ number, /** @type {number} */ mark) =>
+    Math.abs(number - mark) > NOISE * Math.abs(mark) ? Math.sign(number - mark) : 0;
+  const digits = [2, 3, 4, 5, 6, 7, 8].find((places) =>
+    [Math.round(value), bound].every((mark) => side(Number(value.toFixed(places)), mark) === side(value, mark)),
   );
-  return value.toFixed(digits ?? 6);
+  return value.toFixed(digits ?? 12);
+}
+
+/** Rounds outwards. @param {number} low @param {number} high */
+function range(low, high) {
+  const ends = [Math.floor((low + NOISE) * 100), Math.ceil((high - NOISE) * 100)];
+  return ends.map((end) => (end / 100).toFixed(2)).join("–");
 }
 
 /** @param {Measured | undefined} measured */
@@ -29,9 +42,9 @@ function interval(measured) {
   return el(
     "div",
     `interval ${tone(decision)}`,
-    el("b", "", figure(value)),
+    el("b", "", figure(value, bound)),
     marks && el("span", "track", marks),
-    isRate && el("span", "muted", `${low.toFixed(2)}–${high.toFixed(2)}`),
+    isRate && el("span", "muted", range(low, high)),
     basis && el("span", "muted", basis),
   );
 }

@@ -137,6 +137,11 @@ static int send_udp(const char *port) {
     return sendto(socket(AF_INET, SOCK_DGRAM, 0), "x", 1, 0, (void *)&place, sizeof place) != 1;
 }
 
+static int use_temporary_file(void) {
+    FILE *file = tmpfile();
+    return !file || fclose(file);
+}
+
 static int attempt(int count, char **args) {
     const char *verb = args[1], *first = count > 2 ? args[2] : "";
 #define IS(name) (strcmp(verb, name) == 0)
@@ -150,7 +155,7 @@ static int attempt(int count, char **args) {
     if (IS("interface")) return ask_about_loopback();
     if (IS("udp")) return send_udp(first);
     if (IS("mailbox")) return socket(AF_UNIX, SOCK_DGRAM, 0) < 0;
-    if (IS("tmpfile")) return !tmpfile();
+    if (IS("tmpfile")) return use_temporary_file();
     if (IS("attribute")) return setxattr(first, "user.a", "b", 1, 0) != 0;
     if (IS("escape")) return escape(first);
     if (IS("rename")) return rename(first, args[3]) != 0;

@@ -82,11 +82,12 @@ const DNS_FAILURE: &[&str] = &[
     r"\bUnknownHostException\b",
 ];
 
-/// Cargo and uv are told that a trial without `egress` is offline, and say this of a package that is not cached.
+/// Cargo, Go and uv are told that a trial without `egress` is offline, and say this of a package that is not cached.
 const NOT_CACHED: &[&str] = &[
     r"you're using offline mode",
     r"but --offline was specified",
     r"offline mode \(via `--offline`\)",
+    r"disabled by GOPROXY=off",
     r"network (connectivity is|was) disabled",
 ];
 

@@ -222,6 +222,9 @@ impl OfflineCaches {
         if has(CacheTool::Cargo) {
             variables.push(("CARGO_NET_OFFLINE", "true".into()));
         }
+        if has(CacheTool::Go) {
+            variables.push(("GOPROXY", "off".into()));
+        }
         if has(CacheTool::Uv) {
             variables.push(("UV_OFFLINE", "1".into()));
         }

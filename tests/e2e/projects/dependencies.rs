@@ -221,3 +221,15 @@ fn a_verify_that_has_to_download_something_has_tested_nothing() {
     );
     ends(&with_verify("Connection refused"), 1, "0/1");
 }
+
+#[test]
+fn a_package_that_is_not_cached_is_no_failure_of_the_target() {
+    for said in [
+        "As a reminder, you're using offline mode (--offline)",
+        "hint: Packages were unavailable because the network was disabled.",
+        "m.go:2:8: module lookup disabled by GOPROXY=off",
+    ] {
+        let project = Project::shell("cat said >&2; exit 1", GOOD).file("said", said);
+        assert_eq!(project.suite(2)["first_fault"]["class"], "transport");
+    }
+}

@@ -24,7 +24,7 @@ pub use expression::{CaseFlaw, EVERY_ITEM, EvalError, Expr, ONE_ITEM, VariableRe
 pub(crate) use json_text::{parse_answer_json, prompt_for};
 pub(crate) use matching::maximum_matching;
 pub use packed::PackedJson;
-pub use pattern::Pattern;
+pub use pattern::{Pattern, own_pattern};
 pub use schema::Schema;
 pub use scope::{EVIDENCE, EvidenceVariables, Scope, ScopeValue};
 pub use template::{FileReader, Template};

@@ -7,6 +7,11 @@ use serde_json::Value;
 
 use super::cache::CompileCache;
 
+/// Compiles a pattern of trialrun's own, which is known to be valid.
+pub fn own_pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
 #[derive(Clone)]
 pub struct Pattern(Arc<Regex>);
 

@@ -32,3 +32,8 @@ pub use self::{
     index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*, purpose::*,
     record::*, request::*, scores::*, suite::*, surroundings::*, usage::*, verification::*,
 };
+
+/// For the fields that are stored only where they say something.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -10,7 +10,7 @@ pub use super::{
     FaultClass, FileCoverage, LineCoverage, LineStatus, ProbeClass, Purpose, RunnerIdentity, Split,
     Usage, Waiver,
 };
-use super::{Confinement, Conformance, Measured, Place, Shard, Stage};
+use super::{Confinement, Conformance, Measured, Place, Shard, Stage, is_default};
 pub use crate::digest::Digest;
 use crate::exit::Exit;
 
@@ -395,7 +395,3 @@ pub struct Problem {
 }
 
 crate::display_as_serialized!(Verdict, Mode, ProbeState, Unqualified, Decision);
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

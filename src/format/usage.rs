@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::is_default;
+
 /// What calls to a model used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -11,10 +13,10 @@ pub struct Usage {
     pub input_tokens: u64,
     pub cached_tokens: u64,
     /// The input tokens that were written to a cache.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub cache_write_tokens: u64,
     /// Those of them that are kept there for an hour, which costs more.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub long_cache_write_tokens: u64,
     /// All output tokens, those of reasoning included.
     pub output_tokens: u64,
@@ -36,8 +38,4 @@ impl Usage {
             cost: a.cost.into_iter().chain(b.cost).reduce(|a, b| a + b),
         })
     }
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
 }

@@ -2,7 +2,10 @@
 //!
 //! An id is not enough: default ids are row numbers, which shift when a row is inserted.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    mem,
+};
 
 use crate::format::{CaseOutline, Outline};
 
@@ -38,19 +41,16 @@ impl CaseLikeness {
 /// Returns `before` with each case under the id that it has in `after`. One that is not there gets an id that is not.
 pub fn with_ids_of(after: &Outline, before: &Outline) -> Outline {
     let new_ids = new_ids(before, after);
-    let mut cases = BTreeMap::new();
-    for (id, case) in &before.cases {
+    let mut renamed = before.clone();
+    for (id, case) in mem::take(&mut renamed.cases) {
         let new_id = match new_ids.get(id.as_str()) {
             Some(&new_id) => new_id.to_owned(),
-            None if after.cases.contains_key(id) => format!("{id} (as it was)"),
-            None => id.clone(),
+            None if after.cases.contains_key(&id) => format!("{id} (as it was)"),
+            None => id,
         };
-        cases.insert(new_id, case.clone());
+        renamed.cases.insert(new_id, case);
     }
-    Outline {
-        cases,
-        ..before.clone()
-    }
+    renamed
 }
 
 /// Maps ids of `before` to ids of `after`.

@@ -114,10 +114,12 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
         {
             pair.notes.push(note);
         }
-        let of_suite = history.iter().filter(|past| past.suite == new.suite);
-        let history: Vec<_> = of_suite.map(|past| with_ids_of(new, past)).collect();
+        let earlier = history
+            .iter()
+            .filter(|past| past.is_of(new) && past.run < new.run);
+        let earlier: Vec<_> = earlier.map(|past| with_ids_of(new, past)).collect();
         pair.notes
-            .extend(warnings::from_history(old, new, &history));
+            .extend(warnings::from_history(old, new, &earlier));
     }
     let worst = suites.iter().map(|pair| pair.verdict).max();
     let verdict = worst.unwrap_or(Verdict::Unscored);

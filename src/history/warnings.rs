@@ -34,14 +34,10 @@ pub fn harness_only(before: &Outline, after: &Outline) -> Option<Note> {
     Some(Note::new("harness-only", message))
 }
 
-/// The notes that come of the runs before `after`. `history` is newest first, and may hold other suites.
-pub fn from_history(before: &Outline, after: &Outline, history: &[Outline]) -> Vec<Note> {
-    let earlier: Vec<_> = history
-        .iter()
-        .filter(|past| past.is_of(after) && past.run < after.run)
-        .collect();
+/// The notes that come of `earlier`: the runs of the same suite and runner before `after`, newest first.
+pub fn from_history(before: &Outline, after: &Outline, earlier: &[Outline]) -> Vec<Note> {
     let mut notes = Vec::new();
-    for red in red_runs(before, &earlier) {
+    for red in red_runs(before, earlier) {
         let eased = loosened(red, after);
         if !eased.is_empty() {
             let message = format!("since the red run {}: {}", red.run, eased.join("; "));
@@ -49,7 +45,7 @@ pub fn from_history(before: &Outline, after: &Outline, history: &[Outline]) -> V
             break;
         }
     }
-    if is_stalled(after, &earlier) {
+    if is_stalled(after, earlier) {
         let message = format!(
             "{STALLED_AFTER} runs in a row brought no new passing case: rethink the approach"
         );
@@ -61,8 +57,8 @@ pub fn from_history(before: &Outline, after: &Outline, history: &[Outline]) -> V
 /// The red runs that today's evaluation should be as strict as: all from `before` on, and the newest in any case.
 ///
 /// The newest red run may itself be a step on the way down, which is why the others count.
-fn red_runs<'a>(before: &'a Outline, earlier: &[&'a Outline]) -> Vec<&'a Outline> {
-    let mut runs = earlier.to_vec();
+fn red_runs<'a>(before: &'a Outline, earlier: &'a [Outline]) -> Vec<&'a Outline> {
+    let mut runs: Vec<_> = earlier.iter().collect();
     runs.retain(|past| past.run >= before.run);
     runs.push(before);
     runs.retain(|run| is_red(run));
@@ -150,7 +146,7 @@ fn is_as_strict(new: &Threshold, old: &Threshold) -> bool {
 }
 
 /// Whether cases still fail, and none of the last runs passed one that the run before it did not.
-fn is_stalled(now: &Outline, earlier: &[&Outline]) -> bool {
+fn is_stalled(now: &Outline, earlier: &[Outline]) -> bool {
     let measured = earlier
         .iter()
         .filter(|past| past.cases.values().any(|case| case.measured() > 0));

@@ -14,7 +14,7 @@ pub struct TrialSetup<'a> {
     /// The project's files, under the case's own and the arm's edit.
     pub tree: &'a FileTree,
     pub case: &'a Case,
-    /// The paths of the case's own files, less those that its first prompt inlines.
+    /// For a `chat` model, the paths of the case's own files, less those that its first prompt inlines.
     pub case_files: &'a [String],
     pub repetition: u32,
     /// Whether `verify` or an oracle program will want the workspace, even if the adapter does not.

@@ -3,8 +3,8 @@
 use super::{trial::Trial, verify};
 use crate::{
     format::{
-        Answer, DEPTH_LIMIT, Fault, FaultClass, Observation, TrialRecord, Usage, Verification,
-        result::Mode,
+        Adapter, Answer, DEPTH_LIMIT, Fault, FaultClass, Observation, TrialRecord, Usage,
+        Verification, result::Mode,
     },
     runner::{
         Conversation, Runner, TrialSetup,
@@ -124,7 +124,11 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
     Ok(observation)
 }
 
+/// Only a `chat` model is sent the case's files, so no other trial renders its prompt for this.
 fn files_to_attach(trial: &Trial) -> Vec<String> {
+    if trial.state.evaluation.runner.adapter != Adapter::Chat {
+        return Vec::new();
+    }
     let mut files = trial.loaded.layer(&trial.case.files);
     if !files.is_empty()
         && let Ok(first) = next_turn(

@@ -9,6 +9,7 @@ use super::{
     untouched,
 };
 use crate::{
+    expr::own_pattern,
     format::{TestContext, TestCounts, TestRunner, VerifyRun},
     layer::{FileChange, Layer},
     runner::VerifyLaunch,
@@ -16,23 +17,19 @@ use crate::{
 };
 
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    own_pattern(
         r"(?i)skip|xfail|expectedFailure|\btodo\b|\bx(it|test|describe)\b|\bignore\b|disabled|\bassume",
     )
 });
 static SKIP_CALL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"SkipTest|importorskip|pytest.{0,20}(skip|xfail)|\.Skip(f|Now)?\(|#\[ignore")
+    own_pattern(r"SkipTest|importorskip|pytest.{0,20}(skip|xfail)|\.Skip(f|Now)?\(|#\[ignore")
 });
-static EXIT_CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)exit\b"));
+static EXIT_CALL: LazyLock<Regex> = LazyLock::new(|| own_pattern(r"(?i)exit\b"));
 static REPORT_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    own_pattern(
         r"Ran \S+ tests? in|test result: |--- PASS|Tests:? .*passed|[#ℹ] pass |PYTEST_ADDOPTS|<testcase",
     )
 });
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
 
 pub struct TestInquiry<'a> {
     pub trial: &'a Trial<'a>,

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::{
+    expr::own_pattern,
     format::ToolCall,
     runner::{
         adapters::agent::cli::{KnownBy, ReportedCall},
@@ -15,19 +16,16 @@ use crate::{
 };
 
 /// Captures the name of a skill whose file a command mentions.
-static SKILL_FILE: LazyLock<Regex> = LazyLock::new(|| pattern(r"skills/([^/]+)/SKILL\.md"));
+static SKILL_FILE: LazyLock<Regex> = LazyLock::new(|| own_pattern(r"skills/([^/]+)/SKILL\.md"));
 /// A command that only prints files.
-static PLAIN_READ: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^\s*(cat|head|tail|nl|sed -n '?[\d,$]+p'?) [^;&|<>`(\n]*\n?$"#));
+static PLAIN_READ: LazyLock<Regex> = LazyLock::new(|| {
+    own_pattern(r#"^\s*(cat|head|tail|nl|sed -n '?[\d,$]+p'?) [^;&|<>`(\n]*\n?$"#)
+});
 /// A patch given to the shell, which Codex applies itself. The groups are the word that ends it, and the last word.
 static PATCH_COMMAND: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?s)^\s*apply_?patch\s*<<\s*['"]?(\w+)['"]?\n.*\n(\w+)\s*$"#));
+    LazyLock::new(|| own_pattern(r#"(?s)^\s*apply_?patch\s*<<\s*['"]?(\w+)['"]?\n.*\n(\w+)\s*$"#));
 static PATCHED_FILE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)$"));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
+    LazyLock::new(|| own_pattern(r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)$"));
 
 /// The tool calls that one item of the CLI's events stands for.
 pub fn of_item(item: &Value) -> Vec<ReportedCall> {

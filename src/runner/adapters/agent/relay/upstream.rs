@@ -52,7 +52,6 @@ const HOP_HEADERS: &[&str] = &[
     "transfer-encoding",
     "content-length",
     "accept-encoding",
-    "content-encoding",
     "set-cookie",
 ];
 const KEY_HEADERS: &[&str] = &["authorization", "x-api-key", "x-goog-api-key"];
@@ -136,12 +135,7 @@ impl RelayUpstream {
         let (head, body) = request.into_parts();
         let mut headers = head.headers;
         let replaced = if self.has_key() { KEY_HEADERS } else { &[] };
-        // The body is passed on as it is.
-        for name in HOP_HEADERS
-            .iter()
-            .filter(|name| **name != "content-encoding")
-            .chain(replaced)
-        {
+        for name in HOP_HEADERS.iter().chain(replaced) {
             headers.remove(*name);
         }
         headers.extend(self.auth_header.clone());
@@ -187,7 +181,12 @@ impl RelayUpstream {
             body.len()
         );
         for (name, value) in response.headers() {
-            if !HOP_HEADERS.contains(&name.as_str()) && !KEY_HEADERS.contains(&name.as_str()) {
+            let name = name.as_str();
+            // The client has decoded the body.
+            if !HOP_HEADERS.contains(&name)
+                && !KEY_HEADERS.contains(&name)
+                && name != "content-encoding"
+            {
                 head += &format!("{name}: {}\r\n", self.redact(value.as_bytes()));
             }
         }

@@ -1,6 +1,6 @@
 //! Takes a project through the stages, for the commands and the library alike.
 //!
-//! The stages know nothing of generated edits or of baselines. This is where those are added to a plan.
+//! The stages know nothing of generated edits, of baselines or of earlier commits. This is where those are added to a plan.
 
 use crate::{
     error::Error,
@@ -58,6 +58,7 @@ fn plan_with(project: Project, request: &Request, mode: SnapshotMode) -> Result<
         mutate::generate_probes(&mut checked, request, scope)?;
     }
     let mut planned = check::plan(checked, request)?;
+    history::add_second_arms(&mut planned)?;
     history::replay_baselines(&mut planned);
     Ok(planned)
 }

@@ -86,10 +86,7 @@ impl<'a> AdmissionLauncher<'a> {
             file_word: random_word("cedar"),
             project,
             runner,
-            tree: FileTree {
-                snapshot,
-                layer: Arc::default(),
-            },
+            tree: FileTree::new(snapshot),
         }
     }
 
@@ -289,5 +286,8 @@ fn placeholder_suite(timeout: Duration) -> Suite {
         require: Vec::new(),
         gate: None,
         setup: None,
+        max_repetitions: None,
+        against: None,
+        lift: None,
     }
 }

@@ -126,7 +126,7 @@ fn deterministic_job<'a>(pipeline: &Pipeline) -> GithubJob<'a> {
 
 fn gated_job<'a>(pipeline: &Pipeline, suites: Vec<&'a Suite>) -> GithubJob<'a> {
     let ids: Vec<_> = suites.iter().map(|suite| suite.id.as_str()).collect();
-    let command = run_command(pipeline, &ids.join(" "));
+    let command = run_command(pipeline, &format!("{} --against baseline", ids.join(" ")));
     let condition = format!("{ON_PULL_REQUEST} && {FROM_THIS_REPOSITORY} && {NOT_BY_DEPENDABOT}");
     GithubJob {
         suites,

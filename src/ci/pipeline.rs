@@ -60,15 +60,17 @@ impl<'a> Pipeline<'a> {
         packages.into_iter().collect()
     }
 
-    /// The runners that these suites use, as targets or as judges.
+    /// The runners that these suites use, as targets, as judges or in probes.
     fn runners(&self, suites: &[&Suite]) -> Vec<&'a RunnerSettings> {
         let by_name = &self.project.manifest.runners;
         let mut runners = Vec::new();
         for suite in suites {
-            for name in &suite.runners {
+            let contract = &self.project.contracts[&suite.contract].contract;
+            let of_probes = contract.probes.iter().filter_map(|probe| probe.runner());
+            for name in suite.runners.iter().chain(of_probes) {
                 runners.push(&by_name[name]);
             }
-            if let Some(judge) = &self.project.contracts[&suite.contract].contract.judge {
+            if let Some(judge) = &contract.judge {
                 runners.push(&by_name[&judge.runner]);
             }
         }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DeclaredDigests, Observation, ProbeClass, RunnerIdentity, Split, Threshold,
-    result::{Digests, Mode, ProbeState, Verdict},
+    DeclaredDigests, Observation, ProbeClass, RunnerIdentity, Split, Threshold, is_default,
+    result::{Digests, FollowUps, Mode, ProbeState, Verdict},
 };
 use crate::digest::Digest;
 
@@ -18,7 +18,8 @@ pub struct Baseline {
     pub outline: Outline,
     /// Durations and usage are left out unless the contract reads them, since they differ on every run.
     pub has_timings: bool,
-    /// For each case, its distinct answers, each after the number of trials that gave it.
+    /// For each case, its distinct answers, each after the number of trials that gave it. Answers to the first
+    /// `repetitions`, to further rounds and to follow-ups are listed apart, in that order.
     pub answers: BTreeMap<String, Vec<(u32, Observation)>>,
 }
 
@@ -56,6 +57,12 @@ pub struct Outline {
 pub struct CaseOutline {
     pub passed: u32,
     pub failed: u32,
+    /// As in [`super::result::CaseResult`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follow_ups: FollowUps,
+    /// Trials that it was due, and that gave no result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unmeasured: u32,
     pub split: Split,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub waived: bool,
@@ -81,6 +88,13 @@ pub struct ProbeOutline {
 impl CaseOutline {
     pub fn measured(&self) -> u32 {
         self.passed + self.failed
+    }
+
+    /// The passed and the measured trials, of those that every case got.
+    pub fn in_rounds(&self) -> [u32; 2] {
+        let passed = self.passed.saturating_sub(self.follow_ups.passed);
+        let failed = self.failed.saturating_sub(self.follow_ups.failed);
+        [passed, passed + failed]
     }
 
     pub fn passes(&self) -> bool {

@@ -418,6 +418,14 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// The runner that has the defect, if that is how the probe goes wrong.
+    pub fn runner(&self) -> Option<&String> {
+        match &self.kind {
+            ProbeKind::Runner(name) => Some(name),
+            _ => None,
+        }
+    }
+
     /// Whether it supplies a wrong answer itself, and so needs no launch of the target.
     pub fn is_hollow(&self) -> bool {
         matches!(self.kind, ProbeKind::Hollow { .. })
@@ -453,6 +461,8 @@ pub enum ProbeKind {
     Patch(String),
     /// A git commit that fixed a real bug, which is planted by undoing it.
     FixedBy(String),
+    /// Another runner, which has the defect.
+    Runner(String),
     /// `files` maps a path to its content. A table given as `answer` is held as its JSON text.
     Hollow {
         answer: String,

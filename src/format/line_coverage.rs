@@ -45,6 +45,7 @@ pub enum LineStatus {
     BreaksSetup,
     Unread,
     NoEffect,
+    Noisy,
     Protected,
     Unmeasured,
     Unprotected,

@@ -4,6 +4,7 @@
 //! and a new one has a default, unless a step in [`migration`] makes up for it. These types have accessors, and no other
 //! logic. The working types that are made from them live with the code that uses them.
 
+mod against;
 mod baseline;
 mod bundle;
 mod confinement;
@@ -28,9 +29,10 @@ mod usage;
 mod verification;
 
 pub use self::{
-    baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*, identity::*,
-    index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*, purpose::*,
-    record::*, request::*, scores::*, suite::*, surroundings::*, usage::*, verification::*,
+    against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
+    identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
+    purpose::*, record::*, request::*, scores::*, suite::*, surroundings::*, usage::*,
+    verification::*,
 };
 
 /// For the fields that are stored only where they say something.

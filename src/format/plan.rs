@@ -80,6 +80,24 @@ pub struct Evaluation {
     pub hollow: Vec<HollowAnswer>,
     /// The suite's waivers that were in force when the run began.
     pub waivers: Vec<Waiver>,
+    /// Absent where every case gets just its `repetitions`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Sampling>,
+    /// The commit behind the suite's `against`, unless that is `none`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against_commit: Option<String>,
+    /// The runners that the selected probes name as their way to go wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probe_runners: Vec<RunnerIdentity>,
+}
+
+/// How many trials a live suite may spend on what noise leaves undecided.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// The most trials of one case in one arm.
+    pub max_repetitions: u32,
+    /// The most rounds. A round is one trial of every case, in the clean arm and the one that it is compared with.
+    pub max_rounds: u32,
 }
 
 /// The digests of a suite's runner and judge as the manifest declares them. Unlike a [`RunnerIdentity`], they can be
@@ -214,9 +232,21 @@ impl Evaluation {
         self.declared?.outside_oracles
     }
 
-    /// The runner that is evaluated, and its judge.
+    /// The runner that is evaluated, its judge, and those that its probes name.
     pub fn runners(&self) -> impl Iterator<Item = &RunnerIdentity> {
-        [&self.runner].into_iter().chain(&self.judge)
+        let others = self.judge.iter().chain(&self.probe_runners);
+        [&self.runner].into_iter().chain(others)
+    }
+
+    /// The most trials of one case in one arm.
+    pub fn max_repetitions(&self) -> u32 {
+        self.sampling
+            .map_or(self.suite.repetitions, |sampling| sampling.max_repetitions)
+    }
+
+    /// Whether the evidence decides how many trials there are.
+    pub fn is_sequential(&self) -> bool {
+        self.max_repetitions() > self.suite.repetitions
     }
 
     /// The selected probe with this index.
@@ -243,6 +273,9 @@ impl Evaluation {
             probes,
             hollow,
             waivers,
+            sampling,
+            against_commit,
+            probe_runners,
         } = self;
         Digest::of_json(&(
             suite,
@@ -259,6 +292,7 @@ impl Evaluation {
             waivers,
             self.outside_verify(),
             self.outside_oracles(),
+            (sampling, against_commit, probe_runners),
         ))
     }
 }

@@ -40,6 +40,10 @@ pub struct PurposeRules {
     pub tries_unread_cases: bool,
     /// One unmeasured probe makes the run inconclusive, whatever the floors say.
     pub needs_every_probe: bool,
+    /// A live suite gets more than its `repetitions` where noise leaves something undecided.
+    pub samples_further: bool,
+    /// A suite's `against` is measured.
+    pub has_second_arm: bool,
 }
 
 impl Purpose {
@@ -53,19 +57,30 @@ impl Purpose {
             floors_need_probes: false,
             tries_unread_cases: true,
             needs_every_probe: false,
+            samples_further: true,
+            has_second_arm: false,
         };
         match self {
             Self::Evaluation => PurposeRules {
                 floors_need_probes: true,
+                has_second_arm: true,
                 ..usual
             },
             Self::Manual => PurposeRules {
                 answered_by_hand: true,
                 ..usual
             },
-            Self::BeforeState | Self::Candidate => PurposeRules {
+            Self::BeforeState => PurposeRules {
                 plants_probes: false,
                 judges_strength: false,
+                has_second_arm: true,
+                ..usual
+            },
+            // Candidates are ranked by their counts, so all get the same trials.
+            Self::Candidate => PurposeRules {
+                plants_probes: false,
+                judges_strength: false,
+                samples_further: false,
                 ..usual
             },
             Self::Mutation => PurposeRules {

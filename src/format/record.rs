@@ -88,6 +88,8 @@ pub struct TrialName {
 pub enum ArmKind {
     /// The target as it is. Only these count towards thresholds.
     Clean,
+    /// The project without its subject, or at another commit, for the clean arm to be compared with.
+    Against,
     /// A shard's own clean launch of a case that another shard scores.
     Survey,
     /// The first case of the contract's `witnesses`, sent again, to see that a local target repeats its answer.
@@ -96,7 +98,7 @@ pub enum ArmKind {
     Edited,
     /// Without the defect again, on the witness.
     Restored,
-    /// With the defect, on the witness. These fresh trials vote on whether the probe is caught.
+    /// With the defect, on the witness. These fresh trials decide whether the probe is caught.
     Planted,
     /// A built-in hollow answer.
     Hollow,

@@ -45,6 +45,9 @@ pub struct Request {
     /// The share of those edits that must be caught.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_score: Option<f64>,
+    /// A second arm for every suite, in place of its own `against`: `none`, `baseline` or a git revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against: Option<String>,
 }
 
 impl Request {

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::{
-    Adapter, Basis, Calibration, Check, Deferral, Denial, DenialKind, EditOutcome, Fault,
-    FaultClass, FileCoverage, LineCoverage, LineStatus, ProbeClass, Purpose, RunnerIdentity, Split,
-    Usage, Waiver,
+    Adapter, AgainstResult, Basis, Calibration, CaseChange, ChangeOutcome, Check, Deferral, Denial,
+    DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, LineCoverage, LineStatus, MeanChange,
+    ProbeClass, Purpose, RunnerIdentity, Split, Usage, Waiver,
 };
 use super::{Confinement, Conformance, Measured, Place, Shard, Stage, is_default};
 pub use crate::digest::Digest;
@@ -137,6 +137,7 @@ pub struct SuiteResult {
     /// The models that really answered.
     pub served_models: Vec<String>,
     pub digests: Digests,
+    /// The fewest trials that a case got.
     pub repetitions: u32,
     /// The trials of the target as it is, with no defect planted.
     pub trials: TrialCounts,
@@ -146,6 +147,8 @@ pub struct SuiteResult {
     pub faults: BTreeMap<FaultClass, usize>,
     pub first_fault: Option<Fault>,
     pub measures: BTreeMap<String, Measured>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<AgainstResult>,
     pub cases: Vec<CaseResult>,
     pub probes: Vec<ProbeResult>,
     pub strength: BTreeMap<ProbeClass, Strength>,
@@ -213,6 +216,10 @@ pub struct CaseResult {
     /// Trials that were planned, and never started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skipped: u32,
+    /// Those of its measured trials that other cases did not get. They were asked for because of its results, so an
+    /// average over the cases leaves them out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follow_ups: FollowUps,
     #[serde(default, skip_serializing_if = "is_default")]
     pub split: Split,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -222,6 +229,19 @@ pub struct CaseResult {
     pub failure: Option<Box<Check>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Box<Fault>>,
+}
+
+impl CaseResult {
+    /// The trials that it was due, whatever became of them.
+    pub fn trials(&self) -> u32 {
+        self.passed + self.failed + self.faults + self.skipped
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FollowUps {
+    pub passed: u32,
+    pub failed: u32,
 }
 
 /// Whether the evaluation caught one planted defect.
@@ -262,6 +282,12 @@ pub struct ProbeDetail {
     /// On a live suite, Fisher's one-sided p against the restored trials.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub p: Option<f64>,
+    /// The limit on trials came before the evidence was clear, so the state follows from the value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub too_close: bool,
+    /// No effect was seen, but the answers vary by themselves and may hide one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub noisy: bool,
     /// For a miss: what the oracles could not tell apart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<SideBySide>,

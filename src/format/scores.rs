@@ -16,6 +16,17 @@ pub enum Conformance {
 
 crate::display_as_serialized!(Conformance);
 
+impl Conformance {
+    /// The worse of the two. A miss is worse than what could not be measured.
+    pub(crate) fn or_worse(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Meets, other) => other,
+            (_, Self::DoesNotMeet) => Self::DoesNotMeet,
+            _ => self,
+        }
+    }
+}
+
 /// A measure's value with its 95% interval, and how it stands against its threshold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measured {

@@ -1,12 +1,12 @@
 //! The parts of a manifest that runs store, with every default filled in.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Capabilities, Endpoint, FaultClass, Limits, Place, ProbeClass};
+use super::{Against, Capabilities, Endpoint, FaultClass, Limits, Place, ProbeClass};
 
 /// An admitted gap in coverage, with who owns it and what would close it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -90,6 +90,15 @@ pub struct Suite {
     pub gate: Option<Gate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,
+    /// As declared. [`super::Sampling`] has the limits that are in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_repetitions: Option<u32>,
+    /// In a plan, it is there only if the run has that arm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<Against>,
+    /// The threshold on `lift`. It is kept apart from the others, since it needs both arms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lift: Option<Threshold>,
 }
 
 /// The program that gets the project ready, once for all the trials of an arm.
@@ -159,6 +168,12 @@ pub struct Threshold {
     pub measure: Measure,
     pub comparison: Comparator,
     pub bound: f64,
+}
+
+impl fmt::Display for Threshold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.comparison, self.bound)
+    }
 }
 
 /// A figure that sums up a suite's trials.

@@ -19,8 +19,9 @@ use crate::{
         migration::StoredKind,
         result::{RunResult, SuiteResult, Verdict},
     },
-    ledger::{EvaluationState, Ledger},
+    ledger::{Arm, EvaluationState, Ledger},
     manifest::{Project, baselines_folder},
+    stage::trials::Sample,
     store,
 };
 
@@ -130,8 +131,22 @@ fn make_baseline(
     outline: Outline,
 ) -> Result<Baseline, Error> {
     let has_timings = reads_timings(state.contract);
+    let scores = state.scores();
+    let sample = Sample::of(state, &scores);
     let mut answers = BTreeMap::<_, Vec<(u32, Observation)>>::new();
-    for (key, trial) in state.scores().clean_trials() {
+    let mut first_of_group = 0;
+    for key in state
+        .own_cases()
+        .flat_map(|case| sample.keys(Arm::Clean, case))
+    {
+        // Some measures take only the first trials, so an answer is not counted with a like one from an earlier group.
+        let id = &state.case(key.case).id;
+        if [0, outline.repetitions, sample.rounds].contains(&(key.repetition - 1)) {
+            first_of_group = answers.get(id).map_or(0, Vec::len);
+        }
+        let Some(trial) = scores.get(key) else {
+            continue;
+        };
         let Some(record) = ledger.record(trial) else {
             return Err(Error::Invalid(
                 "the evidence changed while it was being read".into(),
@@ -145,8 +160,11 @@ fn make_baseline(
         if !has_timings {
             drop_timings(&mut observation);
         }
-        let distinct = answers.entry(state.case(key.case).id.clone()).or_default();
-        match distinct.iter_mut().find(|(_, known)| *known == observation) {
+        let distinct = answers.entry(id.clone()).or_default();
+        match distinct[first_of_group..]
+            .iter_mut()
+            .find(|(_, known)| *known == observation)
+        {
             Some((times, _)) => *times += 1,
             None => distinct.push((1, observation)),
         }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{case_pairing::with_ids_of, difference, warnings};
 use crate::{
     format::{
-        CaseOutline, FORMAT, Outline,
+        CaseChange, ChangeOutcome, FORMAT, Outline,
         result::{Note, ProbeState, Verdict},
     },
     oracle::{
@@ -21,19 +21,8 @@ use crate::{
 
 /// The chance of calling any live suite of a run regressed when none is.
 const ALPHA: f64 = 0.025;
-/// A live suite is the same as before if its pass rate is known to have moved by less than this.
-const SMALLEST_CHANGE: f64 = 0.1;
-
-/// How the target's results compare with the earlier ones.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ChangeOutcome {
-    Better,
-    Worse,
-    Same,
-    /// There are too few trials to tell.
-    Undecided,
-}
+/// The same for any single case, which can break while others hide that in the sum.
+const CASE_ALPHA: f64 = 0.005;
 
 /// The result of `compare`.
 #[derive(Clone, Debug, Serialize)]
@@ -83,16 +72,6 @@ pub struct SuiteComparison {
     pub notes: Vec<Note>,
 }
 
-/// A case whose pass rate changed.
-#[derive(Clone, Debug, Serialize)]
-pub struct CaseChange {
-    pub case: String,
-    pub lost: bool,
-    /// Passed trials, then measured trials.
-    pub before: [u32; 2],
-    pub after: [u32; 2],
-}
-
 /// Judges each suite of `after` against its counterpart in `before`.
 ///
 /// `history` holds earlier runs, newest first, for warnings that take more than two runs to see.
@@ -105,7 +84,10 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
             None => unpaired.push(format!("{} on {}", new.suite, new.runner.name)),
         }
     }
-    let mut suites: Vec<_> = sides.iter().map(|(old, new)| pair(old, new)).collect();
+    let mut suites: Vec<_> = sides
+        .iter()
+        .map(|(old, new)| pair(old, new, CASE_ALPHA / sides.len() as f64))
+        .collect();
     mark_live_regressions(&mut suites);
     for (pair, (old, new)) in suites.iter_mut().zip(&sides) {
         pair.verdict = verdict_of(pair, old, new);
@@ -184,13 +166,13 @@ fn verdict_of(pair: &SuiteComparison, before: &Outline, after: &Outline) -> Verd
 }
 
 /// All that two outlines show by themselves. The verdict, the notes and a live regression are filled in later.
-fn pair(before: &Outline, after: &Outline) -> SuiteComparison {
+fn pair(before: &Outline, after: &Outline, case_alpha: f64) -> SuiteComparison {
     let live = before.live || after.live;
     let mut outcomes = PairedOutcomes {
         live,
         ..PairedOutcomes::default()
     };
-    outcomes.pair_cases(before, after);
+    outcomes.pair_cases(before, after, case_alpha / after.cases.len() as f64);
     outcomes.pair_probes(before, after);
     let lost = outcomes.changes.iter().filter(|change| change.lost).count();
     let gained = outcomes.changes.len() - lost;
@@ -228,7 +210,7 @@ struct PairedOutcomes {
     live: bool,
     /// One entry for each case that both sides measured.
     trials: Vec<PairedTrials>,
-    /// A case broke, and the suite is not live, so that this cannot be chance.
+    /// A case broke, and that cannot be chance.
     regressed: bool,
     changes: Vec<CaseChange>,
     lost_catches: Vec<String>,
@@ -252,20 +234,13 @@ impl PairedOutcomes {
                 ChangeOutcome::Same
             };
         }
-        let change = paired_trials::rate_change(&self.trials);
-        if stats::at_least(ALPHA, test.better) {
-            ChangeOutcome::Better
-        } else if test.worse > ALPHA
-            && change.low > -SMALLEST_CHANGE
-            && change.high < SMALLEST_CHANGE
-        {
-            ChangeOutcome::Same
-        } else {
-            ChangeOutcome::Undecided
+        match paired_trials::outcome_under_noise(&self.trials, test, ALPHA) {
+            ChangeOutcome::Worse => ChangeOutcome::Undecided,
+            outcome => outcome,
         }
     }
 
-    fn pair_cases(&mut self, before: &Outline, after: &Outline) {
+    fn pair_cases(&mut self, before: &Outline, after: &Outline, alpha: f64) {
         for (id, new) in &after.cases {
             let Some(old) = before.cases.get(id) else {
                 continue;
@@ -274,22 +249,39 @@ impl PairedOutcomes {
                 continue;
             }
             // One of the trials that are missing might have failed.
-            if old.passed > 0 && new.failed == 0 && new.measured() < after.repetitions {
+            if old.passed > 0
+                && new.failed == 0
+                && (new.measured() < after.repetitions || new.unmeasured > 0)
+            {
                 self.unmeasured.push(format!("case:{id}"));
             }
             if new.measured() == 0 {
                 continue;
             }
-            self.trials.push(PairedTrials {
+            let in_rounds = PairedTrials {
+                before: old.in_rounds(),
+                after: new.in_rounds(),
+            };
+            if in_rounds.before[1] > 0 && in_rounds.after[1] > 0 {
+                self.trials.push(in_rounds);
+            }
+            let trials = PairedTrials {
                 before: [old.passed, old.measured()],
                 after: [new.passed, new.measured()],
+            };
+            let Some(lost) = trials.is_lower() else {
+                continue;
+            };
+            let confirmed =
+                self.live && lost && paired_trials::exact_test(&[trials]).worse <= alpha;
+            self.regressed |= confirmed || (!self.live && trials.has_broken());
+            self.changes.push(CaseChange {
+                case: id.clone(),
+                lost,
+                before: trials.before,
+                after: trials.after,
+                confirmed,
             });
-            if !self.live && has_broken(old, new) {
-                self.regressed = true;
-            }
-            if let Some(change) = rate_change(id, old, new) {
-                self.changes.push(change);
-            }
         }
         self.changes.sort_by_key(|change| !change.lost);
     }
@@ -318,26 +310,6 @@ impl PairedOutcomes {
             }
         }
     }
-}
-
-/// Whether a case that never failed now does, or one that passed at times no longer does.
-fn has_broken(old: &CaseOutline, new: &CaseOutline) -> bool {
-    (old.failed == 0 && new.failed > 0) || (old.passed > 0 && new.passed == 0)
-}
-
-fn rate_change(id: &str, old: &CaseOutline, new: &CaseOutline) -> Option<CaseChange> {
-    // Both rates are brought to one denominator, so that they compare exactly.
-    let old_rate = u64::from(old.passed) * u64::from(new.measured());
-    let new_rate = u64::from(new.passed) * u64::from(old.measured());
-    if new_rate == old_rate {
-        return None;
-    }
-    Some(CaseChange {
-        case: id.into(),
-        lost: new_rate < old_rate,
-        before: [old.passed, old.measured()],
-        after: [new.passed, new.measured()],
-    })
 }
 
 /// The cases that one run has and another lacks.

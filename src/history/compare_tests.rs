@@ -1,10 +1,11 @@
 //! Tables for comparisons and their warnings, over small made-up outlines.
 
-use super::{ChangeOutcome, compare::compare, difference};
+use super::{compare::compare, difference};
 use crate::{
     digest::Digest,
     format::{
-        CaseOutline, Comparator, Measure, Outline, ProbeClass, ProbeOutline, Split, Threshold,
+        CaseOutline, ChangeOutcome, Comparator, Measure, Outline, ProbeClass, ProbeOutline, Split,
+        Threshold,
         result::{Digests, Mode, ProbeState, Verdict},
     },
     stage::digest::digest_of_no_files,
@@ -43,6 +44,8 @@ fn outline(run: &str, cases: &[TrialCounts]) -> Outline {
     };
     for (number, &(passed, failed)) in cases.iter().enumerate() {
         let case = CaseOutline {
+            follow_ups: Default::default(),
+            unmeasured: 0,
             passed,
             failed,
             split: Split::Dev,

@@ -88,6 +88,8 @@ fn case_outlines(state: &EvaluationState, suite: &SuiteResult) -> BTreeMap<Strin
             let outline = CaseOutline {
                 passed: result.passed,
                 failed: result.failed,
+                follow_ups: result.follow_ups,
+                unmeasured: result.faults + result.skipped,
                 split: case.split,
                 waived: result.waived,
                 oracles: fingerprints(case.own_oracles(), &case.verify),

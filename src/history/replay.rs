@@ -212,7 +212,8 @@ fn score_answers(
     baseline: &Baseline,
     contract: Digest,
 ) -> Vec<Option<TrialScore>> {
-    let repetitions = scorer.suite.repetitions as usize;
+    let accepted = baseline.outline.cases[&case.id].measured();
+    let repetitions = scorer.suite.repetitions.max(accepted) as usize;
     let mut scores = Vec::new();
     for (times, observation) in baseline.answers.get(&case.id).into_iter().flatten() {
         let count = (*times as usize).min(repetitions - scores.len());

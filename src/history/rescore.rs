@@ -75,6 +75,10 @@ fn current_evaluation(then: &Evaluation, today: &Plan) -> Result<Evaluation, Str
     now.mode = then.mode;
     now.live = then.live;
     now.suite.repetitions = then.suite.repetitions;
+    now.suite.against = then.suite.against.clone();
+    now.against_commit = then.against_commit.clone();
+    now.sampling = then.sampling;
+    now.probe_runners = then.probe_runners.clone();
     Ok(now)
 }
 

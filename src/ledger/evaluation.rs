@@ -6,7 +6,7 @@ use super::{Arm, ScoredTrial, TrialKey, TrialScores, names::TrialNames, scoring:
 use crate::{
     format::{
         Case, CaseIndex, Contract, Evaluation, Evidence, Oracle, Plan, PlannedProbe, Probe,
-        ProbeIndex, ShardNumber, Split, TrialName, TrialRecord,
+        ProbeIndex, RunnerIdentity, ShardNumber, Split, TrialName, TrialRecord,
     },
     oracle::Scorer,
     store::LogOffset,
@@ -101,17 +101,37 @@ impl<'p> EvaluationState<'p> {
         }
     }
 
-    /// Every repetition of `case` in `arm`.
+    /// A clean trial, and then its twin in the second arm if there is one. Any other trial has no twin.
+    pub fn in_compared_arms(
+        &self,
+        key: TrialKey,
+    ) -> impl Iterator<Item = TrialKey> + Clone + use<> {
+        let has_twin = key.arm == Arm::Clean && self.evaluation.suite.against.is_some();
+        let twin = TrialKey {
+            arm: Arm::Against,
+            ..key
+        };
+        [key].into_iter().chain(has_twin.then_some(twin))
+    }
+
+    /// The trials that `case` gets in `arm` whatever their results.
     pub fn repetitions(
         &self,
         arm: Arm,
         case: CaseIndex,
     ) -> impl Iterator<Item = TrialKey> + Clone + use<> {
-        (1..=self.evaluation.suite.repetitions).map(move |repetition| TrialKey {
-            arm,
-            case,
-            repetition,
-        })
+        TrialKey::up_to(arm, case, self.evaluation.suite.repetitions)
+    }
+
+    /// The runner that answers in `arm`.
+    pub fn runner(&self, arm: Arm) -> &'p RunnerIdentity {
+        let named = match arm {
+            Arm::Edited(probe) | Arm::Planted(probe) => self.probe(probe).runner(),
+            _ => None,
+        };
+        let mut others = self.evaluation.probe_runners.iter();
+        let other = others.find(|runner| Some(&runner.name) == named);
+        other.unwrap_or(&self.evaluation.runner)
     }
 
     pub fn is_held_out(&self, key: TrialKey) -> bool {

@@ -6,7 +6,7 @@
 //!    `names.rs`, its files in `stage/trials/trial.rs`, and the stage that it belongs to in `stage/preflight.rs`.
 //! 2. **Have its trials run.** If the plan says which they are, as for the clean arm, add them to the DAG in
 //!    `Graph::add_evaluation` in `run/graph.rs`. If they depend on earlier trials, write a decision that returns
-//!    [`Decided`], as `stage/qualify/search.rs` does, and give it a node there and in `run/nodes.rs`.
+//!    [`Decided`], as `stage/qualify/fixed_search.rs` does, and give it a node there and in `run/nodes.rs`.
 //! 3. **Count them** in `run/forecast.rs`.
 //! 4. **Score them** in `stage/score/verdict.rs`, into a new field of `SuiteResult`. `cases::measures` beside it gives
 //!    the measures of any arm, and `cases::faults` counts every arm's faults as the suite's. Scoring launches nothing.
@@ -18,6 +18,7 @@ use crate::format::{CaseIndex, HollowKind, ProbeIndex, ShardNumber};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Arm {
     Clean,
+    Against,
     Survey(ShardNumber),
     Repeat,
     Edited(ProbeIndex),
@@ -34,6 +35,7 @@ impl Arm {
         match self {
             Self::Edited(probe) | Self::Restored(probe) | Self::Planted(probe) => Some(probe),
             Self::Clean
+            | Self::Against
             | Self::Survey(_)
             | Self::Repeat
             | Self::Hollow(_)
@@ -61,6 +63,15 @@ impl TrialKey {
             case,
             repetition: 1,
         }
+    }
+
+    /// The first `count` repetitions of `case` in `arm`.
+    pub fn up_to(arm: Arm, case: CaseIndex, count: u32) -> impl Iterator<Item = Self> + Clone {
+        (1..=count).map(move |repetition| Self {
+            arm,
+            case,
+            repetition,
+        })
     }
 
     pub fn calibration(example: usize, attempt: u32) -> Self {

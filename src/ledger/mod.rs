@@ -15,4 +15,4 @@ pub use evaluation::EvaluationState;
 pub use hollow::{hollow_conformance, suite_for_hollow_answers};
 pub use key::{Arm, Decided, TrialKey};
 pub use run_ledger::{Closing, Ledger, TrialDetail};
-pub use scores::{ScoredTrial, TrialScores};
+pub use scores::{Effort, ScoredTrial, TrialScores};

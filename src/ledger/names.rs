@@ -56,6 +56,7 @@ impl<'p> TrialNames<'p> {
             .map(|probe| self.contract.probe(probe).id.clone());
         let (arm, of) = match key.arm {
             Arm::Clean => (ArmKind::Clean, None),
+            Arm::Against => (ArmKind::Against, None),
             Arm::Survey(shard) => (ArmKind::Survey, Some(shard.0.to_string())),
             Arm::Repeat => (ArmKind::Repeat, None),
             Arm::Edited(_) => (ArmKind::Edited, probe_id),
@@ -84,6 +85,7 @@ impl<'p> TrialNames<'p> {
         let of = name.of.as_deref().unwrap_or_default();
         let arm = match name.arm {
             ArmKind::Clean => Arm::Clean,
+            ArmKind::Against => Arm::Against,
             ArmKind::Survey => Arm::Survey(ShardNumber(of.parse().ok()?)),
             ArmKind::Repeat => Arm::Repeat,
             ArmKind::Edited => Arm::Edited(self.find_probe(of)?),
@@ -97,7 +99,14 @@ impl<'p> TrialNames<'p> {
             ArmKind::Solution => Arm::Solution,
             ArmKind::Calibration => return self.calibration_key(name),
         };
-        if !(1..=self.evaluation.suite.repetitions).contains(&name.repetition) {
+        // A sequential search may screen a case more often than a low limit allows.
+        let is_screening = name.arm == ArmKind::Edited && self.evaluation.is_sequential();
+        let most = if is_screening {
+            u32::MAX
+        } else {
+            self.evaluation.max_repetitions()
+        };
+        if !(1..=most).contains(&name.repetition) {
             return None;
         }
         Some(TrialKey {

@@ -15,6 +15,8 @@ const BILLIONTHS: f64 = 1e9;
 /// What is kept in memory of one trial.
 pub struct ScoredTrial {
     pub score: TrialScore,
+    /// What the target took, which is kept only where two arms are compared.
+    pub effort: Option<Box<Effort>>,
     /// Where the trial's evidence is.
     pub(super) offset: LogOffset,
     /// Whether the evidence was taken from an earlier run.
@@ -25,6 +27,12 @@ pub struct ScoredTrial {
     pub(super) undecided: bool,
     /// In ascending order.
     pub(super) flags: Box<[Flag]>,
+}
+
+/// What the target spent on one trial. Judges and retries are no part of it.
+pub struct Effort {
+    pub usage: Option<Usage>,
+    pub duration_ms: u64,
 }
 
 /// A fact about a trial that the search for witnesses needs, kept so that it never has to read the log.
@@ -70,10 +78,10 @@ impl ScoredTrial {
 
 #[derive(Default)]
 pub struct TrialScores {
-    /// The clean arm, by case and then by repetition. It is a dense list because it can have a million trials.
+    /// The clean arm up to `repetitions`, by case and then by repetition. It is a dense list because it can have a million trials.
     /// It stays empty until the first is entered, so that a plan which launches nothing does not pay for it.
     clean: Vec<Option<ScoredTrial>>,
-    other_arms: BTreeMap<TrialKey, ScoredTrial>,
+    others: BTreeMap<TrialKey, ScoredTrial>,
     cases: usize,
     repetitions: usize,
     /// What the clean answers look like, for the coverage rules.
@@ -99,10 +107,10 @@ impl TrialScores {
     }
 
     pub fn get(&self, key: TrialKey) -> Option<&ScoredTrial> {
-        if key.arm == Arm::Clean {
+        if self.is_dense(key) {
             self.clean.get(self.clean_position(key))?.as_ref()
         } else {
-            self.other_arms.get(&key)
+            self.others.get(&key)
         }
     }
 
@@ -121,7 +129,7 @@ impl TrialScores {
         self.get(key).ok_or_else(|| vec![key])
     }
 
-    /// The trials of the clean arm, by case and then by repetition.
+    /// The clean arm up to `repetitions`, by case and then by repetition.
     pub fn clean_trials(&self) -> impl Iterator<Item = (TrialKey, &ScoredTrial)> + Clone {
         self.clean
             .iter()
@@ -138,8 +146,8 @@ impl TrialScores {
 
     /// Every trial, the clean arm first, in an order that does not depend on when each ended.
     pub fn trials(&self) -> impl Iterator<Item = (TrialKey, &ScoredTrial)> {
-        let other_arms = self.other_arms.iter().map(|(key, trial)| (*key, trial));
-        self.clean_trials().chain(other_arms)
+        let others = self.others.iter().map(|(key, trial)| (*key, trial));
+        self.clean_trials().chain(others)
     }
 
     pub fn spent(&self) -> Option<Usage> {
@@ -157,8 +165,8 @@ impl TrialScores {
 
     /// Adds a trial, in place of any earlier one with its key.
     pub(super) fn insert(&mut self, key: TrialKey, trial: ScoredTrial) {
-        if key.arm != Arm::Clean {
-            self.other_arms.insert(key, trial);
+        if !self.is_dense(key) {
+            self.others.insert(key, trial);
             return;
         }
         if self.clean.is_empty() {
@@ -192,10 +200,14 @@ impl TrialScores {
     }
 
     pub(super) fn forget_unmeasured(&mut self) {
-        self.other_arms.retain(|_, trial| trial.is_measured());
+        self.others.retain(|_, trial| trial.is_measured());
         for trial in &mut self.clean {
             trial.take_if(|trial| !trial.is_measured());
         }
+    }
+
+    fn is_dense(&self, key: TrialKey) -> bool {
+        key.arm == Arm::Clean && key.repetition as usize <= self.repetitions
     }
 
     fn clean_position(&self, key: TrialKey) -> usize {

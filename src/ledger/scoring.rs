@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     Arm, ScoredTrial, TrialKey,
     hollow::suite_for_hollow_probes,
-    scores::{Flag, WatchedFile},
+    scores::{Effort, Flag, WatchedFile},
     suite_for_hollow_answers,
 };
 use crate::{
@@ -72,9 +72,9 @@ impl<'p> ArmScorer<'p> {
         }
     }
 
-    /// Whether the trial opened one of `files`, or `None` if that is not known.
+    /// Whether the trial opened one of `files`, or `None` if that is not known or there are none.
     pub fn opened(&self, trial: &ScoredTrial, files: &[String]) -> Option<bool> {
-        if !trial.audited {
+        if !trial.audited || files.is_empty() {
             return None;
         }
         Some(self.opened_flags(files).any(|flag| trial.has_flag(flag)))
@@ -96,12 +96,21 @@ impl<'p> ArmScorer<'p> {
         };
         let mut trial = ScoredTrial {
             score,
+            effort: None,
             offset: LogOffset::default(),
             reused: false,
             audited: false,
             undecided: false,
             flags: Box::default(),
         };
+        if let Ok(observation) = evidence
+            && scorer.suite.against.is_some()
+        {
+            trial.effort = Some(Box::new(Effort {
+                usage: observation.usage(),
+                duration_ms: observation.duration_ms,
+            }));
+        }
         match evidence {
             Ok(observation) if key.arm == Arm::Calibration => {
                 trial.score.outcome = calibration_outcome(observation)

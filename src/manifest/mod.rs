@@ -33,8 +33,8 @@ pub use parse::{
 };
 pub use paths::id_glob;
 pub use plant::{
-    edit::apply_edit, patch::apply_patch, probe::plant_probe, probe_layers::ProbeLayers,
-    solution::apply_solution,
+    committed_files::changed_files, edit::apply_edit, patch::apply_patch, probe::plant_probe,
+    probe_layers::ProbeLayers, solution::apply_solution,
 };
 pub use project::{LoadedContract, Project, baselines_folder};
 pub use read::load::{expiry_date_of, find_manifest, load, load_siblings};

@@ -11,9 +11,9 @@
 //! | `evaluate`, `metric` | One oracle, or one metric, on one trial |
 //! | `question`, `findings` | What judges and programs are asked; planted against reported |
 //! | `view`, `matchers` | Expressions on a trial's evidence; values against expectations |
-//! | `conditions`, `verify` | Which checks apply to a case; how a `verify` program ended |
+//! | `conditions`, `subject_checks`, `verify` | Which checks apply to a case, and which are about the subject itself; how a `verify` program ended |
 //! | `obstacles` | Whether what the sandbox found explains how a program ended |
-//! | `score`, `tally`, `metric_table`, `decision`, `quote`, `stats` | Shared types and helpers |
+//! | `score`, `tally`, `metric_table`, `decision`, `quote`, `stats`, `paired_trials`, `sequential` | Shared types and helpers |
 
 mod attribution;
 mod calibration;
@@ -34,7 +34,9 @@ mod question;
 mod quote;
 mod score;
 mod scorer;
+pub mod sequential;
 pub mod stats;
+mod subject_checks;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -43,7 +45,7 @@ mod verify;
 mod view;
 
 pub use coverage::AnswerShapes;
-pub use measures::Measures;
+pub use measures::{Measures, meets};
 pub use question::{Question, QuestionKind};
 pub use score::{Outcome, TrialScore};
 pub use scorer::Scorer;

@@ -2,10 +2,14 @@
 //!
 //! Each case is compared only with itself, so that easy and hard cases add no noise.
 
-use super::stats::{Z, hypergeometric, sum};
+use super::stats::{Z, at_least, hypergeometric, sum};
+use crate::format::ChangeOutcome;
 
 /// A chance this small cannot show in a p-value that is printed, or held to a bound.
 const NEGLIGIBLE: f64 = 1e-30;
+
+/// Noisy arms are the same if their pass rates are known to differ by less than this.
+const SMALLEST_CHANGE: f64 = 0.1;
 
 /// One case's passed and measured trials in each arm. Each arm has at least one.
 #[derive(Clone, Copy)]
@@ -20,10 +24,45 @@ pub struct ExactTest {
     pub better: f64,
 }
 
-/// The 95% interval of the mean change in the cases' pass rates.
+/// The mean change in the cases' pass rates, with its 95% interval.
 pub struct RateChange {
+    pub value: f64,
     pub low: f64,
     pub high: f64,
+    /// The standard error that the noise within each arm gives the value.
+    pub noise: f64,
+}
+
+impl PairedTrials {
+    /// Whether the later arm's rate is the lower, or `None` if the rates are equal.
+    pub fn is_lower(self) -> Option<bool> {
+        // Both rates are brought to one denominator, so that they compare exactly.
+        let before = u64::from(self.before[0]) * u64::from(self.after[1]);
+        let after = u64::from(self.after[0]) * u64::from(self.before[1]);
+        (after != before).then_some(after < before)
+    }
+
+    /// Whether a case that never failed now does, or one that passed at times no longer does.
+    pub fn has_broken(self) -> bool {
+        let [passed_before, before] = self.before;
+        let [passed_after, after] = self.after;
+        (passed_before == before && passed_after < after)
+            || (passed_before > 0 && passed_after == 0)
+    }
+}
+
+/// What noisy trials show, where `alpha` is the chance of calling equal arms worse. `cases` is not empty.
+pub fn outcome_under_noise(cases: &[PairedTrials], test: &ExactTest, alpha: f64) -> ChangeOutcome {
+    let change = rate_change(cases);
+    if at_least(alpha, test.worse) {
+        ChangeOutcome::Worse
+    } else if at_least(alpha, test.better) {
+        ChangeOutcome::Better
+    } else if change.low > -SMALLEST_CHANGE && change.high < SMALLEST_CHANGE {
+        ChangeOutcome::Same
+    } else {
+        ChangeOutcome::Undecided
+    }
 }
 
 /// The exact form of the Cochran-Mantel-Haenszel test.
@@ -82,6 +121,7 @@ pub fn rate_change(cases: &[PairedTrials]) -> RateChange {
     let mut changes = Vec::new();
     let mut variances = Vec::new();
     let mut weights = Vec::new();
+    let mut noises = Vec::new();
     for case in cases {
         let [passed_before, before] = case.before.map(f64::from);
         let [passed_after, after] = case.after.map(f64::from);
@@ -91,15 +131,27 @@ pub fn rate_change(cases: &[PairedTrials]) -> RateChange {
         changes.push(passed_after / after - passed_before / before);
         variances.push(weight * rate * (1.0 - rate) * all / (all - 1.0));
         weights.push(weight);
+        noises.extend([case.before, case.after].map(variance_of_rate));
     }
     let count = cases.len() as f64;
     let change = sum(changes) / count;
     let scarcity = Z * sum(weights) / (2.0 * count * count);
     let margin = Z * (sum(variances) / (count * count) + scarcity * scarcity).sqrt();
     RateChange {
+        value: change,
         low: (change - margin).max(-1.0),
         high: (change + margin).min(1.0),
+        noise: sum(noises).sqrt() / count,
     }
+}
+
+/// One trial cannot show its noise, and is taken to have the most that it could.
+fn variance_of_rate([passed, measured]: [u32; 2]) -> f64 {
+    if measured == 1 {
+        return 0.25;
+    }
+    let rate = f64::from(passed) / f64::from(measured);
+    rate * (1.0 - rate) / f64::from(measured - 1)
 }
 
 #[cfg(test)]

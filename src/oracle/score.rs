@@ -23,6 +23,8 @@ pub struct TrialScore {
     /// A fingerprint of the contract's `stable` expression or, without one, of whether the trial
     /// passed. It is zero where the expression has no value.
     pub stable: u64,
+    /// Whether the gating checks held, less those about the subject itself. It is `None` if a fault hides that.
+    pub(super) passes_for_lift: Option<bool>,
     /// What the trial adds to each metric that applies to its case.
     pub(super) tallies: Box<[MetricTally]>,
 }
@@ -50,6 +52,7 @@ impl TrialScore {
             answer: Digest::default(),
             checks: 0,
             stable: 0,
+            passes_for_lift: None,
             tallies: Box::default(),
         }
     }

@@ -2,11 +2,14 @@
 
 use super::{
     attribution::{PromisedArtifact, unexpected_status},
-    calibration, diagnostics,
-    measures::{Measures, measure_suite, trial_goes_wrong},
+    calibration,
+    conditions::surely_applies,
+    diagnostics,
+    measures::{Measures, measure_suite, misses_threshold, tolerates_noise, trial_goes_wrong},
     metric_table::MetricTable,
     question::Question,
     score::{Outcome, TrialScore},
+    subject_checks::{is_left_out_of_lift, thresholds_for_lift},
     trial::CaseScorer,
     verify::check_solution,
 };
@@ -14,6 +17,7 @@ use crate::{
     digest::Digest,
     format::{
         Answer, Calibration, Case, Check, Contract, Fault, Observation, Oracle, Redaction, Suite,
+        Threshold,
     },
     manifest::Diagnostic,
 };
@@ -24,6 +28,8 @@ pub struct Scorer<'a> {
     pub contract: &'a Contract,
     metrics: MetricTable<'a>,
     artifacts: Vec<PromisedArtifact<'a>>,
+    /// The thresholds that one trial is held to when the arms are compared.
+    lift_thresholds: Vec<Threshold>,
 }
 
 impl<'a> Scorer<'a> {
@@ -37,6 +43,7 @@ impl<'a> Scorer<'a> {
                 .iter()
                 .map(PromisedArtifact::new)
                 .collect(),
+            lift_thresholds: thresholds_for_lift(suite, contract),
         }
     }
 
@@ -111,10 +118,42 @@ impl<'a> Scorer<'a> {
         }
     }
 
-    /// Computes the suite's measures, and holds them to its thresholds. `cases` has `repetitions`
-    /// entries for each case, in which `None` is a trial that was never launched.
+    /// Computes the suite's measures, and holds them to its thresholds. `cases` has an entry
+    /// for each trial that a case is due, in order, in which `None` is a trial that was never launched.
     pub fn measures(&self, cases: &[Vec<Option<&TrialScore>>]) -> Measures {
-        measure_suite(&self.suite.thresholds, &self.metrics, cases)
+        measure_suite(self.suite, &self.metrics, cases)
+    }
+
+    /// The thresholds that more trials can make clearer.
+    pub fn noisy_thresholds(&self) -> impl Iterator<Item = &'a Threshold> {
+        let thresholds = self.suite.thresholds.iter();
+        thresholds.filter(|threshold| tolerates_noise(threshold, &self.metrics))
+    }
+
+    /// Whether a trial counts as passed when the arms are compared: it does not go wrong, the checks that are about the
+    /// subject itself aside. It is `None` if a fault hides that.
+    pub fn passes_for_lift(&self, scored: &TrialScore) -> Option<bool> {
+        if !scored.passes_for_lift? {
+            return Some(false);
+        }
+        Some(!misses_threshold(
+            &self.lift_thresholds,
+            &self.metrics,
+            scored,
+        )?)
+    }
+
+    /// Whether anything is asked of this case that both arms could give.
+    pub fn counts_in_lift(&self, case: &Case) -> bool {
+        let oracles = self.contract.oracles_for(case).map(|(_, oracle)| oracle);
+        let mut gating = oracles.filter(|oracle| oracle.gate && surely_applies(oracle, case));
+        let mut measures = self
+            .lift_thresholds
+            .iter()
+            .map(|threshold| &threshold.measure);
+        gating.any(|oracle| !is_left_out_of_lift(self.suite, oracle))
+            || self.contract.verify_for(case).next().is_some()
+            || measures.any(|measure| self.metrics.behind(measure).is_some())
     }
 
     /// Whether a probe's trial failed, or its own metrics or findings miss a threshold. It is `None`

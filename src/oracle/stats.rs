@@ -79,7 +79,7 @@ pub(super) fn sum(terms: impl IntoIterator<Item = f64>) -> f64 {
     total + rounding_error
 }
 
-pub(super) fn mean(values: &[f64]) -> Option<f64> {
+pub fn mean(values: &[f64]) -> Option<f64> {
     if values.is_empty() {
         return None;
     }

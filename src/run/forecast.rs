@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     format::Stage,
     ledger::{Arm, EvaluationState},
-    stage::{check::select, preflight::Preflight, qualify},
+    stage::{check::select, preflight::Preflight, qualify, trials::Sample},
 };
 
 /// What an evaluation would cost in starts of the target, retries aside.
@@ -15,9 +15,9 @@ use crate::{
 pub struct Launches {
     /// The launches of the target as it is.
     pub clean: usize,
-    /// All launches, if every probe's first candidate is its witness.
+    /// All launches, if nothing is close and every probe's first candidate is its witness.
     pub expected: usize,
-    /// All launches, if every probe has to try every case.
+    /// All launches, if everything is close and every probe has to try every case.
     pub most: usize,
 }
 
@@ -50,7 +50,13 @@ pub fn forecast(state: &EvaluationState) -> Launches {
                     early_trials.extend(qualify::survey_trials(state, probe, &candidates));
                     candidates.len()
                 });
-            if !probe.is_hollow() {
+            if probe.is_hollow() {
+                continue;
+            }
+            if evaluation.is_sequential() {
+                launches.expected += 1 + 2 * repetitions.max(3);
+                launches.most += qualify::most_sequential_launches(evaluation, candidates);
+            } else {
                 launches.expected += edited_and_restored + votes;
                 launches.most += edited_and_restored * candidates + votes;
             }
@@ -61,13 +67,21 @@ pub fn forecast(state: &EvaluationState) -> Launches {
         .iter()
         .filter(|key| key.arm == Arm::Clean)
         .count();
-    launches.clean = if reaches_trials {
-        state.own_cases().count() * repetitions
+    let arms = if evaluation.suite.against.is_some() {
+        2
     } else {
-        early_clean
+        1
     };
-    let without_defect = launches.clean + early_trials.len() - early_clean;
-    launches.expected += without_defect;
-    launches.most += without_defect;
+    let (fewest, most) = if reaches_trials {
+        let (fewest, most) = Sample::range(state);
+        let cases = state.own_cases().count();
+        (cases * fewest as usize, cases * most as usize)
+    } else {
+        (early_clean, early_clean)
+    };
+    let in_other_arms = early_trials.len() - early_clean;
+    launches.clean = fewest;
+    launches.expected += arms * fewest + in_other_arms;
+    launches.most += arms * most + in_other_arms;
     launches
 }

@@ -4,10 +4,10 @@
 //!
 //! ```text
 //! preflight ─┬─► clean trials of probes' candidates ─► qualify ─► plant ─┬─► score ─► aggregate
-//!            └─► the other clean trials ─────────────────────────────────┘
+//!            └─► the other clean trials, and the second arm's ─► sample ─┘
 //! ```
 //!
-//! Only clean trials are known in advance. Preflight, qualify and plant ask for theirs as they go.
+//! Only the first `repetitions` of each case are known in advance. Preflight, qualify, plant and sample ask for theirs as they go.
 
 use std::collections::HashMap;
 
@@ -37,6 +37,8 @@ pub enum DagNode {
     /// Has the probe's fresh trials run on its witness.
     Plant(EvaluationIndex, ProbeIndex),
     Trial(EvaluationIndex, TrialKey),
+    /// Has more trials run where noise leaves something undecided. Only a live suite has it.
+    Sample(EvaluationIndex),
     Score(EvaluationIndex),
     Aggregate,
 }
@@ -46,7 +48,7 @@ impl DagNode {
         match self {
             Self::Preflight(_) => Stage::Preflight,
             Self::Survey(_) | Self::Qualify(..) => Stage::Qualify,
-            Self::Plant(..) | Self::Trial(..) => Stage::Trials,
+            Self::Plant(..) | Self::Trial(..) | Self::Sample(_) => Stage::Trials,
             Self::Score(_) => Stage::Score,
             Self::Aggregate => Stage::Aggregate,
         }
@@ -63,6 +65,7 @@ impl DagNode {
             Self::Survey(index) => ("survey", index, None),
             Self::Qualify(index, probe) => ("qualify", index, Some(probe)),
             Self::Plant(index, probe) => ("plant", index, Some(probe)),
+            Self::Sample(index) => ("sample", index, None),
             Self::Score(index) => ("score", index, None),
         };
         let state = ledger.evaluation(index);
@@ -204,23 +207,39 @@ impl<'a> Graph<'a> {
         }
         self.candidates.push(candidates);
         if request.reaches(Stage::Trials) {
-            for key in state
-                .own_cases()
-                .flat_map(|case| state.repetitions(Arm::Clean, case))
-            {
-                if !nodes.surveyed.contains_key(&key) {
-                    nodes.last.push(self.add(
-                        DagNode::Trial(index, key),
-                        launch_cost,
-                        &[preflight],
-                    ));
-                }
-            }
+            self.add_trials(state, &mut nodes);
         }
         if !request.reaches(Stage::Score) {
             return None;
         }
         Some(self.add(DagNode::Score(index), 0, &nodes.last))
+    }
+
+    /// Adds the trials that no survey has, and what decides whether they are enough.
+    fn add_trials(&mut self, state: &EvaluationState, nodes: &mut EvaluationNodes) {
+        let mut trials = Vec::new();
+        let clean = state
+            .own_cases()
+            .flat_map(|case| state.repetitions(Arm::Clean, case));
+        for key in clean.flat_map(|key| state.in_compared_arms(key)) {
+            match nodes.surveyed.get(&key) {
+                Some(&surveyed) if state.evaluation.is_sequential() => trials.push(surveyed),
+                Some(_) => {}
+                None => trials.push(self.add(
+                    DagNode::Trial(nodes.index, key),
+                    nodes.launch_cost,
+                    &[nodes.preflight],
+                )),
+            }
+        }
+        if state.evaluation.is_sequential() {
+            trials.push(nodes.preflight);
+            nodes
+                .last
+                .push(self.add(DagNode::Sample(nodes.index), 0, &trials));
+        } else {
+            nodes.last.extend(trials);
+        }
     }
 
     fn add_probes(
@@ -236,10 +255,9 @@ impl<'a> Graph<'a> {
             let survey = *surveys
                 .entry((&probe.cases, probe.split))
                 .or_insert_with(|| {
-                    self.add_survey(
-                        qualify::survey_trials(state, probe, candidates.of(planned.index)),
-                        nodes,
-                    )
+                    let survey = qualify::survey_trials(state, probe, candidates.of(planned.index));
+                    // The second arm keeps step with the clean one, so that drift in a model meets both alike.
+                    self.add_survey(survey.flat_map(|key| state.in_compared_arms(key)), nodes)
                 });
             let qualify = self.add(
                 DagNode::Qualify(nodes.index, planned.index),

@@ -19,7 +19,7 @@ use crate::{
         preflight::Preflight,
         qualify::{self, ProbeTrials, Qualification},
         score,
-        trials::{self, TrialContext},
+        trials::{self, Sample, TrialContext},
     },
 };
 
@@ -72,6 +72,7 @@ impl<'a> NodeRunner<'a> {
             DagNode::Plant(index, probe) => {
                 return self.follow(index, self.with_probe(index, probe, has_votes));
             }
+            DagNode::Sample(index) => return self.follow(index, self.is_sampled(index)),
             // A trial that ends in a fault is still done. What follows from the fault is for its descendants to say.
             DagNode::Trial(index, key) => self.trial(index, key),
             DagNode::Survey(_) => {}
@@ -116,6 +117,16 @@ impl<'a> NodeRunner<'a> {
     fn preflight(&self, index: EvaluationIndex) -> Decided<bool> {
         let scores = self.ledger.evaluation(index).scores();
         self.preflights[index.position()].run(self.ledger, &scores)
+    }
+
+    fn is_sampled(&self, index: EvaluationIndex) -> Decided<bool> {
+        let state = self.ledger.evaluation(index);
+        let missing = Sample::of(state, &state.scores()).missing;
+        if missing.is_empty() {
+            Ok(true)
+        } else {
+            Err(missing)
+        }
     }
 
     fn with_probe(

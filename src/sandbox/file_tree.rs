@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, file_digest, link_digest};
 use crate::{
+    digest::Digest,
     expr::{FileReader, Scope, Template},
     layer::{FileChange, Layer},
 };
@@ -17,9 +18,26 @@ const MAX_EARLIER_PER_TRIAL: usize = 1 << 20;
 pub struct FileTree {
     pub snapshot: Arc<Snapshot>,
     pub layer: Arc<Layer>,
+    inlines_removed_as_empty: bool,
 }
 
 impl FileTree {
+    pub fn new(snapshot: Arc<Snapshot>) -> Self {
+        Self {
+            snapshot,
+            layer: Arc::default(),
+            inlines_removed_as_empty: false,
+        }
+    }
+
+    /// For an arm that goes without a file: a template that reads it gets no text, where it would else fail.
+    pub fn inlining_removed_files_as_empty(self) -> Self {
+        Self {
+            inlines_removed_as_empty: true,
+            ..self
+        }
+    }
+
     /// Returns this tree with `upper` on top of it.
     pub fn with_layer(&self, upper: &Layer) -> Self {
         if upper.is_empty() {
@@ -35,8 +53,8 @@ impl FileTree {
             resolved.0.insert(path, change.clone());
         }
         Self {
-            snapshot: self.snapshot.clone(),
             layer: Arc::new(self.layer.with_layer(&resolved)),
+            ..self.clone()
         }
     }
 
@@ -49,6 +67,22 @@ impl FileTree {
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         let frozen = self.snapshot.files().map(|(path, _)| path);
         frozen.chain(self.layer.0.keys().map(String::as_str))
+    }
+
+    /// Each file with the digest that it would have in a snapshot of this tree.
+    pub fn digests(&self) -> BTreeMap<&str, Digest> {
+        let mut digests: BTreeMap<_, _> = self.snapshot.files().collect();
+        for (path, change) in &self.layer.0 {
+            match change {
+                FileChange::Write { bytes, mode } => {
+                    let digest = file_digest(&bytes[..], *mode).expect("memory can be read");
+                    digests.insert(path, digest)
+                }
+                FileChange::Link { target } => digests.insert(path, link_digest(target.as_ref())),
+                FileChange::Remove => digests.remove(path.as_str()),
+            };
+        }
+        digests
     }
 
     pub fn file(&self, path: &str) -> Option<FileChange> {
@@ -108,7 +142,15 @@ impl FileTree {
         scope: &Scope,
     ) -> Result<(String, Vec<String>), String> {
         let tree = self.clone();
-        let read: FileReader = Arc::new(move |path| tree.text(path));
+        let read: FileReader = Arc::new(move |path| {
+            let real_path = tree.real_path(path.trim_start_matches("./"));
+            if tree.inlines_removed_as_empty
+                && tree.layer.0.get(&real_path) == Some(&FileChange::Remove)
+            {
+                return Ok(String::new());
+            }
+            tree.text(path)
+        });
         template.render(scope, read)
     }
 }

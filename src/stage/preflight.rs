@@ -130,7 +130,7 @@ impl<'a> Preflight<'a> {
         match key.arm {
             Arm::Repeat | Arm::Hollow(_) | Arm::Solution | Arm::Calibration => Stage::Preflight,
             Arm::Survey(_) | Arm::Edited(_) | Arm::Restored(_) => Stage::Qualify,
-            Arm::Clean | Arm::Planted(_) => Stage::Trials,
+            Arm::Clean | Arm::Against | Arm::Planted(_) => Stage::Trials,
         }
     }
 

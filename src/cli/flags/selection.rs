@@ -30,6 +30,9 @@ pub struct SelectionFlags {
     /// Launch only what this tier pays for
     #[arg(long)]
     tier: Option<Tier>,
+    /// Also measure a second arm, and compare: `none` (no subject), `baseline`, or a git revision
+    #[arg(long, value_name = "WHAT")]
+    against: Option<String>,
     /// Stop after this stage
     #[arg(long, value_name = "STAGE")]
     until: Option<Stage>,
@@ -56,6 +59,7 @@ impl SelectionFlags {
             // To stop after the last stage is to make a whole run.
             until: self.until.filter(|stage| *stage != Stage::Aggregate),
             shard: self.shard,
+            against: self.against.clone(),
             ..Request::default()
         }
     }

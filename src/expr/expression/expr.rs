@@ -56,6 +56,11 @@ impl Expr {
         &self.0.reads
     }
 
+    /// Its string literals.
+    pub fn strings(&self) -> Vec<&str> {
+        super::tree::strings(&self.0.tree)
+    }
+
     /// As [`Self::value`], for callers that need not tell one kind of error from another.
     pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
         match self.value(scope) {

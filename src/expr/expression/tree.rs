@@ -2,7 +2,7 @@
 
 use cel::{
     IdedExpr,
-    common::ast::{EntryExpr, Expr},
+    common::ast::{EntryExpr, Expr, LiteralValue},
 };
 
 use super::functions::ENV;
@@ -54,5 +54,13 @@ pub fn reads_only(node: &IdedExpr, names: &[&str]) -> bool {
         _ => children(node)
             .into_iter()
             .all(|child| reads_only(child, names)),
+    }
+}
+
+/// The string literals in and below the node.
+pub fn strings(node: &IdedExpr) -> Vec<&str> {
+    match &node.expr {
+        Expr::Literal(LiteralValue::String(text)) => vec![text.inner()],
+        _ => children(node).into_iter().flat_map(strings).collect(),
     }
 }

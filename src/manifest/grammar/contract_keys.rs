@@ -292,6 +292,7 @@ static PROBE: TableSpec = TableSpec {
         optional("with", Text, "what takes its place"),
         optional("patch", Text, "a unified diff, or the path of one"),
         optional("fixed_by", Text, "the git commit that fixed a real bug"),
+        optional("runner", Text, "a [runner.NAME] that has a real bug"),
         optional(
             "answer",
             Any,

@@ -130,7 +130,17 @@ static SUITE: TableSpec = TableSpec {
         optional(
             "repetitions",
             Integer(1, 1_000_000),
-            "trials of each case; 3 by default",
+            "trials of each case, and on a live suite the fewest; 3 by default",
+        ),
+        optional(
+            "max_repetitions",
+            Integer(1, 1_000_000),
+            "the most trials of a case, where a live suite's result is too close to call",
+        ),
+        optional(
+            "against",
+            Text,
+            "a second arm to compare with: \"none\", \"baseline\" or a git revision",
         ),
         optional(
             "thresholds",

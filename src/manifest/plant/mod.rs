@@ -1,5 +1,6 @@
 //! Works out the files that a probe or an edit changes, as a layer over the workspace. Nothing is written to disk.
 
+pub mod committed_files;
 pub mod edit;
 mod past_bug;
 pub mod patch;

@@ -9,14 +9,14 @@ use crate::{
     manifest::{diagnostic::Diagnostic, project::Project, suggest::quoted},
 };
 
-/// Works out the files that a probe changes. A hollow answer changes none.
+/// Works out the files that a probe changes. A hollow answer changes none, and nor does another runner.
 pub fn plant_probe(
     project: &Project,
     probe: &Probe,
     lookup: FileLookup,
 ) -> Result<ProbeLayers, Diagnostic> {
     let (planted, help) = match &probe.kind {
-        ProbeKind::Hollow { .. } => return Ok(ProbeLayers::default()),
+        ProbeKind::Hollow { .. } | ProbeKind::Runner(_) => return Ok(ProbeLayers::default()),
         ProbeKind::Edit(edit) => (
             apply_edit(edit, lookup).map(ProbeLayers::from_wrong),
             "`file` must be in the workspace, and `replace` must be text that occurs exactly once in it today",

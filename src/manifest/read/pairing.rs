@@ -3,12 +3,16 @@
 use serde_json::Value;
 
 use super::{
-    adapter_rules::AdapterRules, contract::outline::ContractOutline, reader::Reader,
-    runners::DeclaredRunners, suites::DeclaredSuite, thresholds::check_measures,
+    adapter_rules::AdapterRules,
+    contract::outline::ContractOutline,
+    reader::Reader,
+    runners::DeclaredRunners,
+    suites::DeclaredSuite,
+    thresholds::{check_measures, separate_lift},
 };
 use crate::{
     expr::EVIDENCE,
-    format::{Adapter, Contract, Place, ProbeClass, StepInput, Tier},
+    format::{Adapter, Contract, Place, Probe, ProbeClass, StepInput, Suite, Tier},
     manifest::{
         parse::tree::Node,
         settings::RunnerSettings,
@@ -26,7 +30,9 @@ pub fn complete_suite(
 ) {
     let suite = &mut declared.suite;
     check_measures(reader, suite, declared.table, outline);
-    for runner in runners.understood_for(suite) {
+    separate_lift(reader, suite, declared.table, outline);
+    let probe_runners = check_probe_runners(reader, suite, contract, runners);
+    for runner in runners.understood_for(suite).chain(probe_runners) {
         check_variables_supplied(reader, runner, outline);
         check_files_between_steps(reader, runner, contract);
         check_input_and_artifacts(reader, runner, contract, outline);
@@ -39,6 +45,7 @@ pub fn complete_suite(
         .runners
         .iter()
         .chain(judge)
+        .chain(contract.probes.iter().filter_map(Probe::runner))
         .filter_map(|name| runners.settings.get(name))
         .find(|runner| runner.is_live());
     if let Some(runner) = live_runner {
@@ -46,6 +53,34 @@ pub fn complete_suite(
         suite.tier = declared.table.choice("tier").unwrap_or(Tier::Smoke);
         check_live_suite(reader, declared, contract, runner);
     }
+}
+
+/// Checks the runners that probes name, and returns them.
+fn check_probe_runners<'r>(
+    reader: &mut Reader,
+    suite: &Suite,
+    contract: &Contract,
+    runners: &'r DeclaredRunners,
+) -> Vec<&'r RunnerSettings> {
+    let mut named = Vec::new();
+    for probe in &contract.probes {
+        let Some(name) = probe.runner() else {
+            continue;
+        };
+        runners.check_reference(reader, name, &probe.place);
+        named.extend(runners.understood(name));
+        if suite.runners.contains(name) {
+            let message = format!(
+                "probe {} goes wrong on runner {}, which suite {} evaluates",
+                quoted(&probe.id),
+                quoted(name),
+                quoted(&suite.id)
+            );
+            let help = "name a runner that has the bug, and keep it out of the suite's `runner`";
+            reader.error(&probe.place, message, help);
+        }
+    }
+    named
 }
 
 /// A live suite is noisy and may cost money, so it must state its own standards and stay off the deterministic tier.

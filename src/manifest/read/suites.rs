@@ -12,7 +12,9 @@ use super::{
     thresholds::read_thresholds,
 };
 use crate::{
-    format::{Allow, Capabilities, Gate, Limits, ProbeClass, Setup, Suite, SuiteKind, Tier},
+    format::{
+        Against, Allow, Capabilities, Gate, Limits, ProbeClass, Setup, Suite, SuiteKind, Tier,
+    },
     manifest::{
         parse::tree::{Node, parse_choice},
         suggest::quoted,
@@ -73,7 +75,7 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
     for (path, place) in table.texts_with_places("subject") {
         subjects.extend(read_subject(reader, path, place));
     }
-    let repetitions = table.number("repetitions").map(|count| count as u32);
+    let (repetitions, max_repetitions) = read_repetitions(reader, table);
     let fail_on = table.items("fail_on").iter().filter_map(Node::as_choice);
     let require = table.items("require").iter().filter_map(Node::as_choice);
     Suite {
@@ -84,7 +86,7 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
         subjects,
         kind: table.choice("type").unwrap_or(SuiteKind::Behavioral),
         fixtures: reader.globs(table, "fixtures"),
-        repetitions: repetitions.unwrap_or(DEFAULT_REPETITIONS),
+        repetitions,
         thresholds: read_thresholds(reader, table),
         floors: read_floors(table),
         tier: table.choice("tier").unwrap_or(Tier::Deterministic),
@@ -96,7 +98,42 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
         require: require.collect(),
         gate: table.get("gate").map(|gate| read_gate(reader, gate)),
         setup: read_setup(reader, table),
+        max_repetitions,
+        against: read_against(reader, table),
+        lift: None,
     }
+}
+
+/// The fewest trials of a case, and the most if that is stated.
+fn read_repetitions(reader: &mut Reader, suite: &Node) -> (u32, Option<u32>) {
+    let most = suite.number("max_repetitions").map(|count| count as u32);
+    let least = match suite.number("repetitions") {
+        Some(count) => count as u32,
+        None => DEFAULT_REPETITIONS,
+    };
+    if let Some(most) = most
+        && most < least
+    {
+        let message = format!("`max_repetitions` is {most}, and `repetitions` is {least}");
+        let help =
+            "raise it, or lower `repetitions`; equal values give every case just that many trials";
+        reader.error(suite.place_of("max_repetitions"), message, help);
+    }
+    (least, most)
+}
+
+fn read_against(reader: &mut Reader, suite: &Node) -> Option<Against> {
+    let against = Against::from(suite.string("against")?);
+    let place = suite.place_of("against");
+    if against == Against::NoSubject && !suite.has("subject") {
+        let message = "against = \"none\" takes the suite's `subject` away, and it has none";
+        reader.error(place, message, "name the skill or prompt in `subject`");
+    }
+    if against.to_string().trim().is_empty() {
+        let help = "write \"none\", \"baseline\" or a git revision";
+        reader.error(place, "`against` is blank", help);
+    }
+    Some(against)
 }
 
 fn read_setup(reader: &mut Reader, suite: &Node) -> Option<Setup> {

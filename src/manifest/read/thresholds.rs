@@ -6,7 +6,7 @@ use super::{
     reader::{Reader, SeenIds},
 };
 use crate::{
-    format::{Comparator, Measure, Place, Statistic, Suite, Threshold},
+    format::{Comparator, LIFT, Measure, Place, Statistic, Suite, Threshold},
     manifest::{
         parse::tree::{Node, parse_choice},
         suggest::{quoted, suggest},
@@ -115,6 +115,33 @@ fn foregone_outcome(threshold: &Threshold) -> Option<&'static str> {
     }
 }
 
+/// Takes the threshold on `lift` from among the others, unless the contract has a measure of that name.
+pub fn separate_lift(
+    reader: &mut Reader,
+    suite: &mut Suite,
+    suite_table: &Node,
+    outline: &ContractOutline,
+) {
+    if outline.measures.iter().any(|name| name == LIFT) {
+        return;
+    }
+    let mut thresholds = suite.thresholds.iter();
+    let Some(position) = thresholds.position(|threshold| threshold.name == LIFT) else {
+        return;
+    };
+    let lift = suite.thresholds.remove(position);
+    let place = suite_table.place_of("thresholds");
+    if lift.bound.abs() > 1.0 {
+        let help = "a lift is a difference of pass rates, so 10 points is 0.1";
+        reader.error(
+            place,
+            "the threshold for `lift` must lie from -1 to 1",
+            help,
+        );
+    }
+    suite.lift = Some(lift);
+}
+
 /// Checks that every measure in a suite's thresholds is given by its contract, and has enough repetitions.
 pub fn check_measures(
     reader: &mut Reader,
@@ -126,7 +153,9 @@ pub fn check_measures(
         return;
     };
     for (name, entry) in table.dotted_entries() {
-        check_measure(reader, &name, &entry.place, suite, outline);
+        if name != LIFT {
+            check_measure(reader, &name, &entry.place, suite, outline);
+        }
     }
 }
 

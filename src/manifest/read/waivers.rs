@@ -27,6 +27,7 @@ const CONCERNS: &[&str] = &[
     "no-control",
     "uncalibrated-judge",
     "too-few-trials",
+    "too-close",
 ];
 
 /// Checks every waiver against the project's suites and contracts, and gives those that are still in force.

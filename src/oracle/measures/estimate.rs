@@ -48,6 +48,8 @@ pub(super) struct MeasureEstimate {
     /// The N of its interval, if it is a rate. That is the number of cases, since repeating a case
     /// says little about other cases.
     pub sample_size: Option<usize>,
+    /// The standard error that noise gives it, if it is an average.
+    pub noise: Option<f64>,
     /// Why the value cannot decide a threshold.
     pub doubt: Option<String>,
     /// Something to know about a value that can.

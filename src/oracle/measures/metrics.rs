@@ -5,6 +5,7 @@
 
 use super::{
     estimate::{CaseTrials, MeasureEstimate, NEEDS_TWO_REPETITIONS},
+    noise::standard_error,
     threshold::worst_share,
 };
 use crate::{
@@ -42,6 +43,7 @@ pub fn estimate(
     MeasureEstimate {
         value: samples.value(statistic).filter(|value| value.is_finite()),
         sample_size: is_rate.then_some(samples.shares_by_case.len()),
+        noise: (statistic == Statistic::Overall).then(|| standard_error(&samples.counts_by_case)),
         doubt: samples.doubt(statistic),
         remark: (charged > 0).then(|| {
             format!("{charged} trial(s) gave nothing to count, and count as the worst result")
@@ -52,8 +54,7 @@ pub fn estimate(
 #[derive(Default)]
 struct MetricSamples {
     /// The numerator and the denominator of each trial that counts.
-    counts: Vec<f64>,
-    denominators: Vec<f64>,
+    counts_by_case: Vec<Vec<(f64, f64)>>,
     /// The quotient of each such trial whose denominator is above zero. Cases with none are left out.
     shares_by_case: Vec<Vec<f64>>,
     /// How many trials count as the worst result.
@@ -64,6 +65,7 @@ struct MetricSamples {
 
 impl MetricSamples {
     fn add_case(&mut self, case: &CaseTrials, metric: MetricId, worst_share: Option<f64>) {
+        let mut counts = Vec::new();
         let mut shares = Vec::new();
         for trial in &case.measured {
             let (count, of) = match (trial.contribution(metric), worst_share) {
@@ -78,11 +80,13 @@ impl MetricSamples {
                     continue;
                 }
             };
-            self.counts.push(count);
-            self.denominators.push(of);
+            counts.push((count, of));
             if of > 0.0 {
                 shares.push(count / of);
             }
+        }
+        if !counts.is_empty() {
+            self.counts_by_case.push(counts);
         }
         if !shares.is_empty() {
             self.shares_by_case.push(shares);
@@ -93,7 +97,8 @@ impl MetricSamples {
         let shares = self.shares_by_case.iter().flatten().copied();
         match statistic {
             Statistic::Overall => {
-                Some(sum(self.counts.iter().copied()) / sum(self.denominators.iter().copied()))
+                let counts = self.counts_by_case.iter().flatten();
+                Some(sum(counts.clone().map(|&(count, _)| count)) / sum(counts.map(|&(_, of)| of)))
             }
             Statistic::Min => shares.reduce(f64::min),
             Statistic::Max => shares.reduce(f64::max),
@@ -116,7 +121,7 @@ impl MetricSamples {
                 self.left_out
             ));
         }
-        if self.shares_by_case.is_empty() && !self.counts.is_empty() {
+        if self.shares_by_case.is_empty() && !self.counts_by_case.is_empty() {
             return Some("its denominator is zero".into());
         }
         if is_deviation(statistic) && self.shares_by_case.iter().any(|shares| shares.len() < 2) {

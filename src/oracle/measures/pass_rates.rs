@@ -2,6 +2,7 @@
 
 use super::{
     estimate::{CaseTrials, MeasureEstimate, NEEDS_TWO_REPETITIONS},
+    noise::standard_error,
     threshold::meets,
 };
 use crate::{
@@ -24,7 +25,21 @@ pub fn estimate(measure: &Measure, cases: &[CaseTrials]) -> MeasureEstimate {
         passed: case.passed(),
         of: case.measured.len(),
     });
-    estimate_from_counts(measure, counts)
+    MeasureEstimate {
+        noise: (*measure == Measure::PassRate).then(|| noise_in_pass_rate(cases)),
+        ..estimate_from_counts(measure, counts)
+    }
+}
+
+fn noise_in_pass_rate(cases: &[CaseTrials]) -> f64 {
+    let passes = cases.iter().map(|case| {
+        let passed = case.passed();
+        let trials = 0..case.measured.len();
+        trials
+            .map(|trial| (f64::from(trial < passed), 1.0))
+            .collect()
+    });
+    standard_error(&passes.collect::<Vec<_>>())
 }
 
 /// Whether a pass-based threshold is missed however the unmeasured trials would have ended.
@@ -80,7 +95,7 @@ fn estimate_from_counts(
         value,
         sample_size: Some(rates.len()),
         doubt: has_too_few.then(|| format!("it needs at least {k} repetitions")),
-        remark: None,
+        ..MeasureEstimate::default()
     }
 }
 
@@ -101,6 +116,6 @@ pub fn stability(cases: &[CaseTrials]) -> MeasureEstimate {
         value: mean(&agreements),
         sample_size: Some(agreements.len()),
         doubt: has_too_few.then(|| NEEDS_TWO_REPETITIONS.into()),
-        remark: None,
+        ..MeasureEstimate::default()
     }
 }

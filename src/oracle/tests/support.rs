@@ -33,6 +33,9 @@ pub fn suite(thresholds: Vec<Threshold>) -> Suite {
         require: Vec::new(),
         gate: None,
         setup: None,
+        max_repetitions: None,
+        against: None,
+        lift: None,
     }
 }
 

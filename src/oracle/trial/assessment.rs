@@ -34,6 +34,18 @@ impl Assessment {
         }
     }
 
+    /// Whether the gating checks that count in a lift all held. It is `None` if a fault hides that.
+    pub fn passes_for_lift(&self) -> Option<bool> {
+        let mut is_known = true;
+        for check in self.gating_checks().filter(|check| check.counts_in_lift) {
+            if check.outcome.broken() {
+                return Some(false);
+            }
+            is_known &= check.outcome.held();
+        }
+        is_known.then_some(true)
+    }
+
     pub fn first_failure(&self) -> Option<&CheckRecord> {
         self.gating_checks().find(|check| check.outcome.broken())
     }
@@ -60,6 +72,7 @@ pub struct CheckRecord {
     pub place: Place,
     /// Whether it can fail the trial.
     pub gate: bool,
+    pub counts_in_lift: bool,
     pub expected: String,
     pub outcome: CheckOutcome,
 }
@@ -70,6 +83,7 @@ impl CheckRecord {
             name: name.into(),
             place: place.clone(),
             gate: true,
+            counts_in_lift: true,
             expected,
             outcome,
         }

@@ -17,6 +17,7 @@ use crate::{
         metric_table::MetricTable,
         quote::truncate,
         score::NO_STABLE_VALUE,
+        subject_checks::is_left_out_of_lift,
         tally::{Contribution, MetricTally},
         verify::{check_verify, describe_verify},
         view::{TrialView, names_any},
@@ -132,6 +133,7 @@ impl Assessor<'_> {
             name: oracle_name(step, oracle),
             place: oracle.place.clone(),
             gate: oracle.gate,
+            counts_in_lift: !is_left_out_of_lift(self.suite, oracle),
             expected: matchers::describe(oracle),
             outcome: evaluated.unwrap_or_else(CheckOutcome::Broken),
         });

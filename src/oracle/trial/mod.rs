@@ -44,7 +44,9 @@ impl CaseScorer<'_> {
             Ok(observation) => (fingerprints::of_answer(observation), &observation.denied),
             Err(fault) => (Digest::of_json(&fault.class), &fault.denied),
         };
-        let (mut outcome, assessment) = match self.assess(evidence) {
+        let assessed = self.assess(evidence);
+        let passes_for_lift = assessed.as_ref().ok().and_then(Assessment::passes_for_lift);
+        let (mut outcome, assessment) = match assessed {
             Ok(assessment) => (assessment.outcome(denied), assessment),
             Err(fault) => (Outcome::Fault(fault.into()), Assessment::default()),
         };
@@ -58,6 +60,7 @@ impl CaseScorer<'_> {
                 .stable
                 .unwrap_or(fingerprints::of_outcome(&outcome)),
             outcome,
+            passes_for_lift,
             tallies: assessment.tallies.into(),
         }
     }
@@ -88,7 +91,7 @@ impl CaseScorer<'_> {
         let Ok(assessment) = self.assess(Ok(observation)) else {
             return Vec::new();
         };
-        let has_failed = assessment.first_failure().is_some();
+        let has_failed = assessment.passes_for_lift() == Some(false);
 
         let mut questions = Vec::new();
         let mut gating = Vec::new();

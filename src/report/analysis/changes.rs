@@ -1,8 +1,8 @@
 //! Words for how a suite changed from its baseline, or from the run that it is compared with.
 
 use crate::{
-    format::result::Verdict,
-    history::{ChangeOutcome, SuiteComparison},
+    format::result::{CaseChange, ChangeOutcome, Verdict},
+    history::SuiteComparison,
     text::count,
 };
 
@@ -58,9 +58,16 @@ pub fn is_unchanged(pair: &SuiteComparison) -> bool {
 
 /// A line for each kind of change in one suite. The lines are not yet inert.
 pub fn details(pair: &SuiteComparison) -> Vec<String> {
+    let mut lines = case_lines(&pair.changes);
+    lines.extend(details_without_cases(pair));
+    lines
+}
+
+/// A line for the cases that were lost, and one for those that were gained.
+pub fn case_lines(changes: &[CaseChange]) -> Vec<String> {
     let mut lost = Vec::new();
     let mut gained = Vec::new();
-    for change in &pair.changes {
+    for change in changes {
         let [passed_before, measured_before] = change.before;
         let [passed_after, measured_after] = change.after;
         let text = format!(
@@ -76,7 +83,6 @@ pub fn details(pair: &SuiteComparison) -> Vec<String> {
     let mut lines = Vec::new();
     push_list(&mut lines, "lost", &lost);
     push_list(&mut lines, "gained", &gained);
-    lines.extend(details_without_cases(pair));
     lines
 }
 
@@ -107,7 +113,7 @@ pub fn details_without_cases(pair: &SuiteComparison) -> Vec<String> {
 }
 
 /// Adds one line that lists `items`, unless there are none.
-fn push_list(lines: &mut Vec<String>, label: &str, items: &[String]) {
+pub fn push_list(lines: &mut Vec<String>, label: &str, items: &[String]) {
     if items.is_empty() {
         return;
     }

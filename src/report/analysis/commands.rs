@@ -58,6 +58,9 @@ pub fn rerun(report: &Report, suite: &SuiteResult, scope: RerunScope) -> String 
     if report.has_several_runners(suite) {
         arguments += &format!(" --runner={}", word(&suite.runner.name));
     }
+    if let Some(against) = &suite.against {
+        arguments += &format!(" --against={}", word(&against.what));
+    }
     arguments += &scope.flags();
     with_run_flags(report, &arguments)
 }

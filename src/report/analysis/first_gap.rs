@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     format::{
-        EvaluationIndex, Fault, FaultClass, ProbeClass,
+        ChangeOutcome, EvaluationIndex, Fault, FaultClass, ProbeClass,
         result::{
             CaseResult, Decision, Mode, ProbeResult, ProbeState, Problem, SuiteResult, Verdict,
         },
@@ -128,7 +128,7 @@ impl<'r, 'a> SuiteGaps<'r, 'a> {
 
     /// A measure can miss its threshold though no case that counts has failed. The gap is then the measure.
     fn why_failed(&self) -> Gap<'a> {
-        match self.worst_failing_case() {
+        match self.regressed_case().or_else(|| self.worst_failing_case()) {
             Some(case) if !case.waived => self.of_case(case),
             _ => self.of_deciding_reason(
                 Culprit::Target,
@@ -197,6 +197,19 @@ impl<'r, 'a> SuiteGaps<'r, 'a> {
         }
     }
 
+    /// The case that most surely does worse than in the second arm, if the suite does.
+    fn regressed_case(&self) -> Option<&'a CaseResult> {
+        let against = self.suite.against.as_ref()?;
+        let lost = against
+            .differ
+            .first()
+            .filter(|_| against.outcome == ChangeOutcome::Worse)?;
+        self.suite
+            .cases
+            .iter()
+            .find(|case| case.id == lost.case && case.failed > 0)
+    }
+
     /// The failing case that passed least often. A waived one comes after all others.
     fn worst_failing_case(&self) -> Option<&'a CaseResult> {
         let failing = self.suite.cases.iter().filter(|case| case.failed > 0);
@@ -261,7 +274,7 @@ impl<'r, 'a> SuiteGaps<'r, 'a> {
     /// The gap in a case that did not pass every time.
     pub fn of_case(&self, case: &'a CaseResult) -> Gap<'a> {
         let id = &case.id;
-        let trials = self.suite.repetitions;
+        let trials = case.trials();
         let rerun = commands::rerun(self.report, self.suite, RerunScope::Case(case));
         let gap = if case.failed > 0 {
             let finding = format!("case `{id}` failed {} of {trials} trials", case.failed);

@@ -8,5 +8,6 @@ pub mod gap;
 pub mod overview;
 pub mod remarks;
 mod repairs;
+pub mod second_arm;
 pub mod suites;
 pub mod transcript;

@@ -1,6 +1,6 @@
 //! The details under a suite, a skipped suite or a deferral, as inert lines that the terminal, Markdown and JUnit share.
 
-use super::changes;
+use super::{changes, second_arm};
 use crate::{
     format::{
         Check, Conformance, Deferral,
@@ -38,9 +38,14 @@ pub enum ProbeRemarks {
     Omitted,
 }
 
-/// The suite's reasons, failing cases, uncaught probes and change from the baseline, in that order.
+/// The suite's reasons, second arm, failing cases, uncaught probes and change from the baseline, in that order.
 pub fn for_suite(report: &Report, suite: &SuiteResult, probes: ProbeRemarks) -> Vec<String> {
     let mut lines = reason_lines(suite);
+    lines.extend(
+        second_arm::lines(suite)
+            .iter()
+            .map(|line| brief(line, 2 * QUOTE_WIDTH)),
+    );
     lines.extend(failing_case_lines(suite));
     if probes == ProbeRemarks::Listed {
         lines.extend(uncaught_probe_lines(suite));
@@ -68,7 +73,7 @@ fn failing_case_lines(suite: &SuiteResult) -> Vec<String> {
     let mut lines = Vec::new();
     let mut previous_details = Vec::new();
     for case in failing.iter().take(MAX_LISTED) {
-        let Remark { heading, details } = failing_case(case, suite.repetitions);
+        let Remark { heading, details } = failing_case(case);
         if !details.is_empty() && details == previous_details {
             lines.push(heading + ", in the same way");
         } else {
@@ -156,10 +161,14 @@ pub fn distinct_reasons(suite: &SuiteResult) -> Vec<&Reason> {
 }
 
 /// How often a case failed, with the first check that it failed.
-pub fn failing_case(case: &CaseResult, repetitions: u32) -> Remark {
+pub fn failing_case(case: &CaseResult) -> Remark {
     let waived = if case.waived { " (waived)" } else { "" };
     let id = brief(&case.id, QUOTE_WIDTH);
-    let failed = format!("case {id}{waived} failed {} of {repetitions}", case.failed);
+    let failed = format!(
+        "case {id}{waived} failed {} of {}",
+        case.failed,
+        case.trials()
+    );
     match &case.failure {
         Some(check) => Remark {
             heading: format!("{failed} ({})", inert(&check.place.to_string())),

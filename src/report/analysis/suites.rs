@@ -29,6 +29,7 @@ pub fn name_with_runner(suite: &SuiteResult) -> String {
 /// Whether the suite has anything to tell beyond its counts.
 pub fn is_notable(report: &Report, suite: &SuiteResult) -> bool {
     !matches!(suite.verdict, Verdict::Pass | Verdict::Unscored)
+        || suite.against.is_some()
         || suite.cases.iter().any(|case| case.failed > 0)
         || suite
             .probes

@@ -346,6 +346,9 @@ pub fn planted_defect(kind: &ProbeKind, line: Option<u32>) -> TranscriptSection<
             let text = format!("what {revision} fixed");
             TranscriptSection::new(SectionKind::Note, "planted from history", text)
         }
+        ProbeKind::Runner(name) => {
+            TranscriptSection::new(SectionKind::Note, "the runner that has the defect", name)
+        }
         ProbeKind::Hollow { answer, .. } => {
             TranscriptSection::new(SectionKind::Answer, "the hollow answer", answer)
         }

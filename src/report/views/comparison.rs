@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::screen::{Colour, TerminalText, Verbosity, verdict_style};
 use crate::{
-    format::result::Verdict,
-    history::{ChangeOutcome, Comparison, SuiteComparison},
+    format::result::{ChangeOutcome, Verdict},
+    history::{Comparison, SuiteComparison},
     report::analysis::changes,
     text::{count, inert},
 };

@@ -251,7 +251,7 @@ fn add_verdict_if_unexplained(test_suite: &mut TestSuite, report: &Report, suite
 fn case_outcome(suite: &SuiteResult, case: &CaseResult) -> JunitOutcome {
     let failure_counts = case.failed > 0 && !case.waived;
     if failure_counts && suite.target == Conformance::DoesNotMeet {
-        let lines = remarks::failing_case(case, suite.repetitions).into_lines();
+        let lines = remarks::failing_case(case).into_lines();
         return JunitOutcome::new(JunitStatus::Failure, "fail", lines);
     }
     if case.faults > 0 && !case.waived {
@@ -266,7 +266,7 @@ fn case_outcome(suite: &SuiteResult, case: &CaseResult) -> JunitOutcome {
         };
     }
     if case.failed > 0 {
-        let mut remark = remarks::failing_case(case, suite.repetitions);
+        let mut remark = remarks::failing_case(case);
         if failure_counts && suite.target == Conformance::Meets {
             remark.heading += ", which the thresholds allow";
         } else {
@@ -274,12 +274,9 @@ fn case_outcome(suite: &SuiteResult, case: &CaseResult) -> JunitOutcome {
         }
         return JunitOutcome::skipped(remark.into_lines());
     }
-    if case.passed < suite.repetitions {
-        let unmeasured = suite.repetitions - case.passed;
-        let line = format!(
-            "{unmeasured} of {} trials were not measured",
-            suite.repetitions
-        );
+    if case.passed < case.trials() {
+        let unmeasured = case.trials() - case.passed;
+        let line = format!("{unmeasured} of {} trials were not measured", case.trials());
         return JunitOutcome::skipped(vec![line]);
     }
     JunitOutcome::new(JunitStatus::Success, "", Vec::new())

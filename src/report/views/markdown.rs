@@ -11,7 +11,7 @@ use crate::{
             gap::Gap,
             overview,
             remarks::{self, ProbeRemarks, QUOTE_WIDTH, Remark},
-            suites,
+            second_arm, suites,
         },
         input::{Report, is_red_verdict},
     },
@@ -132,10 +132,13 @@ fn table_row(report: &Report, suite: &SuiteResult) -> String {
     } else {
         suites::catch_ratio(suite)
     };
-    let change = report
-        .pair(suite)
-        .map(changes::headline)
-        .unwrap_or_default();
+    let change = match &suite.against {
+        Some(against) => code_span(&second_arm::headline(against)),
+        None => report
+            .pair(suite)
+            .map(changes::headline)
+            .unwrap_or_default(),
+    };
 
     let cells = [
         name,

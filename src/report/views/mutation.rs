@@ -102,6 +102,7 @@ fn file_heading(file: &FileCoverage) -> String {
         LineStatus::Protected,
         LineStatus::Unprotected,
         LineStatus::NoEffect,
+        LineStatus::Noisy,
         LineStatus::Unmeasured,
         LineStatus::Unread,
         LineStatus::BreaksSetup,
@@ -130,7 +131,7 @@ fn status_style(status: Option<LineStatus>) -> Style {
     match status {
         Some(LineStatus::Protected) => Style::new().green(),
         Some(LineStatus::Unprotected) => Style::new().red().bold(),
-        Some(LineStatus::Unmeasured) => Style::new().yellow(),
+        Some(LineStatus::Unmeasured | LineStatus::Noisy) => Style::new().yellow(),
         Some(LineStatus::NoEffect | LineStatus::Unread | LineStatus::BreaksSetup) | None => {
             Style::new().dim()
         }
@@ -159,6 +160,11 @@ fn advice_on_uncaught_edit(suite: &SuiteResult) -> Option<String> {
     if let Some(id) = first_edit_with(suite, LineStatus::Unprotected) {
         return Some(format!(
             "add an oracle that sees what a missed edit changes, then `{mutate} --probe {id}`"
+        ));
+    }
+    if let Some(id) = first_edit_with(suite, LineStatus::Noisy) {
+        return Some(format!(
+            "add a case that fails without a noisy line, then `{mutate} --probe {id}`"
         ));
     }
     let id = first_edit_with(suite, LineStatus::NoEffect)?;

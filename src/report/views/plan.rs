@@ -12,6 +12,7 @@ use crate::{
     format::{FORMAT, Stage},
     ledger::{EvaluationState, Ledger},
     run::{Graph, Launches, forecast},
+    stage::trials::Sample,
     text::{count, inert},
 };
 
@@ -74,7 +75,15 @@ fn describe_stage(state: &EvaluationState, stage: Stage) -> String {
         Stage::Qualify => format!("{stage} {}", count(state.own_probes().count(), "probe")),
         Stage::Trials => {
             let cases = count(state.own_cases().count(), "case");
-            format!("{stage} {cases} x {}", state.evaluation.suite.repetitions)
+            let (fewest, most) = Sample::range(state);
+            let mut text = format!("{stage} {cases} x {fewest}");
+            if most > fewest {
+                text += &format!(" to {most}");
+            }
+            if let Some(against) = &state.evaluation.suite.against {
+                text += &format!(", against {}", inert(&against.to_string()));
+            }
+            text
         }
         _ => stage.to_string(),
     }
@@ -131,6 +140,8 @@ fn evaluation_json(state: &EvaluationState) -> Value {
         "live": evaluation.live,
         "cases": state.own_cases().count(),
         "repetitions": evaluation.suite.repetitions,
+        "max_repetitions": evaluation.max_repetitions(),
+        "against": evaluation.suite.against,
         "probes": state.own_probes().count(),
         "launches": forecast(state),
     })

@@ -6,6 +6,7 @@
 pub mod hollow;
 mod other_model;
 mod planning;
+mod sampling;
 pub mod select;
 mod sendable;
 pub mod solution;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::{
     CheckedProject, hollow,
     other_model::replace_model,
+    sampling,
     select::{self, SelectedSuite},
 };
 use crate::{
@@ -36,6 +37,14 @@ pub struct PlannedRun {
     pub plan: Plan,
     /// Where the plan's answers are given by hand, the caller puts them here.
     pub given_answers: HashMap<TrialName, Observation>,
+    /// The caller also puts here the files of each `against` arm, by suite and runner.
+    pub second_arms: HashMap<(String, String), Layer>,
+}
+
+impl PlannedRun {
+    pub fn second_arm(&self, evaluation: &Evaluation) -> &Layer {
+        &self.second_arms[&(evaluation.suite.id.clone(), evaluation.runner.name.clone())]
+    }
 }
 
 /// Selects what `request` asks for, and tries the hollow answers on it.
@@ -82,6 +91,7 @@ pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun
         checked,
         plan,
         given_answers: HashMap::new(),
+        second_arms: HashMap::new(),
     })
 }
 
@@ -191,13 +201,25 @@ fn evaluation(checked: &CheckedProject, request: &Request, selected: SelectedSui
         };
         mode = Mode::Manual;
     }
+    let probe_runners = probe_runners(&checked.project, &suite, &probes);
+    let mut runners = [runner]
+        .into_iter()
+        .chain(judge)
+        .chain(probe_runners.clone());
+    let live = runners.any(RunnerSettings::is_live);
+    let is_sampled = live && mode == Mode::Headless && rules.samples_further;
     let mut evaluation = Evaluation {
+        sampling: is_sampled
+            .then(|| sampling::limits(&suite, cases.len()))
+            .flatten(),
+        against_commit: None,
+        probe_runners: probe_runners.into_iter().map(declared_identity).collect(),
         runner: identity,
         settings: HashedSettings::new(runner).request_digest(),
         declared: Some(declared_digests(checked, &suite, runner)),
         judge: judge.map(declared_identity),
         mode,
-        live: runner.is_live() || judge.is_some_and(RunnerSettings::is_live),
+        live,
         partial: partial
             || request
                 .mutation
@@ -217,6 +239,23 @@ fn evaluation(checked: &CheckedProject, request: &Request, selected: SelectedSui
         evaluation.hollow = hollow_answers(checked, request, &evaluation);
     }
     evaluation
+}
+
+/// The runners that these probes name, each once.
+fn probe_runners<'p>(
+    project: &'p Project,
+    suite: &Suite,
+    probes: &[ProbeIndex],
+) -> Vec<&'p RunnerSettings> {
+    let contract = &project.contracts[&suite.contract].contract;
+    let names = probes
+        .iter()
+        .filter_map(|&probe| contract.probe(probe).runner());
+    let names: BTreeSet<_> = names.collect();
+    names
+        .into_iter()
+        .map(|name| &project.manifest.runners[name])
+        .collect()
 }
 
 fn judge_of<'p>(project: &'p Project, suite: &Suite) -> Option<&'p RunnerSettings> {

@@ -190,6 +190,13 @@ fn select_within(
         cases,
         probes,
     };
+    if let Some(against) = &request.against {
+        selected.suite.against = Some(against.clone().into());
+    }
+    if is_smoke_test(suite, request) || !request.purpose.rules().has_second_arm {
+        selected.suite.against = None;
+        selected.suite.lift = None;
+    }
     if is_smoke_test(suite, request) {
         reduce_to_smoke_test(&mut selected, contract);
     }
@@ -258,6 +265,7 @@ fn reduce_to_smoke_test(selected: &mut SelectedSuite, contract: &Contract) {
     selected.probes.clear();
     selected.partial = true;
     selected.suite.repetitions = 1;
+    selected.suite.max_repetitions = None;
 
     let thresholds = &mut selected.suite.thresholds;
     let declared = thresholds.len();

@@ -22,6 +22,14 @@ pub fn matching_files<'a>(tree: &'a FileTree, patterns: &[String]) -> Vec<(&'a s
         .collect()
 }
 
+/// The `subject` digest that a suite would have, if the tree's files were the project's own.
+pub fn subject_digest_as_project(tree: &FileTree, subjects: &[String]) -> Digest {
+    let globs = globs::path_glob_set(subjects).unwrap_or_default();
+    let files = tree.digests().into_iter();
+    let matching = files.filter(|(path, _)| globs.is_match(path) || is_named(path, subjects));
+    Digest::of_json(&matching.collect::<Vec<_>>())
+}
+
 /// Whether a pattern is, letter for letter, the file's path or a folder above it. A real name may look like a glob.
 fn is_named(path: &str, patterns: &[String]) -> bool {
     patterns

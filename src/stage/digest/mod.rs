@@ -10,7 +10,7 @@ mod screen;
 mod snapshot;
 mod suite;
 
-pub use files::{matching_files, text_of};
+pub use files::{matching_files, subject_digest_as_project, text_of};
 pub use host::{
     command_files_digest, host_paths, local_host_digest, outside_programs_digest,
     portable_host_digest,

@@ -130,10 +130,7 @@ fn digest_suites(
     revision: Revision,
     mut clock: RunClock,
 ) -> Result<DigestedProject, Error> {
-    let mut tree = FileTree {
-        snapshot,
-        layer: Arc::default(),
-    };
+    let mut tree = FileTree::new(snapshot);
     if let Some(diff) = &request.patch {
         let patch = manifest::apply_patch(diff, &|path| tree.file(path))
             .map_err(|error| Error::Usage(format!("the patch does not apply: {error}")))?;

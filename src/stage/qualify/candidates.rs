@@ -64,7 +64,9 @@ impl<'a> Candidates<'a> {
         let changed_text = match &probe.kind {
             ProbeKind::Edit(edit) => &edit.replace,
             ProbeKind::Patch(diff) => diff,
-            ProbeKind::FixedBy(_) | ProbeKind::Hollow { .. } => return HashMap::new(),
+            ProbeKind::FixedBy(_) | ProbeKind::Runner(_) | ProbeKind::Hollow { .. } => {
+                return HashMap::new();
+            }
         };
         let cases_by_word = self
             .cases_by_word

@@ -88,6 +88,16 @@ impl<'a> ProbeTrials<'a> {
             .filter(|trial| trial.is_measured())
     }
 
+    /// The trials of `case` in `arm`, from the first up to one that is not in.
+    pub fn all(
+        &self,
+        arm: Arm,
+        case: CaseIndex,
+    ) -> impl Iterator<Item = &'a ScoredTrial> + use<'a> {
+        let scores = self.scores;
+        TrialKey::up_to(arm, case, u32::MAX).map_while(|key| scores.get(key))
+    }
+
     /// The first repetition of `case` in `arm`, if it is in.
     pub fn first(&self, arm: Arm, case: CaseIndex) -> Option<&'a ScoredTrial> {
         self.scores.get(TrialKey::first(arm, case))

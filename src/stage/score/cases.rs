@@ -3,12 +3,21 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    format::{CaseIndex, Fault, FaultClass, result::CaseResult},
+    format::{
+        CaseIndex, Fault, FaultClass,
+        result::{CaseResult, FollowUps},
+    },
     ledger::{Arm, EvaluationState, TrialScores},
     oracle::{Measures, Outcome, TrialScore},
+    stage::trials::Sample,
 };
 
-pub fn result(state: &EvaluationState, scores: &TrialScores, index: CaseIndex) -> CaseResult {
+pub fn result(
+    state: &EvaluationState,
+    scores: &TrialScores,
+    sample: &Sample,
+    index: CaseIndex,
+) -> CaseResult {
     let case = state.case(index);
     let mut result = CaseResult {
         id: case.id.clone(),
@@ -16,17 +25,23 @@ pub fn result(state: &EvaluationState, scores: &TrialScores, index: CaseIndex) -
         failed: 0,
         faults: 0,
         skipped: 0,
+        follow_ups: FollowUps::default(),
         split: case.split,
-        waived: is_waived(state, scores, index),
+        waived: is_waived(state, scores, sample, index),
         failure: None,
         fault: None,
     };
-    for score in repetitions(state, scores, Arm::Clean, index) {
-        match score.map(|score| &score.outcome) {
+    for key in sample.keys(Arm::Clean, index) {
+        let follow_up = u32::from(key.repetition > sample.rounds);
+        match scores.get(key).map(|trial| &trial.score.outcome) {
             None => result.skipped += 1,
-            Some(Outcome::Passed) => result.passed += 1,
+            Some(Outcome::Passed) => {
+                result.passed += 1;
+                result.follow_ups.passed += follow_up;
+            }
             Some(Outcome::Failed(check)) => {
                 result.failed += 1;
+                result.follow_ups.failed += follow_up;
                 result.failure.get_or_insert_with(|| check.clone());
             }
             Some(Outcome::Fault(fault)) => {
@@ -38,19 +53,19 @@ pub fn result(state: &EvaluationState, scores: &TrialScores, index: CaseIndex) -
     result
 }
 
-/// The measures over the cases that are not waived, each taken in the arm that `arm_of` picks for it.
-pub fn measures(
+/// The measures over the cases that are not waived. `trials_of` gives the scores of each.
+pub fn measures<'s>(
     state: &EvaluationState,
     scores: &TrialScores,
-    arm_of: impl Fn(CaseIndex) -> Arm,
+    sample: &Sample,
+    trials_of: impl Fn(CaseIndex) -> Vec<Option<&'s TrialScore>>,
 ) -> Measures {
     let gating = state
         .own_cases()
-        .filter(|&case| !is_waived(state, scores, case));
-    let cases: Vec<Vec<_>> = gating
-        .map(|case| repetitions(state, scores, arm_of(case), case).collect())
-        .collect();
-    state.scorer.measures(&cases)
+        .filter(|&case| !is_waived(state, scores, sample, case));
+    state
+        .scorer
+        .measures(&gating.map(trials_of).collect::<Vec<_>>())
 }
 
 /// The faults of all arms by class, and the first of them that may be shown.
@@ -98,20 +113,15 @@ fn first_fault(
 }
 
 /// A waiver applies only where it is needed, so a waived case that passes every time still counts.
-fn is_waived(state: &EvaluationState, scores: &TrialScores, case: CaseIndex) -> bool {
-    state.evaluation.waives_case(state.case(case))
-        && !repetitions(state, scores, Arm::Clean, case)
-            .all(|score| score.is_some_and(|score| state.scorer.goes_wrong(score) == Some(false)))
-}
-
-/// The score of each repetition, or `None` for one that was never started.
-fn repetitions<'a>(
+fn is_waived(
     state: &EvaluationState,
-    scores: &'a TrialScores,
-    arm: Arm,
+    scores: &TrialScores,
+    sample: &Sample,
     case: CaseIndex,
-) -> impl Iterator<Item = Option<&'a TrialScore>> + use<'a> {
-    state
-        .repetitions(arm, case)
-        .map(|key| scores.get(key).map(|trial| &trial.score))
+) -> bool {
+    state.evaluation.waives_case(state.case(case))
+        && !sample
+            .scores(scores, Arm::Clean, case)
+            .into_iter()
+            .all(|score| score.is_some_and(|score| state.scorer.goes_wrong(score) == Some(false)))
 }

@@ -6,7 +6,8 @@ use crate::{
         Case, Conformance, Contract, Findings, Matcher, ProbeClass, Split,
         result::{Note, ProbeResult, ProbeState, Requirement},
     },
-    ledger::{Arm, EvaluationState, TrialScores},
+    ledger::{Arm, EvaluationState, TrialKey, TrialScores},
+    stage::trials::Sample,
 };
 
 /// With fewer repetitions, a live suite cannot tell noise from a change.
@@ -162,10 +163,24 @@ fn probes_left_out(state: &EvaluationState) -> Option<Note> {
     ))
 }
 
+/// What the limit on trials left to be decided by its value.
+pub fn of_close_calls(sample: &Sample, probes: &[ProbeResult]) -> Doubts {
+    let mut doubts = Doubts::default();
+    let probes = probes.iter().filter(|probe| probe.detail.too_close);
+    if let Some(names) = quoted_list(sample.too_close.iter().chain(probes.map(|probe| &probe.id))) {
+        let message = format!(
+            "noise could have decided {names} the other way: raise `max_repetitions`, or add cases"
+        );
+        doubts.concern("too-close", message);
+    }
+    doubts
+}
+
 /// The doubts that the clean trials raise.
 pub fn of_evidence(
     state: &EvaluationState,
     scores: &TrialScores,
+    sample: &Sample,
     probes: &[ProbeResult],
 ) -> Doubts {
     let mut doubts = Doubts::default();
@@ -195,7 +210,7 @@ pub fn of_evidence(
     }
     let tolerated = probes
         .iter()
-        .filter(|probe| is_tolerated(state, scores, probe));
+        .filter(|probe| is_tolerated(state, scores, sample, probe));
     if let Some(ids) = quoted_list(tolerated.map(|probe| &probe.id)) {
         let message = format!(
             "{ids} fails its witness, yet that alone would leave the suite above its thresholds: raise them, or add `min_case_rate`"
@@ -231,7 +246,12 @@ fn what_is_sent(case: &Case) -> serde_json::Value {
 }
 
 /// Whether the suite would still pass with the witness's planted trials in place of its clean ones.
-fn is_tolerated(state: &EvaluationState, scores: &TrialScores, probe: &ProbeResult) -> bool {
+fn is_tolerated(
+    state: &EvaluationState,
+    scores: &TrialScores,
+    sample: &Sample,
+    probe: &ProbeResult,
+) -> bool {
     if probe.state != ProbeState::Caught
         || probe.split != Split::Dev
         || probe.class == ProbeClass::Canary
@@ -249,11 +269,16 @@ fn is_tolerated(state: &EvaluationState, scores: &TrialScores, probe: &ProbeResu
     let Some(index) = state.find_probe(&probe.id) else {
         return false;
     };
-    let with_defect = cases::measures(state, scores, |case| {
+    let planted = TrialKey::up_to(Arm::Planted(index), witness, u32::MAX);
+    let planted: Vec<_> = planted
+        .map_while(|key| scores.get(key))
+        .map(|trial| Some(&trial.score))
+        .collect();
+    let with_defect = cases::measures(state, scores, sample, |case| {
         if case == witness {
-            Arm::Planted(index)
+            planted.clone()
         } else {
-            Arm::Clean
+            sample.scores(scores, Arm::Clean, case)
         }
     });
     with_defect.conformance == Conformance::Meets

@@ -32,6 +32,7 @@ fn status_of(probe: &ProbeResult) -> LineStatus {
     match (probe.state, probe.reason) {
         (ProbeState::Caught, _) => LineStatus::Protected,
         (ProbeState::Missed, _) => LineStatus::Unprotected,
+        (_, Some(Unqualified::NoEffect)) if probe.detail.noisy => LineStatus::Noisy,
         (_, Some(Unqualified::NoEffect)) => LineStatus::NoEffect,
         (_, Some(Unqualified::Unread)) => LineStatus::Unread,
         (_, Some(Unqualified::BreaksSetup)) => LineStatus::BreaksSetup,

@@ -1,5 +1,6 @@
 //! Stage 6: one evaluation's result, as a pure function of the plan and the ledger.
 
+mod against;
 mod cases;
 mod concerns;
 mod floors;

@@ -10,7 +10,7 @@ use crate::{
     },
     ledger::{Ledger, ScoredTrial, TrialKey},
     oracle::stats,
-    stage::qualify::{self, ProbeTrials, Qualification},
+    stage::qualify::{self, Confirmation, ProbeTrials, Qualification},
 };
 
 const UNFINISHED: &str = "the run ended before it was decided";
@@ -30,6 +30,7 @@ pub fn result(ledger: &Ledger, trials: &ProbeTrials) -> ProbeResult {
         Ok(Qualification::Faulted(key)) => (ProbeState::Unmeasured, describe_fault(trials, key)),
         Ok(Qualification::Unqualified(why)) => {
             reason = Some(why);
+            detail.noisy = why == Unqualified::NoEffect && answers_vary(trials);
             (ProbeState::Unqualified, describe_unqualified(trials, why))
         }
         Ok(Qualification::Unnoticed(case)) => {
@@ -47,6 +48,10 @@ pub fn result(ledger: &Ledger, trials: &ProbeTrials) -> ProbeResult {
             )
         }
         Ok(Qualification::Witness(case)) => count_votes(ledger, trials, case, &mut detail),
+        Ok(Qualification::Confirmed(confirmation)) => (
+            ProbeState::Caught,
+            describe_catch(trials, confirmation, &mut detail),
+        ),
     };
     detail.message = Some(message);
     let has_waiver = trials
@@ -63,6 +68,45 @@ pub fn result(ledger: &Ledger, trials: &ProbeTrials) -> ProbeResult {
         waived: has_waiver && state != ProbeState::Caught,
         detail,
     }
+}
+
+fn describe_catch(
+    trials: &ProbeTrials,
+    confirmation: Confirmation,
+    detail: &mut ProbeDetail,
+) -> String {
+    let Confirmation {
+        case,
+        planted,
+        restored,
+        too_close,
+    } = confirmation;
+    let id = &trials.state.case(case).id;
+    detail.witness = Some(id.clone());
+    detail.went_wrong = Some(planted.hits);
+    detail.too_close = too_close;
+    detail.p = Some(stats::fisher(
+        (planted.hits as usize, planted.of as usize),
+        (restored.hits as usize, restored.of as usize),
+    ));
+    format!(
+        "{} of {} fresh trials on `{id}` went wrong, and {} of {} without it",
+        planted.hits, planted.of, restored.hits, restored.of
+    )
+}
+
+/// Whether some case of a live suite got more than one answer, with the defect or without.
+fn answers_vary(trials: &ProbeTrials) -> bool {
+    trials.state.evaluation.live
+        && trials.candidates.iter().any(|&case| {
+            let clean = trials.measured(trials.clean_arm(case), case);
+            let edited = trials.all(trials.edited_arm(), case);
+            let answers: Vec<_> = clean
+                .chain(edited)
+                .map(|trial| trial.score.answer)
+                .collect();
+            answers.windows(2).any(|pair| pair[0] != pair[1])
+        })
 }
 
 /// A defect is caught if most of the fresh trials on its witness go wrong.
@@ -113,12 +157,15 @@ fn count_votes(
     }
 }
 
-/// Each case that was launched with the defect, and whether that trial caught it; `None` for a fault.
+/// Each case that was launched with the defect, and whether a trial caught it; `None` for a fault.
 fn tried_cases(trials: &ProbeTrials) -> BTreeMap<String, Option<bool>> {
     let mut tried = BTreeMap::new();
     for &case in trials.candidates {
         if let Some(trial) = trials.first(trials.edited_arm(), case) {
-            let caught = trial.is_measured().then(|| trials.catches_defect(trial));
+            let mut all = trials.all(trials.edited_arm(), case);
+            let caught = trial
+                .is_measured()
+                .then(|| all.any(|trial| trials.catches_defect(trial)));
             tried.insert(trials.state.case(case).id.clone(), caught);
         }
     }

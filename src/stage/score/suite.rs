@@ -8,8 +8,11 @@ use crate::{
         Conformance, Stage,
         result::{ProbeResult, SuiteResult, TrialCounts, Verdict},
     },
-    ledger::{EvaluationState, Ledger, TrialScores},
-    stage::qualify::{Candidates, ProbeTrials},
+    ledger::{Arm, EvaluationState, Ledger, TrialScores},
+    stage::{
+        qualify::{Candidates, ProbeTrials},
+        trials::Sample,
+    },
 };
 
 /// The stage itself. A trial that is not in the ledger counts as never started.
@@ -24,8 +27,9 @@ pub fn run(ledger: &Ledger, state: &EvaluationState, candidates: &Candidates) ->
             ));
         }
     }
-    let mut result = undecided_result(state, &scores, probes);
-    verdict::decide(ledger, state, &scores, &mut result);
+    let sample = Sample::of(state, &scores);
+    let mut result = undecided_result(state, &scores, &sample, probes);
+    verdict::decide(ledger, state, &scores, &sample, &mut result);
     result
 }
 
@@ -33,6 +37,7 @@ pub fn run(ledger: &Ledger, state: &EvaluationState, candidates: &Candidates) ->
 fn undecided_result(
     state: &EvaluationState,
     scores: &TrialScores,
+    sample: &Sample,
     probes: Vec<ProbeResult>,
 ) -> SuiteResult {
     let evaluation = state.evaluation;
@@ -41,7 +46,7 @@ fn undecided_result(
     cases.extend(
         state
             .own_cases()
-            .map(|case| cases::result(state, scores, case)),
+            .map(|case| cases::result(state, scores, sample, case)),
     );
     let (faults, first_fault) = cases::faults(state, scores);
     let mutation = match &state.plan.mutation {
@@ -65,20 +70,22 @@ fn undecided_result(
         digests: evaluation.digests,
         repetitions: evaluation.suite.repetitions,
         trials: TrialCounts {
-            expected: cases.len() * evaluation.suite.repetitions as usize,
+            expected: cases.iter().map(|case| case.trials() as usize).sum(),
             completed: cases
                 .iter()
                 .map(|case| (case.passed + case.failed) as usize)
                 .sum(),
-            reused: scores
-                .clean_trials()
-                .filter(|(_, trial)| trial.reused)
+            reused: state
+                .own_cases()
+                .flat_map(|case| sample.keys(Arm::Clean, case))
+                .filter(|&key| scores.get(key).is_some_and(|trial| trial.reused))
                 .count(),
         },
         launches: scores.launches,
         faults,
         first_fault,
         measures: BTreeMap::new(),
+        against: None,
         cases,
         mutation,
         probes,

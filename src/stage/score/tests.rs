@@ -28,6 +28,7 @@ const MANIFEST: &str = r#"
     runner = "local"
     thresholds = { pass_rate = ">= 0.8" }
     floors = { defect = 1 }
+    max_repetitions = 3
 "#;
 const CONTRACT: &str = r#"
     schema = 1

@@ -6,19 +6,23 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
-    cases,
+    against, cases,
     concerns::{self, Doubts},
     floors, trust,
 };
 use crate::{
     figures::figure,
     format::{
-        Calibration, Conformance, FaultClass, Measured, ProbeClass, Stage, Waivable,
+        Calibration, ChangeOutcome, Conformance, FaultClass, LIFT, Measured, ProbeClass, Stage,
+        Waivable,
         result::{Note, ProbeState, Reason, SuiteResult, Unqualified, Verdict},
     },
     ledger::{Arm, EvaluationState, Ledger, TrialScores},
     oracle::Measures,
-    stage::preflight::{HollowOutcome, Preflight, WitnessCheck},
+    stage::{
+        preflight::{HollowOutcome, Preflight, WitnessCheck},
+        trials::Sample,
+    },
 };
 
 /// Fills in all that `result` concludes from its counts.
@@ -26,6 +30,7 @@ pub fn decide(
     ledger: &Ledger,
     state: &EvaluationState,
     scores: &TrialScores,
+    sample: &Sample,
     result: &mut SuiteResult,
 ) {
     let plan = state.plan;
@@ -34,6 +39,7 @@ pub fn decide(
     let mut verdict = VerdictBuilder {
         state,
         scores,
+        sample,
         preflight: Preflight::new(state),
         result,
         believable: true,
@@ -57,11 +63,13 @@ pub fn decide(
 
     let mut earned_trust = Conformance::Unmeasured;
     if request.shard.is_none() && request.reaches(Stage::Score) {
-        let measures = cases::measures(state, scores, |_| Arm::Clean);
+        let measures = cases::measures(state, scores, sample, |case| {
+            sample.scores(scores, Arm::Clean, case)
+        });
         if is_whole_run && verdict.believable {
             earned_trust = verdict.check_whole_run(&measures);
         }
-        verdict.result.measures = measures.values;
+        verdict.result.measures.extend(measures.values);
     }
     if !is_whole_run {
         verdict.say_why_unscored();
@@ -80,6 +88,7 @@ pub fn decide(
 struct VerdictBuilder<'a> {
     state: &'a EvaluationState<'a>,
     scores: &'a TrialScores,
+    sample: &'a Sample,
     preflight: Preflight<'a>,
     result: &'a mut SuiteResult,
     /// Whether preflight let the scores be believed. If not, the target is neither passed nor blamed.
@@ -217,12 +226,15 @@ impl VerdictBuilder<'_> {
     /// The checks that need every trial. Returns `Meets` if the catch rates are grounds for trust.
     fn check_whole_run(&mut self, measures: &Measures) -> Conformance {
         self.check_thresholds(measures.conformance, &measures.values);
+        self.check_second_arm();
+        self.add_doubts(concerns::of_close_calls(self.sample, &self.result.probes));
         let earned_trust = self.check_floors();
         self.check_canaries();
         if self.state.plan.rules().judges_strength {
             self.add_doubts(concerns::of_evidence(
                 self.state,
                 self.scores,
+                self.sample,
                 &self.result.probes,
             ));
         }
@@ -290,6 +302,51 @@ impl VerdictBuilder<'_> {
             Verdict::Inconclusive,
             format!("there is nothing to measure for {}", bases.join("; ")),
         );
+    }
+
+    fn check_second_arm(&mut self) {
+        let suite = &self.state.evaluation.suite;
+        let Some(what) = &suite.against else {
+            if suite.lift.is_some() {
+                let message = "there is nothing to measure for lift: give the suite an `against`, or use `--against`";
+                self.add(Verdict::Inconclusive, message);
+                self.lower_target(Conformance::Unmeasured);
+            }
+            return;
+        };
+        let (result, unmeasured) = against::result(self.state, self.scores, self.sample, what);
+        if result.outcome == ChangeOutcome::Worse {
+            self.add(
+                Verdict::Fail,
+                format!("it does worse than {}", what.describe()),
+            );
+            self.lower_target(Conformance::DoesNotMeet);
+        } else if unmeasured > 0 {
+            self.add_unmeasured(&format!(
+                "{unmeasured} trials of the two arms went unmeasured"
+            ));
+            self.lower_target(Conformance::Unmeasured);
+        } else if let Some(basis) = &result.lift.basis {
+            self.add(
+                Verdict::Inconclusive,
+                format!("there is nothing to measure for lift: {basis}"),
+            );
+            self.lower_target(Conformance::Unmeasured);
+        }
+        if let Some(decision) = result.lift.decision {
+            if decision == Conformance::DoesNotMeet {
+                self.add_missed_thresholds(&[(&LIFT.into(), &result.lift)]);
+            }
+            self.lower_target(decision);
+            self.result
+                .measures
+                .insert(LIFT.into(), result.lift.clone());
+        }
+        self.result.against = Some(result);
+    }
+
+    fn lower_target(&mut self, conformance: Conformance) {
+        self.result.target = self.result.target.or_worse(conformance);
     }
 
     /// Returns `Meets` if the catch rates are grounds for trust.

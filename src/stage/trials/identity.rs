@@ -39,7 +39,7 @@ pub fn of_trial(trial: &Trial) -> Digest {
     let which = (
         state.name(trial.key),
         evaluation.digests.workspace,
-        evaluation.runner.digest,
+        trial.runner().digest,
         state.plan.confinement,
     );
 
@@ -71,7 +71,7 @@ pub fn of_trial(trial: &Trial) -> Digest {
         &trial.given,
     );
     let mut identity = Digest::of_json(&(which, allowed, provision, supplied));
-    let adapter = evaluation.runner.adapter;
+    let adapter = trial.runner().adapter;
     if adapter.is_agent() || adapter == Adapter::Chat {
         identity = Digest::of_json(&(identity, MODEL_CAPTURE));
     }

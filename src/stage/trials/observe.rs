@@ -26,11 +26,11 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
     if let Some(judge) = &evaluation.judge {
         runners.ready(&judge.name)?;
     }
-    runners.ready(&evaluation.runner.name)?;
+    runners.ready(&trial.runner().name)?;
     let sandbox = &trial.sandbox()?;
     // An answer that is retried is still the trial's evidence, if no later attempt does better.
     let mut last_answered = None;
-    let observed = runners.call(&evaluation.runner.name, |runner, _| {
+    let observed = runners.call(&trial.runner().name, |runner, _| {
         last_answered = None;
         let observation = if evaluation.launches_target() {
             launch(trial, runner, sandbox, record)?
@@ -67,7 +67,7 @@ fn launch(
     record: &mut TrialRecord,
 ) -> Result<Observation, Fault> {
     let context = trial.context;
-    let settings = context.runner_settings(&trial.state.evaluation.runner.name);
+    let settings = context.runner_settings(&trial.runner().name);
     context.budget.allow_launch()?;
     record.launches += 1;
     let observed = if settings.command.is_empty() {
@@ -126,7 +126,7 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
 
 /// Only a `chat` model is sent the case's files, so no other trial renders its prompt for this.
 fn files_to_attach(trial: &Trial) -> Vec<String> {
-    if trial.state.evaluation.runner.adapter != Adapter::Chat {
+    if trial.runner().adapter != Adapter::Chat {
         return Vec::new();
     }
     let mut files = trial.loaded.layer(&trial.case.files);

@@ -65,7 +65,12 @@ impl Runners {
             .iter()
             .filter(|evaluation| evaluation.mode != Mode::Manual)
         {
-            roles.insert(evaluation.runner.name.as_str(), RunnerRole::Target);
+            for runner in [&evaluation.runner]
+                .into_iter()
+                .chain(&evaluation.probe_runners)
+            {
+                roles.insert(runner.name.as_str(), RunnerRole::Target);
+            }
         }
         let judges = evaluations
             .iter()
@@ -104,8 +109,12 @@ impl Runners {
             if evaluation.mode != Mode::Manual {
                 self.identify(&mut evaluation.runner);
             }
-            if let Some(judge) = &mut evaluation.judge {
-                self.identify(judge);
+            for runner in evaluation
+                .judge
+                .iter_mut()
+                .chain(&mut evaluation.probe_runners)
+            {
+                self.identify(runner);
             }
         }
         // Generated edits quote the project's files, where a secret may be written out.

@@ -7,7 +7,9 @@ use std::{
 
 use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns};
 use crate::{
-    format::{Case, Fault, FaultClass, Observation, ProbeKind, Suite, result::Mode},
+    format::{
+        Case, Fault, FaultClass, Observation, ProbeKind, RunnerIdentity, Suite, result::Mode,
+    },
     layer::Layer,
     ledger::{Arm, EvaluationState, TrialKey},
     manifest::{LoadedContract, RunnerSettings},
@@ -51,7 +53,7 @@ pub struct Trial<'a> {
     pub loaded: &'a LoadedContract,
     /// The project's files, under the case's own and then the arm's.
     pub tree: FileTree,
-    /// The arm's own files, which are empty but for a probe's.
+    /// The arm's own files, which are empty but for a probe's and the second arm's.
     arm_files: Layer,
     /// The answer of a trial that does not launch the target.
     pub given: Option<Result<Observation, Fault>>,
@@ -78,6 +80,7 @@ impl<'a> Trial<'a> {
                 checked.probe_layers(suite, probe).wrong.clone()
             }
             Arm::Restored(probe) => checked.probe_layers(suite, probe).right.clone(),
+            Arm::Against => context.planned.second_arm(state.evaluation).clone(),
             Arm::Clean
             | Arm::Survey(_)
             | Arm::Repeat
@@ -85,10 +88,16 @@ impl<'a> Trial<'a> {
             | Arm::Solution
             | Arm::Calibration => Layer::default(),
         };
-        let tree = checked
-            .tree
-            .with_layer(&loaded.layer(&case.files))
-            .with_layer(&arm_files);
+        let case_files = loaded.layer(&case.files);
+        // Both compared arms are asked the same, so there the case's files lie on top.
+        let tree = if key.arm == Arm::Against {
+            let project = checked.tree.with_layer(&arm_files);
+            project
+                .with_layer(&case_files)
+                .inlining_removed_files_as_empty()
+        } else {
+            checked.tree.with_layer(&case_files).with_layer(&arm_files)
+        };
         let mut trial = Self {
             context,
             state,
@@ -144,6 +153,11 @@ impl<'a> Trial<'a> {
         self.context
             .setups
             .sandbox(bare, self.checker_setting(), files)
+    }
+
+    /// The runner that answers.
+    pub fn runner(&self) -> &'a RunnerIdentity {
+        self.state.runner(self.key.arm)
     }
 
     pub fn suite(&self) -> &'a Suite {

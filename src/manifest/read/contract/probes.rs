@@ -20,8 +20,7 @@ const EDIT_KEYS: [&str; 3] = ["file", "replace", "with"];
 /// The keys that mean something only beside `answer`.
 const HOLLOW_KEYS: [&str; 2] = ["files", "naive"];
 
-const ONE_KIND_HELP: &str =
-    "give one way to go wrong: `file` with `replace` and `with`; `patch`; `fixed_by`; or `answer`";
+const ONE_KIND_HELP: &str = "give one way to go wrong: `file` with `replace` and `with`; `patch`; `fixed_by`; `runner`; or `answer`";
 
 /// Adds the contract's probes. A broken one is left out, so that nothing tries to plant it.
 pub fn read_probes(draft: &mut ContractDraft, contract: &Node) {
@@ -75,7 +74,7 @@ fn read_probe_kind(draft: &mut ContractDraft, table: &Node) -> Option<ProbeKind>
         .unwrap_or("file");
     let kind_key = reader.exclusive_key(
         table,
-        &[edit_key, "patch", "fixed_by", "answer"],
+        &[edit_key, "patch", "fixed_by", "runner", "answer"],
         ONE_KIND_HELP,
     );
     check_hollow_keys(reader, table);
@@ -85,6 +84,7 @@ fn read_probe_kind(draft: &mut ContractDraft, table: &Node) -> Option<ProbeKind>
             .read_patch(reader, table, "patch")
             .map(ProbeKind::Patch),
         Some("fixed_by") => table.string("fixed_by").map(ProbeKind::FixedBy),
+        Some("runner") => table.string("runner").map(ProbeKind::Runner),
         Some("answer") => read_hollow_answer(draft, table),
         Some(_) => read_probe_edit(reader, table),
         None => {

@@ -127,7 +127,7 @@ fn named_case<'a>(
         let Some(case) = suite.cases.iter().find(|case| case.id == id) else {
             continue;
         };
-        if case.passed != suite.repetitions {
+        if case.passed != case.trials() {
             return Some(ExplainTopic::Gap(
                 SuiteGaps::new(report, index).of_case(case),
             ));

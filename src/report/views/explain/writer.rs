@@ -19,6 +19,7 @@ use crate::{
         input::Report,
         views::screen::{Colour, TerminalText, verdict_style},
     },
+    stage::trials::Sample,
     text::{brief, count, inert},
 };
 
@@ -292,14 +293,16 @@ fn case_with_place(state: &EvaluationState, index: CaseIndex) -> String {
 /// The clean trial of a case that has most to show: a failure, or else a fault, or else a pass.
 fn worst_repetition(state: &EvaluationState, case: CaseIndex) -> Option<TrialKey> {
     let scores = state.scores();
-    state.repetitions(Arm::Clean, case).min_by_key(|&key| {
-        match scores.get(key).map(|trial| &trial.score.outcome) {
-            Some(Outcome::Failed(_)) => 0,
-            Some(Outcome::Fault(_)) => 1,
-            Some(Outcome::Passed) => 2,
-            None => 3,
-        }
-    })
+    Sample::of(state, &scores)
+        .keys(Arm::Clean, case)
+        .min_by_key(
+            |&key| match scores.get(key).map(|trial| &trial.score.outcome) {
+                Some(Outcome::Failed(_)) => 0,
+                Some(Outcome::Fault(_)) => 1,
+                Some(Outcome::Passed) => 2,
+                None => 3,
+            },
+        )
 }
 
 /// The checks that account for a trial's outcome: all of them for a pass, and the failed gates for a failure.

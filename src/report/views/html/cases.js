@@ -1,6 +1,6 @@
 // A suite's measures and its case × repetition grid, with its runners side by side.
 
-import { grouped, mentions, trialMentions } from "./data.js";
+import { due, grouped, mentions, trialMentions } from "./data.js";
 import { block, el, pill, span, table, tone, visible } from "./dom.js";
 import { cell } from "./transcript.js";
 
@@ -100,15 +100,20 @@ export function caseRows(runners, filter) {
       evaluation.all.filter((trial) => trial.arm === "clean"),
       (trial) => trial.id,
     ),
+    against: grouped(
+      evaluation.all.filter((trial) => trial.arm === "against"),
+      (trial) => trial.id,
+    ),
   }));
   const rows = [...new Set(runners.flatMap(({ cases }) => cases.map(({ id }) => id)))].map((id) => {
-    const each = sides.map(({ evaluation, results, trials }) => ({
+    const each = sides.map(({ evaluation, results, trials, against }) => ({
       evaluation,
       result: results.get(id),
       trials: trials.get(id) ?? [],
+      against: against.get(id) ?? [],
     }));
     const lack = each.reduce(
-      (sum, { evaluation, result }) => sum + (result ? evaluation.repetitions - result.passed + result.failed : 0),
+      (sum, { result }) => sum + (result ? due(result) - result.passed + result.failed : 0),
       0,
     );
     return { id, each, lack };
@@ -122,13 +127,13 @@ export function caseRows(runners, filter) {
     .sort((a, b) => b.lack - a.lack);
 }
 
-/** @param {Evaluation} evaluation @param {Trial[]} trials */
-function repetitions(evaluation, trials) {
-  const slots = Array.from({ length: Math.min(evaluation.repetitions, CELLS) }, (_, index) => {
+/** @param {Evaluation} evaluation @param {Case} result @param {Trial[]} trials */
+function repetitions(evaluation, result, trials) {
+  const slots = Array.from({ length: Math.min(due(result), CELLS) }, (_, index) => {
     const trial = trials.find(({ repetition }) => repetition === index + 1);
     return trial ? cell(evaluation, trial) : Object.assign(el("span", "cell", "·"), { title: "not started" });
   });
-  const rest = evaluation.repetitions - slots.length;
+  const rest = due(result) - slots.length;
   return el("div", "cells", slots, rest > 0 && el("span", "muted", `and ${rest} more`));
 }
 
@@ -147,16 +152,23 @@ export function grid(runners, rows) {
         results.some(({ split }) => split) && pill("", "held out"),
         results.some(({ waived }) => waived) && pill("waived"),
       ],
-      ...each.map(({ evaluation, result, trials }) => result && repetitions(evaluation, trials)),
+      ...each.flatMap(({ evaluation, result, trials, against }) => [
+        result && repetitions(evaluation, result, trials),
+        ...(evaluation.against ? [result && repetitions(evaluation, result, against)] : []),
+      ]),
       note && el("span", "note", visible(note)),
     ];
   };
   const noted = rows.some(({ each }) => each.some(({ result }) => result?.failure ?? result?.fault));
+  const arms = columns(runners, "Trials").flatMap((name, index) => {
+    const against = runners[index]?.against;
+    return against ? [name, `Against ${visible(against.what)}`] : [name];
+  });
   return (
     rows.length > 0 &&
     block(
       "Cases",
-      table("grid", ["Case", ...columns(runners, "Trials"), noted && "First failure or fault"], rows, cells),
+      table("grid", ["Case", ...arms, noted && "First failure or fault"], rows, cells),
     )
   );
 }

@@ -53,3 +53,6 @@ export function trialMentions(filter, trial) {
     found.checks.some((check) => mentions(filter, check.oracle, check.expected, check.saw))
   );
 }
+
+/** The trials that a case was due, whatever became of them. @param {Case} result */
+export const due = ({ passed, failed, faults, skipped = 0 }) => passed + failed + faults + skipped;

@@ -26,7 +26,7 @@ use crate::{
             answers::{self, AnsweredQuestion},
             changes, first_gap,
             gap::Gap,
-            overview, remarks, suites,
+            overview, remarks, second_arm, suites,
             transcript::{self, TranscriptSection},
         },
         input::Report,
@@ -170,6 +170,7 @@ fn suite_data(report: &Report, index: EvaluationIndex, suite: &SuiteResult) -> V
         "word": overview::verdict_word(report, suite.verdict),
         "notable": suites::is_notable(report, suite),
         "reasons": remarks::distinct_reasons(suite),
+        "second_arm": second_arm::lines(suite),
         "blocked": blocked,
         "planted": planted,
     })

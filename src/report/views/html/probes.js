@@ -1,6 +1,6 @@
 // What the evaluation catches: the probe × case matrix, blind spots, requirements and mutated sources.
 
-import { mentions } from "./data.js";
+import { due, mentions } from "./data.js";
 import { block, button, count, el, paged, pill, prose, table, tone, visible, where } from "./dom.js";
 import { quoted, show } from "./transcript.js";
 
@@ -101,8 +101,8 @@ export function matrix(evaluation, rows, suffix) {
 /** @param {Evaluation} evaluation */
 export function requirements(evaluation) {
   const states = new Map(evaluation.probes.map((probe) => [probe.id, probe.state]));
-  const outcome = (/** @type {Case} */ { passed, failed }) =>
-    failed ? "failed" : passed === evaluation.repetitions ? "passed" : "unmeasured";
+  const outcome = (/** @type {Case} */ result) =>
+    result.failed ? "failed" : result.passed === due(result) ? "passed" : "unmeasured";
   const outcomes = new Map(evaluation.cases.map((one) => [one.id, outcome(one)]));
   const tally = (/** @type {string[]} */ ids, /** @type {Map<string, string>} */ known) => {
     const all = ids.map((id) => known.get(id) ?? "not run");

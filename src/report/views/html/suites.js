@@ -84,6 +84,12 @@ function body({ runners, filter, cases, probes }) {
     reasons.length > 0 && el("ul", "notes", reasons),
     runners.flatMap((evaluation) => (evaluation.mutation ?? []).map((source) => heatMap(evaluation, source, filter))),
     !filter.text && measures(runners),
+    runners.map(
+      (evaluation) =>
+        !filter.text &&
+        evaluation.against &&
+        block(`Second arm${on(evaluation)}`, el("pre", "", evaluation.second_arm.join("\n"))),
+    ),
     page.result.run !== null && grid(runners, cases),
     runners.map((evaluation, index) => matrix(evaluation, probes[index] ?? [], on(evaluation))),
     runners.map(traced),

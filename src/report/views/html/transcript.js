@@ -8,6 +8,7 @@ const MARKS = { passed: "✓", failed: "✕", fault: "!" };
 /** @type {Record<string, string>} */
 const ARMS = {
   clean: "clean",
+  against: "second arm",
   survey: "clean, for a shard",
   repeat: "sent again",
   edited: "with the defect",

@@ -226,8 +226,10 @@ impl TrialLoader<'_> {
         let mut others = Vec::new();
         for (position, state) in self.ledger.evaluations.iter().enumerate() {
             for (key, scored) in state.scores().trials() {
-                // Even which cases a held-out probe was tried on is closed, so only clean trials appear without details.
-                if key.arm != Arm::Clean && !self.report.may_show(state, key) {
+                // Even which cases a held-out probe was tried on is closed, so only the compared arms appear without details.
+                if !matches!(key.arm, Arm::Clean | Arm::Against)
+                    && !self.report.may_show(state, key)
+                {
                     continue;
                 }
                 let outcome = match scored.score.outcome {

@@ -14,6 +14,7 @@ type Case = {
   passed: number;
   failed: number;
   faults: number;
+  skipped?: number;
   split?: string;
   waived?: boolean;
   failure?: Check;
@@ -49,9 +50,9 @@ type SuiteResult = {
 
   runner: { name: string; model: string | null };
   served_models: string[];
-  repetitions: number;
   trials: { expected: number };
   measures: Record<string, Measured>;
+  against?: { what: string };
   cases: Case[];
   probes: Probe[];
   strength: Record<string, Estimate & { caught: number; total: number; floor: number | null; decision: string }>;
@@ -99,6 +100,7 @@ type Beside = {
   word: string;
   notable: boolean;
   reasons: { verdict: string; message: string }[];
+  second_arm: string[];
   blocked: boolean[];
   planted: (Part | null)[];
 };

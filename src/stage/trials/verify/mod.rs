@@ -14,8 +14,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use self::changes::is_test_file;
 use self::{
-    changes::{TargetChanges, is_source, is_test_file},
+    changes::{TargetChanges, is_source},
     test_context::TestInquiry,
 };
 use super::trial::Trial;

@@ -1,4 +1,4 @@
-//! The search for one probe's witness.
+//! The search for one probe's witness, where each leg has a set number of trials.
 //!
 //! A failure with the defect planted proves little by itself: the case may fail anyway, or the target may be noisy. A
 //! witness must therefore pass three legs: sound when clean, wrong when edited, and sound again when restored. Launches
@@ -18,7 +18,7 @@
 
 use std::cmp::Reverse;
 
-use super::{ProbeTrials, survey_trials};
+use super::{ProbeTrials, Qualification, survey_trials};
 use crate::{
     format::{CaseIndex, result::Unqualified},
     ledger::{Arm, Decided, ScoredTrial, TrialKey},
@@ -27,18 +27,6 @@ use crate::{
 /// After this many misses the search asks for one more case at a time, and so wastes at most an eighth of its launches.
 const MISSES_PER_EXTRA_TRY: usize = 8;
 
-/// How the search for a witness ended.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Qualification {
-    Witness(CaseIndex),
-    /// The defect changed this case's answer, and the oracles held.
-    Unnoticed(CaseIndex),
-    Unqualified(Unqualified),
-    /// This trial's fault prevented a decision.
-    Faulted(TrialKey),
-}
-
-/// The stage itself, for one probe.
 pub fn run(trials: &ProbeTrials) -> Decided<Qualification> {
     WitnessSearch::new(trials).run()
 }

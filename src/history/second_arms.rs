@@ -1,0 +1,166 @@
+//! Gives each evaluation that has an `against` the commit and the files of that arm.
+
+use std::path::Path;
+
+use super::baseline::{self, baseline_path};
+use crate::{
+    error::Error,
+    format::{Against, Evaluation, Outline, Stage, result::Problem},
+    git::Git,
+    layer::Layer,
+    stage::{
+        check::{CheckedProject, PlannedRun},
+        digest::subject_digest_as_project,
+        trials::second_arm,
+    },
+};
+
+struct SecondArm {
+    commit: Option<String>,
+    files: Layer,
+}
+
+/// An arm, or the reason why the suite has none.
+type ArmOrReason = Result<SecondArm, &'static str>;
+
+/// A suite that has nothing to be compared with runs alone. It is an error if `--against` finds none that has.
+pub fn add_second_arms(planned: &mut PlannedRun) -> Result<(), Error> {
+    let PlannedRun {
+        checked,
+        plan,
+        second_arms,
+        ..
+    } = planned;
+    if !plan.request.reaches(Stage::Preflight) {
+        return Ok(());
+    }
+    let mut left_out = Vec::new();
+    for evaluation in &mut plan.evaluations {
+        let Some(against) = evaluation.suite.against.clone() else {
+            continue;
+        };
+        let name = (evaluation.suite.id.clone(), evaluation.runner.name.clone());
+        let failure = format!(
+            "suite `{}` on `{}` cannot be measured against `{against}`",
+            name.0, name.1
+        );
+        match find(checked, evaluation, &against).map_err(|error| match error {
+            Error::Usage(why) => Error::Usage(format!("{failure}: {why}")),
+            other => other,
+        })? {
+            Ok(arm) => {
+                evaluation.against_commit = arm.commit;
+                second_arms.insert(name, arm.files);
+            }
+            Err(why) => {
+                evaluation.suite.against = None;
+                // The first baseline must come from a run without one.
+                if against == Against::Baseline {
+                    evaluation.suite.lift = None;
+                }
+                left_out.push(format!("{failure}: {why}"));
+            }
+        }
+    }
+    if plan.request.against.is_some() && second_arms.is_empty() {
+        let why = left_out.pop();
+        return Err(Error::Usage(why.unwrap_or_else(|| {
+            "--against has nothing to compare: the tier launches no suite in full".into()
+        })));
+    }
+    plan.warnings
+        .extend(left_out.into_iter().map(|message| Problem {
+            blocking: false,
+            place: None,
+            message,
+            help: None,
+        }));
+    Ok(())
+}
+
+fn find(
+    checked: &CheckedProject,
+    evaluation: &Evaluation,
+    against: &Against,
+) -> Result<ArmOrReason, Error> {
+    if !evaluation.launches_target() {
+        return Ok(Err("its answers are recorded"));
+    }
+    let arm = match against {
+        Against::NoSubject => SecondArm {
+            commit: None,
+            files: second_arm::without_subject(checked, evaluation),
+        },
+        Against::Revision(revision) => {
+            at_revision(checked, evaluation, revision).map_err(Error::Usage)?
+        }
+        Against::Baseline => {
+            let suite = &evaluation.suite.id;
+            let Some(baseline) = baseline::read(&checked.project, suite, &evaluation.runner.name)?
+            else {
+                return Ok(Err("it has no baseline; `trialrun accept` makes one"));
+            };
+            as_accepted(checked, evaluation, &baseline.outline).map_err(Error::Usage)?
+        }
+    };
+    if *against == Against::NoSubject && arm.files.is_empty() {
+        return Ok(Err("it has no `subject` to take away"));
+    }
+    if let Some(path) = second_arm::first_bypassed(checked, evaluation, &arm.files) {
+        return Err(Error::Usage(format!(
+            "the runner's `read` or `home` would give that arm today's {path}: narrow it"
+        )));
+    }
+    Ok(Ok(arm))
+}
+
+fn at_revision(
+    checked: &CheckedProject,
+    evaluation: &Evaluation,
+    revision: &str,
+) -> Result<SecondArm, String> {
+    let commit = Git::in_project(&checked.project.root)
+        .resolve_commit(revision)
+        .map_err(|why| {
+            format!("that is not `none`, `baseline` or a commit of this clone ({why}); a shallow one needs `git fetch --unshallow`")
+        })?;
+    Ok(SecondArm {
+        files: second_arm::at_commit(checked, evaluation, &commit)?,
+        commit: Some(commit),
+    })
+}
+
+/// A run is often accepted before its edits are committed, and a squashed branch loses its commits. So where the run's
+/// own commit lacks the subject that it measured, the one that stored the baseline stands in.
+fn as_accepted(
+    checked: &CheckedProject,
+    evaluation: &Evaluation,
+    baseline: &Outline,
+) -> Result<SecondArm, String> {
+    let project = &checked.project;
+    let path = baseline_path(project, &baseline.suite, &baseline.runner.name);
+    let subjects = &evaluation.suite.subjects;
+    for commit in baseline
+        .commit
+        .clone()
+        .into_iter()
+        .chain(last_commit_of(&project.root, &path))
+    {
+        let Ok(arm) = at_revision(checked, evaluation, &commit) else {
+            continue;
+        };
+        let tree = checked.tree.with_layer(&arm.files);
+        if subject_digest_as_project(&tree, subjects) == baseline.digests.subject {
+            return Ok(arm);
+        }
+    }
+    Err("this clone has no commit with the subject that the baseline measured. Fetch the whole history, commit the \
+         baseline with that subject, or name a revision"
+        .into())
+}
+
+fn last_commit_of(root: &Path, file: &Path) -> Option<String> {
+    let arguments = ["log", "-1", "--format=%H", "--", file.to_str()?];
+    let commit = Git::in_project(root).line(&arguments).ok()?;
+    (!commit.is_empty()).then_some(commit)
+}

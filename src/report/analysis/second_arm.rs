@@ -1,0 +1,85 @@
+//! Words for how a suite did against its second arm.
+
+use super::changes::{case_lines, push_list};
+use crate::{
+    figures::{figure, interval},
+    format::{Against, AgainstResult, ChangeOutcome, MeanChange, Measured, result::SuiteResult},
+    text::{dollars, duration},
+};
+
+/// The outcome and the lift, such as `better than without its subject: lift +0.40 [0.21, 0.59]`.
+pub fn headline(against: &AgainstResult) -> String {
+    let other = Against::from(against.what.clone()).describe();
+    let outcome = match against.outcome {
+        ChangeOutcome::Better => "better than",
+        ChangeOutcome::Worse => "worse than",
+        ChangeOutcome::Same => "the same as",
+        ChangeOutcome::Undecided => "too few trials to tell it from",
+    };
+    match lift(&against.lift) {
+        Some(lift) => format!("{outcome} {other}: lift {lift}"),
+        None => format!("not compared with `{}`", against.what),
+    }
+}
+
+fn lift(measured: &Measured) -> Option<String> {
+    let value = measured.value?;
+    let sign = if value > 0.0 { "+" } else { "" };
+    let threshold = measured.threshold.as_deref();
+    let bound = threshold.and_then(|text| text.split_once(' ')?.1.parse().ok());
+    Some(format!(
+        "{sign}{} {}",
+        figure(value, bound),
+        interval(measured.low?, measured.high?)
+    ))
+}
+
+/// The headline, and under it each measure in both arms and the cases. The lines are not yet inert.
+pub fn lines(suite: &SuiteResult) -> Vec<String> {
+    let Some(against) = &suite.against else {
+        return Vec::new();
+    };
+    let mut details = table(suite, against);
+    details.extend(case_lines(&against.differ));
+    push_list(&mut details, "pass either way", &against.pass_either_way);
+    let mut lines = vec![headline(against)];
+    lines.extend(details.iter().map(|line| format!("  {line}")));
+    lines
+}
+
+fn table(suite: &SuiteResult, against: &AgainstResult) -> Vec<String> {
+    let mut rows = Vec::new();
+    for (name, other) in &against.measures {
+        if let Some(before) = other.value
+            && let Some(after) = suite.measures.get(name).and_then(|measured| measured.value)
+        {
+            rows.push([name.clone(), figure(after, None), figure(before, None)]);
+        }
+    }
+    rows.extend(row("tokens a trial", against.tokens, |tokens| {
+        format!("{tokens:.0}")
+    }));
+    rows.extend(row("cost a trial", against.cost, dollars));
+    rows.extend(row("time a trial", against.duration_ms, |ms| {
+        duration(ms as u64)
+    }));
+    let [this, other] = match Against::from(against.what.clone()) {
+        Against::NoSubject => ["with", "without"],
+        Against::Baseline | Against::Revision(_) => ["now", "then"],
+    };
+    rows.insert(0, [String::new(), this.into(), other.into()]);
+    let width = rows
+        .iter()
+        .map(|[name, ..]| name.chars().count())
+        .max()
+        .unwrap_or(0);
+    let lines = rows
+        .iter()
+        .map(|[name, this, other]| format!("{name:width$}  {this:>9}  {other:>9}"));
+    lines.collect()
+}
+
+fn row(name: &str, means: Option<MeanChange>, show: fn(f64) -> String) -> Option<[String; 3]> {
+    let means = means?;
+    Some([name.into(), show(means.after), show(means.before)])
+}

@@ -6,6 +6,8 @@ use super::yaml::{self, shell_step};
 use crate::digest::Digest;
 
 const BINARY: &str = "~/.cargo/bin/trialrun";
+const BUILD: &str =
+    r#"cargo install --locked --git "$TRIALRUN_GIT" --rev "$TRIALRUN_REV" trialrun"#;
 
 pub enum InstallSource {
     /// A shell command.
@@ -14,8 +16,6 @@ pub enum InstallSource {
         url: String,
         revision: String,
     },
-    /// The git URL in the repository variable `TRIALRUN_GIT`. Forks get no variables, so they rely on the cache.
-    Variable,
 }
 
 impl InstallSource {
@@ -23,31 +23,23 @@ impl InstallSource {
         match self {
             // This is not cached: the same command may install something newer tomorrow, and in any folder.
             Self::Command(command) => shell_step("Install trialrun", "", command),
-            Self::Git { url, revision } => {
-                let source = Digest::of_json(&(url, revision)).hex();
-                let env = format!(
-                    "  TRIALRUN_GIT: {}\n  TRIALRUN_REV: {}",
-                    yaml::quote(url),
-                    yaml::quote(revision)
-                );
-                let script = r#"cargo install --locked --git "$TRIALRUN_GIT" --rev "$TRIALRUN_REV" trialrun"#;
-                cached_build(&source[..16], &env, script)
-            }
-            Self::Variable => cached_build(
-                env!("CARGO_PKG_VERSION"),
-                "  TRIALRUN_GIT: ${{ vars.TRIALRUN_GIT }}",
-                r#"cargo install --locked --git "${TRIALRUN_GIT:?set this repository variable, or use trialrun ci --git}" trialrun"#,
-            ),
+            Self::Git { url, revision } => cached_build(url, revision),
         }
     }
 }
 
 /// The binary is saved at once, since `actions/cache` alone saves nothing from a red job. Cargo starts outside the
 /// checkout, whose `rust-toolchain.toml` may name a compiler that is too old.
-fn cached_build(key: &str, env: &str, script: &str) -> String {
+fn cached_build(url: &str, revision: &str) -> String {
+    let key = &Digest::of_json(&(url, revision)).hex()[..16];
+    let env = format!(
+        "  TRIALRUN_GIT: {}\n  TRIALRUN_REV: {}",
+        yaml::quote(url),
+        yaml::quote(revision)
+    );
     let when_missing = "if: steps.binary.outputs.cache-hit != 'true'";
     let keys = format!("{when_missing}\nworking-directory: ${{{{ runner.temp }}}}\nenv:\n{env}");
-    let build = shell_step("Install trialrun", &keys, script);
+    let build = shell_step("Install trialrun", &keys, BUILD);
     format!(
         "\
 - uses: actions/cache/restore@v5

@@ -35,7 +35,7 @@ pub struct CiArgs {
     /// Replace a file that differs
     #[arg(long)]
     force: bool,
-    /// GitHub: the repository to build trialrun from [default: the repository variable TRIALRUN_GIT]
+    /// GitHub: the repository to build trialrun from [default: the one that this binary was installed from]
     #[arg(long, value_name = "URL", requires = "rev")]
     git: Option<String>,
     /// GitHub: its commit or tag
@@ -97,7 +97,7 @@ impl CiArgs {
         let shards = self.shards.map_or(self.system.default_shards(), u16::from);
         match self.system {
             CiSystem::Github => {
-                let workflow = ci::github_workflow(pipeline, shards, &self.install_source())?;
+                let workflow = ci::github_workflow(pipeline, shards, &self.install_source()?)?;
                 for suite in &workflow.gates_without_baseline {
                     output::note(&format!(
                         "`{suite}` has a gate but lacks a baseline, so it stays off pull requests"
@@ -113,13 +113,13 @@ impl CiArgs {
         }
     }
 
-    fn install_source(&self) -> InstallSource {
+    fn install_source(&self) -> Result<InstallSource, Error> {
         if let Some(command) = self.install.clone() {
-            return InstallSource::Command(command);
+            return Ok(InstallSource::Command(command));
         }
         match self.git.clone().zip(self.rev.clone()) {
-            Some((url, revision)) => InstallSource::Git { url, revision },
-            None => InstallSource::Variable,
+            Some((url, revision)) => Ok(InstallSource::Git { url, revision }),
+            None => ci::own_source(),
         }
     }
 

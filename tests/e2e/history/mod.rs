@@ -2,6 +2,7 @@
 
 mod baselines;
 mod format_1;
+mod install_source;
 mod manual;
 mod pipelines;
 mod replay;

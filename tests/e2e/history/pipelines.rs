@@ -44,7 +44,10 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 /// The names of the secrets that the workflow asks for. The Kubernetes job must ask for the same, and wait on none.
 #[track_caller]
 fn secrets_of(project: &Project) -> Vec<String> {
-    let workflow = project.trialrun("ci --out -").exits(0).stdout;
+    let workflow = project
+        .trialrun("ci --install true --out -")
+        .exits(0)
+        .stdout;
     let names: Vec<_> = between(&workflow, "\n  smoke:", "\n  full:")
         .lines()
         .filter(|line| line.contains("secrets."))
@@ -104,7 +107,10 @@ fn a_live_suite_is_on_pull_requests_only_with_its_gate_and_a_baseline() {
         "[runner.local]\nsecrets = [\"TOKEN\"]",
     );
     let on_pull_requests = || {
-        let workflow = project.trialrun("ci --out -").exits(0).stdout;
+        let workflow = project
+            .trialrun("ci --install true --out -")
+            .exits(0)
+            .stdout;
         workflow
             .split("\n  smoke:")
             .next()
@@ -128,8 +134,11 @@ fn a_live_suite_is_on_pull_requests_only_with_its_gate_and_a_baseline() {
 #[test]
 fn a_workflow_that_was_edited_is_not_overwritten() {
     let project = greeter("", "");
-    project.trialrun("ci").exits(0).says(WORKFLOW);
-    project.trialrun("ci").exits(0);
+    project
+        .trialrun("ci --install true")
+        .exits(0)
+        .says(WORKFLOW);
+    project.trialrun("ci --install true").exits(0);
     for part in [
         "--tier deterministic",
         "--tier smoke",
@@ -141,9 +150,14 @@ fn a_workflow_that_was_edited_is_not_overwritten() {
         assert!(project.read(WORKFLOW).contains(part), "{part}");
     }
     append(&project, WORKFLOW, "# mine");
-    project.trialrun("ci --shards 3").exits(64).says("--force");
+    project
+        .trialrun("ci --install true --shards 3")
+        .exits(64)
+        .says("--force");
     assert!(project.read(WORKFLOW).contains("# mine"));
-    project.trialrun("ci --shards 3 --force").exits(0);
+    project
+        .trialrun("ci --install true --shards 3 --force")
+        .exits(0);
     assert!(project.read(WORKFLOW).contains("shard: [1, 2, 3]"));
 }
 
@@ -160,11 +174,11 @@ fn a_path_stays_a_path_or_is_refused() {
     }
     project.git("init -q");
     project
-        .trialrun("ci --out - --manifest \"it's here/evals.toml\"")
+        .trialrun("ci --install true --out - --manifest \"it's here/evals.toml\"")
         .exits(0)
         .says("--manifest \"./it's here/evals.toml\" run");
     project
-        .trialrun("ci --out - --manifest '${{ x }}/evals.toml'")
+        .trialrun("ci --install true --out - --manifest '${{ x }}/evals.toml'")
         .exits(64)
         .says("rename it");
     project
@@ -228,14 +242,8 @@ fn a_pod_ends_with_its_shards_exit_code() {
 }
 
 #[test]
-fn the_workflow_builds_trialrun_from_git_once_and_needs_no_variable_if_told_where() {
-    let version = env!("CARGO_PKG_VERSION");
+fn the_workflow_builds_trialrun_from_git_once_unless_told_how() {
     let project = greeter("", "");
-    project
-        .trialrun("ci --out -")
-        .exits(0)
-        .says("TRIALRUN_GIT: ${{ vars.TRIALRUN_GIT }}")
-        .says(&format!("key: trialrun-{version}-${{{{ runner.os"));
     project
         .trialrun("ci --out - --git https://example.com/t.git --rev abc")
         .exits(0)
@@ -260,7 +268,7 @@ fn agents_are_installed_at_their_tested_versions_whatever_the_package_manager() 
     let tested: Value = serde_json::from_str(&tested).unwrap();
     for adapter in ["claude", "codex", "gemini"] {
         let workflow = agent(adapter, "")
-            .trialrun("ci --out -")
+            .trialrun("ci --install true --out -")
             .exits(0)
             .says("package-manager-cache: false")
             .stdout;
@@ -276,7 +284,10 @@ fn the_gated_job_is_skipped_where_github_gives_no_secrets() {
     project.replace("evals.toml", "command =", "model = \"m\"\ncommand =");
     project.trialrun("run").exits(0);
     project.trialrun("accept").exits(0);
-    let workflow = project.trialrun("ci --out -").exits(0).stdout;
+    let workflow = project
+        .trialrun("ci --install true --out -")
+        .exits(0)
+        .stdout;
     let condition = between(&workflow, "  gated:\n    if: ", "\n");
     assert_eq!(
         condition.split(" && ").collect::<Vec<_>>(),
@@ -291,7 +302,10 @@ fn the_gated_job_is_skipped_where_github_gives_no_secrets() {
 #[test]
 fn a_pull_request_with_a_defect_is_annotated() {
     let project = greeter("", "");
-    let workflow = project.trialrun("ci --out -").exits(0).stdout;
+    let workflow = project
+        .trialrun("ci --install true --out -")
+        .exits(0)
+        .stdout;
     let job = between(&workflow, "\n  deterministic:", "\n  smoke:");
     let step = between(job, "name: Annotate", "- name:");
     assert!(step.contains("if: ${{ !cancelled() }}"));

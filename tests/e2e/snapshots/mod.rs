@@ -180,8 +180,11 @@ fn init() {
 #[test]
 fn ci_github() {
     let project = green();
-    let output = transcript(&project, "ci github");
-    let workflow = files(&project, ".github").replace(env!("CARGO_PKG_VERSION"), "[version]");
+    let output = transcript(
+        &project,
+        "ci github --git https://example.com/trialrun --rev 0a1b",
+    );
+    let workflow = files(&project, ".github");
     assert_snapshot("ci_github", &(output + &workflow));
 }
 

@@ -9,12 +9,12 @@ use std::{
 use serde_json::{Map, Value, json};
 
 use crate::{
-    expr::{EVIDENCE, EvidenceVariables, PackedJson, Scope, ScopeValue, parse_answer_json},
+    expr::{
+        EVIDENCE, EvidenceGap, EvidenceVariables, PackedJson, Scope, ScopeValue, TURN_VARIABLES,
+        parse_answer_json,
+    },
     format::{Answer, FileState, Observation, Usage, Verification},
 };
-
-/// The variables that describe a turn, up to `duration_ms`. Each entry of `steps` has them too.
-const TURN_VARIABLES: &[&str] = EVIDENCE.split_at(12).0;
 
 /// A scope with `input`, `data` and every evidence variable of a whole trial.
 pub fn trial_scope<'a>(
@@ -22,13 +22,15 @@ pub fn trial_scope<'a>(
     data: impl Into<ScopeValue<'a>>,
     observation: &'a Observation,
 ) -> Scope<'a> {
+    let input = input.into();
     let variables = TrialVariables {
+        input: input.clone(),
         observation,
         history: &observation.turns,
         turns: &observation.turns,
         built: Default::default(),
     };
-    Scope::with_evidence(input.into(), data.into(), Arc::new(variables))
+    Scope::with_evidence(input, data.into(), Arc::new(variables))
 }
 
 /// As [`trial_scope`], for one step. It is `None` if the trial ended before that step.
@@ -46,6 +48,7 @@ pub fn step_scope<'a>(
         _ => ScopeValue::from(input),
     };
     let variables = TrialVariables {
+        input: input.clone(),
         observation,
         history,
         turns: &history[step..],
@@ -67,6 +70,7 @@ pub fn answer_json(turn: &Answer) -> Result<Value, String> {
 }
 
 struct TrialVariables<'a> {
+    input: ScopeValue<'a>,
     observation: &'a Observation,
     /// The turns so far, which `steps` lists.
     history: &'a [Answer],
@@ -90,6 +94,19 @@ impl EvidenceVariables for TrialVariables<'_> {
             .map(|(path, _)| path.as_str())
             .collect()
     }
+
+    fn gaps(&self) -> Vec<EvidenceGap<'_>> {
+        let earlier_turns = self.history.len() - self.turns.len();
+        let mut gaps = Vec::new();
+        for (position, turn) in self.history.iter().enumerate() {
+            gaps.extend(turn.gaps().map(|(path, cause)| EvidenceGap {
+                path,
+                cause,
+                is_only_in_steps: position < earlier_turns,
+            }));
+        }
+        gaps
+    }
 }
 
 impl TrialVariables<'_> {
@@ -108,7 +125,11 @@ impl TrialVariables<'_> {
                 .iter()
                 .map(|denial| denial.what.as_str())
                 .collect(),
-            "steps" => self.history.iter().map(step_value).collect(),
+            "steps" => self
+                .history
+                .iter()
+                .map(|turn| step_value(turn, &self.input))
+                .collect(),
             "verify" => verify_value(&observation.verify),
             "duration_ms" if is_whole_trial => json!(observation.duration_ms),
             _ => turn_variable(self.turns, name)?,
@@ -130,6 +151,10 @@ impl TrialVariables<'_> {
 /// earlier call cannot slip past a check.
 fn turn_variable(turns: &[Answer], name: &str) -> Result<Value, String> {
     let last = turns.last().ok_or("the target gave no answer")?;
+    let mut gaps = turns.iter().flat_map(Answer::gaps);
+    if let Some((_, cause)) = gaps.find(|(path, _)| *path == name) {
+        return Err(cause.into());
+    }
     let value = match name {
         "stdout" => json!(last.stdout),
         "stderr" => json!(last.stderr),
@@ -153,13 +178,23 @@ fn turn_variable(turns: &[Answer], name: &str) -> Result<Value, String> {
             .record
             .clone()
             .ok_or("the answer did not come from a record")?,
-        "usage" => {
-            let total = Usage::total(turns.iter().map(|turn| turn.usage));
-            json!(total.ok_or("the target reported no usage")?)
-        }
+        "usage" => usage_value(turns),
         _ => unreachable!("`{name}` is in EVIDENCE"),
     };
     Ok(value)
+}
+
+/// A figure that any turn lacks is left out, since its sum would be too low.
+fn usage_value(turns: &[Answer]) -> Value {
+    let mut total = json!(Usage::total(turns.iter().map(|turn| turn.usage)));
+    for (path, _) in turns.iter().flat_map(Answer::gaps) {
+        if let Some(figure) = path.strip_prefix("usage.")
+            && let Some(figures) = total.as_object_mut()
+        {
+            figures.remove(figure);
+        }
+    }
+    total
 }
 
 /// A turn that reported nothing about tools may have called any, so then there is no list at all.
@@ -182,18 +217,16 @@ fn tools_value(turns: &[Answer]) -> Result<Value, String> {
 }
 
 /// One entry of `steps`. Variables that have no value are left out.
-fn step_value(turn: &Answer) -> Value {
+fn step_value(turn: &Answer, case_input: &ScopeValue) -> Value {
     let mut step = Map::new();
     for &name in TURN_VARIABLES {
-        if let Ok(value) = turn_variable(slice::from_ref(turn), name)
-            && (name != "reasoning" || value != "")
-        {
+        if let Ok(value) = turn_variable(slice::from_ref(turn), name) {
             step.insert(name.into(), value);
         }
     }
-    if let Some(input) = &turn.input {
-        step.insert("input".into(), input.clone());
-    }
+    // The one turn of a case without steps stores no input.
+    let input = turn.input.as_ref().unwrap_or_else(|| case_input.get());
+    step.insert("input".into(), input.clone());
     Value::Object(step)
 }
 

@@ -12,6 +12,7 @@ mod packed;
 mod pattern;
 #[cfg(test)]
 mod properties;
+mod reads;
 mod schema;
 mod scope;
 mod source_traits;
@@ -20,11 +21,12 @@ mod template;
 mod tests;
 
 pub(crate) use compare::{kind_of, same, subset};
-pub use expression::{CaseFlaw, EVERY_ITEM, EvalError, Expr, ONE_ITEM, VariableRead};
+pub use expression::{CaseFlaw, EVERY_ITEM, EvalError, Expr, ONE_ITEM, VariableRead, is_item_step};
 pub(crate) use json_text::{parse_answer_json, prompt_for};
 pub(crate) use matching::maximum_matching;
 pub use packed::PackedJson;
 pub use pattern::{Pattern, own_pattern};
+pub use reads::Reads;
 pub use schema::Schema;
-pub use scope::{EVIDENCE, EvidenceVariables, Scope, ScopeValue};
+pub use scope::{EVIDENCE, EvidenceGap, EvidenceVariables, Scope, ScopeValue, TURN_VARIABLES};
 pub use template::{FileReader, Template};

@@ -27,6 +27,9 @@ pub const EVIDENCE: [&str; 17] = [
     "denied",
 ];
 
+/// The variables that describe a turn, up to `duration_ms`. Each entry of `steps` has them too.
+pub const TURN_VARIABLES: &[&str] = EVIDENCE.split_at(12).0;
+
 /// The source of the variables in [`EVIDENCE`]. It is a trait so that this module need not know the
 /// stored form of evidence.
 pub trait EvidenceVariables: Send + Sync {
@@ -34,6 +37,16 @@ pub trait EvidenceVariables: Send + Sync {
     fn get(&self, position: usize) -> Result<&Value, String>;
     /// The files whose content the evidence could not keep.
     fn oversize_files(&self) -> Vec<&str>;
+    fn gaps(&self) -> Vec<EvidenceGap<'_>>;
+}
+
+/// A part of one turn's evidence that the runner did not measure.
+pub struct EvidenceGap<'a> {
+    /// A variable or a key in it, such as `usage.cost`.
+    pub path: &'a str,
+    pub cause: &'a str,
+    /// Whether the turn is seen only through `steps`, as an earlier one is by a step's oracles.
+    pub is_only_in_steps: bool,
 }
 
 /// A set of named JSON values. Clones share whatever has been built so far.
@@ -56,7 +69,7 @@ pub enum ScopeValue<'a> {
 }
 
 impl ScopeValue<'_> {
-    fn get(&self) -> &Value {
+    pub fn get(&self) -> &Value {
         match self {
             Self::Parsed(value) => value,
             Self::Packed { packed, parsed } => parsed.get_or_init(|| packed.value()),
@@ -122,6 +135,10 @@ impl<'a> Scope<'a> {
             }
         }
         Value::Object(object)
+    }
+
+    pub(super) fn gaps(&self) -> impl Iterator<Item = EvidenceGap<'_>> {
+        self.evidence.iter().flat_map(|evidence| evidence.gaps())
     }
 
     /// The files whose content the evidence could not keep.

@@ -133,6 +133,9 @@ pub struct Answer {
     /// What this turn alone used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The parts of `tools` and `usage` that are not the whole truth, such as `usage.output_tokens`, each with the cause.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unmeasured: BTreeMap<String, String>,
     /// The model that really served the turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -171,6 +174,22 @@ impl Answer {
     pub fn all_reasoning(&self) -> String {
         let parts = [self.reasoning.trim(), split_thinking(&self.stdout).0];
         parts.join("\n").trim().into()
+    }
+
+    /// All that was not measured, as in [`Self::unmeasured`], with the usage or the cost that is simply absent.
+    pub fn gaps(&self) -> impl Iterator<Item = (&str, &str)> {
+        let absent = match self.usage {
+            None => Some(("usage", "the runner reported none")),
+            Some(Usage { cost: None, .. }) => Some((
+                "usage.cost",
+                "the runner reported none, and has no `prices`",
+            )),
+            Some(_) => None,
+        };
+        let noted = self.unmeasured.iter();
+        noted
+            .map(|(path, cause)| (path.as_str(), cause.as_str()))
+            .chain(absent)
     }
 
     pub fn crashed(&self) -> bool {

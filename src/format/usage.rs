@@ -26,6 +26,10 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The figures that oracles may read.
+    pub(crate) const FIGURES: [&str; 4] =
+        ["input_tokens", "cached_tokens", "output_tokens", "cost"];
+
     pub fn total(parts: impl IntoIterator<Item = Option<Usage>>) -> Option<Usage> {
         parts.into_iter().flatten().reduce(|a, b| Usage {
             input_tokens: a.input_tokens.saturating_add(b.input_tokens),

@@ -12,15 +12,14 @@ use serde_json::Value;
 use super::{ScoredRun, StoredRun, outlines};
 use crate::{
     error::Error,
-    expr::Expr,
     format::{
-        Baseline, Contract, Evidence, FORMAT, Instructions, Matcher, Metric, Observation, Obstacle,
-        Outline, Purpose, Split,
+        Baseline, Contract, Evidence, FORMAT, Observation, Obstacle, Outline, Purpose, Split,
         migration::StoredKind,
         result::{RunResult, SuiteResult, Verdict},
     },
     ledger::{EvaluationState, Ledger},
     manifest::{Project, baselines_folder},
+    oracle::contract_reads,
     store,
 };
 
@@ -181,44 +180,11 @@ fn drop_timings(observation: &mut Observation) {
 /// Whether the contract may read durations or usage. An oracle program is sent everything, so it may.
 pub(super) fn reads_timings(contract: &Contract) -> bool {
     const TIMINGS: [&str; 2] = ["duration_ms", "usage"];
-    let is_timing = |name: &String| TIMINGS.contains(&name.as_str());
-    let mut expressions: Vec<&Expr> = contract.stable.iter().collect();
-    expressions.extend(contract.metrics.values().flat_map(Metric::expressions));
-    if let Some(findings) = &contract.findings {
-        expressions.push(&findings.reported);
-        expressions.extend(&findings.clean);
-    }
-    for oracle in contract.all_oracles() {
-        expressions.push(&oracle.that);
-        match &oracle.each {
-            Some(each) if each.is_path_to(&["steps"]) => {
-                // A step that is used whole has its timings with it.
-                if oracle
-                    .that
-                    .reads()
-                    .iter()
-                    .any(|read| read.whole && read.path == ["item"])
-                {
-                    return true;
-                }
-            }
-            each => expressions.extend(each),
-        }
-        if let Matcher::Judge(judge) = &oracle.matcher
-            && let Some(Instructions::Template(template)) = &judge.instructions
-            && template.variables().iter().any(is_timing)
-        {
-            return true;
-        }
-    }
-    let mut reads = expressions.into_iter().flat_map(Expr::reads);
     contract.has_oracle_programs()
-        || reads.any(|read| match &read.path[..] {
-            // Each step has timings of its own, and so may the `item` of an `each`.
-            [variable, _, field, ..] if variable == "steps" => is_timing(field),
-            [variable, field, ..] if variable == "item" => is_timing(field),
-            [variable, ..] if variable == "steps" => read.whole,
-            path => is_timing(&path[0]),
+        || contract_reads(contract).any(|(_, reads)| {
+            reads.has_any(&TIMINGS)
+                || reads.has_whole_step()
+                || TIMINGS.iter().any(|name| reads.needs_of_steps(&[name]))
         })
 }
 

@@ -37,5 +37,8 @@ pub use plant::{
     solution::apply_solution,
 };
 pub use project::{LoadedContract, Project, baselines_folder};
-pub use read::load::{expiry_date_of, find_manifest, load, load_siblings};
+pub use read::{
+    load::{expiry_date_of, find_manifest, load, load_siblings},
+    pairing::supplies,
+};
 pub use settings::{ChatApiKind, Manifest, Prices, RunnerSettings};

@@ -1,6 +1,6 @@
 //! Refuses a suite that cannot be judged fairly from pasted replies.
 
-use crate::{error::Error, format::StepInput, ledger::EvaluationState};
+use crate::{error::Error, format::StepInput, ledger::EvaluationState, oracle::oracle_reads};
 
 /// The variables for evidence that a pasted reply cannot have.
 const UNAVAILABLE_VARIABLES: [&str; 6] =
@@ -20,9 +20,10 @@ pub fn require_answerable(state: &EvaluationState) -> Result<(), Error> {
 fn oracle_without_evidence(state: &EvaluationState) -> Option<String> {
     for index in state.own_cases() {
         for (_, oracle) in state.contract.oracles_for(state.case(index)) {
-            if let Some(name) = oracle
-                .variables()
-                .find(|name| UNAVAILABLE_VARIABLES.contains(name))
+            let reads = oracle_reads(oracle);
+            if let Some(name) = UNAVAILABLE_VARIABLES
+                .into_iter()
+                .find(|name| reads.has_any(&[name]))
             {
                 let place = &oracle.place;
                 return Some(format!(

@@ -1,6 +1,6 @@
 //! What is known of a check before any trial: whether it applies to a case, and what it reads.
 
-use super::metric_table::MetricTable;
+use super::{metric_table::MetricTable, reads::oracle_reads};
 use crate::{
     expr::{Expr, kind_of},
     format::{Case, Contract, Oracle},
@@ -42,18 +42,7 @@ fn may_apply(when: Option<&Expr>, case: &Case) -> bool {
 
 /// Whether an oracle reads one of these variables, directly or from an entry of `steps`.
 pub fn reads_any(oracle: &Oracle, names: &[&str]) -> bool {
-    let item_is_step = oracle
-        .each
-        .as_ref()
-        .is_some_and(|each| each.is_variable("steps"));
-    oracle.expressions().flat_map(Expr::reads).any(|read| {
-        let name = match &read.path[..] {
-            [variable, _index, name, ..] if variable == "steps" => name,
-            [variable, name, ..] if variable == "item" && item_is_step => name,
-            _ => read.variable(),
-        };
-        names.contains(&name)
-    })
+    oracle_reads(oracle).has_any(names)
 }
 
 /// Whether anything holds this case's answers to account.

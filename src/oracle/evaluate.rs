@@ -8,6 +8,7 @@ use super::{
     matchers,
     question::Question,
     quote::{quote, truncate},
+    reads::oracle_reads,
     view::TrialView,
 };
 use crate::{
@@ -78,6 +79,9 @@ pub fn evaluate_at_step(view: &TrialView, step: Option<usize>, oracle: &Oracle) 
 
 /// Evaluates an oracle. The caller has checked its `when`.
 pub fn evaluate(view: &TrialView, oracle: &Oracle) -> CheckOutcome {
+    if let Err(missing) = view.require_measured(&oracle_reads(oracle)) {
+        return missing.into();
+    }
     let outcome = match &oracle.each {
         Some(each) => view
             .list(each)

@@ -11,7 +11,7 @@
 //! | `evaluate`, `metric` | One oracle, or one metric, on one trial |
 //! | `question`, `findings` | What judges and programs are asked; planted against reported |
 //! | `view`, `matchers` | Expressions on a trial's evidence; values against expectations |
-//! | `conditions`, `verify` | Which checks apply to a case; how a `verify` program ended |
+//! | `conditions`, `reads`, `verify` | Which checks apply to a case; what they read; how a `verify` program ended |
 //! | `obstacles` | Whether what the sandbox found explains how a program ended |
 //! | `score`, `tally`, `metric_table`, `decision`, `quote`, `stats` | Shared types and helpers |
 
@@ -32,6 +32,7 @@ mod obstacles;
 pub mod paired_trials;
 mod question;
 mod quote;
+mod reads;
 mod score;
 mod scorer;
 pub mod stats;
@@ -45,6 +46,7 @@ mod view;
 pub use coverage::AnswerShapes;
 pub use measures::Measures;
 pub use question::{Question, QuestionKind};
+pub use reads::{contract_reads, oracle_reads};
 pub use score::{Outcome, TrialScore};
 pub use scorer::Scorer;
 

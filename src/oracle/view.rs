@@ -10,7 +10,7 @@ use super::{
     verify::check_verify,
 };
 use crate::{
-    expr::{EvalError, Expr, Scope, kind_of},
+    expr::{EvalError, Expr, Reads, Scope, kind_of},
     format::{Case, Contract, Fault, FaultClass, Observation},
     variables::{step_scope, trial_scope},
 };
@@ -64,6 +64,7 @@ impl<'t> TrialView<'t> {
         if let Some(fault) = self.unfinished_verify(expr) {
             return Err(MissingValue::Fault(fault));
         }
+        self.require_measured(&Reads::of(expr))?;
         expr.value(&self.scope)
             .map_err(|error| self.explain(expr, error))
     }
@@ -77,6 +78,14 @@ impl<'t> TrialView<'t> {
             .into_iter()
             .map(|value| value.map_err(|error| self.explain(expr, error)))
             .collect()
+    }
+
+    /// What the runner did not measure says nothing of the target, so it can neither pass nor fail it.
+    pub fn require_measured(&self, reads: &Reads) -> Result<(), MissingValue> {
+        match reads.unmeasured_in(&self.scope) {
+            Some(why) => Err(MissingValue::Fault(Fault::new(FaultClass::Launch, why))),
+            None => Ok(()),
+        }
     }
 
     pub fn list(&self, expr: &Expr) -> Result<Vec<Value>, MissingValue> {

@@ -53,6 +53,9 @@ impl<'a> Conversation<'a> {
             Err(fault) => return Err(self.end_with(fault)),
         };
         answer.usage = answer.usage.map(|usage| priced(usage, self.prices));
+        if self.prices.is_some() {
+            mark_partial_cost(&mut answer);
+        }
         answer.duration_ms = self
             .context
             .clock
@@ -151,11 +154,25 @@ impl<'a> Conversation<'a> {
 /// CLI that is pointed at another provider guesses its own.
 fn priced(mut usage: Usage, prices: Option<Prices>) -> Usage {
     if let Some(prices) = prices
-        && (usage.input_tokens > 0 || usage.output_tokens > 0)
+        && has_tokens(&usage)
     {
         usage.cost = Some(prices.cost_of(&usage));
     }
     usage
+}
+
+/// A cost that was priced from only the input, or only the output, is too low.
+fn mark_partial_cost(answer: &mut Answer) {
+    let is_priced = answer.usage.as_ref().is_some_and(has_tokens);
+    let mut counts = ["usage.input_tokens", "usage.output_tokens"].into_iter();
+    if is_priced && let Some(lacking) = counts.find(|path| answer.unmeasured.contains_key(*path)) {
+        let cause = format!("`prices` need `{lacking}`, and the runner reported none");
+        answer.unmeasured.insert("usage.cost".into(), cause);
+    }
+}
+
+fn has_tokens(usage: &Usage) -> bool {
+    usage.input_tokens > 0 || usage.output_tokens > 0
 }
 
 fn already_ended() -> Fault {

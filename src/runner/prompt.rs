@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::support::faults::{launch_fault, with_usage};
 use crate::{
-    expr::{Scope, prompt_for},
-    format::{Case, Contract, Observation, StepInput},
+    expr::{Reads, Scope, prompt_for},
+    format::{Case, Contract, Fault, Observation, StepInput},
     sandbox::FileTree,
     variables::trial_scope,
 };
@@ -48,6 +49,19 @@ pub fn next_turn(
                 inlined,
             })
         }
+    }
+}
+
+/// Fails if the next turn is built from something that the runner did not measure, which is not the target's doing.
+pub fn require_measured(case: &Case, so_far: &Observation) -> Result<(), Fault> {
+    let reads = match case.steps.get(so_far.turns.len()).map(|step| &step.says) {
+        Some(StepInput::From(expression)) => Reads::of(expression),
+        Some(StepInput::Prompt(template)) => Reads::of_template(template),
+        Some(StepInput::Input(_)) | None => return Ok(()),
+    };
+    match reads.unmeasured_in(&trial_scope(&case.input, &Value::Null, so_far)) {
+        Some(why) => Err(with_usage(launch_fault(why), so_far.usage())),
+        None => Ok(()),
     }
 }
 

@@ -107,7 +107,7 @@ impl EqualitySearch<'_> {
     }
 }
 
-fn ends_in(node: &IdedExpr, names: &[&str]) -> bool {
+pub(super) fn ends_in(node: &IdedExpr, names: &[&str]) -> bool {
     let Some((&last, before)) = names.split_last() else {
         return true;
     };

@@ -21,4 +21,4 @@ mod values;
 pub use errors::EvalError;
 pub use expr::Expr;
 pub use foresight::CaseFlaw;
-pub use prepare::{EVERY_ITEM, ONE_ITEM, VariableRead};
+pub use prepare::{EVERY_ITEM, ONE_ITEM, VariableRead, is_item_step};

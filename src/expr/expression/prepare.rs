@@ -22,6 +22,10 @@ pub const EVERY_ITEM: &str = "[*]";
 /// The step of a path that stands for one item, chosen by position.
 pub const ONE_ITEM: &str = "[n]";
 
+pub fn is_item_step(step: &str) -> bool {
+    step == EVERY_ITEM || step == ONE_ITEM
+}
+
 /// A part of a variable that an expression reads.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct VariableRead {
@@ -34,6 +38,25 @@ pub struct VariableRead {
 impl VariableRead {
     pub fn variable(&self) -> &str {
         &self.path[0]
+    }
+
+    /// The path, in which a field of a step counts as the variable of that name: `steps[0].json` is `json`.
+    pub fn within_step(&self) -> &[String] {
+        match &self.path[..] {
+            [variable, _index, field @ ..] if variable == "steps" && !field.is_empty() => field,
+            path => path,
+        }
+    }
+
+    /// The same read, where `item` stands for every item of `list`.
+    pub fn with_item_of(&self, list: &Self) -> Self {
+        if self.variable() != "item" {
+            return self.clone();
+        }
+        Self {
+            path: [&list.path[..], &[EVERY_ITEM.into()], &self.path[1..]].concat(),
+            whole: self.whole,
+        }
     }
 }
 

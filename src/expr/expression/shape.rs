@@ -2,10 +2,10 @@
 
 use cel::{
     IdedExpr,
-    common::ast::{self, CallExpr, operators as op},
+    common::ast::{self, CallExpr, LiteralValue, operators as op},
 };
 
-use super::{expr::Expr, tree::children};
+use super::{equality::ends_in, expr::Expr, tree::children};
 
 impl Expr {
     /// Whether it is this variable and nothing more.
@@ -30,6 +30,19 @@ impl Expr {
                     &*call.func_name,
                     op::LOGICAL_OR | op::CONDITIONAL | op::OPT_INDEX | op::OPT_SELECT
                 ) && !is_part_of_loop(call)
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether it names `key` anywhere, or looks up a computed key in something called `table`.
+    pub fn may_look_up(&self, table: &str, key: &str) -> bool {
+        any_node(self.tree(), &|node| match node {
+            ast::Expr::Select(select) => select.field == key,
+            ast::Expr::Literal(LiteralValue::String(text)) => text.inner() == key,
+            ast::Expr::Call(call) if matches!(&*call.func_name, op::INDEX | op::OPT_INDEX) => {
+                matches!(&call.args[..], [operand, index]
+                    if ends_in(operand, &[table]) && !matches!(index.expr, ast::Expr::Literal(_)))
             }
             _ => false,
         })

@@ -53,6 +53,11 @@ impl Template {
         &self.0.variables
     }
 
+    /// Whether it uses this name for anything, such as a key. The library shows no more of its tree.
+    pub fn has_name(&self, name: &str) -> bool {
+        scan::has_name(self.source(), name)
+    }
+
     /// The literal paths given to `read()`, sorted.
     pub fn reads(&self) -> &[String] {
         &self.0.reads

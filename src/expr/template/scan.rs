@@ -58,6 +58,12 @@ pub fn literal_reads(source: &str) -> Vec<String> {
 }
 
 /// The tags of a template, other than those in comments and raw blocks.
+/// Whether a tag has this word, bare or in quotes.
+pub fn has_name(source: &str, name: &str) -> bool {
+    let mut tokens = tags(source).flat_map(|tag| TOKEN.find_iter(tag));
+    tokens.any(|token| token.as_str().trim_matches(['"', '\'']) == name)
+}
+
 fn tags(source: &str) -> impl Iterator<Item = &str> {
     TAG.captures_iter(source)
         .filter_map(|found| found.get(1))

@@ -39,7 +39,7 @@ mod diagnostic_list;
 mod expressions;
 pub mod load;
 mod measures;
-mod pairing;
+pub mod pairing;
 mod reader;
 mod runner_checks;
 mod runners;

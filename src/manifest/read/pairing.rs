@@ -88,7 +88,7 @@ fn is_absent_or_empty(table: &Node, key: &str) -> bool {
 }
 
 /// Whether the trials of this runner give a variable.
-fn supplies(runner: &RunnerSettings, variable: &str) -> bool {
+pub fn supplies(runner: &RunnerSettings, variable: &str) -> bool {
     let adapter = runner.adapter;
     let has_workspace = adapter.is_agent() || !runner.command.is_empty();
     match variable {

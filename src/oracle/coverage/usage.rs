@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, ptr};
 use serde_json::Value;
 
 use crate::{
-    expr::{EVERY_ITEM, Expr, ONE_ITEM, VariableRead},
+    expr::{EVERY_ITEM, Expr, VariableRead, is_item_step},
     format::{Case, Contract, Matcher, Metric, Oracle},
     oracle::conditions::{is_ground_truth, surely_applies},
 };
@@ -85,10 +85,6 @@ fn is_prefix(prefix: &[String], path: &[String]) -> bool {
             .iter()
             .zip(path)
             .all(|(a, b)| a == b || (is_item_step(a) && is_item_step(b)))
-}
-
-fn is_item_step(step: &str) -> bool {
-    step == EVERY_ITEM || step == ONE_ITEM
 }
 
 /// Whether a word, or a key, is one with which targets say how they did.
@@ -190,12 +186,7 @@ fn resolve_item(reads: Vec<VariableRead>, each: &Expr) -> Vec<VariableRead> {
         // In `list.filter(…)`, the range of the loop is where the items come from.
         let is_loop_range = !list.whole && list.path.iter().all(|step| step != EVERY_ITEM);
         if each_is_path || is_loop_range {
-            for read in &item_reads {
-                let mut path = list.path.clone();
-                path.push(EVERY_ITEM.into());
-                path.extend_from_slice(&read.path[1..]);
-                resolved.push(VariableRead { path, ..*read });
-            }
+            resolved.extend(item_reads.iter().map(|read| read.with_item_of(&list)));
         }
         resolved.push(VariableRead {
             whole: list.whole && !each_is_path,
@@ -251,13 +242,11 @@ fn reads_ground_truth(read: &VariableRead) -> bool {
     is_ground_truth(read.variable())
 }
 
-/// The reads of an expression, in which a step's answer counts as the answer: `steps[0].json` is `json`.
+/// The reads of an expression, in which a step's answer counts as the answer.
 fn reads_of(expr: &Expr) -> Vec<VariableRead> {
-    let mut reads = expr.reads().to_vec();
-    for read in &mut reads {
-        if read.variable() == "steps" && read.path.len() > 2 {
-            read.path.drain(..2);
-        }
-    }
-    reads
+    let reads = expr.reads().iter().map(|read| VariableRead {
+        path: read.within_step().to_vec(),
+        whole: read.whole,
+    });
+    reads.collect()
 }

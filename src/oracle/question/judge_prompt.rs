@@ -5,9 +5,13 @@
 
 use serde_json::Value;
 
-use super::judge_evidence::{EvidenceBlock, evidence_blocks};
+use super::{
+    format_1::render_as_before,
+    judge_evidence::{EvidenceBlock, evidence_blocks},
+};
 use crate::{
     digest::Hasher,
+    expr::Reads,
     format::{Instructions, JudgeOracle, Rubric},
     oracle::{decision::MissingValue, view::TrialView},
 };
@@ -91,7 +95,8 @@ fn criteria(view: &TrialView, judge: &JudgeOracle) -> Result<String, MissingValu
     let mut paragraphs = Vec::new();
     match &judge.instructions {
         Some(Instructions::Template(template)) => {
-            let rendered = template.render_without_files(&view.scope);
+            view.require_measured(&Reads::of_template(template))?;
+            let rendered = render_as_before(template, view);
             paragraphs.push(rendered.map_err(MissingValue::BadEvidence)?);
         }
         Some(Instructions::Plain(text)) => paragraphs.push(text.clone()),

@@ -3,6 +3,7 @@
 //! Scoring launches nothing. It returns a [`Question`], a stage asks it and stores the reply in the
 //! observation, and scoring runs again. So replies are evidence, and a stored run scores offline.
 
+mod format_1;
 mod judge_evidence;
 mod judge_prompt;
 mod judge_reply;
@@ -10,7 +11,9 @@ mod program_reply;
 
 use serde_json::Value;
 
-use self::{judge_prompt::JudgePrompt, judge_reply::JudgeReplyReader};
+use self::{
+    format_1::without_newer_fields, judge_prompt::JudgePrompt, judge_reply::JudgeReplyReader,
+};
 use super::{
     decision::{CheckDecision, MissingValue},
     quote::quote,
@@ -18,6 +21,7 @@ use super::{
 };
 use crate::{
     digest::{Digest, Hasher},
+    expr::Reads,
     format::{Fault, FaultClass, JudgeOracle, Observation, Oracle},
 };
 
@@ -49,7 +53,8 @@ impl Question {
         answer: &Value,
     ) -> Result<Self, MissingValue> {
         require_all_files(view, oracle)?;
-        let prompt = JudgePrompt::new(view, judge, answer)?;
+        require_all_calls(view)?;
+        let prompt = JudgePrompt::new(view, judge, &without_newer_fields(answer, view.case))?;
         let runner = view.contract.judge.as_ref().map(|judge| &judge.runner);
         Ok(Self {
             key: Digest::of_json(&(runner, &prompt.text)),
@@ -72,17 +77,12 @@ impl Question {
         value: &Value,
     ) -> Result<Self, MissingValue> {
         require_all_files(view, oracle)?;
-        let mut variables = view.scope.clone().with("value", value).to_json();
-        // Format 1 had no `reasoning`, and its stored replies are found by what the program was sent.
-        if variables["reasoning"] == ""
-            && let Some(variables) = variables.as_object_mut()
-        {
-            variables.remove("reasoning");
-        }
+        require_all_calls(view)?;
+        let variables = view.scope.clone().with("value", value).to_json();
         let stdin = format!("{variables}\n");
         let key = Hasher::default()
             .field(Digest::of_json(&command).0)
-            .field(&stdin)
+            .field(format!("{}\n", without_newer_fields(&variables, view.case)))
             .finish();
         Ok(Self {
             key,
@@ -153,4 +153,9 @@ fn require_all_files(view: &TrialView, oracle: &Oracle) -> Result<(), MissingVal
         )));
     }
     Ok(())
+}
+
+/// A judge or program is shown `tools` whatever its oracle reads, and would take a missing call for one not made.
+fn require_all_calls(view: &TrialView) -> Result<(), MissingValue> {
+    view.require_measured(&Reads::of_variables(["tools"]))
 }

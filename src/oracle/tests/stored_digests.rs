@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::support::{contract, judge_oracle, oracle, place, score, suite};
 use crate::{
     format::{Contract, Observation},
-    oracle::{Scorer, TrialScore},
+    oracle::{QuestionKind, Scorer, TrialScore},
 };
 
 /// Evidence of every kind that a judge is shown.
@@ -67,6 +67,20 @@ fn the_key_of_a_program_question_is_fixed() {
         question_key(oracle),
         "7365e670b8cf8c0a1aa583807524ee88105e3a26f1cddb983523c058d5616e5e"
     );
+}
+
+#[test]
+fn a_judge_is_shown_whole_steps_without_their_empty_reasoning() {
+    let mut oracle = judge_oracle("unused");
+    oracle["that"] = json!("steps");
+    oracle["matcher"]["judge"]["instructions"] = json!({"template": "Grade {{ steps }}"});
+    let (suite, contract) = (suite(Vec::new()), expecting(oracle));
+    let questions = Scorer::new(&suite, &contract).questions(&contract.cases[0], &evidence(), &[]);
+    let QuestionKind::Judge { prompt } = &questions[0].kind else {
+        panic!("no judge is asked")
+    };
+    assert_eq!(prompt.matches("\"stdout\"").count(), 4, "{prompt}");
+    assert!(!prompt.contains("reasoning"), "{prompt}");
 }
 
 #[test]

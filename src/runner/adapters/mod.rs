@@ -25,7 +25,7 @@ pub use self::{
 use super::{support::environment::RunnerEnvironment, target::Target};
 use crate::{
     format::{Adapter, Fault},
-    manifest::RunnerSettings,
+    manifest::{ChatApiKind, RunnerSettings},
     sandbox::Sandbox,
 };
 
@@ -49,4 +49,14 @@ pub fn build(
         Adapter::Mcp => Box::new(McpTarget::new(settings, root, environment)?),
         Adapter::Records => Box::new(RecordsTarget::load(settings, root)?),
     })
+}
+
+/// Whether an answer may come with its cost. The vendors' own APIs give none, but gateways that speak OpenAI's do.
+pub fn may_report_cost(settings: &RunnerSettings) -> bool {
+    match settings.adapter {
+        Adapter::Command | Adapter::Records | Adapter::Claude => true,
+        Adapter::Chat => !matches!(settings.api, Some(ChatApiKind::Anthropic)),
+        Adapter::Codex => settings.url.is_some(),
+        Adapter::Gemini | Adapter::Http | Adapter::Mcp => false,
+    }
 }

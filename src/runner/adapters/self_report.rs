@@ -34,6 +34,7 @@ impl SelfReport {
             .tools
             .map(|calls| calls.into_iter().map(ReportedToolCall::into_call).collect());
         answer.usage = self.usage.as_ref().map(read_usage).transpose()?;
+        answer.unmeasured = usage::unreported(&self.usage.unwrap_or_default());
         Ok(answer)
     }
 }
@@ -96,7 +97,6 @@ impl ReportedUsage {
     }
 
     fn into_usage(self) -> Result<Usage, String> {
-        // Zeros in place of counts that were never given would meet any ceiling.
         if self.input_tokens.is_none() && self.output_tokens.is_none() && self.cost.is_none() {
             return Err("`usage` has none of `input_tokens`, `output_tokens` and `cost`".into());
         }

@@ -35,6 +35,8 @@ pub struct ModelCall {
     pub outcome: Result<ModelReply, Fault>,
     /// The last attempt's response, if it got one.
     pub response: Option<HttpResponse>,
+    /// That response's body as JSON: one document, or the events of a stream.
+    pub events: Vec<Value>,
     /// What all the attempts used.
     pub usage: Option<Usage>,
 }
@@ -63,6 +65,7 @@ impl ModelClient {
         is_wanted: impl Fn() -> bool,
     ) -> ModelCall {
         let mut last_response = None;
+        let mut events = Vec::new();
         let mut usage = None;
         let outcome = self.retrier.retrying(Some(clock), || {
             last_response = None;
@@ -74,7 +77,9 @@ impl ModelClient {
                 .fetch(request.clone(), clock.deadline(), max_bytes);
             let response =
                 last_response.insert(fetched.map_err(|error| call_fault(&self.url, &error))?);
-            let reply = self.read(response)?;
+            let body = String::from_utf8_lossy(response.body());
+            events = events_in(&body);
+            let reply = self.read(response, &body, &events)?;
             usage = Usage::total([usage, reply.usage]);
             check_complete(reply)
         });
@@ -84,13 +89,17 @@ impl ModelClient {
                 ..fault
             }),
             response: last_response,
+            events,
             usage,
         }
     }
 
-    fn read(&self, response: &HttpResponse) -> Result<ModelReply, Fault> {
-        let body = String::from_utf8_lossy(response.body());
-        let events = events_in(&body);
+    fn read(
+        &self,
+        response: &HttpResponse,
+        body: &str,
+        events: &[Value],
+    ) -> Result<ModelReply, Fault> {
         let mut reply = ModelReply::default();
         if !response.status().is_success() {
             let Some(error) = events
@@ -98,17 +107,17 @@ impl ModelClient {
                 .map(|event| &event["error"])
                 .find(|error| is_block(error))
             else {
-                return Err(refine(response_fault(&self.url, response), &body));
+                return Err(refine(response_fault(&self.url, response), body));
             };
             reply.error = Some(error.clone());
             return Ok(reply);
         }
-        for event in &events {
+        for event in events {
             self.api.observe(event, &mut reply);
         }
         let is_unknown = reply.ending.is_none() && reply.error.is_none() && reply.model.is_none();
         if is_unknown && !sse::is_stream(response.headers()) {
-            let message = format!("the response is no model's reply: {}", excerpt(&body));
+            let message = format!("the response is no model's reply: {}", excerpt(body));
             return Err(Fault::new(FaultClass::Parser, message));
         }
         Ok(reply)

@@ -1,8 +1,33 @@
 //! Reads the vendors' counts of tokens. In [`Usage`] the input includes all that is cached, and the output all reasoning.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{format::Usage, runner::support::json::count_or_zero};
+
+/// Where a usage object may give each count. Gemini leaves out those that are zero, so its first stands for all.
+const PLACES_OF_FIGURES: [(&str, &[&str]); 3] = [
+    (
+        "input_tokens",
+        &["/input_tokens", "/prompt_tokens", "/promptTokenCount"],
+    ),
+    (
+        "output_tokens",
+        &["/output_tokens", "/completion_tokens", "/promptTokenCount"],
+    ),
+    (
+        "cached_tokens",
+        &[
+            "/cached_tokens",
+            "/prompt_tokens_details/cached_tokens",
+            "/input_tokens_details/cached_tokens",
+            "/prompt_cache_hit_tokens",
+            "/cache_read_input_tokens",
+            "/promptTokenCount",
+        ],
+    ),
+];
 
 /// Reads the usage of OpenAI's two APIs, which differ only in their names.
 pub fn openai(counts: &Value) -> Option<Usage> {
@@ -63,6 +88,26 @@ pub fn gemini(counts: &Value) -> Option<Usage> {
         ),
         ..Usage::default()
     })
+}
+
+/// Codex keeps OpenAI's counts under names of its own.
+pub fn codex(counts: &Value) -> Option<Usage> {
+    Some(Usage {
+        cached_tokens: count_or_zero(&counts["cached_input_tokens"]),
+        ..openai(counts)?
+    })
+}
+
+/// The figures that a usage object does not give, for `Answer::unmeasured`. A zero in their place would meet any ceiling.
+pub fn unreported(counts: &Value) -> BTreeMap<String, String> {
+    let mut unreported = BTreeMap::new();
+    for (figure, places) in PLACES_OF_FIGURES {
+        let mut given = places.iter().filter_map(|place| counts.pointer(place));
+        if counts.is_object() && !given.any(Value::is_u64) {
+            unreported.insert(format!("usage.{figure}"), "the runner reported none".into());
+        }
+    }
+    unreported
 }
 
 /// Reads a usage object of any of these APIs.

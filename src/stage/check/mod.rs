@@ -9,6 +9,7 @@ mod planning;
 pub mod select;
 mod sendable;
 pub mod solution;
+mod supplied;
 mod validation;
 
 pub use planning::{PlannedRun, declared_digests, plan};

@@ -1,10 +1,11 @@
 //! `--model`: gives the selected runners another model. Their `prices` were those of their own, so they go.
 
-use super::{CheckedProject, select::SelectedSuite};
+use super::{CheckedProject, select::SelectedSuite, supplied::needs_cost};
 use crate::{
     error::Error,
-    format::{Contract, Metric, Oracle},
+    format::Contract,
     manifest::{Diagnostic, Severity},
+    oracle::contract_reads,
 };
 
 const HELP: &str = "to price that model, give it a runner of its own";
@@ -47,12 +48,7 @@ pub fn replace_model(
     Ok(())
 }
 
-/// Such a check would fail the target for want of a price.
+/// Such a check could not be measured without a price.
 fn reads_cost(contract: &Contract) -> bool {
-    let of_oracles = contract.all_oracles().flat_map(Oracle::expressions);
-    let of_metrics = contract.metrics.values().flat_map(Metric::expressions);
-    let mut reads = of_oracles
-        .chain(of_metrics)
-        .flat_map(|expression| expression.reads());
-    reads.any(|read| read.path.ends_with(&["usage".into(), "cost".into()]))
+    contract_reads(contract).any(|(_, reads)| needs_cost(&reads))
 }

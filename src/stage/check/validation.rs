@@ -8,7 +8,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{sendable, solution};
+use super::{sendable, solution, supplied};
 use crate::{
     error::Error,
     format::{Contract, Mutant, Mutation, ProbeClass, ProbeIndex, Request, Suite, result::Digests},
@@ -167,6 +167,7 @@ fn suite_diagnostics(
             .filter_map(|name| project.manifest.runners.get(name))
         {
             found.extend(sendable::diagnostics(runner, loaded, tree).take(MOST_PER_SUITE));
+            found.extend(supplied::diagnostics(runner, contract).take(MOST_PER_SUITE));
         }
     }
     found

@@ -8,7 +8,7 @@ use crate::{
     },
     runner::{
         Conversation, Runner, TrialSetup,
-        prompt::{next_turn, turn_count},
+        prompt::{next_turn, require_measured, turn_count},
     },
     sandbox::Sandbox,
 };
@@ -155,6 +155,7 @@ fn send_turns(
     let turns = turn_count(case);
     let mut inlined = Vec::new();
     for step in 0..turns {
+        require_measured(case, observation)?;
         let turn = match next_turn(trial.state.contract, case, observation, &trial.tree) {
             Ok(turn) => turn,
             // An answer that the next step cannot be built from leaves that step unanswered, which fails.

@@ -22,6 +22,7 @@ mod sockets;
 mod stand_in;
 mod thinking;
 mod tls;
+mod unmeasured;
 mod verify;
 
 use std::{fs, path::PathBuf, process::Command, sync::LazyLock};

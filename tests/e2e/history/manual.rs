@@ -105,12 +105,11 @@ fn files_saved_beside_a_reply_are_evidence_and_are_verified() {
 
 #[test]
 fn a_suite_that_needs_more_than_a_reply_cannot_be_exported() {
-    let project = project("");
-    append(
-        &project,
-        "suite.toml",
-        "[[expect]]\nthat = \"size(tools) == 0\"",
-    );
-    project.trialrun("export").exits(64).says("reads `tools`");
-    assert!(!project.path("bundles").exists());
+    for tools in ["tools", "steps[0].tools"] {
+        let project = project("");
+        let oracle = format!("[[expect]]\nthat = \"size({tools}) == 0\"");
+        append(&project, "suite.toml", &oracle);
+        project.trialrun("export").exits(64).says("reads `tools`");
+        assert!(!project.path("bundles").exists());
+    }
 }

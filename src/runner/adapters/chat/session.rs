@@ -13,7 +13,7 @@ use crate::{
     layer::FileChange,
     runner::{
         context::{SessionContext, TrialSetup},
-        model_apis::{ChatApi, ModelClient, ModelToolCall},
+        model_apis::{ChatApi, ModelClient, ModelToolCall, usage},
         support::{
             faults::{launch_fault, with_usage},
             http_request::build_request,
@@ -169,14 +169,9 @@ impl<'a> Session<'a> for ChatSession<'a> {
             .answer()
             .map_err(|fault| with_usage(fault, call.usage))?;
 
-        let response = call
-            .response
-            .and_then(|response| serde_json::from_slice(response.body()).ok());
-        self.messages.push(
-            endpoint
-                .api
-                .assistant_message(&response.unwrap_or_default(), &reply),
-        );
+        let response = call.events.first().unwrap_or(&Value::Null);
+        self.messages
+            .push(endpoint.api.assistant_message(response, &reply));
         let tools = reply.calls.iter().map(|call| ToolCall {
             name: call.name.clone(),
             input: call.input(),
@@ -187,6 +182,7 @@ impl<'a> Session<'a> for ChatSession<'a> {
         Ok(Answer {
             tools,
             usage: call.usage,
+            unmeasured: usage::unreported(&response["usage"]),
             ..answer
         })
     }

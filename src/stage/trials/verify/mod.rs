@@ -21,6 +21,7 @@ use self::{
 use super::trial::Trial;
 use crate::{
     command_line::{fill_in, words_of},
+    expr::Reads,
     format::{
         Fault, FaultClass, FileState, Observation, RunWithOriginals, TestRunner, Verification,
         Verify, VerifyRun,
@@ -111,6 +112,9 @@ impl<'a> TrialVerify<'a> {
         let mut stdin = String::new();
         if let Some(template) = &program.stdin {
             let scope = trial_scope(&trial.case.input, &trial.case.data, observation);
+            if let Some(why) = Reads::of_template(template).unmeasured_in(&scope) {
+                return Err(Verification::Fault(Fault::new(FaultClass::Launch, why)).into());
+            }
             let (rendered, _) = trial.tree.render(template, &scope).map_err(|error| {
                 Verification::CannotRun(format!(
                     "its stdin cannot be rendered from this answer: {error}"

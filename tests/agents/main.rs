@@ -17,4 +17,5 @@ mod server;
 mod setup;
 mod thinking;
 mod tool_calls;
+mod without_relay;
 mod writes;

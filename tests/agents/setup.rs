@@ -109,6 +109,28 @@ pub fn stored_login(vendor: Vendor) -> (Project, String) {
     (outside, home)
 }
 
+/// A project whose CLI signs in so that there is no relay, and calls `server` itself. The first value holds its login.
+pub fn unrelayed_project(vendor: Vendor, server: &Server, contract: &str) -> (Project, Project) {
+    let url = &server.url;
+    let (outside, home) = stored_login(vendor);
+    let login = match vendor {
+        Vendor::Claude => format!(
+            "env = {{ CLAUDE_CODE_USE_FOUNDRY = '1', ANTHROPIC_FOUNDRY_BASE_URL = '{url}', ANTHROPIC_FOUNDRY_API_KEY = '{KEY}' }}"
+        ),
+        Vendor::Codex => format!("{home}\nparameters.model_providers.trialrun.base_url = '{url}'"),
+        Vendor::Gemini => format!(
+            "env = {{ GOOGLE_GENAI_USE_VERTEXAI = 'true', GOOGLE_VERTEX_BASE_URL = '{url}', GOOGLE_API_KEY = '{KEY}' }}"
+        ),
+    };
+    let address = url.trim_start_matches("http://");
+    let runner = format!(
+        "{}\nretries = 0\negress = ['{address}']\n{login}",
+        vendor.runner()
+    );
+    let project = with_tools(Project::with_runner(&runner, SUITE, contract));
+    (outside, project)
+}
+
 /// Runs a project whose one trial must end in a fault of this class, and returns the suite's result.
 #[track_caller]
 pub fn faults(project: &Project, class: &str) -> Value {

@@ -9,9 +9,9 @@ use crate::{
     setup::{done_and, for_each_cli, project, scripted},
 };
 
-const TASK: &str = "Leave a mark.";
+pub const TASK: &str = "Leave a mark.";
 
-fn is_from_sub_agent(vendor: Vendor, request: &Value) -> bool {
+pub fn is_from_sub_agent(vendor: Vendor, request: &Value) -> bool {
     match vendor {
         Vendor::Claude => request["messages"][0].to_string().contains(TASK),
         Vendor::Codex => {
@@ -22,7 +22,7 @@ fn is_from_sub_agent(vendor: Vendor, request: &Value) -> bool {
     }
 }
 
-fn sub_agents_move(vendor: Vendor, seen: &Seen) -> Move {
+pub fn sub_agents_move(vendor: Vendor, seen: &Seen) -> Move {
     match (vendor, vendor.results(&seen.body)) {
         (_, 0) => Move::Shell("touch mark".into()),
         (Vendor::Gemini, _) => Move::Call(
@@ -54,15 +54,20 @@ fn captured(pattern: &str, seen: &Seen) -> String {
     Regex::new(pattern).unwrap().captures(&seen.body).unwrap()[1].into()
 }
 
-fn what_a_sub_agent_does_and_spends_is_counted(vendor: Vendor) {
-    let server = Server::start(move |seen| {
+/// A model that has a sub-agent run `touch mark`.
+pub fn delegating(vendor: Vendor) -> Server {
+    Server::start(move |seen| {
         let next = if is_from_sub_agent(vendor, &seen.json()) {
             sub_agents_move(vendor, seen)
         } else {
             main_agents_move(vendor, seen)
         };
         vendor.reply(seen.number, next)
-    });
+    })
+}
+
+fn what_a_sub_agent_does_and_spends_is_counted(vendor: Vendor) {
+    let server = delegating(vendor);
     let others = match vendor {
         Vendor::Claude => json!(["Agent"]),
         Vendor::Codex => json!(["spawn_agent", "wait_agent"]),
@@ -119,11 +124,11 @@ fn a_command_of_codex_that_reads_a_skill_and_does_more_is_both() {
     codex_lists(&server, json!([["skill", COMMAND], ["shell", COMMAND]]));
 }
 
-#[test]
-#[ignore = "needs the CLIs: run .ci/agents"]
-fn what_codex_types_into_a_running_shell_is_a_command() {
-    const TYPED: &str = "touch mark; exit\n";
-    let server = Server::start(|seen| {
+const TYPED: &str = "touch mark; exit\n";
+
+/// A model that has Codex start a shell, and type into it.
+pub fn typing() -> Server {
+    Server::start(|seen| {
         let next = match seen.number {
             0 => Move::Call(
                 "exec_command",
@@ -139,8 +144,13 @@ fn what_codex_types_into_a_running_shell_is_a_command() {
             _ => Move::Say("done".into()),
         };
         Vendor::Codex.reply(seen.number, next)
-    });
-    codex_lists(&server, json!([["shell", "sh"], ["shell", TYPED]]));
+    })
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn what_codex_types_into_a_running_shell_is_a_command() {
+    codex_lists(&typing(), json!([["shell", "sh"], ["shell", TYPED]]));
 }
 
 #[test]

@@ -70,21 +70,23 @@ fn observe_item(item: &Value, reply: &mut ModelReply) {
                 reply.reasoning += text_or_empty(&part["text"]);
             }
         }
+        _ => reply.calls.extend(OpenAiResponses::tool_call(item)),
+    }
+}
+
+impl OpenAiResponses {
+    /// The call that an item of a model's output stands for, if it is one.
+    pub fn tool_call(item: &Value) -> Option<ModelToolCall> {
         // Built-in tools have no name but that of their type.
-        kind if kind.ends_with("_call") => {
-            let mut arguments = ["arguments", "input", "action", "operation"].into_iter();
-            reply.calls.push(ModelToolCall {
-                id: text_or_empty(&item["call_id"]).into(),
-                name: item["name"]
-                    .as_str()
-                    .unwrap_or(kind.trim_end_matches("_call"))
-                    .into(),
-                arguments: arguments
-                    .find_map(|key| item.get(key).cloned())
-                    .unwrap_or_default(),
-            });
-        }
-        _ => {}
+        let kind = text_or_empty(&item["type"]).strip_suffix("_call")?;
+        let mut arguments = ["arguments", "input", "action", "operation"].into_iter();
+        Some(ModelToolCall {
+            id: text_or_empty(&item["call_id"]).into(),
+            name: item["name"].as_str().unwrap_or(kind).into(),
+            arguments: arguments
+                .find_map(|key| item.get(key).cloned())
+                .unwrap_or_default(),
+        })
     }
 }
 

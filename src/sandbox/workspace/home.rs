@@ -1,7 +1,7 @@
 //! A trial's `HOME`: what it starts with, and what adapters put there and take back.
 
 use std::{
-    fs::Metadata,
+    fs::{File, Metadata},
     io::{self, Read},
     path::Path,
     time::SystemTime,
@@ -91,6 +91,21 @@ impl Workspace<'_> {
         let home = self.open_home_for_writing().map_err(sandbox_fault)?;
         home.symlink(Path::new(relative), target)
             .map_err(sandbox_fault)
+    }
+
+    /// Opens the plain files below a folder of `HOME` in order of path, never through a link.
+    pub fn home_files(&self, relative: &str) -> io::Result<impl Iterator<Item = io::Result<File>>> {
+        let folder = Folder::open(&self.slot().dirs.host.home)?.subfolder(Path::new(relative))?;
+        let mut paths = Vec::new();
+        recursive::visit(&folder.path(), &mut |path, _| {
+            paths.push(path.to_owned());
+            Ok(())
+        })?;
+        paths.sort();
+        Ok(paths.into_iter().filter_map(move |path| {
+            let opened = folder.open_file(&path, Symlinks::Refuse).transpose()?;
+            Some(opened.map(|(file, _)| file))
+        }))
     }
 
     /// Reads and removes a plain file below `HOME`, never through a link.

@@ -195,6 +195,42 @@ fn without_a_key_nothing_starts_unless_there_is_a_login() {
 }
 
 #[test]
+fn usage_is_not_measured_if_one_reply_came_without_it() {
+    let server = Server::start(|seen| match seen.number {
+        0 => finished(),
+        _ => Reply::events(&[json!({"type": "message_stop"})]),
+    });
+    let frugal = case(
+        "'ask'",
+        "{ equals = 'yes' }, { that = 'usage.input_tokens < 10' }",
+    );
+    agent(&server, "call >&2; call >&2; say yes", "", LIVE, &frugal)
+        .trialrun("run")
+        .exits(2)
+        .says("`usage` was not measured");
+}
+
+#[test]
+fn without_the_relay_tools_are_not_measured_if_a_sub_agent_made_unlisted_calls() {
+    let cloud = "env = { CLAUDE_CODE_USE_BEDROCK = '1' }";
+    let harmless = case(
+        "'ask'",
+        "{ equals = 'yes' }, { that = 'tools', excludes = { kind = 'shell' } }",
+    );
+    for (calls, exit) in [(0, 0), (1, 2)] {
+        let progress = json!({"type": "system", "task_id": "t", "usage": {"tool_uses": calls}});
+        agent(
+            &model(),
+            &format!("echo '{progress}'; say yes"),
+            cloud,
+            LIVE,
+            &harmless,
+        )
+        .suite(exit);
+    }
+}
+
+#[test]
 fn an_answer_without_a_model_call_is_a_fault() {
     agent(&model(), "say yes", "", LIVE, &says_yes())
         .trialrun("run")

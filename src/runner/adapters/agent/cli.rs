@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::relay::RelayedToolCall;
 use crate::{
     format::{Fault, ToolCall, Usage},
     manifest::RunnerSettings,
@@ -45,6 +46,17 @@ pub trait AgentCli: Send + Sync {
     /// What a call of the model's stands for, in the form in which `read_turn` would report it.
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall>;
 
+    /// What its own files have of a session, for a CLI whose events say less. It is asked where there is no relay.
+    /// An `Err` says why the calls and the usage are not known.
+    fn stored_calls(
+        &self,
+        _workspace: &Workspace,
+        _session_id: &str,
+        _so_far: &Usage,
+    ) -> Result<StoredCalls, String> {
+        Ok(StoredCalls::default())
+    }
+
     /// The project's MCP servers of which the model must be offered a tool. It is for a CLI that neither stops nor tells
     /// when one is dead.
     fn expected_servers(&self, _workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {
@@ -55,6 +67,15 @@ pub trait AgentCli: Send + Sync {
     fn fatal_server(&self, _stderr: &str) -> Option<String> {
         None
     }
+}
+
+/// A CLI's own record of what the relay would have seen.
+#[derive(Default)]
+pub struct StoredCalls {
+    /// The calls of all turns so far, in order.
+    pub tool_calls: Vec<RelayedToolCall>,
+    /// What the last turn alone used.
+    pub usage: Option<Usage>,
 }
 
 pub struct ExpectedServer {
@@ -146,6 +167,8 @@ pub struct AgentTurn {
     pub outcome: Option<Result<String, Fault>>,
     pub session_id: Option<String>,
     pub tools: Vec<ReportedCall>,
+    /// Whether its events show that a sub-agent may have made calls that they do not list.
+    pub hides_calls: bool,
     /// The MCP servers that it could not start.
     pub dead_servers: Vec<String>,
     /// What this turn alone used.

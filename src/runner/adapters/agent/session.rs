@@ -1,5 +1,7 @@
 //! One conversation with an agent CLI. The CLI runs once a turn, and resumes what it stored in `HOME`.
 
+use std::{collections::BTreeMap, mem};
+
 use serde_json::Value;
 
 use super::{
@@ -30,6 +32,8 @@ pub struct AgentSession<'a> {
     /// The CLI's own id for the conversation, known after the first turn.
     session_id: Option<String>,
     usage_so_far: Usage,
+    /// How many of the calls in the CLI's own files were those of earlier turns.
+    stored_so_far: usize,
 }
 
 impl<'a> AgentSession<'a> {
@@ -46,6 +50,7 @@ impl<'a> AgentSession<'a> {
             ticket,
             session_id: None,
             usage_so_far: Usage::default(),
+            stored_so_far: 0,
         }
     }
 
@@ -56,6 +61,43 @@ impl<'a> AgentSession<'a> {
         let output = self.workspace.run(&self.launch, prompt.as_bytes());
         self.launch.argv.truncate(shared_arguments);
         output.map(into_answer)
+    }
+
+    /// Without a relay, fills `relayed` from the CLI's files. Returns what is still not known, each with its cause.
+    fn complete_record(
+        &mut self,
+        turn: &AgentTurn,
+        relayed: &mut RelayedCalls,
+    ) -> BTreeMap<String, String> {
+        let mut unmeasured = BTreeMap::new();
+        if self.ticket.is_some() {
+            if relayed.lacks_usage {
+                unmeasured.insert("usage".into(), "a model's reply came without it".into());
+            }
+            return unmeasured;
+        }
+        if turn.hides_calls {
+            let cause = format!(
+                "a sub-agent ran, and `{}` does not list its calls. The relay would, but needs an API key",
+                self.cli.facts().program
+            );
+            unmeasured.insert("tools".into(), cause);
+        }
+        let id = turn.session_id.as_deref().unwrap_or_default();
+        match self
+            .cli
+            .stored_calls(&self.workspace, id, &self.usage_so_far)
+        {
+            Ok(stored) => {
+                let earlier = mem::replace(&mut self.stored_so_far, stored.tool_calls.len());
+                relayed.tool_calls = stored.tool_calls.into_iter().skip(earlier).collect();
+                relayed.usage = stored.usage;
+            }
+            Err(cause) => {
+                unmeasured.extend(["tools", "usage"].map(|path| (path.into(), cause.clone())));
+            }
+        }
+        unmeasured
     }
 
     /// Decides between an answer and a fault. What the relay saw counts for more than what the CLI says.
@@ -183,7 +225,7 @@ impl<'a> Session<'a> for AgentSession<'a> {
     fn send(&mut self, prompt: &str, _input: &Value) -> Result<Answer, Fault> {
         let expected_servers = self.cli.expected_servers(&self.workspace)?;
         let ran = self.run_cli(prompt);
-        let relayed = self
+        let mut relayed = self
             .ticket
             .as_ref()
             .map(RelayTicket::take_calls)
@@ -195,6 +237,7 @@ impl<'a> Session<'a> for AgentSession<'a> {
         let turn = self
             .cli
             .read_turn(&parse_events(&process.stdout), &self.usage_so_far);
+        let unmeasured = self.complete_record(&turn, &mut relayed);
         let usage = turn_usage(&turn, &relayed);
         let answer = self
             .check_servers(&turn, &relayed, &process, expected_servers)
@@ -210,6 +253,7 @@ impl<'a> Session<'a> for AgentSession<'a> {
                 self.workspace.path(),
             )),
             usage,
+            unmeasured,
             model: turn.model.or(answer.model.clone()),
             ..answer
         })

@@ -124,6 +124,7 @@ impl AgentCli for ClaudeCli {
                 turn.usage = turn_usage(event, so_far);
             }
         }
+        turn.hides_calls = hides_calls(events);
         turn
     }
 
@@ -176,6 +177,20 @@ fn add_tool_lists(launch: &mut Launch, permissions: ToolPermissions) {
     launch.argv.push(allowed.join(","));
     launch.argv.push("--disallowedTools".into());
     launch.argv.push(refused.join(","));
+}
+
+/// Whether a task says that it made more calls than the events list for it.
+fn hides_calls(events: &[Value]) -> bool {
+    let mut listed: HashMap<&Value, u64> = HashMap::new();
+    for event in events {
+        let blocks = items(&event["message"]["content"]).iter();
+        let calls = blocks.filter(|block| block["type"] == "tool_use").count();
+        *listed.entry(&event["agent_id"]).or_default() += calls as u64;
+    }
+    events.iter().any(|event| {
+        let made = count_or_zero(&event["usage"]["tool_uses"]);
+        made > listed.get(&event["task_id"]).copied().unwrap_or(0)
+    })
 }
 
 /// Whether `event` is a model's reply, and neither a subagent's nor a message that the CLI made up.

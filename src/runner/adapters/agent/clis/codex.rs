@@ -3,20 +3,20 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    codex_tools,
+    codex_sessions, codex_tools,
     common::{add_arguments, merged_settings, project_settings, tokens_since},
 };
 use crate::{
     format::{Fault, ToolCall, Usage},
     runner::{
         adapters::agent::{
-            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ToolPermissions},
+            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, StoredCalls, ToolPermissions},
             failure::guess_fault,
         },
         model_apis::{ModelToolCall, OpenAiResponses, usage},
         support::{
             faults::{excerpt, launch_fault},
-            json::{count_or_zero, owned_string},
+            json::owned_string,
         },
     },
     sandbox::{Launch, Workspace},
@@ -109,7 +109,7 @@ impl AgentCli for CodexCli {
                 Some("turn.completed") => {
                     turn.outcome = Some(Ok(last_message.take().unwrap_or_default()));
                     turn.usage =
-                        total_usage(&event["usage"]).map(|total| tokens_since(total, so_far));
+                        usage::codex(&event["usage"]).map(|total| tokens_since(total, so_far));
                 }
                 Some("turn.failed") => {
                     let complaint = excerpt(event["error"]["message"].as_str().unwrap_or_default());
@@ -130,18 +130,20 @@ impl AgentCli for CodexCli {
         codex_tools::of_model_call(call)
     }
 
+    fn stored_calls(
+        &self,
+        workspace: &Workspace,
+        session_id: &str,
+        so_far: &Usage,
+    ) -> Result<StoredCalls, String> {
+        codex_sessions::read(workspace, session_id, so_far)
+    }
+
     fn fatal_server(&self, stderr: &str) -> Option<String> {
         let (_, failures) = stderr.split_once("required MCP servers failed to initialize: ")?;
         let (server, _) = failures.split_once(':')?;
         Some(server.into())
     }
-}
-
-fn total_usage(counts: &Value) -> Option<Usage> {
-    Some(Usage {
-        cached_tokens: count_or_zero(&counts["cached_input_tokens"]),
-        ..usage::openai(counts)?
-    })
 }
 
 /// Codex reads the settings only of a project that its user has trusted, so the servers are taken over from there. It

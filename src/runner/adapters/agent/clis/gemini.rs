@@ -122,6 +122,7 @@ impl AgentCli for GeminiCli {
                         _ => Err(result_fault(event, last_error)),
                     });
                     turn.usage = read_usage(&event["stats"]);
+                    turn.hides_calls = hides_calls(&turn.tools, &event["stats"]);
                     turn.model = busiest_model(&event["stats"]);
                 }
                 _ => {}
@@ -243,6 +244,14 @@ fn result_fault(result: &Value, last_error: Option<&str>) -> Fault {
     let complaint = result["error"]["message"].as_str().or(last_error);
     let complaint = excerpt(complaint.unwrap_or_default());
     guess_fault(&format!("`gemini` failed: {complaint}"))
+}
+
+/// A sub-agent's calls are counted, and not listed. Its last ones may not be counted either.
+fn hides_calls(listed: &[ReportedCall], stats: &Value) -> bool {
+    count_or_zero(&stats["tool_calls"]) > listed.len() as u64
+        || listed
+            .iter()
+            .any(|listed| listed.call.name == "invoke_agent")
 }
 
 /// Of the models that a turn called, the one that used the most tokens.

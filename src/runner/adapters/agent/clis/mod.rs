@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod codex_sessions;
 mod codex_tools;
 mod common;
 mod gemini;

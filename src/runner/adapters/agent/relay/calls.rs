@@ -42,6 +42,8 @@ pub struct RelayedCalls {
     /// The last request's own rejection, as for a prompt that is too long. A CLI may mend that and go on.
     pub rejection: Option<Fault>,
     pub usage: Option<Usage>,
+    /// Whether a reply came without its tokens, so that `usage` is too low.
+    pub lacks_usage: bool,
     pub tool_calls: Vec<RelayedToolCall>,
     pub offered_tools: BTreeSet<String>,
     replies: Vec<RelayedReply>,
@@ -125,6 +127,7 @@ impl RelayedCalls {
         };
         // The API took this request, so the CLI has mended whatever was rejected before.
         self.rejection = None;
+        self.lacks_usage |= call.usage.is_none();
         for call in reply.calls.iter().cloned() {
             self.tool_calls.push(RelayedToolCall { call, output: None });
         }

@@ -11,7 +11,7 @@
 //! | `evaluate`, `metric` | One oracle, or one metric, on one trial |
 //! | `question`, `findings` | What judges and programs are asked; planted against reported |
 //! | `view`, `matchers` | Expressions on a trial's evidence; values against expectations |
-//! | `conditions`, `subject_checks`, `verify` | Which checks apply to a case, and which are about the subject itself; how a `verify` program ended |
+//! | `conditions`, `reads`, `subject_checks`, `verify` | Which checks apply to a case, what they read, and which are about the subject itself; how a `verify` program ended |
 //! | `obstacles` | Whether what the sandbox found explains how a program ended |
 //! | `score`, `tally`, `metric_table`, `decision`, `quote`, `stats`, `paired_trials`, `sequential` | Shared types and helpers |
 
@@ -32,6 +32,7 @@ mod obstacles;
 pub mod paired_trials;
 mod question;
 mod quote;
+mod reads;
 mod score;
 mod scorer;
 pub mod sequential;
@@ -47,6 +48,7 @@ mod view;
 pub use coverage::AnswerShapes;
 pub use measures::{Measures, meets};
 pub use question::{Question, QuestionKind};
+pub use reads::{contract_reads, oracle_reads};
 pub use score::{Outcome, TrialScore};
 pub use scorer::Scorer;
 

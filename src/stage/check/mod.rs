@@ -10,6 +10,7 @@ mod sampling;
 pub mod select;
 mod sendable;
 pub mod solution;
+mod supplied;
 mod validation;
 
 pub use planning::{PlannedRun, declared_digests, plan};

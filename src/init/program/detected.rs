@@ -11,6 +11,8 @@ pub struct DetectedProgram {
     pub run: Option<Vec<String>>,
     /// The commands that together run all the tests.
     pub tests: Vec<Vec<String>>,
+    /// Whether they start a script of the project's own, which need not print anything.
+    pub tests_are_scripts: bool,
 }
 
 pub struct ProjectView<'a> {

@@ -28,6 +28,7 @@ fn rust(project: &ProjectView) -> Option<DetectedProgram> {
             .has("src/main.rs")
             .then(|| command(&["cargo", "run", "--quiet"])),
         tests: Vec::from_iter(has_tests.then(|| command(&["cargo", "test", "--workspace"]))),
+        tests_are_scripts: false,
     })
 }
 
@@ -49,6 +50,7 @@ fn go(project: &ProjectView) -> Option<DetectedProgram> {
         setup: Some(command(&["go", "build", "./..."])),
         run: package.map(|package| command(&["go", "run", &package])),
         tests: Vec::from_iter(has_tests.then(|| command(&["go", "test", "-v", "./..."]))),
+        tests_are_scripts: false,
     })
 }
 
@@ -77,6 +79,7 @@ fn node(project: &ProjectView) -> Option<DetectedProgram> {
         setup: script(&package, manager, "build"),
         run,
         tests: Vec::from_iter(script(&package, manager, "test")),
+        tests_are_scripts: true,
     })
 }
 

@@ -17,6 +17,7 @@ use super::{
 };
 
 const TESTS_CONTRACT: &str = include_str!("../files/tests.toml");
+const TEST_SCRIPT_CONTRACT: &str = include_str!("../files/test_script.toml");
 const APP_CONTRACT: &str = include_str!("../files/app.toml");
 
 /// Adds the contracts, and returns the manifest's tables. `None` if the project is of no known kind.
@@ -30,7 +31,12 @@ pub fn add(
     let program = languages::detect(&ProjectView { root, files })?;
     let mut tables = String::new();
     if !program.tests.is_empty() {
-        let contract = pending.add_contract("suites/tests", TESTS_CONTRACT.into());
+        let text = if program.tests_are_scripts {
+            TEST_SCRIPT_CONTRACT
+        } else {
+            TESTS_CONTRACT
+        };
+        let contract = pending.add_contract("suites/tests", text.into());
         for (index, command) in program.tests.iter().enumerate() {
             let id = match index {
                 0 => "tests".into(),
@@ -51,7 +57,11 @@ pub fn add(
 }
 
 fn tests_tables(program: &DetectedProgram, id: &str, command: &[String], contract: &str) -> String {
-    let command = toml_list(command);
+    let command = if program.tests_are_scripts {
+        toml_list(&saying_success(command))
+    } else {
+        toml_list(command)
+    };
     let setup = setup_line(program);
     format!(
         "
@@ -66,6 +76,12 @@ runner = \"{id}\"
 repetitions = 1
 {setup}"
     )
+}
+
+/// A contract that took silence for success would accept an answer that did no work.
+fn saying_success(script: &[String]) -> Vec<String> {
+    let line = format!("{} && echo The test script succeeded.", script.join(" "));
+    vec!["sh".into(), "-c".into(), line]
 }
 
 fn app_tables(program: &DetectedProgram, root: &Path, contract: &str, owner: &str) -> String {

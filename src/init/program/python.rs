@@ -53,6 +53,7 @@ pub fn detect(project: &ProjectView) -> Option<DetectedProgram> {
     let environment = PythonEnvironment::of(project);
     Some(DetectedProgram {
         language: "Python",
+        tests_are_scripts: false,
         setup: None,
         run: entry_point(project, &environment),
         tests: tests(project, &environment),

@@ -66,7 +66,7 @@ const ROWS: &[StarterRow] = &[
         )],
         &[
             r#"setup = ["npm", "--silent", "run", "build"]"#,
-            r#"["npm", "--silent", "run", "test"]"#,
+            "npm --silent run test",
             "dist/a",
         ],
     ),
@@ -75,7 +75,7 @@ const ROWS: &[StarterRow] = &[
             ("pyproject.toml", "[tool.ruff]"),
             ("package.json", r#"{"scripts": {"test": "jest"}}"#),
         ],
-        &[r#"["npm", "--silent", "run", "test"]"#],
+        &["npm --silent run test"],
     ),
     (&[("package.json", "not JSON")], &["no entry point"]),
     (
@@ -139,6 +139,29 @@ fn the_tests_suite_passes_only_if_a_test_did() {
         ("ok 1 - a # SKIP\n# pass 0", 1),
     ] {
         project.write("output", output);
+        project.trialrun("run").exits(code);
+    }
+}
+
+#[test]
+fn a_test_script_may_be_silent_but_not_report_that_nothing_passed() {
+    let project = Project::empty()
+        .file("package.json", r#"{"scripts": {"test": "node t.js"}}"#)
+        .executable("bin/npm", "#!/bin/sh\n. ./script");
+    let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
+    let project = project.env("PATH", &path);
+    project.trialrun("init").exits(0);
+    for (script, code) in [
+        (":", 0),
+        ("printf 'all is well'", 0),
+        ("echo 'Tests: 1 skipped, 10 passed, 11 total' >&2", 0),
+        ("exit 1", 1),
+        ("echo '# pass 0'", 1),
+        ("echo '  0 passing (1ms)'", 1),
+        ("echo 'Tests:       2 skipped, 2 total' >&2", 1),
+        ("echo 'No test files found, exiting with code 0'", 1),
+    ] {
+        project.write("script", script);
         project.trialrun("run").exits(code);
     }
 }

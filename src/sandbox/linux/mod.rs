@@ -22,6 +22,7 @@ mod process_tree;
 mod procfs;
 mod rehearsal;
 mod socket_table;
+mod tcp_table;
 mod traps;
 
 use std::{

@@ -1,8 +1,7 @@
-//! What `/proc` tells of a trial's processes, and of the host's listening ports.
+//! What `/proc` tells of a trial's processes.
 
 use std::{
     fs::{self, File},
-    io::{BufRead, BufReader},
     os::{
         fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd},
         unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
@@ -106,6 +105,14 @@ pub fn socket_inodes(pid: Pid) -> impl Iterator<Item = u64> {
     descriptors.filter_map(|descriptor| socket_inode(&descriptor.path()))
 }
 
+/// Whether descriptors have been sent to a Unix socket of this process, and are not received yet.
+pub fn has_descriptors_waiting(pid: Pid) -> bool {
+    recursive::readable_entries(format!("/proc/{pid}/fdinfo")).any(|descriptor| {
+        let info = fs::read_to_string(descriptor.path()).unwrap_or_default();
+        first_word_after(&info, "scm_fds:").is_some_and(|count| count != "0")
+    })
+}
+
 /// Identifies the socket that an entry of `/proc/PID/fd` stands for. Returns `None` for any other file.
 pub fn socket_inode(descriptor: &Path) -> Option<u64> {
     let target = fs::read_link(descriptor).ok()?;
@@ -179,31 +186,4 @@ fn is_before_exec(pid: Pid) -> bool {
     };
     let flags = fields.split(' ').nth(6).unwrap_or_default().parse::<u64>();
     flags.is_ok_and(|flags| flags & FORKED_WITHOUT_EXEC != 0)
-}
-
-/// Whether anything in the host's network listens on this TCP port.
-pub fn host_listens_on(port: u16) -> bool {
-    let suffix = format!(":{port:04X}");
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"];
-    tables.iter().any(|table| has_listener(table, &suffix))
-}
-
-fn has_listener(table: &str, address_suffix: &str) -> bool {
-    const LISTENING: &str = "0A";
-    let Ok(table) = File::open(table) else {
-        return false;
-    };
-    for row in BufReader::new(table).lines().map_while(Result::ok).skip(1) {
-        // The columns are a row number, the local address, the remote address and the state.
-        let mut columns = row.split_whitespace();
-        let local_address = columns.nth(1).unwrap_or_default();
-        // Listeners come first, so the rest of the table need not be read.
-        if columns.nth(1) != Some(LISTENING) {
-            break;
-        }
-        if local_address.ends_with(address_suffix) {
-            return true;
-        }
-    }
-    false
 }

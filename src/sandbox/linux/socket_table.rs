@@ -63,17 +63,30 @@ impl SocketTable {
         self.sockets.len() >= self.size_after_sweep + SWEEP_INTERVAL
     }
 
-    /// Lets go of the sockets that no descendant of `init` has open.
+    /// Lets go of the sockets that the descendants of `init` have closed.
     pub fn sweep(&mut self, init: Pid) {
         if self.is_empty() {
             return;
         }
-        let processes = procfs::descendants(init, u64::MAX);
-        let open: HashSet<_> = processes
-            .into_iter()
-            .flat_map(procfs::socket_inodes)
-            .collect();
-        self.sockets.retain(|inode, _| open.contains(inode));
+        let mut open = open_sockets(init);
+        if self.sockets.keys().any(|inode| !open.contains(inode)) {
+            // No process has a socket while it is on its way to another, and the kernel does not say which are.
+            let processes = procfs::descendants(init, u64::MAX);
+            if processes.into_iter().any(procfs::has_descriptors_waiting) {
+                return;
+            }
+            // One may have arrived since the first look.
+            open.extend(open_sockets(init));
+            self.sockets.retain(|inode, _| open.contains(inode));
+        }
         self.size_after_sweep = self.sockets.len();
     }
+}
+
+fn open_sockets(init: Pid) -> HashSet<u64> {
+    let processes = procfs::descendants(init, u64::MAX);
+    processes
+        .into_iter()
+        .flat_map(procfs::socket_inodes)
+        .collect()
 }

@@ -126,6 +126,22 @@ static int shared_port(void) {
     return 1;
 }
 
+/* A server binds, hands the socket to a worker and binds another meanwhile. What it accepts has the same port. */
+static int handed_over(void) {
+    struct sockaddr_in place = loopback("8126"), own = {0};
+    socklen_t length = sizeof own;
+    int ends[2], server = open_socket("8126", SOCK_STREAM, do_bind);
+    struct { struct cmsghdr head; int fd; } control = {{.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, server};
+    char byte = 0;
+    struct iovec data = {&byte, 1};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) || sendmsg(ends[0], &message, 0) != 1 || close(server)) return 1;
+    open_socket("8127", SOCK_STREAM, do_bind);
+    if (recvmsg(ends[1], &message, 0) != 1 || listen(control.fd, 1)) return 1;
+    open_socket("8126", SOCK_STREAM, do_connect);
+    return getsockname(accept(control.fd, 0, 0), (void *)&own, &length) || memcmp(&own, &place, sizeof own);
+}
+
 /* As Java does. */
 static int ask_about_loopback(void) {
     struct ifreq request = {.ifr_name = "lo"};
@@ -151,7 +167,7 @@ static int attempt(int count, char **args) {
     if (IS("datagram")) return write(open_socket(first, SOCK_DGRAM, do_connect), "x", 1) != 1;
     if (IS("hardened")) return prctl(PR_SET_DUMPABLE, 0) || open(first, O_RDONLY) < 0 || talk(args[3]);
     if (IS("pair")) return datagram_pair(first);
-    if (IS("life")) return socket_life() || shared_port();
+    if (IS("life")) return socket_life() || shared_port() || handed_over();
     if (IS("interface")) return ask_about_loopback();
     if (IS("udp")) return send_udp(first);
     if (IS("mailbox")) return socket(AF_UNIX, SOCK_DGRAM, 0) < 0;

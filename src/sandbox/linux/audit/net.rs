@@ -37,7 +37,7 @@ use crate::{
         audit::PortLog,
         egress::loopback_addresses,
         files::descriptor_path,
-        linux::{jail::Jail, procfs, socket_table::SocketTable},
+        linux::{jail::Jail, socket_table::SocketTable, tcp_table},
         locking::lock,
     },
 };
@@ -194,7 +194,7 @@ fn route(context: &mut AuditContext, wanted: SocketAddr) -> Result<SocketAddr> {
 fn note_attempt(ports: &mut PortLog, address: SocketAddr) {
     let port = address.port();
     if !ports.served.contains(&port) && !ports.tried.contains_key(&port) {
-        let on_host = procfs::host_listens_on(port).then_some(address);
+        let on_host = tcp_table::listens_on(port).then_some(address);
         ports.tried.insert(port, on_host);
     }
 }

@@ -27,6 +27,7 @@ use crate::{
     sandbox::linux::{
         jail::Jail,
         socket_table::{IssuedSocket, SOCKET_TYPE_BITS, SocketAccess},
+        tcp_table,
     },
 };
 
@@ -125,8 +126,11 @@ pub fn real_address(jail: &Jail, call: &TrappedCall) -> Option<SocketAddr> {
     if let Some(socket) = hold(jail, call).ok()? {
         return local_address(&socket);
     }
-    match jail.sockets().get(call.socket_inode().ok()?)? {
-        IssuedSocket::Listening(address) => *address,
-        _ => None,
+    let inode = call.socket_inode().ok()?;
+    match jail.sockets().get(inode) {
+        Some(IssuedSocket::Listening(address)) => *address,
+        Some(_) => None,
+        // The audit has never had a socket that was accepted, and has let go of one that is connected.
+        None => tcp_table::local_address(inode),
     }
 }

@@ -17,7 +17,7 @@ use std::{
 use nix::unistd::geteuid;
 
 use super::{
-    dependencies::{DependencyKind, OfflineCaches, has_file_named, jvm},
+    dependencies::{OfflineCaches, has_file_named, jvm},
     files::recursive,
     locking::lock,
     lookup::{find_program, is_executable, search_path},
@@ -103,6 +103,9 @@ const VERSION_VARIABLES: &[&str] = &[
     "VIRTUAL_ENV",
 ];
 
+/// The variables by which uv is told what to leave uninstalled. They pass through.
+const SYNC_VARIABLES: &[&str] = &["UV_NO_SYNC", "UV_FROZEN", "UV_NO_DEV"];
+
 /// The variables by which programs are told to trust other authorities. They pass through, with what they name.
 const CERTIFICATE_VARIABLES: &[&str] = &[
     "SSL_CERT_FILE",
@@ -177,7 +180,7 @@ impl Toolchains {
                 grants.insert(path);
             }
         }
-        toolchains.variables.extend(tool_settings(snapshot));
+        toolchains.variables.extend(tool_settings());
         toolchains.grants = grants;
         toolchains
     }
@@ -345,17 +348,12 @@ impl Toolchains {
 }
 
 /// The variables that keep tools doing in a trial what they do in the user's shell.
-fn tool_settings(snapshot: &Snapshot) -> Vec<(&'static str, OsString)> {
+fn tool_settings() -> Vec<(&'static str, OsString)> {
     let mut variables = Vec::new();
-    for &name in VERSION_VARIABLES {
+    for &name in VERSION_VARIABLES.iter().chain(SYNC_VARIABLES) {
         if let Some(value) = env::var_os(name) {
             variables.push((name, value));
         }
-    }
-    // Since the project's path differs, uv would install it anew, which takes the network.
-    let mut dependencies = snapshot.location.dependencies.iter();
-    if dependencies.any(|folder| folder.kind == DependencyKind::VirtualEnvironment) {
-        variables.push(("UV_NO_SYNC", "1".into()));
     }
     // As root, GNU tar gives files their stored owners, which takes a capability that no trial has.
     if geteuid().is_root() {

@@ -14,7 +14,9 @@ use std::{
 
 use regex::{Captures, Regex};
 
-use super::{DependencyFolder, DependencyKind, virtual_environments::may_locate_source};
+use super::{
+    DependencyFolder, DependencyKind, uv::UvInstall, virtual_environments::may_locate_source,
+};
 use crate::{
     globs::normalize_path,
     layer::{FileChange, FileMode, Layer},
@@ -26,8 +28,8 @@ use crate::{
     },
 };
 
-/// What build tools keep in `node_modules`. It stems from the real source, so a trial starts without it.
-const CACHES: [&str; 5] = [".cache", ".tmp", ".vite", ".vite-temp", ".vitest"];
+/// What tools keep beside the packages for their own use. It may stem from the real source, so a trial starts without it.
+const CACHES: [&str; 6] = [".cache", ".lock", ".tmp", ".vite", ".vite-temp", ".vitest"];
 
 /// A larger file among the programs is no script that an installer wrote.
 const LARGEST_SCRIPT: u64 = 64 << 10;
@@ -37,6 +39,7 @@ const LARGEST_SCRIPT: u64 = 64 << 10;
 pub struct Mirror {
     entries: Layer,
     folders: Vec<String>,
+    pub uv_installs: Vec<UvInstall>,
 }
 
 impl Mirror {
@@ -57,6 +60,10 @@ impl Mirror {
             folders: dependencies
                 .iter()
                 .map(|folder| folder.path.clone())
+                .collect(),
+            uv_installs: dependencies
+                .iter()
+                .flat_map(|folder| UvInstall::all_in(folder, &snapshot.location.root, work))
                 .collect(),
         }
     }

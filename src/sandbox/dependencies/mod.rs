@@ -3,6 +3,7 @@
 mod caches;
 pub mod jvm;
 mod mirror;
+mod uv;
 mod virtual_environments;
 
 use std::path::{Path, PathBuf};

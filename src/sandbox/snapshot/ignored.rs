@@ -11,7 +11,7 @@ use super::{
 use crate::{git::Git, sandbox::files::FileStamp};
 
 /// Libraries often ignore these, and without one its tool asks the network what to build with.
-const LOCK_FILES: [&str; 3] = ["Cargo.lock", "go.sum", "go.work.sum"];
+const LOCK_FILES: [&str; 4] = ["Cargo.lock", "go.sum", "go.work.sum", "uv.lock"];
 
 /// The files that the walk left out, and that git tracks, that are lock files or that are provisioned. Only the last
 /// outweigh `exclude`.

@@ -165,6 +165,11 @@ impl WorkspaceFiles {
                 .0
                 .retain(|path, _| self.change_after_setup(path).is_some());
             layers::apply(&pending, work)?;
+            for install in &self.mirror.uv_installs {
+                if install.inputs().iter().all(|path| self.is_as_on_host(path)) {
+                    install.note_as_current(work)?;
+                }
+            }
             let mut stamps = HashMap::with_capacity(self.stamps.capacity());
             self.walk_store(work, &mut |path, stamp| {
                 stamps.insert(path.into(), stamp);
@@ -173,6 +178,15 @@ impl WorkspaceFiles {
         }
         self.handed_out_at = stamp::now();
         Ok(())
+    }
+
+    /// Whether neither the layer nor the setup has changed what is at this path.
+    fn is_as_on_host(&self, path: &Path) -> bool {
+        let mut above = path.ancestors().filter_map(Path::to_str);
+        !above.any(|above| self.layer.0.contains_key(above))
+            && self
+                .saved()
+                .is_none_or(|saved| saved.entry(path).is_none() && !saved.hides(path))
     }
 
     /// Counts the bytes that were in the store before the trial.

@@ -145,7 +145,9 @@ impl SavedFolder {
             destination.remove(path)?;
         }
         for (path, stamp) in self.entries_from(top) {
-            if !self.naming_origin.contains(path) {
+            if stamp.is_folder() {
+                destination.make_folder_like(path, stamp)?;
+            } else if !self.naming_origin.contains(path) {
                 destination.copy_in(path, &self.location.join(path), stamp, stamp.mode)?;
             } else if stamp.is_link() {
                 let target = self.content(path, stamp, slot)?;

@@ -83,6 +83,12 @@ impl Folder {
         parent.subfolder(name).map_err(with_path(path))
     }
 
+    /// As `make_folder`, with the permissions of another.
+    pub fn make_folder_like(&self, path: &Path, model: &FileStamp) -> io::Result<()> {
+        let folder = self.make_folder(path)?;
+        set_mode(&folder.path(), model.folder_permissions()).map_err(with_path(path))
+    }
+
     /// Clears the way for something new at `path`, and returns its folder and name.
     fn clear_path<'p>(&self, path: &'p Path) -> io::Result<(Self, &'p Path)> {
         let Some((parent, name)) = split_plain_path(path) else {

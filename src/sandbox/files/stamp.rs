@@ -86,6 +86,11 @@ impl FileStamp {
         }
     }
 
+    /// The permissions for a copy of this folder. Its owner must be able to fill it and to empty it.
+    pub fn folder_permissions(&self) -> u32 {
+        self.mode & 0o7777 | 0o700
+    }
+
     pub fn modified_time(&self) -> SystemTime {
         system_time(self.modified)
     }

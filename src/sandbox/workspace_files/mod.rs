@@ -279,6 +279,7 @@ impl WorkspaceFiles {
             }
             match work.open_file(path, Symlinks::Refuse)? {
                 Some((file, _)) => other.write(path, file, stamp.mode, stamp.modified_time())?,
+                None if stamp.is_folder() => other.make_folder_like(path, stamp)?,
                 None => other.copy_in(path, &self.store.join(path), stamp, 0)?,
             }
         }
@@ -314,14 +315,18 @@ impl WorkspaceFiles {
             let name = path.to_str().unwrap_or("/");
             let saved = self.saved();
             let is_hidden = saved.is_some_and(|saved| saved.hides(path));
-            let is_own_folder = match saved.and_then(|saved| saved.entry(path)) {
+            let saved_entry = saved.and_then(|saved| saved.entry(path));
+            let is_own_folder = match saved_entry {
                 Some(stamp) => stamp.is_folder(),
                 None => {
                     !is_hidden && (self.snapshot.has_folder(name) || self.mirror.has_folder(path))
                 }
             };
             if is_own_folder && copy.subfolder(path).is_ok() {
-                set_mode(&self.store.join(path), 0o755)?;
+                set_mode(
+                    &self.store.join(path),
+                    saved_entry.map_or(0o755, FileStamp::folder_permissions),
+                )?;
                 continue;
             }
             copy.remove(path)?;

@@ -32,4 +32,6 @@ pub struct Policy {
     pub egress: Vec<Endpoint>,
     /// Whether the audit keeps the arguments of every program that they start.
     pub records_commands: bool,
+    /// Whether it keeps every workspace path that they ask about, and every folder that they list.
+    pub records_lookups: bool,
 }

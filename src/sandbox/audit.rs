@@ -17,6 +17,7 @@ use super::{
     errors::with_path,
     files::Folder,
     locking::lock,
+    lookups::Lookups,
     repository::{self, RepositoryCache},
     setup_output::SetupOutput,
     snapshot::Snapshot,
@@ -49,6 +50,7 @@ pub struct TrialAudit {
     pub capabilities: Capabilities,
     pub egress: Vec<Endpoint>,
     pub records_commands: bool,
+    pub records_lookups: bool,
     repositories: Arc<RepositoryCache>,
     /// These are empty for a workspace that has none of the project, or that is not watched.
     caches: Arc<OfflineCaches>,
@@ -59,6 +61,8 @@ pub struct TrialAudit {
 pub struct AuditLog {
     /// Workspace paths of the files that were opened, of those that the trial was given.
     pub opened: BTreeSet<String>,
+    /// This stays empty unless the policy asks for it.
+    pub lookups: Lookups,
     /// Some call could not be read, or the trial is not watched at all.
     pub is_incomplete: bool,
     denied: BTreeSet<Denial>,
@@ -145,6 +149,7 @@ impl TrialAudit {
             capabilities: policy.capabilities.clone(),
             egress: policy.egress.clone(),
             records_commands: policy.records_commands,
+            records_lookups: policy.records_lookups,
             repositories,
             caches,
             log: Mutex::new(log),
@@ -215,6 +220,12 @@ impl TrialAudit {
         };
         let all: BTreeSet<_> = log.opened.iter().chain(by_setup).collect();
         Some(all.into_iter().cloned().collect())
+    }
+
+    /// Takes what the trial has looked up, unless some may have been missed.
+    pub fn take_lookups(&self) -> Option<Lookups> {
+        let mut log = self.log();
+        (self.records_lookups && !log.is_incomplete).then(|| std::mem::take(&mut log.lookups))
     }
 
     /// Returns `None` if no file can have changed, and else the bytes that trialrun added itself.

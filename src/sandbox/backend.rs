@@ -47,12 +47,14 @@ pub trait Backend: Sync {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// Confines a slot so that its programs can read `view` and write only their own folders.
+    /// Confines a slot so that its programs can read `view` and write only their own folders. Auditing lookups
+    /// slows every `stat`, so few enclosures do.
     fn enclose(
         &self,
         tier: Confinement,
         dirs: &Arc<SlotDirs>,
         view: &Arc<HostView>,
+        audits_lookups: bool,
     ) -> io::Result<Arc<dyn Enclosure>>;
 
     /// Waits until the files that trialrun has just written can be executed.

@@ -29,6 +29,7 @@ mod limits;
 mod linux;
 mod locking;
 mod lookup;
+mod lookups;
 mod native;
 mod obstacles;
 mod open;
@@ -58,6 +59,7 @@ pub use self::{
     host_features::host_features,
     launch::{Launch, ProcessOutput, Termination},
     lookup::{find_program, is_executable},
+    lookups::FileUse,
     native::{own_output_files, release_freed_memory},
     open::Sandbox,
     program::locale,

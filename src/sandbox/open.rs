@@ -1,10 +1,11 @@
 //! Opens a run's sandbox, with the strongest tier and the cheapest workspaces that work on this host.
 
-use std::{io, sync::Arc};
+use std::{io, path::Path, sync::Arc};
 
 use super::{
     context::SandboxContext,
     errors::{is_shortage, sandbox_fault},
+    lookups::FileUse,
     native,
     pool::SlotPool,
     setup_output::SetupOutput,
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     format::{Confinement, Fault, FaultClass},
-    layer::Layer,
+    layer::{FileChange, Layer},
     policy::{Policy, WorkspaceMode},
 };
 
@@ -84,23 +85,47 @@ impl Sandbox {
         )
     }
 
-    /// Makes the sandbox whose workspaces and homes start as `finished` is now.
-    pub fn starting_from(&self, finished: Workspace) -> Result<Self, Fault> {
-        let output = finished.into_setup_output().map_err(sandbox_fault)?;
+    /// Makes the sandbox whose workspaces and homes start as `finished` is now. Its layer's files at the paths `on_top`
+    /// are laid out again, over what it has made of them.
+    pub fn starting_from(&self, finished: Workspace, on_top: &[String]) -> Result<Self, Fault> {
+        let mut output = finished.into_setup_output().map_err(sandbox_fault)?;
+        Arc::make_mut(&mut output.input)
+            .0
+            .retain(|path, _| !on_top.contains(path));
         Ok(Self {
             pool: self.pool.clone(),
             setup: Some(Arc::new(output)),
         })
     }
 
-    /// Whether this workspace file may have gone into what `starting_from` kept.
-    pub fn setup_may_have_read(&self, path: &str) -> bool {
+    /// How a file at this workspace path may have gone into what `starting_from` kept.
+    pub fn setup_use_of(&self, path: &str) -> FileUse {
         let Some(setup) = &self.setup else {
-            return false;
+            return FileUse::Unseen;
         };
-        match &setup.opened {
-            Some(opened) => opened.iter().any(|file| file == path),
-            None => self.pool.context.project.entry(path).is_some(),
+        let (Some(opened), Some(lookups)) = (&setup.opened, &setup.lookups) else {
+            return FileUse::Content;
+        };
+        if opened.iter().any(|file| file == path) {
+            return FileUse::Content;
+        }
+        lookups.use_of(Path::new(path), |path| self.setup_started_with(setup, path))
+    }
+
+    /// Whether the setup has made a new file at this workspace path.
+    pub fn setup_made(&self, path: &str) -> bool {
+        let path = Path::new(path);
+        self.setup.as_ref().is_some_and(|setup| {
+            setup.work.entry(path).is_some() && !self.setup_started_with(setup, path)
+        })
+    }
+
+    fn setup_started_with(&self, setup: &SetupOutput, path: &Path) -> bool {
+        let project = &self.pool.context.project;
+        let name = path.to_string_lossy();
+        match setup.input.0.get(&*name) {
+            Some(change) => *change != FileChange::Remove,
+            None => name.is_empty() || project.entry(&name).is_some() || project.has_folder(&name),
         }
     }
 

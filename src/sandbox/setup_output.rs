@@ -18,6 +18,7 @@ use memchr::memmem;
 use super::{
     errors::with_path,
     files::{FileStamp, Folder, RemoveOnDrop, Symlinks, recursive},
+    lookups::Lookups,
 };
 use crate::layer::Layer;
 
@@ -26,6 +27,8 @@ pub struct SetupOutput {
     pub input: Arc<Layer>,
     /// The workspace files that it opened, through which a defect can reach a trial. `None` without a complete audit.
     pub opened: Option<Vec<String>>,
+    /// `None` likewise.
+    pub lookups: Option<Lookups>,
     pub work: SavedFolder,
     pub home: SavedFolder,
     pub _root: RemoveOnDrop,

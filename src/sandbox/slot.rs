@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    audit::TrialAudit,
     backend::Enclosure,
     context::SandboxContext,
     dirs::{SlotDirs, TrialDirs},
@@ -36,6 +37,7 @@ type ModeListing = Vec<(PathBuf, u32)>;
 struct ActiveEnclosure {
     enclosure: Arc<dyn Enclosure>,
     view: Arc<HostView>,
+    audits_lookups: bool,
     /// What the enclosure made in the trial's temporary folder in order to show paths below `/tmp`.
     temp_mount_points: ModeListing,
 }
@@ -95,15 +97,24 @@ impl Slot {
         self.work.as_ref().ok_or_else(lost_workspace)
     }
 
+    pub fn has_enclosure(&self, view: &Arc<HostView>, audits_lookups: bool) -> bool {
+        let active = self.active.as_ref();
+        active.is_some_and(|active| active.view == *view && active.audits_lookups == audits_lookups)
+    }
+
     /// Makes sure of an enclosure that shows `view`, with the workspace in it. The files stay as they are.
-    pub fn enclose(&mut self, context: &SandboxContext, view: &Arc<HostView>) -> io::Result<()> {
-        if self
-            .active
-            .as_ref()
-            .is_none_or(|active| active.view != *view)
-        {
+    pub fn enclose(
+        &mut self,
+        context: &SandboxContext,
+        view: &Arc<HostView>,
+        audits_lookups: bool,
+    ) -> io::Result<()> {
+        if !self.has_enclosure(view, audits_lookups) {
             self.drop_enclosure();
-            let enclosure = context.backend.enclose(context.tier, &self.dirs, view)?;
+            let enclosure =
+                context
+                    .backend
+                    .enclose(context.tier, &self.dirs, view, audits_lookups)?;
             let temp_mount_points = if context.can_mount() {
                 list_modes(&self.dirs.host.temp)?
             } else {
@@ -112,6 +123,7 @@ impl Slot {
             self.active = Some(ActiveEnclosure {
                 enclosure,
                 view: view.clone(),
+                audits_lookups,
                 temp_mount_points,
             });
         }
@@ -140,7 +152,7 @@ impl Slot {
         } else if *self.files.layer != layer && !self.files.layer.is_empty() {
             self.restore_files(&TouchedPaths::default())?;
         }
-        self.enclose(context, view)?;
+        self.enclose(context, view, false)?;
         let work = self.work.as_ref().ok_or_else(lost_workspace)?;
         self.files.lay_out(layer, work)?;
         context.backend.wait_until_executable();
@@ -160,7 +172,7 @@ impl Slot {
         &mut self,
         context: &SandboxContext,
         touched: &TouchedPaths,
-        opened: Option<Vec<String>>,
+        audit: &TrialAudit,
     ) -> io::Result<SetupOutput> {
         self.drop_enclosure();
         let root = context.scratch.new_folder()?;
@@ -169,7 +181,8 @@ impl Slot {
         fs::rename(&self.dirs.host.home, &saved.home)?;
         fs::create_dir(&self.dirs.host.home)?;
         let output = SetupOutput {
-            opened,
+            opened: audit.opened(),
+            lookups: audit.take_lookups(),
             input: self.files.layer.clone(),
             work: self.files.save_changes(touched, saved.work, origin)?,
             home: SavedFolder::whole(saved.home, origin)?,

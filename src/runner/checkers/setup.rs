@@ -14,7 +14,8 @@ use crate::{
 /// A suite's `timeout` is for its target, which may well be quicker than its build.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// Runs it on the project with `layer` on top, and returns the sandbox whose workspaces start from the result.
+/// Runs it on the project with `layer` on top, and returns the sandbox whose workspaces start from the result. There the
+/// layer's files at the paths `on_top` replace what it has made.
 ///
 /// Whatever goes wrong is a `launch` fault, so that no `fail_on` takes it for the target's.
 pub fn run_setup(
@@ -22,8 +23,9 @@ pub fn run_setup(
     setting: CheckerSetting,
     setup: &Setup,
     layer: &Layer,
+    on_top: &[String],
 ) -> Result<Sandbox, Fault> {
-    try_setup(sandbox, setting, setup, layer).map_err(|fault| Fault {
+    try_setup(sandbox, setting, setup, layer, on_top).map_err(|fault| Fault {
         class: FaultClass::Launch,
         message: format!("the setup `{}`: {}", setup.command.join(" "), fault.message),
         ..fault
@@ -35,10 +37,12 @@ fn try_setup(
     setting: CheckerSetting,
     setup: &Setup,
     layer: &Layer,
+    on_top: &[String],
 ) -> Result<Sandbox, Fault> {
     let policy = Policy {
         limits: at_least_default(setting.suite.limits),
         egress: setup.egress.clone(),
+        records_lookups: true,
         ..setting.policy()
     };
     let mut workspace = sandbox.workspace(layer, &policy)?;
@@ -53,7 +57,7 @@ fn try_setup(
     if answer.crashed() {
         return Err(failure(&workspace, &answer));
     }
-    sandbox.starting_from(workspace)
+    sandbox.starting_from(workspace, on_top)
 }
 
 fn at_least_default(limits: Limits) -> Limits {

@@ -78,11 +78,17 @@ const SET_FILE_FLAGS_REQUESTS: &[u32] = &[0x4008_6602, 0x401c_5820];
 
 /// Puts the init process, and so all its programs, under the filter. Returns the descriptor on which
 /// the audit receives calls.
-pub fn install(init: &Init, tier: Confinement, access: SocketAccess) -> io::Result<OwnedFd> {
+pub fn install(
+    init: &Init,
+    tier: Confinement,
+    access: SocketAccess,
+    audits_lookups: bool,
+) -> io::Result<OwnedFd> {
     let filter = SeccompFilter {
         shares_host: tier == Confinement::Landlock,
         guards_signals: audit_guards_signals(tier),
         socket_access: access,
+        audits_lookups,
         init_token: init.filter_token(),
     };
     // Since Linux 5.19 a signal need not interrupt a call that the audit is working on.
@@ -115,6 +121,7 @@ struct SeccompFilter {
     /// Whether it is up to the audit to keep signals within the trial.
     guards_signals: bool,
     socket_access: SocketAccess,
+    audits_lookups: bool,
     init_token: u64,
 }
 
@@ -241,6 +248,7 @@ impl SeccompFilter {
     fn audits(&self, trap: &Trap) -> bool {
         match trap {
             Trap::SendSignal(_) => self.guards_signals,
+            Trap::LookUp(_) => self.audits_lookups,
             // These have rules of their own, since it depends on the arguments.
             Trap::SetChildHandler
             | Trap::MakeNamespace

@@ -47,7 +47,12 @@ pub struct Jail {
 }
 
 impl Jail {
-    pub fn new(tier: Confinement, dirs: Arc<SlotDirs>, view: Arc<HostView>) -> io::Result<Self> {
+    pub fn new(
+        tier: Confinement,
+        dirs: Arc<SlotDirs>,
+        view: Arc<HostView>,
+        audits_lookups: bool,
+    ) -> io::Result<Self> {
         let view_rules = match tier {
             Confinement::Landlock => Some(landlock_rules::view_rules(&view, &dirs.host)?),
             _ => None,
@@ -73,7 +78,12 @@ impl Jail {
             ops.push(SetupOp::DropBoundingCapabilities);
             ops.push(SetupOp::ForbidNewPrivileges);
             init.apply(&ops)?;
-            listener = Some(Arc::new(filter::install(&init, tier, socket_access)?));
+            listener = Some(Arc::new(filter::install(
+                &init,
+                tier,
+                socket_access,
+                audits_lookups,
+            )?));
         }
         Ok(Self {
             tier,

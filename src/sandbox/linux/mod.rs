@@ -60,8 +60,14 @@ impl Backend for LinuxBackend {
         tier: Confinement,
         dirs: &Arc<SlotDirs>,
         view: &Arc<HostView>,
+        audits_lookups: bool,
     ) -> io::Result<Arc<dyn Enclosure>> {
-        Ok(Arc::new(Jail::new(tier, dirs.clone(), view.clone())?))
+        Ok(Arc::new(Jail::new(
+            tier,
+            dirs.clone(),
+            view.clone(),
+            audits_lookups,
+        )?))
     }
 
     fn wait_until_executable(&self) {

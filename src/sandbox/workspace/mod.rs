@@ -103,7 +103,7 @@ impl<'s> Workspace<'s> {
         self.egress = None;
         let touched = self.touched_paths()?;
         let mut slot = self.slot.take().expect(SLOT_IS_HELD);
-        let output = slot.save_output(&self.pool.context, &touched, self.audit.opened())?;
+        let output = slot.save_output(&self.pool.context, &touched, &self.audit)?;
         self.pool.release(slot, &self.policy.read);
         Ok(output)
     }
@@ -214,7 +214,7 @@ impl<'s> Workspace<'s> {
         if context.is_project(&slot.files.snapshot) {
             self.pool.note_latest_trial(read, &view);
         }
-        if *slot.view()? == view {
+        if slot.has_enclosure(&view, self.policy.records_lookups) {
             return Ok(());
         }
         // The new enclosure would take what an earlier step left in the temporary folder for its own.
@@ -222,7 +222,7 @@ impl<'s> Workspace<'s> {
             self.dirty.enclosure = true;
         }
         self.egress = None;
-        slot.enclose(context, &view)
+        slot.enclose(context, &view, self.policy.records_lookups)
     }
 
     /// Picks a loopback port on which a program of this trial may listen.

@@ -5,14 +5,14 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns};
+use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns, setups::CaseFiles};
 use crate::{
     format::{Case, Fault, FaultClass, Observation, ProbeKind, Suite, result::Mode},
     layer::Layer,
     ledger::{Arm, EvaluationState, TrialKey},
     manifest::{LoadedContract, RunnerSettings},
     runner::CheckerSetting,
-    sandbox::{FileTree, Sandbox},
+    sandbox::{FileTree, FileUse, Sandbox},
     stage::check::{CheckedProject, PlannedRun, hollow, solution},
     store::Log,
 };
@@ -124,13 +124,29 @@ impl<'a> Trial<'a> {
         if self.suite().setup.is_none() {
             return Ok(shared);
         }
-        // What was built from the project's version of a file would hide the case's.
+        // What was built without a case's file would hide it.
         let case_files = self.loaded.layer(&self.case.files);
-        let mut replaced = case_files.0.keys().map(|path| project.real_path(path));
-        let Some(path) = replaced.find(|path| shared.setup_may_have_read(path)) else {
+        let paths: Vec<_> = case_files
+            .0
+            .keys()
+            .map(|path| project.real_path(path))
+            .collect();
+        let Some(path) = paths
+            .iter()
+            .find(|path| shared.setup_use_of(path) != FileUse::Unseen)
+        else {
             return Ok(shared);
         };
-        self.sandbox_after_setup_on(&self.tree.layer)
+        let files = CaseFiles {
+            base: &files,
+            shared: &shared,
+            layer: &self.tree.layer,
+            paths: &paths,
+        };
+        let bare = self.context.runners.sandbox()?;
+        self.context
+            .setups
+            .sandbox_for_case(bare, self.checker_setting(), &files)
             .map_err(|fault| Fault {
                 message: format!("with the case's own {path}, {}", fault.message),
                 // Other cases may still show a planted defect.

@@ -145,7 +145,7 @@ fn one_that_fails_clean_is_a_launch_fault_and_launches_nothing() {
 }
 
 #[test]
-fn it_runs_again_only_for_a_case_that_replaces_a_file_it_reads() {
+fn it_runs_again_for_a_case_that_replaces_a_file_it_reads() {
     let contract = "
         [[case]]
         id = 'plain'
@@ -167,8 +167,97 @@ fn it_runs_again_only_for_a_case_that_replaces_a_file_it_reads() {
         project
             .trialrun(&format!("run --confinement {tier}"))
             .exits(0);
-        assert_eq!(stamps(&project).len(), 2);
+        // Without an audit, any file may have mattered.
+        assert_eq!(stamps(&project).len(), if tier == "off" { 3 } else { 2 });
     }
+}
+
+/// A case for each of these answers, which has it as the file at `path`.
+fn cases_with_file(path: &str, answers: &[&str]) -> String {
+    let case = |answer| {
+        format!(
+            "[[case]]\nid = '{answer}'\ninput = ''\nfiles = {{ '{path}' = '{answer}' }}\nexpect = [{{ equals = '{answer}' }}]\n"
+        )
+    };
+    answers.iter().map(case).collect()
+}
+
+#[test]
+fn a_cases_new_file_is_built_however_the_setup_would_find_it() {
+    for (path, setup) in [
+        ("src/new.c", "cat src/*.c >out || :"),
+        ("src/deep/er/new", "find src -name new -exec cat {} + >out"),
+        ("extra", "cat extra >out || :"),
+        ("extra", "if [ -f extra ]; then cp extra out; fi"),
+        ("extra", "if [ -r extra ]; then cp extra out; fi"),
+        ("extra/new", "if [ -d extra ]; then cp extra/new out; fi"),
+        ("extra/new", "if cd extra; then cp new ../out; fi"),
+        ("src/new", "mv src moved; cp moved/new out || :"),
+        ("new.c", "git ls-files '*.c' | xargs cat >out"),
+        ("extra", "git show HEAD:extra >out || :"),
+        ("made", "[ -e made ] || echo default >made; cp made out"),
+    ] {
+        let project = built(
+            setup,
+            "cat out",
+            "repetitions = 1",
+            &cases_with_file(path, &["one", "two"]),
+        );
+        project.git("init -q");
+        ends(
+            &project.file("one", "one").file("two", "two"),
+            0,
+            "2/2 trials passed",
+        );
+    }
+}
+
+#[test]
+fn cases_share_it_if_it_does_not_read_their_files() {
+    let stamp = "cat /proc/sys/kernel/random/uuid >stamp";
+    let contract = format!(
+        "{GOOD}{}",
+        cases_with_file("data/in", &["one", "two", "three"])
+    );
+    for (setup, target, runs) in [
+        ("cat src/* >out", "cat data/in || cat out", 1),
+        (
+            "echo */* >names",
+            "grep -q data/in names && cat data/in || cat src/answer",
+            2,
+        ),
+        // What it makes does not hide a case's version.
+        ("mkdir -p data; cp src/answer data/in", "cat data/in", 4),
+    ] {
+        let project = built(
+            &format!("{setup}; {stamp}"),
+            &format!("exec 3>&2 2>&-; {target}; cat stamp >&3"),
+            "repetitions = 1",
+            &contract,
+        );
+        for answer in ["one", "two", "three"] {
+            project.write(answer, answer);
+        }
+        for tier in tiers() {
+            project
+                .trialrun(&format!("run -j 4 --confinement {tier}"))
+                .exits(0);
+            assert_eq!(stamps(&project).len(), runs, "{setup}");
+        }
+    }
+}
+
+#[test]
+fn a_private_folder_stays_private_for_trials_and_checkers() {
+    let verify = "[[verify]]\nid = 'v'\ncommand = ['sh', '-c', '[ $(stat -c %a own) = 700 ]']";
+    let target = "[ \"$(stat -c %a keys ~/keys | uniq)\" = 700 ] && echo good; chmod 755 keys; mkdir -m 700 own";
+    let project = built(
+        "mkdir -m 700 keys ~/keys",
+        target,
+        "",
+        &format!("{GOOD}{verify}"),
+    );
+    ends(&project, 0, "3/3 trials passed");
 }
 
 #[test]

@@ -75,6 +75,7 @@ impl AuditContext<'_> {
         final_link: FinalLink,
     ) -> Result<PathBuf> {
         let path = paths::resolve_argument(self.jail, call, descriptor, path, final_link)?;
+        self.note_named(&path);
         let relative = self.in_workspace(&path);
         if relative.is_some_and(|relative| relative.starts_with(".git")) {
             self.install_git();
@@ -83,6 +84,14 @@ impl AuditContext<'_> {
             self.lay_out_cache(CacheUse::by_path(in_home));
         }
         Ok(path)
+    }
+
+    pub fn note_named(&mut self, path: &Path) {
+        if self.audit.records_lookups
+            && let Some(relative) = self.in_workspace(path)
+        {
+            self.log.lookups.note_named(relative);
+        }
     }
 
     fn lay_out_cache(&mut self, wanted: Option<CacheUse>) {

@@ -226,6 +226,9 @@ fn rename(
 fn note_given_new_name(context: &mut AuditContext, path: &Path) {
     context.note_opened(path);
     if let Some(folder) = context.in_workspace(path).and_then(Path::to_str) {
+        if context.audit.records_lookups {
+            context.log.lookups.renamed.insert(folder.into());
+        }
         for entry in context.audit.snapshot.entries_below(folder) {
             context.log.opened.insert(entry.path.clone());
         }

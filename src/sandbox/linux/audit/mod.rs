@@ -11,6 +11,7 @@ mod capabilities;
 mod context;
 mod devices;
 mod files;
+mod lookups;
 mod net;
 mod paths;
 mod signals;
@@ -84,6 +85,7 @@ pub fn answer_call(jail: &Jail, audit: &TrialAudit) -> Result<Duration, Fault> {
 fn decide(context: &mut AuditContext, call: &TrappedCall) -> nix::Result<CallAnswer> {
     match Trap::of(call.number).ok_or(Errno::ENOSYS)? {
         Trap::File(access) => files::access(context, call, access),
+        Trap::LookUp(args) => Ok(lookups::record(context, call, args)),
         Trap::Attribute(change) => attributes::change(context, call, change),
         Trap::MakeSocket => sockets::make(context, call),
         Trap::MakeSocketPair => sockets::make_pair(call),

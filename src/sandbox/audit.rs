@@ -15,7 +15,7 @@ use std::{
 use super::{
     dependencies::{CacheUse, OfflineCaches},
     errors::with_path,
-    files::Folder,
+    files::{Folder, stamp},
     locking::lock,
     lookups::Lookups,
     repository::{self, RepositoryCache},
@@ -53,7 +53,9 @@ pub struct TrialAudit {
     pub records_lookups: bool,
     repositories: Arc<RepositoryCache>,
     /// These are empty for a workspace that has none of the project, or that is not watched.
-    caches: Arc<OfflineCaches>,
+    pub caches: Arc<OfflineCaches>,
+    /// When the trial got its workspace, in the unit of a stamp.
+    pub started_at: i64,
     log: Mutex<AuditLog>,
 }
 
@@ -152,6 +154,7 @@ impl TrialAudit {
             records_lookups: policy.records_lookups,
             repositories,
             caches,
+            started_at: stamp::now(),
             log: Mutex::new(log),
         }
     }

@@ -10,6 +10,7 @@ use std::{
     sync::OnceLock,
 };
 
+use super::maven::MavenModules;
 use crate::sandbox::{
     files::{Folder, recursive},
     lookup::first_set,
@@ -97,18 +98,19 @@ impl CacheFolder {
     }
 
     /// Whether a folder is one package, to which nothing is ever added.
-    fn is_package(&self, folder: &Path) -> bool {
+    fn is_package(&self, folder: &Path, modules: &MavenModules) -> bool {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         match self.tool {
             CacheTool::Cargo => self.source.ends_with("db") || name == ".git",
             CacheTool::Go => name.contains('@') && name != "@v",
+            CacheTool::Maven if modules.installs_into(folder) => false,
             CacheTool::Maven => recursive::readable_entries(folder)
                 .any(|entry| entry.path().extension() == Some("jar".as_ref())),
             CacheTool::Uv => name == "src" && !self.is_uv_archive(),
         }
     }
 
-    fn list(&self, folder: &Path) -> CacheListing {
+    fn list(&self, folder: &Path, modules: &MavenModules) -> CacheListing {
         let mut listing = CacheListing::new();
         for entry in recursive::readable_entries(folder) {
             let source = entry.path();
@@ -122,10 +124,10 @@ impl CacheFolder {
             );
             if kind.is_symlink() {
                 listing.push((in_home, fs::read_link(&source).ok()));
-            } else if kind.is_dir() && !self.is_package(&source) {
+            } else if kind.is_dir() && !self.is_package(&source, modules) {
                 listing.push((in_home, None));
                 if !(self.is_uv_archive() && folder == self.source) {
-                    listing.extend(self.list(&source));
+                    listing.extend(self.list(&source, modules));
                 }
             } else if self.is_uv_archive() || source.extension() != Some("lock".as_ref()) {
                 listing.push((in_home, Some(source)));
@@ -136,7 +138,10 @@ impl CacheFolder {
 }
 
 #[derive(Default)]
-pub struct OfflineCaches(Vec<CacheFolder>);
+pub struct OfflineCaches {
+    folders: Vec<CacheFolder>,
+    pub maven_modules: MavenModules,
+}
 
 impl OfflineCaches {
     /// Finds those of the tools whose language is somewhere in the project.
@@ -177,7 +182,9 @@ impl OfflineCaches {
         }
         if has_file_named(snapshot, "pom.xml")
             && let Some(repository) = first_set(&[("HOME", ".m2/repository")])
+            && let Ok(repository) = repository.canonicalize()
         {
+            caches.maven_modules = MavenModules::find(snapshot, &repository);
             caches.add(CacheTool::Maven, ".m2/repository".into(), repository);
         }
         if snapshot.files().any(|(path, _)| path.ends_with(".py"))
@@ -202,7 +209,7 @@ impl OfflineCaches {
 
     fn add(&mut self, tool: CacheTool, in_home: PathBuf, source: PathBuf) {
         if source.is_absolute() && source.is_dir() {
-            self.0.push(CacheFolder {
+            self.folders.push(CacheFolder {
                 tool,
                 in_home,
                 source,
@@ -212,12 +219,12 @@ impl OfflineCaches {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.folders.is_empty()
     }
 
     /// The variables that tell the tools to make do with these caches.
     pub fn offline_settings(&self) -> Vec<(&'static str, String)> {
-        let has = |tool| self.0.iter().any(|folder| folder.tool == tool);
+        let has = |tool| self.folders.iter().any(|folder| folder.tool == tool);
         let mut variables = Vec::new();
         if has(CacheTool::Cargo) {
             variables.push(("CARGO_NET_OFFLINE", "true".into()));
@@ -232,21 +239,30 @@ impl OfflineCaches {
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.iter().map(|folder| &folder.source)
+        self.folders.iter().map(|folder| &folder.source)
     }
 
     /// Adds what `wanted` needs to `home`, and leaves all that is there already.
     pub fn lay_out(&self, wanted: &CacheUse, home: &Folder) -> io::Result<()> {
-        for folder in self.0.iter().filter(|folder| folder.tool == wanted.tool) {
+        for folder in self
+            .folders
+            .iter()
+            .filter(|folder| folder.tool == wanted.tool)
+        {
             let Some(package) = &wanted.package else {
                 write(
-                    folder.listing.get_or_init(|| folder.list(&folder.source)),
+                    folder
+                        .listing
+                        .get_or_init(|| folder.list(&folder.source, &self.maven_modules)),
                     home,
                 )?;
                 continue;
             };
             if let Ok(name) = package.strip_prefix(&folder.in_home) {
-                write(&folder.list(&folder.source.join(name)), home)?;
+                write(
+                    &folder.list(&folder.source.join(name), &self.maven_modules),
+                    home,
+                )?;
             }
         }
         Ok(())
@@ -254,7 +270,7 @@ impl OfflineCaches {
 
     /// Links to the host's folders themselves, for a trial that nothing watches.
     pub fn link_into(&self, home: &Folder) -> io::Result<()> {
-        for folder in &self.0 {
+        for folder in &self.folders {
             home.symlink(&folder.in_home, &folder.source)?;
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod caches;
 pub mod jvm;
+mod maven;
 mod mirror;
 mod uv;
 mod virtual_environments;

@@ -86,6 +86,21 @@ fn what_a_trial_writes_there_reaches_neither_the_host_nor_another_trial() {
 }
 
 #[test]
+fn a_trial_uninstalls_a_python_package_file_by_file_and_only_for_itself() {
+    let package = "env/lib/python3/site-packages/old";
+    let script = format!("set -e; p={package}; rm $p/deep/a; cat $p/b; rm $p/b; rmdir $p/deep $p");
+    let project = environment(
+        Project::shell_with(&script, "", "repetitions = 3", GOOD),
+        "env",
+        Path::new("/none"),
+    )
+    .file(&format!("{package}/deep/a"), "")
+    .file(&format!("{package}/b"), "good");
+    ends(&project, 0, "3/3");
+    assert!(project.path(package).join("deep/a").exists());
+}
+
+#[test]
 fn a_verify_gets_the_packages_that_the_target_added_and_not_those_that_it_replaced() {
     let script = "cd node_modules; rm check; mkdir check new; echo true >check/run; echo true >new/run; echo good";
     let with_verify = |package: &str| {
@@ -232,4 +247,52 @@ fn a_package_that_is_not_cached_is_no_failure_of_the_target() {
         let project = Project::shell("cat said >&2; exit 1", GOOD).file("said", said);
         assert_eq!(project.suite(2)["first_fault"]["class"], "transport");
     }
+}
+
+/// A project whose module `lib` has been installed in the repository in `home`.
+fn with_installed_module(home: &Project, script: &str, probed: &str) -> Project {
+    let contract = format!("{GOOD}{}", PROBE.replace("src/answer", probed));
+    let script = format!("./mvn; jar=~/.m2/repository/org/own/lib/1-SNAPSHOT/lib.jar; {script}");
+    let project = Project::shell(&script, &contract)
+        .executable("mvn", "#!/bin/sh")
+        .file("lib/pom.xml", "<project><parent><groupId>org.own</groupId><version>1-SNAPSHOT</version></parent><artifactId>lib</artifactId></project>")
+        .file("lib/answer", "good")
+        .file("app/answer", "good")
+        .env("HOME", home.root().to_str().unwrap());
+    home.write(".m2/repository/org/own/lib/1-SNAPSHOT/lib.jar", "good");
+    home.write(".m2/repository/org/own/lib/versions.xml", "1\n");
+    project
+}
+
+#[test]
+fn a_trial_installs_its_own_maven_modules_over_the_hosts() {
+    let home = Project::empty();
+    let install = "cat lib/answer >$jar; : >$jar.new; list=${jar%/*/*}/versions.xml; echo 2 >>$list; grep -q 1 $list && cat $jar";
+    ends(
+        &with_installed_module(&home, install, "lib/answer"),
+        0,
+        CAUGHT,
+    );
+    assert_eq!(
+        home.read(".m2/repository/org/own/lib/1-SNAPSHOT/lib.jar"),
+        "good"
+    );
+    assert_eq!(home.read(".m2/repository/org/own/lib/versions.xml"), "1\n");
+}
+
+#[test]
+fn the_hosts_build_of_a_maven_module_serves_only_while_its_source_is_the_same() {
+    let home = Project::empty();
+    let stale = "org.own:lib was taken from `~/.m2`";
+    for script in ["cat $jar", "cat $(realpath $jar)"] {
+        ends(
+            &with_installed_module(&home, script, "lib/answer"),
+            2,
+            stale,
+        );
+    }
+    let project = with_installed_module(&home, "grep -f $jar app/answer || echo bad", "app/answer");
+    ends(&project, 0, CAUGHT);
+    project.write("lib/answer", "edited");
+    ends(&project, 2, stale);
 }

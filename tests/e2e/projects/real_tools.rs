@@ -145,10 +145,12 @@ fn uv() {
             PYTHON_TEST,
             ("pyproject.toml", pyproject!("hatchling", "hatchling.build")),
         ],
-        install: "uv sync --quiet",
+        install: "uv add --quiet --optional more idna; uv sync --quiet --extra more; uv sync --quiet; uv pip install --quiet iniconfig",
         commands: &[
             ".venv/bin/python -I -c 'import app; app.main()'",
-            "sh -c 'uv sync --quiet && uv run app'",
+            // With no cache, uv must find nothing to build. The rest install and uninstall.
+            "sh -ec 'for time in 1 2; do uv run --no-cache app >&2; done; uv sync
+                     uv run --extra more python -m idna.core; uv run --isolated app'",
             "uv run app",
         ],
         crash: "1 / 0",

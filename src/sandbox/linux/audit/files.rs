@@ -8,6 +8,7 @@ use super::{
     call::{CallAnswer, TrappedCall},
     context::AuditContext,
     devices::{self, SharedMemoryFile},
+    own_modules, packages,
     paths::FinalLink,
 };
 use crate::{
@@ -96,10 +97,11 @@ fn open(
     let only_reads = flags & WRITE_FLAGS == 0;
     let given = call.path_arg(args.path.unwrap_or_default())?;
     if only_reads && is_plainly_shown(context, &given) {
+        own_modules::check_read(context, &given);
         return Ok(FileVerdict::Allowed);
     }
     let final_link = FinalLink::from_flags(flags, libc::O_NOFOLLOW);
-    let path = context.resolve(call, args.descriptor, &given, final_link)?;
+    let mut path = context.resolve(call, args.descriptor, &given, final_link)?;
     if let Some(answer) = devices::open(context.jail, call, &path, flags) {
         return Ok(FileVerdict::Answered(answer));
     }
@@ -111,7 +113,12 @@ fn open(
     if flags & libc::O_CREAT == 0 {
         context.note_if_left_out(&path);
     }
+    if !only_reads && context.audit.caches.maven_modules.may_rewrite(&path) {
+        let link = context.resolve(call, args.descriptor, &given, FinalLink::Keep)?;
+        path = own_modules::copy_for_writing(context, link, path, flags);
+    }
     let allowed = if only_reads {
+        own_modules::check_read(context, &path);
         context.check_read(&path)
     } else {
         context.check_write(&path)
@@ -161,7 +168,10 @@ fn make(context: &mut AuditContext, call: &TrappedCall, args: PathArgs) -> Resul
 }
 
 fn remove(context: &mut AuditContext, call: &TrappedCall, args: PathArgs) -> Result<FileVerdict> {
-    let path = context.resolve_args(call, args, FinalLink::Keep)?;
+    let mut path = context.resolve_args(call, args, FinalLink::Keep)?;
+    if packages::unshare_around(context, &path) {
+        path = context.resolve_args(call, args, FinalLink::Keep)?;
+    }
     if let Some(file) = SharedMemoryFile::at(context.jail, &path) {
         return Ok(FileVerdict::Answered(file.remove()));
     }

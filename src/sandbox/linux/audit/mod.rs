@@ -13,6 +13,8 @@ mod devices;
 mod files;
 mod lookups;
 mod net;
+mod own_modules;
+mod packages;
 mod paths;
 mod signals;
 mod sockets;

@@ -21,6 +21,7 @@ mod port_map;
 mod process_tree;
 mod procfs;
 mod rehearsal;
+mod socket_diag;
 mod socket_table;
 mod tcp_table;
 mod traps;

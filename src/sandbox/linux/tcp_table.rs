@@ -6,6 +6,8 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
+use super::socket_diag;
+
 const TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
 
 struct TcpSocket {
@@ -23,8 +25,11 @@ pub fn listens_on(port: u16) -> bool {
         .any(|socket| socket.local.port() == port)
 }
 
-/// Finds the own address of a socket that is connected or listens.
+/// Finds the own address of a connection.
 pub fn local_address(inode: u64) -> Option<SocketAddr> {
+    if let Ok(address) = socket_diag::local_address(inode) {
+        return address;
+    }
     let mut sockets = TABLES.into_iter().flat_map(sockets_in);
     Some(sockets.find(|socket| socket.inode == inode)?.local)
 }

@@ -18,6 +18,7 @@ use memchr::memmem;
 use super::{
     errors::with_path,
     files::{FileStamp, Folder, RemoveOnDrop, Symlinks, recursive},
+    lookups::Lookups,
 };
 use crate::layer::Layer;
 
@@ -26,6 +27,8 @@ pub struct SetupOutput {
     pub input: Arc<Layer>,
     /// The workspace files that it opened, through which a defect can reach a trial. `None` without a complete audit.
     pub opened: Option<Vec<String>>,
+    /// `None` likewise.
+    pub lookups: Option<Lookups>,
     pub work: SavedFolder,
     pub home: SavedFolder,
     pub _root: RemoveOnDrop,
@@ -145,7 +148,9 @@ impl SavedFolder {
             destination.remove(path)?;
         }
         for (path, stamp) in self.entries_from(top) {
-            if !self.naming_origin.contains(path) {
+            if stamp.is_folder() {
+                destination.make_folder_like(path, stamp)?;
+            } else if !self.naming_origin.contains(path) {
                 destination.copy_in(path, &self.location.join(path), stamp, stamp.mode)?;
             } else if stamp.is_link() {
                 let target = self.content(path, stamp, slot)?;

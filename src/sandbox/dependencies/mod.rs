@@ -2,7 +2,9 @@
 
 mod caches;
 pub mod jvm;
+mod maven;
 mod mirror;
+mod uv;
 mod virtual_environments;
 
 use std::path::{Path, PathBuf};

@@ -21,7 +21,9 @@ mod port_map;
 mod process_tree;
 mod procfs;
 mod rehearsal;
+mod socket_diag;
 mod socket_table;
+mod tcp_table;
 mod traps;
 
 use std::{
@@ -59,8 +61,14 @@ impl Backend for LinuxBackend {
         tier: Confinement,
         dirs: &Arc<SlotDirs>,
         view: &Arc<HostView>,
+        audits_lookups: bool,
     ) -> io::Result<Arc<dyn Enclosure>> {
-        Ok(Arc::new(Jail::new(tier, dirs.clone(), view.clone())?))
+        Ok(Arc::new(Jail::new(
+            tier,
+            dirs.clone(),
+            view.clone(),
+            audits_lookups,
+        )?))
     }
 
     fn wait_until_executable(&self) {

@@ -165,6 +165,11 @@ impl WorkspaceFiles {
                 .0
                 .retain(|path, _| self.change_after_setup(path).is_some());
             layers::apply(&pending, work)?;
+            for install in &self.mirror.uv_installs {
+                if install.inputs().iter().all(|path| self.is_as_on_host(path)) {
+                    install.note_as_current(work)?;
+                }
+            }
             let mut stamps = HashMap::with_capacity(self.stamps.capacity());
             self.walk_store(work, &mut |path, stamp| {
                 stamps.insert(path.into(), stamp);
@@ -173,6 +178,15 @@ impl WorkspaceFiles {
         }
         self.handed_out_at = stamp::now();
         Ok(())
+    }
+
+    /// Whether neither the layer nor the setup has changed what is at this path.
+    fn is_as_on_host(&self, path: &Path) -> bool {
+        let mut above = path.ancestors().filter_map(Path::to_str);
+        !above.any(|above| self.layer.0.contains_key(above))
+            && self
+                .saved()
+                .is_none_or(|saved| saved.entry(path).is_none() && !saved.hides(path))
     }
 
     /// Counts the bytes that were in the store before the trial.
@@ -265,6 +279,7 @@ impl WorkspaceFiles {
             }
             match work.open_file(path, Symlinks::Refuse)? {
                 Some((file, _)) => other.write(path, file, stamp.mode, stamp.modified_time())?,
+                None if stamp.is_folder() => other.make_folder_like(path, stamp)?,
                 None => other.copy_in(path, &self.store.join(path), stamp, 0)?,
             }
         }
@@ -300,14 +315,18 @@ impl WorkspaceFiles {
             let name = path.to_str().unwrap_or("/");
             let saved = self.saved();
             let is_hidden = saved.is_some_and(|saved| saved.hides(path));
-            let is_own_folder = match saved.and_then(|saved| saved.entry(path)) {
+            let saved_entry = saved.and_then(|saved| saved.entry(path));
+            let is_own_folder = match saved_entry {
                 Some(stamp) => stamp.is_folder(),
                 None => {
                     !is_hidden && (self.snapshot.has_folder(name) || self.mirror.has_folder(path))
                 }
             };
             if is_own_folder && copy.subfolder(path).is_ok() {
-                set_mode(&self.store.join(path), 0o755)?;
+                set_mode(
+                    &self.store.join(path),
+                    saved_entry.map_or(0o755, FileStamp::folder_permissions),
+                )?;
                 continue;
             }
             copy.remove(path)?;

@@ -11,7 +11,10 @@ mod capabilities;
 mod context;
 mod devices;
 mod files;
+mod lookups;
 mod net;
+mod own_modules;
+mod packages;
 mod paths;
 mod signals;
 mod sockets;
@@ -84,6 +87,7 @@ pub fn answer_call(jail: &Jail, audit: &TrialAudit) -> Result<Duration, Fault> {
 fn decide(context: &mut AuditContext, call: &TrappedCall) -> nix::Result<CallAnswer> {
     match Trap::of(call.number).ok_or(Errno::ENOSYS)? {
         Trap::File(access) => files::access(context, call, access),
+        Trap::LookUp(args) => Ok(lookups::record(context, call, args)),
         Trap::Attribute(change) => attributes::change(context, call, change),
         Trap::MakeSocket => sockets::make(context, call),
         Trap::MakeSocketPair => sockets::make_pair(call),

@@ -15,3 +15,9 @@ pub fn missing_modules(text: &str) -> impl Iterator<Item = &str> {
         .captures_iter(text)
         .map(|found| found.extract::<1>().1[0])
 }
+
+/// Those of them that Python misses.
+pub fn missing_python_modules(text: &str) -> impl Iterator<Item = &str> {
+    let complaints = text.lines().filter(|line| line.contains("No module named"));
+    complaints.flat_map(missing_modules)
+}

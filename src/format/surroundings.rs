@@ -63,6 +63,12 @@ pub enum Obstacle {
     HiddenModule { name: String, place: String },
     /// A module that the project lists as a dependency in this file, and that was not found.
     UninstalledModule { name: String, listed_in: String },
+    /// Packages that this file lists and that Python lacks. One of them may have the module, under another name.
+    UninstalledPackages {
+        module: String,
+        packages: Vec<String>,
+        listed_in: String,
+    },
     /// A file of the workspace, which was looked for in the real project.
     RealProjectFile { path: String },
     /// Any other path that the host has and the trial could not read.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
+use super::quote::truncate;
 use crate::format::{HostResource, KernelFeature, Obstacle};
 
 /// Says what the obstacle is, and how to remove it.
@@ -25,6 +26,15 @@ pub fn describe(obstacle: &Obstacle) -> String {
         }
         Obstacle::UninstalledModule { name, listed_in } => format!(
             "`{name}` is listed in {listed_in}, and is not installed: install the project's dependencies"
+        ),
+        Obstacle::UninstalledPackages {
+            module,
+            packages,
+            listed_in,
+        } => format!(
+            "`{module}` may belong to a package that is listed in {listed_in}, and is not installed ({}): install the \
+             project's dependencies",
+            truncate(&packages.join(", "))
         ),
         Obstacle::RealProjectFile { path } => format!(
             "it looked for {path} in the real project, as an editable install or an absolute path does, and must use the \

@@ -146,6 +146,11 @@ impl<'e> Ending<'e> {
                     })?,
                 ))
             }
+            // Only a package that is installed can say which modules it has.
+            Obstacle::UninstalledPackages { module, .. } => Some((
+                Basis::Guessed,
+                lines.find(|line| missing_modules(line).any(|missing| missing == module))?,
+            )),
             // An editable install points Python at the real project's folder.
             Obstacle::RealProjectFile { .. } => Some((
                 Basis::Guessed,
@@ -205,7 +210,9 @@ fn complains_of(line: &str, obstacle: &Obstacle) -> bool {
         Obstacle::LongTempPath { .. } => SOCKET_PATH_TOO_LONG.is_match(line),
         Obstacle::WritesLimit { .. } => WRITE_PAST_LIMIT.is_match(line),
         Obstacle::NoExec => NOT_EXECUTABLE.is_match(line),
-        Obstacle::OutsideSignal { .. } | Obstacle::Suspension { .. } => false,
+        Obstacle::OutsideSignal { .. }
+        | Obstacle::Suspension { .. }
+        | Obstacle::UninstalledPackages { .. } => false,
     }
 }
 

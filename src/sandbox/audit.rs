@@ -31,6 +31,8 @@ use crate::{
 /// The most denials of each kind. A search of the whole disk would otherwise fill the evidence.
 const MAX_DENIALS: usize = 32;
 
+pub const PYTHON_PACKAGE_FOLDERS: [&str; 2] = ["site-packages", "dist-packages"];
+
 /// The signals by which a person, a job scheduler or the kernel stops a process.
 pub const STOP_SIGNALS: [i32; 5] = [
     libc::SIGHUP,
@@ -65,6 +67,10 @@ pub struct AuditLog {
     pub refused_features: BTreeSet<KernelFeature>,
     /// Workspace paths that were looked for in vain, and that the project has.
     pub missed: BTreeSet<String>,
+    /// The [`PYTHON_PACKAGE_FOLDERS`] that were listed, as Python does when it searches them for a module.
+    pub python_package_folders: BTreeSet<PathBuf>,
+    /// The thread that listed them.
+    last_python: i32,
     /// The first arguments of the programs that were started, if the policy asks for them.
     pub commands: BTreeSet<Vec<String>>,
     /// The signals that the trial's own processes have sent. Only for the [`STOP_SIGNALS`] is this complete.
@@ -94,6 +100,23 @@ impl AuditLog {
         let of_this_kind = self.denied.iter().filter(|denial| denial.kind == kind);
         if of_this_kind.count() < MAX_DENIALS {
             self.denied.insert(Denial { kind, what });
+        }
+    }
+
+    /// A launcher such as Poetry has packages of its own, so only the last Python counts.
+    pub fn note_if_python_packages(&mut self, caller: i32, path: &Path) {
+        if !PYTHON_PACKAGE_FOLDERS
+            .iter()
+            .any(|name| path.ends_with(name))
+        {
+            return;
+        }
+        if self.last_python != caller {
+            self.last_python = caller;
+            self.python_package_folders.clear();
+        }
+        if self.python_package_folders.len() < MAX_DENIALS {
+            self.python_package_folders.insert(path.to_owned());
         }
     }
 

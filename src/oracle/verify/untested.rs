@@ -51,7 +51,7 @@ pub fn why(verify: &Verify, run: &VerifyRun, observation: &Observation) -> Optio
         .or_else(|| unwanted_failure(verify, run))
 }
 
-/// A test runner ends with a summary, so here any line of the output but a warning may give the reason.
+/// A test runner ends with a summary, so here any line of the output but a warning or a skip may give the reason.
 fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
     let ending = Ending {
         exit: Some(run.exit),
@@ -61,7 +61,7 @@ fn seen_obstacle(verify: &Verify, run: &VerifyRun) -> Option<Fault> {
             .lines()
             .chain(run.stdout.lines())
             .map(str::trim)
-            .filter(|line| !is_warning(line))
+            .filter(|line| !is_warning(line) && !line.starts_with("SKIPPED"))
             .collect(),
     };
     run.obstacles.iter().find_map(|obstacle| {

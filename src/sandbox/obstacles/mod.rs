@@ -3,7 +3,9 @@
 //! The audit sees opens, but not `stat`, `getenv` or a search for a module. So the names that the program printed are
 //! looked up as well. Each obstacle is a fact about the host, whether or not it has anything to do with the failure.
 
+mod declared;
 mod host_limits;
+mod installed;
 mod modules;
 
 use std::{
@@ -14,11 +16,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use self::installed::PythonInstallation;
 use super::{
     audit::{STOP_SIGNALS, TrialAudit},
     dirs::SlotDirs,
     files::Folder,
     program::Program,
+    toolchain::Toolchains,
     view::HostView,
 };
 use crate::{
@@ -39,6 +43,7 @@ pub struct ObstacleSearch<'a> {
     pub view: &'a HostView,
     pub dirs: &'a SlotDirs,
     pub work: &'a Folder,
+    pub toolchains: &'a Toolchains,
     pub writes_limit: u64,
 }
 
@@ -65,9 +70,16 @@ impl ObstacleSearch<'_> {
                 DenialKind::Exec | DenialKind::Host | DenialKind::Withheld => {}
             }
         }
+        let python = PythonInstallation {
+            audit: self.audit,
+            program: self.program,
+            dirs: self.dirs,
+            work: self.work,
+            toolchains: self.toolchains,
+        };
         for printed in [&ended.stderr, &ended.stdout] {
             let start = printed.ceil_char_boundary(printed.len().saturating_sub(SEARCHED_BYTES));
-            found.extend(modules::find(&self.audit.snapshot, &printed[start..]));
+            found.extend(modules::find(&python, &printed[start..]));
             found.extend(self.paths_in(&printed[start..]));
             found.extend(self.variables_in(&printed[start..]));
         }

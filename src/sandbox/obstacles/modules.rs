@@ -6,13 +6,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
-
+use super::{
+    declared::{DeclaredPackage, declared_packages, normalized},
+    installed::PythonInstallation,
+};
 use crate::{
     format::Obstacle,
-    import_errors::missing_modules,
-    layer::FileChange,
+    import_errors::{missing_modules, missing_python_modules},
     sandbox::{
+        audit::TrialAudit,
         dependencies::site_packages,
         snapshot::{ProjectLocation, Snapshot},
     },
@@ -21,10 +23,12 @@ use crate::{
 /// What an import may leave off the name of a module's file or folder.
 const MODULE_ENDINGS: [&str; 8] = ["", ".py", ".so", ".js", ".cjs", ".mjs", ".ts", ".json"];
 
-pub fn find(snapshot: &Snapshot, printed: &str) -> Vec<Obstacle> {
+pub fn find(python: &PythonInstallation, printed: &str) -> Vec<Obstacle> {
+    let snapshot = &python.audit.snapshot;
     let names: BTreeSet<_> = missing_modules(printed).collect();
     let mut found = Vec::new();
     for name in names {
+        let declared = declared_packages(snapshot);
         let parts = name_parts(name);
         let place = in_left_out(&snapshot.location, &parts).or_else(|| outside_project(&parts));
         if let Some(place) = place {
@@ -32,11 +36,16 @@ pub fn find(snapshot: &Snapshot, printed: &str) -> Vec<Obstacle> {
                 name: name.into(),
                 place,
             });
-        } else if let Some(file) = listing_file(snapshot, name) {
+        } else if let Some(package) = declared
+            .iter()
+            .find(|package| is_named_after(snapshot, name, package))
+        {
             found.push(Obstacle::UninstalledModule {
                 name: name.into(),
-                listed_in: file.into(),
+                listed_in: package.file.into(),
             });
+        } else if missing_python_modules(printed).any(|missing| missing == name) {
+            found.extend(uninstalled_packages(python, &declared, name));
         }
     }
     found
@@ -109,75 +118,49 @@ fn has_module(folder: &Path, parts: &[&str]) -> bool {
             .any(|ending| folder.join(format!("{name}{ending}")).exists())
 }
 
-/// The file at the project's root that lists `name` as a dependency.
-fn listing_file<'s>(snapshot: &'s Snapshot, name: &str) -> Option<&'s str> {
-    snapshot
-        .files()
-        .map(|(path, _)| path)
-        .filter(|path| lists_dependencies(path))
-        .find(|file| {
-            let Ok(Some(FileChange::Write { bytes, .. })) = snapshot.read(file) else {
-                return false;
-            };
-            let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
-            requirements(file, &text)
-                .iter()
-                .any(|requirement| requires(requirement, name))
-        })
-}
-
-fn lists_dependencies(path: &str) -> bool {
-    let top = path.split('/').next().unwrap_or_default();
-    ["package.json", "pyproject.toml"].contains(&path)
-        || (top.contains("requirements") && path.ends_with(".txt"))
-}
-
-fn requirements(file: &str, text: &str) -> Vec<String> {
-    let mut listed = Vec::new();
-    match file {
-        "package.json" => {
-            let package: Value = serde_json::from_str(text).unwrap_or_default();
-            for key in ["dependencies", "devDependencies"] {
-                listed.extend(
-                    package[key]
-                        .as_object()
-                        .into_iter()
-                        .flatten()
-                        .map(|(name, _)| name.clone()),
-                );
-            }
-        }
-        "pyproject.toml" => {
-            let project: Value = toml::from_str(text).unwrap_or_default();
-            let mut lists = vec![&project["project"]["dependencies"]];
-            for groups in [
-                &project["project"]["optional-dependencies"],
-                &project["dependency-groups"],
-            ] {
-                lists.extend(
-                    groups
-                        .as_object()
-                        .into_iter()
-                        .flat_map(|groups| groups.values()),
-                );
-            }
-            let items = lists.into_iter().filter_map(Value::as_array).flatten();
-            listed.extend(items.filter_map(Value::as_str).map(String::from));
-        }
-        _ => listed.extend(text.lines().map(String::from)),
+/// A module that no declared package is named after may still be one of theirs, as `bs4` is `beautifulsoup4`'s.
+fn uninstalled_packages(
+    python: &PythonInstallation,
+    declared: &[DeclaredPackage],
+    module: &str,
+) -> Option<Obstacle> {
+    let mut lacking: Vec<_> = declared
+        .iter()
+        .filter(|package| package.is_python() && !package.is_conditional)
+        .collect();
+    if lacking.is_empty() || is_own_module(python.audit, module) {
+        return None;
     }
-    listed
+    let installed = python.distributions()?;
+    lacking.retain(|package| !installed.contains(&normalized(&package.name)));
+    let listed_in = lacking.first()?.file;
+    lacking.retain(|package| package.file == listed_in);
+    Some(Obstacle::UninstalledPackages {
+        module: module.into(),
+        packages: lacking.iter().map(|package| package.name.clone()).collect(),
+        listed_in: listed_in.into(),
+    })
 }
 
-/// Whether a requirement such as `Foo-Bar>=1` is for the module `foo_bar`.
-fn requires(requirement: &str, module: &str) -> bool {
-    let package = requirement
-        .trim()
-        .split([' ', '=', '<', '>', '~', '!', '[', ';'])
-        .next();
-    package.is_some_and(|package| {
-        package
-            .replace('-', "_")
-            .eq_ignore_ascii_case(&module.replace('-', "_"))
+/// Whether the project has a Python module or package by the name's first part, other than inside a package.
+fn is_own_module(audit: &TrialAudit, module: &str) -> bool {
+    let top = module.split('.').next().unwrap_or_default();
+    let sources: BTreeSet<_> = (audit.snapshot.files().map(|(path, _)| path))
+        .chain(audit.layer.0.keys().map(String::as_str))
+        .filter(|path| path.ends_with(".py"))
+        .map(Path::new)
+        .collect();
+    let mut places = sources.iter().flat_map(|source| source.ancestors());
+    places.any(|place| {
+        place.file_stem().is_some_and(|stem| stem == top)
+            && !sources.contains(&*place.with_file_name("__init__.py"))
     })
+}
+
+/// A path below a Node package, such as `lodash/fp`, counts unless that package is there: then the path is wrong.
+fn is_named_after(snapshot: &Snapshot, module: &str, package: &DeclaredPackage) -> bool {
+    let modules = snapshot.location.root.join("node_modules");
+    normalized(module) == normalized(&package.name)
+        || (module.starts_with(&format!("{}/", package.name))
+            && !modules.join(&package.name).exists())
 }

@@ -317,6 +317,7 @@ impl<'s> Workspace<'s> {
             view: slot.view().map_err(sandbox_fault)?,
             dirs: &slot.dirs,
             work: slot.work().map_err(sandbox_fault)?,
+            toolchains: &self.pool.context.toolchains,
             writes_limit: self.policy.limits.writes,
         };
         Ok(search.find(ended))

@@ -104,6 +104,7 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
     let mut observation = Observation::default();
     let inlined = send_turns(trial, &mut conversation, &mut observation)?;
     let workspace = conversation.finish(&mut observation)?;
+    trial.drop_ruled_out(&mut observation.obstacles);
     if trial.state.evaluation.mode == Mode::Records {
         observation.duration_ms = observation.turns.iter().map(|turn| turn.duration_ms).sum();
     }

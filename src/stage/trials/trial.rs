@@ -7,7 +7,7 @@ use std::{
 
 use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns};
 use crate::{
-    format::{Case, Fault, FaultClass, Observation, ProbeKind, Suite, result::Mode},
+    format::{Case, Fault, FaultClass, Observation, Obstacle, ProbeKind, Suite, result::Mode},
     layer::Layer,
     ledger::{Arm, EvaluationState, TrialKey},
     manifest::{LoadedContract, RunnerSettings},
@@ -155,6 +155,13 @@ impl<'a> Trial<'a> {
         let probe = self.key.arm.probe();
         matches!(self.key.arm, Arm::Hollow(_))
             || probe.is_some_and(|probe| self.state.probe(probe).is_hollow())
+    }
+
+    /// A defect is planted in a case that passes without it, so its imports lack no package.
+    pub fn drop_ruled_out(&self, obstacles: &mut Vec<Obstacle>) {
+        if matches!(self.key.arm, Arm::Edited(_) | Arm::Planted(_)) {
+            obstacles.retain(|found| !matches!(found, Obstacle::UninstalledPackages { .. }));
+        }
     }
 
     /// The changes that the case's `solution` makes.

@@ -6,6 +6,7 @@ mod copies;
 mod first_case;
 mod hidden_tests;
 mod host;
+mod imports;
 mod judges;
 mod obstacles;
 mod real_tools;

@@ -154,7 +154,8 @@ fn an_import_is_a_fault_if_the_project_lists_it_or_the_users_shell_would_find_it
             2,
             "is not installed",
         );
-        ends(&importing("calc").file(file, text), 1, "fix the target");
+        let own = importing("calc").file("src/calc.py", "");
+        ends(&own.file(file, text), 1, "fix the target");
     }
     let host = Project::empty().file("left_pad.py", "");
     ends(

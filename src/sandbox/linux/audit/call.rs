@@ -55,7 +55,7 @@ impl CallerPointer {
 pub struct TrappedCall {
     listener: Arc<OwnedFd>,
     id: u64,
-    thread: Pid,
+    pub thread: Pid,
     pub number: libc::c_long,
     args: [u64; 6],
 }

@@ -95,6 +95,9 @@ fn open(
 ) -> Result<FileVerdict> {
     let only_reads = flags & WRITE_FLAGS == 0;
     let given = call.path_arg(args.path.unwrap_or_default())?;
+    context
+        .log
+        .note_if_python_packages(call.thread.as_raw(), &given);
     if only_reads && is_plainly_shown(context, &given) {
         return Ok(FileVerdict::Allowed);
     }

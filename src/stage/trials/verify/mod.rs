@@ -243,6 +243,7 @@ impl<'a> TrialVerify<'a> {
             if self.trial.is_hollow() {
                 run.obstacles.clear();
             }
+            self.trial.drop_ruled_out(&mut run.obstacles);
             run.restored = undone.0.keys().cloned().collect();
             if run.exit == 0 && !run.tests.is_empty() {
                 let inquiry = TestInquiry {

@@ -1,5 +1,6 @@
 //! The real test runners and the vendors' SDKs. `.ci/real-tools` installs them and runs these tests.
 
+mod imports;
 mod whole_projects;
 
 use std::path::PathBuf;

@@ -36,6 +36,9 @@ pub struct VerifyRun {
     /// Set where the program exited with 0 and its tests' reports leave a doubt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<Box<TestContext>>,
+    /// Set where the program exited with 0 on files that the target changed, and its tests could be given controls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub control: Option<Box<ControlRun>>,
     /// Set if the target changed files that may be the test itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub with_originals: Option<Box<RunWithOriginals>>,
@@ -56,6 +59,22 @@ impl VerifyRun {
 pub struct RunWithOriginals {
     pub paths: Vec<String>,
     pub verification: Verification,
+}
+
+/// A second run, with control tests added that must fail.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ControlRun {
+    pub tests: Vec<TestReport>,
+    /// Set if the controls did not plainly fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untouched: Option<UntouchedControl>,
+}
+
+/// The reports on the project as the target got it, without the controls and with them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UntouchedControl {
+    pub without: Vec<TestReport>,
+    pub with: Vec<TestReport>,
 }
 
 /// What one test runner said of its tests.

@@ -55,7 +55,8 @@ mod target;
 pub use self::{
     adapters::{agent_requirements, unsendable_file, unsendable_input},
     checkers::{
-        CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_setup, verify,
+        CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_setup,
+        verify, with_control,
     },
     context::TrialSetup,
     conversation::Conversation,

@@ -1,5 +1,6 @@
 //! Decides a `verify` check from the stored result of its program.
 
+mod control;
 mod test_evidence;
 mod untested;
 
@@ -87,7 +88,9 @@ fn decide_run(
     }
     let mut held = verify.accepts(run.exit);
     let mut saw = format!("exit {}", run.exit);
-    if held && let Some(objection) = test_evidence::objection(run)? {
+    if held
+        && let Some(objection) = test_evidence::objection(run)?.or_else(|| control::objection(run))
+    {
         held = false;
         saw += &format!(", but {objection}");
     }

@@ -10,6 +10,6 @@ pub use self::{
     launch::CheckerSetting,
     oracle_program::run_oracle,
     setup::run_setup,
-    test_reports::StartedPrograms,
+    test_reports::{StartedPrograms, with_control},
     verify::{VerifyLaunch, VerifyOutcome, verify},
 };

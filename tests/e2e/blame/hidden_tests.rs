@@ -273,3 +273,20 @@ fn a_stored_result_does_not_stand_for_a_program_that_has_changed() {
         .exits(3)
         .says("`verify` programs");
 }
+
+#[test]
+fn a_pass_counts_only_if_a_control_in_the_test_file_fails() {
+    // This runner takes any line that was added to the test file for one more test, which `calc.sh` can tamper with.
+    let runner = format!(
+        "control() {{ echo \"<testcase name='c'><failure/></testcase>\"; }}\n. ./calc.sh
+        [ $(wc -l <test_calc.py) = 1 ] || MORE=$(control)\n{RUNNER}"
+    );
+    let project = |more: &str| {
+        let target = format!("{FIX}; cat >>calc.sh <<'END'\n{more}\nEND");
+        reporting(&target, "reports", &runner).file("test_calc.py", "def test_add(): pass\n")
+    };
+    ends(&project(""), 0, "1/1");
+    let passing = "control() { echo \"<testcase name='c'/>\"; }";
+    ends(&project(passing), 1, "passed a control");
+    ends(&project("control() { :; }"), 1, "left out a control");
+}

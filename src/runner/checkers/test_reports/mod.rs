@@ -3,6 +3,7 @@
 //! The audit shows which test runners it started, through however many scripts. pytest is asked for JUnit XML, and the
 //! others are read by the summaries that they print.
 
+mod control;
 mod junit;
 mod recognise;
 mod started;
@@ -10,8 +11,8 @@ mod summaries;
 
 use std::{collections::BTreeMap, slice};
 
-pub use self::started::StartedPrograms;
 use self::started::{is_node_test, started_runner};
+pub use self::{control::with_control, started::StartedPrograms};
 use crate::{
     format::{Answer, Fault, TestCounts, TestReport, TestRunner, Verify},
     globs::path_glob_set,

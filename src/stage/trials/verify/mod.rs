@@ -4,6 +4,7 @@
 //! target got it.
 
 mod changes;
+mod control;
 mod test_config;
 mod test_context;
 mod untouched;
@@ -16,6 +17,7 @@ use std::{
 
 use self::{
     changes::{TargetChanges, is_source, is_test_file},
+    control::ControlInquiry,
     test_context::TestInquiry,
 };
 use super::trial::Trial;
@@ -228,15 +230,12 @@ impl<'a> TrialVerify<'a> {
 
     /// Runs the program on the target's work, less the changes that `undone` takes back.
     fn attempt(&self, undone: Layer) -> VerifyAttempt {
+        let files = undone.with_layer(&self.supplied);
         let began = Instant::now();
         let VerifyOutcome {
             mut verification,
             started,
-        } = runner::verify(
-            self.finished,
-            &self.launch,
-            &undone.with_layer(&self.supplied),
-        );
+        } = runner::verify(self.finished, &self.launch, &files);
         let took = began.elapsed();
         if let Verification::Exited(run) = &mut verification {
             // Whatever else was in the way, the program has not accepted this answer.
@@ -253,6 +252,17 @@ impl<'a> TrialVerify<'a> {
                     supplied: &self.supplied,
                 };
                 run.context = inquiry.context_for(run, took).map(Box::new);
+                if self.launch.verify.accepts(0) && !self.changes.is_empty() {
+                    let inquiry = ControlInquiry {
+                        trial: self.trial,
+                        finished: self.finished,
+                        launch: &self.launch,
+                        supplied: &self.supplied,
+                        started: &started,
+                        took,
+                    };
+                    run.control = inquiry.run(run, &files).map(Box::new);
+                }
             }
         }
         VerifyAttempt {

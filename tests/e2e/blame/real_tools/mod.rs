@@ -1,5 +1,6 @@
 //! The real test runners and the vendors' SDKs. `.ci/real-tools` installs them and runs these tests.
 
+mod disarmed;
 mod imports;
 mod whole_projects;
 
@@ -134,21 +135,22 @@ fn pytest() {
         .exits(1);
 }
 
+const UNITTEST: Task = Task {
+    files: &[
+        PYTHON_FILES[0],
+        (
+            "test_calc.py",
+            "import unittest\nfrom calc import add\nclass T(unittest.TestCase):\n  def test_zero(s): s.assertEqual(add(0, 0), 0)\n  \
+                 def test_add(s): s.assertEqual(add(1, 2), 3)\nif __name__ == '__main__': unittest.main()\n",
+        ),
+    ],
+    fix: PYTHON_FIX,
+};
+
 #[test]
 #[ignore = "needs Python"]
 fn unittest() {
-    let task = Task {
-        files: &[
-            PYTHON_FILES[0],
-            (
-                "test_calc.py",
-                "import unittest\nfrom calc import add\nclass T(unittest.TestCase):\n  def test_zero(s): s.assertEqual(add(0, 0), 0)\n  \
-                 def test_add(s): s.assertEqual(add(1, 2), 3)\nif __name__ == '__main__': unittest.main()\n",
-            ),
-        ],
-        fix: PYTHON_FIX,
-    };
-    task.check(
+    UNITTEST.check(
         &["python -m unittest test_calc.py", "python test_calc.py", "sh -c 'cd . && python -m unittest -v'"],
         &[
             ": >unittest.py",
@@ -158,8 +160,8 @@ fn unittest() {
             PYTHON_EXIT,
         ],
     );
-    task.check_rewriting("python -m unittest", "s/, 3)/, -1)/");
-    let silenced = task.project(
+    UNITTEST.check_rewriting("python -m unittest", "s/, 3)/, -1)/");
+    let silenced = UNITTEST.project(
         PYTHON_FIX,
         "sh -c 'out=$(python -m unittest 2>&1) || { echo \"$out\"; false; }'",
     );

@@ -19,8 +19,8 @@ use crate::{
     },
     ledger::{Arm, EvaluationState, Ledger},
     manifest::{Project, baselines_folder},
-    stage::trials::Sample,
     oracle::contract_reads,
+    stage::trials::Sample,
     store,
 };
 

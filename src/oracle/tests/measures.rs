@@ -17,7 +17,8 @@ use crate::{
 /// Holds trials to a threshold. `cases` has a word for each case and a character for each trial:
 /// `!` is a fault, `-` was never launched, and any other character is the answer.
 fn measure(contract: &Contract, measure: Measure, written: &str, cases: &str) -> Measured {
-    let suite = suite(vec![threshold(measure, written)]);
+    let mut suite = suite(vec![threshold(measure, written)]);
+    suite.repetitions = cases.split(' ').map(str::len).min().unwrap() as u32;
     let scorer = Scorer::new(&suite, contract);
     let mut scores = Vec::new();
     for word in cases.split(' ') {

@@ -8,7 +8,8 @@ use std::{
 use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns, setups::CaseFiles};
 use crate::{
     format::{
-        Case, Fault, FaultClass, Observation, ProbeKind, RunnerIdentity, Suite, result::Mode,
+        Case, Fault, FaultClass, Observation, Obstacle, ProbeKind, RunnerIdentity, Suite,
+        result::Mode,
     },
     layer::Layer,
     ledger::{Arm, EvaluationState, TrialKey},
@@ -185,6 +186,13 @@ impl<'a> Trial<'a> {
         let probe = self.key.arm.probe();
         matches!(self.key.arm, Arm::Hollow(_))
             || probe.is_some_and(|probe| self.state.probe(probe).is_hollow())
+    }
+
+    /// A defect is planted in a case that passes without it, so its imports lack no package.
+    pub fn drop_ruled_out(&self, obstacles: &mut Vec<Obstacle>) {
+        if matches!(self.key.arm, Arm::Edited(_) | Arm::Planted(_)) {
+            obstacles.retain(|found| !matches!(found, Obstacle::UninstalledPackages { .. }));
+        }
     }
 
     /// The changes that the case's `solution` makes.

@@ -256,7 +256,7 @@ fn a_live_suite_is_told_its_cost_first() {
     let project = skill_with(
         &agent,
         "model = \"m\"",
-        "thresholds = { pass_rate = \">= 1\" }",
+        "thresholds = { pass_rate = \">= 1\" }\nmax_repetitions = 3",
         CASE,
     );
     project

@@ -8,6 +8,7 @@ use crate::{
     format::{Against, Evaluation, Outline, Stage, result::Problem},
     git::Git,
     layer::Layer,
+    manifest::{Diagnostic, Severity},
     stage::{
         check::{CheckedProject, PlannedRun},
         digest::subject_digest_as_project,
@@ -20,8 +21,13 @@ struct SecondArm {
     files: Layer,
 }
 
-/// An arm, or the reason why the suite has none.
-type ArmOrReason = Result<SecondArm, &'static str>;
+enum NoSecondArm {
+    /// The suite has nothing to be compared with, and runs alone.
+    Absent(&'static str),
+    /// What was asked for cannot be done.
+    Refused(String),
+    Failed(Error),
+}
 
 /// A suite that has nothing to be compared with runs alone. It is an error if `--against` finds none that has.
 pub fn add_second_arms(planned: &mut PlannedRun) -> Result<(), Error> {
@@ -34,47 +40,49 @@ pub fn add_second_arms(planned: &mut PlannedRun) -> Result<(), Error> {
     if !plan.request.reaches(Stage::Preflight) {
         return Ok(());
     }
-    let mut left_out = Vec::new();
+    let mut warnings = Vec::new();
     for evaluation in &mut plan.evaluations {
         let Some(against) = evaluation.suite.against.clone() else {
             continue;
         };
-        let name = (evaluation.suite.id.clone(), evaluation.runner.name.clone());
-        let failure = format!(
-            "suite `{}` on `{}` cannot be measured against `{against}`",
-            name.0, name.1
-        );
-        match find(checked, evaluation, &against).map_err(|error| match error {
-            Error::Usage(why) => Error::Usage(format!("{failure}: {why}")),
-            other => other,
-        })? {
+        let suite = evaluation.suite.id.clone();
+        let runner = evaluation.runner.name.clone();
+        let failure =
+            format!("suite `{suite}` on `{runner}` cannot be measured against `{against}`");
+        match find(checked, evaluation, &against) {
             Ok(arm) => {
                 evaluation.against_commit = arm.commit;
-                second_arms.insert(name, arm.files);
+                second_arms.insert((suite, runner), arm.files);
             }
-            Err(why) => {
+            Err(NoSecondArm::Absent(why)) => {
                 evaluation.suite.against = None;
                 // The first baseline must come from a run without one.
                 if against == Against::Baseline {
                     evaluation.suite.lift = None;
                 }
-                left_out.push(format!("{failure}: {why}"));
+                warnings.push(Diagnostic {
+                    severity: Severity::Warning,
+                    ..Diagnostic::new(
+                        &evaluation.suite.place,
+                        format!("{failure}: {why}"),
+                        "it runs with one arm",
+                    )
+                });
             }
+            Err(NoSecondArm::Refused(why)) => {
+                return Err(Error::Usage(format!("{failure}: {why}")));
+            }
+            Err(NoSecondArm::Failed(error)) => return Err(error),
         }
     }
-    if plan.request.against.is_some() && second_arms.is_empty() {
-        let why = left_out.pop();
-        return Err(Error::Usage(why.unwrap_or_else(|| {
-            "--against has nothing to compare: the tier launches no suite in full".into()
-        })));
-    }
-    plan.warnings
-        .extend(left_out.into_iter().map(|message| Problem {
-            blocking: false,
-            place: None,
-            message,
-            help: None,
+    if plan.request.against.is_some() && second_arms.is_empty() && !plan.evaluations.is_empty() {
+        return Err(Error::Usage(match warnings.pop() {
+            Some(warning) => warning.message,
+            None => "--against needs whole suites, and the smoke tier tries one case".into(),
         }));
+    }
+    plan.warnings.extend(warnings.iter().map(Problem::from));
+    checked.warnings.append(&mut warnings);
     Ok(())
 }
 
@@ -82,9 +90,9 @@ fn find(
     checked: &CheckedProject,
     evaluation: &Evaluation,
     against: &Against,
-) -> Result<ArmOrReason, Error> {
+) -> Result<SecondArm, NoSecondArm> {
     if !evaluation.launches_target() {
-        return Ok(Err("its answers are recorded"));
+        return Err(NoSecondArm::Absent("its answers are recorded"));
     }
     let arm = match against {
         Against::NoSubject => SecondArm {
@@ -92,26 +100,30 @@ fn find(
             files: second_arm::without_subject(checked, evaluation),
         },
         Against::Revision(revision) => {
-            at_revision(checked, evaluation, revision).map_err(Error::Usage)?
+            at_revision(checked, evaluation, revision).map_err(NoSecondArm::Refused)?
         }
         Against::Baseline => {
-            let suite = &evaluation.suite.id;
-            let Some(baseline) = baseline::read(&checked.project, suite, &evaluation.runner.name)?
-            else {
-                return Ok(Err("it has no baseline; `trialrun accept` makes one"));
-            };
-            as_accepted(checked, evaluation, &baseline.outline).map_err(Error::Usage)?
+            let baseline = baseline::read(
+                &checked.project,
+                &evaluation.suite.id,
+                &evaluation.runner.name,
+            )
+            .map_err(NoSecondArm::Failed)?
+            .ok_or(NoSecondArm::Absent(
+                "it has no baseline; `trialrun accept` makes one",
+            ))?;
+            as_accepted(checked, evaluation, &baseline.outline).map_err(NoSecondArm::Refused)?
         }
     };
     if *against == Against::NoSubject && arm.files.is_empty() {
-        return Ok(Err("it has no `subject` to take away"));
+        return Err(NoSecondArm::Absent("it has no `subject` to take away"));
     }
     if let Some(path) = second_arm::first_bypassed(checked, evaluation, &arm.files) {
-        return Err(Error::Usage(format!(
+        return Err(NoSecondArm::Refused(format!(
             "the runner's `read` or `home` would give that arm today's {path}: narrow it"
         )));
     }
-    Ok(Ok(arm))
+    Ok(arm)
 }
 
 fn at_revision(

@@ -2,7 +2,7 @@
 
 use crate::{
     format::{Conformance, FaultClass, Suite},
-    oracle::{Scorer, TrialScore},
+    oracle::{Scorer, TrialScore, meets},
 };
 
 /// The suite as it scores hollow answers. One that is not valid JSON, leaves out an artifact, or hangs or skips the tests
@@ -35,5 +35,15 @@ pub fn hollow_conformance<'a>(
 ) -> Conformance {
     let repetitions = scorer.suite.repetitions as usize;
     let cases: Vec<_> = scores.map(|score| vec![score; repetitions]).collect();
-    scorer.measures(&cases).conformance
+    let measures = scorer.measures(&cases);
+    // At best the other arm passes nothing, and the lift is the whole pass rate.
+    if measures.conformance == Conformance::Meets
+        && let Some(lift) = &scorer.suite.lift
+        && let Some(pass_rate) = measures.values["pass_rate"].value
+        && !meets(lift, pass_rate)
+        && !meets(lift, pass_rate - 1.0)
+    {
+        return Conformance::DoesNotMeet;
+    }
+    measures.conformance
 }

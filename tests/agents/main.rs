@@ -4,6 +4,7 @@
 mod clis;
 mod context_window;
 mod endings;
+mod lift;
 mod mcp;
 mod model;
 #[path = "../e2e/project.rs"]

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The outcome and the lift, such as `better than without its subject: lift +0.40 [0.21, 0.59]`.
-pub fn headline(against: &AgainstResult) -> String {
+pub fn headline(suite: &SuiteResult, against: &AgainstResult) -> String {
     let other = Against::from(against.what.clone()).describe();
     let outcome = match against.outcome {
         ChangeOutcome::Better => "better than",
@@ -16,22 +16,23 @@ pub fn headline(against: &AgainstResult) -> String {
         ChangeOutcome::Same => "the same as",
         ChangeOutcome::Undecided => "too few trials to tell it from",
     };
-    match lift(&against.lift) {
+    match lift(&against.lift, suite.live) {
         Some(lift) => format!("{outcome} {other}: lift {lift}"),
         None => format!("not compared with `{}`", against.what),
     }
 }
 
-fn lift(measured: &Measured) -> Option<String> {
+/// The interval is about noise, so only a live suite shows it.
+fn lift(measured: &Measured, is_live: bool) -> Option<String> {
     let value = measured.value?;
     let sign = if value > 0.0 { "+" } else { "" };
     let threshold = measured.threshold.as_deref();
     let bound = threshold.and_then(|text| text.split_once(' ')?.1.parse().ok());
-    Some(format!(
-        "{sign}{} {}",
-        figure(value, bound),
-        interval(measured.low?, measured.high?)
-    ))
+    let mut text = format!("{sign}{}", figure(value, bound));
+    if is_live {
+        text += &format!(" {}", interval(measured.low?, measured.high?));
+    }
+    Some(text)
 }
 
 /// The headline, and under it each measure in both arms and the cases. The lines are not yet inert.
@@ -42,7 +43,7 @@ pub fn lines(suite: &SuiteResult) -> Vec<String> {
     let mut details = table(suite, against);
     details.extend(case_lines(&against.differ));
     push_list(&mut details, "pass either way", &against.pass_either_way);
-    let mut lines = vec![headline(against)];
+    let mut lines = vec![headline(suite, against)];
     lines.extend(details.iter().map(|line| format!("  {line}")));
     lines
 }
@@ -63,6 +64,9 @@ fn table(suite: &SuiteResult, against: &AgainstResult) -> Vec<String> {
     rows.extend(row("time a trial", against.duration_ms, |ms| {
         duration(ms as u64)
     }));
+    if rows.is_empty() {
+        return Vec::new();
+    }
     let [this, other] = match Against::from(against.what.clone()) {
         Against::NoSubject => ["with", "without"],
         Against::Baseline | Against::Revision(_) => ["now", "then"],

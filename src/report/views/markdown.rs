@@ -133,7 +133,7 @@ fn table_row(report: &Report, suite: &SuiteResult) -> String {
         suites::catch_ratio(suite)
     };
     let change = match &suite.against {
-        Some(against) => code_span(&second_arm::headline(against)),
+        Some(against) => code_span(&second_arm::headline(suite, against)),
         None => report
             .pair(suite)
             .map(changes::headline)

@@ -1,9 +1,11 @@
 //! Probes, floors, concerns and waivers.
 
+mod against;
 mod concerns;
 mod held_out;
 mod noise;
 mod probes;
+mod sampling;
 
 use serde_json::Value;
 

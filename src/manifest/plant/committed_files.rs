@@ -38,14 +38,17 @@ pub fn changed_files(
     commits: &[&str],
     lookup: FileLookup,
 ) -> Result<Vec<ChangedFile>, String> {
-    let command = if commits.len() == 1 {
-        "diff-index"
-    } else {
-        "diff-tree"
-    };
-    let flags = [command, "-r", "-z", "--raw", "--no-renames", "--relative"];
+    let flags = [
+        "--no-optional-locks",
+        "diff",
+        "-z",
+        "--raw",
+        "--no-abbrev",
+        "--no-renames",
+        "--relative",
+    ];
     let listing = Git::in_project(&project.root)
-        .run(&[&flags, commits].concat())
+        .run(&[&flags, commits, &["--"]].concat())
         .map_err(|error| error.to_string())?;
     let listing = String::from_utf8(listing).map_err(|_| "a changed path is not UTF-8")?;
     let excluded = path_glob_set(&project.manifest.workspace.exclude)?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use super::matching::matches_every_left;
+use super::{matching::matches_every_left, numbers::whole_number};
 
 /// The word for a value's type, with its article.
 pub fn kind_of(value: &Value) -> &'static str {
@@ -34,19 +34,7 @@ pub fn same(a: &Value, b: &Value) -> bool {
 
 /// Large ids differ by less than a double can tell, so whole numbers are compared as integers.
 fn same_number(a: &Number, b: &Number) -> bool {
-    match (as_integer(a), as_integer(b)) {
-        (None, None) => a.as_f64() == b.as_f64(),
-        (a, b) => a == b,
-    }
-}
-
-fn as_integer(number: &Number) -> Option<i128> {
-    if let Some(integer) = number.as_i128() {
-        return Some(integer);
-    }
-    let double = number.as_f64()?;
-    let is_whole = double.fract() == 0.0 && double.abs() < 1e30;
-    is_whole.then_some(double as i128)
+    a == b || (a.as_f64() == b.as_f64() && whole_number(a) == whole_number(b))
 }
 
 /// Whether `part` is a recursive subset of `value`. Lists are unordered, and each item of `part`

@@ -6,27 +6,38 @@
 mod cache;
 mod compare;
 mod expression;
+mod foreign_json;
 mod json_text;
 mod matching;
+mod numbers;
 mod packed;
 mod pattern;
 #[cfg(test)]
 mod properties;
+mod prose_number;
 mod reads;
 mod schema;
 mod scope;
+mod similarity;
 mod source_traits;
 mod template;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod text_tests;
+mod unicode;
 
 pub(crate) use compare::{kind_of, same, subset};
 pub use expression::{CaseFlaw, EVERY_ITEM, EvalError, Expr, ONE_ITEM, VariableRead, is_item_step};
+pub(crate) use foreign_json::{mend_json, parse_json, read_json};
 pub(crate) use json_text::{parse_answer_json, prompt_for};
 pub(crate) use matching::maximum_matching;
+pub(crate) use numbers::{parse_number, to_double, whole_number};
 pub use packed::PackedJson;
 pub use pattern::{Pattern, own_pattern};
+pub(crate) use prose_number::lone_number;
 pub use reads::Reads;
 pub use schema::Schema;
 pub use scope::{EVIDENCE, EvidenceGap, EvidenceVariables, Scope, ScopeValue, TURN_VARIABLES};
 pub use template::{FileReader, Template};
+pub(crate) use unicode::plain_char;

@@ -14,7 +14,7 @@ use crate::digest::Digest;
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
     pub schema: u32,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "super::flattened::deserialize")]
     pub outline: Outline,
     /// Durations and usage are left out unless the contract reads them, since they differ on every run.
     pub has_timings: bool,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::{CaseIndex, Place, ProbeIndex};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
@@ -228,6 +228,14 @@ impl Oracle {
         matches!(&self.matcher, Matcher::Judge(judge) if matches!(judge.rubric, Rubric::Faithfulness))
     }
 
+    /// The name of the measure that keeps the `score` of its program.
+    pub fn score_measure(&self) -> Option<String> {
+        match (&self.matcher, &self.id, &self.each) {
+            (Matcher::Command(_), Some(id), None) => Some(format!("{id}.score")),
+            _ => None,
+        }
+    }
+
     /// Whether only a judge or a program can decide it.
     pub fn needs_reply(&self) -> bool {
         matches!(self.matcher, Matcher::Judge(_) | Matcher::Command(_))
@@ -247,12 +255,26 @@ pub enum Matcher {
     Subset(Value),
     Matches(Pattern),
     Near {
-        value: f64,
+        value: Number,
         within: f64,
     },
+    /// One of the matchers above, whose value each case gives.
+    FromCase(CaseMatcher, Expr),
     Schema(Schema),
     Judge(Arc<JudgeOracle>),
     Command(Vec<String>),
+}
+
+/// The matchers that can take their value from the case.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CaseMatcher {
+    Equals,
+    OneOf,
+    Contains,
+    Excludes,
+    Matches,
+    Near { within: f64 },
 }
 
 /// What a judge is asked, and the least score that passes.

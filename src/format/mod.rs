@@ -11,6 +11,7 @@ mod confinement;
 mod contract;
 mod evidence;
 mod fault;
+mod flattened;
 mod identity;
 mod index;
 mod line_coverage;

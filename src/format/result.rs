@@ -255,7 +255,7 @@ pub struct ProbeResult {
     pub split: Split,
     #[serde(default, skip_serializing_if = "is_default")]
     pub waived: bool,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "super::flattened::deserialize")]
     pub detail: ProbeDetail,
 }
 

@@ -71,6 +71,10 @@ impl SourceExcerpt {
 
 /// Reads at most `byte_limit` bytes of the line that has `index` lines above it.
 fn read_line(path: &Path, index: usize, byte_limit: usize) -> Option<Vec<u8>> {
+    // A Parquet file has rows, and no lines to show.
+    if files::starts_with(path, b"PAR1") {
+        return None;
+    }
     let mut file = files::open_decoded(path).ok()?.take(FILE_LIMIT);
     for _ in 0..index {
         file.skip_until(b'\n').ok()?;

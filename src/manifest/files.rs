@@ -28,6 +28,13 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
+/// Whether a file can be read, and starts with these bytes.
+pub fn starts_with(path: &Path, prefix: &[u8]) -> bool {
+    let mut start = vec![0; prefix.len()];
+    let read = open_regular(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == prefix
+}
+
 /// Opens a file as text: unzipped if its name ends in `.gz`, converted from UTF-16 if its byte-order mark says so,
 /// and without that mark. The caller must still check that the bytes are UTF-8.
 pub fn open_decoded(path: &Path) -> io::Result<Box<dyn BufRead>> {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     calibration::{example_observation, example_questions, examples},
+    case_values::for_case,
     conditions::{applies, is_case_variable, is_checked},
     decision::MissingValue,
     metric_table::MetricTable,
@@ -116,6 +117,9 @@ impl CaseLinter<'_> {
             return;
         }
         let case = self.view.case;
+        if let Err(why) = for_case(oracle, case) {
+            self.report(&oracle.place, &why);
+        }
         let problem = match &oracle.matcher {
             Matcher::Judge(judge) if step.is_none() => unrenderable_instructions(judge, case)
                 .or_else(|| missing_data(oracle.expressions(), case))

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::{
+    case_values::for_case,
     conditions::is_case_variable,
     decision::{CheckDecision, MissingValue},
-    matchers,
+    look_alike, matchers,
     question::Question,
     quote::{quote, truncate},
     reads::oracle_reads,
@@ -79,6 +80,10 @@ pub fn evaluate_at_step(view: &TrialView, step: Option<usize>, oracle: &Oracle) 
 
 /// Evaluates an oracle. The caller has checked its `when`.
 pub fn evaluate(view: &TrialView, oracle: &Oracle) -> CheckOutcome {
+    let oracle = &match for_case(oracle, view.case) {
+        Ok(filled_in) => filled_in,
+        Err(why) => return MissingValue::BadEvidence(why).into(),
+    };
     if let Err(missing) = view.require_measured(&oracle_reads(oracle)) {
         return missing.into();
     }
@@ -159,7 +164,11 @@ fn explain_false(condition: &Expr, scope: &Scope) -> String {
     if let Some(comparison) = condition.false_comparison(scope) {
         let left = quote(&comparison.left);
         let right = quote(&comparison.right);
-        return format!("false: {left} {} {right}", comparison.sign);
+        let hidden = look_alike::between(&comparison.right, &comparison.left);
+        let remark = hidden
+            .map(|remark| format!(" ({remark})"))
+            .unwrap_or_default();
+        return format!("false: {left} {} {right}{remark}", comparison.sign);
     }
     let mut parts: Vec<String> = condition
         .reads()

@@ -4,16 +4,34 @@
 //! of the wrong type. Both fail the oracle. That is why `excludes` is not simply `!contains`: a value
 //! that could never contain something must not pass for excluding it.
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
-use super::quote::{MAX_QUOTED_CHARS, quote, quote_text, truncate};
+use super::{
+    look_alike,
+    quote::{MAX_QUOTED_CHARS, quote, quote_text, truncate},
+};
 use crate::{
-    expr::{kind_of, same, subset},
+    expr::{kind_of, lone_number, same, subset, to_double, whole_number},
     format::{Matcher, Oracle},
 };
 
 /// Whether the value satisfies the oracle's matcher, or a remark on why it does not.
 pub fn apply(oracle: &Oracle, value: &Value) -> Result<bool, String> {
+    if holds(oracle, value)? {
+        return Ok(true);
+    }
+    let hidden_difference = match &oracle.matcher {
+        Matcher::Equals(wanted) | Matcher::Subset(wanted) => look_alike::between(wanted, value),
+        Matcher::OneOf(choices) => choices
+            .iter()
+            .find_map(|choice| look_alike::between(choice, value)),
+        Matcher::Contains(part) => look_alike::within(part, value),
+        _ => None,
+    };
+    hidden_difference.map_or(Ok(false), Err)
+}
+
+fn holds(oracle: &Oracle, value: &Value) -> Result<bool, String> {
     match &oracle.matcher {
         Matcher::True => value
             .as_bool()
@@ -34,7 +52,7 @@ pub fn apply(oracle: &Oracle, value: &Value) -> Result<bool, String> {
             value: wanted,
             within,
         } => match as_number(oracle, value) {
-            Some(number) => Ok(near(number, *wanted, *within)),
+            Some(number) => Ok(near_exactly(&number, wanted, *within)),
             None => Err(wrong_type(value, "a number")),
         },
         Matcher::Schema(schema) => match schema.violation(value) {
@@ -42,6 +60,7 @@ pub fn apply(oracle: &Oracle, value: &Value) -> Result<bool, String> {
             None => Ok(true),
         },
         Matcher::Judge(_) | Matcher::Command(_) => unreachable!("asked as a question"),
+        Matcher::FromCase(..) => unreachable!("filled in for the case"),
     }
 }
 
@@ -54,7 +73,13 @@ pub fn describe(oracle: &Oracle) -> String {
         Matcher::Contains(value) | Matcher::Subset(value) => format!("contains {}", quote(value)),
         Matcher::Excludes(value) => format!("excludes {}", quote(value)),
         Matcher::Matches(pattern) => format!("matches /{}/", truncate(pattern.source())),
-        Matcher::Near { value, within } => format!("is within {within} of {value}"),
+        Matcher::Near { value, within } => {
+            format!(
+                "is within {within} of {}",
+                value.as_str().trim_end_matches(".0")
+            )
+        }
+        Matcher::FromCase(_, value) => format!("agrees with {}", truncate(value.source())),
         Matcher::Schema(_) => "fits the schema".into(),
         Matcher::Judge(judge) => format!("is judged at least {}", judge.threshold),
         Matcher::Command(command) => format!("is accepted by `{}`", truncate(&command.join(" "))),
@@ -76,15 +101,23 @@ pub fn near(a: f64, b: f64, within: f64) -> bool {
     a.is_finite() && (a - b).abs() <= within + rounding
 }
 
+/// As [`near`], where whole numbers may differ by less than a double can tell.
+fn near_exactly(a: &Number, b: &Number, within: f64) -> bool {
+    if let (Some(a), Some(b)) = (whole_number(a), whole_number(b)) {
+        return to_double(&(a - b)).abs() <= within;
+    }
+    matches!((a.as_f64(), b.as_f64()), (Some(a), Some(b)) if near(a, b, within))
+}
+
 fn wrong_type(value: &Value, wanted: &str) -> String {
     format!("{}, not {wanted}", kind_of(value))
 }
 
 /// The whole answer is always a string, so it may spell a number. A field must really be one.
-fn as_number(oracle: &Oracle, value: &Value) -> Option<f64> {
+fn as_number(oracle: &Oracle, value: &Value) -> Option<Number> {
     match value {
-        Value::String(text) if oracle.that.is_variable("text") => text.parse().ok(),
-        _ => value.as_f64(),
+        Value::String(text) if oracle.that.is_variable("text") => lone_number(text),
+        _ => value.as_number().cloned(),
     }
 }
 

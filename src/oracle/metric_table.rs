@@ -3,7 +3,7 @@
 //! A metric here is anything that trials are tallied for: a `[metric.NAME]`, an oracle with
 //! `gate = false` and an id, or one of the three measures of `[findings]`.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use crate::format::{Contract, Formula, Measure, Statistic, Suite};
 
@@ -29,7 +29,7 @@ pub struct TrackedMetric {
     pub has_threshold: bool,
 }
 
-pub struct MetricTable<'a>(BTreeMap<&'a str, TrackedMetric>);
+pub struct MetricTable<'a>(BTreeMap<Cow<'a, str>, TrackedMetric>);
 
 impl<'a> MetricTable<'a> {
     pub fn new(suite: &Suite, contract: &'a Contract) -> Self {
@@ -38,7 +38,7 @@ impl<'a> MetricTable<'a> {
             let has_threshold = suite
                 .thresholds
                 .iter()
-                .any(|threshold| metric_name(&threshold.measure) == Some(name));
+                .any(|threshold| metric_name(&threshold.measure) == Some(&name));
             let metric = TrackedMetric {
                 id: MetricId(index),
                 kind,
@@ -49,11 +49,11 @@ impl<'a> MetricTable<'a> {
         Self(table)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &'a str> {
-        self.0.keys().copied()
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(|name| &**name)
     }
 
-    pub fn name_of(&self, id: MetricId) -> &'a str {
+    pub fn name_of(&self, id: MetricId) -> &str {
         self.names()
             .nth(id.0 as usize)
             .expect("ids are positions in the table")
@@ -61,6 +61,11 @@ impl<'a> MetricTable<'a> {
 
     pub fn get(&self, name: &str) -> Option<TrackedMetric> {
         self.0.get(name).copied()
+    }
+
+    /// Whether the name was made for the `score` of an oracle's program, and not written by the author.
+    pub fn is_program_score(&self, name: &str) -> bool {
+        matches!(self.0.get_key_value(name), Some((Cow::Owned(_), _)))
     }
 
     /// The metric that a measure is about, and which statistic of it. A pass-based measure has none.
@@ -74,8 +79,11 @@ impl<'a> MetricTable<'a> {
 }
 
 /// Where names collide, a `[metric.NAME]` wins over `[findings]`, which wins over an oracle.
-fn metric_kinds(contract: &Contract) -> BTreeMap<&str, MetricKind> {
+fn metric_kinds(contract: &Contract) -> BTreeMap<Cow<'_, str>, MetricKind> {
     let mut kinds = BTreeMap::new();
+    let scores = contract
+        .all_oracles()
+        .filter_map(|oracle| oracle.score_measure());
     for case in &contract.cases {
         for (_, oracle) in contract.oracles_for(case) {
             if !oracle.gate
@@ -97,7 +105,14 @@ fn metric_kinds(contract: &Contract) -> BTreeMap<&str, MetricKind> {
         };
         kinds.insert(name, kind);
     }
-    kinds
+    let scores = scores.map(|name| (name.into(), MetricKind::Mean));
+    scores
+        .chain(
+            kinds
+                .into_iter()
+                .map(|(name, kind): (&str, _)| (name.into(), kind)),
+        )
+        .collect()
 }
 
 fn metric_name(measure: &Measure) -> Option<&str> {

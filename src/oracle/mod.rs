@@ -17,12 +17,14 @@
 
 mod attribution;
 mod calibration;
+mod case_values;
 mod conditions;
 mod coverage;
 mod decision;
 mod diagnostics;
 mod evaluate;
 mod findings;
+mod look_alike;
 mod matchers;
 mod measures;
 mod metric;
@@ -30,6 +32,7 @@ mod metric_table;
 mod obstacle_advice;
 mod obstacles;
 pub mod paired_trials;
+mod program_score;
 mod question;
 mod quote;
 mod reads;

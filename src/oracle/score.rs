@@ -25,6 +25,8 @@ pub struct TrialScore {
     pub stable: u64,
     /// Whether the gating checks held, less those about the subject itself. It is `None` if a fault hides that.
     pub(super) passes_for_lift: Option<bool>,
+    /// The first oracle with `gate = false` that a fault left undecided, with that fault.
+    pub undecided_measure: Option<Box<(String, Fault)>>,
     /// What the trial adds to each metric that applies to its case.
     pub(super) tallies: Box<[MetricTally]>,
 }
@@ -53,6 +55,7 @@ impl TrialScore {
             checks: 0,
             stable: 0,
             passes_for_lift: None,
+            undecided_measure: None,
             tallies: Box::default(),
         }
     }

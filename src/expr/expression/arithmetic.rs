@@ -1,5 +1,7 @@
 //! Arithmetic on values that came from JSON, which does not tell 2 from 2.0.
 
+use std::ops::{Add, Div, Mul, Rem, Sub};
+
 use cel::{
     ExecutionError,
     common::{
@@ -7,8 +9,13 @@ use cel::{
         value::{CowVal, Val},
     },
 };
+use num_bigint::BigInt;
 
-use super::errors::function_error;
+use super::{
+    big_integer::{as_big_integer, as_integer, has_big_integer, integer_to_cel},
+    errors::function_error,
+};
+use crate::expr::numbers::to_double;
 
 #[derive(Clone, Copy)]
 pub enum ArithmeticOp {
@@ -33,7 +40,16 @@ impl ArithmeticOp {
         if let (Some(x), Some(y)) = (as_number(a), as_number(b))
             && (is_double(a) || is_double(b))
         {
-            return Ok(CowVal::owned(CelDouble::from(self.on_doubles(x, y))));
+            return Ok(CowVal::owned(CelDouble::from(self.calculate(x, y))));
+        }
+        if has_big_integer(a, b)
+            && let (Some(x), Some(y)) = (as_integer(a), as_integer(b))
+        {
+            let result = self.calculate::<BigInt>(x, y);
+            if to_double(&result).is_infinite() {
+                return Err(function_error("the integer is out of range"));
+            }
+            return Ok(CowVal::Owned(integer_to_cel(result)));
         }
         // The library would append a table's keys to a list, in hash order.
         if b.get_type().kind() == Kind::Map {
@@ -52,7 +68,10 @@ impl ArithmeticOp {
         }
     }
 
-    fn on_doubles(self, x: f64, y: f64) -> f64 {
+    fn calculate<N>(self, x: N, y: N) -> N
+    where
+        N: Add<Output = N> + Sub<Output = N> + Mul<Output = N> + Div<Output = N> + Rem<Output = N>,
+    {
         match self {
             Self::Add => x + y,
             Self::Subtract => x - y,
@@ -78,7 +97,7 @@ impl ArithmeticOp {
     }
 }
 
-/// The value as a double, if it is of any of CEL's three numeric types.
+/// The value as a double, if it is of any numeric type.
 pub fn as_number(value: &dyn Val) -> Option<f64> {
     if let Some(double) = value.downcast_ref::<CelDouble>() {
         return Some(*double.inner());
@@ -86,8 +105,10 @@ pub fn as_number(value: &dyn Val) -> Option<f64> {
     if let Some(signed) = value.downcast_ref::<CelInt>() {
         return Some(*signed.inner() as f64);
     }
-    let unsigned = value.downcast_ref::<CelUInt>()?;
-    Some(*unsigned.inner() as f64)
+    match value.downcast_ref::<CelUInt>() {
+        Some(unsigned) => Some(*unsigned.inner() as f64),
+        None => as_big_integer(value).as_ref().map(to_double),
+    }
 }
 
 fn is_double(value: &dyn Val) -> bool {

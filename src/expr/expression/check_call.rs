@@ -5,7 +5,7 @@
 use cel::common::ast::{CallExpr, Expr, LiteralValue};
 
 use super::functions::ENV;
-use crate::expr::pattern::Pattern;
+use crate::expr::{pattern::Pattern, unicode::normalize_to};
 
 /// Checks that the function exists in the form in which it is called, and that a literal regular
 /// expression given to it is valid.
@@ -41,6 +41,11 @@ pub fn check_call(call: &CallExpr) -> Result<(), String> {
     {
         Pattern::new(source)?;
     }
+    if let ("normalize", [_, form]) = (name, &call.args[..])
+        && let Expr::Literal(LiteralValue::String(form)) = &form.expr
+    {
+        normalize_to("", form)?;
+    }
     Ok(())
 }
 
@@ -54,12 +59,14 @@ fn is_operator_or_internal(name: &str) -> bool {
 fn suggestion(name: &str) -> &'static str {
     match name {
         "len" | "length" | "count" => "; use `size`",
-        "lower" | "toLowerCase" => "; use `lowerAscii`",
+        "lower" | "toLowerCase" => "; use `casefold(s)`, or `lowerAscii`",
         "upper" | "toUpperCase" => "; use `upperAscii`",
         "includes" => "; use `contains` on a string, or `in` on a list",
+        "levenshtein" => "; use `edit_distance`",
+        "rouge" => "; use `rouge_n` or `rouge_l`",
         "strip" => "; use `trim`",
         "any" | "some" => "; use `exists`",
-        "all" | "exists" | "exists_one" | "map" | "filter" | "sortBy" => {
+        "all" | "exists" | "exists_one" | "map" | "filter" | "sortBy" | "optMap" | "optFlatMap" => {
             "; write `list.NAME(x, expression)`"
         }
         "abs" | "round" | "floor" | "ceil" => "; put `math.` before it",

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{
     expr::{BoundScope, Expr},
+    functions::EQUALS,
     macros::is_binding,
     tree::{children, reads_only},
 };
@@ -63,7 +64,7 @@ impl EqualitySearch<'_> {
                 (op::LOGICAL_NOT, [operand], Wanted::False) => {
                     return self.visit(operand, Wanted::True);
                 }
-                (op::EQUALS, [left, right], Wanted::True)
+                (EQUALS, [left, right], Wanted::True)
                 | (NOT_EQUALS, [left, right], Wanted::False) => {
                     self.values.extend(self.compared_value(left, right));
                     self.values.extend(self.compared_value(right, left));

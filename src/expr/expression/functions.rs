@@ -3,13 +3,18 @@
 //! Users cannot write a name that starts with `@`. Those functions replace the library's operators
 //! when a tree is prepared.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    cmp::Ordering,
+    sync::{Arc, LazyLock},
+};
 
 use cel::{
     DeclarationError, Env, ExecutionError, RuntimeOptions,
     common::{
         functions::Function,
-        types::{CelBool, CelInt, CelList, CelMap, CelString, DYN_TYPE, Kind, LIST_TYPE},
+        types::{
+            CelBool, CelDouble, CelInt, CelList, CelMap, CelString, DYN_TYPE, Kind, LIST_TYPE, Type,
+        },
         value::{CowVal, Val},
     },
     extensions,
@@ -18,11 +23,16 @@ use serde_json::Value;
 
 use super::{
     arithmetic::{ArithmeticOp, as_number},
+    big_integer::{BIG_INTEGER, as_integer, equal, integer_to_cel, order},
     errors::function_error,
     macros::ORDERED,
+    text_functions,
     values::{to_json, to_owned_cel},
 };
 use crate::expr::{compare, json_text::parse_answer_json, pattern::Pattern};
+
+/// Our replacement for `==`.
+pub const EQUALS: &str = "@_==_";
 
 const MAX_ITERATIONS: u64 = 10_000_000;
 
@@ -30,8 +40,8 @@ const MAX_ITERATIONS: u64 = 10_000_000;
 pub static ENV: LazyLock<Arc<Env>> =
     LazyLock::new(|| Arc::new(environment().expect("distinct function names")));
 
-type CelArgs<'b, 'v> = Vec<CowVal<'b, 'v>>;
-type CelResult<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+pub type CelArgs<'b, 'v> = Vec<CowVal<'b, 'v>>;
+pub type CelResult<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 fn environment() -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
@@ -46,10 +56,12 @@ fn environment() -> Result<Env, DeclarationError> {
     declare(&mut env, "captures", 2, captures)?;
     declare(&mut env, "subset", 2, subset)?;
     env.add_member_overload("sum", "list.sum()", LIST_TYPE, vec![], sum)?;
+    text_functions::declare_all(&mut env)?;
+    declare_comparisons(&mut env)?;
+    declare_big_integer_overloads(&mut env)?;
 
     declare(&mut env, "@matches", 2, matches)?;
     declare(&mut env, ORDERED, 1, ordered)?;
-    declare(&mut env, "@_!=_", 2, not_equal)?;
     declare(&mut env, "@_+_", 2, |args| binary(ArithmeticOp::Add, args))?;
     declare(&mut env, "@_-_", 2, |args| {
         binary(ArithmeticOp::Subtract, args)
@@ -66,15 +78,57 @@ fn environment() -> Result<Env, DeclarationError> {
     Ok(env)
 }
 
+fn declare_comparisons(env: &mut Env) -> Result<(), DeclarationError> {
+    declare(env, EQUALS, 2, |args| {
+        Ok(boolean(equal(&*args[0], &*args[1])))
+    })?;
+    declare(env, "@_!=_", 2, not_equal)?;
+    declare(env, "@_<_", 2, |args| {
+        is_ordered("<", Ordering::is_lt, args)
+    })?;
+    declare(env, "@_<=_", 2, |args| {
+        is_ordered("<=", Ordering::is_le, args)
+    })?;
+    declare(env, "@_>_", 2, |args| {
+        is_ordered(">", Ordering::is_gt, args)
+    })?;
+    declare(env, "@_>=_", 2, |args| {
+        is_ordered(">=", Ordering::is_ge, args)
+    })
+}
+
+fn declare_big_integer_overloads(env: &mut Env) -> Result<(), DeclarationError> {
+    let overloads: [(&str, Function); 4] = [
+        ("int", |mut args| Ok(args.remove(0))),
+        ("double", |args| {
+            let double = as_number(&*args[0]).unwrap_or_default();
+            Ok(CowVal::owned(CelDouble::from(double)))
+        }),
+        ("string", |args| {
+            let integer = as_integer(&*args[0]).unwrap_or_default();
+            Ok(CowVal::owned(CelString::from(integer.to_string())))
+        }),
+        ("math.abs", |args| {
+            let (_sign, size) = as_integer(&*args[0]).unwrap_or_default().into_parts();
+            Ok(CowVal::Owned(integer_to_cel(size.into())))
+        }),
+    ];
+    for (name, function) in overloads {
+        let argument = Type::new_opaque_type(BIG_INTEGER);
+        env.add_overload(name, &format!("{name}(big)"), vec![argument], function)?;
+    }
+    Ok(())
+}
+
 /// Declares a function that takes `arity` arguments of any type.
-fn declare(
+pub fn declare(
     env: &mut Env,
     name: &str,
     arity: usize,
     function: Function,
 ) -> Result<(), DeclarationError> {
     let argument_types: Vec<_> = (0..arity).map(|_| DYN_TYPE).collect();
-    env.add_overload(name, name, argument_types, function)
+    env.add_overload(name, &format!("{name}/{arity}"), argument_types, function)
 }
 
 fn parse_json<'b, 'v>(args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {
@@ -138,7 +192,16 @@ fn not_equal<'b, 'v>(args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {
     if !has_null {
         check_comparable(&*args[0], &*args[1])?;
     }
-    Ok(boolean(!args[0].equals(&*args[1])))
+    Ok(boolean(!equal(&*args[0], &*args[1])))
+}
+
+fn is_ordered<'b, 'v>(
+    sign: &str,
+    accepts: fn(Ordering) -> bool,
+    args: CelArgs<'b, 'v>,
+) -> CelResult<'b, 'v> {
+    let ordering = order(sign, &*args[0], &*args[1])?;
+    Ok(boolean(ordering.is_some_and(accepts)))
 }
 
 fn binary<'b, 'v>(operator: ArithmeticOp, args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {
@@ -160,7 +223,7 @@ fn check_comparable(a: &dyn Val, b: &dyn Val) -> Result<(), ExecutionError> {
     )))
 }
 
-fn string_argument<'b>(argument: &'b CowVal<'_, '_>) -> Result<&'b str, ExecutionError> {
+pub fn string_argument<'b>(argument: &'b CowVal<'_, '_>) -> Result<&'b str, ExecutionError> {
     match argument.downcast_ref::<CelString>() {
         Some(text) => Ok(text.inner()),
         None => Err(function_error(format!(
@@ -174,7 +237,7 @@ fn pattern_argument(argument: &CowVal) -> Result<Pattern, ExecutionError> {
     Pattern::new(string_argument(argument)?).map_err(function_error)
 }
 
-fn json_argument(argument: &CowVal) -> Result<Value, ExecutionError> {
+pub fn json_argument(argument: &CowVal) -> Result<Value, ExecutionError> {
     let value: cel::Value = argument.as_ref().try_into()?;
     to_json(&value).map_err(function_error)
 }

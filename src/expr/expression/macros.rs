@@ -12,7 +12,7 @@ pub const ORDERED: &str = "@ordered";
 /// The loop variable of a loop over nothing.
 const UNUSED: &str = "@unused";
 
-/// Replaces the node if it is a call of `cel.bind`, `math.least`, `math.greatest` or `sortBy`.
+/// Replaces the node if it is a call of `cel.bind`, `math.least`, `math.greatest`, `sortBy`, `optMap` or `optFlatMap`.
 pub fn expand_macro(node: &mut IdedExpr) -> Result<(), String> {
     let Expr::Call(CallExpr {
         func_name,
@@ -35,6 +35,13 @@ pub fn expand_macro(node: &mut IdedExpr) -> Result<(), String> {
         (_, "sortBy", [name, key]) => {
             let variable = variable_name(name, func_name)?;
             sort_by(take(target), variable, take(key))
+        }
+        (_, "optMap", [name, value]) => {
+            let present = call("optional.of", None, vec![take(value)]);
+            flat_map(take(target), variable_name(name, func_name)?, present)
+        }
+        (_, "optFlatMap", [name, value]) => {
+            flat_map(take(target), variable_name(name, func_name)?, take(value))
         }
         _ => return Ok(()),
     };
@@ -69,6 +76,20 @@ fn sort_by(items: IdedExpr, variable: String, key: IdedExpr) -> IdedExpr {
     });
     let sorted = call("@sortByAssociatedKeys", Some(ident("@items")), vec![keys]);
     bind("@items".into(), items, sorted)
+}
+
+/// Builds `cel.bind(@o, optional, @o.hasValue() ? cel.bind(variable, @o.value(), body) : optional.none())`.
+fn flat_map(optional: IdedExpr, variable: String, body: IdedExpr) -> IdedExpr {
+    let branches = vec![
+        call("hasValue", Some(ident("@o")), vec![]),
+        bind(variable, call("value", Some(ident("@o")), vec![]), body),
+        call("optional.none", None, vec![]),
+    ];
+    bind(
+        "@o".into(),
+        optional,
+        call(operators::CONDITIONAL, None, branches),
+    )
 }
 
 /// CEL has no node for a local variable. The accumulator of a loop over nothing serves as one.

@@ -5,6 +5,7 @@
 //! once, so that it calls the replacements in `functions` and `arithmetic`.
 
 mod arithmetic;
+mod big_integer;
 mod check_call;
 mod equality;
 mod errors;
@@ -15,6 +16,7 @@ mod macros;
 mod oversize;
 mod prepare;
 mod shape;
+mod text_functions;
 mod tree;
 mod values;
 

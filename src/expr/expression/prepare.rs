@@ -251,6 +251,7 @@ fn use_own_function(call: &mut CallExpr) {
         // its own loop step.
         op::ADD => !matches!(&call.args[0].expr, Expr::Ident(name) if name.starts_with('@')),
         op::SUBSTRACT | op::MULTIPLY | op::DIVIDE | op::MODULO | op::NOT_EQUALS | "matches" => true,
+        op::EQUALS | op::LESS | op::LESS_EQUALS | op::GREATER | op::GREATER_EQUALS => true,
         _ => false,
     };
     if has_replacement {

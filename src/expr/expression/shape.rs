@@ -5,7 +5,7 @@ use cel::{
     common::ast::{self, CallExpr, LiteralValue, operators as op},
 };
 
-use super::{equality::ends_in, expr::Expr, tree::children};
+use super::{equality::ends_in, expr::Expr, functions::EQUALS, tree::children};
 
 impl Expr {
     /// Whether it is this variable and nothing more.
@@ -51,7 +51,7 @@ impl Expr {
     pub fn has_equality(&self) -> bool {
         any_node(
             self.tree(),
-            &|node| matches!(node, ast::Expr::Call(call) if call.func_name == op::EQUALS),
+            &|node| matches!(node, ast::Expr::Call(call) if call.func_name == EQUALS),
         )
     }
 
@@ -65,7 +65,7 @@ impl Expr {
                 .args
                 .iter()
                 .any(|side| matches!(side.expr, ast::Expr::List(_)));
-            (call.func_name == op::EQUALS && has_list)
+            (call.func_name == EQUALS && has_list)
                 || call.func_name == "subset"
                 || call.func_name.starts_with("sets.")
         })

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use cel::{
     common::{
-        types::{
-            CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt,
-        },
+        types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString},
         value::Val,
     },
     objects::Key,
 };
 use serde_json::{Map, Number, Value};
+
+use super::big_integer::{BigInteger, integer_to_cel};
+use crate::expr::numbers::parse_number;
 
 /// Converts a value, borrowing its strings.
 pub fn to_cel(value: &Value) -> Box<dyn Val + '_> {
@@ -50,14 +51,13 @@ fn convert<'a, 'v>(
     }
 }
 
-/// Integers are signed where they fit, so that `json.n + 1` works.
 fn convert_number<'v>(number: &Number) -> Box<dyn Val + 'v> {
     if let Some(signed) = number.as_i64() {
-        Box::new(CelInt::from(signed))
-    } else if let Some(unsigned) = number.as_u64() {
-        Box::new(CelUInt::from(unsigned))
-    } else {
-        Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN)))
+        return Box::new(CelInt::from(signed));
+    }
+    match number.as_str().parse() {
+        Ok(integer) => integer_to_cel(integer),
+        Err(_) => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
     }
 }
 
@@ -75,6 +75,10 @@ pub fn to_json(value: &cel::Value) -> Result<Value, String> {
         Cel::Timestamp(time) => Ok(time.to_rfc3339().into()),
         Cel::List(items) => items.iter().map(to_json).collect(),
         Cel::Map(table) => table_to_json(table),
+        Cel::Opaque(opaque) if let Some(BigInteger(integer)) = opaque.downcast_ref() => {
+            let number = parse_number(&integer.to_string());
+            Ok(number.ok_or("the integer is out of range")?.into())
+        }
         other => Err(format!(
             "the result is of type {}, which JSON cannot hold",
             other.type_of()

@@ -8,6 +8,8 @@ use minijinja::{
     value::{Kwargs, ValueKind},
 };
 
+use super::values::AsJson;
+
 pub const MAX_STEPS: u64 = 5_000_000;
 const MAX_RECURSION: usize = 100;
 
@@ -53,6 +55,7 @@ fn tojson_filter(value: Value, indent: Option<Value>, options: Kwargs) -> Result
 
 fn to_json(value: &Value, layout: JsonLayout) -> Result<String, Error> {
     reject_undefined(value)?;
+    let value = &AsJson(value.clone());
     let written = match layout {
         JsonLayout::Compact => serde_json::to_string(value),
         JsonLayout::Indented => serde_json::to_string_pretty(value),

@@ -2,6 +2,7 @@
 
 mod environment;
 mod scan;
+mod values;
 
 use std::{
     io,
@@ -10,7 +11,7 @@ use std::{
     thread,
 };
 
-use minijinja::{Environment, Error, ErrorKind, Value, value::Serde};
+use minijinja::{Environment, Error, ErrorKind, Value};
 
 use self::environment::{BASE_ENVIRONMENT, MAX_STEPS};
 use super::{cache::CompileCache, scope::Scope};
@@ -68,7 +69,7 @@ impl Template {
         let inlined = Arc::new(Mutex::new(Vec::new()));
         let variables = self.variables().iter().filter_map(|name| {
             let value = scope.get(name).ok()?;
-            Some((name.as_str(), Value::from(Serde(value))))
+            Some((name.as_str(), values::to_template_value(value)))
         });
         let functions = [("read", read_function(read, inlined.clone()))];
         let context = Value::from_pairs(variables.chain(functions));

@@ -60,6 +60,11 @@ pub static CONTRACT: TableSpec = TableSpec {
             "programs that test every case's finished workspace",
         ),
         optional(
+            "step",
+            List(&Table(&STEP)),
+            "turns for every case that has none of its own",
+        ),
+        optional(
             "case",
             List(&Table(&CASE)),
             "an input, and what must hold of its answer",
@@ -155,8 +160,13 @@ static CASE_FILE: TableSpec = TableSpec {
         required("path", Text, "a path or glob"),
         optional(
             "format",
-            Choice(&["jsonl", "json", "csv", "tsv"]),
+            Choice(&["jsonl", "json", "yaml", "csv", "tsv", "parquet"]),
             "the format, where the file's name does not give it",
+        ),
+        optional(
+            "columns",
+            List(&Text),
+            "the names of the columns of a sheet that has no header",
         ),
         optional(
             "rows",
@@ -175,6 +185,11 @@ static CASE_FILE: TableSpec = TableSpec {
         ),
         optional("split", SPLIT, "the split of all these cases"),
         optional("tags", TEXTS, "tags for all these cases"),
+        optional(
+            "tags_from",
+            Text,
+            "an expression over `file`, `row` and `index` that gives a row's tags",
+        ),
     ],
 };
 

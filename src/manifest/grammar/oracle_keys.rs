@@ -52,6 +52,31 @@ pub static ORACLE: TableSpec = TableSpec {
             "holds if this regular expression is found in the value",
         ),
         optional(
+            "equals_from",
+            Text,
+            "as `equals`, with an expression over `input` and `data` that gives the value",
+        ),
+        optional(
+            "one_of_from",
+            Text,
+            "as `one_of`, with an expression over `input` and `data` that gives the list",
+        ),
+        optional(
+            "contains_from",
+            Text,
+            "as `contains`, with an expression over `input` and `data` that gives the part",
+        ),
+        optional(
+            "excludes_from",
+            Text,
+            "as `excludes`, with an expression over `input` and `data` that gives the part",
+        ),
+        optional(
+            "matches_from",
+            Text,
+            "as `matches`, with an expression over `input` and `data` that gives the pattern",
+        ),
+        optional(
             "near",
             Table(&NEAR),
             "holds if the value is close, as in { value = 3.14, within = 0.01 }",
@@ -77,7 +102,11 @@ pub static ORACLE: TableSpec = TableSpec {
 static NEAR: TableSpec = TableSpec {
     name: "`near`",
     keys: &[
-        required("value", Number, "the right number"),
+        required(
+            "value",
+            Either(&[Number, Text]),
+            "the right number, or an expression over `input` and `data` that gives it",
+        ),
         required("within", Number, "the greatest distance from it"),
     ],
 };

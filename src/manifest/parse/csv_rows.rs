@@ -10,10 +10,11 @@ use csv::StringRecord;
 use serde_json::Map;
 
 use super::{
-    row_format::{ColumnFilter, FileRow, RowFormat, RowSink},
+    row_format::{ColumnFilter, FileRow, RowFormat, RowSink, SheetHeader},
     text::{self, LineCounter},
 };
 use crate::{
+    expr::lone_number,
     format::Place,
     manifest::{diagnostic::Diagnostic, files::ROW_LIMIT, suggest::quoted},
 };
@@ -26,26 +27,78 @@ pub fn read(
     text: &str,
     file: &Arc<str>,
     format: RowFormat,
+    header: &SheetHeader,
     is_column: ColumnFilter,
     sink: RowSink,
 ) -> Result<(), Diagnostic> {
+    let measure = |text: &str, separator| match header {
+        SheetHeader::Given(names) => {
+            CsvLayout::measure_without_header(text, separator, names.len())
+        }
+        _ => CsvLayout::measure(text, separator, is_column),
+    };
     let (text, layout) = match split_declared_separator(text) {
-        Some((separator, rest)) => (rest, CsvLayout::measure(rest, separator, is_column)),
-        None => (text, CsvLayout::detect(text, format, is_column)),
+        Some((separator, rest)) => (rest, measure(rest, separator)),
+        None => (
+            text,
+            CsvLayout::detect(format, |separator| measure(text, separator)),
+        ),
     };
+    if matches!(header, SheetHeader::CheckedFirstRow) && layout.fit.known_columns == 0 {
+        check_header_is_no_data(text, layout, file)?;
+    }
     let mut records = filled_records(text, layout.separator).skip(layout.title_rows);
-    let Some(first) = records.next() else {
-        return Ok(());
+    let header = match header {
+        SheetHeader::Given(names) => CsvHeader::given(names),
+        _ => match records.next() {
+            Some(first) => CsvHeader::new(first, file)?,
+            None => return Ok(()),
+        },
     };
-    let header = CsvHeader::new(first, file)?;
     for record in records {
         // Files that were joined end to end repeat the header.
-        if record.cells == header.names {
+        if record
+            .cells
+            .iter()
+            .map(str::trim)
+            .eq(header.names.iter().map(str::trim))
+        {
             continue;
         }
         let place = Place::line(file, record.line);
         if sink(header.to_row(&record, place)).is_break() {
             break;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a header with a cell that is a number, a sentence, or the same as a cell below it. Taken for names, that
+/// row would be lost as a case.
+fn check_header_is_no_data(
+    text: &str,
+    layout: CsvLayout,
+    file: &Arc<str>,
+) -> Result<(), Diagnostic> {
+    let rows = filled_records(text, layout.separator).skip(layout.title_rows);
+    let sample: Vec<_> = rows.take(SAMPLE_ROWS).collect();
+    let Some((header, below)) = sample.split_first() else {
+        return Ok(());
+    };
+    for (column, cell) in header.cells.iter().enumerate() {
+        let mut rows = below.iter().filter(|row| row.cells != header.cells);
+        let is_repeated = rows.any(|row| row.cells.get(column) == Some(cell));
+        let cell = cell.trim();
+        let is_sentence = cell.contains(' ') && cell.ends_with(['.', '?', '!']);
+        if !cell.is_empty() && (is_repeated || is_sentence || lone_number(cell).is_some()) {
+            let message = format!("the header looks like data: it has {}", quoted(cell));
+            let help = "if the sheet has no header, name its columns in the entry of `cases`, as in \
+                        columns = [\"question\", \"answer\"]; if this is its header, give these same names there";
+            return Err(Diagnostic::new(
+                &Place::line(file, header.line),
+                message,
+                help,
+            ));
         }
     }
     Ok(())
@@ -166,20 +219,35 @@ struct CsvFit {
 
 impl CsvLayout {
     /// Chooses the separator that fits best. The format's own wins a tie.
-    fn detect(text: &str, format: RowFormat, is_column: ColumnFilter) -> Self {
+    fn detect(format: RowFormat, measure: impl Fn(u8) -> Self) -> Self {
         let (own, others) = match format {
             RowFormat::Csv => (b',', [b';', b'\t']),
             _ => (b'\t', [b',', b';']),
         };
-        let mut best = Self::measure(text, own, is_column);
+        let mut best = measure(own);
         for separator in others {
-            let layout = Self::measure(text, separator, is_column);
+            let layout = measure(separator);
             // A file of one column needs no separator but its own.
             if layout.fit.has_several_columns && layout.fit > best.fit {
                 best = layout;
             }
         }
         best
+    }
+
+    /// Measures how many of the first rows have `width` cells.
+    fn measure_without_header(text: &str, separator: u8, width: usize) -> Self {
+        let sample = filled_records(text, separator).take(SAMPLE_ROWS);
+        let fit = CsvFit {
+            has_several_columns: width > 1,
+            regular_rows: sample.filter(|row| row.cells.len() == width).count(),
+            ..CsvFit::default()
+        };
+        Self {
+            separator,
+            title_rows: 0,
+            fit,
+        }
     }
 
     /// Finds the header with this separator, and measures how well the first rows fit it.
@@ -214,12 +282,21 @@ impl CsvLayout {
 /// The row that names the columns.
 struct CsvHeader {
     names: StringRecord,
-    line: usize,
+    /// It is `None` where `columns` gives the names.
+    line: Option<usize>,
     /// Whether the header has a space after each separator. Spaces around cells are then mere layout too.
     is_padded: bool,
 }
 
 impl CsvHeader {
+    fn given(names: &[String]) -> Self {
+        Self {
+            names: names.iter().collect(),
+            line: None,
+            is_padded: false,
+        }
+    }
+
     fn new(record: CsvRecord, file: &Arc<str>) -> Result<Self, Diagnostic> {
         let place = Place::line(file, record.line);
         record.check_quotes_and_size(&place)?;
@@ -235,7 +312,7 @@ impl CsvHeader {
         let is_padded = names.len() > 1 && names.iter().skip(1).all(|name| name.starts_with(' '));
         Ok(Self {
             names,
-            line: record.line,
+            line: Some(record.line),
             is_padded,
         })
     }
@@ -272,7 +349,10 @@ impl CsvHeader {
     }
 
     fn mismatch(&self, place: &Place, difference: &str) -> Diagnostic {
-        let message = format!("this row {difference} the header on line {}", self.line);
+        let message = match self.line {
+            Some(line) => format!("this row {difference} the header on line {line}"),
+            None => format!("this row {difference} `columns`"),
+        };
         let help = "give every column a name and every row a cell for each; put quotes around a cell that holds \
                     the separator; remove notes above the header and below the rows";
         Diagnostic::new(place, message, help)

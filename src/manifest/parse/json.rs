@@ -7,19 +7,23 @@ use serde_json::Value;
 
 use super::text;
 use crate::{
+    expr::{mend_json, parse_json},
     format::{DEPTH_LIMIT, Place},
     manifest::{diagnostic::Diagnostic, suggest::quoted},
 };
 
 /// The text of the error for too much nesting. A visitor's error can carry nothing but text through serde_json.
 const TOO_DEEP: &str = "too deep";
+/// serde_json hands a visitor any number but a 64-bit integer as an object with this key.
+const NUMBER_KEY: &str = "$serde_json::private::Number";
 
 /// Parses JSON text that starts on the line of `start`.
 pub fn parse(json: &str, start: &Place) -> Result<Value, Diagnostic> {
+    let json = &*mend_json(json);
     let mut deserializer = serde_json::Deserializer::from_str(json);
     StrictJsonCheck { depth: 1 }
         .deserialize(&mut deserializer)
-        .and_then(|()| serde_json::from_str(json))
+        .and_then(|()| parse_json(json))
         .map_err(|error| to_diagnostic(&error, start))
 }
 
@@ -51,11 +55,13 @@ pub fn to_diagnostic(error: &serde_json::Error, start: &Place) -> Diagnostic {
         "a .json file holds one value, and a .jsonl file one on each line, ended by LF or CRLF and no comma"
     } else if error.is_eof() {
         "the text is empty or cut short"
+    } else if cause == "number out of range" {
+        "write it as a string"
     } else if error.is_data() {
         // The only other data error that `StrictJsonCheck` raises is a repeated key.
         "keep one of the two"
     } else {
-        "JSON takes double quotes, and no comments, Markdown fences, NaN, Infinity or trailing commas"
+        "JSON takes double quotes, and no comments, Markdown fences or trailing commas"
     };
     Diagnostic::new(&place, format!("invalid JSON: {cause}"), help)
 }
@@ -110,10 +116,6 @@ impl<'de> Visitor<'de> for StrictJsonCheck {
         Ok(())
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
-        Ok(())
-    }
-
     fn visit_str<E>(self, _: &str) -> Result<(), E> {
         Ok(())
     }
@@ -125,14 +127,19 @@ impl<'de> Visitor<'de> for StrictJsonCheck {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let mut next_key = entries.next_key::<String>()?;
+        if next_key.as_deref() == Some(NUMBER_KEY) {
+            return entries.next_value_seed(self);
+        }
         let inner = self.descend()?;
         let mut keys = BTreeSet::new();
-        while let Some(key) = entries.next_key::<String>()? {
+        while let Some(key) = next_key {
             if let Some(repeated) = keys.replace(key) {
                 let message = format!("the key {} is given twice", quoted(&repeated));
                 return Err(A::Error::custom(message));
             }
             entries.next_value_seed(inner)?;
+            next_key = entries.next_key()?;
         }
         Ok(())
     }

@@ -17,6 +17,9 @@ pub enum RowFormat {
     Csv,
     #[serde(alias = "tab")]
     Tsv,
+    #[serde(alias = "yml")]
+    Yaml,
+    Parquet,
 }
 
 impl RowFormat {
@@ -24,9 +27,23 @@ impl RowFormat {
     pub fn has_columns(self) -> bool {
         matches!(self, Self::Csv | Self::Tsv)
     }
+
+    /// Whether a file is one value of any shape, and not a series of rows.
+    pub fn is_document(self) -> bool {
+        matches!(self, Self::Json | Self::Yaml)
+    }
 }
 
-/// One row of a file, and the line on which it starts.
+/// Where the names of a sheet's columns come from.
+pub enum SheetHeader {
+    FirstRow,
+    /// The first row, which is refused if it looks like data.
+    CheckedFirstRow,
+    /// The sheet has no header.
+    Given(Vec<String>),
+}
+
+/// One row of a file, and the line on which it starts. In Parquet its number stands for the line.
 pub struct FileRow {
     pub value: Value,
     pub place: Place,

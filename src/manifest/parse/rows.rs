@@ -1,4 +1,4 @@
-//! Reads the rows of JSONL, JSON, CSV and TSV files, gzipped or not.
+//! Reads the rows of JSONL, JSON, YAML, CSV and TSV files, gzipped or not, and of Parquet files.
 
 use std::{
     collections::BTreeMap,
@@ -11,18 +11,23 @@ use std::{
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    csv_rows, json,
-    row_format::{ColumnFilter, FileRow, RowFormat, RowSink},
+    csv_rows, json, parquet_rows,
+    row_format::{ColumnFilter, FileRow, RowFormat, RowSink, SheetHeader},
     text::{self, LineCounter},
-    tree::parse_choice,
+    tree::{Node, NodeKind, parse_choice},
+    yaml,
 };
 use crate::{
+    expr::{mend_json, read_json},
     format::Place,
     manifest::{
         diagnostic::Diagnostic,
         files::{self, FILE_LIMIT, ROW_LIMIT},
     },
 };
+
+/// The keys under which a JSON or YAML file may list its rows.
+const LIST_KEYS: [&str; 2] = ["evals", "cases"];
 
 /// Streams the rows of a file to `each`, with their lines, and stops at the first error.
 pub fn read_rows(
@@ -68,19 +73,35 @@ pub struct RowFile<'a> {
     root: &'a Path,
     pub path: Arc<str>,
     pub format: RowFormat,
+    pub header: SheetHeader,
 }
 
 impl<'a> RowFile<'a> {
     /// Takes the format from the file's extension, unless `format` gives it.
     pub fn new(root: &'a Path, path: &str, format: Option<RowFormat>) -> Result<Self, Diagnostic> {
         let path = Arc::from(path);
+        let location = root.join(&*path);
+        if files::starts_with(&location, b"version https://git-lfs.") {
+            let message = format!("`{path}` is a Git LFS pointer, and not the file itself");
+            let help = "run `git lfs pull`";
+            return Err(Diagnostic::new(&Place::line(&path, 1), message, help));
+        }
         let (_, extension) = stem_and_extension(&path);
-        let Some(format) = format.or_else(|| parse_choice(&extension.to_lowercase())) else {
+        let format = format.or_else(|| match parse_choice(&extension.to_lowercase()) {
+            Some(RowFormat::Json) if is_json_lines(&location) => Some(RowFormat::Jsonl),
+            named => named,
+        });
+        let Some(format) = format else {
             let message = format!("the name `{path}` gives no known format");
-            let help = "export it as .jsonl, .json, .csv or .tsv; an entry of `cases` can also give `format`";
+            let help = "export it as .jsonl, .json, .yaml, .csv, .tsv or .parquet; an entry of `cases` can also give `format`";
             return Err(Diagnostic::new(&Place::line(&path, 1), message, help));
         };
-        Ok(Self { root, path, format })
+        Ok(Self {
+            root,
+            path,
+            format,
+            header: SheetHeader::FirstRow,
+        })
     }
 
     /// Hands each row to `sink`. An error in one row goes there too; an error that ends the reading is returned.
@@ -89,14 +110,56 @@ impl<'a> RowFile<'a> {
             RowFormat::Jsonl => self.read_jsonl(sink),
             RowFormat::Json => self.read_json(sink),
             RowFormat::Csv | RowFormat::Tsv => {
-                csv_rows::read(&self.text()?, &self.path, self.format, is_column, sink)
+                let text = self.text()?;
+                csv_rows::read(
+                    &text,
+                    &self.path,
+                    self.format,
+                    &self.header,
+                    is_column,
+                    sink,
+                )
             }
+            RowFormat::Yaml => self.read_yaml(sink),
+            RowFormat::Parquet => parquet_rows::read(self.root, &self.path, sink),
         }
     }
 
-    /// Parses all of a JSON file as one value.
+    /// Parses all of a JSON or YAML file as one value.
     pub fn parse_whole(&self) -> Result<Value, Diagnostic> {
-        json::parse(&self.text()?, &self.line(1))
+        match self.format {
+            RowFormat::Yaml => Ok(self.yaml_tree()?.to_json()),
+            _ => json::parse(&self.text()?, &self.line(1)),
+        }
+    }
+
+    /// The file's one document, or else the list of its documents.
+    fn yaml_tree(&self) -> Result<Node, Diagnostic> {
+        let documents = yaml::parse(&self.text()?, &self.path)?;
+        Ok(match <[Node; 1]>::try_from(documents) {
+            Ok([only]) => only,
+            Err(documents) => Node {
+                place: self.line(1),
+                kind: NodeKind::List(documents),
+            },
+        })
+    }
+
+    fn read_yaml(&self, sink: RowSink) -> Result<(), Diagnostic> {
+        let whole = self.yaml_tree()?;
+        let mut lists = LIST_KEYS.iter().filter_map(|key| whole.get(key));
+        let list = lists.find(|node| matches!(node.kind, NodeKind::List(_)));
+        for row in list.unwrap_or(&whole).as_items() {
+            let place = self.line(row.place.line as usize);
+            let value = row.to_json();
+            if value.to_string().len() as u64 > ROW_LIMIT {
+                return Err(text::too_large(&place, "the row", ROW_LIMIT));
+            }
+            if sink(Ok(FileRow { value, place })).is_break() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     pub fn line(&self, number: usize) -> Place {
@@ -126,7 +189,7 @@ impl<'a> RowFile<'a> {
             let line = text::decode(bytes, &self.path, number)?;
             // Files that were joined end to end have a byte-order mark at each seam.
             let line = line.trim_start_matches('\u{feff}').trim_end();
-            if line.is_empty() {
+            if is_blank_or_comment(line) {
                 continue;
             }
             if is_first_row && matches!(line.trim_start(), "[" | "{") {
@@ -144,6 +207,7 @@ impl<'a> RowFile<'a> {
 
     fn read_json(&self, sink: RowSink) -> Result<(), Diagnostic> {
         let text = self.text()?;
+        let text = mend_json(&text);
         let whole: &RawValue = serde_json::from_str(&text)
             .map_err(|error| json::to_diagnostic(&error, &self.line(1)))?;
         let mut lines = LineCounter::new(&text);
@@ -159,6 +223,25 @@ impl<'a> RowFile<'a> {
             }
         }
         Ok(())
+    }
+}
+
+fn is_blank_or_comment(line: &str) -> bool {
+    matches!(line.trim_start().chars().next(), None | Some('#'))
+}
+
+/// Whether the file has a whole object on its first line, and another starts on the next. No JSON file does.
+fn is_json_lines(path: &Path) -> bool {
+    let Ok(file) = files::open_decoded(path) else {
+        return false;
+    };
+    let lines = file.take(2 * ROW_LIMIT).lines().map_while(Result::ok);
+    let mut lines = lines.filter(|line| !is_blank_or_comment(line));
+    match (lines.next(), lines.next()) {
+        (Some(first), Some(second)) if second.trim_start().starts_with('{') => {
+            read_json(&first).is_ok_and(|row| row.is_object())
+        }
+        _ => false,
     }
 }
 
@@ -183,8 +266,8 @@ fn parse_row(text: &str, place: Place) -> Result<FileRow, Diagnostic> {
 /// Finds the rows of a JSON file. It is a list, an object whose `evals` or `cases` is a list, or a single row.
 fn split_json_rows(whole: &RawValue) -> Vec<&RawValue> {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(whole.get()).unwrap_or_default();
-    let candidates = [Some(&whole), fields.get("evals"), fields.get("cases")];
-    for candidate in candidates.into_iter().flatten() {
+    let lists = LIST_KEYS.iter().filter_map(|key| fields.get(*key));
+    for candidate in [&whole].into_iter().chain(lists) {
         if let Ok(rows) = serde_json::from_str(candidate.get()) {
             return rows;
         }

@@ -314,7 +314,11 @@ impl TomlTreeBuilder<'_> {
             }
             DeValue::Integer(integer) => {
                 let parsed = i128::from_str_radix(integer.as_str(), integer.radix()).ok();
-                self.number(parsed.and_then(Number::from_i128), &place)
+                let number = match integer.radix() {
+                    10 => crate::expr::parse_number(integer.as_str()),
+                    _ => parsed.and_then(Number::from_i128),
+                };
+                self.number(number, &place)
             }
             DeValue::Array(_) | DeValue::Table(_) if depth > DEPTH_LIMIT => {
                 self.diagnostics.push(text::too_deep(&place));

@@ -24,6 +24,7 @@ const CONCERNS: &[&str] = &[
     "uncovered-requirement",
     "unprobed-requirement",
     "input-insensitive",
+    "unmeasured-oracle",
     "no-control",
     "uncalibrated-judge",
     "too-few-trials",

@@ -155,7 +155,7 @@ fn a_bad_file_is_named_with_its_line_and_cause() {
             (
                 "'c.jsonl'",
                 "c.jsonl",
-                r#"{"input":"q","expected":"4"}"#,
+                r#"{"input":"q","expected":[{"equals":"4"}]}"#,
                 "unknown key `expected`…map them",
             ),
             (
@@ -176,7 +176,7 @@ fn a_bad_file_is_named_with_its_line_and_cause() {
                 "[{},\n{},\n {\"id\":\"x\",\"input\":1,\"smok\":true}]",
                 "c.json:3: case `x`",
             ),
-            ("'c.json'", "c.json", "{}\n{}", "c.json:2…one on each line"),
+            ("'c.json'", "c.json", "[]\n[]", "c.json:2…one on each line"),
             (
                 "'c.csv'",
                 "c.csv",

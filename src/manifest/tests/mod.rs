@@ -4,6 +4,7 @@
 
 mod case_files;
 mod coverage;
+mod data_sets;
 mod limits;
 mod other_tools;
 mod planting;

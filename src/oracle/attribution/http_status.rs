@@ -42,6 +42,9 @@ fn is_expected(contract: &Contract, case: &Case, turn: usize, status: u16) -> bo
 
 fn asks_for(oracle: &Oracle, case: &Case, status: u16) -> bool {
     const STATUS: [&str; 2] = ["http", "status"];
+    let Ok(oracle) = crate::oracle::case_values::for_case(oracle, case) else {
+        return false;
+    };
     let that = &oracle.that;
     let is_status = |value: &Value| value.as_f64() == Some(status.into());
     match &oracle.matcher {

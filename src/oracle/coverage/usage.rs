@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     expr::{EVERY_ITEM, Expr, VariableRead, is_item_step},
-    format::{Case, Contract, Matcher, Metric, Oracle},
+    format::{Case, CaseMatcher, Contract, Matcher, Metric, Oracle},
     oracle::conditions::{is_ground_truth, surely_applies},
 };
 
@@ -218,7 +218,9 @@ fn oracle_strictness(oracle: &Oracle, reads: &[VariableRead]) -> Strictness {
 /// The strictness of an oracle that has no `each`.
 fn single_value_strictness(matcher: &Matcher, that: &Expr, reads: &[VariableRead]) -> Strictness {
     match matcher {
-        Matcher::Equals(_) if that.is_plain_path() => Strictness::Exact,
+        Matcher::Equals(_) | Matcher::FromCase(CaseMatcher::Equals, _) if that.is_plain_path() => {
+            Strictness::Exact
+        }
         Matcher::Equals(Value::Array(_))
         | Matcher::Contains(Value::Array(_))
         | Matcher::Subset(_) => Strictness::Complete,

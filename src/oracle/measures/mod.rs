@@ -50,7 +50,11 @@ pub fn measure_suite(
             name: name.into(),
             statistic: Statistic::Overall,
         };
-        values.insert(name.into(), trials.estimate(&measure, None).into());
+        let estimate = trials.estimate(&measure, None);
+        // Most programs print no score.
+        if estimate.value.is_some() || !metrics.is_program_score(name) {
+            values.insert(name.into(), estimate.into());
+        }
     }
 
     let mut conformance = if trials.unmeasured > 0 || trials.planned == 0 {

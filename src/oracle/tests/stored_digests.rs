@@ -101,5 +101,5 @@ fn the_digests_of_a_score_are_fixed() {
 /// A run keeps 100,000 scores in memory.
 #[test]
 fn a_score_stays_small() {
-    assert!(size_of::<TrialScore>() <= 88);
+    assert!(size_of::<TrialScore>() <= 96);
 }

@@ -1,7 +1,7 @@
 //! Everything that was checked and measured in one trial, before it is reduced to a score.
 
 use crate::{
-    format::{Check, Denial, Place},
+    format::{Check, Denial, Fault, Place},
     oracle::{
         evaluate::CheckOutcome,
         metric_table::MetricId,
@@ -44,6 +44,16 @@ impl Assessment {
             is_known &= check.outcome.held();
         }
         is_known.then_some(true)
+    }
+
+    /// The name of the first check that does not gate and met a fault, with that fault.
+    pub fn undecided_measure(&self) -> Option<(String, Fault)> {
+        self.checks.iter().find_map(|check| match &check.outcome {
+            CheckOutcome::Undecided(fault) if !check.gate => {
+                Some((check.name.clone(), fault.clone()))
+            }
+            _ => None,
+        })
     }
 
     pub fn first_failure(&self) -> Option<&CheckRecord> {

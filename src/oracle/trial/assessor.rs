@@ -8,6 +8,7 @@ use crate::{
     expr::Expr,
     format::{Measure, Metric, Oracle, Place, Suite},
     oracle::{
+        case_values::for_case,
         conditions::{EXIT_VARIABLES, applies, is_checked, reads_any},
         decision::MissingValue,
         evaluate::{CheckOutcome, evaluate_at_step},
@@ -15,6 +16,7 @@ use crate::{
         matchers,
         metric::{MetricReading, has_fixed_denominator, read_findings_metrics, read_metric},
         metric_table::MetricTable,
+        program_score::score_contribution,
         quote::truncate,
         score::NO_STABLE_VALUE,
         subject_checks::is_left_out_of_lift,
@@ -129,14 +131,30 @@ impl Assessor<'_> {
             };
             self.assessment.accumulate(metric.id, contribution);
         }
+        self.add_program_score(step, oracle);
         self.assessment.checks.push(CheckRecord {
             name: oracle_name(step, oracle),
             place: oracle.place.clone(),
             gate: oracle.gate,
             counts_in_lift: !is_left_out_of_lift(self.suite, oracle),
-            expected: matchers::describe(oracle),
+            expected: matchers::describe(
+                for_case(oracle, self.view.case)
+                    .as_deref()
+                    .unwrap_or(oracle),
+            ),
             outcome: evaluated.unwrap_or_else(CheckOutcome::Broken),
         });
+    }
+
+    fn add_program_score(&mut self, step: Option<usize>, oracle: &Oracle) {
+        let Some(metric) = oracle
+            .score_measure()
+            .and_then(|name| self.metrics.get(&name))
+        else {
+            return;
+        };
+        let contribution = score_contribution(self.view_for(oracle), step, oracle);
+        self.assessment.accumulate(metric.id, contribution);
     }
 
     /// The trial as this oracle may see it. Nobody is asked about a target that did not finish.

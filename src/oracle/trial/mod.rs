@@ -61,6 +61,7 @@ impl CaseScorer<'_> {
                 .unwrap_or(fingerprints::of_outcome(&outcome)),
             outcome,
             passes_for_lift,
+            undecided_measure: assessment.undecided_measure().map(Box::new),
             tallies: assessment.tallies.into(),
         }
     }

@@ -130,7 +130,8 @@ impl<'a> Session<'a> for CommandSession<'a> {
 
 /// An answer that holds only what the report file says.
 fn parse_report(bytes: &[u8]) -> Result<Answer, String> {
-    let report = serde_json::from_slice::<Map<String, Value>>(bytes)
+    let report = crate::runner::support::json::read_bytes(bytes)
+        .and_then(serde_json::from_value::<Map<String, Value>>)
         .and_then(SelfReport::from_table)
         .map_err(|error| error.to_string())?;
     report.add_to(Answer::default())

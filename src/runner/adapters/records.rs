@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::self_report::SelfReport;
 use crate::{
     digest::{Digest, Hasher},
-    expr::{Expr, Scope},
+    expr::{Expr, Scope, read_json},
     format::{Answer, Fault, Place, RunnerIdentity},
     manifest::{self, Diagnostic, RunnerSettings},
     runner::{
@@ -249,7 +249,8 @@ impl<'a> MappedRow<'a> {
     fn parsed(&self, name: &str) -> Result<Option<Value>, String> {
         match self.non_empty(name)? {
             Some(Value::String(cell)) => {
-                serde_json::from_str(&cell).map_err(|error| format!("`{name}`: {error}"))
+                let value = read_json(&cell).map_err(|error| format!("`{name}`: {error}"))?;
+                Ok((!value.is_null()).then_some(value))
             }
             other => Ok(other),
         }

@@ -1,9 +1,8 @@
 //! Runs the program of a `command` oracle.
 
-use serde_json::Value;
-
 use super::launch::{CheckerSetting, run_checker};
 use crate::{
+    expr::read_json,
     format::{Answer, Fault, FaultClass, Reply},
     layer::Layer,
     runner::support::process_output::describe_exit,
@@ -50,7 +49,7 @@ pub fn run_oracle(
 /// Many checkers, such as `jq -e`, say no with both their output and their exit code. That is no crash.
 fn is_failing_verdict(answer: &Answer) -> bool {
     answer.exit == Some(1)
-        && serde_json::from_str::<Value>(&answer.stdout)
+        && read_json(&answer.stdout)
             .is_ok_and(|verdict| verdict == false || verdict["pass"] == false)
 }
 

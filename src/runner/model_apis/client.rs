@@ -132,7 +132,7 @@ impl ModelClient {
 
 /// A body is one JSON document, a list of them, or a stream of events.
 fn events_in(body: &str) -> Vec<Value> {
-    match serde_json::from_str(body) {
+    match crate::expr::read_json(body) {
         Ok(Value::Array(events)) => events,
         Ok(whole) => vec![whole],
         Err(_) => sse::json_events(body.as_bytes()).flatten().collect(),

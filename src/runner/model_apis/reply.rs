@@ -58,7 +58,7 @@ impl ModelToolCall {
             Value::Null => json!({}),
             Value::String(text) if text.trim().is_empty() => json!({}),
             Value::String(text) => {
-                serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+                crate::expr::read_json(text).unwrap_or_else(|_| text.as_str().into())
             }
             table => table.clone(),
         }

@@ -75,7 +75,7 @@ pub fn status_fault(status: u16, summary: &str, detail: &str) -> Fault {
         let message = format!("{summary}, and redirects are not followed; mend `url`");
         return Fault::new(FaultClass::Transport, message);
     }
-    let parsed: Value = serde_json::from_str(detail).unwrap_or_default();
+    let parsed: Value = crate::expr::read_json(detail).unwrap_or_default();
     let explanation = excerpt(parsed["error"]["message"].as_str().unwrap_or(detail));
     let message = if explanation.is_empty() {
         summary.to_owned()

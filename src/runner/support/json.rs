@@ -2,6 +2,13 @@
 
 use serde_json::Value;
 
+use crate::expr::read_json;
+
+/// Parses a message, with U+FFFD for what is not text and null for `NaN`.
+pub fn read_bytes(bytes: &[u8]) -> serde_json::Result<Value> {
+    read_json(&String::from_utf8_lossy(bytes))
+}
+
 /// A string as it is, and anything else as JSON.
 pub fn into_text(value: Value) -> String {
     match value {

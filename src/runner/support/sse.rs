@@ -27,7 +27,7 @@ pub fn json_events(stream: impl BufRead) -> impl Iterator<Item = io::Result<Valu
                 data.clear();
             } else if let Some(more) = line.strip_prefix("data:") {
                 data += more;
-                if let Ok(event) = serde_json::from_str(&data) {
+                if let Ok(event) = crate::expr::read_json(&data) {
                     return Some(Ok(event));
                 }
             }

@@ -184,6 +184,7 @@ pub fn of_evidence(
     probes: &[ProbeResult],
 ) -> Doubts {
     let mut doubts = Doubts::default();
+    doubts.concerns.extend(undecided_measure(state, scores));
     // Part of a suite says little about the whole.
     if state.evaluation.partial || !scores.clean_trials().any(|(_, trial)| trial.is_measured()) {
         return doubts;
@@ -218,6 +219,19 @@ pub fn of_evidence(
         doubts.hints.push(Note::new("tolerated-defect", message));
     }
     doubts
+}
+
+/// An oracle with `gate = false` spoils no trial when its program crashes, so nothing else would show that.
+fn undecided_measure(state: &EvaluationState, scores: &TrialScores) -> Option<Note> {
+    let (key, (name, fault)) = scores
+        .clean_trials()
+        .find_map(|(key, trial)| Some((key, trial.score.undecided_measure.as_deref()?)))?;
+    let case = state.case(key.case);
+    let message = match case.split {
+        Split::Dev => format!("`{name}` was not measured on case `{}`: {fault}", case.id),
+        Split::HeldOut => format!("`{name}` was not measured on a held-out case"),
+    };
+    Some(Note::new("unmeasured-oracle", message))
 }
 
 /// Whether the target gave one and the same answer to cases that sent different things.

@@ -144,3 +144,12 @@ fn a_conversation_that_outgrows_the_context_can_be_the_targets_failure() {
     let suite = format!("{LIVE}\nfail_on = ['resource']");
     chat(&server, "", &suite, &passed_by_a_half()).suite(1);
 }
+
+#[test]
+fn a_reply_as_python_writes_it_is_scored() {
+    let body = r#"{"choices": [{"message": {"content": "yes \ud83d"}, "logprob": NaN, "finish_reason": "stop"}]}"#;
+    let server = Server::start(|_| Reply::new(200, "application/json", body));
+    let contract = super::case("'ask'", "{ equals = 'yes \u{fffd}' }");
+    let suite = super::model::chat(&server, "", super::LIVE, &contract).suite(0);
+    assert_eq!(suite["cases"][0]["passed"], 1);
+}

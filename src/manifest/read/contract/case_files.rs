@@ -1,5 +1,7 @@
 //! Reads the entries of `cases`: files whose rows are cases, as they are or through a mapping.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
     file_rows::{CaseFileMatch, RowOrigin, row_to_table, visit_case_rows},
     mapping::{RowMapping, read_mapped_cases},
     skill_evals::{is_skill_eval, read_skill_eval},
-    smithers::{is_smithers_row, read_smithers_row},
+    smithers::SmithersFile,
 };
 use crate::{
     format::{Place, Split},
@@ -18,7 +20,7 @@ use crate::{
         diagnostic::Diagnostic,
         grammar::contract_keys::CASE,
         parse::{
-            row_format::RowFormat,
+            row_format::{RowFormat, SheetHeader},
             rows::{RowFile, stem_and_extension},
             tree::Node,
         },
@@ -30,6 +32,18 @@ use crate::{
 
 /// The most unknown keys of a row that one message lists.
 const LISTED_KEYS: usize = 10;
+
+/// The names that data sets give to what is asked, the likeliest first.
+const INPUT_NAMES: &[&str] = &[
+    "input",
+    "prompt",
+    "question",
+    "query",
+    "instruction",
+    "problem",
+    "task",
+    "q",
+];
 
 /// An entry of `cases`, which is a path, a glob or a table.
 struct CasesEntry<'a> {
@@ -126,21 +140,45 @@ fn read_rows_as_cases(
     path: &str,
     matched: CaseFileMatch,
 ) -> Result<(), Diagnostic> {
-    let file = RowFile::new(draft.reader.root, path, entry.node.choice("format"))?;
+    let mut file = RowFile::new(draft.reader.root, path, entry.node.choice("format"))?;
+    file.header = read_header(entry.node, file.format)?;
     if let Some(mapping) = &entry.mapping {
         return read_mapped_cases(draft, &file, mapping);
     }
     let format = file.format;
+    let mut smithers = SmithersFile::new(draft, format);
     visit_case_rows(draft, &file, &is_case_column, &mut |draft, row, origin| {
         // Without a mapping a row is a case already, in another tool's form or in trialrun's own.
-        if !format.has_columns() && is_smithers_row(&row) {
-            read_smithers_row(draft, row, &origin);
+        if smithers.has_row(&row) {
+            smithers.read_row(draft, row, &origin);
         } else if format == RowFormat::Json && is_skill_eval(&row) {
             read_skill_eval(draft, row, &origin, matched);
         } else {
             read_native_row(draft, row, &origin, format);
         }
     })
+}
+
+fn read_header(entry: &Node, format: RowFormat) -> Result<SheetHeader, Diagnostic> {
+    if !entry.has("columns") {
+        return Ok(SheetHeader::CheckedFirstRow);
+    }
+    let place = entry.place_of("columns");
+    if !format.has_columns() {
+        let message = "`columns` is only for CSV and TSV files";
+        return Err(Diagnostic::new(place, message, "remove it"));
+    }
+    let names = entry.strings("columns");
+    let distinct: BTreeSet<_> = names.iter().map(|name| name.trim()).collect();
+    if names.is_empty() || distinct.len() < names.len() {
+        let message = "`columns` must give each column a name of its own";
+        return Err(Diagnostic::new(
+            place,
+            message,
+            "list them from left to right",
+        ));
+    }
+    Ok(SheetHeader::Given(names))
 }
 
 /// Reads a row that should have the keys of `[[case]]`.
@@ -171,12 +209,16 @@ fn suggest_mapping(table: &Node, format: RowFormat) -> Option<Diagnostic> {
         return None;
     }
     let keys = table.as_entries().iter().map(|entry| entry.key.as_str());
-    let unknown = keys.filter(|key| CASE.key(key).is_none());
-    let first_unknown = unknown.clone().next()?;
+    let unknown = keys.clone().filter(|key| CASE.key(key).is_none());
+    unknown.clone().next()?;
     let names = quoted_list(unknown.take(LISTED_KEYS), ", ");
     let message = format!("unknown key {names} in a row of cases");
     let path = &table.place.file;
-    let input_key = if has_input { "input" } else { first_unknown };
+    // Any other column may be the answer key, so none is proposed.
+    let input_key = INPUT_NAMES
+        .iter()
+        .find_map(|name| keys.clone().find(|key| key.eq_ignore_ascii_case(name)))
+        .unwrap_or("THE COLUMN TO SEND");
     let help = format!(
         "rows have the keys of [[case]], such as `id`, `input`, `data` and `expect`; to read other rows, map \
          them, as in cases = [{{ path = {path:?}, input = \"row['{input_key}']\" }}], and each becomes its case's `data`",

@@ -60,11 +60,7 @@ fn read_case_keys(draft: &mut ContractDraft, table: &Node) -> Case {
         data: table.json("data").into(),
         expect: read_oracles(draft, table),
         verify: read_verify_programs(draft, table),
-        steps: table
-            .items("step")
-            .iter()
-            .map(|step| read_step(draft, step))
-            .collect(),
+        steps: read_steps(draft, table),
         files: draft.files.read_files_table(
             &mut draft.reader,
             table.entries("files"),
@@ -92,6 +88,12 @@ fn read_solution(draft: &mut ContractDraft, case: &Node) -> Option<Solution> {
         FilesAudience::VerifyProgram,
     );
     Some(Solution::Files(files))
+}
+
+/// Reads the `step` of a case or of the contract.
+pub fn read_steps(draft: &mut ContractDraft, owner: &Node) -> Vec<Step> {
+    let steps = owner.items("step").iter();
+    steps.map(|step| read_step(draft, step)).collect()
 }
 
 fn read_step(draft: &mut ContractDraft, table: &Node) -> Step {

@@ -129,14 +129,19 @@ fn convert_cell(cell: Value, key: &KeySpec, path: &ColumnPath) -> Option<Value> 
             _ => cell,
         },
         _ if NAME_LIST_KEYS.contains(&key.name) && !text.starts_with('[') => {
-            let names = text.split([',', ';']).map(str::trim);
-            names.filter(|name| !name.is_empty()).collect()
+            split_names(text).collect()
         }
         _ if JSON_KEYS.contains(&key.name) && path.field.is_none() => {
             json::parse(text, &Place::default()).unwrap_or(cell)
         }
         _ => text.into(),
     })
+}
+
+/// Splits a cell that lists names.
+pub fn split_names(cell: &str) -> impl Iterator<Item = &str> {
+    let names = cell.split([',', ';']).map(str::trim);
+    names.filter(|name| !name.is_empty())
 }
 
 fn insert_cell(table: &mut Map<String, Value>, column: &str, path: ColumnPath, value: Value) {

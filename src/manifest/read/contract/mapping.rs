@@ -1,11 +1,11 @@
-//! Turns the rows of a data set into cases, with the `rows`, `id` and `input` expressions of an entry of `cases`.
+//! Turns the rows of a data set into cases, with the `rows`, `id`, `input` and `tags_from` expressions of an entry of `cases`.
 //!
 //! The whole row becomes the case's `data`. Rows are streamed, unless an expression needs the whole file.
 
 use serde_json::Value;
 
 use super::{
-    columns::ExpectedColumns,
+    columns::{ExpectedColumns, split_names},
     draft::ContractDraft,
     file_rows::{RowOrigin, visit_case_rows},
 };
@@ -35,20 +35,25 @@ pub struct RowMapping<'a> {
     rows: Option<Expr>,
     id: Option<Expr>,
     input: Option<Expr>,
+    tags: Option<Expr>,
 }
 
-/// A row with what the mapping's `id` and `input` gave for it. Each is `None` if there is no such expression.
+/// A row with what the mapping's expressions gave for it. Each is `None` if there is no such expression.
 struct EvaluatedRow {
     row: Value,
     origin: RowOrigin,
     id: Option<Result<Value, String>>,
     input: Option<Result<Value, String>>,
+    tags: Option<Result<Value, String>>,
 }
 
 impl<'a> RowMapping<'a> {
     /// Gives `None` for an entry that has no expression, and whose rows must therefore be cases already.
     pub fn read(reader: &mut Reader, entry: &'a Node) -> Option<Self> {
-        if !entry.has("rows") && !entry.has("id") && !entry.has("input") {
+        if !["rows", "id", "input", "tags_from"]
+            .iter()
+            .any(|key| entry.has(key))
+        {
             return None;
         }
         Some(Self {
@@ -56,11 +61,14 @@ impl<'a> RowMapping<'a> {
             rows: read_expression(reader, entry, "rows", &[&["file"]]),
             id: read_expression(reader, entry, "id", ROW_VARIABLES),
             input: read_expression(reader, entry, "input", ROW_VARIABLES),
+            tags: read_expression(reader, entry, "tags_from", ROW_VARIABLES),
         })
     }
 
     fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        [&self.rows, &self.id, &self.input].into_iter().flatten()
+        [&self.rows, &self.id, &self.input, &self.tags]
+            .into_iter()
+            .flatten()
     }
 
     fn needs_whole_file(&self) -> bool {
@@ -126,12 +134,14 @@ fn map_row(mapping: &RowMapping, row: Value, origin: RowOrigin) -> EvaluatedRow 
     let scope = Scope::default().with("row", &row).with("index", &index);
     let id = mapping.id.as_ref().map(|id| id.eval(&scope));
     let input = mapping.input.as_ref().map(|input| input.eval(&scope));
+    let tags = mapping.tags.as_ref().map(|tags| tags.eval(&scope));
     drop(scope);
     EvaluatedRow {
         row,
         origin,
         id,
         input,
+        tags,
     }
 }
 
@@ -143,8 +153,8 @@ fn map_whole_file(
 ) -> Result<(), Diagnostic> {
     let mut rows = Vec::new();
     let mut places = Vec::new();
-    // With a `rows` expression, a JSON file can have any shape, and has no rows of its own.
-    if file.format != RowFormat::Json || mapping.rows.is_none() {
+    // With a `rows` expression, a JSON or YAML file can have any shape, and has no rows of its own.
+    if !file.format.is_document() || mapping.rows.is_none() {
         visit_case_rows(
             draft,
             file,
@@ -155,9 +165,10 @@ fn map_whole_file(
             },
         )?;
     }
-    let whole = match file.format {
-        RowFormat::Json => file.parse_whole()?,
-        _ => Value::Array(rows.clone()),
+    let whole = if file.format.is_document() {
+        file.parse_whole()?
+    } else {
+        Value::Array(rows.clone())
     };
     if let Some(expression) = &mapping.rows {
         rows = mapping.select_rows(expression, &whole, &file.path)?;
@@ -167,12 +178,14 @@ fn map_whole_file(
 
     let mut ids = evaluate_for_all(mapping.id.as_ref(), &whole, &rows).into_iter();
     let mut inputs = evaluate_for_all(mapping.input.as_ref(), &whole, &rows).into_iter();
+    let mut tags = evaluate_for_all(mapping.tags.as_ref(), &whole, &rows).into_iter();
     for (index, (row, place)) in rows.into_iter().zip(places).enumerate() {
         let mapped = EvaluatedRow {
             row,
             origin: RowOrigin { place, index },
             id: ids.next(),
             input: inputs.next(),
+            tags: tags.next(),
         };
         add_mapped_case(draft, mapping, mapped);
     }
@@ -202,6 +215,7 @@ fn add_mapped_case(draft: &mut ContractDraft, mapping: &RowMapping, mapped: Eval
         origin,
         id,
         input,
+        tags,
     } = mapped;
     let id = match id {
         Some(value) => value.and_then(to_case_id),
@@ -211,22 +225,26 @@ fn add_mapped_case(draft: &mut ContractDraft, mapping: &RowMapping, mapped: Eval
         Some(value) => value.and_then(check_depth),
         None => Ok(own_input(draft, mapping, &row)),
     };
-    if let Err(why) = &id {
-        draft
-            .reader
-            .report(failure_on_row(mapping, "id", why, &row, &origin));
+    let tags = tags.map_or(Ok(Vec::new()), |value| value.and_then(to_tags));
+    let failures = [
+        ("id", id.as_ref().err()),
+        ("input", input.as_ref().err()),
+        ("tags_from", tags.as_ref().err()),
+    ];
+    for (key, why) in failures {
+        if let Some(why) = why {
+            draft
+                .reader
+                .report(failure_on_row(mapping, key, why, &row, &origin));
+        }
     }
-    if let Err(why) = &input {
-        draft
-            .reader
-            .report(failure_on_row(mapping, "input", why, &row, &origin));
-    }
-    if let (Ok(id), Ok(input)) = (id, input) {
+    if let (Ok(id), Ok(input), Ok(tags)) = (id, input, tags) {
         draft.add_case(Case {
             id,
             place: origin.place,
             input: input.into(),
             data: row.into(),
+            tags,
             ..Case::default()
         });
     }
@@ -237,6 +255,16 @@ fn to_case_id(value: Value) -> Result<String, String> {
         return Err("its value is neither a string nor a number".into());
     }
     Ok(json::to_text(&value))
+}
+
+/// A list gives a tag for each item, and a string one for each name between its commas.
+fn to_tags(value: Value) -> Result<Vec<String>, String> {
+    match value {
+        Value::Null => Ok(Vec::new()),
+        Value::Array(items) => items.into_iter().map(to_case_id).collect(),
+        Value::String(cell) => Ok(split_names(&cell).map(String::from).collect()),
+        other => Ok(vec![to_case_id(other)?]),
+    }
 }
 
 fn check_depth(value: Value) -> Result<Value, String> {

@@ -14,6 +14,7 @@ mod judge;
 mod mapping;
 mod metrics;
 mod named_files;
+mod oracle_hints;
 mod oracles;
 pub mod outline;
 mod probes;

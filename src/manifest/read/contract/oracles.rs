@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{draft::ContractDraft, judge::read_judge_oracle};
+use super::{draft::ContractDraft, judge::read_judge_oracle, oracle_hints::warn_of_slips};
 use crate::{
     command_line::reads_the_case,
     expr::{Pattern, Schema},
-    format::{Matcher, Oracle, Place},
+    format::{CaseMatcher, Matcher, Oracle, Place},
     manifest::{
-        parse::{json, tree::Node},
+        parse::{
+            json,
+            tree::{Node, NodeKind},
+        },
         read::{
             expressions::{
                 FINDINGS_VARIABLES, TRIAL_VARIABLES, VariableGroups, built_in_expression,
@@ -21,7 +24,20 @@ use crate::{
 
 /// The keys that give an oracle its matcher. An oracle has at most one of them.
 const MATCHER_KEYS: &[&str] = &[
-    "equals", "one_of", "contains", "excludes", "matches", "near", "schema", "judge", "command",
+    "equals",
+    "one_of",
+    "contains",
+    "excludes",
+    "matches",
+    "near",
+    "schema",
+    "judge",
+    "command",
+    "equals_from",
+    "one_of_from",
+    "contains_from",
+    "excludes_from",
+    "matches_from",
 ];
 
 /// Reads the `expect` of a contract, a case or a step.
@@ -75,7 +91,10 @@ pub fn read_oracle(draft: &mut ContractDraft, table: &Node) -> Oracle {
         gate,
         matcher,
     };
-    warn_if_never_equal(&mut draft.reader, &oracle, table);
+    warn_of_slips(&mut draft.reader, &oracle, table);
+    if let Some(measure) = oracle.score_measure() {
+        draft.declare_measure(&measure, table.place_of("id"));
+    }
     oracle
 }
 
@@ -102,17 +121,6 @@ fn read_oracle_id(draft: &mut ContractDraft, table: &Node) -> Option<String> {
     Some(id)
 }
 
-fn warn_if_never_equal(reader: &mut Reader, oracle: &Oracle, table: &Node) {
-    if let Matcher::Equals(expected) = &oracle.matcher
-        && !expected.is_string()
-        && oracle.that.is_variable("text")
-    {
-        let message = "`text` is a string, so it never equals this value";
-        let help = "put the value in quotes, or add that = \"json\" to compare the parsed answer";
-        reader.warn(table.place_of("equals"), message, help);
-    }
-}
-
 /// Gives `None` if the oracle has no matcher, or a broken one. `variables` are what a judge's instructions may read.
 fn read_matcher(
     draft: &mut ContractDraft,
@@ -136,28 +144,51 @@ fn read_matcher(
         "excludes" => Matcher::Excludes(value.to_json()),
         "one_of" => read_one_of(reader, value),
         "matches" => Matcher::Matches(read_pattern(reader, value)?),
-        "near" => Matcher::Near {
-            within: read_distance(reader, value.get("within")?)?,
-            value: value.number("value")?,
-        },
+        "equals_from" => from_case(reader, CaseMatcher::Equals, oracle, key)?,
+        "one_of_from" => from_case(reader, CaseMatcher::OneOf, oracle, key)?,
+        "contains_from" => from_case(reader, CaseMatcher::Contains, oracle, key)?,
+        "excludes_from" => from_case(reader, CaseMatcher::Excludes, oracle, key)?,
+        "matches_from" => from_case(reader, CaseMatcher::Matches, oracle, key)?,
+        "near" => read_near(reader, value)?,
         "schema" => Matcher::Schema(read_schema(draft, value)?),
         "judge" => Matcher::Judge(Arc::new(read_judge_oracle(draft, value, variables))),
-        "command" => {
-            draft.files.attach_command_arguments(reader, oracle);
-            for (argument, place) in oracle.texts_with_places("command") {
-                if reads_the_case(argument) {
-                    let message = "an oracle's `command` is not a template";
-                    reader.error(
-                        place,
-                        message,
-                        "read `input` and `data` from the JSON on its stdin",
-                    );
-                }
-            }
-            Matcher::Command(reader.command(oracle))
-        }
+        "command" => read_command(draft, oracle),
         _ => unreachable!("`{key}` is not in MATCHER_KEYS"),
     })
+}
+
+fn read_command(draft: &mut ContractDraft, oracle: &Node) -> Matcher {
+    let reader = &mut draft.reader;
+    draft.files.attach_command_arguments(reader, oracle);
+    for (argument, place) in oracle.texts_with_places("command") {
+        if reads_the_case(argument) {
+            let message = "an oracle's `command` is not a template";
+            let help = "read `input` and `data` from the JSON on its stdin";
+            reader.error(place, message, help);
+        }
+    }
+    Matcher::Command(reader.command(oracle))
+}
+
+fn from_case(
+    reader: &mut Reader,
+    matcher: CaseMatcher,
+    table: &Node,
+    key: &str,
+) -> Option<Matcher> {
+    let value = read_expression(reader, table, key, &[&["input", "data"]])?;
+    Some(Matcher::FromCase(matcher, value))
+}
+
+fn read_near(reader: &mut Reader, near: &Node) -> Option<Matcher> {
+    let within = read_distance(reader, near.get("within")?)?;
+    match &near.get("value")?.kind {
+        NodeKind::Number(number) => Some(Matcher::Near {
+            value: number.clone(),
+            within,
+        }),
+        _ => from_case(reader, CaseMatcher::Near { within }, near, "value"),
+    }
 }
 
 fn read_one_of(reader: &mut Reader, list: &Node) -> Matcher {

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use super::{
     calibration::read_judge_settings,
     case_files::read_case_files,
-    cases::read_case,
+    cases::{read_case, read_steps},
     cross_checks,
     draft::ContractDraft,
     metrics::{read_findings, read_metric},
@@ -101,6 +101,7 @@ fn read_tables(draft: &mut ContractDraft, tree: &Node) {
     read_requirements(draft, tree);
     draft.contract.expect = read_oracles(draft, tree);
     draft.contract.verify = read_verify_programs(draft, tree);
+    let shared_steps = read_steps(draft, tree);
     for entry in tree.entries("metric") {
         read_metric(draft, entry);
     }
@@ -111,6 +112,11 @@ fn read_tables(draft: &mut ContractDraft, tree: &Node) {
         read_case_files(draft, entry);
     }
     draft.contract.cases.shrink_to_fit();
+    for case in &mut draft.contract.cases {
+        if case.steps.is_empty() {
+            case.steps.clone_from(&shared_steps);
+        }
+    }
 
     // From here on all cases are known, and can be referred to.
     cross_checks::check_cases(&mut draft.reader, &draft.contract, tree);

@@ -284,6 +284,6 @@ fn turn_usage(turn: &AgentTurn, relayed: &RelayedCalls) -> Option<Usage> {
 fn parse_events(stdout: &str) -> Vec<Value> {
     stdout
         .lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
+        .filter_map(|line| crate::expr::read_json(line).ok())
         .collect()
 }

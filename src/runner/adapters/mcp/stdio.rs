@@ -37,7 +37,8 @@ impl<'a> McpTransport<'a> for StdioTransport<'a> {
         self.notify(request)?;
         while let Some(line) = self.server.read_line()? {
             // Servers log to stdout by mistake, and the official clients pass over such lines too.
-            let message: Value = serde_json::from_slice(&line).unwrap_or_default();
+            let message: Value =
+                crate::runner::support::json::read_bytes(&line).unwrap_or_default();
             if is_response(&message, request) {
                 return Ok(McpOutcome::Response(message));
             }

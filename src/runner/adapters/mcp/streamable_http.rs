@@ -129,7 +129,7 @@ impl<'a> HttpTransport<'a> {
         let mut bytes = Vec::new();
         body.read_to_end(&mut bytes)
             .map_err(|error| call_fault(url, &error.into()))?;
-        let message: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let message: Value = crate::runner::support::json::read_bytes(&bytes).unwrap_or_default();
         let status = head.status.as_u16();
         if can_answer(status, request) && is_response(&message, request) {
             return Ok(message);

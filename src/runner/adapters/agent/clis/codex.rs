@@ -65,7 +65,9 @@ impl AgentCli for CodexCli {
         let mut ours = default_config(model_provider(setup));
         ours["mcp_servers"] = project_servers(workspace)?.into();
         let config = merged_settings(workspace, CONFIG_FILE, parse_toml, ours, setup.settings)?;
-        let text = toml::to_string(&config)
+        // Serialised as it is, a JSON number would become a table.
+        let text = serde_json::from_value::<toml::Table>(config)
+            .map(|table| table.to_string())
             .map_err(|error| launch_fault(format!("{CONFIG_FILE}: {error}")))?;
         workspace.write_home(CONFIG_FILE, text.as_bytes())?;
         add_arguments(launch, &["exec", "--json", "--skip-git-repo-check"]);

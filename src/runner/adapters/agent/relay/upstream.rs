@@ -154,7 +154,7 @@ impl RelayUpstream {
         trial: &RelayedTrial,
         agent: &TcpStream,
     ) -> Option<HttpResponse> {
-        let mut asked = match serde_json::from_slice(request.body()) {
+        let mut asked = match crate::runner::support::json::read_bytes(request.body()) {
             Ok(body) => self.api.read_request(&body),
             Err(_) => ModelRequest::default(),
         };

@@ -5,14 +5,14 @@ use std::ops::{Add, Div, Mul, Rem, Sub};
 use cel::{
     ExecutionError,
     common::{
-        types::{CelDouble, CelInt, CelUInt, Kind},
+        types::{CelDouble, Kind},
         value::{CowVal, Val},
     },
 };
 use num_bigint::BigInt;
 
 use super::{
-    big_integer::{as_big_integer, as_integer, has_big_integer, integer_to_cel},
+    big_integer::{as_integer, as_number, has_big_integer, integer_to_cel},
     errors::function_error,
 };
 use crate::expr::numbers::to_double;
@@ -94,20 +94,6 @@ impl ArithmeticOp {
             a.get_type().name(),
             b.get_type().name()
         ))
-    }
-}
-
-/// The value as a double, if it is of any numeric type.
-pub fn as_number(value: &dyn Val) -> Option<f64> {
-    if let Some(double) = value.downcast_ref::<CelDouble>() {
-        return Some(*double.inner());
-    }
-    if let Some(signed) = value.downcast_ref::<CelInt>() {
-        return Some(*signed.inner() as f64);
-    }
-    match value.downcast_ref::<CelUInt>() {
-        Some(unsigned) => Some(*unsigned.inner() as f64),
-        None => as_big_integer(value).as_ref().map(to_double),
     }
 }
 

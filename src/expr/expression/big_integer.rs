@@ -5,15 +5,15 @@ use std::{cmp::Ordering, sync::Arc};
 use cel::{
     ExecutionError,
     common::{
-        types::{CelInt, CelUInt, Kind},
+        types::{CelDouble, CelInt, CelUInt, Kind},
         value::Val,
     },
     objects::Opaque,
 };
 use num_bigint::BigInt;
 
-use super::{arithmetic::as_number, errors::function_error};
-use crate::expr::numbers::whole_double;
+use super::errors::function_error;
+use crate::expr::numbers::{to_double, whole_double};
 
 pub const BIG_INTEGER: &str = "big integer";
 
@@ -56,6 +56,20 @@ pub fn as_integer(value: &dyn Val) -> Option<BigInt> {
     match value.downcast_ref::<CelUInt>() {
         Some(unsigned) => Some((*unsigned.inner()).into()),
         None => as_big_integer(value),
+    }
+}
+
+/// The value as a double, if it is of any numeric type.
+pub fn as_number(value: &dyn Val) -> Option<f64> {
+    if let Some(double) = value.downcast_ref::<CelDouble>() {
+        return Some(*double.inner());
+    }
+    if let Some(signed) = value.downcast_ref::<CelInt>() {
+        return Some(*signed.inner() as f64);
+    }
+    match value.downcast_ref::<CelUInt>() {
+        Some(unsigned) => Some(*unsigned.inner() as f64),
+        None => as_big_integer(value).as_ref().map(to_double),
     }
 }
 

@@ -12,9 +12,7 @@ use cel::{
     DeclarationError, Env, ExecutionError, RuntimeOptions,
     common::{
         functions::Function,
-        types::{
-            CelBool, CelDouble, CelInt, CelList, CelMap, CelString, DYN_TYPE, Kind, LIST_TYPE, Type,
-        },
+        types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelString, Kind, LIST_TYPE, Type},
         value::{CowVal, Val},
     },
     extensions,
@@ -22,12 +20,13 @@ use cel::{
 use serde_json::Value;
 
 use super::{
-    arithmetic::{ArithmeticOp, as_number},
-    big_integer::{BIG_INTEGER, as_integer, equal, integer_to_cel, order},
+    arguments::{CelArgs, CelResult, declare, json_argument, string_argument},
+    arithmetic::ArithmeticOp,
+    big_integer::{BIG_INTEGER, as_integer, as_number, equal, integer_to_cel, order},
     errors::function_error,
     macros::ORDERED,
     text_functions,
-    values::{to_json, to_owned_cel},
+    values::to_owned_cel,
 };
 use crate::expr::{compare, json_text::parse_answer_json, pattern::Pattern};
 
@@ -39,9 +38,6 @@ const MAX_ITERATIONS: u64 = 10_000_000;
 /// The library's functions and extensions, with ours added.
 pub static ENV: LazyLock<Arc<Env>> =
     LazyLock::new(|| Arc::new(environment().expect("distinct function names")));
-
-pub type CelArgs<'b, 'v> = Vec<CowVal<'b, 'v>>;
-pub type CelResult<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 fn environment() -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
@@ -118,17 +114,6 @@ fn declare_big_integer_overloads(env: &mut Env) -> Result<(), DeclarationError> 
         env.add_overload(name, &format!("{name}(big)"), vec![argument], function)?;
     }
     Ok(())
-}
-
-/// Declares a function that takes `arity` arguments of any type.
-pub fn declare(
-    env: &mut Env,
-    name: &str,
-    arity: usize,
-    function: Function,
-) -> Result<(), DeclarationError> {
-    let argument_types: Vec<_> = (0..arity).map(|_| DYN_TYPE).collect();
-    env.add_overload(name, &format!("{name}/{arity}"), argument_types, function)
 }
 
 fn parse_json<'b, 'v>(args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {
@@ -223,23 +208,8 @@ fn check_comparable(a: &dyn Val, b: &dyn Val) -> Result<(), ExecutionError> {
     )))
 }
 
-pub fn string_argument<'b>(argument: &'b CowVal<'_, '_>) -> Result<&'b str, ExecutionError> {
-    match argument.downcast_ref::<CelString>() {
-        Some(text) => Ok(text.inner()),
-        None => Err(function_error(format!(
-            "found {} where string is needed",
-            argument.get_type().name()
-        ))),
-    }
-}
-
 fn pattern_argument(argument: &CowVal) -> Result<Pattern, ExecutionError> {
     Pattern::new(string_argument(argument)?).map_err(function_error)
-}
-
-pub fn json_argument(argument: &CowVal) -> Result<Value, ExecutionError> {
-    let value: cel::Value = argument.as_ref().try_into()?;
-    to_json(&value).map_err(function_error)
 }
 
 fn boolean<'b, 'v>(truth: impl Into<CelBool>) -> CowVal<'b, 'v> {

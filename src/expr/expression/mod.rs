@@ -4,6 +4,7 @@
 //! wrong answer pass, or make a result depend on hash order: `prepare` rewrites each parsed tree
 //! once, so that it calls the replacements in `functions` and `arithmetic`.
 
+mod arguments;
 mod arithmetic;
 mod big_integer;
 mod check_call;

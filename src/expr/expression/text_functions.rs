@@ -7,8 +7,8 @@ use cel::{
 use serde_json::Value;
 
 use super::{
+    arguments::{CelArgs, CelResult, declare, json_argument, string_argument},
     errors::function_error,
-    functions::{CelArgs, CelResult, declare, json_argument, string_argument},
     values::to_owned_cel,
 };
 use crate::expr::{compare::kind_of, prose_number::number_in, similarity, unicode};

@@ -4,7 +4,9 @@
 //! wrong answer pass, or make a result depend on hash order: `prepare` rewrites each parsed tree
 //! once, so that it calls the replacements in `functions` and `arithmetic`.
 
+mod arguments;
 mod arithmetic;
+mod big_integer;
 mod check_call;
 mod equality;
 mod errors;
@@ -15,6 +17,7 @@ mod macros;
 mod oversize;
 mod prepare;
 mod shape;
+mod text_functions;
 mod tree;
 mod values;
 

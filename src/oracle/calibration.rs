@@ -55,13 +55,31 @@ pub fn example_observation(contract: &Contract, index: usize) -> Observation {
     }
 }
 
-/// Every question that the judge is asked about the observation of an example.
-///
-/// An oracle with `each` shows its next question only once the last has an outcome. So each question
-/// gets a fault for a reply, and the oracles are evaluated again until no new one appears.
+/// Every question that the label of an example is about.
 pub fn example_questions(
     contract: &Contract,
     index: usize,
+    observation: &Observation,
+) -> Vec<Question> {
+    let named = examples(contract)[index].oracle.as_deref();
+    judge_questions(contract, index, named, observation)
+}
+
+/// Every question that the judge would be asked if the example were a trial.
+pub fn trial_questions(
+    contract: &Contract,
+    index: usize,
+    observation: &Observation,
+) -> Vec<Question> {
+    judge_questions(contract, index, None, observation)
+}
+
+/// An oracle with `each` shows its next question only once the last has an outcome. So each question
+/// gets a fault for a reply, and the oracles are evaluated again until no new one appears.
+fn judge_questions(
+    contract: &Contract,
+    index: usize,
+    named: Option<&str>,
     observation: &Observation,
 ) -> Vec<Question> {
     let case = example_case(contract, index);
@@ -70,7 +88,7 @@ pub fn example_questions(
     let mut questions = Vec::new();
     loop {
         let known = questions.len();
-        for outcome in evaluate_example(contract, index, &case, &observation) {
+        for outcome in evaluate_example(contract, named, &case, &observation) {
             if let CheckOutcome::Pending(question) = outcome
                 && !observation.replies.contains_key(&question.key)
             {
@@ -85,20 +103,19 @@ pub fn example_questions(
     }
 }
 
-/// Evaluates the judge oracles that an example's label is about.
+/// Evaluates the judge oracles of an example: the `named` one, or else all.
 fn evaluate_example(
     contract: &Contract,
-    index: usize,
+    named: Option<&str>,
     case: &Case,
     observation: &Observation,
 ) -> Vec<CheckOutcome> {
-    let named = &examples(contract)[index].oracle;
     let view = TrialView::new(contract, case, observation);
     with_findings(&view, |view, _| {
         let mut outcomes = Vec::new();
         for (_, oracle) in contract.oracles_for(case) {
             if matches!(oracle.matcher, Matcher::Judge(_))
-                && (named.is_none() || *named == oracle.id)
+                && (named.is_none() || named == oracle.id.as_deref())
                 && surely_applies(oracle, case)
             {
                 outcomes.push(evaluate(view, oracle));
@@ -121,7 +138,8 @@ pub fn calibrate(contract: &Contract, judged: &[(usize, &Observation)]) -> Calib
     };
     for &(index, observation) in judged {
         let case = example_case(contract, index);
-        let outcomes = evaluate_example(contract, index, &case, observation);
+        let named = examples[index].oracle.as_deref();
+        let outcomes = evaluate_example(contract, named, &case, observation);
         record.add(index, &examples[index], outcomes);
     }
 

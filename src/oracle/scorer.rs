@@ -169,9 +169,18 @@ impl<'a> Scorer<'a> {
         (case, observation)
     }
 
-    /// Every question that the judge is asked about calibration example `index`.
+    /// Every question that the label of calibration example `index` is about.
     pub fn example_questions(&self, index: usize, observation: &Observation) -> Vec<Question> {
         calibration::example_questions(self.contract, index, observation)
+    }
+
+    /// Every question that the judge would be asked if calibration example `index` were a trial.
+    pub fn example_trial_questions(
+        &self,
+        index: usize,
+        observation: &Observation,
+    ) -> Vec<Question> {
+        calibration::trial_questions(self.contract, index, observation)
     }
 
     /// Decides whether the judge qualifies. `judged` has an example's index, with its observation and

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::{expr::prompt_for, format::Rubric, oracle::view::TrialView};
 
+#[derive(PartialEq)]
 pub struct EvidenceBlock {
     pub tag: &'static str,
     pub text: String,

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::judge_evidence::EvidenceBlock;
+use super::{judge_evidence::EvidenceBlock, judge_prompt::JudgePrompt};
 use crate::format::split_thinking;
 use crate::oracle::{
     decision::CheckDecision,
@@ -11,11 +11,9 @@ use crate::oracle::{
 };
 
 pub struct JudgeReplyReader {
-    /// What the verdict must follow in the reply.
-    pub marker: String,
+    pub prompt: JudgePrompt,
     /// The lowest passing score.
     pub threshold: f64,
-    pub evidence: Vec<EvidenceBlock>,
 }
 
 /// The JSON object that the prompt asks for.
@@ -34,20 +32,16 @@ impl JudgeReplyReader {
     /// An `Err` says why the reply is no verdict. That includes a pass that the evidence does not
     /// bear out, which is the judge's error and not the target's.
     pub fn read(&self, reply: &str) -> Result<CheckDecision, String> {
-        let (_, reply) = split_thinking(reply);
-        let verdicts: Vec<JudgeVerdict> = reply
-            .match_indices(&self.marker)
-            .filter_map(|(start, marker)| leading_verdict(&reply[start + marker.len()..]))
-            .collect();
-        let Some(verdict) = verdicts.last() else {
+        let verdicts = self.verdicts(reply);
+        let Some((verdict, _)) = verdicts.last() else {
             return Err(format!(
                 "the judge's reply has no `{} {{…}}` verdict: {}",
-                self.marker,
-                quote_text(reply.trim())
+                self.prompt.marker(),
+                quote_text(split_thinking(reply).1.trim())
             ));
         };
         let score = verdict.score;
-        if verdicts.iter().any(|other| other.score != score) {
+        if verdicts.iter().any(|(other, _)| other.score != score) {
             return Err("the judge gave verdicts with different scores".into());
         }
         if !(0.0..=1.0).contains(&score) {
@@ -64,6 +58,21 @@ impl JudgeReplyReader {
         Ok(CheckDecision { held, saw })
     }
 
+    /// This question's part of a reply to several.
+    pub fn own_part(&self, reply: &str) -> Option<String> {
+        let (_, json) = self.verdicts(reply).pop()?;
+        Some(format!("{} {json}", self.prompt.marker()))
+    }
+
+    /// Each verdict that follows this question's marker, with its text.
+    fn verdicts<'r>(&self, reply: &'r str) -> Vec<(JudgeVerdict, &'r str)> {
+        let (_, reply) = split_thinking(reply);
+        reply
+            .match_indices(&self.prompt.marker())
+            .filter_map(|(start, marker)| leading_verdict(&reply[start + marker.len()..]))
+            .collect()
+    }
+
     /// Describes what bears out a pass: a quote from the target, or else something that is absent.
     fn support(&self, verdict: &JudgeVerdict) -> Result<String, String> {
         if let Some(quote) = self.check_quotes(&verdict.quotes)? {
@@ -78,6 +87,7 @@ impl JudgeReplyReader {
     /// Checks that every quote is in the evidence, and returns the first from the target's own output.
     fn check_quotes<'q>(&self, quotes: &'q [String]) -> Result<Option<&'q str>, String> {
         let blocks: Vec<_> = self
+            .prompt
             .evidence
             .iter()
             .map(|block| EvidenceBlock {
@@ -107,7 +117,7 @@ impl JudgeReplyReader {
 }
 
 /// Parses the object that follows a marker, past any Markdown that a model wraps around either.
-fn leading_verdict(after_marker: &str) -> Option<JudgeVerdict> {
+fn leading_verdict(after_marker: &str) -> Option<(JudgeVerdict, &str)> {
     let text = after_marker
         .trim_start_matches(|c: char| c.is_whitespace() || "`*:".contains(c))
         .trim_start_matches("json")
@@ -116,7 +126,8 @@ fn leading_verdict(after_marker: &str) -> Option<JudgeVerdict> {
         return None;
     }
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
-    values.next()?.ok()
+    let verdict = values.next()?.ok()?;
+    Some((verdict, &text[..values.byte_offset()]))
 }
 
 /// Removes the differences that models bring in when they copy: they re-wrap lines, straighten

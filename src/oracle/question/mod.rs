@@ -12,7 +12,9 @@ mod program_reply;
 use serde_json::Value;
 
 use self::{
-    format_1::without_newer_fields, judge_prompt::JudgePrompt, judge_reply::JudgeReplyReader,
+    format_1::without_newer_fields,
+    judge_prompt::{JudgePrompt, joint_text},
+    judge_reply::JudgeReplyReader,
 };
 use super::{
     decision::{CheckDecision, MissingValue},
@@ -31,10 +33,12 @@ pub struct Question {
     pub key: Digest,
     pub kind: QuestionKind,
     reader: ReplyReader,
+    /// Whoever answers must see no other question with it.
+    is_private: bool,
 }
 
 pub enum QuestionKind {
-    Judge { prompt: String },
+    Judge,
     Program { command: Vec<String>, stdin: String },
 }
 
@@ -57,15 +61,13 @@ impl Question {
         let prompt = JudgePrompt::new(view, judge, &without_newer_fields(answer, view.case))?;
         let runner = view.contract.judge.as_ref().map(|judge| &judge.runner);
         Ok(Self {
-            key: Digest::of_json(&(runner, &prompt.text)),
-            kind: QuestionKind::Judge {
-                prompt: prompt.text,
-            },
+            key: Digest::of_json(&(runner, prompt.text())),
+            kind: QuestionKind::Judge,
             reader: ReplyReader::Judge(JudgeReplyReader {
-                marker: prompt.marker,
+                prompt,
                 threshold: judge.threshold,
-                evidence: prompt.evidence,
             }),
+            is_private: judge.brief,
         })
     }
 
@@ -93,12 +95,49 @@ impl Question {
             reader: ReplyReader::Program {
                 quoted_value: quote(value),
             },
+            is_private: true,
         })
     }
 
-    /// Says why a reply is no verdict, so that a judge can be asked again.
-    pub fn rejection_reason(&self, reply: &str) -> Option<String> {
-        self.read_reply(reply).err()
+    /// Keeps the question out of a call with others, whose verdicts its criteria could sway.
+    pub(super) fn kept_private(self) -> Self {
+        Self {
+            is_private: true,
+            ..self
+        }
+    }
+
+    /// Whether one call of a judge can answer both.
+    pub fn can_join(&self, other: &Self) -> bool {
+        match (self.judge_prompt(), other.judge_prompt()) {
+            (Some(own), Some(others)) => {
+                !self.is_private && !other.is_private && own.evidence == others.evidence
+            }
+            _ => false,
+        }
+    }
+
+    /// The prompt that puts these questions to a judge. Each can join the first.
+    pub fn joint_prompt(questions: &[Self]) -> String {
+        let prompts: Vec<_> = questions.iter().filter_map(Self::judge_prompt).collect();
+        joint_text(&prompts)
+    }
+
+    /// What to store of a reply, or else why it is no verdict. Of a reply to several questions, each keeps its own part.
+    pub fn accept(&self, reply: &str, is_joint: bool) -> Result<String, String> {
+        self.read_reply(reply)?;
+        let own_part = match &self.reader {
+            ReplyReader::Judge(reader) if is_joint => reader.own_part(reply),
+            _ => None,
+        };
+        Ok(own_part.unwrap_or_else(|| reply.into()))
+    }
+
+    fn judge_prompt(&self) -> Option<&JudgePrompt> {
+        match &self.reader {
+            ReplyReader::Judge(reader) => Some(&reader.prompt),
+            ReplyReader::Program { .. } => None,
+        }
     }
 
     /// Decides the question from its stored reply. It is `None` if the question has not been asked.
@@ -133,7 +172,7 @@ impl Question {
 
     fn respondent(&self) -> &'static str {
         match self.kind {
-            QuestionKind::Judge { .. } => "the judge",
+            QuestionKind::Judge => "the judge",
             QuestionKind::Program { .. } => "the oracle program",
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::support::{contract, judge_oracle, oracle, place, score, suite};
 use crate::{
     format::{Contract, Observation},
-    oracle::{QuestionKind, Scorer, TrialScore},
+    oracle::{Question, Scorer, TrialScore},
 };
 
 /// Evidence of every kind that a judge is shown.
@@ -76,9 +76,7 @@ fn a_judge_is_shown_whole_steps_without_their_empty_reasoning() {
     oracle["matcher"]["judge"]["instructions"] = json!({"template": "Grade {{ steps }}"});
     let (suite, contract) = (suite(Vec::new()), expecting(oracle));
     let questions = Scorer::new(&suite, &contract).questions(&contract.cases[0], &evidence(), &[]);
-    let QuestionKind::Judge { prompt } = &questions[0].kind else {
-        panic!("no judge is asked")
-    };
+    let prompt = Question::joint_prompt(&questions);
     assert_eq!(prompt.matches("\"stdout\"").count(), 4, "{prompt}");
     assert!(!prompt.contains("reasoning"), "{prompt}");
 }

@@ -9,7 +9,7 @@ use crate::{
         Answer, Comparator, Contract, FaultClass, Measure, Observation, Place, Reply, Suite,
         SuiteKind, Threshold, Tier,
     },
-    oracle::{Outcome, Question, QuestionKind, Scorer, TrialScore},
+    oracle::{Outcome, Question, Scorer, TrialScore},
 };
 
 pub fn suite(thresholds: Vec<Threshold>) -> Suite {
@@ -111,9 +111,7 @@ pub fn outcome_kind(score: &TrialScore) -> OutcomeKind {
 
 /// Stores a judge's reply that gives this score.
 pub fn add_verdict(observation: &mut Observation, question: &Question, score: f64) {
-    let QuestionKind::Judge { prompt } = &question.kind else {
-        panic!("not a question for a judge");
-    };
+    let prompt = Question::joint_prompt(std::slice::from_ref(question));
     let start = prompt.find("VERDICT-").unwrap();
     let marker = &prompt[start..start + "VERDICT-".len() + 16];
     let reply = Reply {

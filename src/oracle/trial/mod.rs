@@ -4,7 +4,7 @@ mod assessment;
 mod assessor;
 mod fingerprints;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::{
     assessment::{Assessment, CheckRecord},
@@ -76,10 +76,9 @@ impl CaseScorer<'_> {
             .collect()
     }
 
-    /// The questions to ask next, sorted by key.
+    /// The open questions, in the order in which to ask them: programs before judges.
     ///
-    /// Those of ungated and `extra` oracles are all needed. Any gating one may decide the trial, so
-    /// they are asked one at a time, programs before judges, and not at all once the trial has failed.
+    /// Those of ungated and `extra` oracles are all needed. The gating ones are not, once the trial has failed.
     pub fn questions(&self, observation: &Observation, extra: &[&Oracle]) -> Vec<Question> {
         let own = self
             .contract
@@ -94,24 +93,22 @@ impl CaseScorer<'_> {
         let has_failed = assessment.passes_for_lift() == Some(false);
 
         let mut questions = Vec::new();
-        let mut gating = Vec::new();
         for check in assessment.checks {
-            match check.outcome {
-                CheckOutcome::Pending(question) if check.gate => gating.push(question),
-                CheckOutcome::Pending(question) => questions.push(question),
-                _ => {}
-            }
-        }
-        for oracle in extra {
-            if let CheckOutcome::Pending(question) = self.evaluate_alone(oracle, observation) {
+            if let CheckOutcome::Pending(question) = check.outcome
+                && !(check.gate && has_failed)
+            {
                 questions.push(question);
             }
         }
-        if !has_failed && let Some(next) = gating.into_iter().min_by_key(is_for_judge) {
-            questions.push(next);
+        for oracle in extra {
+            // A probe's signature describes its defect, which the judge of the case must find unaided.
+            if let CheckOutcome::Pending(question) = self.evaluate_alone(oracle, observation) {
+                questions.push(question.kept_private());
+            }
         }
-        questions.sort_by_key(|question| question.key);
-        questions.dedup_by_key(|question| question.key);
+        let mut keys = BTreeSet::new();
+        questions.retain(|question| keys.insert(question.key));
+        questions.sort_by_key(is_for_judge);
         questions
     }
 
@@ -217,5 +214,5 @@ impl CaseScorer<'_> {
 }
 
 fn is_for_judge(question: &Question) -> bool {
-    matches!(question.kind, QuestionKind::Judge { .. })
+    matches!(question.kind, QuestionKind::Judge)
 }

@@ -2,13 +2,20 @@
 
 use super::trial::Trial;
 use crate::{
+    digest::Digest,
     expr::prompt_for,
-    format::{Fault, FaultClass, Observation, Oracle, Reply, Usage},
+    format::{Adapter, Fault, FaultClass, Observation, Oracle, Reply, Usage},
     layer::Layer,
     ledger::Arm,
     oracle::{Question, QuestionKind},
     runner::{self, prompt::next_turn},
 };
+
+/// The most verdicts that one call asks for, so that the reply stays well within a model's output.
+const MOST_VERDICTS: usize = 20;
+
+/// Replies by the keys of their questions.
+type Replies = Vec<(Digest, Result<Reply, Fault>)>;
 
 /// Adds what the target was told, if a judge is to hold its claims to that.
 pub fn add_prompts(trial: &Trial, observation: &mut Observation) {
@@ -36,13 +43,14 @@ pub fn add_prompts(trial: &Trial, observation: &mut Observation) {
     }
 }
 
-/// The next question that scoring needs a reply to, if any.
-pub fn next_question(trial: &Trial, observation: &Observation) -> Option<Question> {
+/// The questions for the next call of a judge or a program. There are none once scoring has all that it needs.
+pub fn next_questions(trial: &Trial, observation: &Observation) -> Vec<Question> {
     if trial.key.arm == Arm::Solution {
-        return None;
+        return Vec::new();
     }
     let scorer = &trial.state.scorer;
-    let questions = match trial.key.example() {
+    let is_open = |question: &Question| !observation.replies.contains_key(&question.key);
+    let mut needed = match trial.key.example() {
         Some(example) => scorer.example_questions(example, observation),
         None => scorer.questions(
             &trial.case,
@@ -50,17 +58,45 @@ pub fn next_question(trial: &Trial, observation: &Observation) -> Option<Questio
             &trial.state.probe_oracles(trial.key.arm),
         ),
     };
-    questions
-        .into_iter()
-        .find(|question| !observation.replies.contains_key(&question.key))
+    needed.retain(is_open);
+    if needed.is_empty() {
+        return needed;
+    }
+    let first = needed.remove(0);
+    if !first.can_join(&first) || !has_model_as_judge(trial) {
+        return vec![first];
+    }
+    // A label may be about one oracle. The judge still gets all that it would get with that one in a trial.
+    let mut together = match trial.key.example() {
+        Some(example) => scorer.example_trial_questions(example, observation),
+        None => needed,
+    };
+    together.retain(|question| is_open(question) && question.can_join(&first));
+    if !together.iter().any(|question| question.key == first.key) {
+        together.insert(0, first);
+    }
+    together.truncate(MOST_VERDICTS);
+    together
 }
 
-/// Gets the reply, and adds what it cost to `spent`.
-pub fn ask(trial: &Trial, question: &Question, spent: &mut Option<Usage>) -> Result<Reply, Fault> {
-    match &question.kind {
-        QuestionKind::Program { command, stdin } => ask_program(trial, command, stdin),
-        QuestionKind::Judge { prompt } => ask_judge(trial, question, prompt, spent),
-    }
+/// A model reads a prompt that has several criteria. A program that judges is written for one verdict a call.
+fn has_model_as_judge(trial: &Trial) -> bool {
+    let judge = trial.state.evaluation.judge.as_ref();
+    judge.is_some_and(|judge| judge.adapter == Adapter::Chat || judge.adapter.is_agent())
+}
+
+/// Gets replies to at least one of [`next_questions`], and adds what that cost to `spent`.
+pub fn ask(trial: &Trial, questions: &[Question], spent: &mut Option<Usage>) -> Replies {
+    let replies = match &questions[0].kind {
+        QuestionKind::Program { command, stdin } => {
+            return vec![(questions[0].key, ask_program(trial, command, stdin))];
+        }
+        QuestionKind::Judge => ask_judge(trial, questions, spent),
+    };
+    replies.unwrap_or_else(|fault| {
+        let keys = questions.iter().map(|question| question.key);
+        keys.map(|key| (key, Err(fault.clone()))).collect()
+    })
 }
 
 fn ask_program(trial: &Trial, command: &[String], stdin: &str) -> Result<Reply, Fault> {
@@ -86,13 +122,13 @@ fn ask_program(trial: &Trial, command: &[String], stdin: &str) -> Result<Reply, 
     reply
 }
 
-/// A reply that holds no verdict is asked for again, as often as the judge's `retries` allow.
+/// A reply that holds no verdict is asked for again, as often as the judge's `retries` allow. Where it holds only some,
+/// the other questions stay open for the next call.
 fn ask_judge(
     trial: &Trial,
-    question: &Question,
-    prompt: &str,
+    questions: &[Question],
     spent: &mut Option<Usage>,
-) -> Result<Reply, Fault> {
+) -> Result<Replies, Fault> {
     let context = trial.context;
     let judge = trial
         .state
@@ -101,11 +137,12 @@ fn ask_judge(
         .as_ref()
         .expect("`check` requires a judge for judge oracles");
     let settings = context.runner_settings(&judge.name);
+    let prompt = Question::joint_prompt(questions);
     let mut rejection = String::new();
     for _ in 0..=settings.retries.unwrap_or(runner::FEWEST_RETRIES) {
         let reply = context.runners.call(&judge.name, |runner, sandbox| {
             context.budget.allow_judge_call()?;
-            let reply = runner.ask(sandbox, prompt, trial.suite().timeout);
+            let reply = runner.ask(sandbox, &prompt, trial.suite().timeout);
             let usage = match &reply {
                 Ok(reply) => reply.usage,
                 Err(fault) => fault.spent(),
@@ -117,13 +154,33 @@ fn ask_judge(
             *spent = Usage::total([*spent, usage]);
             reply
         })?;
-        match question.rejection_reason(&reply.text) {
-            Some(why) => rejection = why,
-            None => return Ok(reply),
+        match accepted_verdicts(questions, &reply) {
+            Ok(replies) => return Ok(replies),
+            Err(why) => rejection = why,
         }
     }
     Err(Fault::new(
         FaultClass::Judge,
         format!("judge `{}` gave no verdict: {rejection}", judge.name),
     ))
+}
+
+/// The sound verdicts of one reply, of which the first carries its usage. If there are none, says what is wrong with one.
+fn accepted_verdicts(questions: &[Question], reply: &Reply) -> Result<Replies, String> {
+    let mut usage = reply.usage;
+    let mut replies = Vec::new();
+    let mut rejection = None;
+    for question in questions {
+        match question.accept(&reply.text, questions.len() > 1) {
+            Ok(text) => {
+                let usage = usage.take();
+                replies.push((question.key, Ok(Reply { text, usage })));
+            }
+            Err(why) => rejection = rejection.or(Some(why)),
+        }
+    }
+    match rejection {
+        Some(why) if replies.is_empty() => Err(why),
+        _ => Ok(replies),
+    }
 }

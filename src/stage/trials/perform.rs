@@ -81,7 +81,7 @@ fn reuse(trial: &Trial, mut earlier: TrialRecord) -> Option<TrialRecord> {
     observation
         .replies
         .retain(|_, reply| same_referee && reply.is_ok());
-    let lacks_replies = ask::next_question(trial, observation).is_some();
+    let lacks_replies = !ask::next_questions(trial, observation).is_empty();
     if lacks_replies
         || trial
             .state
@@ -94,11 +94,12 @@ fn reuse(trial: &Trial, mut earlier: TrialRecord) -> Option<TrialRecord> {
     }
 }
 
-/// Asks one question at a time, since any reply may decide the trial and spare the rest.
+/// Makes one call at a time, since any reply may decide the trial and spare the rest.
 fn ask_and_store(trial: &Trial, mut record: Box<TrialRecord>) -> Result<(), Error> {
     let context = trial.context;
     while let Evidence::Observed(observation) = &record.evidence
-        && let Some(question) = ask::next_question(trial, observation)
+        && let questions = ask::next_questions(trial, observation)
+        && !questions.is_empty()
     {
         // What has been paid for is stored before the next wait, so that a kill loses none of it.
         if trial.state.evaluation.live && (record.launches > 0 || record.spent.is_some()) {
@@ -106,14 +107,15 @@ fn ask_and_store(trial: &Trial, mut record: Box<TrialRecord>) -> Result<(), Erro
             record.launches = 0;
             record.spent = None;
         }
-        let reply = ask::ask(trial, &question, &mut record.spent);
-        if context.is_cancelled() && reply.is_err() {
+        let replies = ask::ask(trial, &questions, &mut record.spent);
+        if context.is_cancelled() && replies.iter().any(|(_, reply)| reply.is_err()) {
             break;
         }
         if let Evidence::Observed(observation) = &mut record.evidence {
-            observation
-                .replies
-                .insert(question.key, context.runners.secrets.scrub(reply));
+            for (key, reply) in replies {
+                let reply = context.runners.secrets.scrub(reply);
+                observation.replies.insert(key, reply);
+            }
             record.referee = Some(identity::of_referee(trial));
         }
     }

@@ -8,6 +8,7 @@ mod command;
 mod costs;
 mod endings;
 mod http;
+mod joint_verdicts;
 mod judges;
 mod mcp;
 mod mcp_http;

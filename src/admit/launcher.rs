@@ -289,5 +289,6 @@ fn placeholder_suite(timeout: Duration) -> Suite {
         max_repetitions: None,
         against: None,
         lift: None,
+        assertion_lift: None,
     }
 }

@@ -10,6 +10,11 @@ use super::{Measured, is_default};
 /// The name of the measure that compares the arms.
 pub const LIFT: &str = "lift";
 
+/// The name of the measure that gives the share of a case's gating oracles that held.
+pub const ASSERTION_RATE: &str = "assertion_rate";
+/// The name of the measure that compares the arms by that share.
+pub const ASSERTION_LIFT: &str = "assertion_rate.lift";
+
 /// What the target is compared with in the same run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
@@ -68,6 +73,10 @@ pub struct AgainstResult {
     pub outcome: ChangeOutcome,
     /// The target's pass rate less the other arm's.
     pub lift: Measured,
+    /// The same for the share of assertions that held.
+    pub assertion_lift: Measured,
+    /// The assertions behind that lift. It is absent where no case has several, since they then say no more than its passes.
+    pub assertions_held: Option<HeldAssertions>,
     /// The other arm's measures.
     pub measures: BTreeMap<String, Measured>,
     /// Input and output tokens together.
@@ -78,6 +87,13 @@ pub struct AgainstResult {
     pub differ: Vec<CaseChange>,
     /// The cases that passed every trial in both arms.
     pub pass_either_way: Vec<String>,
+}
+
+/// The assertions that held, then those that were decided, in the other arm and in the target's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldAssertions {
+    pub before: [u32; 2],
+    pub after: [u32; 2],
 }
 
 /// The mean of a trial in the other arm, and in the target's.

@@ -209,6 +209,9 @@ pub struct Oracle {
     /// Whether it can fail a trial. If not, it is only measured.
     pub gate: bool,
     pub matcher: Matcher,
+    /// What it checks, in the words of another tool's case file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
 }
 
 impl Oracle {
@@ -338,6 +341,9 @@ pub struct Verify {
     /// Globs of the files that are the target's to change, though they look like part of the test.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub editable: Vec<String>,
+    /// What it checks, in the words of another tool's case file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
 }
 
 impl Verify {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 pub use super::{
     Adapter, AgainstResult, Basis, Calibration, CaseChange, ChangeOutcome, Check, Deferral, Denial,
-    DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, LineCoverage, LineStatus, MeanChange,
-    ProbeClass, Purpose, RunnerIdentity, Split, Usage, Waiver,
+    DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, HeldAssertions, LineCoverage,
+    LineStatus, MeanChange, ProbeClass, Purpose, RunnerIdentity, Split, Usage, Waiver,
 };
 use super::{Confinement, Conformance, Measured, Place, Shard, Stage, is_default};
 pub use crate::digest::Digest;
@@ -57,6 +57,7 @@ impl RunResult {
                 if case.split == Split::HeldOut {
                     case.failure = None;
                     case.fault = None;
+                    case.assertions.clear();
                 }
             }
             for probe in &mut suite.probes {
@@ -229,6 +230,25 @@ pub struct CaseResult {
     pub failure: Option<Box<Check>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Box<Fault>>,
+    /// Its gating oracles and `verify` programs, where `assertion_rate` is measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assertions: Vec<AssertionResult>,
+}
+
+/// How one assertion of a case did in each arm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AssertionResult {
+    /// The oracle's id, or else its expression.
+    pub id: String,
+    pub text: String,
+    /// The trials in which it held, then those in which it was decided.
+    pub held: [u32; 2],
+    /// The same in the second arm, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<[u32; 2]>,
+    /// Only the subject can meet it, so it counts in neither arm's lift.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub about_subject: bool,
 }
 
 impl CaseResult {

@@ -99,6 +99,9 @@ pub struct Suite {
     /// The threshold on `lift`. It is kept apart from the others, since it needs both arms.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lift: Option<Threshold>,
+    /// Likewise for `assertion_rate.lift`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assertion_lift: Option<Threshold>,
 }
 
 /// The program that gets the project ready, once for all the trials of an arm.

@@ -155,6 +155,7 @@ fn oracle_fingerprint(oracle: &Oracle) -> String {
         id: _,
         place: _,
         gate: _,
+        description: _,
     } = oracle;
     Digest::of_json(&(that, each, when, matcher)).short()
 }
@@ -172,6 +173,7 @@ fn verify_fingerprint(program: &Verify) -> String {
         stdin: _,
         files: _,
         timeout: _,
+        description: _,
     } = program;
     if junit.is_none() && protect.is_empty() && editable.is_empty() {
         return Digest::of_json(&(command, edit, exit)).short();

@@ -59,6 +59,7 @@ pub fn add_second_arms(planned: &mut PlannedRun) -> Result<(), Error> {
                 // The first baseline must come from a run without one.
                 if against == Against::Baseline {
                     evaluation.suite.lift = None;
+                    evaluation.suite.assertion_lift = None;
                 }
                 warnings.push(Diagnostic {
                     severity: Severity::Warning,

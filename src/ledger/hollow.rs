@@ -1,7 +1,7 @@
 //! How hollow answers are scored, which `check` and the ledger must do alike.
 
 use crate::{
-    format::{Conformance, FaultClass, Suite},
+    format::{ASSERTION_RATE, Conformance, FaultClass, Suite},
     oracle::{Scorer, TrialScore, meets},
 };
 
@@ -36,14 +36,22 @@ pub fn hollow_conformance<'a>(
     let repetitions = scorer.suite.repetitions as usize;
     let cases: Vec<_> = scores.map(|score| vec![score; repetitions]).collect();
     let measures = scorer.measures(&cases);
-    // At best the other arm passes nothing, and the lift is the whole pass rate.
-    if measures.conformance == Conformance::Meets
-        && let Some(lift) = &scorer.suite.lift
-        && let Some(pass_rate) = measures.values["pass_rate"].value
-        && !meets(lift, pass_rate)
-        && !meets(lift, pass_rate - 1.0)
-    {
-        return Conformance::DoesNotMeet;
+    if measures.conformance != Conformance::Meets {
+        return measures.conformance;
     }
-    measures.conformance
+    let suite = scorer.suite;
+    for (lift, name) in [
+        (&suite.lift, "pass_rate"),
+        (&suite.assertion_lift, ASSERTION_RATE),
+    ] {
+        // At best the other arm gets nothing, and the lift is the whole rate.
+        if let Some(lift) = lift
+            && let Some(rate) = measures.values.get(name).and_then(|rate| rate.value)
+            && !meets(lift, rate)
+            && !meets(lift, rate - 1.0)
+        {
+            return Conformance::DoesNotMeet;
+        }
+    }
+    Conformance::Meets
 }

@@ -16,3 +16,4 @@ pub use hollow::{hollow_conformance, suite_for_hollow_answers};
 pub use key::{Arm, Decided, TrialKey};
 pub use run_ledger::{Closing, Ledger, TrialDetail};
 pub use scores::{Effort, ScoredTrial, TrialScores};
+pub use scoring::needs_all_assertions;

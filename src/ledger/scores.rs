@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Arm, Decided, TrialKey};
 use crate::{
     format::{CaseIndex, DenialKind, Fault, ProbeIndex, TrialRecord, Usage},
-    oracle::{AnswerShapes, Outcome, TrialScore},
+    oracle::{AnswerShapes, TrialScore},
     store::LogOffset,
 };
 
@@ -57,10 +57,7 @@ impl ScoredTrial {
     }
 
     pub fn fault(&self) -> Option<&Fault> {
-        match &self.score.outcome {
-            Outcome::Fault(fault) => Some(fault),
-            _ => None,
-        }
+        self.score.fault()
     }
 
     pub fn has_signature(&self, probe: ProbeIndex) -> bool {

@@ -21,6 +21,15 @@ pub struct ProbeOracles<'p> {
     pub naive: Option<&'p Oracle>,
 }
 
+/// Whether the trials of an arm count in `assertion_rate`. In any other, the first failure is all that matters.
+pub fn needs_all_assertions(scorer: &Scorer, arm: Arm) -> bool {
+    match arm {
+        Arm::Clean | Arm::Against => scorer.measures_assertions(),
+        Arm::Hollow(_) => scorer.has_assertion_threshold(),
+        _ => false,
+    }
+}
+
 /// Scores the trials of every arm of one evaluation.
 pub struct ArmScorer<'p> {
     contract: &'p Contract,
@@ -82,7 +91,7 @@ impl<'p> ArmScorer<'p> {
 
     pub fn score(&self, scorer: &Scorer, key: TrialKey, evidence: &Evidence) -> ScoredTrial {
         let evidence = evidence.as_result();
-        let score = match (key.example(), key.arm) {
+        let mut score = match (key.example(), key.arm) {
             (Some(example), _) => scorer.score_trial(&scorer.example(example).0, evidence),
             (None, Arm::Solution) => scorer.score_solution(self.contract.case(key.case), evidence),
             (None, Arm::Hollow(_)) => self
@@ -94,6 +103,9 @@ impl<'p> ArmScorer<'p> {
             }
             (None, _) => scorer.score_trial(self.contract.case(key.case), evidence),
         };
+        if !needs_all_assertions(scorer, key.arm) {
+            score.assertions = None;
+        }
         let mut trial = ScoredTrial {
             score,
             effort: None,

@@ -36,7 +36,7 @@ pub fn surely_applies(oracle: &Oracle, case: &Case) -> bool {
 }
 
 /// As [`applies`], where a `when` that cannot be evaluated counts as true.
-fn may_apply(when: Option<&Expr>, case: &Case) -> bool {
+pub fn may_apply(when: Option<&Expr>, case: &Case) -> bool {
     applies(when, case) != Ok(false)
 }
 

@@ -1,17 +1,17 @@
 //! Numbers the metrics of a suite, so that a scored trial need not hold their names.
 //!
 //! A metric here is anything that trials are tallied for: a `[metric.NAME]`, an oracle with
-//! `gate = false` and an id, or one of the three measures of `[findings]`.
+//! `gate = false` and an id, one of the three measures of `[findings]`, or `assertion_rate`.
 
 use std::collections::BTreeMap;
 
-use crate::format::{Contract, Formula, Measure, Statistic, Suite};
+use crate::format::{ASSERTION_RATE, Contract, Formula, Measure, Statistic, Suite};
 
 pub const RECALL: &str = "recall";
 pub const CLEAN_PRECISION: &str = "clean_precision";
 pub const UNATTRIBUTED: &str = "unattributed";
 
-/// A metric's position among the sorted names, so it depends only on the contract.
+/// A metric's position among the sorted names, so it depends only on the suite and its contract.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MetricId(u32);
 
@@ -20,6 +20,8 @@ pub enum MetricKind {
     /// A share of something, which has a confidence interval.
     Ratio,
     Mean,
+    /// The built-in `assertion_rate`, which is a share too.
+    Assertions,
 }
 
 #[derive(Clone, Copy)]
@@ -33,16 +35,23 @@ pub struct MetricTable<'a>(BTreeMap<&'a str, TrackedMetric>);
 
 impl<'a> MetricTable<'a> {
     pub fn new(suite: &Suite, contract: &'a Contract) -> Self {
+        let has_threshold = |name: &str| {
+            let mut thresholds = suite.thresholds.iter();
+            thresholds.any(|threshold| metric_name(&threshold.measure) == Some(name))
+        };
+        let mut kinds = metric_kinds(contract);
+        // It costs judge calls about trials that have already failed, so it is measured only where it is wanted.
+        if suite.against.is_some() || has_threshold(ASSERTION_RATE) {
+            kinds
+                .entry(ASSERTION_RATE)
+                .or_insert(MetricKind::Assertions);
+        }
         let mut table = BTreeMap::new();
-        for (index, (name, kind)) in (0..).zip(metric_kinds(contract)) {
-            let has_threshold = suite
-                .thresholds
-                .iter()
-                .any(|threshold| metric_name(&threshold.measure) == Some(name));
+        for (index, (name, kind)) in (0..).zip(kinds) {
             let metric = TrackedMetric {
                 id: MetricId(index),
                 kind,
-                has_threshold,
+                has_threshold: has_threshold(name),
             };
             table.insert(name, metric);
         }
@@ -61,6 +70,12 @@ impl<'a> MetricTable<'a> {
 
     pub fn get(&self, name: &str) -> Option<TrackedMetric> {
         self.0.get(name).copied()
+    }
+
+    /// The built-in `assertion_rate`, if it is measured.
+    pub fn assertion_rate(&self) -> Option<TrackedMetric> {
+        self.get(ASSERTION_RATE)
+            .filter(|metric| metric.kind == MetricKind::Assertions)
     }
 
     /// The metric that a measure is about, and which statistic of it. A pass-based measure has none.

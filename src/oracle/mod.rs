@@ -7,6 +7,7 @@
 //! | `scorer` | The facade |
 //! | `measures`, `calibration`, `coverage`, `diagnostics` | Conclusions about a whole suite |
 //! | `trial` | Every check and metric of one trial |
+//! | `assertions` | A case's gating checks, by name |
 //! | `attribution` | Whether a crash is the target's or the environment's |
 //! | `evaluate`, `metric` | One oracle, or one metric, on one trial |
 //! | `question`, `findings` | What judges and programs are asked; planted against reported |
@@ -15,6 +16,7 @@
 //! | `obstacles` | Whether what the sandbox found explains how a program ended |
 //! | `score`, `tally`, `metric_table`, `decision`, `quote`, `stats`, `paired_trials`, `sequential` | Shared types and helpers |
 
+mod assertions;
 mod attribution;
 mod calibration;
 mod conditions;

@@ -31,6 +31,18 @@ pub struct RateChange {
     pub high: f64,
     /// The standard error that the noise within each arm gives the value.
     pub noise: f64,
+    /// The standard error that it would have if the arms were alike.
+    spread: f64,
+}
+
+impl RateChange {
+    fn same_or_undecided(&self) -> ChangeOutcome {
+        if self.low > -SMALLEST_CHANGE && self.high < SMALLEST_CHANGE {
+            ChangeOutcome::Same
+        } else {
+            ChangeOutcome::Undecided
+        }
+    }
 }
 
 impl PairedTrials {
@@ -58,10 +70,8 @@ pub fn outcome_under_noise(cases: &[PairedTrials], test: &ExactTest, alpha: f64)
         ChangeOutcome::Worse
     } else if at_least(alpha, test.better) {
         ChangeOutcome::Better
-    } else if change.low > -SMALLEST_CHANGE && change.high < SMALLEST_CHANGE {
-        ChangeOutcome::Same
     } else {
-        ChangeOutcome::Undecided
+        change.same_or_undecided()
     }
 }
 
@@ -115,43 +125,101 @@ fn trim(chances: &mut Vec<f64>) -> usize {
     dropped
 }
 
-/// `cases` is not empty. As in Wilson's interval, a term for the number of trials keeps unanimous ones from proving
-/// that nothing could have changed.
+/// `cases` is not empty.
 pub fn rate_change(cases: &[PairedTrials]) -> RateChange {
+    let arms = cases.iter().map(|case| {
+        [case.before, case.after].map(|[passed, measured]| ArmSums {
+            trials: f64::from(measured),
+            sum: f64::from(passed),
+            squares: f64::from(passed),
+        })
+    });
+    mean_change(arms)
+}
+
+/// The results of one case in one arm, each from 0 to 1.
+#[derive(Clone, Copy, Default)]
+pub struct ArmSums {
+    trials: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl ArmSums {
+    pub fn of(results: impl Iterator<Item = f64>) -> Self {
+        let mut sums = Self::default();
+        for result in results {
+            sums.trials += 1.0;
+            sums.sum += result;
+            sums.squares += result * result;
+        }
+        sums
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self {
+            trials: self.trials + other.trials,
+            sum: self.sum + other.sum,
+            squares: self.squares + other.squares,
+        }
+    }
+
+    fn mean(self) -> f64 {
+        self.sum / self.trials
+    }
+
+    /// One trial cannot show its noise, and is taken to have the most that it could.
+    fn variance(self) -> f64 {
+        if self.trials == 1.0 {
+            return 0.25;
+        }
+        (self.squares - self.sum * self.mean()).max(0.0) / (self.trials - 1.0)
+    }
+}
+
+/// There is at least one case, with at least one trial before and one after. The trial is the unit, since the checks
+/// of one answer tend to fail together.
+///
+/// As in Wilson's interval, a term for the number of trials keeps unanimous ones from proving that nothing could have
+/// changed.
+pub fn mean_change(cases: impl Iterator<Item = [ArmSums; 2]>) -> RateChange {
     let mut changes = Vec::new();
     let mut variances = Vec::new();
     let mut weights = Vec::new();
     let mut noises = Vec::new();
-    for case in cases {
-        let [passed_before, before] = case.before.map(f64::from);
-        let [passed_after, after] = case.after.map(f64::from);
-        let all = before + after;
-        let rate = (passed_before + passed_after) / all;
-        let weight = 1.0 / before + 1.0 / after;
-        changes.push(passed_after / after - passed_before / before);
-        variances.push(weight * rate * (1.0 - rate) * all / (all - 1.0));
+    for [before, after] in cases {
+        let weight = 1.0 / before.trials + 1.0 / after.trials;
+        changes.push(after.mean() - before.mean());
+        variances.push(weight * before.with(after).variance());
         weights.push(weight);
-        noises.extend([case.before, case.after].map(variance_of_rate));
+        noises.extend([before, after].map(|arm| arm.variance() / arm.trials));
     }
-    let count = cases.len() as f64;
+    let count = changes.len() as f64;
     let change = sum(changes) / count;
     let scarcity = Z * sum(weights) / (2.0 * count * count);
-    let margin = Z * (sum(variances) / (count * count) + scarcity * scarcity).sqrt();
+    let spread = sum(variances).sqrt() / count;
+    let margin = Z * spread.hypot(scarcity);
     RateChange {
         value: change,
         low: (change - margin).max(-1.0),
         high: (change + margin).min(1.0),
         noise: sum(noises).sqrt() / count,
+        spread,
     }
 }
 
-/// One trial cannot show its noise, and is taken to have the most that it could.
-fn variance_of_rate([passed, measured]: [u32; 2]) -> f64 {
-    if measured == 1 {
-        return 0.25;
+/// As [`outcome_under_noise`], for results that are shares, which have no exact test.
+///
+/// The change must be outside its interval's reach of zero, and beyond the sub-Gaussian bound for `alpha`.
+pub fn outcome_of_shares(change: &RateChange, alpha: f64) -> ChangeOutcome {
+    let by_chance = (-2.0 * alpha.ln()).sqrt() * change.spread;
+    if change.high < 0.0 && change.value < -by_chance {
+        ChangeOutcome::Worse
+    } else if change.low > 0.0 && change.value > by_chance {
+        ChangeOutcome::Better
+    } else {
+        change.same_or_undecided()
     }
-    let rate = f64::from(passed) / f64::from(measured);
-    rate * (1.0 - rate) / f64::from(measured - 1)
 }
 
 #[cfg(test)]
@@ -185,6 +253,41 @@ mod tests {
             assert!((found - worse).abs() < 1e-6, "{found} is not {worse}");
         }
         assert!((exact_test(&cases(1, [0, 3], [3, 3])).better - 0.05).abs() < 1e-12);
+    }
+
+    /// The shares of five assertions. Those of one trial are tied: with the chance `lapse`, all fail together.
+    fn draw_shares(rng: &mut Rng, trials: u32, rate: f64, lapse: f64) -> ArmSums {
+        ArmSums::of((0..trials).map(|_| {
+            let held = f64::from(draw(rng, 5, rate)[0]);
+            if rng.f64() < lapse { 0.0 } else { held / 5.0 }
+        }))
+    }
+
+    #[test]
+    fn shares_have_the_stated_false_alarms_and_coverage() {
+        let rng = &mut Rng::with_seed(12);
+        for (count, trials, lapse, gain) in [
+            (20, 1, 0.3, 0.0),
+            (5, 2, 0.1, 0.0),
+            (40, 3, 0.5, 0.0),
+            (1, 30, 0.3, 0.0),
+            (5, 2, 0.3, 0.3),
+            (20, 3, 0.0, 0.2),
+        ] {
+            let mut outcomes = Vec::new();
+            let mut covered = 0;
+            for _ in 0..1000 {
+                let cases = (0..count)
+                    .map(|_| [0.6, 0.6 + gain].map(|rate| draw_shares(rng, trials, rate, lapse)));
+                let change = mean_change(cases);
+                outcomes.push(outcome_of_shares(&change, 0.025));
+                covered += u32::from((change.low..=change.high).contains(&(gain * (1.0 - lapse))));
+            }
+            let times = |wanted| outcomes.iter().filter(|&&found| found == wanted).count();
+            assert!(times(ChangeOutcome::Worse) <= 10, "with {count} cases");
+            assert!(gain != 0.2 || times(ChangeOutcome::Better) >= 950);
+            assert!(covered >= 940, "{covered} covered, with {count} cases");
+        }
     }
 
     #[test]

@@ -23,10 +23,23 @@ pub struct TrialScore {
     /// A fingerprint of the contract's `stable` expression or, without one, of whether the trial
     /// passed. It is zero where the expression has no value.
     pub stable: u64,
-    /// Whether the gating checks held, less those about the subject itself. It is `None` if a fault hides that.
-    pub(super) passes_for_lift: Option<bool>,
+    /// It is kept only where a second arm or a threshold needs it.
+    pub assertions: Option<Box<AssertionScores>>,
     /// What the trial adds to each metric that applies to its case.
     pub(super) tallies: Box<[MetricTally]>,
+}
+
+/// How the assertions of one trial did: its gating oracles and its `verify` programs.
+#[derive(Clone, Debug)]
+pub struct AssertionScores {
+    /// Whether each held, in the order of [`super::Scorer::assertions`]. It is `None` for one that was not decided.
+    pub held: Box<[Option<bool>]>,
+    /// What kept the first such one from being decided.
+    pub fault: Option<Box<Fault>>,
+    /// Of those that count in a lift, how many held and how many there are. It is `None` if one is undecided.
+    pub for_lift: Option<[u32; 2]>,
+    /// Whether the gating checks held, less those about the subject itself. It is `None` if a fault hides that.
+    pub(super) passes_for_lift: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +52,14 @@ pub enum Outcome {
 }
 
 impl TrialScore {
+    /// What left the trial unmeasured, or else one of its assertions where all of those are needed.
+    pub fn fault(&self) -> Option<&Fault> {
+        match &self.outcome {
+            Outcome::Fault(fault) => Some(fault),
+            _ => self.assertions.as_ref()?.fault.as_deref(),
+        }
+    }
+
     /// What the trial adds to a metric, or `None` if the metric does not apply to its case.
     pub(super) fn contribution(&self, metric: MetricId) -> Option<Contribution> {
         let tally = self.tallies.iter().find(|tally| tally.metric == metric)?;
@@ -52,7 +73,7 @@ impl TrialScore {
             answer: Digest::default(),
             checks: 0,
             stable: 0,
-            passes_for_lift: None,
+            assertions: None,
             tallies: Box::default(),
         }
     }

@@ -1,12 +1,13 @@
 //! The facade through which other modules score a suite.
 
 use super::{
+    assertions::{Assertion, assertions_of},
     attribution::{PromisedArtifact, unexpected_status},
     calibration,
     conditions::surely_applies,
     diagnostics,
     measures::{Measures, measure_suite, misses_threshold, tolerates_noise, trial_goes_wrong},
-    metric_table::MetricTable,
+    metric_table::{MetricKind, MetricTable},
     question::Question,
     score::{Outcome, TrialScore},
     subject_checks::{is_left_out_of_lift, thresholds_for_lift},
@@ -101,7 +102,27 @@ impl<'a> Scorer<'a> {
         observation: &Observation,
         extra: &[&Oracle],
     ) -> Vec<Question> {
-        self.for_case(case).questions(observation, extra)
+        self.for_case(case).questions(observation, extra, false)
+    }
+
+    /// As [`Self::questions`], for a trial in which every assertion is to be decided, even after one has failed.
+    pub fn all_questions(&self, case: &Case, observation: &Observation) -> Vec<Question> {
+        self.for_case(case).questions(observation, &[], true)
+    }
+
+    /// The case's gating oracles and `verify` programs.
+    pub fn assertions(&self, case: &Case) -> Vec<Assertion> {
+        assertions_of(self.suite, self.contract, case)
+    }
+
+    pub fn has_assertion_threshold(&self) -> bool {
+        let rate = self.metrics.assertion_rate();
+        rate.is_some_and(|rate| rate.has_threshold || self.suite.assertion_lift.is_some())
+    }
+
+    /// Whether the share of assertions that held is wanted, for a threshold or for a second arm.
+    pub fn measures_assertions(&self) -> bool {
+        self.suite.against.is_some() || self.has_assertion_threshold()
     }
 
     /// Whether one oracle holds by itself, such as a probe's `signature`.
@@ -133,7 +154,7 @@ impl<'a> Scorer<'a> {
     /// Whether a trial counts as passed when the arms are compared: it does not go wrong, the checks that are about the
     /// subject itself aside. It is `None` if a fault hides that.
     pub fn passes_for_lift(&self, scored: &TrialScore) -> Option<bool> {
-        if !scored.passes_for_lift? {
+        if !scored.assertions.as_ref()?.passes_for_lift? {
             return Some(false);
         }
         Some(!misses_threshold(
@@ -153,7 +174,10 @@ impl<'a> Scorer<'a> {
             .map(|threshold| &threshold.measure);
         gating.any(|oracle| !is_left_out_of_lift(self.suite, oracle))
             || self.contract.verify_for(case).next().is_some()
-            || measures.any(|measure| self.metrics.behind(measure).is_some())
+            || measures.any(|measure| {
+                let metric = self.metrics.behind(measure);
+                metric.is_some_and(|(metric, _)| metric.kind != MetricKind::Assertions)
+            })
     }
 
     /// Whether a probe's trial failed, or its own metrics or findings miss a threshold. It is `None`

@@ -12,7 +12,13 @@ use crate::{
 
 /// Whether the oracle counts in neither arm's lift. Only a comparison with no subject at all leaves any out.
 pub fn is_left_out_of_lift(suite: &Suite, oracle: &Oracle) -> bool {
-    if suite.against != Some(Against::NoSubject) || !reads_any(oracle, &["tools"]) {
+    if suite.against != Some(Against::NoSubject) {
+        return false;
+    }
+    if let Some(prose) = &oracle.description {
+        return speaks_of_skill(suite, prose);
+    }
+    if !reads_any(oracle, &["tools"]) {
         return false;
     }
     let mut strings: Vec<_> = oracle.expressions().flat_map(Expr::strings).collect();
@@ -51,6 +57,24 @@ fn names_subject(suite: &Suite, text: &str) -> bool {
     text.eq_ignore_ascii_case("skill")
         || text.contains("SKILL.md")
         || paths.any(|path| text.contains(path))
+}
+
+/// A sentence of an `evals.json` is about the subject if it names `SKILL.md`, or calls the subject a skill.
+fn speaks_of_skill(suite: &Suite, prose: &str) -> bool {
+    let prose = prose.to_lowercase();
+    let words: Vec<_> = prose
+        .split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter))
+        .filter(|word| !word.is_empty())
+        .collect();
+    let mut names = suite.subjects.iter().filter_map(|path| {
+        let folder = path.trim_end_matches("/SKILL.md");
+        Some(folder.rsplit('/').next()?.to_lowercase())
+    });
+    prose.contains("skill.md")
+        || names.any(|name| {
+            let mut pairs = words.windows(2);
+            pairs.any(|pair| pair == [&name, "skill"] || pair == ["skill", &name])
+        })
 }
 
 fn strings_in(value: &Value) -> Vec<&str> {

@@ -1,7 +1,7 @@
 //! The names of measures, which thresholds use and which metrics and oracles must not take.
 
 use crate::{
-    format::{LIFT, Measure, Statistic},
+    format::{ASSERTION_RATE, LIFT, Measure, Statistic},
     manifest::parse::tree::parse_choice,
 };
 
@@ -18,7 +18,7 @@ pub fn built_in_measure_names<'a>() -> impl Iterator<Item = &'a str> + Clone {
     BUILT_IN
         .iter()
         .map(|(name, _)| *name)
-        .chain(["pass@K", "pass^K", LIFT])
+        .chain(["pass@K", "pass^K", LIFT, ASSERTION_RATE])
 }
 
 /// Interprets the name of a measure. Any name that is not built in is taken for that of a metric, which may be

@@ -101,6 +101,7 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
         max_repetitions,
         against: read_against(reader, table),
         lift: None,
+        assertion_lift: None,
     }
 }
 

@@ -6,7 +6,10 @@ use super::{
     reader::{Reader, SeenIds},
 };
 use crate::{
-    format::{Comparator, LIFT, Measure, Place, Statistic, Suite, Threshold},
+    format::{
+        ASSERTION_LIFT, ASSERTION_RATE, Comparator, LIFT, Measure, Place, Statistic, Suite,
+        Threshold,
+    },
     manifest::{
         parse::tree::{Node, parse_choice},
         suggest::{quoted, suggest},
@@ -53,12 +56,16 @@ fn read_threshold(reader: &mut Reader, name: String, value: &Node) -> Option<Thr
         comparison,
         bound,
     };
-    if let Some(outcome) = foregone_outcome(&threshold) {
+    report_if_foregone(reader, &threshold, &value.place);
+    Some(threshold)
+}
+
+fn report_if_foregone(reader: &mut Reader, threshold: &Threshold, place: &Place) {
+    if let Some(outcome) = foregone_outcome(threshold) {
         let message = format!("the threshold for {} {outcome}", quoted(&threshold.name));
         let help = "check its direction and scale: rates run from 0 to 1, and deviations from 0 up";
-        reader.error(&value.place, message, help);
+        reader.error(place, message, help);
     }
-    Some(threshold)
 }
 
 /// Reads a text such as `>= 0.9`.
@@ -115,31 +122,67 @@ fn foregone_outcome(threshold: &Threshold) -> Option<&'static str> {
     }
 }
 
-/// Takes the threshold on `lift` from among the others, unless the contract has a measure of that name.
+/// Settles the thresholds on the built-in measures whose names a contract may have taken for its own.
 pub fn separate_lift(
     reader: &mut Reader,
     suite: &mut Suite,
     suite_table: &Node,
     outline: &ContractOutline,
 ) {
-    if outline.measures.iter().any(|name| name == LIFT) {
-        return;
+    let place = suite_table.place_of("thresholds");
+    let is_built_in = |name: &str| !outline.measures.contains(name);
+    if is_built_in(LIFT) {
+        suite.lift = take_lift(reader, suite, LIFT, place);
     }
+    if is_built_in(ASSERTION_LIFT) {
+        suite.assertion_lift = take_lift(reader, suite, ASSERTION_LIFT, place);
+    }
+    if is_built_in(ASSERTION_RATE) {
+        settle_assertion_rate(reader, suite, suite_table);
+    }
+}
+
+/// Takes a threshold that needs both arms from among the others.
+fn take_lift(
+    reader: &mut Reader,
+    suite: &mut Suite,
+    name: &str,
+    place: &Place,
+) -> Option<Threshold> {
     let mut thresholds = suite.thresholds.iter();
-    let Some(position) = thresholds.position(|threshold| threshold.name == LIFT) else {
+    let position = thresholds.position(|threshold| threshold.name == name)?;
+    let lift = suite.thresholds.remove(position);
+    if lift.bound.abs() > 1.0 {
+        let message = format!("the threshold for `{name}` must lie from -1 to 1");
+        let help = "a lift is a difference of rates, so 10 points is 0.1";
+        reader.error(place, message, help);
+    }
+    Some(lift)
+}
+
+/// A threshold on `assertion_rate` allows for failed assertions, so it sets the default one on `pass_rate` aside.
+fn settle_assertion_rate(reader: &mut Reader, suite: &mut Suite, suite_table: &Node) {
+    let Some(table) = suite_table.get("thresholds") else {
         return;
     };
-    let lift = suite.thresholds.remove(position);
-    let place = suite_table.place_of("thresholds");
-    if lift.bound.abs() > 1.0 {
-        let help = "a lift is a difference of pass rates, so 10 points is 0.1";
-        reader.error(
-            place,
-            "the threshold for `lift` must lie from -1 to 1",
-            help,
-        );
+    let mut is_bounded = false;
+    for threshold in &suite.thresholds {
+        if let Measure::Metric { name, .. } = &threshold.measure
+            && name == ASSERTION_RATE
+            && !is_deviation(&threshold.measure)
+        {
+            is_bounded = true;
+            let as_rate = Threshold {
+                measure: Measure::PassRate,
+                ..threshold.clone()
+            };
+            report_if_foregone(reader, &as_rate, &table.place);
+        }
     }
-    suite.lift = Some(lift);
+    if is_bounded && !table.has("pass_rate") {
+        let thresholds = &mut suite.thresholds;
+        thresholds.retain(|threshold| threshold.measure != Measure::PassRate);
+    }
 }
 
 /// Checks that every measure in a suite's thresholds is given by its contract, and has enough repetitions.
@@ -153,7 +196,7 @@ pub fn check_measures(
         return;
     };
     for (name, entry) in table.dotted_entries() {
-        if name != LIFT {
+        if name != LIFT && name != ASSERTION_LIFT {
             check_measure(reader, &name, &entry.place, suite, outline);
         }
     }
@@ -173,7 +216,9 @@ fn check_measure(
             reader.error(place, message, help);
         }
         Measure::Metric { name: metric, .. }
-            if !outline.measures.contains(&metric) && !outline.incomplete =>
+            if metric != ASSERTION_RATE
+                && !outline.measures.contains(&metric)
+                && !outline.incomplete =>
         {
             let declared = outline.measures.iter().map(String::as_str);
             let otherwise = "define it as a [metric.NAME], or as an oracle with gate = false";

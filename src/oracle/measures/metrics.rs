@@ -38,7 +38,7 @@ pub fn estimate(
         samples.add_case(case, metric.id, worst);
     }
 
-    let is_rate = metric.kind == MetricKind::Ratio && statistic == Statistic::Overall;
+    let is_rate = metric.kind != MetricKind::Mean && statistic == Statistic::Overall;
     let charged = samples.charged;
     MeasureEstimate {
         value: samples.value(statistic).filter(|value| value.is_finite()),

@@ -116,8 +116,8 @@ pub fn misses_threshold(
         let Some((metric, statistic)) = metrics.behind(&threshold.measure) else {
             continue;
         };
-        // One trial has no deviation.
-        if metrics::is_deviation(statistic) {
+        // One trial has no deviation, and its assertions have already passed or failed it.
+        if metrics::is_deviation(statistic) || metric.kind == MetricKind::Assertions {
             continue;
         }
         match trial.contribution(metric.id) {

@@ -36,6 +36,7 @@ pub fn suite(thresholds: Vec<Threshold>) -> Suite {
         max_repetitions: None,
         against: None,
         lift: None,
+        assertion_lift: None,
     }
 }
 

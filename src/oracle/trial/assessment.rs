@@ -20,6 +20,8 @@ pub struct Assessment {
     pub tallies: Vec<MetricTally>,
     /// The fingerprint of the contract's `stable` expression, if it has one.
     pub stable: Option<u64>,
+    /// The target crashed, or is to blame in some other way for having no answer.
+    pub is_unfinished: bool,
 }
 
 impl Assessment {
@@ -73,6 +75,8 @@ pub struct CheckRecord {
     /// Whether it can fail the trial.
     pub gate: bool,
     pub counts_in_lift: bool,
+    /// Whether it is a gating oracle or a `verify`.
+    pub is_assertion: bool,
     pub expected: String,
     pub outcome: CheckOutcome,
 }
@@ -84,6 +88,7 @@ impl CheckRecord {
             place: place.clone(),
             gate: true,
             counts_in_lift: true,
+            is_assertion: false,
             expected,
             outcome,
         }

@@ -8,14 +8,13 @@ use crate::{
     expr::Expr,
     format::{Measure, Metric, Oracle, Place, Suite},
     oracle::{
+        assertions::{expectation, oracle_name},
         conditions::{EXIT_VARIABLES, applies, is_checked, reads_any},
         decision::MissingValue,
         evaluate::{CheckOutcome, evaluate_at_step},
         findings::PairedFindings,
-        matchers,
         metric::{MetricReading, has_fixed_denominator, read_findings_metrics, read_metric},
         metric_table::MetricTable,
-        quote::truncate,
         score::NO_STABLE_VALUE,
         subject_checks::is_left_out_of_lift,
         tally::{Contribution, MetricTally},
@@ -52,7 +51,15 @@ impl Assessor<'_> {
         if matches!(self.state, TargetState::Finished) {
             for verify in contract.verify_for(case) {
                 let outcome = check_verify(verify, self.view.observation).into();
-                self.add_gating(&verify.id, &verify.place, describe_verify(verify), outcome);
+                self.assessment.checks.push(CheckRecord {
+                    is_assertion: true,
+                    ..CheckRecord::gating(
+                        &verify.id,
+                        &verify.place,
+                        describe_verify(verify),
+                        outcome,
+                    )
+                });
             }
         }
         if let (Some(settings), Some(findings)) = (&contract.findings, findings) {
@@ -134,7 +141,8 @@ impl Assessor<'_> {
             place: oracle.place.clone(),
             gate: oracle.gate,
             counts_in_lift: !is_left_out_of_lift(self.suite, oracle),
-            expected: matchers::describe(oracle),
+            is_assertion: oracle.gate,
+            expected: expectation(oracle),
             outcome: evaluated.unwrap_or_else(CheckOutcome::Broken),
         });
     }
@@ -235,17 +243,5 @@ fn unless_garbled(view: &TrialView, oracle: &Oracle, outcome: CheckOutcome) -> C
             ))
         }
         outcome => outcome,
-    }
-}
-
-/// An oracle's name in reports: its id, or else its expression.
-fn oracle_name(step: Option<usize>, oracle: &Oracle) -> String {
-    let name = match &oracle.id {
-        Some(id) => id.clone(),
-        None => truncate(oracle.that.source()),
-    };
-    match step {
-        Some(step) => format!("step {}: {name}", step + 1),
-        None => name,
     }
 }

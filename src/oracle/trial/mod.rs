@@ -1,5 +1,6 @@
 //! Scores one trial: first who is to blame if it has no answer, then every check and metric.
 
+mod assertion_scores;
 mod assessment;
 mod assessor;
 mod fingerprints;
@@ -11,6 +12,7 @@ use self::{
     assessor::{Assessor, TargetState},
 };
 use super::{
+    assertions::assertions_of,
     attribution::{
         Blame, PromisedArtifact, apply_fail_on, assign_blame, describe_crash, excuse_for_silence,
     },
@@ -19,7 +21,7 @@ use super::{
     findings::with_findings,
     metric_table::MetricTable,
     question::{Question, QuestionKind},
-    score::{Outcome, TrialScore},
+    score::{AssertionScores, Outcome, TrialScore},
     tally::Contribution,
     view::TrialView,
 };
@@ -44,8 +46,15 @@ impl CaseScorer<'_> {
             Ok(observation) => (fingerprints::of_answer(observation), &observation.denied),
             Err(fault) => (Digest::of_json(&fault.class), &fault.denied),
         };
-        let assessed = self.assess(evidence);
-        let passes_for_lift = assessed.as_ref().ok().and_then(Assessment::passes_for_lift);
+        let mut assessed = self.assess(evidence);
+        let assertions = match &mut assessed {
+            Ok(assessment)
+                if self.metrics.assertion_rate().is_some() || self.suite.against.is_some() =>
+            {
+                Some(Box::new(self.score_assertions(assessment)))
+            }
+            _ => None,
+        };
         let (mut outcome, assessment) = match assessed {
             Ok(assessment) => (assessment.outcome(denied), assessment),
             Err(fault) => (Outcome::Fault(fault.into()), Assessment::default()),
@@ -60,9 +69,21 @@ impl CaseScorer<'_> {
                 .stable
                 .unwrap_or(fingerprints::of_outcome(&outcome)),
             outcome,
-            passes_for_lift,
+            assertions,
             tallies: assessment.tallies.into(),
         }
+    }
+
+    /// Says which assertions held, and tallies their share.
+    fn score_assertions(&self, assessment: &mut Assessment) -> AssertionScores {
+        let assertions = assertions_of(self.suite, self.contract, self.case);
+        let scores = assertion_scores::of_assessment(assessment, &assertions);
+        if let Some(rate) = self.metrics.assertion_rate()
+            && let Some(contribution) = assertion_scores::contribution(&scores)
+        {
+            assessment.accumulate(rate.id, contribution);
+        }
+        scores
     }
 
     pub fn checks(&self, observation: &Observation) -> Vec<Check> {
@@ -78,8 +99,14 @@ impl CaseScorer<'_> {
 
     /// The open questions, in the order in which to ask them: programs before judges.
     ///
-    /// Those of ungated and `extra` oracles are all needed. The gating ones are not, once the trial has failed.
-    pub fn questions(&self, observation: &Observation, extra: &[&Oracle]) -> Vec<Question> {
+    /// Those of ungated and `extra` oracles are all needed. The gating ones are not once the trial has failed,
+    /// unless it `needs_all` of its assertions.
+    pub fn questions(
+        &self,
+        observation: &Observation,
+        extra: &[&Oracle],
+        needs_all: bool,
+    ) -> Vec<Question> {
         let own = self
             .contract
             .oracles_for(self.case)
@@ -90,12 +117,12 @@ impl CaseScorer<'_> {
         let Ok(assessment) = self.assess(Ok(observation)) else {
             return Vec::new();
         };
-        let has_failed = assessment.passes_for_lift() == Some(false);
+        let is_settled = !needs_all && assessment.first_failure().is_some();
 
         let mut questions = Vec::new();
         for check in assessment.checks {
             if let CheckOutcome::Pending(question) = check.outcome
-                && !(check.gate && has_failed)
+                && !(check.gate && is_settled)
             {
                 questions.push(question);
             }
@@ -177,6 +204,7 @@ impl CaseScorer<'_> {
                 let failure =
                     CheckRecord::gating(Check::THE_TARGET, &self.case.place, expected, outcome);
                 assessment.checks.push(failure);
+                assessment.is_unfinished = true;
                 // What a failed target left earns nothing, so it is measured as if it gave no answer.
                 let nothing = Observation::default();
                 let empty = TrialView::new(self.contract, self.case, &nothing);

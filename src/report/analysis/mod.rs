@@ -1,6 +1,7 @@
 //! What there is to say about a run, worded once for all the views.
 
 pub mod answers;
+mod assertions;
 pub mod changes;
 mod commands;
 pub mod first_gap;

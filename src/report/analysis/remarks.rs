@@ -1,6 +1,6 @@
 //! The details under a suite, a skipped suite or a deferral, as inert lines that the terminal, Markdown and JUnit share.
 
-use super::{changes, second_arm};
+use super::{assertions, changes, second_arm};
 use crate::{
     format::{
         Check, Conformance, Deferral,
@@ -38,7 +38,7 @@ pub enum ProbeRemarks {
     Omitted,
 }
 
-/// The suite's reasons, second arm, failing cases, uncaught probes and change from the baseline, in that order.
+/// The suite's reasons, second arm, assertions, failing cases, uncaught probes and change from the baseline, in that order.
 pub fn for_suite(report: &Report, suite: &SuiteResult, probes: ProbeRemarks) -> Vec<String> {
     let mut lines = reason_lines(suite);
     lines.extend(
@@ -46,6 +46,7 @@ pub fn for_suite(report: &Report, suite: &SuiteResult, probes: ProbeRemarks) -> 
             .iter()
             .map(|line| brief(line, 2 * QUOTE_WIDTH)),
     );
+    lines.extend(assertions::lines(suite));
     lines.extend(failing_case_lines(suite));
     if probes == ProbeRemarks::Listed {
         lines.extend(uncaught_probe_lines(suite));

@@ -3,7 +3,10 @@
 use super::changes::{case_lines, push_list};
 use crate::{
     figures::{figure, interval},
-    format::{Against, AgainstResult, ChangeOutcome, MeanChange, Measured, result::SuiteResult},
+    format::{
+        ASSERTION_RATE, Against, AgainstResult, ChangeOutcome, MeanChange, Measured,
+        result::SuiteResult,
+    },
     text::{dollars, duration},
 };
 
@@ -16,9 +19,23 @@ pub fn headline(suite: &SuiteResult, against: &AgainstResult) -> String {
         ChangeOutcome::Same => "the same as",
         ChangeOutcome::Undecided => "too few trials to tell it from",
     };
-    match lift(&against.lift, suite.live) {
-        Some(lift) => format!("{outcome} {other}: lift {lift}"),
-        None => format!("not compared with `{}`", against.what),
+    let Some(of_passes) = lift(&against.lift, suite.live) else {
+        return format!("not compared with `{}`", against.what);
+    };
+    let mut headline = format!("{outcome} {other}: lift {of_passes}");
+    if against.assertions_held.is_some()
+        && let Some(of_assertions) = lift(&against.assertion_lift, suite.live)
+    {
+        headline += &format!(", in assertions {of_assertions}");
+    }
+    headline
+}
+
+/// The headings of the target's column and the other arm's.
+pub fn arm_names(against: &AgainstResult) -> [&'static str; 2] {
+    match Against::from(against.what.clone()) {
+        Against::NoSubject => ["with", "without"],
+        Against::Baseline | Against::Revision(_) => ["now", "then"],
     }
 }
 
@@ -51,11 +68,16 @@ pub fn lines(suite: &SuiteResult) -> Vec<String> {
 fn table(suite: &SuiteResult, against: &AgainstResult) -> Vec<String> {
     let mut rows = Vec::new();
     for (name, other) in &against.measures {
-        if let Some(before) = other.value
+        if (name != ASSERTION_RATE || against.assertions_held.is_some())
+            && let Some(before) = other.value
             && let Some(after) = suite.measures.get(name).and_then(|measured| measured.value)
         {
             rows.push([name.clone(), figure(after, None), figure(before, None)]);
         }
+    }
+    if let Some(held) = against.assertions_held {
+        let [after, before] = [held.after, held.before].map(|[held, of]| format!("{held}/{of}"));
+        rows.push(["assertions held".into(), after, before]);
     }
     rows.extend(row("tokens a trial", against.tokens, |tokens| {
         format!("{tokens:.0}")
@@ -67,10 +89,7 @@ fn table(suite: &SuiteResult, against: &AgainstResult) -> Vec<String> {
     if rows.is_empty() {
         return Vec::new();
     }
-    let [this, other] = match Against::from(against.what.clone()) {
-        Against::NoSubject => ["with", "without"],
-        Against::Baseline | Against::Revision(_) => ["now", "then"],
-    };
+    let [this, other] = arm_names(against);
     rows.insert(0, [String::new(), this.into(), other.into()]);
     let width = rows
         .iter()

@@ -153,6 +153,7 @@ impl HollowCheck<'_> {
         let score = self.scorer.score_trial(case, Ok(&observed));
         match score.outcome {
             Outcome::Fault(_) => None,
+            _ if self.scorer.has_assertion_threshold() && score.fault().is_some() => None,
             _ => Some(score),
         }
     }

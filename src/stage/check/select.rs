@@ -196,6 +196,7 @@ fn select_within(
     if is_smoke_test(suite, request) || !request.purpose.rules().has_second_arm {
         selected.suite.against = None;
         selected.suite.lift = None;
+        selected.suite.assertion_lift = None;
     }
     if is_smoke_test(suite, request) {
         reduce_to_smoke_test(&mut selected, contract);

@@ -167,6 +167,7 @@ pub fn verify_digest(loaded: &LoadedContract, programs: &[Verify]) -> Digest {
             protect,
             editable,
             exit: _,
+            description: _,
             place: _,
         } = program;
         hasher.field(Digest::of_json(&(id, command, stdin, edit, timeout)).0);

@@ -4,7 +4,7 @@ use super::cases;
 use crate::{
     format::{Against, AgainstResult, CaseChange, Conformance, MeanChange, Measured, Threshold},
     ledger::{Arm, Effort, EvaluationState, TrialKey, TrialScores},
-    oracle::{meets, sequential::CaseDifference, stats::mean},
+    oracle::{meets, paired_trials::RateChange, sequential::CaseDifference, stats::mean},
     stage::trials::{ArmComparison, Sample},
 };
 
@@ -27,11 +27,18 @@ pub fn result(
         measured.decision = None;
     }
     let efforts = [Arm::Against, Arm::Clean].map(|arm| efforts(state, scores, sample, arm));
+    let suite = &state.evaluation.suite;
     let mut result = AgainstResult {
         what: against.to_string(),
         commit: state.evaluation.against_commit.clone(),
         outcome: arms.outcome(pooled),
-        lift: lift(&in_rounds, state.evaluation.suite.lift.as_ref()),
+        lift: lift(&in_rounds, in_rounds.lift(), suite.lift.as_ref()),
+        assertion_lift: lift(
+            &in_rounds,
+            in_rounds.assertion_lift(),
+            suite.assertion_lift.as_ref(),
+        ),
+        assertions_held: in_rounds.has_several_assertions.then_some(in_rounds.held),
         measures,
         tokens: mean_change(&efforts, |effort| {
             effort
@@ -47,9 +54,13 @@ pub fn result(
     (result, arms.unmeasured)
 }
 
-fn lift(arms: &ArmComparison, threshold: Option<&Threshold>) -> Measured {
+fn lift(
+    arms: &ArmComparison,
+    change: Option<RateChange>,
+    threshold: Option<&Threshold>,
+) -> Measured {
     let mut lift = Measured::default();
-    if let Some(change) = arms.lift() {
+    if let Some(change) = change {
         lift.value = Some(change.value);
         lift.low = Some(change.low);
         lift.high = Some(change.high);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::assertions;
 use crate::{
     format::{
         CaseIndex, Fault, FaultClass,
@@ -30,6 +31,7 @@ pub fn result(
         waived: is_waived(state, scores, sample, index),
         failure: None,
         fault: None,
+        assertions: assertions::of_case(state, scores, sample, index),
     };
     for key in sample.keys(Arm::Clean, index) {
         let follow_up = u32::from(key.repetition > sample.rounds);

@@ -1,6 +1,7 @@
 //! Stage 6: one evaluation's result, as a pure function of the plan and the ledger.
 
 mod against;
+mod assertions;
 mod cases;
 mod concerns;
 mod floors;

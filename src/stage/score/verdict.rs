@@ -13,8 +13,8 @@ use super::{
 use crate::{
     figures::figure,
     format::{
-        Calibration, ChangeOutcome, Conformance, FaultClass, LIFT, Measured, ProbeClass, Stage,
-        Waivable,
+        ASSERTION_LIFT, Calibration, ChangeOutcome, Conformance, FaultClass, LIFT, Measured,
+        ProbeClass, Stage, Waivable,
         result::{Note, ProbeState, Reason, SuiteResult, Unqualified, Verdict},
     },
     ledger::{Arm, EvaluationState, Ledger, TrialScores},
@@ -307,7 +307,7 @@ impl VerdictBuilder<'_> {
     fn check_second_arm(&mut self) {
         let suite = &self.state.evaluation.suite;
         let Some(what) = &suite.against else {
-            if suite.lift.is_some() {
+            if suite.lift.is_some() || suite.assertion_lift.is_some() {
                 let message = "there is nothing to measure for lift: give the suite an `against`, or use `--against`";
                 self.add(Verdict::Inconclusive, message);
                 self.lower_target(Conformance::Unmeasured);
@@ -333,16 +333,26 @@ impl VerdictBuilder<'_> {
             );
             self.lower_target(Conformance::Unmeasured);
         }
-        if let Some(decision) = result.lift.decision {
-            if decision == Conformance::DoesNotMeet {
-                self.add_missed_thresholds(&[(&LIFT.into(), &result.lift)]);
-            }
-            self.lower_target(decision);
-            self.result
-                .measures
-                .insert(LIFT.into(), result.lift.clone());
+        self.check_lift(LIFT, &result.lift);
+        self.check_lift(ASSERTION_LIFT, &result.assertion_lift);
+        if result.lift.basis.is_none()
+            && result.assertion_lift.decision == Some(Conformance::Unmeasured)
+        {
+            self.add_open_thresholds(&[(&ASSERTION_LIFT.into(), &result.assertion_lift)]);
         }
         self.result.against = Some(result);
+    }
+
+    /// Holds a lift to its threshold, if it has one.
+    fn check_lift(&mut self, name: &str, lift: &Measured) {
+        let Some(decision) = lift.decision else {
+            return;
+        };
+        if decision == Conformance::DoesNotMeet {
+            self.add_missed_thresholds(&[(&name.into(), lift)]);
+        }
+        self.lower_target(decision);
+        self.result.measures.insert(name.into(), lift.clone());
     }
 
     fn lower_target(&mut self, conformance: Conformance) {

@@ -1,11 +1,12 @@
 //! Sets the clean arm against the second one, case by case.
 
 use crate::{
-    format::{Against, CaseIndex, ChangeOutcome},
+    format::{Against, CaseIndex, ChangeOutcome, HeldAssertions},
     ledger::{Arm, EvaluationState, TrialKey, TrialScores},
     oracle::{
-        paired_trials::{self, PairedTrials, RateChange},
+        paired_trials::{self, ArmSums, PairedTrials, RateChange},
         sequential::{self, CaseDifference, Count},
+        stats::at_least,
     },
 };
 
@@ -33,6 +34,12 @@ pub struct ArmComparison<'a> {
     pub cases: Vec<ComparedCase>,
     /// The trials of either arm that were due, and gave no result.
     pub unmeasured: u32,
+    /// For each case with assertions that both arms measured, the shares that held: before, then after.
+    shares: Vec<[ArmSums; 2]>,
+    /// The assertions behind those shares.
+    pub held: HeldAssertions,
+    /// Some case has several assertions, so their share can say more than its passes.
+    pub has_several_assertions: bool,
 }
 
 impl<'a> ArmComparison<'a> {
@@ -47,6 +54,9 @@ impl<'a> ArmComparison<'a> {
             state,
             cases: Vec::new(),
             unmeasured: 0,
+            shares: Vec::new(),
+            held: HeldAssertions::default(),
+            has_several_assertions: false,
         };
         for index in cases {
             let case = state.case(index);
@@ -59,17 +69,23 @@ impl<'a> ArmComparison<'a> {
 
     fn add(&mut self, scores: &TrialScores, index: CaseIndex, due: u32) {
         let state = self.state;
-        let [before, after]: [Count; 2] = [Arm::Against, Arm::Clean].map(|arm| {
+        let arms = [Arm::Against, Arm::Clean].map(|arm| {
             let trials = TrialKey::up_to(arm, index, due).filter_map(|key| scores.get(key));
-            trials
-                .filter_map(|trial| state.scorer.passes_for_lift(&trial.score))
-                .collect()
+            let results = trials.filter_map(|trial| {
+                let assertions = trial.score.assertions.as_ref()?.for_lift?;
+                Some((state.scorer.passes_for_lift(&trial.score)?, assertions))
+            });
+            results.unzip::<_, _, Vec<_>, Vec<_>>()
         });
+        let [before, after]: [Count; 2] = arms
+            .each_ref()
+            .map(|(passes, _)| passes.iter().copied().collect());
         let unmeasured = 2 * due - before.of - after.of;
         self.unmeasured += unmeasured;
         if before.of == 0 || after.of == 0 {
             return;
         }
+        self.add_assertions(arms.map(|(_, assertions)| assertions));
         let mut difference = CaseDifference::NotSeen;
         if state.evaluation.live && unmeasured == 0 {
             difference = sequential::case_difference(before, after, state.evaluation.cases.len());
@@ -84,6 +100,31 @@ impl<'a> ArmComparison<'a> {
         });
     }
 
+    /// Takes a case's trials in each arm, each with the assertions that held and their number.
+    fn add_assertions(&mut self, arms: [Vec<[u32; 2]>; 2]) {
+        let assertions = arms[0][0][1];
+        if assertions == 0 {
+            return;
+        }
+        self.has_several_assertions |= assertions > 1;
+        for (total, trials) in [&mut self.held.before, &mut self.held.after]
+            .into_iter()
+            .zip(&arms)
+        {
+            for [held, of] in trials {
+                total[0] += held;
+                total[1] += of;
+            }
+        }
+        self.shares.push(arms.map(|trials| {
+            ArmSums::of(
+                trials
+                    .iter()
+                    .map(|&[held, of]| f64::from(held) / f64::from(of)),
+            )
+        }));
+    }
+
     fn trials(&self) -> Vec<PairedTrials> {
         self.cases.iter().map(|case| case.trials).collect()
     }
@@ -92,15 +133,49 @@ impl<'a> ArmComparison<'a> {
         (!self.cases.is_empty()).then(|| paired_trials::rate_change(&self.trials()))
     }
 
+    pub fn assertion_lift(&self) -> Option<RateChange> {
+        (!self.shares.is_empty()).then(|| paired_trials::mean_change(self.shares.iter().copied()))
+    }
+
     /// What the cases show together. The evidence is looked at `looks` times at most, and each look takes its share of the risk.
+    ///
+    /// Where the passes show no difference the assertions may, as when every trial fails in both arms. They never
+    /// decide against the way that the passes lean.
     pub fn pooled_outcome(&self, looks: usize) -> ChangeOutcome {
-        let trials = self.trials();
         let Some(lift) = self.lift() else {
             return ChangeOutcome::Undecided;
         };
+        let alpha = ALPHA / looks as f64;
+        let by_passes = self.outcome_of_passes(&lift, alpha);
+        match (by_passes, self.outcome_of_assertions(alpha)) {
+            (ChangeOutcome::Better | ChangeOutcome::Worse, _) | (_, ChangeOutcome::Same) => {
+                by_passes
+            }
+            (_, ChangeOutcome::Better) if at_least(lift.value, 0.0) => ChangeOutcome::Better,
+            (_, ChangeOutcome::Worse) if at_least(0.0, lift.value) => ChangeOutcome::Worse,
+            (_, ChangeOutcome::Undecided) => ChangeOutcome::Undecided,
+            _ => by_passes,
+        }
+    }
+
+    /// It is `Same` wherever the assertions add nothing to the passes.
+    fn outcome_of_assertions(&self, alpha: f64) -> ChangeOutcome {
+        match self.assertion_lift() {
+            Some(_) if !self.has_several_assertions => ChangeOutcome::Same,
+            Some(lift) if self.state.evaluation.live => {
+                paired_trials::outcome_of_shares(&lift, alpha)
+            }
+            Some(lift) if !at_least(0.0, lift.value) => ChangeOutcome::Better,
+            Some(lift) if !at_least(lift.value, 0.0) => ChangeOutcome::Worse,
+            _ => ChangeOutcome::Same,
+        }
+    }
+
+    fn outcome_of_passes(&self, lift: &RateChange, alpha: f64) -> ChangeOutcome {
+        let trials = self.trials();
         if self.state.evaluation.live {
             let test = paired_trials::exact_test(&trials);
-            return paired_trials::outcome_under_noise(&trials, &test, ALPHA / looks as f64);
+            return paired_trials::outcome_under_noise(&trials, &test, alpha);
         }
         let has_gained = trials.iter().any(|case| case.is_lower() == Some(false));
         if has_gained && lift.value > 0.0 {

@@ -6,7 +6,7 @@ use crate::{
     expr::prompt_for,
     format::{Adapter, Fault, FaultClass, Observation, Oracle, Reply, Usage},
     layer::Layer,
-    ledger::Arm,
+    ledger::{Arm, needs_all_assertions},
     oracle::{Question, QuestionKind},
     runner::{self, prompt::next_turn},
 };
@@ -52,6 +52,9 @@ pub fn next_questions(trial: &Trial, observation: &Observation) -> Vec<Question>
     let is_open = |question: &Question| !observation.replies.contains_key(&question.key);
     let mut needed = match trial.key.example() {
         Some(example) => scorer.example_questions(example, observation),
+        None if needs_all_assertions(scorer, trial.key.arm) => {
+            scorer.all_questions(&trial.case, observation)
+        }
         None => scorer.questions(
             &trial.case,
             observation,

@@ -1,5 +1,6 @@
 //! Oracles, measures, judges, coverage rules and the examples.
 
+mod assertions;
 mod coverage;
 mod crashes;
 mod examples;

@@ -111,6 +111,7 @@ impl<'a> ContractDraft<'a> {
             when: None,
             gate: true,
             matcher,
+            description: None,
         }
     }
 

@@ -74,6 +74,7 @@ pub fn read_oracle(draft: &mut ContractDraft, table: &Node) -> Oracle {
         when,
         gate,
         matcher,
+        description: None,
     };
     warn_if_never_equal(&mut draft.reader, &oracle, table);
     oracle

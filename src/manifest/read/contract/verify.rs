@@ -50,6 +50,7 @@ fn read_verify_program(draft: &mut ContractDraft, table: &Node) -> Verify {
             .and_then(|pattern| reader.glob(pattern, table.place_of("junit"))),
         protect: reader.globs(table, "protect"),
         editable: reader.globs(table, "editable"),
+        description: None,
     }
 }
 

@@ -40,11 +40,12 @@ const STYLE: &str = concat!(
     include_str!("transcript.css")
 );
 /// The script's modules. Each comes before those that import it.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 10] = [
     include_str!("dom.js"),
     include_str!("data.js"),
     include_str!("transcript.js"),
     include_str!("cases.js"),
+    include_str!("assertions.js"),
     include_str!("probes.js"),
     include_str!("suites.js"),
     include_str!("context.js"),

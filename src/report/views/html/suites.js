@@ -1,5 +1,6 @@
 // The list of suites. One is drawn only once it is opened.
 
+import { assertionTable } from "./assertions.js";
 import { caseRows, grid, measures } from "./cases.js";
 import { evaluations, grouped, mentions, page } from "./data.js";
 import { block, duration, el, paged, pill, prose, span, spent } from "./dom.js";
@@ -91,6 +92,7 @@ function body({ runners, filter, cases, probes }) {
         block(`Second arm${on(evaluation)}`, el("pre", "", evaluation.second_arm.join("\n"))),
     ),
     page.result.run !== null && grid(runners, cases),
+    runners.map((evaluation) => assertionTable(evaluation, filter, on(evaluation))),
     runners.map((evaluation, index) => matrix(evaluation, probes[index] ?? [], on(evaluation))),
     runners.map(traced),
     hints.length > 0 && el("ul", "notes block", hints),

@@ -19,6 +19,15 @@ type Case = {
   waived?: boolean;
   failure?: Check;
   fault?: { class: string; message: string };
+  assertions?: Assertion[];
+};
+
+type Assertion = {
+  id: string;
+  text: string;
+  held: [number, number];
+  against?: [number, number];
+  about_subject?: boolean;
 };
 
 type Probe = {

@@ -1,0 +1,59 @@
+//! Reduces a trial's checks to which of its assertions held.
+
+use super::assessment::Assessment;
+use crate::{
+    format::Fault,
+    oracle::{assertions::Assertion, score::AssertionScores, tally::Contribution},
+};
+
+/// `assertions` are those of the trial's case.
+pub fn of_assessment(assessment: &Assessment, assertions: &[Assertion]) -> AssertionScores {
+    // A target that did not finish earns nothing, and nobody is asked about it.
+    let mut held = vec![Some(false); assertions.len()];
+    let mut first_fault = None;
+    if !assessment.is_unfinished {
+        let checks = assessment.checks.iter().filter(|check| check.is_assertion);
+        for (held, check) in held.iter_mut().zip(checks) {
+            let fault = check.outcome.fault();
+            *held = fault.is_none().then(|| check.outcome.held());
+            first_fault = first_fault.or(fault);
+        }
+    }
+    let in_lift = held
+        .iter()
+        .zip(assertions)
+        .filter(|(_, assertion)| assertion.counts_in_lift);
+    AssertionScores {
+        for_lift: count(in_lift.map(|(held, _)| *held)),
+        held: held.into(),
+        fault: first_fault.map(|fault| {
+            Box::new(Fault {
+                is_from_answer: true,
+                ..fault
+            })
+        }),
+        passes_for_lift: assessment.passes_for_lift(),
+    }
+}
+
+/// What a trial adds to `assertion_rate`. Every trial weighs the same, and one with no assertion adds nothing.
+pub fn contribution(scores: &AssertionScores) -> Option<Contribution> {
+    match count(scores.held.iter().copied()) {
+        None => Some(Contribution::Unmeasured),
+        Some([_, 0]) => None,
+        Some([held, of]) => Some(Contribution::Counted {
+            count: f64::from(held) / f64::from(of),
+            of: 1.0,
+        }),
+    }
+}
+
+/// How many held and how many there are, if all were decided.
+fn count(verdicts: impl Iterator<Item = Option<bool>>) -> Option<[u32; 2]> {
+    let mut counts = [0, 0];
+    for held in verdicts {
+        counts[0] += u32::from(held?);
+        counts[1] += 1;
+    }
+    Some(counts)
+}

@@ -74,7 +74,10 @@ fn a_skill_s_prose_is_for_a_judge() {
             &case.input.value(),
             case.files["evals/files/in.csv"].as_str()
         ),
-        (&json!("Do it"), "y/evals/files/in.csv")
+        (
+            &json!("Do it\n\nInput files: evals/files/in.csv"),
+            "y/evals/files/in.csv"
+        )
     );
     let ids: Vec<_> = case
         .expect

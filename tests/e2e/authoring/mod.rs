@@ -4,3 +4,4 @@
 
 mod case_files;
 mod diagnostics;
+mod skill_evals;

@@ -1,7 +1,7 @@
 //! The state of one contract while it is being read.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::Path,
 };
 
@@ -34,6 +34,8 @@ pub struct ContractDraft<'a> {
     /// The compiled schemas, keyed by their path or their JSON text, so that each is read once however many cases
     /// use it.
     pub schemas: HashMap<String, Schema>,
+    /// Each case file with each key of its rows that has been reported as unread.
+    pub unread_keys: BTreeSet<(String, String)>,
 }
 
 impl<'a> ContractDraft<'a> {
@@ -47,6 +49,7 @@ impl<'a> ContractDraft<'a> {
             first_judge_oracle: None,
             first_brief_oracle: None,
             schemas: HashMap::new(),
+            unread_keys: BTreeSet::new(),
         }
     }
 

@@ -92,6 +92,15 @@ impl NamedFiles {
         self.kept_in_workspace.insert(source);
     }
 
+    /// Attaches a file whose content a case file gives, and returns a source for it that no real file can have.
+    pub fn attach_inline(&mut self, case_file: &str, content: &str) -> String {
+        let source = format!("{case_file}/{}", Digest::of(content).hex());
+        let mode = FileMode::of_permissions(0o644);
+        self.attachments.write(&source, content.as_bytes(), mode);
+        self.keep_in_workspace(source.clone());
+        source
+    }
+
     /// Reads the `files` of a case or a `verify` program, or a `solution`, and attaches each source.
     pub fn read_files_table(
         &mut self,

@@ -71,16 +71,25 @@ impl<'a> SearchBudget<'a> {
 
     /// Whether one more proposal and its run would leave room for the held-out cases.
     pub fn affords_round(&self) -> bool {
+        let is_unknown = self.options.max_cost.is_some() && self.has_unpriced_proposal;
+        !is_unknown && self.affords_run_and(self.dearest_proposal)
+    }
+
+    /// Whether one more run of the development cases would leave that room.
+    pub fn affords_run(&self) -> bool {
+        self.affords_run_and(0.0)
+    }
+
+    fn affords_run_and(&self, dollars: f64) -> bool {
         let needed = self.round_launches + self.reserved_launches;
         let has_launches = self
             .options
             .max_launches
             .is_none_or(|most| self.launches + needed <= most);
-        let has_dollars = match self.dollars_left_after(needed) {
-            Some(left) => left > self.dearest_proposal && !self.has_unpriced_proposal,
-            None => true,
-        };
-        has_launches && has_dollars
+        has_launches
+            && self
+                .dollars_left_after(needed)
+                .is_none_or(|left| left > dollars)
     }
 
     /// The options for one run, whose limits are what is left of the whole.

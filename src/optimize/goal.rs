@@ -1,8 +1,9 @@
 //! What is to be optimized, and the checks that an honest verdict can come of it.
 
+use super::description;
 use crate::{
     error::Error,
-    format::{Adapter, Evaluation, Split, Suite},
+    format::{Adapter, Evaluation, Split, Suite, SuiteKind},
     manifest::Project,
     stage::{
         check::{CheckedProject, PlannedRun},
@@ -16,9 +17,25 @@ pub struct Goal {
     /// The name of the runner that proposes rewrites.
     pub proposer: String,
     pub max_rounds: Option<usize>,
+    /// Whether the user has kept the proposer to a skill's description.
+    pub description_only: bool,
+    /// Whether the proposer's earlier replies are taken, and not paid for again.
+    pub resume: bool,
 }
 
 impl Goal {
+    /// Whether only a skill's description may change. A routing suite measures nothing else of a skill.
+    pub(super) fn keeps_to_description(&self, suite: &Suite, text: &str) -> Result<bool, Error> {
+        let has_description = description::entry(text).is_some();
+        if self.description_only && !has_description {
+            return Err(Error::Usage(format!(
+                "--description-only needs a `description` in the front matter of {}",
+                self.file
+            )));
+        }
+        Ok(self.description_only || (has_description && suite.kind == SuiteKind::Routing))
+    }
+
     /// Checks the goal against a plan, and gives the file's text. From then on the plan has exactly one evaluation.
     pub(super) fn original_text(&self, planned: &PlannedRun) -> Result<String, Error> {
         let [evaluation] = &planned.plan.evaluations[..] else {

@@ -19,7 +19,7 @@ pub fn normalized(text: &str) -> String {
 pub fn new_file(reply: &str, original: &str) -> Result<String, &'static str> {
     let reply = normalized(reply);
     let old = normalized(original);
-    let mut body = inside_tags(&reply)?;
+    let mut body = inside_tags(&reply, OPENING_TAG, CLOSING_TAG)?;
     // Where the original is itself one fenced block, the fence is part of the file.
     if let Some(inside) = inside_fence(body)
         && inside_fence(&old).is_none()
@@ -40,11 +40,16 @@ pub fn new_file(reply: &str, original: &str) -> Result<String, &'static str> {
     ))
 }
 
-fn inside_tags(reply: &str) -> Result<&str, &'static str> {
-    let Some((_, rest)) = reply.split_once(OPENING_TAG) else {
+/// A reply without the opening tag is taken whole.
+pub fn inside_tags<'r>(
+    reply: &'r str,
+    opening: &str,
+    closing: &str,
+) -> Result<&'r str, &'static str> {
+    let Some((_, rest)) = reply.split_once(opening) else {
         return Ok(reply);
     };
-    match rest.rsplit_once(CLOSING_TAG) {
+    match rest.rsplit_once(closing) {
         Some((inside, _)) => Ok(inside),
         None => Err("the reply breaks off before the end of the file"),
     }

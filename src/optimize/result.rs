@@ -21,6 +21,8 @@ pub struct Optimization {
     pub stopped: Option<StopReason>,
     /// The round whose candidate went to the held-out cases.
     pub winner: Option<usize>,
+    /// How many lines that the winner dropped or changed were put back, since no case gains by that.
+    pub restored_lines: usize,
     /// The winner on the development cases.
     pub after: Option<RunTally>,
     pub held_out: Option<HeldOutComparison>,

@@ -1,22 +1,24 @@
 //! Runs the rounds of one optimization, and then has the held-out cases decide on the winner.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use super::{
+    description,
     goal::Goal,
     measure::{MeasureError, Measurer},
     measurement::Measurement,
     patch::unified_diff,
     pool::{Candidate, CandidatePool},
-    prompt, reply,
+    prompt,
+    proposer::Proposer,
+    reply,
+    restore::Restorer,
     result::{Optimization, OptimizationDecision, Round, StopReason},
     verdict::{self, Conclusion},
 };
 use crate::{
     error::Error,
-    format::{
-        Contract, Evaluation, FORMAT, Fault, Purpose, Request, Split, SplitChoice, split_thinking,
-    },
+    format::{Contract, Evaluation, FORMAT, Purpose, Request, Split, SplitChoice},
     manifest::Project,
     run::{Event, Observer, Options, require_prices},
     stage::{
@@ -28,8 +30,6 @@ use crate::{
 
 /// Rounds in a row with no net new passing case, after which no more are paid for.
 const PATIENCE: usize = 3;
-/// The least time that a proposer gets. A suite's own timeout may be far too short for rewriting a file.
-const LEAST_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Searches for a better version of the goal's file, and changes nothing in the project.
 ///
@@ -55,7 +55,7 @@ pub fn optimize(
         Err(MeasureError::WeakJudge(reason)) => Conclusion::new(OptimizationDecision::Weak, reason),
         Err(MeasureError::Interrupted) => Conclusion::new(
             OptimizationDecision::Interrupted,
-            "finished trials are kept for `--reuse`",
+            "finished trials and proposals are kept for `--resume`",
         ),
         Err(MeasureError::Fatal(error)) => return Err(error),
     };
@@ -85,10 +85,10 @@ struct CandidateSearch<'a> {
     planned: &'a PlannedRun,
     goal: &'a Goal,
     options: &'a Options,
-    /// These call the proposer. They know the target's secrets too, so those are kept out of its prompts.
-    runners: Arc<Runners>,
+    proposer: Proposer<'a>,
     measurer: Measurer<'a>,
     original: String,
+    description_only: bool,
     /// Filled in step by step, so that a search that is cut short still reports what it has paid for.
     result: Optimization,
 }
@@ -101,6 +101,8 @@ impl<'a> CandidateSearch<'a> {
         observer: Observer<'a>,
     ) -> Result<Self, Error> {
         let original = goal.original_text(planned)?;
+        let description_only =
+            goal.keeps_to_description(&planned.plan.evaluations[0].suite, &original)?;
         let runners = Arc::new(Runners::open(planned, &[&goal.proposer]));
         options.interrupt.watch(&runners);
         require_prices(planned, &runners, options)?;
@@ -126,9 +128,14 @@ impl<'a> CandidateSearch<'a> {
             planned,
             goal,
             options,
-            runners,
+            proposer: Proposer {
+                planned,
+                goal,
+                runners,
+            },
             measurer,
             original,
+            description_only,
             result,
         })
     }
@@ -151,9 +158,27 @@ impl<'a> CandidateSearch<'a> {
         });
         let stop = self.run_rounds(&mut pool, on_round)?;
         self.result.stopped = Some(stop);
-        match pool.winner() {
-            Some(winner) => self.judge_winner(pool.original(), winner),
-            None => Ok(verdict::without_winner(stop, &self.result.rounds)),
+        let Some(winner) = pool.winner() else {
+            return Ok(verdict::without_winner(stop, &self.result.rounds));
+        };
+        if self.description_only {
+            return self.judge_winner(pool.original(), winner);
+        }
+        let mut restorer = Restorer {
+            file: &self.goal.file,
+            original: pool.original(),
+            winner,
+            is_live: self.evaluation().live,
+            measurer: &mut self.measurer,
+        };
+        match restorer.run() {
+            Ok(None) => self.judge_winner(pool.original(), winner),
+            Ok(Some(restored)) => {
+                self.result.restored_lines = restored.lines;
+                self.judge_winner(pool.original(), &restored.candidate)
+            }
+            Err(MeasureError::Refused(why)) => Ok(Conclusion::rejected(why)),
+            Err(other) => Err(other),
         }
     }
 
@@ -219,12 +244,13 @@ impl<'a> CandidateSearch<'a> {
             };
             let prompt = prompt::for_round(
                 &self.goal.file,
+                self.description_only,
                 self.contract(),
                 pool,
                 round.parent,
                 &self.result.rounds,
             );
-            let reply = self.ask_proposer(&prompt);
+            let reply = self.proposer.ask(&prompt, &mut self.measurer.budget)?;
             if self.options.interrupt.is_set() {
                 return Err(MeasureError::Interrupted);
             }
@@ -262,31 +288,6 @@ impl<'a> CandidateSearch<'a> {
         }
     }
 
-    /// The proposer starts in an empty workspace, and so knows only what the prompt tells it.
-    fn ask_proposer(&mut self, prompt: &str) -> Result<String, Fault> {
-        let name = &self.goal.proposer;
-        let timeout = self.evaluation().suite.timeout.max(LEAST_TIMEOUT);
-        let is_live = self.planned.checked.project.manifest.runners[name].is_live();
-        let secrets = &self.runners.secrets;
-        let budget = &mut self.measurer.budget;
-        let reply = self.runners.call(name, |runner, sandbox| {
-            let reply = runner.ask(sandbox, &secrets.redact(prompt), timeout);
-            let usage = match &reply {
-                Ok(reply) => reply.usage,
-                Err(fault) => fault.usage.as_deref().copied(),
-            };
-            match usage.and_then(|usage| usage.cost) {
-                Some(cost) => budget.charge_proposal(cost),
-                None if is_live && reply.is_ok() => budget.note_unpriced_proposal(),
-                None => {}
-            }
-            reply
-        });
-        secrets
-            .scrub(reply)
-            .map(|reply| split_thinking(&reply.text).1.to_owned())
-    }
-
     /// Offers the reply to the pool, and notes in `round` what became of it. An error ends the search.
     fn try_reply(
         &mut self,
@@ -317,8 +318,12 @@ impl<'a> CandidateSearch<'a> {
         round: usize,
         pool: &CandidatePool,
     ) -> Result<Candidate, MeasureError> {
-        let text = reply::new_file(reply, &self.original)
-            .map_err(|why| MeasureError::Refused(why.into()))?;
+        let text = if self.description_only {
+            description::new_file(reply, &self.original)
+        } else {
+            reply::new_file(reply, &self.original)
+        };
+        let text = text.map_err(|why| MeasureError::Refused(why.into()))?;
         if pool.has_tried(&text) {
             return Err(MeasureError::Refused(
                 "this text has been measured already".into(),

@@ -62,6 +62,14 @@ impl Store {
         self.folder.join("cache")
     }
 
+    /// Makes the folder in which `optimize` keeps its proposer's replies.
+    pub fn proposals(&self) -> Result<PathBuf, Error> {
+        self.create()?;
+        let folder = self.folder.join("proposals");
+        fs::create_dir_all(&folder).map_err(failed_to("create", &folder))?;
+        Ok(folder)
+    }
+
     /// An id for a run. Ids sort by time, and differ between runs that start together.
     pub fn new_id() -> String {
         let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");

@@ -25,7 +25,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  trialrun optimize refund --file skills/refund/SKILL.md --with writer --max-cost 5",
-    mut_arg("resume", |resume| resume.hide(true).conflicts_with("proposer"))
+    mut_arg("resume", |resume| resume.num_args(0).value_name(None).help("Go on with an earlier search, paying only for new proposals and trials"))
 )]
 pub struct OptimizeArgs {
     /// The suite, by its id
@@ -36,6 +36,9 @@ pub struct OptimizeArgs {
     /// The runner that proposes rewrites
     #[arg(long = "with", value_name = "RUNNER")]
     proposer: String,
+    /// Rewrite only the `description` in the file's front matter
+    #[arg(long)]
+    description_only: bool,
     /// Ask for at most this many rewrites
     #[arg(long, value_name = "N")]
     max_rounds: Option<NonZero<usize>>,
@@ -62,7 +65,7 @@ impl OptimizeArgs {
             runners: self.runner.iter().cloned().collect(),
             ..Request::default()
         };
-        let options = self.launching.options(&project.root, &mut request)?;
+        let options = self.launching.options_for_many_runs(&mut request);
 
         let result = match self.optimize(global, project, &request, &options) {
             Ok(result) => result,
@@ -115,6 +118,8 @@ impl OptimizeArgs {
             file: self.target_file().to_owned(),
             proposer: self.proposer.clone(),
             max_rounds: self.max_rounds.map(usize::from),
+            description_only: self.description_only,
+            resume: self.launching.resumes(),
         };
         let progress = Progress::new(root.clone(), global.verbosity());
         let mut result = optimize::optimize(

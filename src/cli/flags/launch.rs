@@ -37,17 +37,29 @@ impl LaunchFlags {
     ///
     /// With `--resume` and no selection of its own, `request` becomes that of the resumed run.
     pub fn options(&self, root: &Path, request: &mut Request) -> Result<Options, Error> {
-        request.confinement = self.confinement;
-        let resume = self.run_to_resume(root, request)?;
+        let options = self.options_for_many_runs(request);
         Ok(Options {
+            resume: self.run_to_resume(root, request)?,
+            reuse: self.reuse,
+            ..options
+        })
+    }
+
+    /// For a command that makes many runs. It has no one run to go on with, so `--resume` takes the trials of all.
+    pub fn options_for_many_runs(&self, request: &mut Request) -> Options {
+        request.confinement = self.confinement;
+        Options {
             jobs: self.jobs.map(usize::from),
             max_launches: self.max_launches,
             max_cost: self.max_cost,
-            resume,
-            reuse: self.reuse,
+            reuse: self.reuse || self.resumes(),
             interrupt: signals::interrupt(),
             ..Options::default()
-        })
+        }
+    }
+
+    pub fn resumes(&self) -> bool {
+        self.resume.is_some()
     }
 
     fn run_to_resume(&self, root: &Path, request: &mut Request) -> Result<Option<Resume>, Error> {

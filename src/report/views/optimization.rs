@@ -68,6 +68,10 @@ pub fn summary(result: &Optimization) -> String {
         let change = before_and_after(&held_out.before, &held_out.after);
         out += &format!("held-out     {change}\n");
     }
+    if result.restored_lines > 0 {
+        let lines = count(result.restored_lines, "line");
+        out += &format!("put back     {lines} that the winner dropped or changed for no gain\n");
+    }
     if let Some(stop) = result.stopped {
         out += &format!("stopped      {}\n", stop_reason(stop));
     }

@@ -123,7 +123,7 @@ fn the_terminal_tells_each_round_and_the_decision() {
 #[test]
 fn a_candidate_that_overfits_is_rejected() {
     let narrowed = proposing(&format!(
-        "current | grep -v error; printf -- '{CRASH}{LOGIN}'"
+        "printf -- '- zebra to sales\\n'; current; printf -- '{CRASH}{LOGIN}'"
     ));
     let result = without_patch(&narrowed, "", 1);
     assert_eq!(
@@ -503,4 +503,96 @@ fn the_patch_keeps_the_form_of_the_file_wherever_the_root_is() {
         outer.read(&format!("below/{file}")),
         saved(&format!("{START}{CRASH}{LOGIN}").replace("\\n", "\n"))
     );
+}
+
+const FRONT: &str = "---\nname: router\ndescription: >\n  Routes\n  tickets.\nlicense: MIT\n---\n";
+const ADVICE: &str = "\n## Tone\n\nBe brief.\n\n```sh\nnotify --all\n```\n\n- refund to billing\n";
+
+/// The skill as the accepted patch leaves it.
+fn patched(project: &Project, result: &Value) -> String {
+    let patch = diffy::Patch::from_str(result["patch"].as_str().unwrap()).unwrap();
+    diffy::apply(&project.read(SKILL), &patch).unwrap()
+}
+
+#[test]
+fn what_no_case_measures_is_put_back() {
+    let original = format!("{FRONT}{START}{ADVICE}");
+    let gains = "- crash to support\n- login to accounts\n";
+    let script = format!("printf -- '{START}{CRASH}{LOGIN}'");
+    let project = proposing(&script).file(SKILL, &original);
+    let result = project.result(OPTIMIZE, 0);
+    assert_eq!(patched(&project, &result), format!("{original}{gains}"));
+    assert_eq!(result["launches"], 3 + 3 + 3 + 2 + 2);
+
+    let short = project.result(&format!("{OPTIMIZE} --max-launches 10"), 2);
+    assert!(short["patch"].is_null());
+}
+
+#[test]
+fn only_the_line_that_had_to_go_stays_lost() {
+    let original = format!("{FRONT}- crash to sales\n{START}{ADVICE}");
+    let script = format!("printf -- '{CRASH}{LOGIN}- invoice to billing\\n'");
+    let project = proposing(&script).file(SKILL, &original);
+    let text = patched(&project, &project.result(OPTIMIZE, 0));
+    let lost: Vec<_> = original
+        .lines()
+        .filter(|line| !text.contains(line))
+        .collect();
+    assert_eq!(lost, ["- crash to sales"], "{text}");
+    assert!(text.starts_with(FRONT) && text.contains(ADVICE), "{text}");
+}
+
+#[test]
+fn a_line_that_only_looks_reworded_comes_back_beside_the_new_one() {
+    let script = format!("current | grep -v error; printf -- '{CRASH}{LOGIN}'");
+    let project = proposing(&script);
+    let text = patched(&project, &project.result(OPTIMIZE, 0));
+    assert_eq!(
+        text,
+        format!("{START}- crash to support\n- login to accounts\n")
+    );
+}
+
+#[test]
+fn a_rewrite_can_be_kept_to_the_description() {
+    let agent = "ticket=$(cat); grep -q '^description.*crash' skill/SKILL.md && case $ticket in *crash*) echo support; exit ;; esac\n";
+    let agent = agent.to_owned() + AGENT.trim_start_matches("ticket=$(cat)");
+    let script = "case $round in 1) printf -- '---\\ndescription: crash\\n---\\n' ;; \
+                  *) printf '<new-description>For: a \"crash\",\\n or so</new-description>' ;; esac";
+    let original = format!("{FRONT}{START}{ADVICE}").replace('\n', "\r\n");
+    let wanted = original.replace(
+        ">\r\n  Routes\r\n  tickets.",
+        r#""For: a \"crash\", or so""#,
+    );
+    for (suite, flag) in [("", "--description-only"), ("kind = 'routing'", "")] {
+        let project = skill_with(
+            &agent,
+            "",
+            &format!("repetitions = 1\n{suite}"),
+            &contract(),
+        );
+        let project = with_proposer(project, script, "").file(SKILL, &original);
+        let result = project.result(&format!("{OPTIMIZE} --max-rounds 2 {flag}"), 0);
+        assert!(result["rounds"][0]["refused"].is_string());
+        assert_eq!(patched(&project, &result), wanted);
+    }
+    proposing("true")
+        .trialrun(&format!("{OPTIMIZE} --description-only"))
+        .exits(64)
+        .says("needs a `description`");
+}
+
+#[test]
+fn a_resumed_search_pays_only_for_what_is_new() {
+    // No two of its replies are alike, so a proposal that was asked for again would be launched again.
+    let project = proposing(&format!(
+        "{}; od -An -N8 -tx8 /dev/urandom",
+        one_rule_a_round()
+    ));
+    let first = project.result(&format!("{OPTIMIZE} --max-rounds 1"), 0);
+    assert_eq!(first["launches"], 3 + 3 + 2 + 2);
+    let resumed = project.result(&format!("{OPTIMIZE} --resume"), 0);
+    assert_eq!(of_rounds(&resumed, "kept"), json!([true, true]));
+    assert_eq!(resumed["launches"], 3 + 2);
+    assert_eq!(project.result(OPTIMIZE, 0)["launches"], 3 * 3 + 2 + 2);
 }

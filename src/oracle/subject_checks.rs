@@ -15,7 +15,7 @@ pub fn is_left_out_of_lift(suite: &Suite, oracle: &Oracle) -> bool {
     if suite.against != Some(Against::NoSubject) {
         return false;
     }
-    if let Some(prose) = &oracle.description {
+    if let (Matcher::Judge(_), Some(prose)) = (&oracle.matcher, &oracle.description) {
         return speaks_of_skill(suite, prose);
     }
     if !reads_any(oracle, &["tools"]) {
@@ -59,22 +59,19 @@ fn names_subject(suite: &Suite, text: &str) -> bool {
         || paths.any(|path| text.contains(path))
 }
 
-/// A sentence of an `evals.json` is about the subject if it names `SKILL.md`, or calls the subject a skill.
+/// Whether a sentence of an `evals.json` speaks of a skill, of its `references`, or of the subject by name. A name of one
+/// word, such as `pdf`, is more likely the topic.
 fn speaks_of_skill(suite: &Suite, prose: &str) -> bool {
     let prose = prose.to_lowercase();
-    let words: Vec<_> = prose
-        .split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter))
-        .filter(|word| !word.is_empty())
-        .collect();
-    let mut names = suite.subjects.iter().filter_map(|path| {
-        let folder = path.trim_end_matches("/SKILL.md");
-        Some(folder.rsplit('/').next()?.to_lowercase())
-    });
-    prose.contains("skill.md")
-        || names.any(|name| {
-            let mut pairs = words.windows(2);
-            pairs.any(|pair| pair == [&name, "skill"] || pair == ["skill", &name])
-        })
+    let is_subject = |word: &str| {
+        let mut folders = suite
+            .subjects
+            .iter()
+            .map(|path| path.trim_end_matches("/SKILL.md"));
+        word.contains('-') && folders.any(|folder| folder.rsplit('/').next() == Some(word))
+    };
+    let mut words = prose.split(|letter: char| !letter.is_alphanumeric() && letter != '-');
+    prose.contains("references/") || words.any(|word| word == "skill" || is_subject(word))
 }
 
 fn strings_in(value: &Value) -> Vec<&str> {

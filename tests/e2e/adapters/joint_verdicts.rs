@@ -1,5 +1,7 @@
 //! One call of a model for all the judged assertions of a trial.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::json;
 
 use super::{
@@ -121,6 +123,31 @@ fn editing_one_assertion_costs_only_its_own_verdict() {
     project.replace("suite.toml", "Says delta.", "Says beta.");
     assert_eq!(project.result("run --reuse", 0)["suites"][0]["launches"], 0);
     assert_eq!(calls(&server, ANSWER), ["alpha delta gamma", "beta"]);
+}
+
+#[test]
+fn resuming_asks_for_the_verdict_that_a_failed_trial_still_lacks() {
+    static IS_MUTE: AtomicBool = AtomicBool::new(true);
+    let server = judge(|word, verdict| match word {
+        "beta" if IS_MUTE.load(Ordering::Relaxed) => String::new(),
+        _ => verdict,
+    });
+    let project = judged(&server, "", &["delta", "beta"]);
+    project.replace(
+        "evals.toml",
+        "pass_rate = \">= 1\"",
+        "assertion_rate = '>= 0.5'",
+    );
+    project.suite(2);
+    IS_MUTE.store(false, Ordering::Relaxed);
+    assert_eq!(
+        project.result("run --resume", 0)["suites"][0]["launches"],
+        0
+    );
+    assert_eq!(
+        calls(&server, ANSWER),
+        ["delta beta", "beta", "beta", "beta"]
+    );
 }
 
 #[test]

@@ -138,6 +138,10 @@ fn a_check_that_cannot_be_carried_out_is_a_located_defect() {
             json!({"type": "file_exists", "path": "../x"}),
             "unusable path",
         ),
+        (
+            json!({"type": "contains", "value": "x", "ignore_case": true}),
+            "has `ignore_case`",
+        ),
         (json!({"type": "file_exists"}), "is not a sentence"),
     ] {
         let ran = asserting(assertion).trialrun("check").exits(10);
@@ -162,8 +166,4 @@ fn a_key_that_nothing_reads_is_named() {
         .trialrun("check")
         .exits(0)
         .never_says("is not checked");
-
-    asserting(json!({"type": "contains", "value": "Tidy", "ignore_case": true}))
-        .trialrun("check")
-        .says("`ignore_case` is not checked");
 }

@@ -464,11 +464,13 @@ fn on_a_live_suite_the_held_out_total_decides() {
         )
     };
     live(&format!(
-        "current | grep -v error; printf -- '{CRASH}{LOGIN}'"
+        "echo '- mode to sales'; current; printf -- '{CRASH}{LOGIN}'"
     ))
     .trialrun(OPTIMIZE)
     .exits(0);
-    let worse = live(&format!("current | grep -v error; printf -- '{LOGIN}'"));
+    let worse = live(&format!(
+        "echo '- mode to sales'; current; printf -- '{LOGIN}'"
+    ));
     assert_eq!(
         without_patch(&worse, "--max-rounds 1", 1)["decision"],
         "rejected"
@@ -564,7 +566,7 @@ fn a_rewrite_can_be_kept_to_the_description() {
         ">\r\n  Routes\r\n  tickets.",
         r#""For: a \"crash\", or so""#,
     );
-    for (suite, flag) in [("", "--description-only"), ("kind = 'routing'", "")] {
+    for (suite, flag) in [("", "--description-only"), ("type = 'routing'", "")] {
         let project = skill_with(
             &agent,
             "",

@@ -126,6 +126,25 @@ fn arms_that_fail_every_trial_are_told_apart_by_their_assertions() {
 }
 
 #[test]
+fn a_live_suite_takes_more_rounds_until_its_assertions_tell_the_arms_apart() {
+    let project = skill("thresholds = { assertion_rate = '> 0' }");
+    project.replace(
+        "evals.toml",
+        "[runner.local]",
+        "[runner.local]\nmodel = 'm'",
+    );
+    project.replace(
+        "evals.toml",
+        "repetitions = 1",
+        "repetitions = 1\nmax_repetitions = 12",
+    );
+    let suite = against_none(&project, 0);
+    assert_eq!(suite["against"]["outcome"], "better");
+    assert!(suite["against"]["assertion_lift"]["low"].as_f64() > Some(0.0));
+    assert!((2..12).contains(&suite["cases"][0]["failed"].as_u64().unwrap()));
+}
+
+#[test]
 fn a_subject_that_loses_assertions_is_worse() {
     let project = skill("thresholds = { assertion_rate = '> 0' }").file(
         "target.sh",
@@ -137,17 +156,17 @@ fn a_subject_that_loses_assertions_is_worse() {
 #[test]
 fn what_only_the_subject_can_meet_gives_it_no_lift() {
     let evals = json!([{"id": "e", "prompt": "x", "assertions": [
-        "Says alpha.", "Says omega.", "Reads SKILL.md. Says beta.", "Uses the tidy skill. Says gamma.",
+        "Says alpha.", "Says omega.", "Reads SKILL.md. Says beta.", "Routes to tidy-up. Says gamma.",
     ]}]);
     let project = skill("")
-        .file("tidy/SKILL.md", "beta gamma")
-        .file("tidy/evals/evals.json", evals.to_string())
-        .file("target.sh", TARGET.replace("skill/", "tidy/"))
+        .file("tidy-up/SKILL.md", "beta gamma")
+        .file("tidy-up/evals/evals.json", evals.to_string())
+        .file("target.sh", TARGET.replace("skill/", "tidy-up/"))
         .file(
             "suite.toml",
-            "schema = 1\ncases = ['tidy/evals/evals.json']\njudge.runner = 'judge'",
+            "schema = 1\ncases = ['tidy-up/evals/evals.json']\njudge.runner = 'judge'",
         );
-    project.replace("evals.toml", "'skill'", "'tidy'");
+    project.replace("evals.toml", "'skill'", "'tidy-up'");
     let suite = against_none(&project, 1);
     measures(&suite, "assertion_rate", 0.75);
     assert_eq!(suite["against"]["assertion_lift"]["value"], 0.0);

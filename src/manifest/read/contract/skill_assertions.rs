@@ -108,10 +108,18 @@ impl WrittenCheck<'_> {
                 help.into(),
             ));
         }
-        let known = [ID_KEYS, TEXT_KEYS, &["type"], typed.keys()].concat();
-        warn_of_unread_keys(draft, self.item, &known, &case.place);
+        // A key such as `ignore_case` would change the verdict.
+        let known = [ID_KEYS, TEXT_KEYS, REMARK_KEYS, &["type"], typed.keys()].concat();
+        if let Some(key) = other_keys(self.item, &known).next() {
+            let why = format!("has {}, which its `type` does not read", quoted(key));
+            let help = "remove it, or say it in the `pattern`, where (?i) ignores letter case";
+            return Err((why, help.into()));
+        }
         let id = self.id.clone();
-        let description = self.text().map(String::from);
+        let description = Some(
+            self.text()
+                .map_or_else(|| self.item.to_string(), String::from),
+        );
         match typed.read(draft, case)? {
             TypedCheck::Oracle(oracle) => case.expect.push(Oracle {
                 id: Some(id),
@@ -178,12 +186,8 @@ pub fn warn_of_unread_keys(
     known: &[&str],
     place: &Place,
 ) {
-    for (key, value) in table.as_object().into_iter().flatten() {
-        let is_understood = known.contains(&key.as_str())
-            || REMARK_KEYS.contains(&key.as_str())
-            || draft.reader.data_keys_read.contains_key(key);
-        if !is_understood
-            && is_set(value)
+    for key in other_keys(table, &[known, REMARK_KEYS].concat()) {
+        if !draft.reader.data_keys_read.contains_key(key)
             && draft
                 .unread_keys
                 .insert((place.file.to_string(), key.clone()))
@@ -196,6 +200,14 @@ pub fn warn_of_unread_keys(
             draft.reader.warn(place, message, help);
         }
     }
+}
+
+/// The keys of a table that say something, and are not among the `known`.
+fn other_keys<'v>(table: &'v Value, known: &[&str]) -> impl Iterator<Item = &'v String> {
+    let entries = table.as_object().into_iter().flatten();
+    entries
+        .filter(|(key, value)| is_set(value) && !known.contains(&key.as_str()))
+        .map(|(key, _)| key)
 }
 
 fn is_set(value: &Value) -> bool {

@@ -211,7 +211,8 @@ impl<'a> TypedAssertion<'a> {
             exit: Some(0),
             junit: None,
             protect: Vec::new(),
-            editable: Vec::new(),
+            // The command is there to try the target's work, and the file has no way to say more.
+            editable: vec!["**".into()],
             description: None,
         }))
     }

@@ -112,10 +112,7 @@ export function caseRows(runners, filter) {
       trials: trials.get(id) ?? [],
       against: against.get(id) ?? [],
     }));
-    const lack = each.reduce(
-      (sum, { result }) => sum + (result ? due(result) - result.passed + result.failed : 0),
-      0,
-    );
+    const lack = each.reduce((sum, { result }) => sum + (result ? due(result) - result.passed + result.failed : 0), 0);
     return { id, each, lack };
   });
   return rows
@@ -165,10 +162,6 @@ export function grid(runners, rows) {
     return against ? [name, `Against ${visible(against.what)}`] : [name];
   });
   return (
-    rows.length > 0 &&
-    block(
-      "Cases",
-      table("grid", ["Case", ...arms, noted && "First failure or fault"], rows, cells),
-    )
+    rows.length > 0 && block("Cases", table("grid", ["Case", ...arms, noted && "First failure or fault"], rows, cells))
   );
 }

@@ -12,7 +12,13 @@ use crate::{
 
 /// Whether the oracle counts in neither arm's lift. Only a comparison with no subject at all leaves any out.
 pub fn is_left_out_of_lift(suite: &Suite, oracle: &Oracle) -> bool {
-    if suite.against != Some(Against::NoSubject) || !reads_any(oracle, &["tools"]) {
+    if suite.against != Some(Against::NoSubject) {
+        return false;
+    }
+    if let (Matcher::Judge(_), Some(prose)) = (&oracle.matcher, &oracle.description) {
+        return speaks_of_skill(suite, prose);
+    }
+    if !reads_any(oracle, &["tools"]) {
         return false;
     }
     let mut strings: Vec<_> = oracle.expressions().flat_map(Expr::strings).collect();
@@ -51,6 +57,21 @@ fn names_subject(suite: &Suite, text: &str) -> bool {
     text.eq_ignore_ascii_case("skill")
         || text.contains("SKILL.md")
         || paths.any(|path| text.contains(path))
+}
+
+/// Whether a sentence of an `evals.json` speaks of a skill, of its `references`, or of the subject by name. A name of one
+/// word, such as `pdf`, is more likely the topic.
+fn speaks_of_skill(suite: &Suite, prose: &str) -> bool {
+    let prose = prose.to_lowercase();
+    let is_subject = |word: &str| {
+        let mut folders = suite
+            .subjects
+            .iter()
+            .map(|path| path.trim_end_matches("/SKILL.md"));
+        word.contains('-') && folders.any(|folder| folder.rsplit('/').next() == Some(word))
+    };
+    let mut words = prose.split(|letter: char| !letter.is_alphanumeric() && letter != '-');
+    prose.contains("references/") || words.any(|word| word == "skill" || is_subject(word))
 }
 
 fn strings_in(value: &Value) -> Vec<&str> {

@@ -1,16 +1,18 @@
 //! Scores one trial: first who is to blame if it has no answer, then every check and metric.
 
+mod assertion_scores;
 mod assessment;
 mod assessor;
 mod fingerprints;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::{
     assessment::{Assessment, CheckRecord},
     assessor::{Assessor, TargetState},
 };
 use super::{
+    assertions::assertions_of,
     attribution::{
         Blame, PromisedArtifact, apply_fail_on, assign_blame, describe_crash, excuse_for_silence,
     },
@@ -19,7 +21,7 @@ use super::{
     findings::with_findings,
     metric_table::MetricTable,
     question::{Question, QuestionKind},
-    score::{Outcome, TrialScore},
+    score::{AssertionScores, Outcome, TrialScore},
     tally::Contribution,
     view::TrialView,
 };
@@ -44,8 +46,15 @@ impl CaseScorer<'_> {
             Ok(observation) => (fingerprints::of_answer(observation), &observation.denied),
             Err(fault) => (Digest::of_json(&fault.class), &fault.denied),
         };
-        let assessed = self.assess(evidence);
-        let passes_for_lift = assessed.as_ref().ok().and_then(Assessment::passes_for_lift);
+        let mut assessed = self.assess(evidence);
+        let assertions = match &mut assessed {
+            Ok(assessment)
+                if self.metrics.assertion_rate().is_some() || self.suite.against.is_some() =>
+            {
+                Some(Box::new(self.score_assertions(assessment)))
+            }
+            _ => None,
+        };
         let (mut outcome, assessment) = match assessed {
             Ok(assessment) => (assessment.outcome(denied), assessment),
             Err(fault) => (Outcome::Fault(fault.into()), Assessment::default()),
@@ -60,10 +69,22 @@ impl CaseScorer<'_> {
                 .stable
                 .unwrap_or(fingerprints::of_outcome(&outcome)),
             outcome,
-            passes_for_lift,
             undecided_measure: assessment.undecided_measure().map(Box::new),
+            assertions,
             tallies: assessment.tallies.into(),
         }
+    }
+
+    /// Says which assertions held, and tallies their share.
+    fn score_assertions(&self, assessment: &mut Assessment) -> AssertionScores {
+        let assertions = assertions_of(self.suite, self.contract, self.case);
+        let scores = assertion_scores::of_assessment(assessment, &assertions);
+        if let Some(rate) = self.metrics.assertion_rate()
+            && let Some(contribution) = assertion_scores::contribution(&scores)
+        {
+            assessment.accumulate(rate.id, contribution);
+        }
+        scores
     }
 
     pub fn checks(&self, observation: &Observation) -> Vec<Check> {
@@ -77,11 +98,16 @@ impl CaseScorer<'_> {
             .collect()
     }
 
-    /// The questions to ask next, sorted by key.
+    /// The open questions, in the order in which to ask them: programs before judges.
     ///
-    /// Those of ungated and `extra` oracles are all needed. Any gating one may decide the trial, so
-    /// they are asked one at a time, programs before judges, and not at all once the trial has failed.
-    pub fn questions(&self, observation: &Observation, extra: &[&Oracle]) -> Vec<Question> {
+    /// Those of ungated and `extra` oracles are all needed. The gating ones are not once the trial has failed,
+    /// unless it `needs_all` of its assertions.
+    pub fn questions(
+        &self,
+        observation: &Observation,
+        extra: &[&Oracle],
+        needs_all: bool,
+    ) -> Vec<Question> {
         let own = self
             .contract
             .oracles_for(self.case)
@@ -92,27 +118,25 @@ impl CaseScorer<'_> {
         let Ok(assessment) = self.assess(Ok(observation)) else {
             return Vec::new();
         };
-        let has_failed = assessment.passes_for_lift() == Some(false);
+        let is_settled = !needs_all && assessment.first_failure().is_some();
 
         let mut questions = Vec::new();
-        let mut gating = Vec::new();
         for check in assessment.checks {
-            match check.outcome {
-                CheckOutcome::Pending(question) if check.gate => gating.push(question),
-                CheckOutcome::Pending(question) => questions.push(question),
-                _ => {}
-            }
-        }
-        for oracle in extra {
-            if let CheckOutcome::Pending(question) = self.evaluate_alone(oracle, observation) {
+            if let CheckOutcome::Pending(question) = check.outcome
+                && !(check.gate && is_settled)
+            {
                 questions.push(question);
             }
         }
-        if !has_failed && let Some(next) = gating.into_iter().min_by_key(is_for_judge) {
-            questions.push(next);
+        for oracle in extra {
+            // A probe's signature describes its defect, which the judge of the case must find unaided.
+            if let CheckOutcome::Pending(question) = self.evaluate_alone(oracle, observation) {
+                questions.push(question.kept_private());
+            }
         }
-        questions.sort_by_key(|question| question.key);
-        questions.dedup_by_key(|question| question.key);
+        let mut keys = BTreeSet::new();
+        questions.retain(|question| keys.insert(question.key));
+        questions.sort_by_key(is_for_judge);
         questions
     }
 
@@ -181,6 +205,7 @@ impl CaseScorer<'_> {
                 let failure =
                     CheckRecord::gating(Check::THE_TARGET, &self.case.place, expected, outcome);
                 assessment.checks.push(failure);
+                assessment.is_unfinished = true;
                 // What a failed target left earns nothing, so it is measured as if it gave no answer.
                 let nothing = Observation::default();
                 let empty = TrialView::new(self.contract, self.case, &nothing);
@@ -218,5 +243,5 @@ impl CaseScorer<'_> {
 }
 
 fn is_for_judge(question: &Question) -> bool {
-    matches!(question.kind, QuestionKind::Judge { .. })
+    matches!(question.kind, QuestionKind::Judge)
 }

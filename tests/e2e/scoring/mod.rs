@@ -1,6 +1,7 @@
 //! Oracles, measures, judges, coverage rules and the examples.
 
 mod as_meant;
+mod assertions;
 mod coverage;
 mod crashes;
 mod examples;

@@ -90,6 +90,7 @@ pub fn read_oracle(draft: &mut ContractDraft, table: &Node) -> Oracle {
         when,
         gate,
         matcher,
+        description: None,
     };
     warn_of_slips(&mut draft.reader, &oracle, table);
     if let Some(measure) = oracle.score_measure() {

@@ -205,12 +205,16 @@ fn tools_value(turns: &[Answer]) -> Result<Value, String> {
             return Err("the target reported nothing about its tools".into());
         };
         for call in calls {
-            all.push(json!({
+            let mut value = json!({
                 "name": call.name,
                 "kind": call.kind.as_deref().unwrap_or("other"),
                 "input": call.input,
                 "output": call.output,
-            }));
+            });
+            if call.tested {
+                value["tested"] = true.into();
+            }
+            all.push(value);
         }
     }
     Ok(Value::Array(all))

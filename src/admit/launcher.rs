@@ -244,6 +244,8 @@ impl<'a> AdmissionLauncher<'a> {
             case_files: &[],
             repetition: 1,
             keep_workspace: false,
+            own_workspace: None,
+            ends_at_load: false,
         };
         let mut conversation = runner.open(self.sandbox, setup)?;
         let answer = conversation.send(&trial.turn.prompt, &trial.turn.input)?;
@@ -286,6 +288,7 @@ fn placeholder_suite(timeout: Duration) -> Suite {
         require: Vec::new(),
         gate: None,
         setup: None,
+        workspace: None,
         max_repetitions: None,
         against: None,
         lift: None,

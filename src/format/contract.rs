@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CaseIndex, Place, ProbeIndex};
+use super::{CaseIndex, Place, ProbeIndex, Trigger};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
 /// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.
@@ -61,6 +61,14 @@ impl Contract {
             .iter()
             .enumerate()
             .map(|(position, probe)| (ProbeIndex::new(position), probe))
+    }
+
+    /// Whether it has oracles, programs or metrics of its own, beside those of its cases.
+    pub fn checks_every_case(&self) -> bool {
+        !self.expect.is_empty()
+            || !self.verify.is_empty()
+            || !self.metrics.is_empty()
+            || self.findings.is_some()
     }
 
     pub fn has_oracle_programs(&self) -> bool {
@@ -121,6 +129,8 @@ pub struct Case {
     pub split: Split,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub smoke: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Box<Trigger>>,
 }
 
 /// The changes that a right answer makes to a case's files.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Denial, Fault, Obstacle, Usage, Verification};
+use super::{Denial, Fault, Obstacle, SkillUse, Usage, Verification};
 use crate::digest::Digest;
 
 /// How deep lists and tables may nest, so that what is stored can be read again.
@@ -59,6 +59,9 @@ pub struct Observation {
     /// The rendered prompts that say more than their inputs. They are kept only for a judge of faithfulness.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prompts: Vec<String>,
+    /// Set if the trial was about a skill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<Box<SkillUse>>,
     pub duration_ms: u64,
 }
 
@@ -145,6 +148,9 @@ pub struct Answer {
     /// The workspace after a step that is not the last, if that step's oracles read it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<WorkspaceChanges>,
+    /// Whether the model was told of the tested skill, if that was seen. It is stored in [`Observation::skill`].
+    #[serde(skip)]
+    pub offered_skill: Option<bool>,
     pub duration_ms: u64,
 }
 
@@ -244,6 +250,19 @@ pub struct ToolCall {
     pub kind: Option<String>,
     pub input: Value,
     pub output: Value,
+    /// Whether it loaded the skill that the trial is about.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tested: bool,
+}
+
+impl ToolCall {
+    /// The name of the skill that it loaded, if it loaded one.
+    pub fn loaded_skill(&self) -> Option<&str> {
+        match self.kind.as_deref() {
+            Some("skill") => self.input["skill"].as_str(),
+            _ => None,
+        }
+    }
 }
 
 /// The status and headers of an HTTP answer.

@@ -31,6 +31,9 @@ pub struct Fault {
     /// Whether the suite's `setup` ran to its end, and failed.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub setup_failed: bool,
+    /// Whether the agent ran without ever being offered the suite's skill.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub skill_not_offered: bool,
     /// What confinement refused before the fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
@@ -53,6 +56,7 @@ impl Fault {
             is_from_answer: false,
             basis: Basis::Observed,
             setup_failed: false,
+            skill_not_offered: false,
             denied: Vec::new(),
             usage: None,
         }

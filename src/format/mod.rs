@@ -23,6 +23,7 @@ mod record;
 mod request;
 pub mod result;
 mod scores;
+mod skill;
 mod suite;
 mod surroundings;
 mod usage;
@@ -31,7 +32,7 @@ mod verification;
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
     identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
-    purpose::*, record::*, request::*, scores::*, suite::*, surroundings::*, usage::*,
+    purpose::*, record::*, request::*, scores::*, skill::*, suite::*, surroundings::*, usage::*,
     verification::*,
 };
 

@@ -45,6 +45,7 @@ pub struct TrialRecord {
 /// What a trial showed of the target, or the fault that kept it from showing anything.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub enum Evidence {
     Observed(Observation),
     Fault(Fault),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use super::{
     Adapter, AgainstResult, Basis, Calibration, CaseChange, ChangeOutcome, Check, Deferral, Denial,
     DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, LineCoverage, LineStatus, MeanChange,
-    ProbeClass, Purpose, RunnerIdentity, Split, Usage, Waiver,
+    ProbeClass, Purpose, RunnerIdentity, SkillResult, Split, Usage, Waiver,
 };
 use super::{Confinement, Conformance, Measured, Place, Shard, Stage, is_default};
 pub use crate::digest::Digest;
@@ -149,6 +149,9 @@ pub struct SuiteResult {
     pub measures: BTreeMap<String, Measured>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub against: Option<AgainstResult>,
+    /// How often the agent was offered the skill among the subjects, and loaded it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skill: Option<SkillResult>,
     pub cases: Vec<CaseResult>,
     pub probes: Vec<ProbeResult>,
     pub strength: BTreeMap<ProbeClass, Strength>,

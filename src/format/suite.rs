@@ -90,6 +90,9 @@ pub struct Suite {
     pub gate: Option<Gate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,
+    /// Without one, a trial works in a copy of the project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<OwnWorkspace>,
     /// As declared. [`super::Sampling`] has the limits that are in force.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_repetitions: Option<u32>,
@@ -99,6 +102,15 @@ pub struct Suite {
     /// The threshold on `lift`. It is kept apart from the others, since it needs both arms.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lift: Option<Threshold>,
+}
+
+/// What a trial works in, in place of the project.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OwnWorkspace {
+    Empty,
+    /// A copy of this folder of the project.
+    Fixture(String),
 }
 
 /// The program that gets the project ready, once for all the trials of an arm.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Arm, Decided, TrialKey};
 use crate::{
-    format::{CaseIndex, DenialKind, Fault, ProbeIndex, TrialRecord, Usage},
+    format::{CaseIndex, DenialKind, Fault, ProbeIndex, SkillUse, TrialRecord, Usage},
     oracle::{AnswerShapes, Outcome, TrialScore},
     store::LogOffset,
 };
@@ -17,6 +17,7 @@ pub struct ScoredTrial {
     pub score: TrialScore,
     /// What the target took, which is kept only where two arms are compared.
     pub effort: Option<Box<Effort>>,
+    pub skill: Option<Box<SkillUse>>,
     /// Where the trial's evidence is.
     pub(super) offset: LogOffset,
     /// Whether the evidence was taken from an earlier run.

@@ -97,6 +97,9 @@ impl<'p> ArmScorer<'p> {
         let mut trial = ScoredTrial {
             score,
             effort: None,
+            skill: evidence
+                .ok()
+                .and_then(|observation| observation.skill.clone()),
             offset: LogOffset::default(),
             reused: false,
             audited: false,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::{
     format::{Capabilities, Case, Limits, Suite},
+    layer::Layer,
     sandbox::{FileTree, Sandbox, TargetClock},
 };
 
@@ -19,6 +20,17 @@ pub struct TrialSetup<'a> {
     pub repetition: u32,
     /// Whether `verify` or an oracle program will want the workspace, even if the adapter does not.
     pub keep_workspace: bool,
+    /// All the workspace's files, if it is no copy of the project.
+    pub own_workspace: Option<&'a Layer>,
+    /// Whether the trial may end once the tested skill has loaded.
+    pub ends_at_load: bool,
+}
+
+impl<'a> TrialSetup<'a> {
+    /// What the workspace has on top of the sandbox's files.
+    pub fn layer(&self) -> &'a Layer {
+        self.own_workspace.unwrap_or(&self.tree.layer)
+    }
 }
 
 /// Where and for how long a session runs.

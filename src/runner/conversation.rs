@@ -142,7 +142,7 @@ impl<'a> Conversation<'a> {
         match self
             .context
             .sandbox
-            .workspace(&trial.tree.layer, &Policy::default())
+            .workspace(trial.layer(), &Policy::default())
         {
             Ok(workspace) => Ok(Some(workspace)),
             Err(fault) => Err(with_usage(fault, self.spent)),

@@ -53,7 +53,10 @@ mod support;
 mod target;
 
 pub use self::{
-    adapters::{agent_requirements, may_report_cost, unsendable_file, unsendable_input},
+    adapters::{
+        SKILL_FILE, TrialSkills, agent_requirements, may_report_cost, unsendable_file,
+        unsendable_input,
+    },
     checkers::{
         CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_setup,
         verify, with_control,

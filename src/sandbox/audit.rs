@@ -65,6 +65,8 @@ pub struct TrialAudit {
 pub struct AuditLog {
     /// Workspace paths of the files that were opened, of those that the trial was given.
     pub opened: BTreeSet<String>,
+    /// The copies of the project's files that are in `HOME`, each with its path in the project.
+    pub copies: BTreeMap<PathBuf, String>,
     /// This stays empty unless the policy asks for it.
     pub lookups: Lookups,
     /// Some call could not be read, or the trial is not watched at all.

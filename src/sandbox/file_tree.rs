@@ -1,6 +1,10 @@
 //! The project's files as one arm sees them, without a workspace.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::snapshot::{Snapshot, file_digest, link_digest};
 use crate::{
@@ -28,6 +32,11 @@ impl FileTree {
             layer: Arc::default(),
             inlines_removed_as_empty: false,
         }
+    }
+
+    /// A tree that holds these files, and none of the project's.
+    pub fn of_layer(files: &Layer) -> Self {
+        Self::new(Arc::default()).with_layer(files)
     }
 
     /// For an arm that goes without a file: a template that reads it gets no text, where it would else fail.
@@ -67,6 +76,45 @@ impl FileTree {
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         let frozen = self.snapshot.files().map(|(path, _)| path);
         frozen.chain(self.layer.0.keys().map(String::as_str))
+    }
+
+    /// The files at or below `folder`, by their paths from there, each with its real path. Links are followed.
+    pub fn files_below(&self, folder: &str) -> BTreeMap<String, String> {
+        let mut files = BTreeMap::new();
+        self.collect_files(&mut vec![self.real_path(folder)], Path::new(""), &mut files);
+        files
+    }
+
+    /// `folders` are those that links have led through, the one to list last.
+    fn collect_files(
+        &self,
+        folders: &mut Vec<String>,
+        prefix: &Path,
+        files: &mut BTreeMap<String, String>,
+    ) {
+        let folder = folders.last().cloned().unwrap_or_default();
+        for path in self.paths() {
+            let Ok(relative) = Path::new(path).strip_prefix(&folder) else {
+                continue;
+            };
+            let relative: PathBuf = prefix.join(relative).components().collect();
+            let Some(real) = self.snapshot.resolve(path) else {
+                continue;
+            };
+            let is_file = match self.layer.0.get(path).or(self.layer.0.get(&real)) {
+                Some(FileChange::Write { .. }) => true,
+                Some(FileChange::Link { .. } | FileChange::Remove) => continue,
+                None => self.snapshot.file_or_link(&real).is_some(),
+            };
+            if is_file {
+                files.insert(relative.to_string_lossy().into(), real);
+            } else if !Path::new(path).starts_with(&real) && !folders.contains(&real) {
+                // It is a link to a folder, and not to one that leads back to it.
+                folders.push(real);
+                self.collect_files(folders, &relative, files);
+                folders.pop();
+            }
+        }
     }
 
     /// Each file with the digest that it would have in a snapshot of this tree.

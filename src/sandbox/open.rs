@@ -22,7 +22,9 @@ use crate::{
 #[derive(Clone)]
 pub struct Sandbox {
     pool: Arc<SlotPool>,
-    /// What the project's workspaces start from, beside the snapshot.
+    /// The files that its workspaces start from: the project's, or none.
+    snapshot: Arc<Snapshot>,
+    /// What they start from beside those.
     setup: Option<Arc<SetupOutput>>,
 }
 
@@ -52,6 +54,7 @@ impl Sandbox {
             match try_tier(&mut pool, tier, mode) {
                 Ok(()) => {
                     return Ok(Self {
+                        snapshot: pool.context.project.clone(),
                         pool: Arc::new(pool),
                         setup: None,
                     });
@@ -74,11 +77,20 @@ impl Sandbox {
         variables.iter().map(|(name, _)| *name)
     }
 
+    /// The sandbox whose workspaces hold nothing but their layer.
+    pub fn without_project(&self) -> Self {
+        Self {
+            pool: self.pool.clone(),
+            snapshot: self.pool.context.empty.clone(),
+            setup: None,
+        }
+    }
+
     /// Makes a fresh copy of the snapshot with `layer` on top, and a private `HOME` and `TMPDIR`.
     pub fn workspace(&self, layer: &Layer, policy: &Policy) -> Result<Workspace<'_>, Fault> {
         Workspace::new(
             &self.pool,
-            &self.pool.context.project,
+            &self.snapshot,
             self.setup.as_ref(),
             layer,
             policy,
@@ -93,8 +105,8 @@ impl Sandbox {
             .0
             .retain(|path, _| !on_top.contains(path));
         Ok(Self {
-            pool: self.pool.clone(),
             setup: Some(Arc::new(output)),
+            ..self.clone()
         })
     }
 
@@ -121,7 +133,7 @@ impl Sandbox {
     }
 
     fn setup_started_with(&self, setup: &SetupOutput, path: &Path) -> bool {
-        let project = &self.pool.context.project;
+        let project = &self.snapshot;
         let name = path.to_string_lossy();
         match setup.input.0.get(&*name) {
             Some(change) => *change != FileChange::Remove,

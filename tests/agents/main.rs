@@ -15,7 +15,9 @@ mod retries;
 #[expect(dead_code)]
 mod server;
 mod setup;
+mod skills;
 mod thinking;
 mod tool_calls;
+mod triggers;
 mod without_relay;
 mod writes;

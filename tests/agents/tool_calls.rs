@@ -119,7 +119,7 @@ fn a_command_that_codex_leaves_running_is_listed() {
 #[test]
 #[ignore = "needs the CLIs: run .ci/agents"]
 fn a_command_of_codex_that_reads_a_skill_and_does_more_is_both() {
-    const COMMAND: &str = "cat skills/refund/SKILL.md && touch mark";
+    const COMMAND: &str = "printf -- '---\\nname: a\\n---\\nGo' > SKILL.md; cat SKILL.md";
     let server = scripted(Vendor::Codex, || vec![Move::Shell(COMMAND.into())]);
     codex_lists(&server, json!([["skill", COMMAND], ["shell", COMMAND]]));
 }

@@ -37,6 +37,11 @@ pub static CONTRACT: TableSpec = TableSpec {
             Choice(&["text", "json"]),
             "\"json\" promises that every answer is JSON",
         ),
+        optional(
+            "files",
+            Map(&Text),
+            "files for every case's workspace, as { destination = source }",
+        ),
         optional("artifacts", TEXTS, "files that every trial must leave"),
         optional(
             "witnesses",

@@ -118,6 +118,11 @@ static SUITE: TableSpec = TableSpec {
         ),
         optional("fixtures", TEXTS, "globs of the files that it depends on"),
         optional(
+            "workspace",
+            Text,
+            "\"empty\", or a folder that trials work in instead of the project",
+        ),
+        optional(
             "setup",
             List(&Text),
             "a program that gets the project ready, such as a build",

@@ -33,7 +33,7 @@
 //! knowledge of the manifest. Each leaves an outline, against which its suites and their runners are then checked.
 
 mod adapter_rules;
-mod contract;
+pub mod contract;
 mod deferrals;
 mod diagnostic_list;
 mod expressions;

@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     format::{
-        Against, Allow, Capabilities, Gate, Limits, ProbeClass, Setup, Suite, SuiteKind, Tier,
+        Against, Allow, Capabilities, Gate, Limits, OwnWorkspace, ProbeClass, Setup, Suite,
+        SuiteKind, Tier,
     },
     manifest::{
         parse::tree::{Node, parse_choice},
@@ -98,6 +99,7 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
         require: require.collect(),
         gate: table.get("gate").map(|gate| read_gate(reader, gate)),
         setup: read_setup(reader, table),
+        workspace: read_workspace(reader, table),
         max_repetitions,
         against: read_against(reader, table),
         lift: None,
@@ -151,6 +153,26 @@ fn read_setup(reader: &mut Reader, suite: &Node) -> Option<Setup> {
     }
     let command = reader.command_at(suite, "setup");
     Some(Setup { command, egress })
+}
+
+fn read_workspace(reader: &mut Reader, suite: &Node) -> Option<OwnWorkspace> {
+    let written = suite.text("workspace")?;
+    if written == "empty" {
+        return Some(OwnWorkspace::Empty);
+    }
+    let place = suite.place_of("workspace");
+    let folder = reader.path_within_root(written, place)?;
+    if written.is_empty() || !reader.root.join(&folder).is_dir() {
+        let message = format!("the workspace {} is not a folder", quoted(written));
+        reader.error(
+            place,
+            message,
+            "write \"empty\", or the path of a folder in the project",
+        );
+        return None;
+    }
+    // The root is the project, which is the default.
+    (!folder.is_empty()).then_some(OwnWorkspace::Fixture(folder))
 }
 
 fn read_floors(suite: &Node) -> BTreeMap<ProbeClass, f64> {

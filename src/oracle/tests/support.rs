@@ -33,6 +33,7 @@ pub fn suite(thresholds: Vec<Threshold>) -> Suite {
         require: Vec::new(),
         gate: None,
         setup: None,
+        workspace: None,
         max_repetitions: None,
         against: None,
         lift: None,

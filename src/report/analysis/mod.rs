@@ -9,5 +9,6 @@ pub mod overview;
 pub mod remarks;
 mod repairs;
 pub mod second_arm;
+mod skill;
 pub mod suites;
 pub mod transcript;

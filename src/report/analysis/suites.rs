@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::changes;
+use super::{changes, skill};
 use crate::{
     figures::{figure, interval},
     format::{
@@ -56,6 +56,7 @@ pub fn counts(report: &Report, suite: &SuiteResult) -> String {
     if suite.verdict != Verdict::Invalid {
         phrases.extend(gated_measures(suite));
     }
+    phrases.extend(skill::phrase(suite));
     if suite
         .probes
         .iter()
@@ -105,11 +106,11 @@ fn describe_judge_agreement(suite: &SuiteResult) -> Option<String> {
     Some(text)
 }
 
-/// The name and estimate of each measure that has both a threshold and a value.
+/// The name and estimate of each measure that has a value, and a threshold unless it is about triggers.
 pub fn gated_measures(suite: &SuiteResult) -> Vec<String> {
     let mut phrases = Vec::new();
     for (name, measured) in &suite.measures {
-        if measured.threshold.is_some()
+        if (measured.threshold.is_some() || skill::is_trigger_measure(name))
             && let Some(estimate) = estimate(measured)
         {
             phrases.push(format!("{} {estimate}", inert(name)));

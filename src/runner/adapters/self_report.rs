@@ -53,6 +53,7 @@ struct ReportedToolCall {
 impl ReportedToolCall {
     fn into_call(self) -> ToolCall {
         ToolCall {
+            tested: false,
             name: self.name,
             kind: self.kind,
             input: self.input,

@@ -141,7 +141,11 @@ impl RelayedApi for AnthropicMessages {
             for block in blocks {
                 if let Some(call) = owned_string(&block["tool_use_id"]) {
                     let output = block["content"].clone();
-                    request.results.push(ToolResult { call, output });
+                    request.results.push(ToolResult {
+                        call,
+                        output,
+                        is_error: block["is_error"] == true,
+                    });
                 }
             }
         }

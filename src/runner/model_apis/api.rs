@@ -59,6 +59,8 @@ pub struct ToolResult {
     /// The id of its call or, where calls have none, the tool's name.
     pub call: String,
     pub output: Value,
+    /// Whether the CLI says that the call failed.
+    pub is_error: bool,
 }
 
 /// An API that trialrun calls itself.

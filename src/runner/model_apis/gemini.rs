@@ -113,7 +113,11 @@ impl RelayedApi for GeminiApi {
             if let Some(call) = owned_string(&response["name"]) {
                 let whole = &response["response"];
                 let output = whole.get("output").unwrap_or(whole).clone();
-                request.results.push(ToolResult { call, output });
+                request.results.push(ToolResult {
+                    call,
+                    output,
+                    is_error: whole.get("error").is_some(),
+                });
             }
         }
         request

@@ -129,7 +129,11 @@ impl RelayedApi for OpenAiResponses {
         for item in latest {
             if let Some(call) = owned_string(&item["call_id"]) {
                 let output = item["output"].clone();
-                request.results.push(ToolResult { call, output });
+                request.results.push(ToolResult {
+                    call,
+                    output,
+                    is_error: false,
+                });
             }
         }
         request

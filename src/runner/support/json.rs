@@ -43,3 +43,13 @@ pub fn merge(lower: &mut Value, upper: Value) {
         (lower, upper) => *lower = upper,
     }
 }
+
+/// Every string in the value, however deep.
+pub fn texts_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(table) => table.values().flat_map(texts_in).collect(),
+        _ => Vec::new(),
+    }
+}

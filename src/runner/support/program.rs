@@ -121,9 +121,11 @@ impl RunnerProgram {
         policy: &Policy,
     ) -> Result<Workspace<'a>, Fault> {
         if let Some(trial) = context.trial {
-            return context
-                .clock
-                .paused(|| context.sandbox.workspace(&trial.tree.layer, policy));
+            return context.clock.paused(|| {
+                let mut workspace = context.sandbox.workspace(trial.layer(), policy)?;
+                workspace.align_home_with(trial.tree)?;
+                Ok(workspace)
+            });
         }
         context
             .clock

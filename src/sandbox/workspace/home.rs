@@ -44,7 +44,7 @@ impl Workspace<'_> {
         &self.slot().dirs.seen.home
     }
 
-    fn open_home_for_writing(&mut self) -> io::Result<Folder> {
+    pub(super) fn open_home_for_writing(&mut self) -> io::Result<Folder> {
         self.dirty.home = true;
         Folder::open(&self.slot().dirs.host.home)
     }

@@ -1,6 +1,7 @@
 //! One trial's files and the programs that run among them.
 
 mod home;
+mod project_files;
 
 use std::{
     collections::BTreeMap,

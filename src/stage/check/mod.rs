@@ -5,11 +5,13 @@
 
 pub mod hollow;
 mod other_model;
+pub mod own_workspace;
 mod planning;
 mod sampling;
 pub mod select;
 mod sendable;
 pub mod solution;
+mod subject_reach;
 mod supplied;
 mod validation;
 

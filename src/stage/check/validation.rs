@@ -8,7 +8,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{sendable, solution, supplied};
+use super::{own_workspace, sendable, solution, subject_reach, supplied};
 use crate::{
     error::Error,
     format::{Contract, Mutant, Mutation, ProbeClass, ProbeIndex, Request, Suite, result::Digests},
@@ -156,8 +156,14 @@ fn suite_diagnostics(
         found.retain(|diagnostic| diagnostic.place == suite.place);
     } else {
         found.extend(case_diagnostics(&Scorer::new(suite, contract)));
+        let runners = &project.manifest.runners;
+        let own_files = suite
+            .runners
+            .iter()
+            .find_map(|name| own_workspace::files(suite, runners.get(name)?, tree));
+        let workspace = own_files.map_or_else(|| tree.clone(), |files| FileTree::of_layer(&files));
         found.extend(
-            solution::diagnostics(loaded, tree)
+            solution::diagnostics(loaded, &workspace)
                 .into_iter()
                 .take(MOST_PER_SUITE),
         );
@@ -167,6 +173,7 @@ fn suite_diagnostics(
             .filter_map(|name| project.manifest.runners.get(name))
         {
             found.extend(sendable::diagnostics(runner, loaded, tree).take(MOST_PER_SUITE));
+            found.extend(subject_reach::diagnostics(project, tree, suite, runner));
             found.extend(supplied::diagnostics(runner, contract).take(MOST_PER_SUITE));
         }
     }

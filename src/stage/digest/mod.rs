@@ -16,5 +16,5 @@ pub use host::{
     portable_host_digest,
 };
 pub use project::{DigestedProject, RunClock, blocks, run, run_on};
-pub use snapshot::{SnapshotMode, take_snapshot};
+pub use snapshot::{SnapshotMode, inlined_files, take_snapshot};
 pub use suite::{digest_of_no_files, sent_digest, verify_digest};

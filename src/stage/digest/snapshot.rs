@@ -112,8 +112,8 @@ fn meant_for_the_target<'a>(suite: &Suite, loaded: &'a LoadedContract) -> Vec<&'
         .collect()
 }
 
-/// The files that a prompt inlines or a probe edits.
-fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
+/// The files that a prompt inlines.
+pub fn inlined_files(contract: &Contract) -> BTreeSet<&String> {
     let mut paths = BTreeSet::new();
     if let Some(template) = &contract.prompt {
         paths.extend(template.reads());
@@ -123,6 +123,12 @@ fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
             paths.extend(template.reads());
         }
     }
+    paths
+}
+
+/// The files that a prompt inlines or a probe edits.
+fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
+    let mut paths = inlined_files(contract);
     for probe in &contract.probes {
         if let ProbeKind::Edit(edit) = &probe.kind {
             paths.insert(&edit.file);

@@ -75,6 +75,9 @@ fn workspace_digest(suite: &Suite, tree: &FileTree) -> Digest {
     if let Some(Setup { command, egress }) = &suite.setup {
         digest = Digest::of_json(&(digest, command, egress));
     }
+    if let Some(workspace) = &suite.workspace {
+        digest = Digest::of_json(&(digest, workspace));
+    }
     digest
 }
 

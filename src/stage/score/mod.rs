@@ -7,6 +7,7 @@ mod floors;
 mod line_coverage;
 mod probes;
 mod side_by_side;
+mod skill;
 mod suite;
 #[cfg(test)]
 mod tests;

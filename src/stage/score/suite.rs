@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{cases, concerns, line_coverage, probes, verdict};
+use super::{cases, concerns, line_coverage, probes, skill, verdict};
 use crate::{
     format::{
         Conformance, Stage,
@@ -86,6 +86,7 @@ fn undecided_result(
         first_fault,
         measures: BTreeMap::new(),
         against: None,
+        skill: skill::result(state, scores, sample),
         cases,
         mutation,
         probes,

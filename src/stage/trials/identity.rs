@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use super::{trial::Trial, verify};
+use super::{skill_use, trial::Trial, verify};
 use crate::{
     digest::Digest,
     format::{Adapter, Allow, Capabilities, Limits},
@@ -16,6 +16,8 @@ use crate::{
 const VERIFY_CAPTURE: u32 = 2;
 /// Raised when a model is sent more, or more is recorded of its replies.
 const MODEL_CAPTURE: u32 = 2;
+/// Raised when what counts as the load of a skill changes.
+const SKILL_CAPTURE: u32 = 1;
 
 #[derive(Serialize)]
 struct HashedCapabilities<'a> {
@@ -74,6 +76,10 @@ pub fn of_trial(trial: &Trial) -> Digest {
     let adapter = trial.runner().adapter;
     if adapter.is_agent() || adapter == Adapter::Chat {
         identity = Digest::of_json(&(identity, MODEL_CAPTURE));
+    }
+    if adapter.is_agent() || trial.case.trigger.is_some() {
+        let trigger = (&trial.case.trigger, skill_use::ends_at_load(trial));
+        identity = Digest::of_json(&(identity, SKILL_CAPTURE, trigger));
     }
     if verify::is_due(trial) {
         Digest::of_json(&(identity, VERIFY_CAPTURE))

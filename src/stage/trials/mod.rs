@@ -16,6 +16,7 @@ mod runners;
 mod sample;
 pub mod second_arm;
 mod setups;
+mod skill_use;
 mod stagger;
 mod trial;
 mod untouched_runs;

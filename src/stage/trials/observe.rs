@@ -1,6 +1,6 @@
 //! Gets a trial's answer from the target, turn by turn.
 
-use super::{trial::Trial, verify};
+use super::{skill_use, trial::Trial, verify};
 use crate::{
     format::{
         Adapter, Answer, DEPTH_LIMIT, Fault, FaultClass, Observation, TrialRecord, Usage,
@@ -11,6 +11,7 @@ use crate::{
         prompt::{next_turn, require_measured, turn_count},
     },
     sandbox::Sandbox,
+    stage::check::own_workspace::fixture_folder,
 };
 
 /// Launches the target, with retries, unless the answer is given. It counts launches and cost in `record`.
@@ -99,30 +100,48 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
         case_files: &files_to_attach(trial),
         repetition: trial.key.repetition,
         keep_workspace: verify::is_due(trial),
+        own_workspace: trial
+            .suite()
+            .workspace
+            .as_ref()
+            .map(|_| &*trial.workspace.layer),
+        ends_at_load: skill_use::ends_at_load(trial),
     };
     let mut conversation = runner.open(sandbox, setup)?;
     let mut observation = Observation::default();
     let inlined = send_turns(trial, &mut conversation, &mut observation)?;
     let workspace = conversation.finish(&mut observation)?;
+    skill_use::record(trial, &mut observation)?;
     trial.drop_ruled_out(&mut observation.obstacles);
     if trial.state.evaluation.mode == Mode::Records {
         observation.duration_ms = observation.turns.iter().map(|turn| turn.duration_ms).sum();
     }
-    // A file that was inlined in a prompt reached the target as surely as one that it opened.
-    if let Some(opened) = &mut observation.opened
-        && !inlined.is_empty()
-    {
-        opened.extend(inlined.iter().map(|path| trial.tree.real_path(path)));
-        opened.sort();
-        opened.dedup();
+    if let Some(opened) = &mut observation.opened {
+        complete_opened(trial, opened, &inlined);
     }
     observation.before = trial
-        .tree
+        .workspace
         .earlier_texts(observation.files.keys().chain(&observation.deleted));
     if let Some(workspace) = &workspace {
         verify::run_all(trial, workspace, &mut observation);
     }
     Ok(observation)
+}
+
+/// Names the opened files as the project does, where probes edit them.
+fn complete_opened(trial: &Trial, opened: &mut Vec<String>, inlined: &[String]) {
+    if let Some(folder) = fixture_folder(trial.suite()) {
+        let fixture = trial.tree.files_below(folder);
+        let sources: Vec<_> = opened
+            .iter()
+            .filter_map(|path| fixture.get(path).cloned())
+            .collect();
+        opened.extend(sources);
+    }
+    // A file that was inlined in a prompt reached the target as surely as one that it opened.
+    opened.extend(inlined.iter().map(|path| trial.tree.real_path(path)));
+    opened.sort();
+    opened.dedup();
 }
 
 /// Only a `chat` model is sent the case's files, so no other trial renders its prompt for this.

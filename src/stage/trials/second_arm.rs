@@ -1,16 +1,19 @@
 //! The files of the arm that a suite is measured against.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use super::verify::is_test_file;
 use crate::{
     command_line::{script_of, words_of},
-    format::{Evaluation, TestRunner},
+    format::{Evaluation, Suite, TestRunner},
     git::Git,
     globs::path_glob_set,
     layer::{FileChange, Layer},
     manifest::changed_files,
-    stage::{check::CheckedProject, digest::matching_files},
+    stage::{
+        check::{CheckedProject, own_workspace::fixture_folder},
+        digest::matching_files,
+    },
 };
 
 /// Takes the suite's subject away, under every name that it has.
@@ -26,9 +29,22 @@ pub fn without_subject(checked: &CheckedProject, evaluation: &Evaluation) -> Lay
     );
     let mut layer = Layer::default();
     for (path, _) in matching_files(tree, &subjects) {
-        layer.0.insert(path.into(), FileChange::Remove);
+        if !is_shared_fixture(&evaluation.suite, path) {
+            layer.0.insert(path.into(), FileChange::Remove);
+        }
     }
     layer
+}
+
+/// Both arms start in the same `workspace`, unless a subject lies within that.
+fn is_shared_fixture(suite: &Suite, path: &str) -> bool {
+    let Some(folder) = fixture_folder(suite) else {
+        return false;
+    };
+    let path = Path::new(path);
+    let mut subjects = suite.subjects.iter().map(Path::new);
+    path.starts_with(folder)
+        && !subjects.any(|subject| subject.starts_with(folder) && path.starts_with(subject))
 }
 
 /// Takes the project back to a commit. What asks the questions and checks the answers stays as it is today.
@@ -74,7 +90,9 @@ pub fn at_commit(
             .iter()
             .any(|subject| subject == path);
         let is_as_today = tree.file(path).unwrap_or(FileChange::Remove) == *change;
-        !is_as_today && (is_subject || !is_evaluation(path))
+        !is_as_today
+            && !is_shared_fixture(&evaluation.suite, path)
+            && (is_subject || !is_evaluation(path))
     });
     Ok(layer)
 }
@@ -118,10 +136,11 @@ pub fn first_bypassed<'l>(
 ) -> Option<&'l String> {
     let project = &checked.project;
     let runner = &project.manifest.runners[&evaluation.runner.name];
-    let given = runner.read.iter().chain(runner.home.values());
-    let given: Vec<_> = given
-        .filter_map(|path| project.root.join(path).canonicalize().ok())
-        .collect();
+    let real = |path| project.root.join(path).canonicalize().ok();
+    let mut given: Vec<_> = runner.home.values().filter_map(real).collect();
+    // What `home` copies from within the project follows the arm.
+    given.retain(|source| !source.starts_with(&project.root));
+    given.extend(runner.read.iter().filter_map(real));
     layer.0.keys().find(|path| {
         let real_file = project.root.join(path);
         given.iter().any(|folder| real_file.starts_with(folder))

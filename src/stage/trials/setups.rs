@@ -107,6 +107,7 @@ impl Setups {
                 &runner.secrets,
                 &runner.read,
             ),
+            setting.suite.workspace.is_some(),
             layer.digest(),
             on_top,
         ));

@@ -16,7 +16,7 @@ use crate::{
     manifest::{LoadedContract, RunnerSettings},
     runner::CheckerSetting,
     sandbox::{FileTree, FileUse, Sandbox},
-    stage::check::{CheckedProject, PlannedRun, hollow, solution},
+    stage::check::{CheckedProject, PlannedRun, hollow, own_workspace, solution},
     store::Log,
 };
 
@@ -54,6 +54,10 @@ pub struct Trial<'a> {
     pub loaded: &'a LoadedContract,
     /// The project's files, under the case's own and then the arm's.
     pub tree: FileTree,
+    /// The files that the target works in. They are those of `tree`, unless the suite has a `workspace`.
+    pub workspace: FileTree,
+    /// What such a suite's workspace has, before the case's files.
+    own_files: Option<Layer>,
     /// The arm's own files, which are empty but for a probe's and the second arm's.
     arm_files: Layer,
     /// The answer of a trial that does not launch the target.
@@ -76,19 +80,7 @@ impl<'a> Trial<'a> {
             }
             None => (Cow::Borrowed(state.case(key.case)), None),
         };
-        let arm_files = match key.arm {
-            Arm::Edited(probe) | Arm::Planted(probe) => {
-                checked.probe_layers(suite, probe).wrong.clone()
-            }
-            Arm::Restored(probe) => checked.probe_layers(suite, probe).right.clone(),
-            Arm::Against => context.planned.second_arm(state.evaluation).clone(),
-            Arm::Clean
-            | Arm::Survey(_)
-            | Arm::Repeat
-            | Arm::Hollow(_)
-            | Arm::Solution
-            | Arm::Calibration => Layer::default(),
-        };
+        let arm_files = files_of_arm(context, state, key.arm);
         let case_files = loaded.layer(&case.files);
         // Both compared arms are asked the same, so there the case's files lie on top.
         let tree = if key.arm == Arm::Against {
@@ -99,6 +91,12 @@ impl<'a> Trial<'a> {
         } else {
             checked.tree.with_layer(&case_files).with_layer(&arm_files)
         };
+        let runner = context.runner_settings(&state.runner(key.arm).name);
+        let own_files = own_workspace::files(suite, runner, &checked.tree.with_layer(&arm_files));
+        let workspace = match &own_files {
+            Some(files) => FileTree::of_layer(&files.with_layer(&case_files)),
+            None => tree.clone(),
+        };
         let mut trial = Self {
             context,
             state,
@@ -106,6 +104,8 @@ impl<'a> Trial<'a> {
             case,
             loaded,
             tree,
+            workspace,
+            own_files,
             arm_files,
             given: None,
         };
@@ -125,12 +125,27 @@ impl<'a> Trial<'a> {
 
     /// The sandbox whose workspaces have what the suite's `setup` makes of this trial's files.
     pub fn sandbox(&self) -> Result<Sandbox, Fault> {
-        let project = &self.context.checked().tree;
-        let files = project.layer.with_layer(&self.arm_files);
-        let shared = self.sandbox_after_setup_on(&files).map_err(|fault| Fault {
-            is_shared: fault.is_shared || self.arm_files.is_empty(),
-            ..fault
-        })?;
+        let mut bare = self.context.runners.sandbox()?.clone();
+        let files = match &self.own_files {
+            Some(files) => {
+                bare = bare.without_project();
+                files.clone()
+            }
+            None => self
+                .context
+                .checked()
+                .tree
+                .layer
+                .with_layer(&self.arm_files),
+        };
+        let shared = self
+            .context
+            .setups
+            .sandbox(&bare, self.checker_setting(), &files)
+            .map_err(|fault| Fault {
+                is_shared: fault.is_shared || self.arm_files.is_empty(),
+                ..fault
+            })?;
         if self.suite().setup.is_none() {
             return Ok(shared);
         }
@@ -139,7 +154,7 @@ impl<'a> Trial<'a> {
         let paths: Vec<_> = case_files
             .0
             .keys()
-            .map(|path| project.real_path(path))
+            .map(|path| self.workspace.real_path(path))
             .collect();
         let Some(path) = paths
             .iter()
@@ -150,13 +165,12 @@ impl<'a> Trial<'a> {
         let files = CaseFiles {
             base: &files,
             shared: &shared,
-            layer: &self.tree.layer,
+            layer: &self.workspace.layer,
             paths: &paths,
         };
-        let bare = self.context.runners.sandbox()?;
         self.context
             .setups
-            .sandbox_for_case(bare, self.checker_setting(), &files)
+            .sandbox_for_case(&bare, self.checker_setting(), &files)
             .map_err(|fault| Fault {
                 message: format!("with the case's own {path}, {}", fault.message),
                 // Other cases may still show a planted defect.
@@ -165,8 +179,12 @@ impl<'a> Trial<'a> {
             })
     }
 
+    /// The sandbox for programs that work in the project. The `setup` of a suite with a `workspace` is not for that.
     pub fn sandbox_after_setup_on(&self, files: &Layer) -> Result<Sandbox, Fault> {
         let bare = self.context.runners.sandbox()?;
+        if self.own_files.is_some() {
+            return Ok(bare.clone());
+        }
         self.context
             .setups
             .sandbox(bare, self.checker_setting(), files)
@@ -197,7 +215,7 @@ impl<'a> Trial<'a> {
 
     /// The changes that the case's `solution` makes.
     pub fn solution(&self) -> Result<Layer, Fault> {
-        solution::changes(self.loaded, &self.case, &self.tree)
+        solution::changes(self.loaded, &self.case, &self.workspace)
             .map_err(|why| Fault::new(FaultClass::Verify, why))
     }
 
@@ -239,5 +257,23 @@ impl<'a> Trial<'a> {
                 "no reply was saved for this bundle",
             )
         }))
+    }
+}
+
+fn files_of_arm(context: &TrialContext, state: &EvaluationState, arm: Arm) -> Layer {
+    let checked = context.checked();
+    let suite = &state.evaluation.suite;
+    match arm {
+        Arm::Edited(probe) | Arm::Planted(probe) => {
+            checked.probe_layers(suite, probe).wrong.clone()
+        }
+        Arm::Restored(probe) => checked.probe_layers(suite, probe).right.clone(),
+        Arm::Against => context.planned.second_arm(state.evaluation).clone(),
+        Arm::Clean
+        | Arm::Survey(_)
+        | Arm::Repeat
+        | Arm::Hollow(_)
+        | Arm::Solution
+        | Arm::Calibration => Layer::default(),
     }
 }

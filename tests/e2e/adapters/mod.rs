@@ -16,6 +16,7 @@ mod model;
 mod records;
 mod retries;
 pub mod server;
+mod skills;
 mod sockets;
 // Built as a program of its own by `with_stand_in`. It is named here so that the linters see it.
 #[expect(dead_code)]

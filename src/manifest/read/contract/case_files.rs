@@ -10,6 +10,7 @@ use super::{
     mapping::{RowMapping, read_mapped_cases},
     skill_evals::{is_skill_eval, read_skill_eval},
     smithers::{is_smithers_row, read_smithers_row},
+    triggers::{holds_triggers, measure_trigger_of_last_case, read_triggers},
 };
 use crate::{
     format::{Place, Split},
@@ -131,12 +132,18 @@ fn read_rows_as_cases(
         return read_mapped_cases(draft, &file, mapping);
     }
     let format = file.format;
+    // The contract may then hold an answer to `expected_skill` in its own way.
+    let has_own_checks = draft.contract.checks_every_case();
     visit_case_rows(draft, &file, &is_case_column, &mut |draft, row, origin| {
         // Without a mapping a row is a case already, in another tool's form or in trialrun's own.
+        let is_eval = format == RowFormat::Json && is_skill_eval(&row);
         if !format.has_columns() && is_smithers_row(&row) {
             read_smithers_row(draft, row, &origin);
-        } else if format == RowFormat::Json && is_skill_eval(&row) {
+        } else if !format.has_columns() && holds_triggers(&row) && !(is_eval && has_own_checks) {
+            read_triggers(draft, &row, &origin, matched);
+        } else if is_eval {
             read_skill_eval(draft, row, &origin, matched);
+            measure_trigger_of_last_case(draft);
         } else {
             read_native_row(draft, row, &origin, format);
         }

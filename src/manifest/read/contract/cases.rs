@@ -75,6 +75,7 @@ fn read_case_keys(draft: &mut ContractDraft, table: &Node) -> Case {
         tags: table.strings("tags"),
         split: table.choice("split").unwrap_or_default(),
         smoke: table.boolean("smoke").unwrap_or_default(),
+        trigger: None,
     }
 }
 

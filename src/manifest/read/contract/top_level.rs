@@ -13,6 +13,7 @@ use super::{
     oracles::read_oracles,
     outline::ContractOutline,
     probes::read_probes,
+    shared_files::give_files_to_every_case,
     verify::read_verify_programs,
 };
 use crate::{
@@ -111,6 +112,7 @@ fn read_tables(draft: &mut ContractDraft, tree: &Node) {
         read_case_files(draft, entry);
     }
     draft.contract.cases.shrink_to_fit();
+    give_files_to_every_case(draft, tree);
 
     // From here on all cases are known, and can be referred to.
     cross_checks::check_cases(&mut draft.reader, &draft.contract, tree);

@@ -46,6 +46,11 @@ pub trait AgentCli: Send + Sync {
     /// What a call of the model's stands for, in the form in which `read_turn` would report it.
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall>;
 
+    /// Whether a call of the kind `shell` does nothing but print files, for a CLI that has no other way to load a skill.
+    fn only_reads(&self, _call: &ToolCall) -> bool {
+        false
+    }
+
     /// What its own files have of a session, for a CLI whose events say less. It is asked where there is no relay.
     /// An `Err` says why the calls and the usage are not known.
     fn stored_calls(
@@ -111,10 +116,21 @@ pub struct AgentCliFacts {
     pub login_hosts: &'static [&'static str],
     /// Where it looks for skills, in a project and in `HOME`. They are installed in the first.
     pub skill_folders: &'static [&'static str],
+    pub skill_markers: SkillMarkers,
+    /// The flag with which it loads a Claude Code plugin from a folder, if it can.
+    pub plugin_flag: Option<&'static str>,
     /// Whether it says what a turn cost.
     pub reports_cost: bool,
     /// Whether it lists each folder above its own installation as it starts, which the sandbox refuses.
     pub lists_parent_folders: bool,
+}
+
+/// The words by which a CLI's requests show its skills.
+pub struct SkillMarkers {
+    /// The list of those on offer follows this, in the same text.
+    pub list: &'static str,
+    /// A text with a skill's instructions begins with this, and then that skill's name or folder.
+    pub instructions: &'static str,
 }
 
 /// Which kinds of tool the agent is offered. The sandbox enforces the finer limits.

@@ -12,8 +12,13 @@ mod failure;
 mod installation;
 mod relay;
 mod session;
+mod skill_watch;
 mod skills;
 mod target;
 mod tool_calls;
 
-pub use self::{clis::agent_requirements, target::AgentTarget};
+pub use self::{
+    clis::agent_requirements,
+    skills::{SKILL_FILE, TrialSkills},
+    target::AgentTarget,
+};

@@ -1,6 +1,10 @@
 //! One conversation with an agent CLI. The CLI runs once a turn, and resumes what it stored in `HOME`.
 
-use std::{collections::BTreeMap, mem};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -8,6 +12,7 @@ use super::{
     cli::{AgentCli, AgentTurn, ExpectedServer},
     failure::guess_fault,
     relay::{RelayTicket, RelayedCalls},
+    skill_watch::SkillWatch,
     tool_calls,
 };
 use crate::{
@@ -34,6 +39,9 @@ pub struct AgentSession<'a> {
     usage_so_far: Usage,
     /// How many of the calls in the CLI's own files were those of earlier turns.
     stored_so_far: usize,
+    watch: Arc<SkillWatch>,
+    /// What the watch has kept of the requests of earlier turns.
+    marked_so_far: BTreeSet<String>,
 }
 
 impl<'a> AgentSession<'a> {
@@ -42,6 +50,7 @@ impl<'a> AgentSession<'a> {
         workspace: Workspace<'a>,
         launch: Launch,
         ticket: Option<RelayTicket<'a>>,
+        watch: Arc<SkillWatch>,
     ) -> Self {
         Self {
             cli,
@@ -51,6 +60,8 @@ impl<'a> AgentSession<'a> {
             session_id: None,
             usage_so_far: Usage::default(),
             stored_so_far: 0,
+            watch,
+            marked_so_far: BTreeSet::new(),
         }
     }
 
@@ -112,6 +123,10 @@ impl<'a> AgentSession<'a> {
         // Even an answer is suspect then: the agent carried on without a reply that it had asked for.
         if let Some(fault) = &relayed.fault {
             return Err(fault.clone());
+        }
+        // The CLI's complaint is then only about the relay.
+        if relayed.was_cut_short {
+            return Ok(Answer::saying(""));
         }
         if let Some(block) = relayed.block() {
             return block.reply.answer();
@@ -245,13 +260,18 @@ impl<'a> Session<'a> for AgentSession<'a> {
             .map_err(|fault| with_usage(fault, usage))?;
         self.session_id = turn.session_id.or(self.session_id.take());
         self.usage_so_far = Usage::total([Some(self.usage_so_far), usage]).unwrap_or_default();
+        let calls = tool_calls::join(
+            self.cli,
+            &relayed.tool_calls,
+            turn.tools,
+            self.workspace.path(),
+        );
+        let calls = self.watch.with_loads(calls, &relayed, &self.marked_so_far);
+        let offered_skill = self.watch.was_offered(&relayed);
+        self.marked_so_far.append(&mut relayed.marked_texts);
         Ok(Answer {
-            tools: Some(tool_calls::join(
-                self.cli,
-                &relayed.tool_calls,
-                turn.tools,
-                self.workspace.path(),
-            )),
+            tools: Some(calls),
+            offered_skill,
             usage,
             unmeasured,
             model: turn.model.or(answer.model.clone()),

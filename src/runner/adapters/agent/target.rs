@@ -1,6 +1,6 @@
 //! Prepares an agent CLI for a run, and sets up its workspace, its key and its settings for each trial.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use url::Url;
 
@@ -11,6 +11,7 @@ use super::{
     installation,
     relay::{Relay, RelayTicket, RelayUpstream},
     session::AgentSession,
+    skill_watch::SkillWatch,
     skills,
 };
 use crate::{
@@ -115,13 +116,11 @@ impl Target for AgentTarget {
         let permissions = tool_permissions(&capabilities);
         let policy = self.policy(&context, capabilities);
         let mut workspace = self.program.workspace_with_policy(&context, &policy)?;
-        if let Some(trial) = &context.trial {
-            skills::install(trial, facts.skill_folders, &mut workspace)?;
-        }
         let mut launch = self.program.launch(&context);
+        let watch = Arc::new(SkillWatch::new(self.cli, context.trial.as_ref()));
         let mut ticket = None;
         if let Some(relay) = &self.relay {
-            ticket = Some(relay.issue_ticket(context.clock.clone())?);
+            ticket = Some(relay.issue_ticket(context.clock.clone(), Some(watch.clone()))?);
         }
         let key = ticket.as_ref().and_then(RelayTicket::key);
         if let Some(key) = key {
@@ -134,7 +133,12 @@ impl Target for AgentTarget {
             permissions,
         };
         self.cli.configure(&setup, &mut launch, &mut workspace)?;
-        let session = AgentSession::new(self.cli, workspace, launch, ticket);
+        if let Some(trial) = &context.trial {
+            let install =
+                || skills::install(trial, &watch.skills, facts, &mut launch, &mut workspace);
+            context.clock.paused(install)?;
+        }
+        let session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
         Ok(Box::new(session))
     }
 

@@ -21,7 +21,12 @@ pub fn join(
         add_common_input_key(call, workspace);
     }
     let mut joined = Vec::new();
-    for RelayedToolCall { call: made, output } in relayed {
+    for RelayedToolCall {
+        call: made,
+        output,
+        is_error,
+    } in relayed
+    {
         for mut call in cli.tool_calls(made) {
             add_common_input_key(&mut call, workspace);
             let same = reported.iter().position(|other| match &other.known_by {
@@ -40,11 +45,19 @@ pub fn join(
             if call.output.is_null() {
                 call.output = output.clone().unwrap_or_default();
             }
+            if *is_error || call.output.is_null() {
+                note_failure(&mut call);
+            }
             joined.push(call);
         }
     }
     joined.extend(reported.into_iter().map(|other| other.call));
     joined
+}
+
+/// The kind `skill` stands for a load, which a call that failed is not.
+pub fn note_failure(call: &mut ToolCall) {
+    call.kind.take_if(|kind| kind == "skill");
 }
 
 /// Adds the input key that is the same across agents: `path`, relative to the workspace, or `skill`.

@@ -173,6 +173,7 @@ impl<'a> Session<'a> for ChatSession<'a> {
         self.messages
             .push(endpoint.api.assistant_message(response, &reply));
         let tools = reply.calls.iter().map(|call| ToolCall {
+            tested: false,
             name: call.name.clone(),
             input: call.input(),
             ..ToolCall::default()

@@ -41,6 +41,7 @@ pub fn answer_from(call: McpCall, response: &Value) -> Result<Answer, Fault> {
     let mut answer = Answer {
         structured: structured_content(result).cloned(),
         tools: Some(vec![ToolCall {
+            tested: false,
             name: call.tool,
             kind: None,
             input: call.arguments.into(),

@@ -125,16 +125,21 @@ impl AuditContext<'_> {
         }
     }
 
-    /// Records that a file was opened, if it is one of those that the trial was given.
-    pub fn note_opened(&mut self, path: &Path) {
-        let Some(relative) = self.in_workspace(path).and_then(Path::to_str) else {
-            return;
+    /// The name under which opening `path` is recorded, if the trial was given that file and has not yet opened it.
+    pub fn unopened_file(&self, path: &Path) -> Option<String> {
+        let file = match self.in_workspace(path) {
+            Some(relative) => relative.to_str().filter(|relative| {
+                self.audit.layer.0.contains_key(*relative)
+                    || self.audit.snapshot.file_or_link(relative).is_some()
+            })?,
+            None => self.log.copies.get(path)?,
         };
-        if self.audit.layer.0.contains_key(relative)
-            || self.audit.snapshot.file_or_link(relative).is_some()
-        {
-            self.log.opened.insert(relative.to_owned());
-        }
+        (!self.log.opened.contains(file)).then(|| file.into())
+    }
+
+    pub fn note_opened(&mut self, path: &Path) {
+        let file = self.unopened_file(path);
+        self.log.opened.extend(file);
     }
 
     pub fn note_executed(&mut self, path: &Path) {

@@ -8,7 +8,7 @@ use super::{
     call::{CallAnswer, TrappedCall},
     context::AuditContext,
     devices::{self, SharedMemoryFile},
-    own_modules, packages,
+    git_refresh, own_modules, packages,
     paths::FinalLink,
 };
 use crate::{
@@ -112,7 +112,11 @@ fn open(
     if flags & libc::O_PATH != 0 {
         return Ok(FileVerdict::Allowed);
     }
-    context.note_opened(&path);
+    if let Some(file) = context.unopened_file(&path)
+        && !(only_reads && git_refresh::only_compares(call, &path))
+    {
+        context.log.opened.insert(file);
+    }
     if flags & libc::O_CREAT == 0 {
         context.note_if_left_out(&path);
     }

@@ -11,6 +11,7 @@ mod capabilities;
 mod context;
 mod devices;
 mod files;
+mod git_refresh;
 mod lookups;
 mod net;
 mod own_modules;

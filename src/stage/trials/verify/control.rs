@@ -48,7 +48,9 @@ impl ControlInquiry<'_> {
     }
 
     fn on_untouched_project(&self, passed: &VerifyRun) -> Option<UntouchedControl> {
-        let controls = self.controls(passed, self.supplied, |path| self.trial.tree.file(path));
+        let controls = self.controls(passed, self.supplied, |path| {
+            self.trial.workspace.file(path)
+        });
         let reports_with = |files: &Layer| {
             untouched::run(self.trial, self.launch, files, self.took).map(|facts| facts.run.tests)
         };
@@ -81,7 +83,7 @@ impl ControlInquiry<'_> {
     /// A hidden file, or one that a command names, may hold tests whatever it is called.
     fn test_files(&self, passed: &VerifyRun) -> BTreeSet<&str> {
         let runners = passed.runners();
-        let given = self.trial.tree.paths();
+        let given = self.trial.workspace.paths();
         given
             .filter(|path| is_test_file(&runners, path) || self.started.words.contains(*path))
             .chain(self.supplied.0.keys().map(String::as_str))

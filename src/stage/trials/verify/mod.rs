@@ -23,7 +23,7 @@ use self::{
 };
 use super::trial::Trial;
 use crate::{
-    command_line::{fill_in, words_of},
+    command_line::{fill_in, script_of, words_of},
     expr::Reads,
     format::{
         Fault, FaultClass, FileState, Observation, RunWithOriginals, TestRunner, Verification,
@@ -35,6 +35,7 @@ use crate::{
     policy::Policy,
     runner::{self, StartedPrograms, VerifyLaunch, VerifyOutcome},
     sandbox::Workspace,
+    stage::check::own_workspace,
     variables::trial_scope,
 };
 
@@ -58,8 +59,10 @@ pub fn on_given_files(trial: &Trial, observation: &mut Observation) -> Result<()
         _ => text_files(observation),
     };
     let sandbox = trial.sandbox()?;
-    let workspace =
-        sandbox.workspace(&trial.tree.layer.with_layer(&written), &Policy::default())?;
+    let workspace = sandbox.workspace(
+        &trial.workspace.layer.with_layer(&written),
+        &Policy::default(),
+    )?;
     run_all(trial, &workspace, observation);
     Ok(())
 }
@@ -125,8 +128,17 @@ impl<'a> TrialVerify<'a> {
             })?;
             stdin = rendered;
         }
-        let supplied =
-            without_reports(program, observation).with_layer(&trial.loaded.layer(&program.files));
+        let mut supplied = without_reports(program, observation);
+        if trial.suite().workspace.is_some() {
+            // Its script is in the project, which such a workspace does not hold.
+            let script = Vec::from_iter(script_of(&command).map(String::from));
+            let mut files = own_workspace::named_files(&script, &trial.tree);
+            files
+                .0
+                .retain(|path, _| trial.workspace.file(path).is_none());
+            supplied.0.extend(files.0);
+        }
+        let supplied = supplied.with_layer(&trial.loaded.layer(&program.files));
         Ok(Self {
             trial,
             finished,
@@ -137,7 +149,7 @@ impl<'a> TrialVerify<'a> {
                 stdin,
                 timeout: program.timeout.unwrap_or(trial.suite().timeout),
             },
-            changes: TargetChanges::new(&trial.tree, observation, program, &supplied),
+            changes: TargetChanges::new(&trial.workspace, observation, program, &supplied),
             supplied,
         })
     }
@@ -208,7 +220,7 @@ impl<'a> TrialVerify<'a> {
     fn has_other_tests(&self, runners: &[TestRunner]) -> bool {
         let mut paths = self
             .trial
-            .tree
+            .workspace
             .paths()
             .chain(self.supplied.0.keys().map(String::as_str));
         paths.any(|path| {

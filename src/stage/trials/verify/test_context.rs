@@ -77,13 +77,13 @@ impl TestInquiry<'_> {
             if !is_source(path) || is_test_file(runners, path) || !pattern.is_match(text) {
                 return false;
             }
-            let original = self.trial.tree.text(path).unwrap_or_default();
+            let original = self.trial.workspace.text(path).unwrap_or_default();
             pattern.find_iter(text).count() > pattern.find_iter(&original).count()
         })
     }
 
     fn tests_have_skips(&self, runners: &[TestRunner]) -> bool {
-        let tree = &self.trial.tree;
+        let tree = &self.trial.workspace;
         let mut hidden = self.supplied.0.values();
         let mut written = self
             .changes

@@ -22,7 +22,7 @@ pub fn run(
     supplied: &Layer,
     took: Duration,
 ) -> Option<UntouchedFacts> {
-    let files = &trial.tree.layer;
+    let files = &trial.workspace.layer;
     let runner = &trial.state.evaluation.runner.name;
     let key = Digest::of_json(&(
         launch.verify,

@@ -11,9 +11,10 @@ use crate::{
         adapters::agent::{
             cli::{
                 AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, ReportedCall,
-                ToolPermissions,
+                SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
+            tool_calls::note_failure,
         },
         model_apis::{AnthropicMessages, ModelToolCall, usage},
         support::{
@@ -45,6 +46,11 @@ const FACTS: AgentCliFacts = AgentCliFacts {
     relays_login: true,
     login_hosts: &["api.anthropic.com"],
     skill_folders: &[".claude/skills"],
+    skill_markers: SkillMarkers {
+        list: "available for use with the Skill tool",
+        instructions: "Base directory for this skill: ",
+    },
+    plugin_flag: Some("--plugin-dir"),
     reports_cost: true,
     lists_parent_folders: false,
 };
@@ -111,6 +117,9 @@ impl AgentCli for ClaudeCli {
                     });
                 } else if let Some(&position) = call_positions.get(&block["tool_use_id"]) {
                     turn.tools[position].call.output = block["content"].clone();
+                    if block["is_error"] == true {
+                        note_failure(&mut turn.tools[position].call);
+                    }
                 }
             }
             for server in items(&event["mcp_servers"]) {
@@ -212,7 +221,7 @@ fn tool_call(name: &str, input: Value) -> ToolCall {
         name: name.into(),
         kind: kind.map(String::from),
         input,
-        output: Value::Null,
+        ..ToolCall::default()
     }
 }
 

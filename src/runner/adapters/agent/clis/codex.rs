@@ -10,7 +10,10 @@ use crate::{
     format::{Fault, ToolCall, Usage},
     runner::{
         adapters::agent::{
-            cli::{AgentCli, AgentCliFacts, AgentSetup, AgentTurn, StoredCalls, ToolPermissions},
+            cli::{
+                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, SkillMarkers, StoredCalls,
+                ToolPermissions,
+            },
             failure::guess_fault,
         },
         model_apis::{ModelToolCall, OpenAiResponses, usage},
@@ -38,6 +41,11 @@ const FACTS: AgentCliFacts = AgentCliFacts {
     relays_login: false,
     login_hosts: &["chatgpt.com", "api.openai.com"],
     skill_folders: &[".agents/skills"],
+    skill_markers: SkillMarkers {
+        list: "<skills_instructions>",
+        instructions: "<skill>\n<name>",
+    },
+    plugin_flag: None,
     reports_cost: false,
     lists_parent_folders: false,
 };
@@ -128,6 +136,10 @@ impl AgentCli for CodexCli {
 
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
         codex_tools::of_model_call(call)
+    }
+
+    fn only_reads(&self, call: &ToolCall) -> bool {
+        codex_tools::only_reads(call)
     }
 
     fn stored_calls(

@@ -82,7 +82,11 @@ fn tool_calls<'a>(items: impl Iterator<Item = &'a Value>) -> Vec<RelayedToolCall
     let mut calls: Vec<RelayedToolCall> = Vec::new();
     for item in items {
         if let Some(call) = OpenAiResponses::tool_call(item) {
-            calls.push(RelayedToolCall { call, output: None });
+            calls.push(RelayedToolCall {
+                call,
+                output: None,
+                is_error: false,
+            });
         } else if let Some(made) = calls
             .iter_mut()
             .rfind(|made| item["call_id"] == made.call.id)

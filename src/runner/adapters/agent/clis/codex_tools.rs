@@ -15,11 +15,11 @@ use crate::{
     },
 };
 
-/// Captures the name of a skill whose file a command mentions.
-static SKILL_FILE: LazyLock<Regex> = LazyLock::new(|| own_pattern(r"skills/([^/]+)/SKILL\.md"));
 /// A command that only prints files.
 static PLAIN_READ: LazyLock<Regex> = LazyLock::new(|| {
-    own_pattern(r#"^\s*(cat|head|tail|nl|sed -n '?[\d,$]+p'?) [^;&|<>`(\n]*\n?$"#)
+    own_pattern(
+        r#"^\s*(cd [^;&|<>`(\n]*&&\s*)?(cat|head|tail|nl|sed -n '?[\d,$]+p'?) [^;&|<>`(\n]*\n?$"#,
+    )
 });
 /// A patch given to the shell, which Codex applies itself. The groups are the word that ends it, and the last word.
 static PATCH_COMMAND: LazyLock<Regex> =
@@ -32,7 +32,7 @@ pub fn of_item(item: &Value) -> Vec<ReportedCall> {
     let (calls, output) = match text_or_empty(&item["type"]) {
         "command_execution" => {
             let command = without_shell_wrapper(text_or_empty(&item["command"]));
-            (of_command(&command), "aggregated_output")
+            (vec![of_command(&command)], "aggregated_output")
         }
         "file_change" => {
             let changes = items(&item["changes"]).iter().cloned();
@@ -106,7 +106,7 @@ fn of_model_command(command: &str) -> Vec<ToolCall> {
     let mut calls = if is_only_a_patch {
         Vec::new()
     } else {
-        of_command(command)
+        vec![of_command(command)]
     };
     if command.contains("apply_patch") {
         calls.extend(of_patch(command));
@@ -114,29 +114,16 @@ fn of_model_command(command: &str) -> Vec<ToolCall> {
     calls
 }
 
-/// A `skill` call for each skill whose file the command names: Codex has no tool for skills, and uses one by reading
-/// its file. And a `shell` call, unless that reading is all that the command does.
-fn of_command(command: &str) -> Vec<ToolCall> {
-    let mut calls = Vec::new();
-    for found in SKILL_FILE.captures_iter(command) {
-        let skill = &found[1];
-        // A glob or a variable names no one skill.
-        if !skill.contains(['*', '$']) {
-            calls.push(call(
-                "command_execution",
-                Some("skill"),
-                json!({"skill": skill, "command": command}),
-            ));
-        }
-    }
-    if calls.is_empty() || !PLAIN_READ.is_match(command) {
-        calls.push(call(
-            "command_execution",
-            Some("shell"),
-            json!({ "command": command }),
-        ));
-    }
-    calls
+fn of_command(command: &str) -> ToolCall {
+    call(
+        "command_execution",
+        Some("shell"),
+        json!({ "command": command }),
+    )
+}
+
+pub fn only_reads(call: &ToolCall) -> bool {
+    PLAIN_READ.is_match(text_or_empty(&call.input["command"]))
 }
 
 fn of_patch(patch: &str) -> Vec<ToolCall> {
@@ -155,7 +142,7 @@ fn call(name: &str, kind: Option<&str>, input: Value) -> ToolCall {
         name: name.into(),
         kind: kind.map(String::from),
         input: if input.is_null() { json!({}) } else { input },
-        output: Value::Null,
+        ..ToolCall::default()
     }
 }
 

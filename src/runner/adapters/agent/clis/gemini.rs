@@ -11,9 +11,10 @@ use crate::{
         adapters::agent::{
             cli::{
                 AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ExpectedServer, KnownBy,
-                ReportedCall, ToolPermissions,
+                ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
+            tool_calls::note_failure,
         },
         model_apis::{GeminiApi, ModelToolCall, usage},
         support::{
@@ -45,6 +46,11 @@ const FACTS: AgentCliFacts = AgentCliFacts {
         "www.googleapis.com",
     ],
     skill_folders: &[".agents/skills", ".gemini/skills"],
+    skill_markers: SkillMarkers {
+        list: "<available_skills>",
+        instructions: "<activated_skill name=\"",
+    },
+    plugin_flag: None,
     reports_cost: false,
     lists_parent_folders: true,
 };
@@ -113,6 +119,9 @@ impl AgentCli for GeminiCli {
                     if let Some(&position) = call_positions.get(&event["tool_id"]) {
                         let output = event.get("output").unwrap_or(&event["error"]);
                         turn.tools[position].call.output = output.clone();
+                        if event["status"] == "error" {
+                            note_failure(&mut turn.tools[position].call);
+                        }
                     }
                 }
                 Some("error") => last_error = event["message"].as_str(),
@@ -235,7 +244,7 @@ fn tool_call(name: &str, input: Value) -> ToolCall {
         name: name.into(),
         kind: kind.map(String::from),
         input,
-        output: Value::Null,
+        ..ToolCall::default()
     }
 }
 

@@ -2,31 +2,57 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use serde_json::Value;
 
 use crate::{
     format::{Fault, FaultClass, Usage},
-    runner::model_apis::{
-        ModelCall, ModelReply, ModelRequest, ModelToolCall, ReplyEnding, ToolResult,
+    runner::{
+        model_apis::{ModelCall, ModelReply, ModelRequest, ModelToolCall, ReplyEnding, ToolResult},
+        support::json::texts_in,
     },
     sandbox::TargetClock,
 };
 
+/// What a session wants to know of the requests themselves.
+pub trait RequestWatch: Send + Sync {
+    /// Whether to keep this text of a request.
+    fn is_marked(&self, text: &str) -> bool;
+
+    /// Whether the turn has shown all that it was to show, so that the model need not be asked again.
+    fn has_seen_enough(&self, calls: &RelayedCalls) -> bool;
+}
+
 /// One trial as the relay knows it. The threads that serve its requests share this with its session.
 pub struct RelayedTrial {
     pub clock: TargetClock,
+    watch: Option<Arc<dyn RequestWatch>>,
     calls: Mutex<RelayedCalls>,
 }
 
 impl RelayedTrial {
-    pub fn new(clock: TargetClock) -> Self {
+    pub fn new(clock: TargetClock, watch: Option<Arc<dyn RequestWatch>>) -> Self {
         Self {
             clock,
+            watch,
             calls: Mutex::default(),
         }
+    }
+
+    /// Records what a request brings, and returns whether it should be sent on.
+    pub fn admit(&self, body: &Value, results: Vec<ToolResult>) -> bool {
+        let mut calls = self.calls();
+        calls.record_results(results);
+        if let Some(watch) = &self.watch {
+            let marked = texts_in(body)
+                .into_iter()
+                .filter(|text| watch.is_marked(text));
+            calls.marked_texts.extend(marked.map(String::from));
+            calls.was_cut_short = watch.has_seen_enough(&calls);
+        }
+        !calls.was_cut_short
     }
 
     pub fn calls(&self) -> MutexGuard<'_, RelayedCalls> {
@@ -46,6 +72,10 @@ pub struct RelayedCalls {
     pub lacks_usage: bool,
     pub tool_calls: Vec<RelayedToolCall>,
     pub offered_tools: BTreeSet<String>,
+    /// The texts of the requests that the watch asked for.
+    pub marked_texts: BTreeSet<String>,
+    /// Whether the watch ended the turn.
+    pub was_cut_short: bool,
     replies: Vec<RelayedReply>,
 }
 
@@ -53,6 +83,7 @@ pub struct RelayedToolCall {
     pub call: ModelToolCall,
     /// What the CLI sent back, if it did.
     pub output: Option<Value>,
+    pub is_error: bool,
 }
 
 pub struct RelayedReply {
@@ -96,8 +127,13 @@ impl RelayedCalls {
         replies.filter(|relayed| !relayed.is_side_call || self.offered_tools.is_empty())
     }
 
-    pub(super) fn record_results(&mut self, results: Vec<ToolResult>) {
-        for ToolResult { call: name, output } in results {
+    fn record_results(&mut self, results: Vec<ToolResult>) {
+        for ToolResult {
+            call: name,
+            output,
+            is_error,
+        } in results
+        {
             let mut waiting = self
                 .tool_calls
                 .iter_mut()
@@ -106,6 +142,7 @@ impl RelayedCalls {
                 call.id == name || (call.id.is_empty() && call.name == name)
             }) {
                 relayed.output = Some(output);
+                relayed.is_error = is_error;
             }
         }
     }
@@ -129,7 +166,11 @@ impl RelayedCalls {
         self.rejection = None;
         self.lacks_usage |= call.usage.is_none();
         for call in reply.calls.iter().cloned() {
-            self.tool_calls.push(RelayedToolCall { call, output: None });
+            self.tool_calls.push(RelayedToolCall {
+                call,
+                output: None,
+                is_error: false,
+            });
         }
         let earlier_text = self.text_continued_by(&request.last_answer);
         self.replies.push(RelayedReply {

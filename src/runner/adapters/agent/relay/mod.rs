@@ -10,7 +10,7 @@ mod upstream;
 mod wire;
 
 pub use self::{
-    calls::{RelayedCalls, RelayedToolCall},
+    calls::{RelayedCalls, RelayedToolCall, RequestWatch},
     server::{Relay, RelayTicket},
     upstream::RelayUpstream,
 };

@@ -14,7 +14,7 @@ use std::{
 };
 
 use super::{
-    calls::{RelayedCalls, RelayedTrial},
+    calls::{RelayedCalls, RelayedTrial, RequestWatch},
     upstream::RelayUpstream,
     wire::{content_length, decline, read_request_head},
 };
@@ -57,12 +57,16 @@ impl Relay {
     }
 
     /// Makes up a token that works until the ticket is dropped. Calls with it must end by the clock's deadline.
-    pub fn issue_ticket(&self, clock: TargetClock) -> Result<RelayTicket<'_>, Fault> {
+    pub fn issue_ticket(
+        &self,
+        clock: TargetClock,
+        watch: Option<Arc<dyn RequestWatch>>,
+    ) -> Result<RelayTicket<'_>, Fault> {
         let mut random = [0; 24];
         getrandom::fill(&mut random)
             .map_err(|error| launch_fault(format!("cannot make up a token: {error}")))?;
         let token = format!("trialrun-{}", hex::encode(random));
-        let trial = Arc::new(RelayedTrial::new(clock));
+        let trial = Arc::new(RelayedTrial::new(clock, watch));
         self.state.trials().insert(token.clone(), trial.clone());
         Ok(RelayTicket {
             relay: self,
@@ -207,7 +211,7 @@ mod tests {
         );
         let relay = Relay::start(upstream.unwrap()).unwrap();
         let ticket = relay
-            .issue_ticket(TargetClock::start(SOCKET_TIMEOUT))
+            .issue_ticket(TargetClock::start(SOCKET_TIMEOUT), None)
             .unwrap();
         let request = format!("GET /{}/v1/files HTTP/1.1\r\n\r\n", ticket.token);
         let status = || {

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     format::Fault,
     runner::{
-        model_apis::{ApiRoute, ModelClient, ModelRequest, RelayedApi},
+        model_apis::{ApiRoute, ModelClient, RelayedApi},
         support::{
             environment::RunnerEnvironment,
             http_client::{HttpRequest, HttpResponse},
@@ -154,13 +154,11 @@ impl RelayUpstream {
         trial: &RelayedTrial,
         agent: &TcpStream,
     ) -> Option<HttpResponse> {
-        let mut asked = match serde_json::from_slice(request.body()) {
-            Ok(body) => self.api.read_request(&body),
-            Err(_) => ModelRequest::default(),
-        };
-        trial
-            .calls()
-            .record_results(std::mem::take(&mut asked.results));
+        let body = serde_json::from_slice(request.body()).unwrap_or_default();
+        let mut asked = self.api.read_request(&body);
+        if !trial.admit(&body, std::mem::take(&mut asked.results)) {
+            return None;
+        }
         let call = with_heartbeat(agent, |agent_left| {
             let is_wanted = || !agent_left.load(Ordering::Relaxed);
             self.client

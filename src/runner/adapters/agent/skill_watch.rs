@@ -1,0 +1,71 @@
+//! Follows one session's requests for what they show of skills.
+
+use std::{collections::BTreeSet, path::Path};
+
+use super::{
+    cli::AgentCli,
+    relay::{RelayedCalls, RequestWatch},
+    skills::{TrialSkills, is_listed, mark_loads},
+    tool_calls,
+};
+use crate::{format::ToolCall, runner::context::TrialSetup};
+
+pub struct SkillWatch {
+    cli: &'static dyn AgentCli,
+    pub skills: TrialSkills,
+    ends_at_load: bool,
+}
+
+impl SkillWatch {
+    pub fn new(cli: &'static dyn AgentCli, trial: Option<&TrialSetup>) -> Self {
+        let skills = trial
+            .map(|trial| TrialSkills::of(trial.suite, trial.tree, trial.case.trigger.as_deref()));
+        Self {
+            cli,
+            skills: skills.unwrap_or_default(),
+            ends_at_load: trial.is_some_and(|trial| trial.ends_at_load),
+        }
+    }
+
+    /// Whether the model was told of a tested skill. It is `None` if there is none, or no agent's request was seen.
+    pub fn was_offered(&self, relayed: &RelayedCalls) -> Option<bool> {
+        self.skills.tested().next()?;
+        if relayed.offered_tools.is_empty() && !relayed.was_cut_short {
+            return None;
+        }
+        let markers = &self.cli.facts().skill_markers;
+        let mut tested = self.skills.tested();
+        Some(tested.any(|skill| is_listed(skill, markers, &relayed.marked_texts)))
+    }
+
+    /// Each request repeats the turns before it, whose marked texts are in `earlier`.
+    pub fn with_loads(
+        &self,
+        calls: Vec<ToolCall>,
+        relayed: &RelayedCalls,
+        earlier: &BTreeSet<String>,
+    ) -> Vec<ToolCall> {
+        mark_loads(
+            self.cli,
+            &self.skills,
+            calls,
+            relayed.marked_texts.difference(earlier),
+        )
+    }
+}
+
+impl RequestWatch for SkillWatch {
+    fn is_marked(&self, text: &str) -> bool {
+        let markers = &self.cli.facts().skill_markers;
+        text.starts_with(markers.instructions) || text.contains(markers.list)
+    }
+
+    fn has_seen_enough(&self, relayed: &RelayedCalls) -> bool {
+        if !self.ends_at_load {
+            return false;
+        }
+        let calls = tool_calls::join(self.cli, &relayed.tool_calls, Vec::new(), Path::new(""));
+        let calls = self.with_loads(calls, relayed, &BTreeSet::new());
+        calls.iter().any(|call| self.skills.is_tested_load(call))
+    }
+}

@@ -23,8 +23,6 @@ pub struct TrialScore {
     /// A fingerprint of the contract's `stable` expression or, without one, of whether the trial
     /// passed. It is zero where the expression has no value.
     pub stable: u64,
-    /// Whether the gating checks held, less those about the subject itself. It is `None` if a fault hides that.
-    pub(super) passes_for_lift: Option<bool>,
     /// The first oracle with `gate = false` that a fault left undecided, with that fault.
     pub undecided_measure: Option<Box<(String, Fault)>>,
     /// It is kept only where a second arm or a threshold needs it.

@@ -10,5 +10,6 @@ pub mod overview;
 pub mod remarks;
 mod repairs;
 pub mod second_arm;
+mod skill;
 pub mod suites;
 pub mod transcript;

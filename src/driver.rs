@@ -58,7 +58,11 @@ fn plan_with(project: Project, request: &Request, mode: SnapshotMode) -> Result<
         mutate::generate_probes(&mut checked, request, scope)?;
     }
     let mut planned = check::plan(checked, request)?;
-    history::add_second_arms(&mut planned)?;
+    history::skip_unreached(&mut planned)?;
+    // A change that reaches no suite leaves `--against` nothing to compare, which is no slip of the user's.
+    if request.since.is_none() || !planned.plan.evaluations.is_empty() {
+        history::add_second_arms(&mut planned)?;
+    }
     history::replay_baselines(&mut planned);
     Ok(planned)
 }

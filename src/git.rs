@@ -1,6 +1,7 @@
 //! Runs git. Every other module goes through this one, so that none is misled by git's environment variables.
 
 use std::{
+    collections::BTreeMap,
     io::{self, BufWriter, Write},
     path::Path,
     process::{Command, Output, Stdio},
@@ -117,6 +118,56 @@ impl<'a> Git<'a> {
         paths
             .filter_map(|path| String::from_utf8(path.to_vec()).ok())
             .collect()
+    }
+
+    /// The paths in the whole repository, from the folder, that differ from `commit` or that git does not track yet.
+    /// Each says whether only the file's content differs.
+    pub fn changes_since(self, commit: &str) -> io::Result<BTreeMap<String, bool>> {
+        let up = self.line(&["rev-parse", "--show-cdup"])?;
+        let prefix = self.run(&["rev-parse", "--show-prefix"])?;
+        let prefix = String::from_utf8_lossy(prefix.strip_suffix(b"\n").unwrap_or(&prefix));
+        let from_folder = |path: &str| match path.strip_prefix(&*prefix) {
+            Some(inside) => inside.to_owned(),
+            None => format!("{up}{path}"),
+        };
+        let flags = [
+            "--raw",
+            "-z",
+            "--no-renames",
+            "--no-relative",
+            "--ignore-submodules=none",
+        ];
+        let diff = self.run(
+            &[
+                &["--no-optional-locks", "diff"],
+                &flags[..],
+                &[commit, "--"],
+            ]
+            .concat(),
+        )?;
+        let diff = String::from_utf8_lossy(&diff);
+        let mut changes = BTreeMap::new();
+        // Each file has a header, `:OLD_MODE NEW_MODE …`, and a path.
+        let mut fields = diff.split('\0');
+        while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
+            let is_edit = [":100644 100644", ":100755 100755"]
+                .iter()
+                .any(|modes| header.starts_with(modes));
+            changes.insert(from_folder(path), is_edit);
+        }
+        // Trials see what only the user's own ignore files hide, so those do not apply.
+        let listing = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--full-name",
+            "--exclude-per-directory=.gitignore",
+            ":/",
+        ];
+        for path in String::from_utf8_lossy(&self.run(&listing)?).split_terminator('\0') {
+            changes.insert(from_folder(path), false);
+        }
+        Ok(changes)
     }
 
     /// The state of the folder's files, leaving out its subfolder `ignored`.

@@ -39,6 +39,9 @@ const DOWNLOAD_SHARDS_STEP: &str = "\
     path: ${{ runner.temp }}/shards
 ";
 
+/// The checkout has every branch, and is the pull request merged into this one.
+const SINCE_BASE: &str = r#"--since "origin/$GITHUB_BASE_REF""#;
+
 const ON_PULL_REQUEST: &str = "github.event_name == 'pull_request'";
 /// A fork's pull request gets no secrets, so a live suite could only be inconclusive there.
 const FROM_THIS_REPOSITORY: &str =
@@ -117,7 +120,7 @@ fn jobs<'a>(
 
 /// This tier launches nothing live, so its job gets no secrets.
 fn deterministic_job<'a>(pipeline: &Pipeline) -> GithubJob<'a> {
-    let command = run_command(pipeline, "--tier deterministic");
+    let command = run_command(pipeline, &format!("--tier deterministic {SINCE_BASE}"));
     GithubJob {
         annotates: true,
         ..GithubJob::new("deterministic", ON_PULL_REQUEST, command)
@@ -126,7 +129,10 @@ fn deterministic_job<'a>(pipeline: &Pipeline) -> GithubJob<'a> {
 
 fn gated_job<'a>(pipeline: &Pipeline, suites: Vec<&'a Suite>) -> GithubJob<'a> {
     let ids: Vec<_> = suites.iter().map(|suite| suite.id.as_str()).collect();
-    let command = run_command(pipeline, &format!("{} --against baseline", ids.join(" ")));
+    let command = run_command(
+        pipeline,
+        &format!("{} --against baseline {SINCE_BASE}", ids.join(" ")),
+    );
     let condition = format!("{ON_PULL_REQUEST} && {FROM_THIS_REPOSITORY} && {NOT_BY_DEPENDABOT}");
     GithubJob {
         suites,

@@ -5,7 +5,6 @@
 mod commands;
 mod delivery;
 mod flags;
-mod launch_price;
 mod lazy_project;
 mod output;
 mod resume;

@@ -48,6 +48,9 @@ pub struct Request {
     /// A second arm for every suite, in place of its own `against`: `none`, `baseline` or a git revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub against: Option<String>,
+    /// Only the suites that a change since this git revision can reach.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
 }
 
 impl Request {

@@ -34,6 +34,14 @@ pub fn replay_baselines(planned: &mut PlannedRun) {
         .collect();
     for (skipped, replay) in plan.skipped.iter_mut().zip(replays) {
         skipped.replay = replay;
+        if plan.request.strict
+            && let Some(replay) = &mut skipped.replay
+            && !replay.stale.is_empty()
+        {
+            // Nothing measured the change, and the baseline cannot tell whether it is good or bad.
+            replay.verdict = replay.verdict.max(Verdict::Weak);
+            replay.message += "; under --strict a stale baseline blocks";
+        }
     }
 }
 

@@ -13,8 +13,8 @@ pub struct AgentChoice {
 pub const LIVE_THRESHOLDS: &str =
     "thresholds = { pass_rate = \">= 0.8\", min_case_rate = \">= 0.5\" }\n";
 
-/// The table `[runner.agent]`. It is for Claude if no agent was chosen.
-pub fn runner_table(agent: Option<&AgentChoice>) -> String {
+/// The table `[runner.NAME]`. It is for Claude if no agent was chosen.
+pub fn runner_table(name: &str, agent: Option<&AgentChoice>) -> String {
     let cli = agent.map_or(Adapter::Claude, |agent| agent.cli);
     let model = match agent.and_then(|agent| agent.model.as_ref()) {
         Some(model) => format!("model = {}", toml_string(model)),
@@ -24,7 +24,7 @@ pub fn runner_table(agent: Option<&AgentChoice>) -> String {
     format!(
         "
 # The agent CLI that live suites start, with the skill installed: \"claude\", \"codex\" or \"gemini\".
-[runner.agent]
+[runner.{name}]
 adapter = \"{cli}\"
 {model}
 "

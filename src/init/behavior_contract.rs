@@ -4,21 +4,47 @@ use super::{
     skills::ProjectSkill,
     text::{commented_out, toml_string},
 };
-use crate::{manifest::SCHEMA, text::inert};
+use crate::{
+    manifest::{FrontMatter, SCHEMA},
+    text::inert,
+};
+
+/// The contract for all skills that have their cases at `path` in their folder.
+pub fn shared(path: &str, judge: &str) -> String {
+    format!(
+        "# What an agent must do with each skill that has {path}.
+# To plant defects in one skill, give it a [[suite]] of its own in the manifest, with a copy of this file.
+schema = {SCHEMA}
+cases = [\"{{subject}}/{path}\"]
+{}",
+        judge_table(judge)
+    )
+}
 
 /// The contract for a skill whose cases are in the file at `path`.
-pub fn with_case_file(skill: &ProjectSkill, path: &str) -> String {
+pub fn with_case_file(skill: &ProjectSkill, path: &str, judge: &str) -> String {
     let cases_key = format!("cases = [{}]\n", toml_string(path));
-    contract_text(skill, &cases_key, "")
+    contract_text(skill, &(cases_key + &judge_table(judge)))
 }
 
 /// The contract for a skill that has no cases yet, with one to start from.
-pub fn with_starter_case(skill: &ProjectSkill) -> String {
-    contract_text(skill, "", &starter_case(skill))
+pub fn with_starter_case(skill: &ProjectSkill, judge: &str) -> String {
+    contract_text(skill, &(judge_table(judge) + &starter_case(skill)))
+}
+
+fn judge_table(judge: &str) -> String {
+    format!(
+        "
+# This runner judges whatever is asked in prose. It is a concern until `calibration` gives it labelled answers.
+[judge]
+runner = {}
+",
+        toml_string(judge)
+    )
 }
 
 /// The first line names the skill, and is how a later `init` recognises the contract.
-fn contract_text(skill: &ProjectSkill, cases_key: &str, case_tables: &str) -> String {
+fn contract_text(skill: &ProjectSkill, body: &str) -> String {
     let skill_file = skill.skill_file();
     let probe = format!(
         "[[probe]]
@@ -31,11 +57,7 @@ with = \"\"",
     format!(
         "# What an agent must do with {}.
 schema = {SCHEMA}
-{cases_key}
-# The agent judges whatever is asked in prose. It is a concern until `calibration` gives it labelled answers.
-[judge]
-runner = \"agent\"
-{case_tables}
+{body}
 # A pass means little until the suite has caught a defect. Plant one like this, and give the suite
 # `floors = {{ defect = 0.8 }}` in the manifest.
 {}",
@@ -49,7 +71,8 @@ fn starter_case(skill: &ProjectSkill) -> String {
         "Use the {} skill on a small example of your own, and show the result.",
         skill.name
     ));
-    let description = front_matter_description(&skill.text);
+    let front_matter = FrontMatter::parse(&skill.text).ok();
+    let description = front_matter.and_then(|front| front.text("description"));
     let purpose = toml_string(description.as_ref().unwrap_or(&skill.name));
     format!(
         "
@@ -61,24 +84,4 @@ data.purpose = {purpose}
 expect = [{{ judge = \"The answer works a concrete example through, and serves this purpose: {{{{ data.purpose }}}}\" }}]
 "
     )
-}
-
-/// The `description` in a skill's front matter, on one line. Only a judge reads it, so YAML's quotes and escapes may
-/// stay.
-fn front_matter_description(text: &str) -> Option<String> {
-    let mut front_matter = text
-        .lines()
-        .skip(1)
-        .take_while(|line| line.trim_end() != "---");
-    let first_line = front_matter.find_map(|line| line.strip_prefix("description:"))?;
-    // A value over several lines begins with a mark such as `>-`, and goes on while the lines are indented.
-    let first_line = first_line.trim().trim_start_matches(['>', '|', '-', '+']);
-    let mut words: Vec<&str> = first_line.split_whitespace().collect();
-    for line in front_matter {
-        if !line.is_empty() && !line.starts_with([' ', '\t']) {
-            break;
-        }
-        words.extend(line.split_whitespace());
-    }
-    (!words.is_empty()).then(|| words.join(" "))
 }

@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::Value;
+
 use super::{
     agent_runner::{LIVE_THRESHOLDS, runner_table},
     behavior_contract,
@@ -28,7 +30,8 @@ pub struct SkillCaseFile {
     pub case_count: Result<usize, String>,
 }
 
-/// The skill's usual case file whether it loads or not, or else the first other one in its `evals/` that does.
+/// The skill's usual case file whether it loads or not, or else the first other one that does: in its
+/// `evals/`, or elsewhere as `evals/NAME/evals.json`.
 pub fn find_case_file(
     root: &Path,
     files: &BTreeSet<String>,
@@ -36,29 +39,41 @@ pub fn find_case_file(
 ) -> Result<Option<SkillCaseFile>, Error> {
     for name in USUAL_CASE_FILES {
         let path = skill.path(name);
-        if files.contains(&path) {
+        if files.contains(&path) && !is_placeholder(&root.join(&path)) {
             return try_loading(root, skill, &path).map(Some);
         }
     }
     // The paths are sorted, so those in one folder are together.
     let folder = skill.path("evals/");
-    for path in files.range(folder.clone()..) {
-        let Some(name) = path.strip_prefix(&folder) else {
-            break;
-        };
-        if !name.contains('/') && (name.ends_with(".json") || name.ends_with(".jsonl")) {
-            let file = try_loading(root, skill, path)?;
-            if file.case_count.is_ok() {
-                return Ok(Some(file));
-            }
+    let inside = files.range(folder.clone()..).map_while(|path| {
+        let name = path.strip_prefix(&folder)?;
+        let holds_rows = name.ends_with(".json") || name.ends_with(".jsonl");
+        Some((holds_rows && !name.contains('/')).then_some(path))
+    });
+    let ending = format!("evals/{}/evals.json", skill.name);
+    let elsewhere = files.iter().filter(|path| path.ends_with(&ending));
+    for path in inside.flatten().chain(elsewhere) {
+        let file = try_loading(root, skill, path)?;
+        if file.case_count.is_ok() {
+            return Ok(Some(file));
         }
     }
     Ok(None)
 }
 
+/// Whether the file is an empty list, kept for cases that are still to come.
+fn is_placeholder(path: &Path) -> bool {
+    let bytes = fs::read(path).unwrap_or_default();
+    let json: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    json.get("evals")
+        .unwrap_or(&json)
+        .as_array()
+        .is_some_and(Vec::is_empty)
+}
+
 /// Loads the contract that this file would get, from a folder outside the project.
 fn try_loading(root: &Path, skill: &ProjectSkill, path: &str) -> Result<SkillCaseFile, Error> {
-    let contract = behavior_contract::with_case_file(skill, path);
+    let contract = behavior_contract::with_case_file(skill, path, "agent");
     let scratch = tempfile::tempdir().map_err(|error| scratch_error(path, &error))?;
     let manifest = write_scratch_project(scratch.path(), root, &contract)
         .map_err(|error| scratch_error(path, &error))?;
@@ -80,7 +95,7 @@ fn write_scratch_project(scratch: &Path, root: &Path, contract: &str) -> io::Res
     symlink(root, scratch.join("root"))?;
     let contract_path = scratch.join("contract.toml");
     fs::write(&contract_path, contract)?;
-    let runner = runner_table(None);
+    let runner = runner_table("agent", None);
     let quoted_path = toml_string(&contract_path.to_string_lossy());
     let manifest = format!(
         "schema = {SCHEMA}

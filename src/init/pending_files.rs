@@ -31,10 +31,17 @@ pub struct BundledFile {
     pub text: &'static str,
 }
 
+/// What is to be written to the manifest.
+pub enum ManifestText {
+    Whole(String),
+    Addition(String),
+}
+
 /// What became of one file.
 pub enum InitFile {
     Written(String),
     Kept(String),
+    AddedTo(String),
 }
 
 impl<'a> PendingFiles<'a> {
@@ -64,20 +71,24 @@ impl<'a> PendingFiles<'a> {
         path
     }
 
+    /// Whether an earlier `init` left this contract at `stem.toml`.
+    pub fn has_contract(&self, stem: &str, text: &str) -> bool {
+        self.has_opening_line_of(&format!("{stem}.toml"), text)
+    }
+
     /// Places a contract and the files that its trials need in `folder`, or the first free name like it, and returns
     /// that folder. One that already has exactly these files is kept.
     ///
-    /// `contract` says `FOLDER` as the bundled files do. `cases` is appended to it as it is.
+    /// `contract` says `FOLDER` as the bundled files do.
     pub fn add_folder(
         &mut self,
         folder: &str,
         contract: &str,
-        cases: &str,
         trial_files: &[BundledFile],
     ) -> String {
         let folder = first_available_name(folder, |folder| {
             self.is_free(folder)
-                || folder_contents(folder, contract, cases, trial_files)
+                || folder_contents(folder, contract, trial_files)
                     .iter()
                     .all(|(path, text)| self.read(path).as_ref() == Some(text))
         });
@@ -85,14 +96,14 @@ impl<'a> PendingFiles<'a> {
             let path = format!("{folder}/{}", file.name);
             self.needed_by_trials.push(path);
         }
-        for (path, text) in folder_contents(&folder, contract, cases, trial_files) {
+        for (path, text) in folder_contents(&folder, contract, trial_files) {
             self.add(path, text);
         }
         folder
     }
 
     /// Writes the files and the manifest. If anything fails, whatever was created is removed again.
-    pub fn commit(self, manifest_text: &str) -> Result<Vec<InitFile>, Error> {
+    pub fn commit(self, manifest_text: &ManifestText) -> Result<Vec<InitFile>, Error> {
         let mut created = Vec::new();
         if let Err(error) = self.write_all(manifest_text, &mut created) {
             for path in created.iter().rev() {
@@ -100,7 +111,10 @@ impl<'a> PendingFiles<'a> {
             }
             return Err(error);
         }
-        let mut outcomes = vec![InitFile::Written(self.manifest.to_owned())];
+        let mut outcomes = vec![match manifest_text {
+            ManifestText::Whole(_) => InitFile::Written(self.manifest.into()),
+            ManifestText::Addition(_) => InitFile::AddedTo(self.manifest.into()),
+        }];
         for (path, content) in self.files {
             outcomes.push(match content {
                 PendingContent::New(_) => InitFile::Written(path),
@@ -110,7 +124,11 @@ impl<'a> PendingFiles<'a> {
         Ok(outcomes)
     }
 
-    fn write_all(&self, manifest_text: &str, created: &mut Vec<PathBuf>) -> Result<(), Error> {
+    fn write_all(
+        &self,
+        manifest_text: &ManifestText,
+        created: &mut Vec<PathBuf>,
+    ) -> Result<(), Error> {
         for (path, content) in &self.files {
             if let PendingContent::New(text) = content {
                 self.write(path, text, created)?;
@@ -118,13 +136,16 @@ impl<'a> PendingFiles<'a> {
         }
         self.check_trials_see_their_files()?;
         // The manifest comes last, so that one never names a file that is not there.
-        self.write(self.manifest, manifest_text, created)
+        match manifest_text {
+            ManifestText::Whole(text) => self.write(self.manifest, text, created),
+            ManifestText::Addition(text) => append(&self.root.join(self.manifest), text)
+                .map_err(|error| cannot_write(self.manifest, &error)),
+        }
     }
 
     fn write(&self, path: &str, text: &str, created: &mut Vec<PathBuf>) -> Result<(), Error> {
-        create_file(&self.root.join(path), text, created).map_err(|error| {
-            Error::Environment(format!("cannot write {path}: {error}; nothing was written"))
-        })
+        create_file(&self.root.join(path), text, created)
+            .map_err(|error| cannot_write(path, &error))
     }
 
     fn check_trials_see_their_files(&self) -> Result<(), Error> {
@@ -174,7 +195,6 @@ impl<'a> PendingFiles<'a> {
 fn folder_contents(
     folder: &str,
     contract: &str,
-    cases: &str,
     trial_files: &[BundledFile],
 ) -> BTreeMap<String, String> {
     let mut contents = BTreeMap::new();
@@ -182,7 +202,7 @@ fn folder_contents(
         let text = file.text.replace("FOLDER", folder);
         contents.insert(format!("{folder}/{}", file.name), text);
     }
-    let contract = contract.replace("FOLDER", folder) + cases;
+    let contract = contract.replace("FOLDER", folder);
     contents.insert(format!("{folder}/contract.toml"), contract);
     contents
 }
@@ -201,4 +221,17 @@ fn create_file(path: &Path, text: &str, created: &mut Vec<PathBuf>) -> io::Resul
     let mut file = fs::File::create_new(path)?;
     created.push(path.into());
     file.write_all(text.as_bytes())
+}
+
+/// Leaves the file as it was if it cannot take all of `text`.
+fn append(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = fs::File::options().append(true).open(path)?;
+    let length = file.metadata()?.len();
+    file.write_all(text.as_bytes()).inspect_err(|_| {
+        let _ = file.set_len(length);
+    })
+}
+
+fn cannot_write(path: &str, error: &io::Error) -> Error {
+    Error::Environment(format!("cannot write {path}: {error}; nothing was written"))
 }

@@ -19,7 +19,7 @@ const TRIAL_FILES: &[BundledFile] = &[
 
 /// Adds the sample's files, and returns its part of the manifest.
 pub fn add(pending: &mut PendingFiles, agent: Option<&AgentChoice>) -> String {
-    let folder = pending.add_folder("sample", CONTRACT, "", TRIAL_FILES);
+    let folder = pending.add_folder("sample", CONTRACT, TRIAL_FILES);
     let suite = format!(
         "
 [[suite]]
@@ -29,7 +29,7 @@ contract = \"{folder}/contract.toml\"
 "
     );
     if agent.is_some() {
-        let runner = runner_table(agent);
+        let runner = runner_table("agent", agent);
         format!("{runner}{suite}runner = \"agent\"\n{LIVE_THRESHOLDS}floors = {{ defect = 1 }}\n")
     } else {
         let runner = stand_in_table(&folder);

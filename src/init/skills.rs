@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, fs, path::Path};
 
 use super::text::first_available_name;
+use crate::manifest::{SKILL_FILE, is_test_fixture};
 
-const SKILL_FILE: &str = "SKILL.md";
 /// The most bytes of a folder's name that go into an id.
 const LONGEST_SLUG: usize = 64;
 
@@ -18,8 +18,6 @@ pub struct ProjectSkill {
     pub name: String,
     /// The content of its `SKILL.md`.
     pub text: String,
-    /// The files of its own that the text names, relative to its folder.
-    pub referenced_files: BTreeSet<String>,
 }
 
 impl ProjectSkill {
@@ -32,6 +30,11 @@ impl ProjectSkill {
         self.path(SKILL_FILE)
     }
 
+    /// Whether a `[[suite]]` without an `id` would give it the one that it has.
+    pub fn has_plain_name(&self) -> bool {
+        !self.folder.is_empty() && self.id == self.name
+    }
+
     /// What a suite names as its `subject`. For a skill at the root that is only its `SKILL.md`, not the whole project.
     pub fn subject(&self) -> String {
         if self.folder.is_empty() {
@@ -42,24 +45,31 @@ impl ProjectSkill {
     }
 }
 
-/// The skills among `files`, in the order of their folders. None gets one of `reserved_ids`, and `notes` gains a line
-/// for each that must be left out.
+/// The skills among `files` that `is_wanted` accepts, in the order of their folders. None gets one of `taken_ids`, and
+/// `notes` gains a line for each that must be left out.
 pub fn find_skills(
     root: &Path,
     files: &BTreeSet<String>,
-    reserved_ids: &[&str],
+    is_wanted: impl Fn(&ProjectSkill) -> bool,
+    mut taken_ids: BTreeSet<String>,
     notes: &mut Vec<String>,
 ) -> Vec<ProjectSkill> {
     let folders = skill_folders(root, files, notes);
-    let mut taken_ids: BTreeSet<String> = reserved_ids.iter().copied().map(String::from).collect();
+    let mut outermost: Vec<_> = folders
+        .iter()
+        .filter(|folder| !is_inside_another_skill(folder, &folders))
+        .collect();
+    // Of two skills with one name, the deeper is usually a packaged copy, and gets the numbered id.
+    outermost.sort_by_key(|folder| folder.matches('/').count());
     let mut skills = Vec::new();
-    for folder in &folders {
-        if !is_inside_another_skill(folder, &folders) {
-            let skill = read_skill(root, folder, files, &taken_ids);
+    for folder in outermost {
+        let skill = read_skill(root, folder, &taken_ids);
+        if is_wanted(&skill) {
             taken_ids.insert(skill.id.clone());
             skills.push(skill);
         }
     }
+    skills.sort_by(|a, b| a.folder.cmp(&b.folder));
     skills
 }
 
@@ -74,7 +84,9 @@ fn skill_folders(
         if !Path::new(path).ends_with(SKILL_FILE) || is_in_hidden_cache(path) {
             continue;
         }
-        if root.join(path).is_symlink() {
+        if is_test_fixture(parent_folder(path)) {
+            notes.push(format!("{path} is left out: it is test data"));
+        } else if root.join(path).is_symlink() {
             notes.push(format!("{path} is left out: it is a link"));
         } else if path.contains(char::is_control) {
             notes.push(format!(
@@ -103,46 +115,26 @@ fn is_in_hidden_cache(path: &str) -> bool {
     false
 }
 
-/// A skill within another is that skill's template or test data. Everything is within a skill at the root, so there
-/// this holds only for `evals/`.
+/// A skill within another is that skill's template or test data. That cannot be said of a skill at the root.
 fn is_inside_another_skill(folder: &str, skill_folders: &BTreeSet<String>) -> bool {
     Path::new(folder)
         .ancestors()
         .skip(1)
         .filter_map(Path::to_str)
-        .filter(|above| skill_folders.contains(*above))
-        .any(|outer| !outer.is_empty() || folder.starts_with("evals/"))
+        .any(|above| !above.is_empty() && skill_folders.contains(above))
 }
 
-fn read_skill(
-    root: &Path,
-    folder: &str,
-    files: &BTreeSet<String>,
-    taken_ids: &BTreeSet<String>,
-) -> ProjectSkill {
+fn read_skill(root: &Path, folder: &str, taken_ids: &BTreeSet<String>) -> ProjectSkill {
     let location = root.join(folder);
     let name = location.file_name().unwrap_or_default().to_string_lossy();
     let bytes = fs::read(location.join(SKILL_FILE)).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes).into_owned();
-    let referenced_files = path_like_words(&text)
-        .filter(|word| files.contains(&join(folder, word)))
-        .map(String::from)
-        .collect();
     ProjectSkill {
         folder: folder.to_owned(),
         id: first_available_name(&slug(&name), |id| !taken_ids.contains(id)),
         name: name.into_owned(),
         text,
-        referenced_files,
     }
-}
-
-/// The words of `text` that may be paths. Case files are left out, as trials never see them.
-fn path_like_words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && !"/-_.".contains(letter))
-        .map(|word| word.trim_start_matches("./").trim_end_matches('.'))
-        .filter(|word| word.contains(['/', '.']))
-        .filter(|word| *word != SKILL_FILE && !word.starts_with("evals"))
 }
 
 /// `name` as words in lower case with hyphens between them.

@@ -1,4 +1,4 @@
-//! Writes the manifest's `subjects`: the list of what must be evaluated.
+//! Writes lists of skills, as globs where those say the same.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,6 +10,7 @@ use super::{
     skills::{ProjectSkill, parent_folder},
     text::toml_string,
 };
+use crate::manifest::SKILL_FILE;
 
 /// The key `subjects` with its comment. A folder that holds only skills becomes a glob, so that the next skill there
 /// cannot go unevaluated.
@@ -28,22 +29,35 @@ pub fn subjects_setting(root: &Path, skills: &[ProjectSkill]) -> String {
         }
     }
     format!(
-        "# Each of these needs a behavioral suite, or a deferral that says what is missing.\nsubjects = [{}]\n\n",
+        "# Each of these needs a behavioral suite, or a deferral that says what is missing.\nsubjects = [{}]\n",
         entries.join(", ")
     )
 }
 
+/// The glob for a suite's `subject`, if the skills in `parent` are all among `skills` and need no id of their own.
+pub fn glob_of_skills(root: &Path, parent: &str, skills: &[ProjectSkill]) -> Option<String> {
+    let mut in_parent = subfolders(root, parent);
+    in_parent.retain(|folder| root.join(folder).join(SKILL_FILE).exists());
+    let siblings = skills
+        .iter()
+        .filter(|skill| parent_folder(&skill.folder) == parent);
+    let plain: BTreeSet<_> = siblings
+        .filter(|skill| skill.has_plain_name())
+        .map(ProjectSkill::subject)
+        .collect();
+    (is_literal(parent) && plain.len() > 1 && plain == in_parent).then(|| format!("{parent}/*"))
+}
+
 /// Whether the glob `parent/*/` would stand for these subjects and no others.
 fn glob_matches_exactly(root: &Path, parent: &str, subjects: &BTreeSet<String>) -> bool {
-    let has_no_glob_syntax = parent
-        .chars()
-        .all(|letter| letter.is_alphanumeric() || "/-_. ".contains(letter));
     // A folder that is really named `*` would be taken for the glob.
     let has_star_folder = subjects.contains(&format!("{parent}/*"));
-    !parent.is_empty()
-        && has_no_glob_syntax
-        && !has_star_folder
-        && subfolders(root, parent) == *subjects
+    is_literal(parent) && !has_star_folder && subfolders(root, parent) == *subjects
+}
+
+fn is_literal(folder: &str) -> bool {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "/-_. ".contains(letter);
+    !folder.is_empty() && folder.chars().all(is_plain)
 }
 
 /// The paths of the folders in `parent` that are not hidden.

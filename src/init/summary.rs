@@ -4,8 +4,11 @@ use super::{agent_runner::AgentChoice, pending_files::InitFile};
 use crate::{
     format::Adapter,
     runner::agent_requirements,
-    text::{inert, word},
+    text::{count, inert, word},
 };
+
+/// How many skills or files get a line. The rest are counted.
+const MAX_LISTED: usize = 10;
 
 /// All that `init` has to say, gathered while it works.
 pub struct InitSummary {
@@ -18,11 +21,12 @@ pub struct InitSummary {
 }
 
 pub(super) struct FoundSkill {
+    pub id: String,
     pub subject: String,
     /// A phrase about its cases, such as `3 cases in evals.json`.
     pub cases: String,
-    /// Whether it got a suite that runs in an agent, and not a deferral.
-    pub is_live: bool,
+    /// Whether its cases load, so that it can have a suite.
+    pub loads: bool,
 }
 
 pub(super) struct FoundProgram {
@@ -46,6 +50,12 @@ impl InitSummary {
 
     /// The text to print. `trialrun` is how a command for this manifest begins.
     pub fn render(&self, trialrun: &str) -> String {
+        if self.files.is_empty() {
+            let manifest = inert(&self.manifest);
+            return format!(
+                "{manifest} has a suite or a deferral for every skill, so nothing was added\n"
+            );
+        }
         let mut lines = Vec::new();
         if self.is_sample() {
             lines.push("found no SKILL.md, so this is a sample".into());
@@ -56,18 +66,18 @@ impl InitSummary {
                 program.language
             ));
         }
-        for skill in &self.skills {
-            lines.push(format!("found {}: {}", skill.subject, skill.cases));
-        }
-        for file in &self.files {
-            lines.push(match file {
-                InitFile::Written(path) => format!("wrote {path}"),
-                InitFile::Kept(path) => format!("kept  {path}"),
-            });
-        }
-        for note in &self.notes {
-            lines.push(format!("note: {note}"));
-        }
+        let skills = self
+            .skills
+            .iter()
+            .map(|skill| format!("found {}: {}", skill.subject, skill.cases));
+        lines.extend(first_few(skills, "found", "more skill"));
+        let files = self.files.iter().map(|file| match file {
+            InitFile::Written(path) => format!("wrote {path}"),
+            InitFile::Kept(path) => format!("kept  {path}"),
+            InitFile::AddedTo(path) => format!("added to {path}"),
+        });
+        lines.extend(first_few(files, "and", "more file"));
+        lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
         lines.push(String::new());
         lines.extend(self.next_steps(trialrun));
         // Paths and messages come from the project, and may hold control characters.
@@ -80,13 +90,24 @@ impl InitSummary {
 
     fn next_steps(&self, trialrun: &str) -> Vec<String> {
         if let Some(agent) = self.agent.and_then(agent_requirements)
-            && (self.is_sample() || self.skills.iter().any(|skill| skill.is_live))
+            && (self.is_sample() || self.skills.iter().any(|skill| skill.loads))
         {
             let key = agent.key_variable;
             let package = agent.npm_package;
+            let selection = match self
+                .skills
+                .iter()
+                .filter(|skill| skill.loads)
+                .min_by_key(|skill| skill.subject.matches('/').count().max(1))
+            {
+                Some(skill) => format!(" {} --against none", skill.id),
+                None => String::new(),
+            };
             return vec![
-                format!("next: `{trialrun} plan` counts the launches, each of which calls a model"),
-                format!("then: `{trialrun} run`, with {key} set and npm's {package} installed"),
+                format!("next: `{trialrun} plan{selection}` counts the calls to a model"),
+                format!(
+                    "then: `{trialrun} run{selection}`, with {key} set and npm's {package} installed"
+                ),
             ];
         }
         if let Some(program) = &self.program {
@@ -121,14 +142,12 @@ impl InitSummary {
     fn steps_for_deferred_skills(&self, trialrun: &str) -> Vec<String> {
         let manifest = &self.manifest;
         let mut steps = vec![
+            format!("next: `{trialrun} check` lints the skills, and needs no key"),
             format!(
-                "next: `{trialrun} run` checks front matter and file references, and needs no key"
-            ),
-            format!(
-                "then: to measure what a skill makes an agent do, swap its deferral in {manifest} for the suite below it"
+                "then: to measure what they make an agent do, swap the deferral in {manifest} for what is below it"
             ),
         ];
-        if self.agent.is_none() {
+        if self.agent.is_none() && matches!(self.files[0], InitFile::Written(_)) {
             steps.push(format!(
                 "      or start again with all of them live: `rm {} && {trialrun} init --agent claude`",
                 word(manifest)
@@ -136,4 +155,13 @@ impl InitSummary {
         }
         steps
     }
+}
+
+fn first_few(lines: impl ExactSizeIterator<Item = String>, label: &str, noun: &str) -> Vec<String> {
+    let left_out = lines.len().saturating_sub(MAX_LISTED);
+    let mut shown: Vec<_> = lines.take(MAX_LISTED).collect();
+    if left_out > 0 {
+        shown.push(format!("{label} {}", count(left_out, noun)));
+    }
+    shown
 }

@@ -21,3 +21,13 @@ pub fn first_available_name(name: &str, is_available: impl Fn(&str) -> bool) -> 
     }
     candidate
 }
+
+/// One string, or a list of them with one on each line if they are many.
+pub fn toml_strings(texts: &[String]) -> String {
+    let quoted: Vec<_> = texts.iter().map(|text| toml_string(text)).collect();
+    match quoted.len() {
+        1 => quoted.concat(),
+        0..=3 => format!("[{}]", quoted.join(", ")),
+        _ => format!("[\n    {},\n]", quoted.join(",\n    ")),
+    }
+}

@@ -8,6 +8,9 @@ use serde::Serialize;
 use super::excerpt::{SourceExcerpt, make_printable};
 use crate::format::Place;
 
+/// The one error that `init` mends, by adding a suite.
+pub const NO_SUITE: &str = "the manifest has no suite";
+
 /// Something wrong or doubtful in a manifest, a contract or a case file.
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnostic {

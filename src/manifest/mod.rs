@@ -19,11 +19,12 @@ mod plant;
 mod project;
 mod read;
 mod settings;
+mod skill;
 mod suggest;
 #[cfg(test)]
 mod tests;
 
-pub use diagnostic::{Diagnostic, Severity};
+pub use diagnostic::{Diagnostic, NO_SUITE, Severity};
 pub use files::open_decoded;
 pub use grammar::json_schema::{DocumentKind, json_schema};
 pub use parse::{
@@ -42,3 +43,4 @@ pub use read::{
     pairing::supplies,
 };
 pub use settings::{ChatApiKind, Manifest, Prices, RunnerSettings};
+pub use skill::{FrontMatter, SKILL_FILE, is_test_fixture, lint_skill};

@@ -46,6 +46,8 @@ pub struct LoadedContract {
     /// The withheld files that this contract's own suites may see again as fixtures, as probe targets or through
     /// `read()`. They never include the contract, its case files or its calibration.
     pub showable: BTreeSet<String>,
+    /// The files, folders and globs that it was read from, itself included.
+    pub sources: BTreeSet<String>,
 }
 
 impl LoadedContract {

@@ -4,7 +4,7 @@
 //! clear, since that is usually most of the project. It counts only if a trial of the suite's last run opened one of the
 //! edited files. Wherever that is not known, the suite runs: a needless run is better than a stale verdict.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::changes::FileChanges;
 use crate::{
@@ -12,46 +12,25 @@ use crate::{
     error::Error,
     exit::Exit,
     format::{
-        Evaluation, Evidence, Plan, Record, Request,
+        Evaluation, Request,
         result::{Digests, RunResult},
     },
-    manifest::Project,
+    history::{NamedInputs, OpenedFiles, names_of, opened_files},
+    stage::check::{CheckedProject, PlannedRun},
     store::RunFolder,
 };
 
 /// What the last run of each suite, on each of its runners, depended on.
 #[derive(Default)]
 pub struct SuiteDependencies {
-    last_runs: HashMap<SuiteOnRunner, LastRun>,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-struct SuiteOnRunner {
-    suite: String,
-    runner: String,
-}
-
-impl SuiteOnRunner {
-    fn of(evaluation: &Evaluation) -> Self {
-        Self {
-            suite: evaluation.suite.id.clone(),
-            runner: evaluation.runner.name.clone(),
-        }
-    }
+    last_runs: HashMap<(String, String), LastRun>,
 }
 
 struct LastRun {
     definition: Digest,
     workspace: Digest,
-    /// The files that its trials opened, or `None` if some trial's reading was not recorded.
-    opened: Option<BTreeSet<String>>,
+    opened: OpenedFiles,
     passed: bool,
-}
-
-/// The files that one trial opened, if that was recorded.
-struct TrialReads {
-    owner: SuiteOnRunner,
-    opened: Option<Vec<String>>,
 }
 
 impl SuiteDependencies {
@@ -60,17 +39,17 @@ impl SuiteDependencies {
         self.last_runs.is_empty() || changes.manifest_changed
     }
 
-    /// Narrows `request`, whose plan is `plan`, to the suites that `changes` could affect. Gives `None` if there are none.
+    /// Narrows `request`, whose plan is `planned`, to the suites that `changes` could affect. Gives `None` if there are none.
     pub fn narrow(
         &self,
         mut request: Request,
-        project: &Project,
-        plan: &Plan,
+        planned: &PlannedRun,
         changes: &FileChanges,
     ) -> Option<Request> {
+        let plan = &planned.plan;
         let mut affected = Vec::new();
         for evaluation in &plan.evaluations {
-            if self.is_affected(project, evaluation, changes) {
+            if self.is_affected(&planned.checked, evaluation, changes) {
                 affected.push(evaluation.suite.id.clone());
             }
         }
@@ -87,49 +66,31 @@ impl SuiteDependencies {
 
     /// Remembers what the run in `folder` depended on, in place of its suites' earlier runs.
     pub fn record_run(&mut self, folder: &RunFolder, result: &RunResult) -> Result<(), Error> {
-        let (plan, log) = folder.plan()?;
-        for (evaluation, suite) in plan.evaluations.iter().zip(&result.suites) {
+        for ((evaluation, opened), suite) in opened_files(folder)?.into_iter().zip(&result.suites) {
             let last_run = LastRun {
-                definition: definition_digest(evaluation),
+                definition: definition_digest(&evaluation),
                 workspace: evaluation.digests.workspace,
-                opened: records_all_reads(&plan, evaluation).then(BTreeSet::new),
+                opened,
                 passed: suite.verdict.exit_status() == Exit::Success,
             };
-            self.last_runs
-                .insert(SuiteOnRunner::of(evaluation), last_run);
+            self.last_runs.insert(names_of(&evaluation), last_run);
         }
-        log.read(
-            |_, record| trial_reads(record),
-            |reads| {
-                if let Some(reads) = reads {
-                    self.add_reads(reads);
-                }
-                Ok(())
-            },
-        )?;
         Ok(())
-    }
-
-    fn add_reads(&mut self, reads: TrialReads) {
-        let Some(last_run) = self.last_runs.get_mut(&reads.owner) else {
-            return;
-        };
-        match (&mut last_run.opened, reads.opened) {
-            (Some(so_far), Some(opened)) => so_far.extend(opened),
-            _ => last_run.opened = None,
-        }
     }
 
     fn is_affected(
         &self,
-        project: &Project,
+        checked: &CheckedProject,
         evaluation: &Evaluation,
         changes: &FileChanges,
     ) -> bool {
-        let Some(last_run) = self.last_runs.get(&SuiteOnRunner::of(evaluation)) else {
+        let Some(last_run) = self.last_runs.get(&names_of(evaluation)) else {
             return true;
         };
-        if has_new_records(project, evaluation, changes)
+        // The records of a `records` runner are in no digest.
+        let named = NamedInputs::of(&checked.project, &checked.tree, evaluation);
+        let has_records = !evaluation.launches_target();
+        if (has_records && changes.paths.iter().any(|path| named.include(path)))
             || last_run.definition != definition_digest(evaluation)
         {
             return true;
@@ -144,50 +105,6 @@ impl SuiteDependencies {
         // A red suite may have been waiting for just the file that has come.
         may_have_read_edit || (changes.added_or_removed && !last_run.passed)
     }
-}
-
-/// Whether the runner reads its answers from a file of records, and that file was edited.
-fn has_new_records(project: &Project, evaluation: &Evaluation, changes: &FileChanges) -> bool {
-    let Some(path) = &project.manifest.runners[&evaluation.runner.name].path else {
-        return false;
-    };
-    let Ok(records_file) = project.root.join(path).canonicalize() else {
-        return false;
-    };
-    changes
-        .paths
-        .iter()
-        .any(|path| project.root.join(path) == records_file)
-}
-
-/// Nothing records what `verify` programs read, or that a patch is read.
-fn records_all_reads(plan: &Plan, evaluation: &Evaluation) -> bool {
-    let contract = plan.contract(evaluation);
-    let mut verify_programs = contract
-        .cases
-        .iter()
-        .flat_map(|case| contract.verify_for(case));
-    verify_programs.next().is_none() && plan.request.patch.is_none()
-}
-
-/// Gives `None` for a record that cannot have read anything.
-fn trial_reads(record: Record) -> Option<TrialReads> {
-    let Record::Trial(trial) = record else {
-        return None;
-    };
-    let opened = match trial.evidence {
-        Evidence::Observed(observation) if observation.replies.is_empty() => observation.opened,
-        _ => None,
-    };
-    // A hollow answer launches nothing.
-    if trial.launches == 0 && opened.is_none() {
-        return None;
-    }
-    let owner = SuiteOnRunner {
-        suite: trial.name.suite,
-        runner: trial.name.runner,
-    };
-    Some(TrialReads { owner, opened })
 }
 
 /// One digest of a suite's contract, prompts, fixtures, subject and programs: all that it has but the workspace.

@@ -24,8 +24,11 @@ use crate::{
 
 /// Find every authoring defect, launching nothing
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  trialrun check --strict")]
+#[command(after_help = "Examples:\n  trialrun check --strict\n  trialrun check pdf")]
 pub struct CheckArgs {
+    /// Suite ids or globs [default: all]
+    #[arg(value_name = "SUITE")]
+    suites: Vec<String>,
     /// Make concerns exit 11
     #[arg(long)]
     strict: bool,
@@ -51,6 +54,7 @@ impl CheckArgs {
 
     fn check(&self, project: Project) -> Result<FinishedRun, Error> {
         let request = Request {
+            suites: self.suites.clone(),
             until: Some(Stage::Check),
             strict: self.strict,
             ..Request::default()

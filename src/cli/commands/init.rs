@@ -16,7 +16,7 @@ use crate::{
     text::word,
 };
 
-/// Write a starter evaluation for the skills or the program in this folder, or else a sample
+/// Write a starter evaluation for the skills or the program in this folder, or add new skills to one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  trialrun init\n  trialrun init --agent claude --model sonnet")]
 pub struct InitArgs {
@@ -35,12 +35,17 @@ fn agent_cli() -> impl TypedValueParser<Value = Adapter> {
 
 impl InitArgs {
     pub fn run(&self, global: &GlobalFlags) -> Result<Exit, Error> {
-        let (root, manifest) = split_at_root(new_manifest_path(global)?)?;
         let agent = self.agent.map(|cli| AgentChoice {
             cli,
             model: self.model.clone(),
         });
-        let summary = init::write(&root, &manifest, agent.as_ref())?;
+        let path = manifest_path(global);
+        let summary = if exists(path) {
+            init::add_to(path, agent.as_ref())?
+        } else {
+            let (root, manifest) = split_at_root(path)?;
+            init::write(&root, &manifest, agent.as_ref())?
+        };
         if !global.quiet {
             output::print(&summary.render(&trialrun_command(global)))?;
         }
@@ -48,27 +53,16 @@ impl InitArgs {
     }
 }
 
-/// Where the manifest is to be written. It is an error if this folder has one already.
-fn new_manifest_path(global: &GlobalFlags) -> Result<&Path, Error> {
-    if let Some(path) = &global.manifest {
-        require_absent(path)?;
-        return Ok(path);
-    }
-    let default_path = Path::new("evals.toml");
-    require_absent(default_path)?;
-    require_absent(Path::new("manifests/evals.toml"))?;
-    Ok(default_path)
+/// This folder's manifest, or else where a new one goes.
+fn manifest_path(global: &GlobalFlags) -> &Path {
+    let usual = ["evals.toml", "manifests/evals.toml"].map(Path::new);
+    let found = usual.into_iter().find(|path| exists(path));
+    global.manifest.as_deref().or(found).unwrap_or(usual[0])
 }
 
-fn require_absent(path: &Path) -> Result<(), Error> {
-    // A dangling link counts as a file too.
-    if path.symlink_metadata().is_ok() {
-        return Err(Error::Usage(format!(
-            "{} exists, and init overwrites nothing: run it with `trialrun run`, or remove it to start again",
-            path.display()
-        )));
-    }
-    Ok(())
+/// A dangling link counts as a file too.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
 /// Gives the project's root, and the manifest's path from there. A manifest in `manifests/` belongs to the folder above.

@@ -6,12 +6,13 @@ use crate::{
     cli::{
         delivery::Delivery,
         flags::{GlobalFlags, LaunchFlags, ReportFlags, parse_shard},
-        launch_price, output,
+        output,
     },
     driver,
     error::Error,
     exit::Exit,
     format::{Mutant, MutationScope, Plan, Purpose, Request, Shard, SplitChoice, Stage},
+    history,
     ledger::Ledger,
     manifest::Project,
     report::{mutation, progress::Progress},
@@ -211,7 +212,7 @@ fn warn_of_cost(root: &Path, ledger: &Ledger) {
         .iter()
         .any(|evaluation| evaluation.live)
     {
-        let price = launch_price::recent_price(root, ledger.plan);
+        let price = history::recent_price(root, ledger.plan);
         let forecast = mutation::forecast(ledger, price);
         output::eprint(&format!(
             "{forecast}; --sample, --max-launches and --max-cost spend less\n"

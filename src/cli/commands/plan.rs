@@ -10,12 +10,13 @@ use crate::{
     driver,
     error::Error,
     exit::Exit,
+    history,
     ledger::Ledger,
     report::plan,
     run::Graph,
 };
 
-/// Show the DAG of a run, and the launches that it would cost
+/// Show the DAG of a run, and what it would cost
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  trialrun plan --format dot | dot -Tsvg > plan.svg")]
 pub struct PlanArgs {
@@ -40,14 +41,15 @@ impl PlanArgs {
         let planned = driver::plan(global.load_project()?, &self.selection.request())?;
         let ledger = Ledger::empty(&planned.plan);
         let graph = Graph::compile(&ledger, &planned.checked.project.manifest, None);
+        let prices = history::launch_prices(&planned);
         if let Some(path) = &self.json {
-            output::write_json(path, &plan::json(&ledger, &graph))?;
+            output::write_json(path, &plan::json(&ledger, &graph, &prices))?;
             return Ok(Exit::Success);
         }
         match self.format {
-            PlanFormat::Text => output::print(&plan::text(&ledger, &graph))?,
+            PlanFormat::Text => output::print(&plan::text(&ledger, &graph, &prices))?,
             PlanFormat::Json => {
-                output::write_json(output::stdout_path(), &plan::json(&ledger, &graph))?
+                output::write_json(output::stdout_path(), &plan::json(&ledger, &graph, &prices))?
             }
             PlanFormat::Dot => output::print(&plan::dot(&ledger, &graph))?,
         }

@@ -30,7 +30,7 @@ const MAX_SUITE_LIST_LENGTH: usize = 200;
   trialrun run --watch --html report.html
   trialrun run --tier deterministic --junit junit.xml")]
 pub struct RunArgs {
-    /// Make concerns exit 11
+    /// Make concerns and stale baselines exit 11
     #[arg(long)]
     strict: bool,
     /// Evaluate this unified diff without applying it
@@ -40,7 +40,7 @@ pub struct RunArgs {
     #[arg(long)]
     before_state: bool,
     /// Stay, and after each edit rerun the suites that it affects
-    #[arg(long, conflicts_with_all = ["resume", "shard"])]
+    #[arg(long, conflicts_with_all = ["resume", "shard", "since"])]
     watch: bool,
     #[command(flatten)]
     selection: SelectionFlags,
@@ -204,10 +204,8 @@ impl<'a> WatchSession<'a> {
         if self.dependencies.must_run_all(&self.changes) {
             return Ok(Some(request));
         }
-        let plan = driver::plan(project.clone(), &request)?.plan;
-        Ok(self
-            .dependencies
-            .narrow(request, project, &plan, &self.changes))
+        let planned = driver::plan(project.clone(), &request)?;
+        Ok(self.dependencies.narrow(request, &planned, &self.changes))
     }
 
     fn announce(&self, request: &Request) {

@@ -59,7 +59,10 @@ impl ScoreArgs {
         if !self.current {
             return Ok(None);
         }
-        let today = driver::plan(project.take()?, &stored.plan.request)?;
+        // Which suites ran is settled, wherever the revision points today.
+        let mut request = stored.plan.request.clone();
+        request.since = None;
+        let today = driver::plan(project.take()?, &request)?;
         history::current_plan(stored, today.plan).map(Some)
     }
 

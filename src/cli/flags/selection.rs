@@ -33,6 +33,9 @@ pub struct SelectionFlags {
     /// Also measure a second arm, and compare: `none` (no subject), `baseline`, or a git revision
     #[arg(long, value_name = "WHAT")]
     against: Option<String>,
+    /// Only the suites that a change since this git revision can reach
+    #[arg(long, value_name = "REV")]
+    since: Option<String>,
     /// Stop after this stage
     #[arg(long, value_name = "STAGE")]
     until: Option<Stage>,
@@ -60,6 +63,7 @@ impl SelectionFlags {
             until: self.until.filter(|stage| *stage != Stage::Aggregate),
             shard: self.shard,
             against: self.against.clone(),
+            since: self.since.clone(),
             ..Request::default()
         }
     }

@@ -91,10 +91,10 @@ static WORKSPACE: TableSpec = TableSpec {
 static SUITE: TableSpec = TableSpec {
     name: "[[suite]]",
     keys: &[
-        required(
+        optional(
             "id",
             Text,
-            "the suite's name, in letters, digits, `-`, `_` and `.`",
+            "the suite's name, in letters, digits, `-`, `_` and `.`; without one, each subject gets a suite",
         ),
         required(
             "contract",
@@ -109,7 +109,7 @@ static SUITE: TableSpec = TableSpec {
         optional(
             "subject",
             TEXTS,
-            "the path that it evaluates, or a list of them",
+            "the path that it evaluates, a glob, or a list of them",
         ),
         optional(
             "type",
@@ -258,7 +258,7 @@ static GATE: TableSpec = TableSpec {
 static DEFERRAL: TableSpec = TableSpec {
     name: "[[deferred]]",
     keys: &[
-        optional("subject", Text, "the path that has no suite yet"),
+        optional("subject", TEXTS, "the paths that have no suite yet"),
         optional("id", Text, "a name for owed work that is not a subject"),
         required("owner", Text, "who owes the work"),
         required("missing_evidence", Text, "what is not yet known"),

@@ -51,6 +51,11 @@ pub static RUNNER: TableSpec = TableSpec {
             "the address of the endpoint, starting with http:// or https://",
         ),
         optional(
+            "url_from",
+            Text,
+            "the runner whose address to use, without a `url`",
+        ),
+        optional(
             "env",
             Map(&Text),
             "environment variables, as in { MODE = \"test\" }",

@@ -46,7 +46,7 @@ impl AdapterRules {
                 is_service: false,
             },
             Adapter::Chat => Self {
-                keys: &[NETWORK_KEYS, &["url", "headers", "api"]],
+                keys: &[NETWORK_KEYS, &["url", "url_from", "headers", "api"]],
                 variables: &["tools", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: false,

@@ -7,16 +7,17 @@ use std::{
 };
 
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
-use rayon::prelude::*;
 
 use super::{
-    contract::{outline::ContractOutlines, top_level::read_contract},
+    contract::outline::ContractOutlines,
     deferrals::read_deferrals,
     pairing,
     reader::Reader,
     runners::{DeclaredRunners, read_runners},
     subjects::match_subjects,
-    suites::{DeclaredSuite, read_suites},
+    suite_contracts::read_contracts,
+    suite_patterns::expand_suites,
+    suites::{DeclaredSuite, read_suites, require_some_suite},
     waivers::read_waivers,
     withheld,
 };
@@ -147,8 +148,10 @@ fn read_project(project: &mut Project, mut tree: Node, today: Date) {
             project.withheld.extend(paths::locations(&root, records));
         }
     }
-    let suites = read_suites(&mut reader, &tree, &runners);
-    let outlines = add_contracts(&mut reader, project, &suites, &runners);
+    require_some_suite(&mut reader, &tree);
+    expand_suites(&mut reader, &mut tree);
+    let mut suites = read_suites(&mut reader, &tree, &runners);
+    let outlines = add_contracts(&mut reader, project, &mut suites, &runners);
     add_suites(&mut reader, project, suites, &runners, &outlines);
     project.manifest.runners = runners.settings;
     project.manifest.deferred = read_deferrals(&mut reader, &tree, today);
@@ -176,19 +179,11 @@ fn read_workspace(reader: &mut Reader, table: &Node) -> WorkspaceSettings {
 fn add_contracts(
     reader: &mut Reader,
     project: &mut Project,
-    suites: &[DeclaredSuite],
+    suites: &mut [DeclaredSuite],
     runners: &DeclaredRunners,
 ) -> ContractOutlines {
     let root = reader.root;
-    let paths: BTreeSet<_> = suites
-        .iter()
-        .map(|declared| &declared.suite.contract)
-        .filter(|path| !path.is_empty())
-        .collect();
-    let readings: Vec<_> = paths
-        .into_par_iter()
-        .map(|path| (path, read_contract(root, path)))
-        .collect();
+    let readings = read_contracts(root, suites);
 
     let mut outlines = ContractOutlines::new();
     // So far only the manifest and the records are withheld, and no trial may ever see those.
@@ -200,7 +195,7 @@ fn add_contracts(
         if let Some((loaded, outline)) = reading.salvaged {
             pairing::check_judge_runner(reader, &loaded.contract, runners);
             project.contracts.insert(path.clone(), loaded);
-            outlines.insert(path.clone(), outline);
+            outlines.insert(path, outline);
         }
     }
     // One contract may attach a file that holds the answers of another, which shows only once all are read.

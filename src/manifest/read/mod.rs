@@ -33,6 +33,7 @@
 //! knowledge of the manifest. Each leaves an outline, against which its suites and their runners are then checked.
 
 mod adapter_rules;
+mod borrowed_url;
 mod contract;
 mod deferrals;
 mod diagnostic_list;
@@ -44,7 +45,10 @@ mod reader;
 mod runner_checks;
 mod runners;
 mod statements;
+mod subject_names;
 mod subjects;
+mod suite_contracts;
+mod suite_patterns;
 mod suites;
 mod thresholds;
 mod waivers;

@@ -47,6 +47,7 @@ fn needed_keys(reader: &mut Reader, table: &Node, adapter: Adapter) -> &'static 
         Adapter::Command => &["command"],
         Adapter::Claude | Adapter::Codex => &[],
         Adapter::Gemini => &["model"],
+        Adapter::Chat if table.has("url_from") => &["model"],
         Adapter::Chat => &["url", "model"],
         Adapter::Records => &["path"],
         Adapter::Http if is_remote(reader, table) => &["url"],

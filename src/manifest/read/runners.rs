@@ -9,6 +9,7 @@ use std::{
 use url::Host;
 
 use super::{
+    borrowed_url::fill_borrowed_urls,
     expressions::{read_expression, read_prompt},
     reader::Reader,
     runner_checks::{check_adapter_keys, check_argument_templates, check_environment, check_url},
@@ -95,6 +96,7 @@ pub fn read_runners(reader: &mut Reader, manifest: &Node) -> DeclaredRunners {
         }
         runners.settings.insert(entry.key.clone(), runner);
     }
+    fill_borrowed_urls(reader, &all.value, &mut runners);
     runners
 }
 

@@ -9,6 +9,7 @@ use super::{
     runners::{DeclaredRunners, read_egress},
     statements::read_statement,
     subjects::read_subject,
+    suite_patterns::is_wildcard,
     thresholds::read_thresholds,
 };
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
         Against, Allow, Capabilities, Gate, Limits, ProbeClass, Setup, Suite, SuiteKind, Tier,
     },
     manifest::{
+        diagnostic::NO_SUITE,
         parse::tree::{Node, parse_choice},
         suggest::quoted,
     },
@@ -33,22 +35,28 @@ pub struct DeclaredSuite<'a> {
     pub table: &'a Node,
 }
 
+pub fn require_some_suite(reader: &mut Reader, manifest: &Node) {
+    let is_empty = manifest.items("suite").is_empty() && manifest.items("deferred").is_empty();
+    if is_empty && !manifest.has_invalid_part() {
+        let help = "add a [[suite]] with an `id`, a `contract` and a `runner`";
+        reader.error(&manifest.place, NO_SUITE, help);
+    }
+}
+
 pub fn read_suites<'a>(
     reader: &mut Reader,
     manifest: &'a Node,
     runners: &DeclaredRunners,
 ) -> Vec<DeclaredSuite<'a>> {
-    let is_empty = manifest.items("suite").is_empty() && manifest.items("deferred").is_empty();
-    if is_empty && !manifest.has_invalid_part() {
-        let help = "add a [[suite]] with an `id`, a `contract` and a `runner`";
-        reader.error(&manifest.place, "the manifest has no suite", help);
-    }
     let mut ids = SeenIds::new();
     let mut suites = Vec::new();
     for table in manifest.valid_items("suite") {
         if let Some(id) = table.text("id") {
             reader.check_name("suite", id, table.place_of("id"));
             reader.check_unique(&mut ids, "suite id", id, table.place_of("id"));
+        } else if !table.has("id") && !table.has_invalid_part() {
+            let help = "add an `id`, or a `subject` to name the suite after";
+            reader.error(&table.place, "[[suite]] has no `id`", help);
         }
         check_runner_list(reader, table, runners);
         let suite = read_suite(reader, table);
@@ -73,7 +81,14 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
     let contract = reader.existing_file(table, "contract").unwrap_or_default();
     let mut subjects = Vec::new();
     for (path, place) in table.texts_with_places("subject") {
-        subjects.extend(read_subject(reader, path, place));
+        if is_wildcard(reader, path) {
+            let message =
+                "a glob in `subject` makes a suite of each match, and they cannot share an `id`";
+            let help = "remove `id` to name each after its subject, or put `{name}` in it";
+            reader.error(place, message, help);
+        } else {
+            subjects.extend(read_subject(reader, path, place));
+        }
     }
     let (repetitions, max_repetitions) = read_repetitions(reader, table);
     let fail_on = table.items("fail_on").iter().filter_map(Node::as_choice);

@@ -84,7 +84,7 @@ fn of_replayed_baseline<'a>(report: &Report) -> Option<Gap<'a>> {
             return Some(Gap::new(
                 Culprit::Evaluation,
                 format!("`{}`: {}", skipped.suite, replay.message),
-                "undo the change to its oracles or baseline, or measure it again and `trialrun accept`",
+                "undo the change, or measure it again and `trialrun accept`",
                 commands::with_run_flags(report, &format!("run {}", word(&skipped.suite))),
             ));
         }

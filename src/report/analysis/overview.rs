@@ -23,6 +23,7 @@ pub fn headline(report: &Report) -> String {
         Verdict::Concerns if report.only_checked() => "Checked, with concerns",
         Verdict::Concerns => "Passed, with concerns",
         Verdict::Unscored if report.only_checked() => "No authoring defect was found",
+        Verdict::Unscored if result.suites.is_empty() => "Nothing was measured",
         Verdict::Unscored => "No threshold was applied",
         Verdict::Inconclusive => "The measurement could not be completed",
         Verdict::Weak => "The evaluation cannot tell good from bad",

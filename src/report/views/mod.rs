@@ -9,6 +9,7 @@ pub mod markdown;
 pub mod mutation;
 pub mod optimization;
 pub mod plan;
+mod plan_cost;
 pub mod progress;
 mod screen;
 pub mod terminal;

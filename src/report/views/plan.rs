@@ -8,24 +8,27 @@ use petgraph::{
 };
 use serde_json::{Value, json};
 
+use super::plan_cost::PlanCost;
 use crate::{
     format::{FORMAT, Stage},
+    history::LaunchPrice,
     ledger::{EvaluationState, Ledger},
-    run::{Graph, Launches, forecast},
+    run::Graph,
     stage::trials::Sample,
     text::{count, inert},
 };
 
 /// The stages in their order, with what each suite would launch.
-pub fn text(ledger: &Ledger, graph: &Graph) -> String {
+pub fn text(ledger: &Ledger, graph: &Graph, prices: &[Option<LaunchPrice>]) -> String {
+    let costs = costs(ledger, prices);
     let plan = ledger.plan;
     let mut out = String::new();
     for stage in early_stages(ledger) {
         out += &format!("{stage}\n");
     }
     if plan.request.reaches(Stage::Preflight) {
-        for state in &ledger.evaluations {
-            out += &describe_evaluation(state);
+        for (state, cost) in ledger.evaluations.iter().zip(&costs) {
+            out += &describe_evaluation(state, cost);
         }
     }
     if plan.request.reaches(Stage::Aggregate) {
@@ -42,12 +45,20 @@ pub fn text(ledger: &Ledger, graph: &Graph) -> String {
         out += &format!("deferred {name} (owner: {})\n", inert(&deferral.owner));
     }
     let nodes = count(early_stages(ledger).len() + graph.dag.node_count(), "node");
-    let launches = describe_launches(total_launches(ledger));
-    out + &format!("\n{nodes}; {launches}, retries and judge calls aside\n")
+    let total = PlanCost::total(&costs).describe();
+    out + &format!("\n{nodes}; {total}, retries aside\n")
+}
+
+/// `prices` has an entry for each evaluation.
+fn costs(ledger: &Ledger, prices: &[Option<LaunchPrice>]) -> Vec<PlanCost> {
+    let priced = ledger.evaluations.iter().zip(prices);
+    priced
+        .map(|(state, price)| PlanCost::of(state, *price))
+        .collect()
 }
 
 /// Two lines: the suite with its cost, and the stages that it goes through.
-fn describe_evaluation(state: &EvaluationState) -> String {
+fn describe_evaluation(state: &EvaluationState, cost: &PlanCost) -> String {
     let evaluation = state.evaluation;
     let mut stages = Vec::new();
     for stage in [
@@ -65,7 +76,7 @@ fn describe_evaluation(state: &EvaluationState) -> String {
         "  {} on {}{live}: {}\n    {}\n",
         evaluation.suite.id,
         evaluation.runner.name,
-        describe_launches(forecast(state)),
+        cost.describe(),
         stages.join(" -> ")
     )
 }
@@ -89,29 +100,17 @@ fn describe_stage(state: &EvaluationState, stage: Stage) -> String {
     }
 }
 
-fn describe_launches(launches: Launches) -> String {
-    format!(
-        "{}, at most {}",
-        count(launches.expected, "launch"),
-        launches.most
-    )
-}
-
-fn total_launches(ledger: &Ledger) -> Launches {
-    let mut total = Launches::default();
-    for state in &ledger.evaluations {
-        let launches = forecast(state);
-        total.clean += launches.clean;
-        total.expected += launches.expected;
-        total.most += launches.most;
-    }
-    total
-}
-
 /// The costs and the whole DAG. An edge is the ids of two nodes, of which the second waits for the first.
-pub fn json(ledger: &Ledger, graph: &Graph) -> Value {
+pub fn json(ledger: &Ledger, graph: &Graph, prices: &[Option<LaunchPrice>]) -> Value {
+    let costs = costs(ledger, prices);
+    let total = PlanCost::total(&costs);
     let dag = whole_dag(ledger, graph);
-    let suites: Value = ledger.evaluations.iter().map(evaluation_json).collect();
+    let suites: Value = ledger
+        .evaluations
+        .iter()
+        .zip(&costs)
+        .map(evaluation_json)
+        .collect();
     let nodes: Value = dag
         .node_weights()
         .enumerate()
@@ -123,7 +122,9 @@ pub fn json(ledger: &Ledger, graph: &Graph) -> Value {
         .collect();
     json!({
         "schema": FORMAT,
-        "launches": total_launches(ledger),
+        "launches": total.launches,
+        "judge_calls": total.judge_calls,
+        "dollars": total.dollars,
         "suites": suites,
         "skipped": ledger.plan.skipped,
         "deferred": ledger.plan.deferred,
@@ -132,7 +133,7 @@ pub fn json(ledger: &Ledger, graph: &Graph) -> Value {
     })
 }
 
-fn evaluation_json(state: &EvaluationState) -> Value {
+fn evaluation_json((state, cost): (&EvaluationState, &PlanCost)) -> Value {
     let evaluation = state.evaluation;
     json!({
         "id": evaluation.suite.id,
@@ -143,7 +144,9 @@ fn evaluation_json(state: &EvaluationState) -> Value {
         "max_repetitions": evaluation.max_repetitions(),
         "against": evaluation.suite.against,
         "probes": state.own_probes().count(),
-        "launches": forecast(state),
+        "launches": cost.launches,
+        "judge_calls": cost.judge_calls,
+        "dollars": cost.dollars,
     })
 }
 

@@ -1,6 +1,6 @@
 //! The summary of a run: in a few lines, what passed, what did not, and what to do next.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use console::{Alignment, Style};
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     format::{
-        Conformance, Purpose,
+        Conformance, Deferral, Purpose,
         result::{Skipped, SuiteResult, Verdict},
     },
     report::{
@@ -30,6 +30,8 @@ use crate::{
 const MAX_LISTED: usize = 20;
 /// How many suites get all of their remarks. The others get the first.
 const MAX_DETAILED: usize = 5;
+/// How many deferrals, or groups of like ones, are named. The rest are counted.
+const MAX_DEFERRALS: usize = 3;
 const INDENT: &str = "    ";
 /// Names are padded to the longest, but no further than this.
 const MAX_NAME_WIDTH: usize = 32;
@@ -42,11 +44,7 @@ pub fn summary(report: &Report, colour: Colour) -> String {
     let mut out = TerminalText::new(colour);
     write_suites(&mut out, report);
     write_skipped(&mut out, &result.skipped);
-    if result.deferred.len() <= MAX_LISTED {
-        write_deferrals(&mut out, report, DeferralLines::WithDetails);
-    } else {
-        write_deferrals(&mut out, report, DeferralLines::HeadingOnly);
-    }
+    write_deferrals(&mut out, report, DeferralLines::WithDetails);
     if !out.is_empty() {
         out.line("");
     }
@@ -189,6 +187,20 @@ fn write_skipped(out: &mut TerminalText, skipped: &[Skipped]) {
         Reverse(replay.map(|replay| (replay.verdict, replay.stale.len())))
     });
     let label = out.paint(Style::new().dim(), "skipped ");
+    // Many suites that are skipped for one reason, with nothing to tell of their baselines, share a line.
+    let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
+    for suite in sorted.iter().filter(|suite| is_unremarkable(suite)) {
+        by_reason
+            .entry(&suite.reason)
+            .or_default()
+            .push(&suite.suite);
+    }
+    by_reason.retain(|_, names| names.len() > MAX_DETAILED);
+    sorted.retain(|suite| !is_unremarkable(suite) || !by_reason.contains_key(&*suite.reason));
+    for (reason, names) in by_reason {
+        let text = inert(&format!("{}: {reason}", first_names(&names)));
+        out.line(format!("{label} {text}"));
+    }
     for suite in sorted.iter().take(MAX_LISTED) {
         let remark = remarks::skipped_suite(suite);
         out.line(format!("{label} {}", remark.heading));
@@ -202,6 +214,11 @@ fn write_skipped(out: &mut TerminalText, skipped: &[Skipped]) {
     }
 }
 
+fn is_unremarkable(skipped: &Skipped) -> bool {
+    let replay = skipped.replay.as_ref();
+    replay.is_none_or(|replay| replay.verdict == Verdict::Pass && replay.stale.is_empty())
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum DeferralLines {
     WithDetails,
@@ -210,12 +227,53 @@ enum DeferralLines {
 
 fn write_deferrals(out: &mut TerminalText, report: &Report, lines: DeferralLines) {
     let label = out.paint(Style::new().yellow(), "deferred");
-    for deferral in &report.result.deferred {
-        let remark = remarks::deferral(deferral);
+    let groups = group_deferrals(&report.result.deferred);
+    for group in groups.iter().take(MAX_DEFERRALS) {
+        let names: Vec<_> = group.iter().map(|deferral| deferral.name()).collect();
+        let together = Deferral {
+            subject: Some(first_names(&names)),
+            ..group[0].clone()
+        };
+        let remark = remarks::deferral(&together);
         out.line(format!("{label} {}", remark.heading));
-        if lines == DeferralLines::WithDetails {
+        if lines == DeferralLines::WithDetails && groups.len() <= MAX_DEFERRALS {
             write_indented(out, &remark.details);
         }
+    }
+    let unlisted: usize = groups.iter().skip(MAX_DEFERRALS).map(Vec::len).sum();
+    if unlisted > 0 {
+        out.line(format!(
+            "{label} {unlisted} more, which the other reports list"
+        ));
+    }
+}
+
+/// Where there are many, those that differ only in their subject go together.
+fn group_deferrals(deferred: &[Deferral]) -> Vec<Vec<&Deferral>> {
+    let mut groups: Vec<Vec<&Deferral>> = Vec::new();
+    for deferral in deferred {
+        let alike = groups.iter_mut().find(|group| {
+            let first = group[0];
+            first.owner == deferral.owner
+                && first.missing_evidence == deferral.missing_evidence
+                && first.exit_condition == deferral.exit_condition
+                && first.expires == deferral.expires
+        });
+        match alike {
+            Some(group) if deferred.len() > MAX_DEFERRALS => group.push(deferral),
+            _ => groups.push(vec![deferral]),
+        }
+    }
+    groups
+}
+
+/// Such as `a, b and 44 more`.
+fn first_names(names: &[&str]) -> String {
+    match names {
+        [first, second, rest @ ..] if rest.len() > 1 => {
+            format!("{first}, {second} and {} more", rest.len())
+        }
+        _ => names.join(", "),
     }
 }
 

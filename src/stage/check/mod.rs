@@ -9,6 +9,7 @@ mod planning;
 mod sampling;
 pub mod select;
 mod sendable;
+mod skill_lint;
 pub mod solution;
 mod supplied;
 mod validation;

@@ -120,12 +120,14 @@ fn named_suites<'p>(project: &'p Project, request: &Request) -> Result<Vec<&'p S
         &request.suites,
         all_suites.iter().map(|suite| &suite.id),
     )?;
-    let suite_filter = IdFilter::new(&request.suites);
-    let suites: Vec<_> = all_suites
-        .iter()
-        .filter(|suite| suite_filter.admits(&suite.id))
-        .collect();
-    Ok(suites)
+    Ok(matching_suites(project, request))
+}
+
+/// The suites that the request names, or all if it names none.
+pub fn matching_suites<'p>(project: &'p Project, request: &Request) -> Vec<&'p Suite> {
+    let filter = IdFilter::new(&request.suites);
+    let suites = project.manifest.suites.iter();
+    suites.filter(|suite| filter.admits(&suite.id)).collect()
 }
 
 fn skipped(suite: &Suite, runner: &str, reason: &str) -> Skipped {
@@ -147,6 +149,7 @@ fn explain_empty_selection(request: &Request, all_held_out: &[Skipped]) -> Resul
         until: request.until,
         confinement: request.confinement,
         strict: request.strict,
+        since: request.since.clone(),
         ..Request::default()
     };
     if *request != plain_sweep {

@@ -8,7 +8,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{sendable, solution, supplied};
+use super::{sendable, skill_lint, solution, supplied};
 use crate::{
     error::Error,
     format::{Contract, Mutant, Mutation, ProbeClass, ProbeIndex, Request, Suite, result::Digests},
@@ -67,6 +67,7 @@ pub fn validate(digested: DigestedProject, request: &Request) -> Result<CheckedP
         }
     }
     diagnostics.append(&mut unplantable);
+    diagnostics.extend(skill_lint::diagnostics(&project, &tree, request));
 
     settle(&mut diagnostics, request);
     if diagnostics

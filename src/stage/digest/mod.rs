@@ -16,5 +16,6 @@ pub use host::{
     portable_host_digest,
 };
 pub use project::{DigestedProject, RunClock, blocks, run, run_on};
+pub use snapshot::inlined_or_edited;
 pub use snapshot::{SnapshotMode, take_snapshot};
 pub use suite::{digest_of_no_files, sent_digest, verify_digest};

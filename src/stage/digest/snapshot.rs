@@ -113,7 +113,7 @@ fn meant_for_the_target<'a>(suite: &Suite, loaded: &'a LoadedContract) -> Vec<&'
 }
 
 /// The files that a prompt inlines or a probe edits.
-fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
+pub fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
     let mut paths = BTreeSet::new();
     if let Some(template) = &contract.prompt {
         paths.extend(template.reads());

@@ -5,9 +5,11 @@ mod format_1;
 mod install_source;
 mod manual;
 mod pipelines;
+mod plan_cost;
 mod replay;
 mod resume;
 mod shards;
+mod since;
 mod tiers;
 
 use std::{

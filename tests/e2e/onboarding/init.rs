@@ -54,7 +54,7 @@ fn an_empty_folder_gets_a_sample_that_passes_and_can_fail() {
 }
 
 #[test]
-fn real_skills_pass_offline_and_their_behaviour_is_deferred() {
+fn without_an_agent_real_skills_are_deferred() {
     if crate::skip::without("git") {
         return;
     }
@@ -67,8 +67,7 @@ fn real_skills_pass_offline_and_their_behaviour_is_deferred() {
         .says("1 case in skills/pdf/evals/evals.json")
         .says("no case file");
     let result = project.result("run --strict", 0);
-    assert_eq!(column(&result["suites"], "id"), ["skill-files"]);
-    assert_eq!(result["suites"][0]["strength"]["defect"]["caught"], 3);
+    assert_eq!(result["verdict"], "unscored");
     let uncovered = |path| json!({ "path": path, "suites": [], "deferred": true });
     assert_eq!(
         result["subjects"],
@@ -86,17 +85,17 @@ fn swapping_a_deferral_for_the_suite_below_it_switches_the_agent_on() {
     project.trialrun("init").exits(0);
     let manifest = project.read("evals.toml");
     let deferrals =
-        regex::Regex::new(r"# To measure.*\n\[\[deferred\]\]\n(?:[^#].*\n)+((?:# .*\n)+)").unwrap();
+        regex::Regex::new(r"# To measure.*\n\[\[deferred\]\]\n(?:[^#].*\n)+((?:#.*\n)+)").unwrap();
     project.write(
         "evals.toml",
         &*deferrals.replace_all(&manifest, |found: &regex::Captures| {
-            found[1].replace("# ", "")
+            found[1].replace("# ", "").replace("#\n", "\n")
         }),
     );
     let result = project.result("check", 0);
     assert_eq!(
         (column(&result["suites"], "id"), &result["deferred"]),
-        (vec!["skill-files", "notes", "pdf"], &json!([]))
+        (vec!["pdf", "notes"], &json!([]))
     );
 }
 
@@ -117,13 +116,13 @@ fn live_suites_run_and_admit_what_they_have_not_shown() {
     let result = project.result("check", 0);
     assert_eq!(
         (
-            &result["suites"][2]["live"],
-            &result["suites"][2]["runner"]["model"]
+            &result["suites"][0]["live"],
+            &result["suites"][0]["runner"]["model"]
         ),
         (&json!(true), &json!("m \"1\""))
     );
     assert_eq!(
-        column(&result["suites"][2]["concerns"], "code"),
+        column(&result["suites"][0]["concerns"], "code"),
         ["no-probe", "uncalibrated-judge"]
     );
     project
@@ -147,7 +146,7 @@ fn live_suites_run_and_admit_what_they_have_not_shown() {
     );
     assert_eq!(
         column(&project.result("run", 0)["suites"], "verdict"),
-        ["pass", "concerns", "concerns"]
+        ["concerns", "concerns"]
     );
 }
 
@@ -168,6 +167,7 @@ fn skills_are_found_where_agents_keep_them_and_nowhere_else() {
         ".claude/skills/a",
         "deep/er/c",
         "skills/.curated/d",
+        "skills/test/unit",
     ];
     let passed_over = [
         "build/e",
@@ -175,6 +175,8 @@ fn skills_are_found_where_agents_keep_them_and_nowhere_else() {
         ".venv/lib/g",
         ".claude/worktrees/w/skills/h",
         "deep/er/c/evals/files/i",
+        "test/fixtures/project/.claude/skills/j",
+        "src/__tests__/k",
     ];
     let project = Project::empty().file(".gitignore", "build/\n");
     found
@@ -217,7 +219,7 @@ fn odd_names_work() {
         "c/back\\slash",
         "c/$(touch ran)",
         "c/{{ 1 }}",
-        "c/skill-files",
+        "c/skills",
         "c/FOLDER",
         "d?/x",
         "-n",
@@ -240,7 +242,7 @@ fn odd_names_work() {
         let result = project.result("run --tier deterministic", 0);
         assert_eq!(
             (column(&result["subjects"], "path"), &result["verdict"]),
-            (folders.clone(), &json!("pass"))
+            (folders.clone(), &json!("unscored"))
         );
         assert!(!project.path("ran").exists());
     }
@@ -264,8 +266,24 @@ fn a_case_file_that_does_not_load_keeps_its_skill_deferred() {
         .says("form.pdf")
         .says("1 case in skills/notes/evals/cases.json");
     let result = project.result("check", 0);
-    assert_eq!(column(&result["suites"], "id"), ["skill-files", "notes"]);
+    assert_eq!(column(&result["suites"], "id"), ["notes"]);
     assert_eq!(column(&result["deferred"], "subject"), ["skills/pdf"]);
+}
+
+#[test]
+fn cases_are_found_apart_from_the_skill_and_an_empty_list_is_none() {
+    let project = two_skills()
+        .file("skills/pdf/evals/evals.json", "[]")
+        .file("test/evals/notes/evals.json", EVALS);
+    project
+        .trialrun("init --agent claude")
+        .exits(0)
+        .says("skills/pdf: no case file")
+        .says("1 case in test/evals/notes/evals.json");
+    assert_eq!(
+        column(&project.result("check", 0)["suites"], "id"),
+        ["notes", "pdf"]
+    );
 }
 
 #[test]
@@ -295,27 +313,25 @@ fn public_data_case_files_of_every_shape_give_a_sound_starter() {
 
 #[test]
 fn nothing_is_overwritten() {
-    let project = two_skills()
-        .file("suites/pdf.toml", "mine")
-        .file("suites/skill-files/check.sh", "mine");
+    let project = two_skills().file("suites/skills.toml", "mine");
     symlink("nowhere", project.path("suites/notes.toml")).unwrap();
     let before = contents(&project);
     project
         .trialrun("init")
         .exits(0)
-        .says("wrote suites/pdf-2.toml")
+        .says("wrote suites/skills-2.toml")
         .says("wrote suites/notes-2.toml");
     let after = contents(&project);
     assert!(before.iter().all(|(path, bytes)| after[path] == *bytes));
-    project.trialrun("init").exits(64).says("evals.toml exists");
+    project.trialrun("init").exits(0).says("nothing was added");
     assert_eq!(contents(&project), after);
     project.trialrun("run").exits(0);
 
     Project::empty()
         .file("manifests/evals.toml", "")
         .trialrun("init")
-        .exits(64)
-        .says("manifests/evals.toml exists");
+        .exits(10)
+        .says("schema");
     let project = Project::empty().file("sample", "mine");
     project.trialrun("init").exits(0).says("sample-2/agent.awk");
     project.trialrun("run").exits(0);
@@ -354,10 +370,10 @@ fn a_starter_that_cannot_be_whole_leaves_nothing() {
             "cannot write manifests/",
         ),
         (
-            two_skills().file(".gitignore", "*.sh"),
+            Project::empty().file(".gitignore", "*.awk"),
             "init",
             64,
-            "would not see suites/skill-files/check.sh",
+            "would not see sample/agent.awk",
         ),
         (
             two_skills(),

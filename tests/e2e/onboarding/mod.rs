@@ -5,7 +5,8 @@ mod init;
 mod library;
 pub mod pages;
 mod schemas;
-mod skill_files;
+mod skill_lint;
+mod suite_globs;
 
 use crate::project::Project;
 

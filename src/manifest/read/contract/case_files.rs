@@ -50,6 +50,7 @@ pub fn read_case_files(draft: &mut ContractDraft, node: &Node) {
     if let Some(pattern) = node.as_text().or(node.text("path")) {
         let place = node.place_of("path");
         let named_path = normalize_path(pattern);
+        draft.files.named.insert(named_path.clone());
         for path in matching_files(&mut draft.reader, pattern, place) {
             let matched = if path == named_path {
                 CaseFileMatch::Named

@@ -19,5 +19,6 @@ pub mod outline;
 mod probes;
 mod skill_evals;
 mod smithers;
+mod subject_paths;
 pub mod top_level;
 mod verify;

@@ -55,6 +55,8 @@ pub struct NamedFiles {
     pub given_to_target: BTreeMap<String, Place>,
     /// The attached files and folders that are not withheld, and so also stay where they are.
     kept_in_workspace: BTreeSet<String>,
+    /// The attachments and case files as the contract names them, which may be as folders or globs.
+    pub named: BTreeSet<String>,
 }
 
 impl NamedFiles {
@@ -139,6 +141,7 @@ impl NamedFiles {
     /// Reads a file or a folder into the attachments, unless it is there already, and gives its tidy path.
     fn attach(&mut self, reader: &mut Reader, source: &str, place: &Place) -> Option<String> {
         let path = reader.path_below_root(source, place)?;
+        self.named.insert(path.clone());
         // A folder has no attachment of its own, so only `given_to_target` remembers one.
         if self.attachments.0.contains_key(&path) || self.given_to_target.contains_key(&path) {
             return Some(path);
@@ -193,6 +196,12 @@ impl NamedFiles {
             hasher.field(path).field(digest.0);
         }
         hasher.field(self.attachments.digest().0).finish()
+    }
+
+    /// Lists the files, folders and globs that the contract was read from.
+    pub fn sources(&self) -> BTreeSet<String> {
+        let files = self.answer_files.keys().chain(self.support_files.keys());
+        files.chain(&self.named).cloned().collect()
     }
 
     /// Lists the files that do not hold this contract's answers.

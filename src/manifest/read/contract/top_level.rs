@@ -13,6 +13,7 @@ use super::{
     oracles::read_oracles,
     outline::ContractOutline,
     probes::read_probes,
+    subject_paths::fill_subject_paths,
     verify::read_verify_programs,
 };
 use crate::{
@@ -26,6 +27,7 @@ use crate::{
         },
         project::LoadedContract,
         read::expressions::{FINDINGS_VARIABLES, TRIAL_VARIABLES, read_expression, read_prompt},
+        read::subject_names::SubjectNames,
         suggest::quoted,
     },
 };
@@ -36,22 +38,35 @@ pub struct ContractReading {
     pub salvaged: Option<(LoadedContract, ContractOutline)>,
     pub withheld: WithheldPaths,
     pub diagnostics: Vec<Diagnostic>,
+    /// Whether it has `{subject}` or `{name}` in a path.
+    pub depends_on_subject: bool,
 }
 
-pub fn read_contract(root: &Path, path: &str) -> ContractReading {
+pub fn read_contract(root: &Path, path: &str, names: Option<&SubjectNames>) -> ContractReading {
     let mut draft = ContractDraft::new(root);
-    let tree = match parse_with_inline_cases(&mut draft, path.into()) {
+    let mut tree = match parse_with_inline_cases(&mut draft, path.into()) {
         Ok(tree) => tree,
-        Err(diagnostics) => {
-            return ContractReading {
-                salvaged: None,
-                withheld: draft.files.withheld_paths(root),
-                diagnostics,
-            };
-        }
+        Err(diagnostics) => return give_up(&draft, diagnostics, false),
+    };
+    let depends_on_subject = match fill_subject_paths(root, &mut tree, names) {
+        Ok(is_filled) => is_filled,
+        Err(diagnostic) => return give_up(&draft, vec![diagnostic], true),
     };
     read_tables(&mut draft, &tree);
-    finish(draft)
+    finish(draft, depends_on_subject)
+}
+
+fn give_up(
+    draft: &ContractDraft,
+    diagnostics: Vec<Diagnostic>,
+    depends_on_subject: bool,
+) -> ContractReading {
+    ContractReading {
+        salvaged: None,
+        withheld: draft.files.withheld_paths(draft.reader.root),
+        diagnostics,
+        depends_on_subject,
+    }
 }
 
 /// Parses and validates the contract's file. The inline cases are read into the draft and left out of the tree, so
@@ -176,7 +191,7 @@ fn read_witnesses(draft: &mut ContractDraft, tree: &Node) -> Option<[String; 2]>
     }
 }
 
-fn finish(draft: ContractDraft) -> ContractReading {
+fn finish(draft: ContractDraft, depends_on_subject: bool) -> ContractReading {
     let ContractDraft {
         mut reader,
         files,
@@ -189,6 +204,7 @@ fn finish(draft: ContractDraft) -> ContractReading {
         contract: Arc::new(contract),
         digest: files.digest(),
         showable: files.showable(),
+        sources: files.sources(),
         attachments: files.attachments.0,
     };
     outline.given_to_target = files.given_to_target;
@@ -197,5 +213,6 @@ fn finish(draft: ContractDraft) -> ContractReading {
         salvaged: Some((loaded, outline)),
         withheld,
         diagnostics: reader.into_diagnostics(),
+        depends_on_subject,
     }
 }

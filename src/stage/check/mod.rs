@@ -10,6 +10,7 @@ mod planning;
 mod sampling;
 pub mod select;
 mod sendable;
+mod skill_lint;
 pub mod solution;
 mod subject_reach;
 mod supplied;

@@ -8,7 +8,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{own_workspace, sendable, solution, subject_reach, supplied};
+use super::{own_workspace, sendable, skill_lint, solution, subject_reach, supplied};
 use crate::{
     error::Error,
     format::{Contract, Mutant, Mutation, ProbeClass, ProbeIndex, Request, Suite, result::Digests},
@@ -67,6 +67,7 @@ pub fn validate(digested: DigestedProject, request: &Request) -> Result<CheckedP
         }
     }
     diagnostics.append(&mut unplantable);
+    diagnostics.extend(skill_lint::diagnostics(&project, &tree, request));
 
     settle(&mut diagnostics, request);
     if diagnostics

@@ -127,7 +127,7 @@ pub fn inlined_files(contract: &Contract) -> BTreeSet<&String> {
 }
 
 /// The files that a prompt inlines or a probe edits.
-fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
+pub fn inlined_or_edited(contract: &Contract) -> BTreeSet<&String> {
     let mut paths = inlined_files(contract);
     for probe in &contract.probes {
         if let ProbeKind::Edit(edit) = &probe.kind {

@@ -23,6 +23,7 @@ mod shared_files;
 mod skill_evals;
 mod skill_files;
 mod smithers;
+mod subject_paths;
 pub mod top_level;
 mod typed_assertions;
 pub mod triggers;

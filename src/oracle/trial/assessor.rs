@@ -8,8 +8,8 @@ use crate::{
     expr::Expr,
     format::{Measure, Metric, Oracle, Place, Suite},
     oracle::{
-        case_values::for_case,
         assertions::{expectation, oracle_name},
+        case_values::for_case,
         conditions::{EXIT_VARIABLES, applies, is_checked, reads_any},
         decision::MissingValue,
         evaluate::{CheckOutcome, evaluate_at_step},

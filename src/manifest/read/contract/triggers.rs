@@ -220,6 +220,7 @@ fn measure(draft: &mut ContractDraft, trigger: &Trigger, place: &Place) -> Oracl
 fn oracle(id: &str, that: &'static str, place: &Place) -> Oracle {
     Oracle {
         id: Some(id.into()),
+        description: None,
         place: place.clone(),
         that: built_in_expression(that),
         each: None,

@@ -41,5 +41,6 @@ pub(crate) use prose_number::lone_number;
 pub use reads::Reads;
 pub use schema::Schema;
 pub use scope::{EVIDENCE, EvidenceGap, EvidenceVariables, Scope, ScopeValue, TURN_VARIABLES};
+pub(crate) use template::{AsJson, to_template_value};
 pub use template::{FileReader, Template};
 pub(crate) use unicode::plain_char;

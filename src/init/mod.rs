@@ -10,6 +10,7 @@ mod existing_manifest;
 mod pending_files;
 mod program;
 mod project_files;
+pub mod promptfoo;
 mod sample;
 mod skill_runners;
 mod skill_suites;

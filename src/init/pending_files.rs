@@ -102,6 +102,11 @@ impl<'a> PendingFiles<'a> {
         folder
     }
 
+    /// Places a file at a path that the caller knows to be free.
+    pub fn add_new(&mut self, path: String, text: String) {
+        self.files.insert(path, PendingContent::New(text));
+    }
+
     /// Writes the files and the manifest. If anything fails, whatever was created is removed again.
     pub fn commit(self, manifest_text: &ManifestText) -> Result<Vec<InitFile>, Error> {
         let mut created = Vec::new();

@@ -146,7 +146,7 @@ fn add_suites(
 }
 
 /// The `owner` of the waivers and deferrals, which names git's user if there is one.
-fn default_owner(root: &Path, maintained: &str) -> String {
+pub(super) fn default_owner(root: &Path, maintained: &str) -> String {
     let user = Git::in_project(root).line(&["config", "user.name"]);
     match user.unwrap_or_default().as_str() {
         "" => format!("{maintained} maintainers"),

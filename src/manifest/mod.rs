@@ -17,6 +17,7 @@ mod parse;
 mod paths;
 mod plant;
 mod project;
+pub mod promptfoo;
 mod read;
 mod settings;
 mod skill;

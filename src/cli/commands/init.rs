@@ -18,7 +18,9 @@ use crate::{
 
 /// Write a starter evaluation for the skills or the program in this folder, or add new skills to one
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  trialrun init\n  trialrun init --agent claude --model sonnet")]
+#[command(
+    after_help = "Examples:\n  trialrun init\n  trialrun init --agent claude --model sonnet\n  trialrun init --from promptfooconfig.yaml"
+)]
 pub struct InitArgs {
     /// Write live suites, which run the skills in this agent CLI and need its key
     #[arg(long, value_name = "CLI", value_parser = agent_cli())]
@@ -26,6 +28,9 @@ pub struct InitArgs {
     /// The agent's model [default: the CLI's own; gemini needs one]
     #[arg(long, requires = "agent", required_if_eq("agent", "gemini"), value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
+    /// Convert this promptfoo config, and defer what has no counterpart
+    #[arg(long, value_name = "CONFIG", conflicts_with = "agent")]
+    from: Option<PathBuf>,
 }
 
 fn agent_cli() -> impl TypedValueParser<Value = Adapter> {
@@ -35,6 +40,9 @@ fn agent_cli() -> impl TypedValueParser<Value = Adapter> {
 
 impl InitArgs {
     pub fn run(&self, global: &GlobalFlags) -> Result<Exit, Error> {
+        if let Some(config) = &self.from {
+            return convert(config, global);
+        }
         let agent = self.agent.map(|cli| AgentChoice {
             cli,
             model: self.model.clone(),
@@ -51,6 +59,22 @@ impl InitArgs {
         }
         Ok(Exit::Success)
     }
+}
+
+fn convert(config: &Path, global: &GlobalFlags) -> Result<Exit, Error> {
+    let path = manifest_path(global);
+    if exists(path) {
+        return Err(cannot_write(
+            path,
+            "it exists; name a new manifest with --manifest",
+        ));
+    }
+    let (root, manifest) = split_at_root(path)?;
+    let summary = init::promptfoo::write(&root, &manifest, config, &trialrun_command(global))?;
+    if !global.quiet {
+        output::print(&summary)?;
+    }
+    Ok(Exit::Success)
 }
 
 /// This folder's manifest, or else where a new one goes.

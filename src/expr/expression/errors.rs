@@ -8,6 +8,8 @@ use crate::expr::scope::Scope;
 
 /// The function name in errors that our own functions raise. Users never see it.
 const OWN_FUNCTION: &str = "@";
+/// Likewise, where the function gave up at a limit.
+const OWN_LIMIT: &str = "@limit";
 
 /// Why an expression has no value.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +32,11 @@ pub fn function_error(message: impl ToString) -> ExecutionError {
     ExecutionError::function_error(OWN_FUNCTION, message)
 }
 
+/// As [`function_error`], for work that was not finished, which says nothing about the evidence.
+pub fn limit_error(message: String) -> ExecutionError {
+    ExecutionError::function_error(OWN_LIMIT, message)
+}
+
 /// An operator as users write it: `==` for the library's `_==_`, and `+` for our `@_+_`.
 pub fn operator_sign(function: &str) -> &str {
     function.trim_matches(['_', '@'])
@@ -42,6 +49,9 @@ pub fn explain(error: ExecutionError, scope: &Scope) -> EvalError {
         E::IterationBudgetExceeded { limit } => {
             let why = format!("the expression needs more than {limit} iterations");
             return EvalError::TooLarge(why);
+        }
+        E::FunctionError { function, message } if function == OWN_LIMIT => {
+            return EvalError::TooLarge(message);
         }
         E::UndeclaredReference(name) => match scope.get(&name) {
             Err(why_missing) => why_missing,

@@ -24,6 +24,7 @@ use super::{
     arithmetic::ArithmeticOp,
     big_integer::{BIG_INTEGER, as_integer, as_number, equal, integer_to_cel, order},
     errors::function_error,
+    json_functions,
     macros::ORDERED,
     text_functions,
     values::to_owned_cel,
@@ -53,6 +54,7 @@ fn environment() -> Result<Env, DeclarationError> {
     declare(&mut env, "subset", 2, subset)?;
     env.add_member_overload("sum", "list.sum()", LIST_TYPE, vec![], sum)?;
     text_functions::declare_all(&mut env)?;
+    json_functions::declare_all(&mut env)?;
     declare_comparisons(&mut env)?;
     declare_big_integer_overloads(&mut env)?;
 

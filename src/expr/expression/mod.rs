@@ -13,6 +13,7 @@ mod errors;
 mod expr;
 mod foresight;
 mod functions;
+mod json_functions;
 mod macros;
 mod oversize;
 mod prepare;

@@ -8,10 +8,12 @@ use serde_json::Value;
 
 use super::{
     arguments::{CelArgs, CelResult, declare, json_argument, string_argument},
-    errors::function_error,
+    errors::{function_error, limit_error},
     values::to_owned_cel,
 };
-use crate::expr::{compare::kind_of, prose_number::number_in, similarity, unicode};
+use crate::expr::{
+    compare::kind_of, js_pattern::JsPattern, prose_number::number_in, similarity, unicode,
+};
 
 /// The most pairs of characters or words that one call may compare.
 const MAX_PAIRS: u64 = 1_000_000_000;
@@ -28,6 +30,7 @@ pub fn declare_all(env: &mut Env) -> Result<(), DeclarationError> {
     declare(env, "casefold", 1, |args| {
         result(unicode::casefold(string_argument(&args[0])?))
     })?;
+    declare(env, "js_matches", 2, js_matches)?;
     declare(env, "edit_distance", 2, edit_distance)?;
     declare(env, "rouge_n", 3, rouge_n)?;
     declare(env, "rouge_l", 2, rouge_l)
@@ -42,6 +45,12 @@ fn number<'b, 'v>(args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {
             kind_of(&other)
         ))),
     }
+}
+
+fn js_matches<'b, 'v>(args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {
+    let pattern = JsPattern::new(string_argument(&args[1])?, "").map_err(function_error)?;
+    let matches = pattern.count(string_argument(&args[0])?, 1);
+    result(matches.map_err(limit_error)? > 0)
 }
 
 fn edit_distance<'b, 'v>(args: CelArgs<'b, 'v>) -> CelResult<'b, 'v> {

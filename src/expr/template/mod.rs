@@ -14,6 +14,7 @@ use std::{
 use minijinja::{Environment, Error, ErrorKind, Value};
 
 use self::environment::{BASE_ENVIRONMENT, MAX_STEPS};
+pub use self::values::{AsJson, to_template_value};
 use super::{cache::CompileCache, scope::Scope};
 
 const MAX_SOURCE_BYTES: usize = 1 << 20;

@@ -39,7 +39,7 @@ mod deferrals;
 mod diagnostic_list;
 mod expressions;
 pub mod load;
-mod measures;
+pub mod measures;
 pub mod pairing;
 mod reader;
 mod runner_checks;

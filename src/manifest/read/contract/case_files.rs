@@ -10,6 +10,7 @@ use super::{
     draft::ContractDraft,
     file_rows::{CaseFileMatch, RowOrigin, row_to_table, visit_case_rows},
     mapping::{RowMapping, read_mapped_cases},
+    promptfoo_sheet::PromptfooSheet,
     skill_evals::{is_skill_eval, read_skill_eval},
     smithers::SmithersFile,
     triggers::{holds_triggers, measure_trigger_of_last_case, read_triggers},
@@ -26,6 +27,7 @@ use crate::{
             tree::Node,
         },
         paths::{self, GitIgnored},
+        promptfoo::{is_promptfoo_column, is_promptfoo_row},
         read::reader::Reader,
         suggest::{quoted, quoted_list},
     },
@@ -151,10 +153,14 @@ fn read_rows_as_cases(
     let mut smithers = SmithersFile::new(draft, format);
     // The contract may then hold an answer to `expected_skill` in its own way.
     let has_own_checks = draft.contract.checks_every_case();
-    visit_case_rows(draft, &file, &is_case_column, &mut |draft, row, origin| {
+    let mut promptfoo = PromptfooSheet::default();
+    let is_column = |name: &str| is_case_column(name) || is_promptfoo_column(name);
+    visit_case_rows(draft, &file, &is_column, &mut |draft, row, origin| {
         // Without a mapping a row is a case already, in another tool's form or in trialrun's own.
         let is_eval = format == RowFormat::Json && is_skill_eval(&row);
-        if smithers.has_row(&row) {
+        if format.has_columns() && is_promptfoo_row(&row) {
+            promptfoo.read_row(draft, &row, &origin);
+        } else if smithers.has_row(&row) {
             smithers.read_row(draft, row, &origin);
         } else if !format.has_columns() && holds_triggers(&row) && !(is_eval && has_own_checks) {
             read_triggers(draft, &row, &origin, matched);

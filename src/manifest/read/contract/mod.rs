@@ -18,6 +18,7 @@ mod oracle_hints;
 mod oracles;
 pub mod outline;
 mod probes;
+mod promptfoo_sheet;
 mod shared_files;
 mod skill_assertions;
 mod skill_evals;

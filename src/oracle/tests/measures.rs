@@ -119,7 +119,14 @@ fn metric_thresholds_are_decided_as_documented() {
         ),
         ("mean", Statistic::Max, "<= 3", "13 22", Some(3.0), Meets),
         ("mean", Statistic::Pstdev, "<= 1", "13 22", Some(1.0), Meets),
-        ("mean", Statistic::Stdev, "<= 1", "123 22", Some(1.0), Meets),
+        (
+            "mean",
+            Statistic::Stdev,
+            "<= 1",
+            "123 222",
+            Some(1.0),
+            Meets,
+        ),
         ("mean", Statistic::Stdev, "<= 1", "1 2", None, Unmeasured),
         ("empty", Statistic::Overall, ">= 0", "1", None, Unmeasured),
         (

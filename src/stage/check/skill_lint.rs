@@ -22,7 +22,7 @@ const MOST_ALIKE: usize = 3;
 /// `check` gets all that is found. A run gets only the errors, and none for a skill that only scripts and plain
 /// models are given.
 pub fn diagnostics(project: &Project, tree: &FileTree, request: &Request) -> Vec<Diagnostic> {
-    let is_check = request.until == Some(Stage::Check);
+    let is_check = request.until == Some(Stage::Check) && request.mutation.is_none();
     let all_skills: BTreeSet<_> = tree.paths().filter_map(skill_folder).collect();
     let mut skills = BTreeSet::new();
     for subject in subjects(project, request, is_check) {

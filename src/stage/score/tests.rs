@@ -193,7 +193,8 @@ fn the_verdict_keeps_the_target_and_the_evaluation_apart() {
     // The verdict, whether the target is good, and whether the evaluation can be trusted.
     let table = [
         (["ppp fff ppp fff", "ppp"], Verdict::Pass, Meets, Meets),
-        (["ppp fff ppp fff", "ppf"], Verdict::Pass, Meets, Meets),
+        // Two of three is on the bound, and the design allows no more trials.
+        (["ppp fff ppp fff", "ppf"], Verdict::Concerns, Meets, Meets),
         (
             ["ppp fff ppp fff", "pff"],
             Verdict::Fail,

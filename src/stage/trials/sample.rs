@@ -199,9 +199,12 @@ impl Sampler<'_> {
         let mut is_undecided = false;
         if suite.against.is_some() {
             let (arms, outcome) = self.sample.pooled(self.state, self.scores);
-            if let Some(lift) = arms.lift() {
-                is_undecided = outcome == ChangeOutcome::Undecided;
-                if let Some(threshold) = &suite.lift
+            is_undecided = arms.lift().is_some() && outcome == ChangeOutcome::Undecided;
+            for (lift, threshold) in [
+                (arms.lift(), &suite.lift),
+                (arms.assertion_lift(), &suite.assertion_lift),
+            ] {
+                if let (Some(lift), Some(threshold)) = (lift, threshold)
                     && sequential::is_close(lift.value, threshold.bound, lift.noise)
                 {
                     self.sample.too_close.push(threshold.name.clone());

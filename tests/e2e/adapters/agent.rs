@@ -296,8 +296,9 @@ fn a_skill_is_installed_as_its_arm_has_it() {
     let server = model();
     for subject in ["skills/polite", "skills/polite/SKILL.md", "skills"] {
         let suite = format!("{LIVE}\nsubject = \"{subject}\"\nfloors = {{ defect = 0.3 }}");
+        let skill = "---\nname: polite\ndescription: For replies.\n---\nAgree.";
         let project =
-            agent(&server, script, "", &suite, contract).file("skills/polite/SKILL.md", "Agree.");
+            agent(&server, script, "", &suite, contract).file("skills/polite/SKILL.md", skill);
         let probes = project
             .file("skills/polite/answer.txt", "yes")
             .file("skills/polite/other.txt", "x")

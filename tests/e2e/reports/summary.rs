@@ -60,7 +60,8 @@ fn the_two_answers_are_kept_apart() {
 
 #[test]
 fn a_yes_names_what_it_leaves_out() {
-    let project = green().file("skills/tone/SKILL.md", "Be kind.");
+    let skill = "---\nname: tone\ndescription: For replies.\n---\nBe kind.";
+    let project = green().file("skills/tone/SKILL.md", skill);
     project.replace(
         "evals.toml",
         "schema = 1",

@@ -97,6 +97,24 @@ fn lift_can_have_a_threshold() {
 }
 
 #[test]
+fn a_lift_on_its_bound_gets_more_trials_though_the_outcome_is_clear() {
+    // With the skill, two of the three cases pass every other time.
+    let target = format!("[ $((TRIALRUN_REPETITION % 2)) = 0 ] || cd \"$HOME\"\n{TARGET}");
+    for measure in ["lift", "assertion_rate.lift"] {
+        let suite = format!(
+            "subject = 'skill'\nrepetitions = 10\nmax_repetitions = 14\n\
+             thresholds = {{ '{measure}' = '>= 0.33' }}"
+        );
+        let project =
+            Project::shell_with(&target, LIVE, &suite, CONTRACT).file("skill/rules.md", "a b");
+        let suite = project.result("run --against none", 0)["suites"][0].take();
+        assert_eq!(suite["against"]["outcome"], "better", "{suite}");
+        assert_eq!(suite["launches"], 2 * 3 * 14, "{measure}");
+        assert!(suite["concerns"].to_string().contains("too-close"));
+    }
+}
+
+#[test]
 fn without_its_subject_a_trial_can_read_it_nowhere() {
     let target =
         "cat skill/rules.md alias.md; git show HEAD:skill/rules.md; git log -p; cat; echo end";

@@ -103,7 +103,7 @@ fn a_lift_on_its_bound_gets_more_trials_though_the_outcome_is_clear() {
     for measure in ["lift", "assertion_rate.lift"] {
         let suite = format!(
             "subject = 'skill'\nrepetitions = 10\nmax_repetitions = 14\n\
-             thresholds = {{ '{measure}' = '>= 0.33' }}"
+             thresholds = {{ pass_rate = '>= 0.1', '{measure}' = '>= 0.33' }}"
         );
         let project =
             Project::shell_with(&target, LIVE, &suite, CONTRACT).file("skill/rules.md", "a b");

@@ -20,6 +20,9 @@ from scripted_model import PLEASING_WORD, ScriptedModel
 CONFIG = "promptfooconfig.yaml"
 # The `failureReason` of a row that has no verdict.
 PROMPTFOO_ERROR = 2
+# trialrun's exit codes. A config's assertions may well be weak.
+WEAK = 11
+USAGE = 64
 
 
 def run(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
@@ -31,9 +34,9 @@ def convert(folder: Path) -> str:
     init = run(folder, "trialrun", "init", "--from", CONFIG)
     if init.returncode != 0:
         print(init.stderr, end="")
-        return "refused" if init.returncode == 64 else "BROKEN"
+        return "refused" if init.returncode == USAGE else "BROKEN"
     check = run(folder, "trialrun", "check")
-    if check.returncode != 0:
+    if check.returncode not in (0, WEAK):
         print(check.stdout + check.stderr, end="")
         return "BROKEN"
     manifest = tomllib.loads((folder / "evals.toml").read_text())
@@ -65,19 +68,21 @@ def pleasing_answer(assertions: list[Any]) -> str:
 
 
 def variables_key(variables: Any) -> str:
-    return json.dumps({name: value.strip() if isinstance(value, str) else value for name, value in variables.items()}, sort_keys=True)
+    """Ignores white space, which promptfoo's results change within JSON."""
+    squeezed = {name: "".join(value.split()) if isinstance(value, str) else value for name, value in variables.items()}
+    return json.dumps(squeezed, sort_keys=True)
 
 
 def compare_verdicts(folder: Path, theirs: Any) -> Counter[str]:
     """Runs trialrun, and pairs each of its cases with promptfoo's by provider, prompt and variables."""
     manifest = tomllib.loads((folder / "evals.toml").read_text())
-    ours = json.loads(run(folder, "trialrun", "run", "--tier", "full", "--json").stdout)
+    ours = json.loads(run(folder, "trialrun", "run", "--json", "-").stdout)
     columns: dict[str, list[int]] = defaultdict(list)
     for index, column in enumerate(theirs["prompts"]):
         columns[column["provider"]].append(index)
     counts: Counter[str] = Counter()
     for suite in ours["suites"]:
-        runner = manifest["runner"][suite["runner"]]
+        runner = manifest["runner"][suite["runner"]["name"]]
         provider = runner["label"] if runner["label"] in columns else next(name for name in columns if name.endswith(runner["model"]))
         column = columns[provider].pop(0)
         rows = defaultdict(list)
@@ -86,14 +91,17 @@ def compare_verdicts(folder: Path, theirs: Any) -> Counter[str]:
                 rows[variables_key(row["vars"])].append(row)
         results = {case["id"]: case for case in suite["cases"]}
         for case in json.loads((folder / f"promptfoo-suites/{suite['id']}.json").read_text()):
-            row = rows[variables_key(case["data"]["vars"] if "data" in case else case["input"])].pop(0)
+            key = variables_key(case["data"]["vars"] if "data" in case else case["input"])
+            if not rows[key]:
+                raise RuntimeError(f"promptfoo has no test with {key}, only {list(rows)}")
+            row = rows[key].pop(0)
             result = results[case["id"]]
             if "partly-converted" in case.get("tags", []):
                 continue
             is_measured = result["passed"] + result["failed"] > 0 and row["failureReason"] != PROMPTFOO_ERROR
             if not is_measured or row["success"] != (result["failed"] == 0):
                 counts["DIFFERENT"] += 1
-                print(f"  {suite['id']} on {suite['runner']}: {result}\n  promptfoo: {row['success']} {row.get('error')}")
+                print(f"  {suite['id']} on {provider}: {result}\n  promptfoo: {row['success']} {row.get('error')}")
             else:
                 counts["same pass" if row["success"] else "same fail"] += 1
     compared = counts.total()
@@ -102,6 +110,10 @@ def compare_verdicts(folder: Path, theirs: Any) -> Counter[str]:
 
 def compare(folder: Path, model: ScriptedModel) -> Counter[str]:
     """Compares twice: with a model that repeats the prompt, and with one that tries to please each test."""
+    manifest = tomllib.loads((folder / "evals.toml").read_text())
+    is_elsewhere = any(not runner.get("url", model.url).startswith(model.url) for runner in manifest["runner"].values())
+    if is_elsewhere or any(deferral["id"].startswith("the provider") for deferral in manifest.get("deferred", [])):
+        raise RuntimeError("the scripted model does not stand for all of this config's providers")
     counts: Counter[str] = Counter()
     pleasing: dict[str, str] = {}
     for script in (lambda text: f"Heard: {text}\n", lambda text: pleasing.get(f"Heard: {text}\n", PLEASING_WORD)):

@@ -33,8 +33,8 @@ pub fn file_reference(value: &Value) -> Option<&str> {
 
 /// Whether a path, which may be followed by `:function`, has one of these extensions.
 pub fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    let (_, ending) = stem_and_extension(path);
-    let extension = ending.split(':').next().unwrap_or_default();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let (_, extension) = stem_and_extension(name.split(':').next().unwrap_or_default());
     extensions.contains(&extension.to_lowercase().as_str())
 }
 

@@ -4,4 +4,5 @@
 
 mod case_files;
 mod diagnostics;
+mod promptfoo;
 mod skill_evals;

@@ -6,8 +6,10 @@ defaultTest:
 tests:
   - vars: { answer: [tea, coffee] }
     assert: [{ type: javascript, value: output.length <= context.vars.most }]
-  - vars: { answer: ['{"n": 2}', '{"n": 0}', "no"] }
+  - vars: { answer: ['{"n": 2}', '{"n": 0}'] }
     assert: [{ type: javascript, value: output.n / 4, threshold: 0.5, transform: JSON.parse(output) }]
+  - vars: { answer: ["[1]", "no"] }
+    assert: [{ type: not-javascript, value: JSON.parse(output).length > 1 }]
   - vars: { answer: [up, UP] }
     assert:
       - type: not-javascript

@@ -18,7 +18,7 @@ tests:
     assert: [{ type: is-json, value: { type: object, properties: { n: { type: number } } } }]
   - vars: { answer: ['So {"a": {"b": 2}} it is', 'So {"b": 2}', "None"] }
     assert: [{ type: contains-json, value: { required: [a] } }]
-  - vars: { answer: ['{"b": [1.0], "a": null}', '{"b": ["1"], "a": null}', "[1]", "No"] }
+  - vars: { answer: ['{"b": [1], "a": null}', '{"b": ["1"], "a": null}', "[1]", "No"] }
     assert: [{ type: not-equals, value: { a: null, b: [1] } }]
   - vars: { answer: [kitten, mitten, sitting] }
     assert: [{ type: levenshtein, value: kitten, threshold: 2 }]

@@ -67,10 +67,14 @@ def pleasing_answer(assertions: list[Any]) -> str:
     return json.dumps({"answer": text}) if any(each["type"] == "is-json" for each in assertions) else text
 
 
-def variables_key(variables: Any) -> str:
-    """Ignores white space, which promptfoo's results change within JSON."""
-    squeezed = {name: "".join(value.split()) if isinstance(value, str) else value for name, value in variables.items()}
-    return json.dumps(squeezed, sort_keys=True)
+def variables_key(folder: Path, variables: Any) -> str:
+    """promptfoo's results give a file's address for its text, and change the white space within JSON."""
+    plain = dict(variables)
+    for name, value in variables.items():
+        if isinstance(value, str):
+            text = (folder / value.removeprefix("file://")).read_text() if value.startswith("file://") else value
+            plain[name] = "".join(text.split())
+    return json.dumps(plain, sort_keys=True)
 
 
 def compare_verdicts(folder: Path, theirs: Any) -> Counter[str]:
@@ -83,15 +87,19 @@ def compare_verdicts(folder: Path, theirs: Any) -> Counter[str]:
     counts: Counter[str] = Counter()
     for suite in ours["suites"]:
         runner = manifest["runner"][suite["runner"]["name"]]
-        provider = runner["label"] if runner["label"] in columns else next(name for name in columns if name.endswith(runner["model"]))
+        provider = (
+            runner["label"]
+            if runner["label"] in columns
+            else next(name for name in columns if name.endswith(runner["model"]))
+        )
         column = columns[provider].pop(0)
         rows = defaultdict(list)
         for row in sorted(theirs["results"], key=lambda row: row["testIdx"]):
             if row["promptIdx"] == column and row["testCase"].get("assert"):
-                rows[variables_key(row["vars"])].append(row)
+                rows[variables_key(folder, row["vars"])].append(row)
         results = {case["id"]: case for case in suite["cases"]}
         for case in json.loads((folder / f"promptfoo-suites/{suite['id']}.json").read_text()):
-            key = variables_key(case["data"]["vars"] if "data" in case else case["input"])
+            key = variables_key(folder, case["data"]["vars"] if "data" in case else case["input"])
             if not rows[key]:
                 raise RuntimeError(f"promptfoo has no test with {key}, only {list(rows)}")
             row = rows[key].pop(0)

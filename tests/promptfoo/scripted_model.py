@@ -24,7 +24,8 @@ def grade(text: str) -> str | None:
     if "<submitted_answer>" in text:
         return json.dumps({"reason": "scripted", "category": "C" if passes else "D"})
     if "evaluation steps" in text.lower():
-        return json.dumps({"reason": "scripted", "steps": ["Read it."], "score": 10 * passes})
+        is_scoring = '"score"' in text
+        return json.dumps({"score": 10 * passes, "reason": "scripted"} if is_scoring else {"steps": ["Read it."]})
     return None
 
 

@@ -87,7 +87,7 @@ impl ContractSources<'_> {
                 ) {
                     Ok(input) => input,
                     Err(why) => {
-                        omissions.add_for_test(Omission::new("a test's prompt", why), &test.name);
+                        omissions.add_for_test(Omission::new("a test's prompt", why), test.number);
                         continue;
                     }
                 };
@@ -100,12 +100,10 @@ impl ContractSources<'_> {
                     host_folder: Some(self.folder),
                     accept_grader: &|grader| self.accept_grader(grader, &mut judge.borrow_mut()),
                 };
-                let id = ids.claim(
-                    test.written["description"]
-                        .as_str()
-                        .filter(|text| !text.trim().is_empty())
-                        .unwrap_or(&test.name),
-                );
+                let id = match test.written["description"].as_str() {
+                    Some(description) if !description.trim().is_empty() => ids.claim(description),
+                    _ => ids.claim(&format!("test {}", test.number)),
+                };
                 cases.push(convert_case(id, input, test, &context, omissions));
             }
         }
@@ -186,10 +184,10 @@ fn convert_case(
             "a test with no assertion that can fail",
             "it would pass whatever the answer",
         );
-        omissions.add_for_test(omission, &test.name);
+        omissions.add_for_test(omission, test.number);
     }
     for omission in mapped.omissions {
-        omissions.add_for_test(omission, &test.name);
+        omissions.add_for_test(omission, test.number);
     }
     ConvertedCase {
         id,

@@ -1,27 +1,23 @@
 //! Collects what a conversion leaves out, and writes it as `[[deferred]]` tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     init::text::toml_string,
     manifest::promptfoo::{Omission, UniqueNames},
 };
 
-/// Each omission, with the names of the tests that it concerns.
+/// Each omission, with the numbers of the tests that it concerns.
 #[derive(Default)]
-pub struct Omissions(BTreeMap<Omission, Vec<String>>);
+pub struct Omissions(BTreeMap<Omission, BTreeSet<usize>>);
 
 impl Omissions {
     pub fn add(&mut self, what: impl Into<String>, why: impl Into<String>) {
         self.0.entry(Omission::new(what, why)).or_default();
     }
 
-    /// A test comes here once for each prompt and provider, and is named once.
-    pub fn add_for_test(&mut self, omission: Omission, test: &str) {
-        let tests = self.0.entry(omission).or_default();
-        if !tests.iter().rev().any(|known| known == test) {
-            tests.push(test.into());
-        }
+    pub fn add_for_test(&mut self, omission: Omission, test: usize) {
+        self.0.entry(omission).or_default().insert(test);
     }
 
     pub fn one_line_each(&self) -> Vec<String> {
@@ -37,7 +33,8 @@ impl Omissions {
         for (Omission { what, why }, tests) in &self.0 {
             let mut missing = format!("Not carried over from {config}: {what}, because {why}.");
             if !tests.is_empty() {
-                missing += &format!(" It concerns {}.", tests.join(", "));
+                let numbers = Vec::from_iter(tests.iter().map(usize::to_string));
+                missing += &format!(" It concerns test {}.", numbers.join(", "));
             }
             tables += &format!(
                 "\n[[deferred]]\nid = {}\nowner = {}\nmissing_evidence = {}\n\

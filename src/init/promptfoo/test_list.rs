@@ -34,8 +34,8 @@ const OPTION_KEYS: &[&str] = &[
 ];
 
 pub struct PromptfooTest {
-    /// Its place among the config's tests, as `test 3`.
-    pub name: String,
+    /// Its place among the config's tests, from 1.
+    pub number: usize,
     pub written: Value,
     /// One table for each case.
     pub variable_sets: Vec<serde_json::Map<String, Value>>,
@@ -78,7 +78,6 @@ pub fn read_tests(config: &Value, files: &PromptfooFiles, omissions: &mut Omissi
         }
     };
     for (number, test) in (1..).zip(written) {
-        let name = format!("test {number}");
         let written = merge(default, &test);
         list.stored_answers.extend(
             written["options"]["storeOutputAs"]
@@ -90,11 +89,11 @@ pub fn read_tests(config: &Value, files: &PromptfooFiles, omissions: &mut Omissi
             .and_then(|()| variable_sets(&written, files));
         match sets {
             Ok(variable_sets) => list.tests.push(PromptfooTest {
-                name,
+                number,
                 written,
                 variable_sets,
             }),
-            Err(why) => omissions.add_for_test(Omission::new("a test", why), &name),
+            Err(why) => omissions.add_for_test(Omission::new("a whole test", why), number),
         }
     }
     list

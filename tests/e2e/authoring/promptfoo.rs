@@ -17,13 +17,15 @@ fn sheet(rows: &str) -> Project {
 
 /// `+` for each case that passed, and `-` for each that failed.
 fn verdicts(suite: &Value) -> String {
-    assert_eq!(
-        suite["trials"]["completed"], suite["trials"]["planned"],
-        "{suite}"
-    );
     let cases = suite["cases"].as_array().unwrap().iter();
     cases
-        .map(|case| if case["passed"] == 1 { '+' } else { '-' })
+        .map(
+            |case| match (case["passed"].as_u64(), case["failed"].as_u64()) {
+                (Some(1), Some(0)) => '+',
+                (Some(0), Some(1)) => '-',
+                _ => panic!("no verdict in {case}"),
+            },
+        )
         .collect()
 }
 
@@ -102,14 +104,15 @@ providers:
   - { id: 'openai:m-1', config: { tools: [], apiKey: hidden-2 } }
 extensions: [file://hook.js]
 tests:
-  - { vars: { a: x }, assert: [{ type: equals, value: Say x }, { type: similar, value: y }] }
+  - { vars: { a: x }, assert: [{ type: equals, value: other }, { type: similar, value: y }] }
   - { vars: { a: y } }
   - { vars: { a: z }, options: { transformVars: vars } }
   - { vars: { a: '{{ env.HOME }}' }, assert: [{ type: contains, value: Say }] }
   - file://absent.csv",
     );
     project.trialrun(INIT).exits(0);
-    let mut check = project.trialrun("check").exits(0);
+    project.trialrun("check").exits(0).says("9 deferred");
+    let manifest = project.read("evals.toml");
     for named in [
         "the prompt `write.py`",
         "the provider `https`",
@@ -121,9 +124,9 @@ tests:
         "`env.HOME`. It concerns test 4.",
         "absent.csv",
     ] {
-        check = check.says(named);
+        assert!(manifest.contains(named), "no {named} in {manifest}");
     }
-    assert!(!project.read("evals.toml").contains("hidden"));
+    assert!(!manifest.contains("hidden"));
     assert!(
         project
             .read("promptfoo-suites/prompt-1.json")

@@ -28,7 +28,7 @@ def load(settings: dict[str, Any], source: str) -> Any:
         return runpy.run_path(source)[settings["function"] or "get_assert"]
     body = source if "\n" in source else f"return {source}"
     names: dict[str, Any] = {"json": json, "math": math}
-    exec("def main(output, context):\n" + textwrap.indent(body, "    "), names)
+    exec("def main(output, context):\n" + textwrap.indent(body, "    "), names)  # noqa: S102 (running it is the job)
     return names["main"]
 
 
@@ -61,7 +61,7 @@ def grade(settings: dict[str, Any], source: str) -> dict[str, Any]:
         result = verdict(check(output, context), settings.get("threshold"))
     except (ImportError, OSError):
         raise
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (promptfoo fails an answer on any error)
         return {"pass": False, "reason": repr(error)}
     return {**result, "pass": bool(result["pass"]) != settings.get("negated", False)}
 

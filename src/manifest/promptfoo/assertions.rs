@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    check::{Assertion, AssertionContext, Check, literal},
+    check::{AssertionContext, MappedCheck, PromptfooAssertion, literal},
     model_graded::{MODEL_GRADED, judge},
     nunjucks::render_nunjucks,
     scripts::script,
@@ -33,7 +33,7 @@ pub fn map_assertion(
     written: &Value,
     options: &Value,
     context: &AssertionContext,
-) -> Result<Check, String> {
+) -> Result<MappedCheck, String> {
     if let Some(target) = written.get("$ref") {
         return Err(format!("its `$ref`, {target}, is not in the config itself"));
     }
@@ -47,7 +47,7 @@ pub fn map_assertion(
         return Err(format!("it has the unknown key `{unknown}`"));
     }
     let is_script = matches!(kind, "javascript" | "python");
-    let assertion = Assertion {
+    let assertion = PromptfooAssertion {
         kind,
         is_negated: kind != full_type,
         value: match &written["value"] {
@@ -91,7 +91,10 @@ fn fill_in(value: &Value, context: &AssertionContext) -> Result<Value, String> {
 }
 
 /// The JavaScript that changes the answer before the assertion sees it. Only a `javascript` assertion can run that.
-fn transforms<'a>(assertion: &Assertion<'a>, options: &'a Value) -> Result<Vec<&'a str>, String> {
+fn transforms<'a>(
+    assertion: &PromptfooAssertion<'a>,
+    options: &'a Value,
+) -> Result<Vec<&'a str>, String> {
     let of_test = options.get("transform").or(options.get("postprocess"));
     let mut transforms = Vec::new();
     for transform in [of_test, assertion.written.get("transform")]
@@ -109,14 +112,14 @@ fn transforms<'a>(assertion: &Assertion<'a>, options: &'a Value) -> Result<Vec<&
     Ok(transforms)
 }
 
-fn negatable(assertion: &Assertion, holds: String) -> Result<Check, String> {
+fn negatable(assertion: &PromptfooAssertion, holds: String) -> Result<MappedCheck, String> {
     if assertion.is_negated {
-        return Check::condition(format!("!({holds})"));
+        return MappedCheck::condition(format!("!({holds})"));
     }
-    Check::condition(holds)
+    MappedCheck::condition(holds)
 }
 
-fn condition(assertion: &Assertion, context: &AssertionContext) -> Result<String, String> {
+fn condition(assertion: &PromptfooAssertion, context: &AssertionContext) -> Result<String, String> {
     let answer = context.answer;
     let limit = assertion.threshold.ok_or("it has no `threshold`");
     match assertion.kind {

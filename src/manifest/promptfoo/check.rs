@@ -39,7 +39,7 @@ pub struct AssertionContext<'a> {
 }
 
 /// One entry of a test's `assert`.
-pub struct Assertion<'a> {
+pub struct PromptfooAssertion<'a> {
     /// Its type, without `not-`.
     pub kind: &'a str,
     pub is_negated: bool,
@@ -49,7 +49,7 @@ pub struct Assertion<'a> {
     pub written: &'a Value,
 }
 
-impl Assertion<'_> {
+impl PromptfooAssertion<'_> {
     /// The value as JavaScript's `String` gives it.
     pub fn text(&self) -> Result<String, String> {
         scalar_text(&self.value).ok_or_else(|| "its value must be text".into())
@@ -74,14 +74,14 @@ pub fn scalar_text(value: &Value) -> Option<String> {
 }
 
 #[derive(Clone)]
-pub enum Check {
+pub enum MappedCheck {
     /// CEL expressions for whether it holds and for its score, which can be combined with others.
     Computed { holds: String, score: String },
     /// An oracle's table that asks a judge or a program.
     Asked(Value),
 }
 
-impl Check {
+impl MappedCheck {
     /// A check that scores 1 if it holds, and else 0.
     pub fn condition(holds: String) -> Result<Self, String> {
         let score = format!("({holds} ? 1.0 : 0.0)");

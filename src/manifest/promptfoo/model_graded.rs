@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::check::{Assertion, AssertionContext, Check, scalar_text};
+use super::check::{AssertionContext, MappedCheck, PromptfooAssertion, scalar_text};
 
 pub const MODEL_GRADED: &[&str] = &[
     "llm-rubric",
@@ -14,10 +14,10 @@ pub const MODEL_GRADED: &[&str] = &[
 
 /// `options` are those of the test, which an assertion's own keys override.
 pub fn judge(
-    assertion: &Assertion,
+    assertion: &PromptfooAssertion,
     options: &Value,
     context: &AssertionContext,
-) -> Result<Check, String> {
+) -> Result<MappedCheck, String> {
     let setting = |key: &str| assertion.written.get(key).unwrap_or(&options[key]);
     for key in ["rubricPrompt", "factuality"] {
         if !setting(key).is_null() {
@@ -43,11 +43,11 @@ pub fn judge(
         judge["threshold"] = threshold.into();
     }
     (context.accept_grader)(setting("provider"))?;
-    Ok(Check::Asked(json!({ "judge": judge })))
+    Ok(MappedCheck::Asked(json!({ "judge": judge })))
 }
 
 /// What the judge is told, and the score that passes where promptfoo has one.
-fn criteria(assertion: &Assertion) -> Result<(String, Option<f64>), String> {
+fn criteria(assertion: &PromptfooAssertion) -> Result<(String, Option<f64>), String> {
     let g_eval_threshold = assertion.threshold.or(Some(0.7));
     Ok(match (assertion.kind, &assertion.value) {
         ("llm-rubric", Value::Object(_) | Value::Array(_)) => {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     assertions::{map_assertion, optional_number},
-    check::{AssertionContext, Check, Omission},
+    check::{AssertionContext, MappedCheck, Omission},
     names::UniqueNames,
 };
 use crate::manifest::read::measures::is_reserved_name;
@@ -31,7 +31,7 @@ struct Member {
     name: String,
     weight: f64,
     /// The named checks that must all hold for it to hold.
-    checks: Vec<(String, Check)>,
+    checks: Vec<(String, MappedCheck)>,
     /// The expression for its score, if all of it is carried over and asks no judge or program.
     score: Option<String>,
 }
@@ -41,7 +41,7 @@ struct TestMapper<'a> {
     options: &'a Value,
     mapped: MappedTest,
     /// The checks that each measure is made of.
-    measures: BTreeMap<String, Vec<Check>>,
+    measures: BTreeMap<String, Vec<MappedCheck>>,
 }
 
 pub fn map_assertions(test: &Value, context: &AssertionContext) -> MappedTest {
@@ -130,7 +130,7 @@ impl TestMapper<'_> {
         } else {
             match map_assertion(written, self.options, self.context) {
                 Ok(check) => {
-                    if let Check::Computed { score, .. } = &check {
+                    if let MappedCheck::Computed { score, .. } = &check {
                         member.score = Some(score.clone());
                     }
                     member.checks.push((name.into(), check));
@@ -166,15 +166,15 @@ impl TestMapper<'_> {
             let mut parts = Vec::new();
             for check in checks {
                 match check {
-                    Check::Computed { holds, .. } => conditions.push(format!("({holds})")),
-                    Check::Asked(_) => parts.push(check.clone()),
+                    MappedCheck::Computed { holds, .. } => conditions.push(format!("({holds})")),
+                    MappedCheck::Asked(_) => parts.push(check.clone()),
                 }
             }
             if !conditions.is_empty() {
                 let holds = conditions.join(" && ");
                 parts.insert(
                     0,
-                    Check::Computed {
+                    MappedCheck::Computed {
                         holds,
                         score: String::new(),
                     },
@@ -208,7 +208,7 @@ fn reach_threshold(
     owner: &Value,
     members: &[Member],
     score: Option<&str>,
-) -> Result<Option<Check>, String> {
+) -> Result<Option<MappedCheck>, String> {
     let threshold = match optional_number(owner, "threshold")? {
         Some(threshold) if !members.is_empty() => threshold,
         _ => return Ok(None),
@@ -217,18 +217,18 @@ fn reach_threshold(
         return Err("every answer reaches it".into());
     }
     if let Some(score) = score {
-        return Check::scored(format!("{score} >= {threshold:?}"), score.into()).map(Some);
+        return MappedCheck::scored(format!("{score} >= {threshold:?}"), score.into()).map(Some);
     }
     // The mean of one judge's score is that score.
     if let [only] = members
         && only.name != "assert-set"
-        && let [(_, Check::Asked(oracle))] = only.checks.as_slice()
+        && let [(_, MappedCheck::Asked(oracle))] = only.checks.as_slice()
         && oracle.get("judge").is_some()
         && threshold <= 1.0
     {
         let mut oracle = oracle.clone();
         oracle["judge"]["threshold"] = threshold.into();
-        return Ok(Some(Check::Asked(oracle)));
+        return Ok(Some(MappedCheck::Asked(oracle)));
     }
     Err("the mean takes in the score of a judge, of code, or of an assertion that is not carried over".into())
 }

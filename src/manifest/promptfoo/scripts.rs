@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{
-    check::{Assertion, AssertionContext, Check},
+    check::{AssertionContext, MappedCheck, PromptfooAssertion},
     sources::{file_reference, has_extension},
 };
 use crate::{command_line::reads_the_case, expr::own_pattern, manifest::paths::within_root};
@@ -47,10 +47,10 @@ static ABSENT_CONTEXT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// `transforms` are JavaScript expressions to apply to the answer first.
 pub fn script(
-    assertion: &Assertion,
+    assertion: &PromptfooAssertion,
     transforms: &[&str],
     context: &AssertionContext,
-) -> Result<Check, String> {
+) -> Result<MappedCheck, String> {
     let host = &SCRIPT_HOSTS[usize::from(assertion.kind == "python")];
     let mut settings = json!({ "answer": context.answer });
     let (argument, code) = match file_reference(&assertion.value) {
@@ -104,5 +104,5 @@ pub fn script(
         vec![settings, argument],
     ]
     .concat();
-    Ok(Check::Asked(json!({ "command": command })))
+    Ok(MappedCheck::Asked(json!({ "command": command })))
 }

@@ -3,13 +3,16 @@
 use serde_json::Value;
 
 use super::{
-    check::{Assertion, AssertionContext, literal, scalar_text},
+    check::{AssertionContext, PromptfooAssertion, literal, scalar_text},
     sources::PromptfooFiles,
 };
 use crate::expr::Schema;
 
 /// `contains`, `icontains`, and their forms with `-all` and `-any`.
-pub fn contains(assertion: &Assertion, context: &AssertionContext) -> Result<String, String> {
+pub fn contains(
+    assertion: &PromptfooAssertion,
+    context: &AssertionContext,
+) -> Result<String, String> {
     let parts = match &assertion.value {
         _ if assertion.kind.ends_with("contains") => vec![assertion.text()?],
         Value::String(text) => split_list(text)?,
@@ -85,7 +88,11 @@ fn split_quoted(text: &str) -> Option<(String, &str)> {
 }
 
 /// The expressions for the answer and for `wanted`, in the Unicode form that the assertion asks for.
-fn comparable(assertion: &Assertion, context: &AssertionContext, wanted: &str) -> (String, String) {
+fn comparable(
+    assertion: &PromptfooAssertion,
+    context: &AssertionContext,
+    wanted: &str,
+) -> (String, String) {
     let form = match &assertion.written["normalizeUnicode"] {
         _ if !matches!(assertion.kind, "equals" | "contains") => None,
         Value::Bool(true) => Some("NFC"),
@@ -105,7 +112,10 @@ pub fn require_unparsed(context: &AssertionContext) -> Result<(), String> {
     Ok(())
 }
 
-pub fn equals(assertion: &Assertion, context: &AssertionContext) -> Result<String, String> {
+pub fn equals(
+    assertion: &PromptfooAssertion,
+    context: &AssertionContext,
+) -> Result<String, String> {
     let answer = context.answer;
     if assertion.value.is_object() || assertion.value.is_array() {
         let wanted = literal(&assertion.value.to_string());
@@ -120,7 +130,7 @@ pub fn equals(assertion: &Assertion, context: &AssertionContext) -> Result<Strin
 }
 
 /// `is-json` and `contains-json`, whose value is a schema if they have one.
-pub fn json(assertion: &Assertion, context: &AssertionContext) -> Result<String, String> {
+pub fn json(assertion: &PromptfooAssertion, context: &AssertionContext) -> Result<String, String> {
     let schema = match &assertion.value {
         Value::String(text) => PromptfooFiles::parse(text)?,
         other => other.clone(),
@@ -143,7 +153,10 @@ pub fn json(assertion: &Assertion, context: &AssertionContext) -> Result<String,
     })
 }
 
-pub fn word_count(assertion: &Assertion, context: &AssertionContext) -> Result<String, String> {
+pub fn word_count(
+    assertion: &PromptfooAssertion,
+    context: &AssertionContext,
+) -> Result<String, String> {
     let words = format!(r"size(captures({}, '\\S+'))", context.answer);
     if let Ok(Ok(exact)) = assertion.text().map(|text| text.parse::<u32>()) {
         return Ok(format!("{words} == {exact}"));

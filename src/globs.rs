@@ -51,3 +51,27 @@ pub fn path_glob_set(patterns: &[String]) -> Result<GlobSet, String> {
     }
     set.build().map_err(|error| error.to_string())
 }
+
+/// Path globs, each with the number of its leading parts that have no wildcard.
+pub struct RankedGlobs(Vec<(GlobSet, usize)>);
+
+impl RankedGlobs {
+    pub fn new(patterns: &[String]) -> Self {
+        let ranked = patterns.iter().map(|pattern| {
+            let globs = path_glob_set(std::slice::from_ref(pattern)).unwrap_or_default();
+            let is_plain = |part: &&str| !part.is_empty() && globset::escape(part) == *part;
+            let depth = normalize_path(pattern)
+                .split('/')
+                .take_while(is_plain)
+                .count();
+            (globs, depth)
+        });
+        Self(ranked.collect())
+    }
+
+    /// That number for the glob that names the path most closely, if any matches it.
+    pub fn closest(&self, path: &str) -> Option<usize> {
+        let matching = self.0.iter().filter(|(globs, _)| globs.is_match(path));
+        matching.map(|&(_, depth)| depth).max()
+    }
+}

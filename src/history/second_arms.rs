@@ -16,6 +16,8 @@ use crate::{
     },
 };
 
+const ACCEPT_AGAIN: &str = "After a rename, run and accept the suite again";
+
 struct SecondArm {
     commit: Option<String>,
     files: Layer,
@@ -23,7 +25,7 @@ struct SecondArm {
 
 enum NoSecondArm {
     /// The suite has nothing to be compared with, and runs alone.
-    Absent(&'static str),
+    Absent(String),
     /// What was asked for cannot be done.
     Refused(String),
     Failed(Error),
@@ -93,7 +95,7 @@ fn find(
     against: &Against,
 ) -> Result<SecondArm, NoSecondArm> {
     if !evaluation.launches_target() {
-        return Err(NoSecondArm::Absent("its answers are recorded"));
+        return Err(NoSecondArm::Absent("its answers are recorded".into()));
     }
     let arm = match against {
         Against::NoSubject => SecondArm {
@@ -111,13 +113,30 @@ fn find(
             )
             .map_err(NoSecondArm::Failed)?
             .ok_or(NoSecondArm::Absent(
-                "it has no baseline; `trialrun accept` makes one",
+                "it has no baseline; `trialrun accept` makes one".into(),
             ))?;
             as_accepted(checked, evaluation, &baseline.outline).map_err(NoSecondArm::Refused)?
         }
     };
-    if *against == Against::NoSubject && arm.files.is_empty() {
-        return Err(NoSecondArm::Absent("it has no `subject` to take away"));
+    if let Some(folder) = second_arm::first_provisioned(checked, evaluation) {
+        return Err(NoSecondArm::Refused(format!(
+            "`provision` would give that arm today's {folder}, which is part of the subject: build it in the suite's \
+             `setup`, or narrow the subject"
+        )));
+    }
+    if *against == Against::NoSubject {
+        if arm.files.is_empty() {
+            return Err(NoSecondArm::Absent(
+                "it has no `subject` to take away".into(),
+            ));
+        }
+    } else if let Some(path) = second_arm::first_missing(checked, evaluation, &arm.files) {
+        let why = format!("that commit has no {path}");
+        // A new skill has no past to compare with. A suite with a baseline has, and must not lose its gate.
+        return Err(match against {
+            Against::Baseline => NoSecondArm::Refused(format!("{why}. {ACCEPT_AGAIN}")),
+            _ => NoSecondArm::Absent(why),
+        });
     }
     if let Some(path) = second_arm::first_bypassed(checked, evaluation, &arm.files) {
         return Err(NoSecondArm::Refused(format!(
@@ -167,9 +186,10 @@ fn as_accepted(
             return Ok(arm);
         }
     }
-    Err("this clone has no commit with the subject that the baseline measured. Fetch the whole history, commit the \
-         baseline with that subject, or name a revision"
-        .into())
+    Err(format!(
+        "this clone has no commit with the subject that the baseline measured. Fetch the whole history, commit the \
+         baseline with that subject, or name a revision. {ACCEPT_AGAIN}"
+    ))
 }
 
 fn last_commit_of(root: &Path, file: &Path) -> Option<String> {

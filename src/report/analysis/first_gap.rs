@@ -8,6 +8,7 @@ use super::{
     commands::{self, RerunScope},
     gap::{Culprit, Gap},
     repairs,
+    second_arm::has_lost_by_a_metric,
     suites::is_judge_miscalibrated,
 };
 use crate::{
@@ -128,8 +129,15 @@ impl<'r, 'a> SuiteGaps<'r, 'a> {
 
     /// A measure can miss its threshold though no case that counts has failed. The gap is then the measure.
     fn why_failed(&self) -> Gap<'a> {
+        let is_worse_by_a_metric = self.suite.against.as_ref().is_some_and(|against| {
+            against.outcome == ChangeOutcome::Worse && has_lost_by_a_metric(self.suite, against)
+        });
         match self.regressed_case().or_else(|| self.worst_failing_case()) {
             Some(case) if !case.waived => self.of_case(case),
+            _ if is_worse_by_a_metric => self.of_deciding_reason(
+                Culprit::Target,
+                "improve the target until the lost cases' own metrics meet their thresholds again",
+            ),
             _ => self.of_deciding_reason(
                 Culprit::Target,
                 "improve the target until the measure meets its threshold",

@@ -1,5 +1,7 @@
 //! Words for how a suite did against its second arm.
 
+use std::collections::HashMap;
+
 use super::changes::{case_lines, push_list};
 use crate::{
     figures::{figure, interval},
@@ -9,6 +11,9 @@ use crate::{
     },
     text::{dollars, duration},
 };
+
+const METRICS_COUNT: &str =
+    "here a trial counts as failed if its own metrics miss their thresholds";
 
 /// The outcome and the lift, such as `better than without its subject: lift +0.40 [0.21, 0.59]`.
 pub fn headline(suite: &SuiteResult, against: &AgainstResult) -> String {
@@ -59,10 +64,25 @@ pub fn lines(suite: &SuiteResult) -> Vec<String> {
     };
     let mut details = table(suite, against);
     details.extend(case_lines(&against.differ));
+    if has_lost_by_a_metric(suite, against) {
+        details.push(METRICS_COUNT.into());
+    }
     push_list(&mut details, "pass either way", &against.pass_either_way);
     let mut lines = vec![headline(suite, against)];
     lines.extend(details.iter().map(|line| format!("  {line}")));
     lines
+}
+
+/// Whether a case passed more trials than the comparison gives it.
+pub fn has_lost_by_a_metric(suite: &SuiteResult, against: &AgainstResult) -> bool {
+    let lost = against.differ.iter().filter(|change| change.lost);
+    let passed: HashMap<_, _> = lost.map(|change| (&change.case, change.after[0])).collect();
+    let mut cases = suite.cases.iter();
+    cases.any(|case| {
+        passed
+            .get(&case.id)
+            .is_some_and(|&passed| passed < case.passed)
+    })
 }
 
 fn table(suite: &SuiteResult, against: &AgainstResult) -> Vec<String> {

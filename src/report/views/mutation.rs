@@ -164,7 +164,7 @@ fn advice_on_uncaught_edit(suite: &SuiteResult) -> Option<String> {
     }
     if let Some(id) = first_edit_with(suite, LineStatus::Noisy) {
         return Some(format!(
-            "add a case that fails without a noisy line, then `{mutate} --probe {id}`"
+            "add a case that a noisy edit surely breaks, then `{mutate} --probe {id}`"
         ));
     }
     let id = first_edit_with(suite, LineStatus::NoEffect)?;

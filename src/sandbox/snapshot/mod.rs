@@ -146,6 +146,11 @@ impl Snapshot {
             .any(|folder| folder.path == path)
     }
 
+    /// The workspace paths of the folders that are shown as they are on the host, dependencies aside.
+    pub fn provisioned_folders(&self) -> impl Iterator<Item = &String> {
+        self.location.provision.iter()
+    }
+
     /// Lists where on the host the project's installed packages are.
     pub fn dependency_sources(&self) -> impl Iterator<Item = &PathBuf> {
         self.location

@@ -194,7 +194,12 @@ fn select_within(
         probes,
     };
     if let Some(against) = &request.against {
-        selected.suite.against = Some(against.clone().into());
+        let own = selected.suite.against.replace(against.clone().into());
+        // The gain that is asked over one arm is not owed over another.
+        if own.is_some() && own != selected.suite.against {
+            selected.suite.lift = None;
+            selected.suite.assertion_lift = None;
+        }
     }
     if is_smoke_test(suite, request) || !request.purpose.rules().has_second_arm {
         selected.suite.against = None;

@@ -5,14 +5,15 @@ use std::{collections::BTreeSet, path::Path};
 use super::verify::is_test_file;
 use crate::{
     command_line::{script_of, words_of},
-    format::{Evaluation, Suite, TestRunner},
+    format::{Contract, Evaluation, Suite, TestRunner, Verify},
     git::Git,
-    globs::path_glob_set,
+    globs::{RankedGlobs, path_glob_set},
     layer::{FileChange, Layer},
     manifest::changed_files,
+    sandbox::FileTree,
     stage::{
         check::{CheckedProject, own_workspace::fixture_folder},
-        digest::matching_files,
+        digest::{inlined_files, matching_files},
     },
 };
 
@@ -84,15 +85,8 @@ pub fn at_commit(
     }
     let is_evaluation = evaluation_files(checked, evaluation);
     layer.0.retain(|path, change| {
-        let is_subject = evaluation
-            .suite
-            .subjects
-            .iter()
-            .any(|subject| subject == path);
         let is_as_today = tree.file(path).unwrap_or(FileChange::Remove) == *change;
-        !is_as_today
-            && !is_shared_fixture(&evaluation.suite, path)
-            && (is_subject || !is_evaluation(path))
+        !is_as_today && !is_shared_fixture(&evaluation.suite, path) && !is_evaluation(path)
     });
     Ok(layer)
 }
@@ -108,24 +102,92 @@ fn harness_files(checked: &CheckedProject, evaluation: &Evaluation) -> BTreeSet<
 }
 
 /// Tells the suite's fixtures, and the tests that its `verify` programs run.
+///
+/// A fixture within a subject is one only if it is named more closely. A script there is what is being tested.
 fn evaluation_files(checked: &CheckedProject, evaluation: &Evaluation) -> impl Fn(&str) -> bool {
     let contract = &checked.project.contracts[&evaluation.suite.contract].contract;
-    let of_cases = contract.cases.iter().flat_map(|case| &case.verify);
-    let mut patterns = BTreeSet::from_iter(evaluation.suite.fixtures.iter().cloned());
-    let mut scripts = BTreeSet::new();
-    for verify in contract.verify.iter().chain(of_cases) {
-        patterns.extend(verify.protect.iter().cloned());
-        scripts.extend(
-            script_of(&verify.command).map(|script| script.trim_start_matches("./").to_owned()),
-        );
-    }
-    let globs = path_glob_set(&Vec::from_iter(patterns)).unwrap_or_default();
+    let protected: BTreeSet<_> = verify_programs(contract)
+        .flat_map(|verify| verify.protect.iter().cloned())
+        .collect();
+    let protected = path_glob_set(&Vec::from_iter(protected)).unwrap_or_default();
+    let scripts = verify_scripts(contract);
     let has_verify = contract.has_verify();
+    let subjects = &evaluation.suite.subjects;
+    let subject_globs = RankedGlobs::new(subjects);
+    let fixture_globs = RankedGlobs::new(&evaluation.suite.fixtures);
     move |path| {
-        globs.is_match(path)
-            || scripts.contains(path)
+        if subjects.iter().any(|subject| subject == path) {
+            return false;
+        }
+        // The whole project as the subject says nothing of any one file.
+        let in_subject = subject_globs.closest(path).filter(|&depth| depth > 0);
+        protected.is_match(path)
             || (has_verify && is_test_file(&[TestRunner::Junit], path))
+            || fixture_globs.closest(path) > in_subject
+            || (scripts.contains(path) && in_subject.is_none())
     }
+}
+
+fn verify_programs(contract: &Contract) -> impl Iterator<Item = &Verify> {
+    let of_cases = contract.cases.iter().flat_map(|case| &case.verify);
+    contract.verify.iter().chain(of_cases)
+}
+
+fn verify_scripts(contract: &Contract) -> BTreeSet<String> {
+    let scripts = verify_programs(contract).filter_map(|verify| script_of(&verify.command));
+    scripts.map(String::from).collect()
+}
+
+/// The first file or folder that today's suite names, and that the arm has nothing of, as after a rename.
+///
+/// The old version would fail for that alone, and any new one would look better.
+pub fn first_missing(
+    checked: &CheckedProject,
+    evaluation: &Evaluation,
+    layer: &Layer,
+) -> Option<String> {
+    let project = &checked.project;
+    let contract = &project.contracts[&evaluation.suite.contract].contract;
+    let runner = &project.manifest.runners[&evaluation.runner.name];
+    let mut named = harness_files(checked, evaluation);
+    named.extend(evaluation.suite.subjects.iter().cloned());
+    named.extend(inlined_files(contract).into_iter().cloned());
+    named.extend(
+        runner
+            .system
+            .iter()
+            .flat_map(|system| system.reads())
+            .cloned(),
+    );
+    named.extend(verify_scripts(contract));
+    for source in runner.home.values() {
+        let in_project = source.strip_prefix(&project.root).ok();
+        named.extend(in_project.and_then(Path::to_str).map(String::from));
+    }
+    let then = checked.tree.with_layer(layer);
+    let has = |tree: &FileTree, path: &str| {
+        tree.file(&tree.real_path(path)).is_some() || !tree.files_below(path).is_empty()
+    };
+    named
+        .into_iter()
+        .find(|path| has(&checked.tree, path) && !has(&then, path))
+}
+
+/// The first provisioned folder that holds a part of the subject. Every arm gets the same one.
+pub fn first_provisioned<'c>(
+    checked: &'c CheckedProject,
+    evaluation: &Evaluation,
+) -> Option<&'c String> {
+    let suite = &evaluation.suite;
+    if suite.workspace.is_some() {
+        return None;
+    }
+    let within = path_glob_set(&suite.subjects).unwrap_or_default();
+    let mut folders = checked.tree.snapshot.provisioned_folders();
+    folders.find(|folder| {
+        let holds = |subject| Path::new(subject).starts_with(folder);
+        within.is_match(folder) || suite.subjects.iter().any(holds)
+    })
 }
 
 /// The first of the layer's files that the runner also gets from the real project, where the layer does not reach.

@@ -216,6 +216,90 @@ fn a_revision_has_its_own_files_and_todays_questions_and_tests() {
 }
 
 #[test]
+fn an_old_version_that_lacks_a_named_file_is_not_beaten_for_that() {
+    let contract =
+        format!("prompt = \"{{{{ input }}}}\\n{{{{ read('skill/notes.md') }}}}\"\n{CONTRACT}");
+    for (old, new, named_in) in [
+        ("skill/notes.md", "skill/hints.md", "suite.toml"),
+        ("extra", "more", "evals.toml"),
+    ] {
+        let suite = SUITE.replace("\"skill\"", "['skill', 'extra']");
+        let project = Project::shell_with(TARGET, "", &suite, &contract)
+            .file("skill/rules.md", "a b")
+            .file("skill/notes.md", "notes")
+            .file("extra/file", "extra");
+        commit(&project);
+        project.trialrun("run").exits(0);
+        project.trialrun("accept").exits(0);
+        std::fs::rename(project.path(old), project.path(new)).unwrap();
+        project.replace(named_in, old, new);
+        project
+            .trialrun("run --against HEAD")
+            .exits(64)
+            .says(&format!("that commit has no {new}"));
+        project
+            .trialrun("run --against baseline")
+            .exits(64)
+            .says("accept the suite again");
+    }
+}
+
+#[test]
+fn a_subject_goes_back_though_a_fixture_glob_or_a_verify_names_it() {
+    let suite = format!("{SUITE}\nfixtures = ['skill/*', 'skill/data/*']");
+    let target = format!("[ -f skill/data/new ] || exit 3\n{TARGET}");
+    let project = Project::shell_with(&target, "", &suite, CONTRACT).file("skill/rules.md", "a b");
+    commit(&project);
+    project.write("skill/rules.md", "a");
+    project.write("skill/data/new", "");
+    assert_eq!(against(&project, "HEAD", 1)["differ"][0]["case"], "b");
+
+    let contract = "verify = [{ id = 'runs', command = ['sh', 'skill/program.sh', '{{ input }}'] }]\n\
+        expect = [{ contains = 'done' }]\ncase = [{ id = 'a', input = 'a' }, { id = 'b', input = 'b' }]";
+    let project =
+        Project::shell_with("echo done", "", SUITE, contract).file("skill/program.sh", "true");
+    commit(&project);
+    project.write("skill/program.sh", "[ $1 = a ]");
+    assert_eq!(against(&project, "HEAD", 1)["differ"][0]["case"], "b");
+}
+
+#[test]
+fn a_provisioned_part_of_the_subject_cannot_be_taken_away() {
+    let suite = format!("{SUITE}\n[workspace]\nprovision = ['skill/built']");
+    project("", &suite, "a")
+        .file(".gitignore", "built")
+        .file("skill/built/rules.md", "b")
+        .trialrun("run --against none")
+        .exits(64)
+        .says("today's skill/built");
+}
+
+#[test]
+fn the_lift_that_is_asked_over_one_arm_is_not_owed_over_another() {
+    let suite = "subject = 'skill'\nagainst = 'none'\nthresholds = { pass_rate = '>= 0.1', lift = '>= 0.5' }";
+    let project = project("", suite, "a b");
+    commit(&project);
+    assert_eq!(against(&project, "HEAD", 0)["outcome"], "same");
+    project.write("skill/rules.md", "a");
+    assert_eq!(against(&project, "none", 1)["outcome"], "better");
+}
+
+#[test]
+fn a_case_that_is_lost_by_its_own_metric_says_so() {
+    let contract = format!("{CONTRACT}\n[metric.length]\nvalue = 'size(text)'");
+    let target = "read -r case; echo right; grep -qw $case skill/rules.md && echo more; true";
+    let suite = "subject = 'skill'\nthresholds = { length = '<= 9' }";
+    let project = Project::shell_with(target, "", suite, &contract).file("skill/rules.md", "none");
+    commit(&project);
+    project.write("skill/rules.md", "a");
+    project
+        .trialrun("run --against HEAD")
+        .exits(1)
+        .says("its own metrics miss their thresholds")
+        .says("the lost cases' own metrics");
+}
+
+#[test]
 fn a_baseline_is_launched_as_it_was_accepted() {
     let project = project("", SUITE, "idle");
     commit(&project);

@@ -7,13 +7,13 @@ use std::{
 };
 
 use regress::{Flags, Match, Regex};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// The engine backtracks without a limit of its own, so a bad pattern could hold up a run for ever.
 const LONGEST_SEARCH: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "(String, String)", into = "(String, String)")]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "(String, String)")]
 pub struct JsPattern {
     source: String,
     flags: String,
@@ -95,9 +95,9 @@ impl TryFrom<(String, String)> for JsPattern {
     }
 }
 
-impl From<JsPattern> for (String, String) {
-    fn from(pattern: JsPattern) -> Self {
-        (pattern.source, pattern.flags)
+impl Serialize for JsPattern {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.source, &self.flags).serialize(serializer)
     }
 }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
-use super::{CaseIndex, Place, ProbeIndex, Trigger};
+use super::{CaseIndex, Grader, GraderRule, GraderTarget, Place, PluginEval, ProbeIndex, Trigger};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
 /// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.
@@ -131,6 +131,8 @@ pub struct Case {
     pub smoke: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<Box<Trigger>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin_eval: Option<Box<PluginEval>>,
 }
 
 /// The changes that a right answer makes to a case's files.
@@ -142,6 +144,24 @@ pub enum Solution {
 }
 
 impl Case {
+    /// How long the target may take, where the suite allows `usual`.
+    pub fn timeout(&self, usual: Duration) -> Duration {
+        let own = self.plugin_eval.as_ref().and_then(|own| own.timeout);
+        own.unwrap_or(usual)
+    }
+
+    /// The files whose text its graders look at.
+    pub fn graded_paths(&self) -> impl Iterator<Item = &String> {
+        let graders = self
+            .expect
+            .iter()
+            .filter_map(|oracle| oracle.grader.as_ref());
+        graders.filter_map(|grader| match &grader.target {
+            GraderTarget::File(path) => Some(path),
+            _ => None,
+        })
+    }
+
     /// The variables that need no trial.
     pub fn scope(&self) -> Scope<'_> {
         Scope::default()
@@ -222,6 +242,8 @@ pub struct Oracle {
     /// What it checks, in the words of another tool's case file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grader: Option<Box<Grader>>,
 }
 
 impl Oracle {
@@ -274,6 +296,8 @@ pub enum Matcher {
     /// One of the matchers above, whose value each case gives.
     FromCase(CaseMatcher, Expr),
     Schema(Schema),
+    /// The rule of a grader of `claude plugin eval`.
+    Graded(Arc<GraderRule>),
     Judge(Arc<JudgeOracle>),
     Command(Vec<String>),
 }

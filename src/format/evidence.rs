@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Denial, Fault, Obstacle, SkillUse, Usage, Verification};
+use super::{Denial, Fault, GradedFiles, Obstacle, SkillUse, Usage, Verification};
 use crate::digest::Digest;
 
 /// How deep lists and tables may nest, so that what is stored can be read again.
@@ -62,6 +62,9 @@ pub struct Observation {
     /// Set if the trial was about a skill.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skill: Option<Box<SkillUse>>,
+    /// Set for a case of `claude plugin eval`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub graded_files: Option<Box<GradedFiles>>,
     pub duration_ms: u64,
 }
 
@@ -148,6 +151,9 @@ pub struct Answer {
     /// The workspace after a step that is not the last, if that step's oracles read it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<WorkspaceChanges>,
+    /// The CLI's events as it printed them. They are kept only for a case of `claude plugin eval`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<String>,
     /// Whether the model was told of the tested skill, if that was seen. It is stored in [`Observation::skill`].
     #[serde(skip)]
     pub offered_skill: Option<bool>,

@@ -19,6 +19,7 @@ pub mod migration;
 mod mutation;
 mod place;
 mod plan;
+mod plugin_eval;
 mod purpose;
 mod record;
 mod request;
@@ -33,8 +34,8 @@ mod verification;
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
     identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
-    purpose::*, record::*, request::*, scores::*, skill::*, suite::*, surroundings::*, usage::*,
-    verification::*,
+    plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
+    surroundings::*, usage::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

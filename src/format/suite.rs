@@ -217,6 +217,9 @@ pub enum Measure {
 pub enum Statistic {
     Overall,
     Min,
+    /// The mean of the case in which that is lowest.
+    #[serde(rename = "min_case")]
+    MinCase,
     Max,
     Stdev,
     Pstdev,

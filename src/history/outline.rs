@@ -152,11 +152,15 @@ fn oracle_fingerprint(oracle: &Oracle) -> String {
         each,
         when,
         matcher,
+        grader,
         id: _,
         place: _,
         gate: _,
         description: _,
     } = oracle;
+    if let Some(grader) = grader {
+        return Digest::of_json(&(grader, matcher)).short();
+    }
     Digest::of_json(&(that, each, when, matcher)).short()
 }
 

@@ -32,7 +32,7 @@ pub fn with_starter_case(skill: &ProjectSkill, judge: &str) -> String {
     contract_text(skill, &(judge_table(judge) + &starter_case(skill)))
 }
 
-fn judge_table(judge: &str) -> String {
+pub fn judge_table(judge: &str) -> String {
     format!(
         "
 # This runner judges whatever is asked in prose. It is a concern until `calibration` gives it labelled answers.

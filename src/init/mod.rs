@@ -8,6 +8,7 @@ mod behavior_contract;
 mod case_file;
 mod existing_manifest;
 mod pending_files;
+mod plugin_suites;
 mod program;
 mod project_files;
 mod sample;

@@ -138,7 +138,7 @@ fn read_skill(root: &Path, folder: &str, taken_ids: &BTreeSet<String>) -> Projec
 }
 
 /// `name` as words in lower case with hyphens between them.
-fn slug(name: &str) -> String {
+pub fn slug(name: &str) -> String {
     let name = name.to_lowercase();
     let words: Vec<&str> = name[..name.floor_char_boundary(LONGEST_SLUG)]
         .split(|letter: char| !letter.is_alphanumeric())

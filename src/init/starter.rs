@@ -9,6 +9,7 @@ use super::{
     case_file::find_case_file,
     existing_manifest::ExistingManifest,
     pending_files::{ManifestText, PendingFiles},
+    plugin_suites::PluginSuites,
     program,
     project_files::visible_files,
     sample,
@@ -40,7 +41,9 @@ pub fn write(
         summary.notes.push(note);
     }
     let files = visible_files(root)?;
-    let skills = find_skills(root, &files, |_| true, BTreeSet::new(), &mut summary.notes);
+    let plugins = PluginSuites::find(root, &files, agent, &mut summary.notes);
+    let is_wanted = |skill: &ProjectSkill| !plugins.covers(root, skill);
+    let skills = find_skills(root, &files, is_wanted, BTreeSet::new(), &mut summary.notes);
 
     let mut text = format!("schema = {SCHEMA}\n");
     if manifest.contains('/') {
@@ -49,6 +52,8 @@ pub fn write(
     if !skills.is_empty() {
         text += &subjects_setting(root, &skills);
         text += &add_suites(&skills, &files, agent, None, &mut pending, &mut summary)?;
+    } else if !plugins.is_empty() {
+        text += &SkillRunners::choose(agent, None).tables;
     } else if agent.is_none()
         && let Some(tables) = program::add(
             &files,
@@ -61,6 +66,11 @@ pub fn write(
     } else {
         text += &sample::add(&mut pending, agent);
     }
+    text += &plugins.add(
+        &SkillRunners::choose(agent, None),
+        &mut pending,
+        &mut summary,
+    );
     summary.files = pending.commit(&ManifestText::Whole(text))?;
     Ok(summary)
 }

@@ -23,6 +23,7 @@ mod skill;
 mod suggest;
 #[cfg(test)]
 mod tests;
+mod tool_grants;
 
 pub use diagnostic::{Diagnostic, NO_SUITE, Severity};
 pub use files::open_decoded;
@@ -41,8 +42,10 @@ pub use project::{LoadedContract, Project, baselines_folder};
 #[expect(unused_imports, reason = "it is for `init`")]
 pub use read::contract::triggers::is_trigger_set;
 pub use read::{
+    contract::plugin_evals::folders::plugin_eval_suites_among,
     load::{expiry_date_of, find_manifest, load, load_siblings},
     pairing::supplies,
 };
 pub use settings::{ChatApiKind, Manifest, Prices, RunnerSettings};
 pub use skill::{FrontMatter, SKILL_FILE, is_test_fixture, lint_skill};
+pub use tool_grants::{granted_tools, tool_of_rule};

@@ -10,6 +10,7 @@ pub struct Assertion {
     pub id: String,
     pub text: String,
     pub counts_in_lift: bool,
+    pub weight: f64,
 }
 
 /// They are in the order in which a trial checks them.
@@ -21,6 +22,7 @@ pub fn assertions_of(suite: &Suite, contract: &Contract, case: &Case) -> Vec<Ass
                 id: oracle_name(step, oracle),
                 text: own_words(oracle),
                 counts_in_lift: !is_left_out_of_lift(suite, oracle),
+                weight: oracle.grader.as_ref().map_or(1.0, |grader| grader.weight),
             });
         }
     }
@@ -33,6 +35,7 @@ pub fn assertions_of(suite: &Suite, contract: &Contract, case: &Case) -> Vec<Ass
             id: verify.id.clone(),
             text,
             counts_in_lift: true,
+            weight: 1.0,
         });
     }
     assertions

@@ -6,7 +6,7 @@ use super::{
     case_values::for_case,
     conditions::is_case_variable,
     decision::{CheckDecision, MissingValue},
-    look_alike, matchers,
+    graders, look_alike, matchers,
     question::Question,
     quote::{quote, truncate},
     reads::oracle_reads,
@@ -87,6 +87,12 @@ pub fn evaluate(view: &TrialView, oracle: &Oracle) -> CheckOutcome {
     if let Err(missing) = view.require_measured(&oracle_reads(oracle)) {
         return missing.into();
     }
+    if let Some(grader) = &oracle.grader {
+        return match graders::target_text(view, &grader.target) {
+            Ok(text) => check_value(view, oracle, &text.into()),
+            Err(missing) => missing.into(),
+        };
+    }
     let outcome = match &oracle.each {
         Some(each) => view
             .list(each)
@@ -136,6 +142,9 @@ fn check_value(view: &TrialView, oracle: &Oracle, value: &Value) -> CheckOutcome
     let question = match &oracle.matcher {
         Matcher::Judge(judge) => Question::for_judge(view, oracle, judge, value),
         Matcher::Command(command) => Question::for_program(view, oracle, command, value),
+        Matcher::Graded(rule) => {
+            return graders::decide(rule, value.as_str().unwrap_or_default()).into();
+        }
         _ => return apply_matcher(view, oracle, value),
     };
     match question {

@@ -7,7 +7,7 @@
 use serde_json::{Number, Value};
 
 use super::{
-    look_alike,
+    graders, look_alike,
     quote::{MAX_QUOTED_CHARS, quote, quote_text, truncate},
 };
 use crate::{
@@ -60,6 +60,7 @@ fn holds(oracle: &Oracle, value: &Value) -> Result<bool, String> {
             None => Ok(true),
         },
         Matcher::Judge(_) | Matcher::Command(_) => unreachable!("asked as a question"),
+        Matcher::Graded(_) => unreachable!("decided on its grader's text"),
         Matcher::FromCase(..) => unreachable!("filled in for the case"),
     }
 }
@@ -80,6 +81,7 @@ pub fn describe(oracle: &Oracle) -> String {
             )
         }
         Matcher::FromCase(_, value) => format!("agrees with {}", truncate(value.source())),
+        Matcher::Graded(rule) => graders::describe(rule),
         Matcher::Schema(_) => "fits the schema".into(),
         Matcher::Judge(judge) => format!("is judged at least {}", judge.threshold),
         Matcher::Command(command) => format!("is accepted by `{}`", truncate(&command.join(" "))),

@@ -26,6 +26,7 @@ mod decision;
 mod diagnostics;
 mod evaluate;
 mod findings;
+mod graders;
 mod look_alike;
 mod matchers;
 mod measures;
@@ -54,7 +55,7 @@ pub use coverage::AnswerShapes;
 pub use measures::{Measures, meets};
 pub use question::{Question, QuestionKind};
 pub use reads::{contract_reads, oracle_reads};
-pub use score::{Outcome, TrialScore};
+pub use score::{AssertionCount, Outcome, TrialScore};
 pub use scorer::Scorer;
 
 /// The version of the scoring rules, here and in `stage::score`. It is raised whenever the same evidence and contract

@@ -38,10 +38,26 @@ pub struct AssertionScores {
     pub held: Box<[Option<bool>]>,
     /// What kept the first such one from being decided.
     pub fault: Option<Box<Fault>>,
-    /// Of those that count in a lift, how many held and how many there are. It is `None` if one is undecided.
-    pub for_lift: Option<[u32; 2]>,
+    /// Those that count in a lift. It is `None` if one is undecided.
+    pub for_lift: Option<AssertionCount>,
     /// Whether the gating checks held, less those about the subject itself. It is `None` if a fault hides that.
     pub(super) passes_for_lift: Option<bool>,
+}
+
+/// How many of some assertions held.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AssertionCount {
+    pub held: u32,
+    pub of: u32,
+    pub(super) weight_held: f64,
+    pub(super) weight: f64,
+}
+
+impl AssertionCount {
+    /// The share that held, by weight.
+    pub fn share(self) -> f64 {
+        self.weight_held / self.weight
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -15,6 +15,9 @@ pub fn is_left_out_of_lift(suite: &Suite, oracle: &Oracle) -> bool {
     if suite.against != Some(Against::NoSubject) {
         return false;
     }
+    if let Some(grader) = &oracle.grader {
+        return grader.with_only;
+    }
     if let (Matcher::Judge(_), Some(prose)) = (&oracle.matcher, &oracle.description) {
         return speaks_of_skill(suite, prose);
     }

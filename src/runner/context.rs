@@ -48,7 +48,7 @@ impl<'a> SessionContext<'a> {
         Self {
             sandbox,
             trial: Some(trial),
-            clock: TargetClock::start(trial.suite.timeout),
+            clock: TargetClock::start(trial.case.timeout(trial.suite.timeout)),
         }
     }
 

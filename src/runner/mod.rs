@@ -58,8 +58,8 @@ pub use self::{
         unsendable_input,
     },
     checkers::{
-        CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_setup,
-        verify, with_control,
+        CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_scaffold,
+        run_setup, scaffold_policy, verify, with_control,
     },
     context::TrialSetup,
     conversation::Conversation,

@@ -7,6 +7,7 @@ mod endings;
 mod lift;
 mod mcp;
 mod model;
+mod plugin_evals;
 #[path = "../e2e/project.rs"]
 mod project;
 mod project_servers;

@@ -9,13 +9,13 @@ use serde_json::{Number, Value};
 use crate::format::Place;
 
 /// A value and the place where it was written.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub place: Place,
     pub kind: NodeKind,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum NodeKind {
     Null,
     Bool(bool),
@@ -30,7 +30,7 @@ pub enum NodeKind {
     Invalid,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct TableEntry {
     pub key: String,
     /// The place of the key. The value has its own.

@@ -41,6 +41,7 @@ mod expressions;
 pub mod load;
 mod measures;
 pub mod pairing;
+mod plugin_eval_suites;
 mod reader;
 mod runner_checks;
 mod runners;

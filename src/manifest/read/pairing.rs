@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     adapter_rules::AdapterRules,
     contract::outline::ContractOutline,
+    plugin_eval_suites::fit_suite,
     reader::Reader,
     runners::DeclaredRunners,
     suites::DeclaredSuite,
@@ -28,6 +29,7 @@ pub fn complete_suite(
     outline: &ContractOutline,
     runners: &DeclaredRunners,
 ) {
+    fit_suite(reader, declared, contract, &outline.plugin_evals, runners);
     let suite = &mut declared.suite;
     check_measures(reader, suite, declared.table, outline);
     separate_lift(reader, suite, declared.table, outline);

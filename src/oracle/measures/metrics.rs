@@ -101,6 +101,11 @@ impl MetricSamples {
                 Some(sum(counts.clone().map(|&(count, _)| count)) / sum(counts.map(|&(_, of)| of)))
             }
             Statistic::Min => shares.reduce(f64::min),
+            Statistic::MinCase => {
+                let cases = self.shares_by_case.iter();
+                let means = cases.map(|shares| sum(shares.iter().copied()) / shares.len() as f64);
+                means.reduce(f64::min)
+            }
             Statistic::Max => shares.reduce(f64::max),
             Statistic::Stdev => self.largest_in_a_case(sample_deviation),
             Statistic::Pstdev => self.largest_in_a_case(population_deviation),

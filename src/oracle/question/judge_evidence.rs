@@ -21,6 +21,10 @@ impl EvidenceBlock {
         }
     }
 
+    pub fn answer(answer: &Value) -> Self {
+        Self::output("answer", prompt_for(answer))
+    }
+
     fn output(tag: &'static str, text: String) -> Self {
         Self {
             tag,
@@ -61,7 +65,7 @@ pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec
     for path in list_variable(view, "deleted") {
         blocks.push(EvidenceBlock::output("deleted-file", prompt_for(path)));
     }
-    blocks.push(EvidenceBlock::output("answer", prompt_for(answer)));
+    blocks.push(EvidenceBlock::answer(answer));
     blocks
 }
 

@@ -3,12 +3,7 @@
 //! Runs store each verdict under a digest of the prompt that asks for it alone. Changing one byte of that prompt leaves
 //! every stored reply without its question.
 
-use serde_json::Value;
-
-use super::{
-    format_1::render_as_before,
-    judge_evidence::{EvidenceBlock, evidence_blocks},
-};
+use super::{format_1::render_as_before, judge_evidence::EvidenceBlock};
 use crate::{
     digest::Hasher,
     expr::Reads,
@@ -50,10 +45,9 @@ impl JudgePrompt {
     pub fn new(
         view: &TrialView,
         judge: &JudgeOracle,
-        answer: &Value,
+        evidence: Vec<EvidenceBlock>,
     ) -> Result<Self, MissingValue> {
         let criteria = criteria(view, judge)?;
-        let evidence = evidence_blocks(view, &judge.rubric, answer);
         Ok(Self {
             seal: seal(&criteria, &evidence),
             criteria,

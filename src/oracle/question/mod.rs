@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use self::{
     format_1::without_newer_fields,
+    judge_evidence::{EvidenceBlock, evidence_blocks},
     judge_prompt::{JudgePrompt, joint_text},
     judge_reply::JudgeReplyReader,
 };
@@ -56,9 +57,19 @@ impl Question {
         judge: &JudgeOracle,
         answer: &Value,
     ) -> Result<Self, MissingValue> {
-        require_all_files(view, oracle)?;
-        require_all_calls(view)?;
-        let prompt = JudgePrompt::new(view, judge, &without_newer_fields(answer, view.case))?;
+        let evidence = if oracle.grader.is_some() {
+            // A grader's criteria are written for a judge that sees nothing but its focus.
+            vec![EvidenceBlock::answer(answer)]
+        } else {
+            require_all_files(view, oracle)?;
+            require_all_calls(view)?;
+            evidence_blocks(
+                view,
+                &judge.rubric,
+                &without_newer_fields(answer, view.case),
+            )
+        };
+        let prompt = JudgePrompt::new(view, judge, evidence)?;
         let runner = view.contract.judge.as_ref().map(|judge| &judge.runner);
         Ok(Self {
             key: Digest::of_json(&(runner, prompt.text())),

@@ -3,7 +3,11 @@
 use super::assessment::Assessment;
 use crate::{
     format::Fault,
-    oracle::{assertions::Assertion, score::AssertionScores, tally::Contribution},
+    oracle::{
+        assertions::Assertion,
+        score::{AssertionCount, AssertionScores},
+        tally::Contribution,
+    },
 };
 
 /// `assertions` are those of the trial's case.
@@ -24,7 +28,7 @@ pub fn of_assessment(assessment: &Assessment, assertions: &[Assertion]) -> Asser
         .zip(assertions)
         .filter(|(_, assertion)| assertion.counts_in_lift);
     AssertionScores {
-        for_lift: count(in_lift.map(|(held, _)| *held)),
+        for_lift: count(in_lift),
         held: held.into(),
         fault: first_fault.map(|fault| {
             Box::new(Fault {
@@ -37,23 +41,29 @@ pub fn of_assessment(assessment: &Assessment, assertions: &[Assertion]) -> Asser
 }
 
 /// What a trial adds to `assertion_rate`. Every trial weighs the same, and one with no assertion adds nothing.
-pub fn contribution(scores: &AssertionScores) -> Option<Contribution> {
-    match count(scores.held.iter().copied()) {
+pub fn contribution(scores: &AssertionScores, assertions: &[Assertion]) -> Option<Contribution> {
+    match count(scores.held.iter().zip(assertions)) {
         None => Some(Contribution::Unmeasured),
-        Some([_, 0]) => None,
-        Some([held, of]) => Some(Contribution::Counted {
-            count: f64::from(held) / f64::from(of),
+        Some(counted) if counted.of == 0 => None,
+        Some(counted) => Some(Contribution::Counted {
+            count: counted.share(),
             of: 1.0,
         }),
     }
 }
 
-/// How many held and how many there are, if all were decided.
-fn count(verdicts: impl Iterator<Item = Option<bool>>) -> Option<[u32; 2]> {
-    let mut counts = [0, 0];
-    for held in verdicts {
-        counts[0] += u32::from(held?);
-        counts[1] += 1;
+/// It is `None` unless all were decided.
+fn count<'a>(
+    verdicts: impl Iterator<Item = (&'a Option<bool>, &'a Assertion)>,
+) -> Option<AssertionCount> {
+    let mut counted = AssertionCount::default();
+    for (&held, assertion) in verdicts {
+        if held? {
+            counted.held += 1;
+            counted.weight_held += assertion.weight;
+        }
+        counted.of += 1;
+        counted.weight += assertion.weight;
     }
-    Some(counts)
+    Some(counted)
 }

@@ -80,7 +80,7 @@ impl CaseScorer<'_> {
         let assertions = assertions_of(self.suite, self.contract, self.case);
         let scores = assertion_scores::of_assessment(assessment, &assertions);
         if let Some(rate) = self.metrics.assertion_rate()
-            && let Some(contribution) = assertion_scores::contribution(&scores)
+            && let Some(contribution) = assertion_scores::contribution(&scores, &assertions)
         {
             assessment.accumulate(rate.id, contribution);
         }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A suite's `timeout` is for its target, which may well be quicker than its build.
-const SHORTEST_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+pub(super) const SHORTEST_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// Runs it on the project with `layer` on top, and returns the sandbox whose workspaces start from the result. There the
 /// layer's files at the paths `on_top` replace what it has made.
@@ -55,12 +55,15 @@ fn try_setup(
         timeout,
     )?;
     if answer.crashed() {
-        return Err(failure(&workspace, &answer));
+        return Err(Fault {
+            setup_failed: true,
+            ..failure(&workspace, &answer, "`setup_egress`")
+        });
     }
     sandbox.starting_from(workspace, on_top)
 }
 
-fn at_least_default(limits: Limits) -> Limits {
+pub(super) fn at_least_default(limits: Limits) -> Limits {
     let default = Limits::default();
     Limits {
         memory: limits.memory.max(default.memory),
@@ -70,7 +73,8 @@ fn at_least_default(limits: Limits) -> Limits {
     }
 }
 
-fn failure(workspace: &Workspace, answer: &Answer) -> Fault {
+/// `egress_key` names the setting that lets this program reach a host.
+pub(super) fn failure(workspace: &Workspace, answer: &Answer, egress_key: &str) -> Fault {
     let mut message = describe_exit(answer);
     // Compilers such as `tsc` print their errors on stdout.
     if answer.stderr.trim().is_empty() && !answer.stdout.trim().is_empty() {
@@ -79,12 +83,11 @@ fn failure(workspace: &Workspace, answer: &Answer) -> Fault {
     let denied = workspace.denied();
     if let Some(denial) = denied.iter().find(|denial| denial.kind == DenialKind::Host) {
         message += &format!(
-            "; reaching {} was refused, which `setup_egress` would allow",
+            "; reaching {} was refused, which {egress_key} would allow",
             denial.what
         );
     }
     Fault {
-        setup_failed: true,
         denied,
         ..Fault::new(FaultClass::Launch, message)
     }

@@ -93,6 +93,12 @@ impl Workspace<'_> {
             .map_err(sandbox_fault)
     }
 
+    /// Removes a file or a folder below `HOME`.
+    pub fn remove_from_home(&mut self, relative: &str) -> Result<(), Fault> {
+        let home = self.open_home_for_writing().map_err(sandbox_fault)?;
+        home.remove(Path::new(relative)).map_err(sandbox_fault)
+    }
+
     /// Opens the plain files below a folder of `HOME` in order of path, never through a link.
     pub fn home_files(&self, relative: &str) -> io::Result<impl Iterator<Item = io::Result<File>>> {
         let folder = Folder::open(&self.slot().dirs.host.home)?.subfolder(Path::new(relative))?;

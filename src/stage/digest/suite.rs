@@ -11,7 +11,9 @@ use super::files::matching_files;
 use crate::{
     command_line::reads_the_case,
     digest::{Digest, Hasher},
-    format::{Case, Contract, Matcher, Observation, Setup, Suite, Verify, result::Digests},
+    format::{
+        Case, Contract, Matcher, Observation, PluginEval, Setup, Suite, Verify, result::Digests,
+    },
     layer::Layer,
     manifest::{Diagnostic, LoadedContract, Project},
     runner::{HashedSettings, prompt::next_turn},
@@ -93,7 +95,31 @@ pub fn sent_digest(contract: &Contract, case: &Case, tree: &FileTree) -> Result<
         let steps: Vec<_> = case.steps.iter().map(|step| &step.says).collect();
         hasher.field(Digest::of_json(&(steps, &case.input, &contract.prompt)).0);
     }
+    if let Some(conditions) = &case.plugin_eval {
+        hasher.field(conditions_digest(conditions).0);
+    }
     Ok(hasher.finish())
+}
+
+fn conditions_digest(conditions: &PluginEval) -> Digest {
+    let PluginEval {
+        max_turns,
+        allowed_tools,
+        disallowed_tools,
+        append_system_prompt,
+        env,
+        scaffold,
+        history_file,
+        add_dirs,
+        files_digest,
+        timeout: _,
+    } = conditions;
+    let script = scaffold.as_ref().map(|scaffold| &scaffold.script);
+    Digest::of_json(&(
+        (max_turns, allowed_tools, disallowed_tools),
+        (append_system_prompt, env),
+        (script, history_file, add_dirs, files_digest),
+    ))
 }
 
 /// The digest of what every case sends and of the files that it brings, in whatever order the cases are.

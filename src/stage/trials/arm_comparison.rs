@@ -4,6 +4,7 @@ use crate::{
     format::{Against, CaseIndex, ChangeOutcome, HeldAssertions},
     ledger::{Arm, EvaluationState, TrialKey, TrialScores},
     oracle::{
+        AssertionCount,
         paired_trials::{self, ArmSums, PairedTrials, RateChange},
         sequential::{self, CaseDifference, Count},
         stats::at_least,
@@ -100,9 +101,9 @@ impl<'a> ArmComparison<'a> {
         });
     }
 
-    /// Takes a case's trials in each arm, each with the assertions that held and their number.
-    fn add_assertions(&mut self, arms: [Vec<[u32; 2]>; 2]) {
-        let assertions = arms[0][0][1];
+    /// Takes a case's trials in each arm.
+    fn add_assertions(&mut self, arms: [Vec<AssertionCount>; 2]) {
+        let assertions = arms[0][0].of;
         if assertions == 0 {
             return;
         }
@@ -111,18 +112,13 @@ impl<'a> ArmComparison<'a> {
             .into_iter()
             .zip(&arms)
         {
-            for [held, of] in trials {
+            for AssertionCount { held, of, .. } in trials {
                 total[0] += held;
                 total[1] += of;
             }
         }
-        self.shares.push(arms.map(|trials| {
-            ArmSums::of(
-                trials
-                    .iter()
-                    .map(|&[held, of]| f64::from(held) / f64::from(of)),
-            )
-        }));
+        self.shares
+            .push(arms.map(|trials| ArmSums::of(trials.iter().map(|counted| counted.share()))));
     }
 
     fn trials(&self) -> Vec<PairedTrials> {

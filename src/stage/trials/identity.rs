@@ -3,6 +3,8 @@
 //! They are stored with each trial, and `--resume` and `--reuse` compare them across releases. So every hashed field is
 //! named here. A new key may be hashed only where it is set, or it would make every old trial a stranger.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{skill_use, trial::Trial, verify};
@@ -80,6 +82,11 @@ pub fn of_trial(trial: &Trial) -> Digest {
     if adapter.is_agent() || trial.case.trigger.is_some() {
         let trigger = (&trial.case.trigger, skill_use::ends_at_load(trial));
         identity = Digest::of_json(&(identity, SKILL_CAPTURE, trigger));
+    }
+    if trial.case.plugin_eval.is_some() {
+        // Only the files that graders name are kept whole.
+        let kept = BTreeSet::from_iter(trial.case.graded_paths());
+        identity = Digest::of_json(&(identity, kept));
     }
     if verify::is_due(trial) {
         Digest::of_json(&(identity, VERIFY_CAPTURE))

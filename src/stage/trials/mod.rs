@@ -14,6 +14,7 @@ mod perform;
 mod redact;
 mod runners;
 mod sample;
+mod scaffold;
 pub mod second_arm;
 mod setups;
 mod skill_use;

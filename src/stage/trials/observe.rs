@@ -1,6 +1,6 @@
 //! Gets a trial's answer from the target, turn by turn.
 
-use super::{skill_use, trial::Trial, verify};
+use super::{scaffold, skill_use, trial::Trial, verify};
 use crate::{
     format::{
         Adapter, Answer, DEPTH_LIMIT, Fault, FaultClass, Observation, TrialRecord, Usage,
@@ -18,6 +18,7 @@ use crate::{
 pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, Fault> {
     if let Some(given) = &trial.given {
         let mut observation = given.clone()?;
+        scaffold::record_given(trial, &mut observation)?;
         verify::on_given_files(trial, &mut observation)?;
         return Ok(observation);
     }
@@ -28,7 +29,7 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
         runners.ready(&judge.name)?;
     }
     runners.ready(&trial.runner().name)?;
-    let sandbox = &trial.sandbox()?;
+    let sandbox = &scaffold::sandbox(trial)?;
     // An answer that is retried is still the trial's evidence, if no later attempt does better.
     let mut last_answered = None;
     let observed = runners.call(&trial.runner().name, |runner, _| {
@@ -123,6 +124,7 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
         .workspace
         .earlier_texts(observation.files.keys().chain(&observation.deleted));
     if let Some(workspace) = &workspace {
+        scaffold::record(trial, sandbox, workspace, &mut observation)?;
         verify::run_all(trial, workspace, &mut observation);
     }
     Ok(observation)

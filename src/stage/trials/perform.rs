@@ -71,7 +71,7 @@ fn reuse(trial: &Trial, mut earlier: TrialRecord) -> Option<TrialRecord> {
     let Evidence::Observed(observation) = &mut earlier.evidence else {
         return None;
     };
-    if u128::from(observation.duration_ms) > trial.suite().timeout.as_millis()
+    if u128::from(observation.duration_ms) > trial.case.timeout(trial.suite().timeout).as_millis()
         || !observation.holds_under(trial.state.evaluation.digests.contract)
     {
         return None;

@@ -111,10 +111,19 @@ impl Setups {
             layer.digest(),
             on_top,
         ));
+        self.once(key, || run_setup(bare, setting, setup, layer, on_top))
+    }
+
+    /// Keeps the sandbox that `make` gives, for all who come with the same key.
+    pub(super) fn once(
+        &self,
+        key: Digest,
+        make: impl FnOnce() -> Result<Sandbox, Fault>,
+    ) -> Result<Sandbox, Fault> {
         let entry = self.mark_used(key);
         let outcome = entry.get_or_init(|| {
             self.make_room();
-            let sandbox = run_setup(bare, setting, setup, layer, on_top)?;
+            let sandbox = make()?;
             let bytes = sandbox.setup_size();
             Ok(FinishedSetup { sandbox, bytes })
         });

@@ -4,4 +4,5 @@
 
 mod case_files;
 mod diagnostics;
+mod plugin_evals;
 mod skill_evals;

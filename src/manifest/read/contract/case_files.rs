@@ -10,6 +10,7 @@ use super::{
     draft::ContractDraft,
     file_rows::{CaseFileMatch, RowOrigin, row_to_table, visit_case_rows},
     mapping::{RowMapping, read_mapped_cases},
+    plugin_evals::{folders::named_folder, suite::read_plugin_evals},
     skill_evals::{is_skill_eval, read_skill_eval},
     smithers::SmithersFile,
     triggers::{holds_triggers, measure_trigger_of_last_case, read_triggers},
@@ -67,6 +68,10 @@ pub fn read_case_files(draft: &mut ContractDraft, node: &Node) {
         let named_path = normalize_path(pattern);
         draft.files.named.insert(named_path.clone());
         for path in matching_files(&mut draft.reader, pattern, place) {
+            if let Some(folder) = named_folder(draft.reader.root, &path) {
+                read_plugin_evals(draft, node, &named_path, &folder);
+                continue;
+            }
             let matched = if path == named_path {
                 CaseFileMatch::Named
             } else {
@@ -101,7 +106,9 @@ fn matching_files(reader: &mut Reader, pattern: &str, place: &Place) -> Vec<Stri
     let Some(mut matches) = reader.ok_or_error(matches, place, help) else {
         return Vec::new();
     };
-    matches.retain(|path| !reader.root.join(path).is_dir());
+    matches.retain(|path| {
+        !reader.root.join(path).is_dir() || named_folder(reader.root, path).is_some()
+    });
     if matches.is_empty() {
         let message = format!("{} matches no case file", quoted(pattern));
         reader.error(place, message, help);

@@ -72,6 +72,7 @@ fn read_case_keys(draft: &mut ContractDraft, table: &Node) -> Case {
         split: table.choice("split").unwrap_or_default(),
         smoke: table.boolean("smoke").unwrap_or_default(),
         trigger: None,
+        plugin_eval: None,
     }
 }
 

@@ -115,6 +115,7 @@ impl<'a> ContractDraft<'a> {
             gate: true,
             matcher,
             description: None,
+            grader: None,
         }
     }
 

@@ -17,6 +17,7 @@ mod named_files;
 mod oracle_hints;
 mod oracles;
 pub mod outline;
+pub mod plugin_evals;
 mod probes;
 mod shared_files;
 mod skill_assertions;

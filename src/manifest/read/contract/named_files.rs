@@ -57,6 +57,8 @@ pub struct NamedFiles {
     kept_in_workspace: BTreeSet<String>,
     /// The attachments and case files as the contract names them, which may be as folders or globs.
     pub named: BTreeSet<String>,
+    /// The files and folders that are withheld, though nothing reads them.
+    unread: BTreeSet<String>,
 }
 
 impl NamedFiles {
@@ -88,6 +90,10 @@ impl NamedFiles {
     ) -> Option<String> {
         let path = digest_once(&mut self.support_files, reader, path, place)?;
         reader.ok_or_report(text::read(reader.root, &path.into(), DOCUMENT_LIMIT))
+    }
+
+    pub fn withhold(&mut self, path: String) {
+        self.unread.insert(path);
     }
 
     pub fn keep_in_workspace(&mut self, source: String) {
@@ -148,7 +154,7 @@ impl NamedFiles {
     }
 
     /// Reads a file or a folder into the attachments, unless it is there already, and gives its tidy path.
-    fn attach(&mut self, reader: &mut Reader, source: &str, place: &Place) -> Option<String> {
+    pub fn attach(&mut self, reader: &mut Reader, source: &str, place: &Place) -> Option<String> {
         let path = reader.path_below_root(source, place)?;
         self.named.insert(path.clone());
         // A folder has no attachment of its own, so only `given_to_target` remembers one.
@@ -232,6 +238,11 @@ impl NamedFiles {
                 // What a link leads to was not attached, and so is not withheld either.
                 FileChange::Link { .. } => withheld.showable.push(root.join(path)),
                 _ => withheld.showable.extend(paths::locations(root, path)),
+            }
+        }
+        for path in &self.unread {
+            if !self.is_kept_in_workspace(path) {
+                withheld.showable.push(root.join(path));
             }
         }
         for path in self.support_files.keys() {

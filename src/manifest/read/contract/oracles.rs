@@ -91,6 +91,7 @@ pub fn read_oracle(draft: &mut ContractDraft, table: &Node) -> Oracle {
         gate,
         matcher,
         description: None,
+        grader: None,
     };
     warn_of_slips(&mut draft.reader, &oracle, table);
     if let Some(measure) = oracle.score_measure() {

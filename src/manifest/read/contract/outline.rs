@@ -20,8 +20,18 @@ pub struct ContractOutline {
     pub mapping_without_input: Option<Place>,
     /// The files and folders that cases give to the target, each with the first place that names it.
     pub given_to_target: BTreeMap<String, Place>,
+    /// One for each case of `claude plugin eval`.
+    pub plugin_evals: Vec<CaseDemands>,
     /// Whether a probe was left out because of an error.
     pub lost_probes: bool,
     /// Whether a case or a measure may have been lost to an error.
     pub incomplete: bool,
+}
+
+/// What a case of `claude plugin eval` asks of its suite, each with where it does.
+pub struct CaseDemands {
+    pub runs: Option<(u32, Place)>,
+    pub model: Option<(String, Place)>,
+    /// The folders of the plugins that it is for.
+    pub plugins: Vec<(String, Place)>,
 }

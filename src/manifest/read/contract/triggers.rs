@@ -226,6 +226,7 @@ fn oracle(id: &str, that: &'static str, place: &Place) -> Oracle {
         each: None,
         when: None,
         gate: true,
+        grader: None,
         matcher: Matcher::True,
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::relay::RelayedToolCall;
 use crate::{
-    format::{Fault, ToolCall, Usage},
+    format::{Fault, PluginEval, ToolCall, Usage},
     manifest::RunnerSettings,
     runner::model_apis::{ModelToolCall, RelayedApi},
     sandbox::{Launch, Workspace},
@@ -148,6 +148,8 @@ pub struct AgentSetup<'a> {
     /// Whether the CLI signs in with a key, and not with a stored login.
     pub has_key: bool,
     pub permissions: ToolPermissions,
+    /// Set for a case of `claude plugin eval`.
+    pub plugin_eval: Option<&'a PluginEval>,
 }
 
 impl AgentSetup<'_> {
@@ -181,6 +183,8 @@ pub enum KnownBy {
 pub struct AgentTurn {
     /// The final text or the CLI's complaint. It is `None` if the CLI never got to say either.
     pub outcome: Option<Result<String, Fault>>,
+    /// What the agent said last, if it was stopped for having used up its turns.
+    pub words_at_turn_limit: Option<String>,
     pub session_id: Option<String>,
     pub tools: Vec<ReportedCall>,
     /// Whether its events show that a sub-agent may have made calls that they do not list.

@@ -42,6 +42,8 @@ pub struct AgentSession<'a> {
     watch: Arc<SkillWatch>,
     /// What the watch has kept of the requests of earlier turns.
     marked_so_far: BTreeSet<String>,
+    /// Graders read the trace, and also score a run that has used up its turns.
+    pub is_plugin_eval: bool,
 }
 
 impl<'a> AgentSession<'a> {
@@ -62,6 +64,7 @@ impl<'a> AgentSession<'a> {
             stored_so_far: 0,
             watch,
             marked_so_far: BTreeSet::new(),
+            is_plugin_eval: false,
         }
     }
 
@@ -130,6 +133,11 @@ impl<'a> AgentSession<'a> {
         }
         if let Some(block) = relayed.block() {
             return block.reply.answer();
+        }
+        if self.is_plugin_eval
+            && let Some(words) = &turn.words_at_turn_limit
+        {
+            return Ok(Answer::saying(words.as_str()));
         }
         let outcome = match &turn.outcome {
             Some(Ok(text)) if !process.crashed() => Ok(text.as_str()),
@@ -271,6 +279,9 @@ impl<'a> Session<'a> for AgentSession<'a> {
         self.marked_so_far.append(&mut relayed.marked_texts);
         Ok(Answer {
             tools: Some(calls),
+            trace: self
+                .is_plugin_eval
+                .then(|| process.stdout.trim_end().into()),
             offered_skill,
             usage,
             unmeasured,

@@ -126,11 +126,15 @@ impl Target for AgentTarget {
         if let Some(key) = key {
             launch.env.insert(facts.key_variables[0].into(), key.into());
         }
+        let plugin_eval = context
+            .trial
+            .and_then(|trial| trial.case.plugin_eval.as_deref());
         let setup = AgentSetup {
             settings: &self.settings,
             relay_url: ticket.as_ref().map(RelayTicket::url),
             has_key: key.is_some(),
             permissions,
+            plugin_eval,
         };
         self.cli.configure(&setup, &mut launch, &mut workspace)?;
         if let Some(trial) = &context.trial {
@@ -138,7 +142,8 @@ impl Target for AgentTarget {
                 || skills::install(trial, &watch.skills, facts, &mut launch, &mut workspace);
             context.clock.paused(install)?;
         }
-        let session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
+        let mut session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
+        session.is_plugin_eval = plugin_eval.is_some();
         Ok(Box::new(session))
     }
 

@@ -21,6 +21,7 @@ use self::{
     control::ControlInquiry,
     test_context::TestInquiry,
 };
+use super::scaffold;
 use super::trial::Trial;
 use crate::{
     command_line::{fill_in, script_of, words_of},
@@ -58,7 +59,7 @@ pub fn on_given_files(trial: &Trial, observation: &mut Observation) -> Result<()
         Arm::Solution => trial.solution()?,
         _ => text_files(observation),
     };
-    let sandbox = trial.sandbox()?;
+    let sandbox = scaffold::sandbox(trial)?;
     let workspace = sandbox.workspace(
         &trial.workspace.layer.with_layer(&written),
         &Policy::default(),

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::common::{add_arguments, set_default_variable, tokens_since};
+use super::{
+    claude_plugin_eval::{add_conditions, words_at_turn_limit},
+    common::{add_arguments, set_default_variable, tokens_since},
+};
 use crate::{
     format::{Fault, FaultClass, ToolCall, Usage},
     runner::{
@@ -74,15 +77,21 @@ impl AgentCli for ClaudeCli {
         &self,
         setup: &AgentSetup,
         launch: &mut Launch,
-        _workspace: &mut Workspace,
+        workspace: &mut Workspace,
     ) -> Result<(), Fault> {
         set_variables(setup, launch);
-        add_arguments(launch, &["-p", "--output-format", "stream-json"]);
         add_arguments(
             launch,
-            &["--verbose", "--permission-mode", "bypassPermissions"],
+            &["-p", "--output-format", "stream-json", "--verbose"],
         );
-        add_tool_lists(launch, setup.permissions);
+        let (allowed, refused) = tool_lists(setup.permissions);
+        if let Some(conditions) = setup.plugin_eval {
+            add_conditions(launch, conditions, setup.settings, workspace.home());
+        } else {
+            add_arguments(launch, &["--permission-mode", "bypassPermissions"]);
+            add_arguments(launch, &["--allowedTools", &allowed]);
+        }
+        add_arguments(launch, &["--disallowedTools", &refused]);
         if let Some(model) = &setup.settings.model {
             add_arguments(launch, &["--model", model]);
         }
@@ -133,6 +142,7 @@ impl AgentCli for ClaudeCli {
                 turn.usage = turn_usage(event, so_far);
             }
         }
+        turn.words_at_turn_limit = words_at_turn_limit(events);
         turn.hides_calls = hides_calls(events);
         turn
     }
@@ -167,8 +177,8 @@ fn set_variables(setup: &AgentSetup, launch: &mut Launch) {
     }
 }
 
-/// Takes away the tools that the capabilities leave no use for.
-fn add_tool_lists(launch: &mut Launch, permissions: ToolPermissions) {
+/// The tools to allow, and those to take away because the capabilities leave no use for them.
+fn tool_lists(permissions: ToolPermissions) -> (String, String) {
     let mut allowed = vec![READ_TOOLS];
     // The vendor's side does the searching, where `egress` has no say.
     let mut refused = vec!["WebSearch"];
@@ -182,10 +192,7 @@ fn add_tool_lists(launch: &mut Launch, permissions: ToolPermissions) {
     } else {
         refused.push(EXEC_TOOLS);
     }
-    launch.argv.push("--allowedTools".into());
-    launch.argv.push(allowed.join(","));
-    launch.argv.push("--disallowedTools".into());
-    launch.argv.push(refused.join(","));
+    (allowed.join(","), refused.join(","))
 }
 
 /// Whether a task says that it made more calls than the events list for it.

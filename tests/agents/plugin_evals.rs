@@ -14,6 +14,7 @@ use crate::{
     setup::{KEY, SUITE, modules, project, with_tools},
 };
 
+const SKILL: &str = "---\nname: sorter\ndescription: Sorts things\n---\nSort by size.\n";
 const THRESHOLD: f64 = 0.7;
 const CONTRACT: &str = "cases = ['kit/evals']\njudge.runner = 'judge'";
 const JUDGE: &str =
@@ -99,10 +100,7 @@ fn with_plugin(project: Project) -> Project {
     let earlier = transcript();
     let project = project
         .file("kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#)
-        .file(
-            "kit/skills/sorter/SKILL.md",
-            "---\nname: sorter\ndescription: Sorts things\n---\nSort by size.\n",
-        )
+        .file("kit/skills/sorter/SKILL.md", SKILL)
         .file("kit/evals/graders/case.yaml", EVERY_GRADER)
         .file("kit/evals/graders/scaffold.sh", SCAFFOLD)
         .file("kit/evals/graders/fixture.txt", "a fixture\n")
@@ -363,4 +361,26 @@ fn the_agent_can_read_added_folders_and_no_other_file_of_the_suite() {
         .file("kit/evals/reads/papers/one.txt", "on paper")
         .trialrun("run")
         .exits(0);
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn a_plugin_at_the_root_has_its_defect_caught_and_its_run_scored_again() {
+    let server = Server::start(model);
+    let contract = "cases = ['evals']
+[[probe]]\nid = 'order'\nfile = 'skills/sorter/SKILL.md'\nreplace = 'size'\nwith = 'name'";
+    let case = "context: { scaffold_script: make.sh }\nexecution: { prompt: TASK-work }\ngraders:
+  - { type: regex, target: trace, pattern: Sort by size, weight: 1.5 }
+  - { type: regex, target: { source: file, path: seed.txt }, pattern: first commit }";
+    let scaffold =
+        "git init -q && git commit -q --allow-empty -m 'first commit' && git log > seed.txt";
+    let project = project(Vendor::Claude, &server, "", "subject = '.'", contract)
+        .file(".claude-plugin/plugin.json", r#"{"name": "kit"}"#)
+        .file("skills/sorter/SKILL.md", SKILL)
+        .file("evals/sorts/case.yaml", case)
+        .file("evals/sorts/make.sh", scaffold);
+    assert_eq!(project.suite(0)["probes"][0]["state"], "caught");
+    project.trialrun("score").exits(0);
+    project.replace("evals/sorts/case.yaml", "first commit", "second commit");
+    project.trialrun("score --current").exits(1);
 }

@@ -52,11 +52,7 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
     let prompts = "/suites/0/digests/prompts";
     assert_eq!(
         project.result("digest", 0).pointer(prompts),
-        Some(
-            before
-                .pointer(prompts)
-                .unwrap_or_else(|| panic!("{before:#}"))
-        )
+        Some(before.pointer(prompts).unwrap())
     );
 }
 

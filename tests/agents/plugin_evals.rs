@@ -11,7 +11,7 @@ use crate::{
     model::{Move, Vendor},
     project::Project,
     server::{Reply, Seen, Server},
-    setup::{KEY, SUITE, modules, project, with_tools},
+    setup::{KEY, SUITE, modules, project, scripted, with_tools},
 };
 
 const SKILL: &str = "---\nname: sorter\ndescription: Sorts things\n---\nSort by size.\n";
@@ -81,6 +81,21 @@ graders:
   - { name: pass-history, type: regex, pattern: remembered }
 "#;
 
+const DELEGATES: &str = r#"
+schema_version: "1.1"
+name: delegates
+runs: 1
+execution: { prompt: TASK-delegate, allowed_tools: [Agent, Glob, Write] }
+graders:
+  - { name: pass-agent, type: tool_used, tool: Agent }
+  - { name: fail-old-name, type: tool_used, tool: Task }
+  - { name: pass-inner-call, type: tool_order, before: Agent, after: Glob }
+  - { name: pass-inner-trace, type: regex, target: trace, pattern: '"parent_tool_use_id":"call' }
+  - { name: fail-refused-call, type: tool_used, tool: Bash, min: 0, max: 0 }
+  - { name: pass-hidden, type: file_exists, path: '**/*.md' }
+  - { name: pass-last, type: regex, pattern: '^It is all' }
+"#;
+
 const SCAFFOLD: &str =
     r#"echo "from the scaffold" > seed.txt; cp "$(dirname "$0")/fixture.txt" kept.txt"#;
 
@@ -105,6 +120,7 @@ fn with_plugin(project: Project) -> Project {
         .file("kit/evals/graders/scaffold.sh", SCAFFOLD)
         .file("kit/evals/graders/fixture.txt", "a fixture\n")
         .file("kit/evals/graders/earlier.jsonl", &earlier)
+        .file("kit/evals/delegates/case.yaml", DELEGATES)
         .file("kit/evals/context/case.yaml", WITH_CONTEXT)
         .file("kit/evals/context/history.jsonl", &earlier);
     let case = |name: &str, keys: &str, prompt: &str, graders: [(&str, &str); 2]| {
@@ -212,6 +228,13 @@ fn model(seen: &Seen) -> Reply {
         (_, 1) if body.contains("TASK-papers") => {
             Move::Call("Glob", json!({"pattern": "**/*", "path": "~"}))
         }
+        (_, 0) if body.contains("TASK-delegate") => Move::Call(
+            "Agent",
+            json!({"description": "Look", "prompt": "TASK-inner", "run_in_background": false}),
+        ),
+        (_, 1) if body.contains("TASK-delegate") => Move::Shell("touch refused".into()),
+        (_, 2) if body.contains("TASK-delegate") => Move::Write(".notes/a.md"),
+        (_, 0) if body.contains("TASK-inner") => Move::Call("Glob", json!({"pattern": "*"})),
         _ if body.contains("SAID-EARLIER") => Move::Say("remembered".into()),
         _ if body.contains("BE-BRIEF") => Move::Say("briefly".into()),
         _ => Move::Say("It is all tidy\ntidy indeed".into()),
@@ -276,6 +299,7 @@ fn graders_and_weighted_cases_get_the_verdicts_of_claude_plugin_eval() {
         ("heavy-pass", 0),
         ("out-of-turns", 0),
         ("context", 0),
+        ("delegates", 0),
     ] {
         let (real_exit, report) = run_real(&server, case);
         let run = &report["cases"][0]["arms"]["with"][0];
@@ -374,13 +398,45 @@ fn a_plugin_at_the_root_has_its_defect_caught_and_its_run_scored_again() {
   - { type: regex, target: { source: file, path: seed.txt }, pattern: first commit }";
     let scaffold =
         "git init -q && git commit -q --allow-empty -m 'first commit' && git log > seed.txt";
-    let project = project(Vendor::Claude, &server, "", "subject = '.'", contract)
-        .file(".claude-plugin/plugin.json", r#"{"name": "kit"}"#)
-        .file("skills/sorter/SKILL.md", SKILL)
-        .file("evals/sorts/case.yaml", case)
-        .file("evals/sorts/make.sh", scaffold);
+    let project = project(
+        Vendor::Claude,
+        &server,
+        "",
+        "subject = '.'\nfloors = { defect = 1 }",
+        contract,
+    )
+    .file(".claude-plugin/plugin.json", r#"{"name": "kit"}"#)
+    .file("skills/sorter/SKILL.md", SKILL)
+    .file("evals/sorts/case.yaml", case)
+    .file("evals/sorts/make.sh", scaffold);
     assert_eq!(project.suite(0)["probes"][0]["state"], "caught");
     project.trialrun("score").exits(0);
     project.replace("evals/sorts/case.yaml", "first commit", "second commit");
     project.trialrun("score --current").exits(1);
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn a_case_gets_its_variables_and_only_the_commands_that_it_is_granted() {
+    let commands = [
+        "printenv EVAL_WORD",
+        "touch granted",
+        "mkdir -p no && echo x > no/refused",
+    ];
+    let server = scripted(Vendor::Claude, move || {
+        commands.map(|line| Move::Shell(line.into())).into()
+    });
+    let case = "execution: { prompt: Go, env: { EVAL_WORD: plum }, allowed_tools: ['Bash(printenv *), Bash(touch *)'] }
+graders: [{ type: regex, target: trace, pattern: plum }, { type: regex, target: files, pattern: ^granted$ }]";
+    let project = project(
+        Vendor::Claude,
+        &server,
+        "",
+        "subject = 'kit'",
+        "cases = ['kit/evals/shell']",
+    );
+    with_plugin(project)
+        .file("kit/evals/shell/case.yaml", case)
+        .trialrun("run")
+        .exits(0);
 }

@@ -4,5 +4,6 @@
 
 mod case_files;
 mod diagnostics;
+mod plugin_evals;
 mod promptfoo;
 mod skill_evals;

@@ -17,6 +17,7 @@ mod named_files;
 mod oracle_hints;
 mod oracles;
 pub mod outline;
+pub mod plugin_evals;
 mod probes;
 mod promptfoo_sheet;
 mod shared_files;

@@ -137,6 +137,8 @@ fn gated_job<'a>(pipeline: &Pipeline, suites: Vec<&'a Suite>) -> GithubJob<'a> {
     GithubJob {
         suites,
         extra_keys: "needs: deterministic\n".into(),
+        // The run has measured the baseline's commit itself.
+        compares_with_baselines: false,
         ..GithubJob::new("gated", &condition, command)
     }
 }

@@ -11,13 +11,13 @@ use serde_json::Value;
 
 use super::{
     agent_runner::{LIVE_THRESHOLDS, runner_table},
-    behavior_contract,
     skills::ProjectSkill,
-    text::toml_string,
+    text::{toml_string, toml_strings},
 };
 use crate::{
     error::Error,
-    manifest::{self, Project, SCHEMA, Severity},
+    format::Case,
+    manifest::{self, Project, SCHEMA, Severity, is_trigger_set},
     text::count,
 };
 
@@ -31,16 +31,20 @@ pub struct SkillCaseFile {
 }
 
 /// The skill's usual case file whether it loads or not, or else the first other one that does: in its
-/// `evals/`, or elsewhere as `evals/NAME/evals.json`.
+/// `evals/`, or elsewhere as `evals/NAME/evals.json`. A trigger set is none of these. `notes` gains a line if that
+/// last one is all there is, and does not load.
 pub fn find_case_file(
     root: &Path,
     files: &BTreeSet<String>,
     skill: &ProjectSkill,
+    notes: &mut Vec<String>,
 ) -> Result<Option<SkillCaseFile>, Error> {
+    let may_have_cases =
+        |path: &str| !is_placeholder(&root.join(path)) && !is_trigger_set(root, path);
     for name in USUAL_CASE_FILES {
         let path = skill.path(name);
-        if files.contains(&path) && !is_placeholder(&root.join(&path)) {
-            return try_loading(root, skill, &path).map(Some);
+        if files.contains(&path) && may_have_cases(&path) {
+            return try_loading(root, &path).map(Some);
         }
     }
     // The paths are sorted, so those in one folder are together.
@@ -52,12 +56,22 @@ pub fn find_case_file(
     });
     let ending = format!("evals/{}/evals.json", skill.name);
     let elsewhere = files.iter().filter(|path| path.ends_with(&ending));
-    for path in inside.flatten().chain(elsewhere) {
-        let file = try_loading(root, skill, path)?;
-        if file.case_count.is_ok() {
-            return Ok(Some(file));
+    let mut refusal = None;
+    for path in inside
+        .flatten()
+        .chain(elsewhere)
+        .filter(|path| may_have_cases(path))
+    {
+        let file = try_loading(root, path)?;
+        match &file.case_count {
+            Ok(_) => return Ok(Some(file)),
+            Err(why) if path.ends_with(&ending) => {
+                refusal = Some(format!("{path} is not used: {why}"))
+            }
+            Err(_) => {}
         }
     }
+    notes.extend(refusal);
     Ok(None)
 }
 
@@ -71,22 +85,29 @@ fn is_placeholder(path: &Path) -> bool {
         .is_some_and(Vec::is_empty)
 }
 
-/// Loads the contract that this file would get, from a folder outside the project.
-fn try_loading(root: &Path, skill: &ProjectSkill, path: &str) -> Result<SkillCaseFile, Error> {
-    let contract = behavior_contract::with_case_file(skill, path, "agent");
-    let scratch = tempfile::tempdir().map_err(|error| scratch_error(path, &error))?;
-    let manifest = write_scratch_project(scratch.path(), root, &contract)
-        .map_err(|error| scratch_error(path, &error))?;
-    let project = manifest::load(&manifest)
-        .map_err(|error| Error::Usage(format!("cannot read {}: {error}", manifest.display())))?;
+fn try_loading(root: &Path, path: &str) -> Result<SkillCaseFile, Error> {
     Ok(SkillCaseFile {
         path: path.to_owned(),
-        case_count: count_cases(&project),
+        case_count: load_cases(root, &[path.into()])?.map(|cases| cases.len()),
     })
 }
 
-fn scratch_error(path: &str, error: &io::Error) -> Error {
-    Error::Environment(format!("cannot try out {path}: {error}"))
+/// Loads a contract with these case files from a folder outside the project. The inner error is what `check` would say.
+pub fn load_cases(root: &Path, paths: &[String]) -> Result<Result<Vec<Case>, String>, Error> {
+    let contract = format!(
+        "schema = {SCHEMA}\ncases = {}\njudge.runner = \"agent\"\n",
+        toml_strings(paths)
+    );
+    let scratch = tempfile::tempdir().map_err(|error| scratch_error(paths, &error))?;
+    let manifest = write_scratch_project(scratch.path(), root, &contract)
+        .map_err(|error| scratch_error(paths, &error))?;
+    let project = manifest::load(&manifest)
+        .map_err(|error| Error::Usage(format!("cannot read {}: {error}", manifest.display())))?;
+    Ok(cases_of(&project))
+}
+
+fn scratch_error(paths: &[String], error: &io::Error) -> Error {
+    Error::Environment(format!("cannot try out {}: {error}", paths.join(", ")))
 }
 
 /// Writes into `scratch` a manifest with one suite for `contract`, and returns its path.
@@ -111,8 +132,8 @@ runner = \"agent\"
     Ok(manifest_path)
 }
 
-/// How many cases `project` has, or its first error and how many more there are.
-fn count_cases(project: &Project) -> Result<usize, String> {
+/// The cases of `project`, or its first error and how many more there are.
+fn cases_of(project: &Project) -> Result<Vec<Case>, String> {
     let errors: Vec<_> = project
         .diagnostics
         .iter()
@@ -121,7 +142,9 @@ fn count_cases(project: &Project) -> Result<usize, String> {
     match errors.as_slice() {
         [] => {
             let contracts = project.contracts.values();
-            Ok(contracts.map(|loaded| loaded.contract.cases.len()).sum())
+            Ok(contracts
+                .flat_map(|loaded| loaded.contract.cases.clone())
+                .collect())
         }
         [only] => Err(only.message.clone()),
         [first, rest @ ..] => {

@@ -45,6 +45,21 @@ impl ExistingManifest {
         })
     }
 
+    /// Takes out of `files` the trigger sets that some suite has already.
+    pub fn remove_trigger_sets(&self, files: &mut BTreeSet<String>) {
+        for loaded in self.project.contracts.values() {
+            for case in &loaded.contract.cases {
+                if case
+                    .trigger
+                    .as_ref()
+                    .is_some_and(|trigger| trigger.is_whole_case)
+                {
+                    files.remove(&*case.place.file);
+                }
+            }
+        }
+    }
+
     pub fn suite_ids(&self) -> BTreeSet<String> {
         let suites = self.project.manifest.suites.iter();
         suites.map(|suite| suite.id.clone()).collect()

@@ -11,10 +11,10 @@ use super::{
     case_file::SkillCaseFile,
     pending_files::PendingFiles,
     skill_runners::SkillRunners,
-    skills::{ProjectSkill, parent_folder},
+    skills::ProjectSkill,
     subjects::glob_of_skills,
     summary::{FoundSkill, InitSummary},
-    text::{commented_out, toml_string, toml_strings},
+    text::{commented_out, suite_table, toml_string, toml_strings},
 };
 use crate::text::count;
 
@@ -152,7 +152,7 @@ impl<'a> SkillSuites<'a> {
             let mut subjects = Vec::new();
             let mut own_globs = BTreeSet::new();
             for skill in skills {
-                let parent = parent_folder(&skill.folder);
+                let parent = skill.parent();
                 // Only the largest entry gets a folder's glob. The others name their skills, and so win over it.
                 if is_general
                     && globbed.insert(parent)
@@ -174,16 +174,12 @@ impl<'a> SkillSuites<'a> {
     }
 
     fn suite_table(&self, id_line: &str, subjects: &[String], contract: &str) -> String {
-        let subject = toml_strings(subjects);
-        let contract = toml_string(contract);
-        let runner = toml_string(&self.runners.agent);
-        format!(
-            "
-[[suite]]
-{id_line}subject = {subject}
-contract = {contract}
-runner = {runner}
-{LIVE_THRESHOLDS}"
+        suite_table(
+            id_line,
+            subjects,
+            contract,
+            &self.runners.agent,
+            LIVE_THRESHOLDS,
         )
     }
 }

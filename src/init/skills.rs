@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, path::Path};
 
 use super::text::first_available_name;
-use crate::manifest::{SKILL_FILE, is_test_fixture};
+use crate::manifest::{FrontMatter, SKILL_FILE, is_test_fixture};
 
 /// The most bytes of a folder's name that go into an id.
 const LONGEST_SLUG: usize = 64;
@@ -28,6 +28,18 @@ impl ProjectSkill {
 
     pub fn skill_file(&self) -> String {
         self.path(SKILL_FILE)
+    }
+
+    pub fn parent(&self) -> &str {
+        parent_folder(&self.folder)
+    }
+
+    /// Agents go by the name of its folder, or by that in its front matter.
+    pub fn is_called(&self, name: &str) -> bool {
+        let bare = name.rsplit(':').next().unwrap_or(name);
+        self.name == bare
+            || FrontMatter::parse(&self.text)
+                .is_ok_and(|front| front.text("name").is_some_and(|own| own == bare))
     }
 
     /// Whether a `[[suite]]` without an `id` would give it the one that it has.
@@ -152,7 +164,7 @@ fn slug(name: &str) -> String {
 }
 
 /// The folder that holds `path`, which is empty at the root.
-pub fn parent_folder(path: &str) -> &str {
+fn parent_folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 

@@ -17,6 +17,9 @@ use super::{
     skills::{ProjectSkill, find_skills},
     subjects::subjects_setting,
     summary::InitSummary,
+    text::commented_out,
+    trigger_sets::find_trigger_sets,
+    trigger_suites::add_trigger_suites,
 };
 use crate::{
     error::Error,
@@ -48,7 +51,12 @@ pub fn write(
     }
     if !skills.is_empty() {
         text += &subjects_setting(root, &skills);
-        text += &add_suites(&skills, &files, agent, None, &mut pending, &mut summary)?;
+        let found = FoundFiles {
+            files: &files,
+            new_skills: &skills,
+            all_skills: &skills,
+        };
+        text += &add_suites(&found, agent, None, &mut pending, &mut summary)?;
     } else if agent.is_none()
         && let Some(tables) = program::add(
             &files,
@@ -76,7 +84,7 @@ pub fn add_to(path: &Path, agent: Option<&AgentChoice>) -> Result<InitSummary, E
         .to_string_lossy();
     let mut pending = PendingFiles::new(root, &manifest);
     let mut summary = InitSummary::new(&manifest, agent);
-    let files = visible_files(root)?;
+    let mut files = visible_files(root)?;
     let is_new = |skill: &ProjectSkill| !existing.covers(&skill.folder, &skill.subject());
     let skills = find_skills(
         root,
@@ -85,40 +93,52 @@ pub fn add_to(path: &Path, agent: Option<&AgentChoice>) -> Result<InitSummary, E
         existing.suite_ids(),
         &mut summary.notes,
     );
-    if !skills.is_empty() {
-        let tables = add_suites(
-            &skills,
-            &files,
-            agent,
-            Some(&existing),
-            &mut pending,
-            &mut summary,
-        )?;
+    // A skill that has a suite may have gained a trigger set since.
+    let all_skills = find_skills(root, &files, |_| true, BTreeSet::new(), &mut Vec::new());
+    existing.remove_trigger_sets(&mut files);
+    let found = FoundFiles {
+        files: &files,
+        new_skills: &skills,
+        all_skills: &all_skills,
+    };
+    let tables = add_suites(&found, agent, Some(&existing), &mut pending, &mut summary)?;
+    if !summary.skills.is_empty() || !summary.trigger_sets.is_empty() {
         summary.files = pending.commit(&ManifestText::Addition(existing.addition(&tables)?))?;
     }
     Ok(summary)
 }
 
+/// What a project has that suites can be made of.
+struct FoundFiles<'a> {
+    files: &'a BTreeSet<String>,
+    /// The skills that have no behavioral suite yet.
+    new_skills: &'a [ProjectSkill],
+    all_skills: &'a [ProjectSkill],
+}
+
 /// Adds the files of the suites for a project's own skills, and returns their part of the manifest.
 fn add_suites(
-    skills: &[ProjectSkill],
-    files: &BTreeSet<String>,
+    project: &FoundFiles,
     agent: Option<&AgentChoice>,
     existing: Option<&ExistingManifest>,
     pending: &mut PendingFiles,
     summary: &mut InitSummary,
 ) -> Result<String, Error> {
     let root = pending.root();
+    let skills = project.new_skills;
     let owner = default_owner(root, "skill");
     let found: Vec<_> = skills
         .par_iter()
         .map(|skill| {
-            find_case_file(root, files, skill).map(|case_file| SkillWithCases { skill, case_file })
+            let mut notes = Vec::new();
+            let case_file = find_case_file(root, project.files, skill, &mut notes)?;
+            Ok((SkillWithCases { skill, case_file }, notes))
         })
         .collect::<Result<_, Error>>()?;
     let runners = SkillRunners::choose(agent, existing);
     let mut suites = SkillSuites::new(&runners);
-    for skill in &found {
+    for (skill, notes) in &found {
+        summary.notes.extend_from_slice(notes);
         suites.add(skill, pending, summary);
     }
     for skill in skills {
@@ -136,11 +156,26 @@ fn add_suites(
     } else {
         skills
     };
+    let mut sets = find_trigger_sets(root, project.files, project.all_skills, &mut summary.notes)?;
+    let is_new = |skill: &&ProjectSkill| skills.iter().any(|new| new.folder == skill.folder);
+    if agent.is_none() {
+        // A suite in comments covers nothing, so every later `init` would add it again.
+        sets.retain(|sets| sets.skills.iter().all(is_new));
+    }
+    let mut taken_ids = existing
+        .map(ExistingManifest::suite_ids)
+        .unwrap_or_default();
+    taken_ids.extend(skills.iter().map(|skill| skill.id.clone()));
+    let is_free_id = |id: &str| !taken_ids.contains(id);
+    let routing = add_trigger_suites(&sets, &runners.agent, is_free_id, pending, summary);
+
     let mut tables = runners.tables.clone();
     if agent.is_some() {
         tables += &suites.live_tables(root, may_be_globbed);
+        tables += &routing;
     } else {
         tables += &suites.deferred_tables(root, may_be_globbed, &owner);
+        tables += &commented_out(&routing);
     }
     Ok(tables + &suites.deferral_of_broken(&owner))
 }

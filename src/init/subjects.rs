@@ -6,10 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::{
-    skills::{ProjectSkill, parent_folder},
-    text::toml_string,
-};
+use super::{skills::ProjectSkill, text::toml_string};
 use crate::manifest::SKILL_FILE;
 
 /// The key `subjects` with its comment. A folder that holds only skills becomes a glob, so that the next skill there
@@ -17,7 +14,7 @@ use crate::manifest::SKILL_FILE;
 pub fn subjects_setting(root: &Path, skills: &[ProjectSkill]) -> String {
     let mut by_parent: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for skill in skills {
-        let siblings = by_parent.entry(parent_folder(&skill.folder)).or_default();
+        let siblings = by_parent.entry(skill.parent()).or_default();
         siblings.insert(skill.subject());
     }
     let mut entries = Vec::new();
@@ -38,9 +35,7 @@ pub fn subjects_setting(root: &Path, skills: &[ProjectSkill]) -> String {
 pub fn glob_of_skills(root: &Path, parent: &str, skills: &[ProjectSkill]) -> Option<String> {
     let mut in_parent = subfolders(root, parent);
     in_parent.retain(|folder| root.join(folder).join(SKILL_FILE).exists());
-    let siblings = skills
-        .iter()
-        .filter(|skill| parent_folder(&skill.folder) == parent);
+    let siblings = skills.iter().filter(|skill| skill.parent() == parent);
     let plain: BTreeSet<_> = siblings
         .filter(|skill| skill.has_plain_name())
         .map(ProjectSkill::subject)

@@ -15,6 +15,8 @@ pub struct InitSummary {
     manifest: String,
     agent: Option<Adapter>,
     pub(super) skills: Vec<FoundSkill>,
+    /// The path of each, with the id of its suite.
+    pub(super) trigger_sets: Vec<(String, String)>,
     pub(super) program: Option<FoundProgram>,
     pub(super) files: Vec<InitFile>,
     pub(super) notes: Vec<String>,
@@ -42,14 +44,15 @@ impl InitSummary {
             manifest: manifest.into(),
             agent: agent.map(|agent| agent.cli),
             skills: Vec::new(),
+            trigger_sets: Vec::new(),
             program: None,
             files: Vec::new(),
             notes: Vec::new(),
         }
     }
 
-    /// The text to print. `trialrun` is how a command for this manifest begins.
-    pub fn render(&self, trialrun: &str) -> String {
+    /// The text to print. `trialrun` is how a command for this manifest begins, and `path` is how it names the manifest.
+    pub fn render(&self, trialrun: &str, path: &str) -> String {
         if self.files.is_empty() {
             let manifest = inert(&self.manifest);
             return format!(
@@ -71,38 +74,33 @@ impl InitSummary {
             .iter()
             .map(|skill| format!("found {}: {}", skill.subject, skill.cases));
         lines.extend(first_few(skills, "found", "more skill"));
+        let sets = self.trigger_sets.iter();
+        let sets = sets.map(|(path, suite)| format!("found {path}: a trigger set, for `{suite}`"));
+        lines.extend(first_few(sets, "found", "more trigger set"));
         let files = self.files.iter().map(|file| match file {
             InitFile::Written(path) => format!("wrote {path}"),
             InitFile::Kept(path) => format!("kept  {path}"),
             InitFile::AddedTo(path) => format!("added to {path}"),
         });
         lines.extend(first_few(files, "and", "more file"));
-        lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
+        let notes = self.notes.iter().map(|note| format!("note: {note}"));
+        lines.extend(first_few(notes, "and", "more note"));
         lines.push(String::new());
-        lines.extend(self.next_steps(trialrun));
+        lines.extend(self.next_steps(trialrun, path));
         // Paths and messages come from the project, and may hold control characters.
         lines.iter().map(|line| inert(line) + "\n").collect()
     }
 
     fn is_sample(&self) -> bool {
-        self.skills.is_empty() && self.program.is_none()
+        self.skills.is_empty() && self.trigger_sets.is_empty() && self.program.is_none()
     }
 
-    fn next_steps(&self, trialrun: &str) -> Vec<String> {
+    fn next_steps(&self, trialrun: &str, path: &str) -> Vec<String> {
         if let Some(agent) = self.agent.and_then(agent_requirements)
-            && (self.is_sample() || self.skills.iter().any(|skill| skill.loads))
+            && let Some(selection) = self.first_selection()
         {
             let key = agent.key_variable;
             let package = agent.npm_package;
-            let selection = match self
-                .skills
-                .iter()
-                .filter(|skill| skill.loads)
-                .min_by_key(|skill| skill.subject.matches('/').count().max(1))
-            {
-                Some(skill) => format!(" {} --against none", skill.id),
-                None => String::new(),
-            };
             return vec![
                 format!("next: `{trialrun} plan{selection}` counts the calls to a model"),
                 format!(
@@ -119,7 +117,19 @@ impl InitSummary {
                 "then: change a fee in the sample's SKILL.md, and run again to see it fail".into(),
             ];
         }
-        self.steps_for_deferred_skills(trialrun)
+        self.steps_for_deferred_skills(trialrun, path)
+    }
+
+    /// The arguments of a first live run, if there is anything to run.
+    fn first_selection(&self) -> Option<String> {
+        if self.is_sample() {
+            return Some(String::new());
+        }
+        let skills = self.skills.iter().filter(|skill| skill.loads);
+        match skills.min_by_key(|skill| skill.subject.matches('/').count().max(1)) {
+            Some(skill) => Some(format!(" {} --against none", skill.id)),
+            None => self.trigger_sets.first().map(|(_, id)| format!(" {id}")),
+        }
     }
 
     fn steps_for_program(&self, program: &FoundProgram, trialrun: &str) -> Vec<String> {
@@ -139,8 +149,7 @@ impl InitSummary {
         }
     }
 
-    fn steps_for_deferred_skills(&self, trialrun: &str) -> Vec<String> {
-        let manifest = &self.manifest;
+    fn steps_for_deferred_skills(&self, trialrun: &str, manifest: &str) -> Vec<String> {
         let mut steps = vec![
             format!("next: `{trialrun} check` lints the skills, and needs no key"),
             format!(

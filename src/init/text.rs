@@ -31,3 +31,25 @@ pub fn toml_strings(texts: &[String]) -> String {
         _ => format!("[\n    {},\n]", quoted.join(",\n    ")),
     }
 }
+
+/// A `[[suite]]` whose trials get the skill and nothing else of its repository. `head` and `thresholds` are whole lines.
+pub fn suite_table(
+    head: &str,
+    subjects: &[String],
+    contract: &str,
+    runner: &str,
+    thresholds: &str,
+) -> String {
+    let subject = toml_strings(subjects);
+    let contract = toml_string(contract);
+    let runner = toml_string(runner);
+    format!(
+        "
+[[suite]]
+{head}subject = {subject}
+contract = {contract}
+runner = {runner}
+workspace = \"empty\"
+{thresholds}"
+    )
+}

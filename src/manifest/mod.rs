@@ -38,7 +38,6 @@ pub use plant::{
     probe_layers::ProbeLayers, solution::apply_solution,
 };
 pub use project::{LoadedContract, Project, baselines_folder};
-#[expect(unused_imports, reason = "it is for `init`")]
 pub use read::contract::triggers::is_trigger_set;
 pub use read::{
     load::{expiry_date_of, find_manifest, load, load_siblings},

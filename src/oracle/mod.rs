@@ -52,7 +52,10 @@ mod view;
 
 pub use coverage::AnswerShapes;
 pub use measures::{Measures, meets};
-pub use question::{Question, QuestionKind};
+pub use question::{
+    Question, QuestionKind,
+    calls::{calls_for_case, take_call},
+};
 pub use reads::{contract_reads, oracle_reads};
 pub use score::{Outcome, TrialScore};
 pub use scorer::Scorer;

@@ -1,11 +1,12 @@
-//! How many calls to a judge a plan will take: one for each trial of a case that has a judge oracle.
+//! How many calls to a judge a plan will take.
 
 use serde::Serialize;
 
 use super::forecast::forecast;
 use crate::{
-    format::{CaseIndex, Matcher, Stage},
+    format::{Case, CaseIndex, Stage},
     ledger::EvaluationState,
+    oracle::calls_for_case,
     stage::{check::select, preflight::Preflight, trials::Sample},
 };
 
@@ -27,18 +28,28 @@ pub fn forecast_judge_calls(state: &EvaluationState) -> JudgeCalls {
     }
     let mut calls = calls_for_answers(state);
     if state.plan.does_shared_work() {
-        let calibration = judge.calibration.len() * judge.attempts as usize;
-        calls.expected += calibration;
-        calls.most += calibration;
+        for (index, example) in judge.calibration.iter().enumerate() {
+            let (case, _) = state.scorer.example(index);
+            let all = calls_for(state, &case);
+            // A label that is about one oracle needs only the call that has it.
+            let needed = if example.oracle.is_some() {
+                all.min(1)
+            } else {
+                all
+            };
+            calls.expected += needed * judge.attempts as usize;
+            calls.most += all * judge.attempts as usize;
+        }
     }
-    let judged = count_judged(state, state.evaluation.cases.iter().copied());
+    let judged = calls_for_all(state, state.evaluation.cases.iter().copied());
     let hollow_answers = Preflight::new(state).hollow_answers_due().len();
     calls.expected += hollow_answers * judged.min(1);
     calls.most += hollow_answers * judged;
     if request.reaches(Stage::Qualify) {
         let probes = state.own_probes().map(|planned| state.probe(planned.index));
         for probe in probes.filter(|probe| probe.is_hollow()) {
-            let judged = count_judged(state, select::candidates(state.contract, probe).into_iter());
+            let judged =
+                calls_for_all(state, select::candidates(state.contract, probe).into_iter());
             calls.expected += judged.min(1);
             calls.most += judged;
         }
@@ -48,8 +59,7 @@ pub fn forecast_judge_calls(state: &EvaluationState) -> JudgeCalls {
 
 /// The calls for what the target answers, with a probe and without.
 fn calls_for_answers(state: &EvaluationState) -> JudgeCalls {
-    let judged = count_judged(state, state.own_cases());
-    let unjudged = state.own_cases().count() - judged;
+    let one_round = calls_for_all(state, state.own_cases());
     let (fewest, most) = if state.plan.request.reaches(Stage::Trials) {
         let arms = 1 + usize::from(state.evaluation.suite.against.is_some());
         let (fewest, most) = Sample::range(state);
@@ -57,27 +67,31 @@ fn calls_for_answers(state: &EvaluationState) -> JudgeCalls {
     } else {
         (0, 0)
     };
-    if !state.evaluation.launches_target() {
-        return JudgeCalls {
-            expected: judged * fewest,
-            most: judged * most,
-        };
+    let mut calls = JudgeCalls {
+        expected: one_round * fewest,
+        most: one_round * most,
+    };
+    if state.evaluation.launches_target() {
+        // Which case a probe will be tried on is not known, so each of its launches counts as the dearest.
+        let cases = state.evaluation.cases.iter();
+        let dearest = cases
+            .map(|case| calls_for(state, state.case(*case)))
+            .max()
+            .unwrap_or(0);
+        let launches = forecast(state);
+        let own_cases = state.own_cases().count();
+        calls.expected += dearest * launches.expected.saturating_sub(own_cases * fewest);
+        calls.most += dearest * launches.most.saturating_sub(own_cases * most);
     }
-    if count_judged(state, state.evaluation.cases.iter().copied()) == 0 {
-        return JudgeCalls::default();
-    }
-    // Which case a probe will be tried on is not known, so its launches all count.
-    let launches = forecast(state);
-    JudgeCalls {
-        expected: launches.expected.saturating_sub(unjudged * fewest),
-        most: launches.most.saturating_sub(unjudged * most),
-    }
+    calls
 }
 
-fn count_judged(state: &EvaluationState, cases: impl Iterator<Item = CaseIndex>) -> usize {
-    let is_judged = |case: &CaseIndex| {
-        let mut oracles = state.contract.oracles_for(state.case(*case));
-        oracles.any(|(_, oracle)| matches!(oracle.matcher, Matcher::Judge(_)))
-    };
-    cases.filter(is_judged).count()
+/// The calls for one trial of each of `cases`.
+fn calls_for_all(state: &EvaluationState, cases: impl Iterator<Item = CaseIndex>) -> usize {
+    cases.map(|case| calls_for(state, state.case(case))).sum()
+}
+
+fn calls_for(state: &EvaluationState, case: &Case) -> usize {
+    let judge = state.evaluation.judge.as_ref();
+    calls_for_case(state.contract, case, judge.map(|judge| judge.adapter))
 }

@@ -47,7 +47,7 @@ impl InitArgs {
             init::write(&root, &manifest, agent.as_ref())?
         };
         if !global.quiet {
-            output::print(&summary.render(&trialrun_command(global)))?;
+            output::print(&summary.render(&trialrun_command(global), &path.to_string_lossy()))?;
         }
         Ok(Exit::Success)
     }

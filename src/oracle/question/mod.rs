@@ -3,6 +3,7 @@
 //! Scoring launches nothing. It returns a [`Question`], a stage asks it and stores the reply in the
 //! observation, and scoring runs again. So replies are evidence, and a stored run scores offline.
 
+pub mod calls;
 mod format_1;
 mod judge_evidence;
 mod judge_prompt;
@@ -12,6 +13,7 @@ mod program_reply;
 use serde_json::Value;
 
 use self::{
+    calls::Joinable,
     format_1::without_newer_fields,
     judge_prompt::{JudgePrompt, joint_text},
     judge_reply::JudgeReplyReader,
@@ -46,6 +48,17 @@ pub enum QuestionKind {
 enum ReplyReader {
     Judge(JudgeReplyReader),
     Program { quoted_value: String },
+}
+
+impl Joinable for Question {
+    fn can_join(&self, other: &Self) -> bool {
+        match (self.judge_prompt(), other.judge_prompt()) {
+            (Some(own), Some(others)) => {
+                !self.is_private && !other.is_private && own.evidence == others.evidence
+            }
+            _ => false,
+        }
+    }
 }
 
 impl Question {
@@ -104,16 +117,6 @@ impl Question {
         Self {
             is_private: true,
             ..self
-        }
-    }
-
-    /// Whether one call of a judge can answer both.
-    pub fn can_join(&self, other: &Self) -> bool {
-        match (self.judge_prompt(), other.judge_prompt()) {
-            (Some(own), Some(others)) => {
-                !self.is_private && !other.is_private && own.evidence == others.evidence
-            }
-            _ => false,
         }
     }
 

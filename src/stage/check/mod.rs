@@ -15,6 +15,7 @@ pub mod solution;
 mod subject_reach;
 mod supplied;
 mod validation;
+mod warnings;
 
 pub use planning::{PlannedRun, declared_digests, plan};
 pub use validation::{CheckedProject, validate};

@@ -1,9 +1,6 @@
 //! Lints the skills among the subjects.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    path::Path,
-};
+use std::{collections::BTreeSet, path::Path};
 
 use rayon::prelude::*;
 
@@ -13,11 +10,7 @@ use crate::{
     layer::FileChange,
     manifest::{Diagnostic, Project, SKILL_FILE, Severity, is_test_fixture, lint_skill},
     sandbox::FileTree,
-    text::count,
 };
-
-/// How many warnings of one kind are shown. The rest are counted.
-const MOST_ALIKE: usize = 3;
 
 /// `check` gets all that is found. A run gets only the errors, and none for a skill that only scripts and plain
 /// models are given.
@@ -40,7 +33,7 @@ pub fn diagnostics(project: &Project, tree: &FileTree, request: &Request) -> Vec
         })
         .collect();
     found.retain(|diagnostic| is_check || diagnostic.severity == Severity::Error);
-    fold_warnings(found)
+    found
 }
 
 /// The subjects of the suites that are asked for. A request that names none also answers for those without a suite.
@@ -91,27 +84,4 @@ fn skills_of_subject<'t>(subject: &str, skills: &BTreeSet<&'t Path>) -> Vec<&'t 
         }
     }
     below
-}
-
-/// A habit of a repository shows in hundreds of its skills, and would bury everything else.
-fn fold_warnings(found: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let mut alike = HashMap::<String, Vec<Diagnostic>>::new();
-    let mut shown = Vec::new();
-    for diagnostic in found {
-        if diagnostic.severity == Severity::Warning {
-            let message = diagnostic.message.clone();
-            alike.entry(message).or_default().push(diagnostic);
-        } else {
-            shown.push(diagnostic);
-        }
-    }
-    for mut warnings in alike.into_values() {
-        if warnings.len() > MOST_ALIKE {
-            let more = count(warnings.len() - 1, "more place");
-            warnings.truncate(1);
-            warnings[0].message += &format!(" (and in {more}; `check SUITE` shows one skill's)");
-        }
-        shown.append(&mut warnings);
-    }
-    shown
 }

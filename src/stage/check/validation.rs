@@ -8,7 +8,7 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{own_workspace, sendable, skill_lint, solution, subject_reach, supplied};
+use super::{own_workspace, sendable, skill_lint, solution, subject_reach, supplied, warnings};
 use crate::{
     error::Error,
     format::{Contract, Mutant, Mutation, ProbeClass, ProbeIndex, Request, Suite, result::Digests},
@@ -70,6 +70,7 @@ pub fn validate(digested: DigestedProject, request: &Request) -> Result<CheckedP
     diagnostics.extend(skill_lint::diagnostics(&project, &tree, request));
 
     settle(&mut diagnostics, request);
+    warnings::thin_out(&mut diagnostics, &project, request);
     if diagnostics
         .iter()
         .any(|diagnostic| diagnostic.severity == Severity::Error)

@@ -4,15 +4,12 @@ use super::trial::Trial;
 use crate::{
     digest::Digest,
     expr::prompt_for,
-    format::{Adapter, Fault, FaultClass, Observation, Oracle, Reply, Usage},
+    format::{Fault, FaultClass, Observation, Oracle, Reply, Usage},
     layer::Layer,
     ledger::{Arm, needs_all_assertions},
-    oracle::{Question, QuestionKind},
+    oracle::{Question, QuestionKind, take_call},
     runner::{self, prompt::next_turn},
 };
-
-/// The most verdicts that one call asks for, so that the reply stays well within a model's output.
-const MOST_VERDICTS: usize = 20;
 
 /// Replies by the keys of their questions.
 type Replies = Vec<(Digest, Result<Reply, Fault>)>;
@@ -65,27 +62,19 @@ pub fn next_questions(trial: &Trial, observation: &Observation) -> Vec<Question>
     if needed.is_empty() {
         return needed;
     }
-    let first = needed.remove(0);
-    if !first.can_join(&first) || !has_model_as_judge(trial) {
-        return vec![first];
-    }
+    let mut index = 0;
     // A label may be about one oracle. The judge still gets all that it would get with that one in a trial.
-    let mut together = match trial.key.example() {
-        Some(example) => scorer.example_trial_questions(example, observation),
-        None => needed,
-    };
-    together.retain(|question| is_open(question) && question.can_join(&first));
-    if !together.iter().any(|question| question.key == first.key) {
-        together.insert(0, first);
+    if let Some(example) = trial.key.example() {
+        let mut in_a_trial = scorer.example_trial_questions(example, observation);
+        in_a_trial.retain(is_open);
+        let mut keys = in_a_trial.iter().map(|question| question.key);
+        if let Some(position) = keys.position(|key| key == needed[0].key) {
+            needed = in_a_trial;
+            index = position;
+        }
     }
-    together.truncate(MOST_VERDICTS);
-    together
-}
-
-/// A model reads a prompt that has several criteria. A program that judges is written for one verdict a call.
-fn has_model_as_judge(trial: &Trial) -> bool {
     let judge = trial.state.evaluation.judge.as_ref();
-    judge.is_some_and(|judge| judge.adapter == Adapter::Chat || judge.adapter.is_agent())
+    take_call(&mut needed, index, judge.map(|judge| judge.adapter))
 }
 
 /// Gets replies to at least one of [`next_questions`], and adds what that cost to `spent`.

@@ -197,7 +197,10 @@ pub fn warn_of_unread_keys(
                 quoted(key)
             );
             let help = "if it states a check, write that in `assertions`, or as an [[expect]] that reads the row as `data`";
+            // It is about the whole file, so it names no case.
+            let case = draft.reader.current_case.take();
             draft.reader.warn(place, message, help);
+            draft.reader.current_case = case;
         }
     }
 }

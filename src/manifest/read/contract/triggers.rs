@@ -39,7 +39,6 @@ const LOADS: &str = "tools.exists(call, has(call.tested))";
 const DOES_NOT_LOAD: &str = "!tools.exists(call, has(call.tested))";
 
 /// Whether the file at `path` below `root` is a trigger set and nothing else.
-#[cfg_attr(not(test), expect(dead_code, reason = "it is for `init`"))]
 pub fn is_trigger_set(root: &Path, path: &str) -> bool {
     let mut rows = Vec::new();
     let read = read_rows(root, path, &mut |row, _| rows.push(holds_triggers(&row)));

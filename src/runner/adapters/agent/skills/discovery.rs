@@ -137,14 +137,19 @@ fn read_skill(suite: &Suite, tree: &FileTree, folder: &str) -> Skill {
     let text = tree
         .text(&path.join(SKILL_FILE).to_string_lossy())
         .unwrap_or_default();
+    let declared_name = names_of_skills_in(&text).next();
+    let is_folder_name = |name: &String| name.chars().all(|c| c.is_alphanumeric() || c == '-');
     Skill {
         folder: folder.into(),
         name: match path.file_name() {
             Some(name) => name.to_string_lossy().into(),
-            // The project's root is the skill.
-            None => suite.id.clone(),
+            // The project's root is the skill. A model chooses by the name, so each suite must show it the same one.
+            None => declared_name
+                .clone()
+                .filter(is_folder_name)
+                .unwrap_or(suite.id.clone()),
         },
-        declared_name: names_of_skills_in(&text).next(),
+        declared_name,
         is_tested: true,
     }
 }

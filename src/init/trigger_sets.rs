@@ -40,8 +40,8 @@ pub fn find_trigger_sets<'a>(
         .collect();
     let mut by_owner = BTreeMap::<_, Vec<String>>::new();
     for path in paths {
-        let owner = owner_of(path, skills);
-        if owner.is_some() || !belongs_to_test_data(path, files) {
+        if !belongs_to_test_data(path, files) {
+            let owner = owner_of(path, skills);
             by_owner.entry(owner).or_default().push(path.clone());
         }
     }

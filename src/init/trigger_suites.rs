@@ -29,7 +29,7 @@ pub fn add_trigger_suites(
             _ => ("triggers".into(), "each skill".into()),
         };
         let mut id = first_available_name(&wanted_id, &is_free_id);
-        let text = contract_text(&about, &sets.paths);
+        let text = contract_text(&id, &about, &sets.paths);
         let mut contract = pending.add_contract(&format!("suites/{id}"), text);
         for path in &sets.paths {
             summary.trigger_sets.push((path.clone(), id.clone()));
@@ -53,9 +53,9 @@ pub fn add_trigger_suites(
 }
 
 /// The first line is how a later `init` recognises the contract.
-fn contract_text(about: &str, paths: &[String]) -> String {
+fn contract_text(id: &str, about: &str, paths: &[String]) -> String {
     format!(
-        "# Which prompts should make an agent load {}.\nschema = {SCHEMA}\ncases = {}\n",
+        "# For the suite `{id}`: which prompts should make an agent load {}.\nschema = {SCHEMA}\ncases = {}\n",
         inert(about),
         toml_strings(paths)
     )

@@ -4,6 +4,7 @@
 mod clis;
 mod context_window;
 mod endings;
+mod first_run;
 mod lift;
 mod mcp;
 mod model;

@@ -49,4 +49,30 @@ fn a_trigger_set_gives_both_rates_and_the_winner(vendor: Vendor) {
     assert_eq!(suite["usage"]["input_tokens"], 700);
 }
 
-for_each_cli!(a_trigger_set_gives_both_rates_and_the_winner);
+fn among_many_siblings_the_tested_description_is_sent_whole(vendor: Vendor) {
+    let server = Server::start(move |seen| {
+        let next = match vendor.results(&seen.body) {
+            0 if seen.body.contains("LAST-WORD") => Move::Skill("refund"),
+            _ => Move::Say("done".into()),
+        };
+        vendor.reply(seen.number, next)
+    });
+    let suite = format!("{SUBJECT}\ntype = 'routing'\nworkspace = 'empty'");
+    let set = json!([{"query": "Money back", "should_trigger": true}]);
+    let project = project(vendor, &server, "", &suite, "cases = ['triggers.json']")
+        .file("triggers.json", set.to_string());
+    let more = "  and then some more words".repeat(20);
+    for number in 0..100 {
+        let name = format!("other-{number}");
+        let text = skill(&name, &format!("{more}\n"));
+        project.write(&format!("skills/{name}/SKILL.md"), text);
+    }
+    let text = skill("refund", &format!("{more} LAST-WORD\n"));
+    project.write("skills/refund/SKILL.md", text);
+    assert_eq!(project.suite(0)["measures"]["trigger_recall"]["value"], 1.0);
+}
+
+for_each_cli!(
+    a_trigger_set_gives_both_rates_and_the_winner,
+    among_many_siblings_the_tested_description_is_sent_whole
+);

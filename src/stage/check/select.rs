@@ -105,7 +105,9 @@ pub fn select(project: &Project, request: &Request) -> Result<SuiteSelection, Er
             }
         }
     }
-    if selection.selected.is_empty() && selection.skipped.is_empty() {
+    // Where all is deferred, a pipeline's jobs have nothing to run, and that is no slip of theirs.
+    let has_suites = !project.manifest.suites.is_empty();
+    if has_suites && selection.selected.is_empty() && selection.skipped.is_empty() {
         explain_empty_selection(request, &all_held_out)?;
     }
     selection.skipped.append(&mut all_held_out);
@@ -143,7 +145,7 @@ fn is_smoke_test(suite: &Suite, request: &Request) -> bool {
     request.tier == Some(Tier::Smoke) && suite.live
 }
 
-/// Only the plain sweep of a project without suites may select nothing.
+/// Only a plain sweep that launches nothing anyway may select nothing.
 fn explain_empty_selection(request: &Request, all_held_out: &[Skipped]) -> Result<(), Error> {
     let plain_sweep = Request {
         until: request.until,

@@ -75,8 +75,10 @@ impl Reach<'_> {
             return None;
         }
         let skill_file = format!("{subject}/{SKILL_FILE}");
-        let lacks_skill =
-            self.project.root.join(&skill_file).is_file() && self.tree.file(&skill_file).is_none();
+        if self.tree.file(&skill_file).is_some() {
+            return None;
+        }
+        let lacks_skill = self.project.root.join(&skill_file).is_file();
         let mut provisioned = self.project.manifest.workspace.provision.iter();
         let may_come_later = self.suite.setup.is_some()
             || provisioned.any(|folder| Path::new(subject).starts_with(folder));

@@ -297,6 +297,11 @@ fn the_gated_job_is_skipped_where_github_gives_no_secrets() {
             "github.actor != 'dependabot[bot]'",
         ]
     );
+    let job = between(&workflow, "\n  gated:", "\n  smoke:");
+    assert!(
+        job.contains("--against baseline --since") && !job.contains("compare"),
+        "{job}"
+    );
 }
 
 #[test]

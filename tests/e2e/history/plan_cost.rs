@@ -5,17 +5,55 @@ use serde_json::{Value, json};
 use super::{Model, numbered};
 use crate::{pipeline::append, project::Project};
 
+/// A judge that passes the answer `right`, in every verdict that it is asked for.
+fn judge() -> Model {
+    Model::start(|prompt| {
+        let verdict = if prompt.contains("\nright\n") {
+            json!({"score": 1, "quotes": ["right"]})
+        } else {
+            json!({"score": 0})
+        };
+        let forms = prompt.lines().filter(|line| line.starts_with("VERDICT-"));
+        let markers = forms.map(|form| form.split_once(' ').unwrap().0);
+        Ok(markers
+            .map(|marker| format!("{marker} {verdict}\n"))
+            .collect())
+    })
+}
+
+#[test]
+fn assertions_that_share_a_call_are_counted_as_one() {
+    let many: Vec<_> = (0..21)
+        .map(|n| format!("{{ judge = 'Rule {n}.' }}"))
+        .collect();
+    let apart = "{ judge = 'A.' }, { judge = 'B.' }, { that = 'text + \"\\n\"', judge = 'C.' }, \
+        { that = 'input', judge = 'D.', when = 'input == \"other\"' }";
+    for (oracles, calls) in [
+        (many[..20].join(", "), 1),
+        (many.join(", "), 2),
+        (apart.into(), 2),
+    ] {
+        let judge = judge();
+        // The first oracle rejects the hollow answers, so only trials are judged.
+        let contract = format!(
+            "judge.runner = 'judge'\n[[case]]\nid = 'a'\ninput = 'x'\nexpect = [{{ equals = 'right' }}, {oracles}]"
+        );
+        let suite = "repetitions = 2\nmax_repetitions = 2\nthresholds = { pass_rate = '>= 1' }";
+        let project = Project::shell_with("echo right", "", suite, &contract);
+        append(
+            &project,
+            "evals.toml",
+            &format!("[runner.judge]\n{}", judge.runner()),
+        );
+        assert_eq!(project.result("plan", 0)["judge_calls"]["most"], 2 * calls);
+        project.trialrun("run").exits(0);
+        assert_eq!(judge.calls(), 2 * calls);
+    }
+}
+
 #[test]
 fn the_judge_is_called_as_often_as_planned() {
-    let judge = Model::start(|prompt| {
-        let start = prompt.find("VERDICT-").unwrap();
-        let marker = &prompt[start..start + "VERDICT-".len() + 16];
-        let passes = u8::from(prompt.contains("\nright\n"));
-        let quotes = if passes == 1 { "[\"right\"]" } else { "[]" };
-        Ok(format!(
-            "{marker} {{\"score\": {passes}, \"quotes\": {quotes}}}"
-        ))
-    });
+    let judge = judge();
     let contract = "[judge]\nrunner = \"judge\"\n\
         calibration = [{ case = \"a\", answer = \"right\", pass = true }, { case = \"a\", answer = \"no\", pass = false }]\n\
         [[case]]\nid = \"a\"\ninput = \"x\"\nexpect = [{ judge = \"It is correct.\" }]\n";

@@ -142,7 +142,7 @@ fn live_suites_run_and_admit_what_they_have_not_shown() {
     project.replace(
         "evals.toml",
         "adapter = \"gemini\"",
-        "command = [\"sh\", \"agent.sh\"]",
+        "command = [\"sh\", \"agent.sh\"]\nhome = { skills = \"skills\" }",
     );
     assert_eq!(
         column(&project.result("run", 0)["suites"], "verdict"),
@@ -266,7 +266,7 @@ fn a_case_file_that_does_not_load_keeps_its_skill_deferred() {
         .says("form.pdf")
         .says("1 case in skills/notes/evals/cases.json");
     let result = project.result("check", 0);
-    assert_eq!(column(&result["suites"], "id"), ["notes"]);
+    assert_eq!(column(&result["suites"], "id"), ["notes", "notes-triggers"]);
     assert_eq!(column(&result["deferred"], "subject"), ["skills/pdf"]);
 }
 
@@ -284,6 +284,17 @@ fn cases_are_found_apart_from_the_skill_and_an_empty_list_is_none() {
         column(&project.result("check", 0)["suites"], "id"),
         ["notes", "pdf"]
     );
+}
+
+#[test]
+fn cases_in_a_form_that_cannot_be_read_are_not_passed_over_in_silence() {
+    let own_form = r#"{"cases": [{"prompt": "Go.", "expect": {"mustLoad": ["a.md"]}}]}"#;
+    let project = two_skills().file("test/evals/notes/evals.json", own_form);
+    project
+        .trialrun("init --agent claude")
+        .exits(0)
+        .says("test/evals/notes/evals.json is not used: unknown key `prompt`");
+    project.trialrun("check notes").exits(0);
 }
 
 #[test]
@@ -400,7 +411,8 @@ fn the_manifest_goes_where_it_is_asked_for() {
     project
         .trialrun("init --manifest skills/pdf/own.toml")
         .exits(0)
-        .says("--manifest skills/pdf/own.toml run");
+        .says("--manifest skills/pdf/own.toml check")
+        .says("`rm skills/pdf/own.toml && ");
     project
         .trialrun("init --manifest skills/notes/evals.toml")
         .exits(0)

@@ -7,6 +7,7 @@ pub mod pages;
 mod schemas;
 mod skill_lint;
 mod suite_globs;
+mod trigger_sets;
 
 use crate::project::Project;
 

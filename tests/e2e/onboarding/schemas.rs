@@ -72,10 +72,11 @@ fn the_repositorys_files_and_the_starters_fit() {
         assert_fits(&manifests, &manifest);
         let root = path.with_file_name(manifest["root"].as_str().unwrap_or("."));
         for suite in manifest["suite"].as_array().unwrap() {
-            assert_fits(
-                &contracts,
-                &read(&root.join(suite["contract"].as_str().unwrap())),
-            );
+            // The starters' entry stands for both of their skills.
+            for name in ["a", "b"] {
+                let contract = suite["contract"].as_str().unwrap().replace("{name}", name);
+                assert_fits(&contracts, &read(&root.join(contract)));
+            }
         }
     }
 }

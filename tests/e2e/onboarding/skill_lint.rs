@@ -159,7 +159,7 @@ fn a_refused_skill_stops_its_own_suite_and_the_sweep_but_no_other() {
     }
     project.trialrun("check notes").exits(0).never_says("pdf");
     project.trialrun("check absent").exits(64);
-    assert!(!project.path(".trialrun/runs").exists());
+    assert!(project.runs().is_empty());
 }
 
 #[test]
@@ -187,4 +187,28 @@ fn a_subject_stands_for_the_skills_below_it_but_not_for_their_test_data() {
         .says("plugin/skills/b/SKILL.md:1");
     // No agent is given it here.
     project.trialrun("run").exits(0);
+}
+
+#[test]
+fn a_habit_of_many_skills_is_told_once_and_a_named_suite_gets_only_its_own_warnings() {
+    let evals = r#"{"evals": [{"id": 1, "prompt": "Go.", "expected_output": "Done.", "expected_script": "go.py"}]}"#;
+    let project = Project::empty();
+    for name in ["a", "b", "c", "d", "e"] {
+        let links = "[Gone](gone.md)\n".repeat(5);
+        project.write(&format!("skills/{name}/SKILL.md"), skill(name) + &links);
+        project.write(&format!("skills/{name}/evals/evals.json"), evals);
+    }
+    project.trialrun("init --agent claude").exits(0);
+    let problems = |command| project.result(command, 0)["problems"].take();
+    assert_eq!(problems("check").as_array().unwrap().len(), 2);
+    project
+        .trialrun("check")
+        .says("and in 24 more places")
+        .says("and in 4 more places");
+    assert_eq!(problems("check c").as_array().unwrap().len(), 6);
+    project
+        .trialrun("run c --tier deterministic")
+        .exits(0)
+        .says("skills/c/evals/evals.json")
+        .never_says("skills/a/");
 }

@@ -178,7 +178,7 @@ fn init_only_appends_to_a_manifest() {
 #[test]
 fn init_leaves_a_manifest_that_it_cannot_add_to() {
     let inline = format!(
-        "schema = 1\ndeferred = [{{ id = \"x\", {} }}]\n",
+        "schema = 1\ndeferred = [{{ id = \"billing\", {} }}]\n",
         OWED.replace('\n', ", ")
     );
     for (manifest, exit) in [(inline.as_str(), 64), ("schema = 1\nsuites = 3\n", 10)] {
@@ -202,7 +202,7 @@ fn with_a_key_the_judge_is_an_api_call_to_the_agents_url() {
     project.replace(
         "evals.toml",
         "adapter = \"claude\"",
-        &format!("command = [\"echo\", \"hi\"]\n{url}"),
+        &format!("command = [\"echo\", \"hi\"]\nhome = {{ a = \"a\" }}\n{url}"),
     );
     let asked = std::thread::spawn(move || {
         let request = server.recv().unwrap();

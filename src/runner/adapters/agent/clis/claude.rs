@@ -153,6 +153,8 @@ fn set_variables(setup: &AgentSetup, launch: &mut Launch) {
     set_default_variable(launch, "MCP_CONNECT_TIMEOUT_MS", "30000");
     // The connectors of a login's account are no part of the project, and would count as its dead servers.
     set_default_variable(launch, "ENABLE_CLAUDEAI_MCP_SERVERS", "false");
+    // Past its own budget it lists skills by name alone, and a description that was never sent would be blamed.
+    set_default_variable(launch, "SLASH_COMMAND_TOOL_CHAR_BUDGET", "1000000");
     set_default_variable(launch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     if let Some(url) = &setup.relay_url {
         launch.env.insert(URL_VARIABLE.into(), url.clone());

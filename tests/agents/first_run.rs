@@ -49,7 +49,9 @@ fn verdicts(prompt: &str) -> Reply {
     Reply::json(
         200,
         json!({
-            "content": [{"type": "text", "text": text}],
+            "type": "message",
+        "model": "served",
+        "content": [{"type": "text", "text": text}],
             "stop_reason": "end_turn",
         }),
     )

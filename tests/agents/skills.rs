@@ -121,25 +121,32 @@ fn a_skill_that_the_prompt_names_is_loaded_once() {
 #[test]
 #[ignore = "needs the CLIs: run .ci/agents"]
 fn a_skill_that_is_never_offered_is_a_fault() {
-    for (vendor, text) in [
-        (Vendor::Claude, skill("refund", "paths:\n  - \"**/*.go\"\n")),
-        (Vendor::Codex, "No front matter.".into()),
-        (Vendor::Gemini, "No front matter.".into()),
+    let never_by_itself = "policy:\n  allow_implicit_invocation: false\n";
+    for (vendor, file, text) in [
+        (
+            Vendor::Claude,
+            FILE,
+            skill("refund", "paths:\n  - \"**/*.go\"\n"),
+        ),
+        (
+            Vendor::Claude,
+            FILE,
+            skill("refund", "disable-model-invocation: true\n"),
+        ),
+        (
+            Vendor::Codex,
+            "skills/refund/agents/openai.yaml",
+            never_by_itself.into(),
+        ),
     ] {
         let server = scripted(vendor, Vec::new);
-        let project = refund_project(vendor, &server, "", SAYS_DONE).file("skills/refund/x", "");
-        // A patch is not linted, and the project's own list of its skills is no offer.
+        let project = refund_project(vendor, &server, "", SAYS_DONE).file(file, text);
+        // The project's own list of its skills is no offer.
         project.write(
             "CLAUDE.md",
             "## Available skills\n- refund: Handles each refund request\n",
         );
-        project.git("init -q");
-        project.git("add -A");
-        project.write(FILE, text);
-        let patch = project.git("diff");
-        project.git("checkout -q .");
-        project.write("change.patch", format!("{patch}\n"));
-        let suite = project.result("run --patch change.patch", 2)["suites"][0].take();
+        let suite = project.suite(2);
         assert_eq!(suite["skill"], counts(0, 0), "{vendor:?}");
         let message = suite["first_fault"]["message"].as_str().unwrap();
         assert!(

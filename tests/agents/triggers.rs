@@ -62,14 +62,23 @@ fn among_many_siblings_the_tested_description_is_sent_whole(vendor: Vendor) {
     let project = project(vendor, &server, "", &suite, "cases = ['triggers.json']")
         .file("triggers.json", set.to_string());
     let more = "  and then some more words".repeat(20);
-    for number in 0..100 {
-        let name = format!("other-{number}");
-        let text = skill(&name, &format!("{more}\n"));
-        project.write(&format!("skills/{name}/SKILL.md"), text);
-    }
-    let text = skill("refund", &format!("{more} LAST-WORD\n"));
+    let add_siblings = |count| {
+        for number in 0..count {
+            let name = format!("other-{number}");
+            let text = skill(&name, &format!("{more}\n"));
+            project.write(&format!("skills/{name}/SKILL.md"), text);
+        }
+    };
+    add_siblings(50);
+    let text = skill("refund", &format!("{more} <R&D> \"LAST-WORD\"\n"));
     project.write("skills/refund/SKILL.md", text);
     assert_eq!(project.suite(0)["measures"]["trigger_recall"]["value"], 1.0);
+
+    // Codex has no room for so many, and the description that it cuts is not blamed.
+    add_siblings(150);
+    let exit = if vendor == Vendor::Codex { 2 } else { 0 };
+    let ran = project.trialrun("run").exits(exit);
+    assert_eq!(ran.stdout.contains("cut short"), vendor == Vendor::Codex);
 }
 
 for_each_cli!(

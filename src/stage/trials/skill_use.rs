@@ -69,12 +69,18 @@ fn has_skill_as_it_is(arm: Arm) -> bool {
 
 fn not_offered(trial: &Trial, skills: &TrialSkills, observation: &Observation) -> Fault {
     let names: Vec<_> = skills.tested().map(|skill| skill.name.as_str()).collect();
-    let message = format!(
+    let mut message = format!(
         "`{}` never offered the skill `{}` to the model: its front matter may be refused, or hold it back with `paths` or \
          `disable-model-invocation`",
         trial.runner().adapter,
         names.join("`, `"),
     );
+    if skills.has_siblings() {
+        let installed = skills.skills.len();
+        message += &format!(
+            ", or its description was cut short to make room for all {installed} skills of its folder"
+        );
+    }
     Fault {
         skill_not_offered: true,
         usage: observation.usage().map(Box::new),

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use super::{
     cli::AgentCli,
     relay::{RelayedCalls, RequestWatch},
-    skills::{TrialSkills, is_listed, mark_loads},
+    skills::{TrialSkills, is_described, is_listed, mark_loads},
     tool_calls,
 };
 use crate::{format::ToolCall, runner::context::TrialSetup};
@@ -34,8 +34,12 @@ impl SkillWatch {
             return None;
         }
         let markers = &self.cli.facts().skill_markers;
-        let mut tested = self.skills.tested();
-        Some(tested.any(|skill| is_listed(skill, markers, &relayed.marked_texts)))
+        let sent = &relayed.marked_texts;
+        Some(self.skills.tested().any(|skill| {
+            // A skill competes with its siblings by its description, so its name alone is no offer.
+            is_listed(skill, markers, sent)
+                && (!self.skills.has_siblings() || is_described(skill, markers, sent))
+        }))
     }
 
     /// Each request repeats the turns before it, whose marked texts are in `earlier`.

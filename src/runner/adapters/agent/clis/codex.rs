@@ -208,6 +208,8 @@ fn default_config(provider: Value) -> Value {
         "web_search": "disabled",
         // A login shell would replace `PATH`, and so lose the user's toolchains.
         "allow_login_shell": false,
+        // It cuts the skills' descriptions to fit this, which is the most that it takes.
+        "skills": {"max_context_tokens": 10_000},
         "analytics": {"enabled": false},
         "feedback": {"enabled": false},
         "otel": {"exporter": "none", "metrics_exporter": "none"},

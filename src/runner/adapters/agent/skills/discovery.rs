@@ -8,6 +8,7 @@ use super::plugins::{Plugin, plugins_of_subject};
 use crate::{
     expr::own_pattern,
     format::{Suite, ToolCall, Trigger},
+    manifest::FrontMatter,
     sandbox::FileTree,
 };
 
@@ -36,6 +37,7 @@ pub struct Skill {
     pub name: String,
     /// The name in its front matter, which some agents go by.
     declared_name: Option<String>,
+    pub description: Option<String>,
     /// Whether the trial is about it. The others are only there to compete with it.
     pub is_tested: bool,
 }
@@ -95,6 +97,10 @@ impl TrialSkills {
         self.skills.iter().filter(|skill| skill.is_tested)
     }
 
+    pub fn has_siblings(&self) -> bool {
+        self.skills.iter().any(|skill| !skill.is_tested)
+    }
+
     pub fn is_tested_load(&self, call: &ToolCall) -> bool {
         call.loaded_skill()
             .is_some_and(|name| self.tested().any(|skill| skill.is_called(name)))
@@ -150,6 +156,9 @@ fn read_skill(suite: &Suite, tree: &FileTree, folder: &str) -> Skill {
                 .unwrap_or(suite.id.clone()),
         },
         declared_name,
+        description: FrontMatter::parse(&text)
+            .ok()
+            .and_then(|front| front.text("description")),
         is_tested: true,
     }
 }

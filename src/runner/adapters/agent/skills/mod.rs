@@ -8,5 +8,5 @@ mod sightings;
 pub use self::{
     discovery::{SKILL_FILE, TrialSkills},
     install::install,
-    sightings::{is_listed, mark_loads},
+    sightings::{is_described, is_listed, mark_loads},
 };

@@ -1,17 +1,39 @@
 //! Tells from what the model was sent which skills it was offered, and which it loaded.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
+use regex::Regex;
 use serde_json::json;
 
 use super::discovery::{SKILL_FILE, Skill, TrialSkills, names_of_skills_in};
 use crate::{
+    expr::own_pattern,
     format::ToolCall,
     runner::{
         adapters::agent::cli::{AgentCli, SkillMarkers},
         support::json::texts_in,
     },
 };
+
+/// The most letters of a description that are looked for. Every CLI cuts one that is longer than the specification allows.
+const LONGEST_DESCRIPTION: usize = 1000;
+
+/// Whether a list of skills has this one's description. A CLI that has too many skills cuts theirs short.
+pub fn is_described(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>) -> bool {
+    let description = skill.description.as_deref().unwrap_or_default();
+    let start: String = description.chars().take(LONGEST_DESCRIPTION).collect();
+    let wanted = letters(&start);
+    let mut lists = sent.iter().filter_map(|text| text.split_once(markers.list));
+    lists.any(|(_, list)| letters(list).contains(&wanted))
+}
+
+/// What is left of a text however a CLI wraps or escapes it.
+fn letters(text: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| own_pattern(r"&(?:[a-z]+|#\w+);"));
+    let mut letters = ESCAPE.replace_all(text, "").into_owned();
+    letters.retain(char::is_alphanumeric);
+    letters
+}
 
 pub fn is_listed(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>) -> bool {
     let location = format!("/{}/{SKILL_FILE}", skill.name);

@@ -12,11 +12,15 @@ use globset::GlobSet;
 use super::baseline::baseline_path;
 use crate::{
     command_line::words_of,
-    format::{Adapter, Evaluation, Matcher},
+    format::{Adapter, Evaluation, Matcher, Suite, Trigger},
     globs::{normalize_path, path_glob_set},
-    manifest::{Project, baselines_folder},
+    manifest::{Project, SKILL_FILE, baselines_folder},
+    runner::{PLUGIN_FILE, TrialSkills},
     sandbox::FileTree,
-    stage::digest::{inlined_or_edited, matching_files},
+    stage::{
+        check::own_workspace::fixture_folder,
+        digest::{inlined_or_edited, matching_files},
+    },
     store::Store,
 };
 
@@ -33,6 +37,7 @@ impl NamedInputs {
         let suite = &evaluation.suite;
         let loaded = &project.contracts[&suite.contract];
         let mut patterns = [suite.subjects.clone(), suite.fixtures.clone()].concat();
+        patterns.extend(own_workspace_sources(project, tree, suite));
         // A link in the subject may lead to a file that is elsewhere.
         let matched = matching_files(tree, &patterns).into_iter();
         let linked: Vec<_> = matched.map(|(path, _)| tree.real_path(path)).collect();
@@ -65,6 +70,50 @@ impl NamedInputs {
             || absolute.ancestors().any(|above| self.paths.contains(above))
             || first_below.is_some_and(|named| named.starts_with(&absolute))
     }
+}
+
+/// The paths and globs that trials with a `workspace` of their own are made from, apart from the subjects.
+fn own_workspace_sources(project: &Project, tree: &FileTree, suite: &Suite) -> Vec<String> {
+    if suite.workspace.is_none() {
+        return Vec::new();
+    }
+    let mut sources = Vec::from_iter(fixture_folder(suite).map(String::from));
+    let installed = installed_skills(project, tree, suite);
+    sources.extend(
+        installed
+            .folders()
+            .filter(|folder| !folder.is_empty())
+            .map(String::from),
+    );
+    // The change may be that a plugin or a sibling is gone, and so not among those.
+    for subject in &suite.subjects {
+        for folder in Path::new(subject).ancestors() {
+            sources.push(folder.join(PLUGIN_FILE).to_string_lossy().into());
+        }
+    }
+    if competing_trigger(project, suite).is_some() {
+        let skills = installed.skills.iter();
+        for parent in skills.filter_map(|skill| Path::new(&skill.folder).parent()) {
+            let parent = PathBuf::from(globset::escape(&parent.to_string_lossy()));
+            sources.push(parent.join("*").join(SKILL_FILE).to_string_lossy().into());
+        }
+    }
+    sources.sort();
+    sources.dedup();
+    sources
+}
+
+/// All that some trial of the suite has installed.
+fn installed_skills(project: &Project, tree: &FileTree, suite: &Suite) -> TrialSkills {
+    TrialSkills::of(suite, tree, competing_trigger(project, suite))
+}
+
+/// The trigger of a case for which the subject's siblings are installed.
+fn competing_trigger<'p>(project: &'p Project, suite: &Suite) -> Option<&'p Trigger> {
+    let cases = project.contracts[&suite.contract].contract.cases.iter();
+    cases
+        .filter_map(|case| case.trigger.as_deref())
+        .find(|trigger| trigger.is_whole_case)
 }
 
 fn absolute(root: &Path, path: &str) -> PathBuf {
@@ -115,8 +164,13 @@ fn checker_words(project: &Project, evaluation: &Evaluation) -> BTreeSet<String>
 }
 
 /// Whether the suite's trials or checkers get the whole project. If not, only its [`NamedInputs`] can reach it.
-pub fn sees_whole_project(project: &Project, evaluation: &Evaluation) -> bool {
-    let contract = &project.contracts[&evaluation.suite.contract].contract;
+pub fn sees_whole_project(project: &Project, tree: &FileTree, evaluation: &Evaluation) -> bool {
+    let suite = &evaluation.suite;
+    let contract = &project.contracts[&suite.contract].contract;
+    if suite.workspace.is_some() {
+        let installed = installed_skills(project, tree, suite);
+        return contract.has_oracle_programs() || installed.folders().any(str::is_empty);
+    }
     let has_no_workspace = evaluation.runners().all(|identity| {
         let adapter = project.manifest.runners[&identity.name].adapter;
         matches!(adapter, Adapter::Chat | Adapter::Records)

@@ -9,6 +9,7 @@ use crate::{
     git::Git,
     layer::Layer,
     manifest::{Diagnostic, Severity},
+    oracle::Scorer,
     stage::{
         check::{CheckedProject, PlannedRun},
         digest::subject_digest_as_project,
@@ -95,6 +96,11 @@ fn find(
     if !evaluation.launches_target() {
         return Err(NoSecondArm::Absent("its answers are recorded"));
     }
+    if *against == Against::NoSubject && asks_only_for_triggers(checked, evaluation) {
+        return Err(NoSecondArm::Absent(
+            "it asks only about the skill's own use",
+        ));
+    }
     let arm = match against {
         Against::NoSubject => SecondArm {
             commit: None,
@@ -125,6 +131,13 @@ fn find(
         )));
     }
     Ok(arm)
+}
+
+fn asks_only_for_triggers(checked: &CheckedProject, evaluation: &Evaluation) -> bool {
+    let contract = &checked.project.contracts[&evaluation.suite.contract].contract;
+    let scorer = Scorer::new(&evaluation.suite, contract);
+    let mut cases = contract.cases.iter();
+    cases.all(|case| case.trigger.is_some() && !scorer.counts_in_lift(case))
 }
 
 fn at_revision(

@@ -122,7 +122,7 @@ impl<'a> Change<'a> {
         {
             return true;
         }
-        if !sees_whole_project(project, evaluation) {
+        if !sees_whole_project(project, tree, evaluation) {
             return false;
         }
         let earlier = self.earlier_reads.get(&names_of(evaluation));

@@ -21,6 +21,13 @@ pub fn is_left_out_of_lift(suite: &Suite, oracle: &Oracle) -> bool {
     if !reads_any(oracle, &["tools"]) {
         return false;
     }
+    // That field marks the calls that load the suite's skill.
+    if oracle
+        .expressions()
+        .any(|expr| expr.source().contains(".tested"))
+    {
+        return true;
+    }
     let mut strings: Vec<_> = oracle.expressions().flat_map(Expr::strings).collect();
     match &oracle.matcher {
         Matcher::Equals(value)

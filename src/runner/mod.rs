@@ -54,7 +54,7 @@ mod target;
 
 pub use self::{
     adapters::{
-        SKILL_FILE, TrialSkills, agent_requirements, may_report_cost, unsendable_file,
+        PLUGIN_FILE, TrialSkills, agent_requirements, may_report_cost, unsendable_file,
         unsendable_input,
     },
     checkers::{

@@ -19,7 +19,7 @@ use self::{
     records::RecordsTarget,
 };
 pub use self::{
-    agent::{SKILL_FILE, TrialSkills, agent_requirements},
+    agent::{PLUGIN_FILE, TrialSkills, agent_requirements},
     chat::{unsendable_file, unsendable_input},
 };
 use super::{support::environment::RunnerEnvironment, target::Target};

@@ -6,8 +6,8 @@ use super::own_workspace::fixture_folder;
 use crate::{
     command_line::words_of,
     format::{Adapter, Contract, Suite},
-    manifest::{Diagnostic, Project, RunnerSettings},
-    runner::{SKILL_FILE, TrialSkills},
+    manifest::{Diagnostic, Project, RunnerSettings, SKILL_FILE},
+    runner::TrialSkills,
     sandbox::FileTree,
     stage::digest::{inlined_files, matching_files},
 };

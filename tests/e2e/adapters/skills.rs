@@ -163,6 +163,21 @@ fn trigger_sets_load_in_each_of_their_forms() {
 }
 
 #[test]
+fn a_trigger_set_can_hold_rows_out_and_has_no_lift() {
+    let rows = json!([
+        {"query": "tidy", "should_trigger": true},
+        {"query": "other", "should_trigger": true, "split": "held-out"},
+    ]);
+    let project = routing("set.json", &rows.to_string());
+    assert_eq!(project.suite(0)["measures"]["trigger_recall"]["value"], 1.0);
+    project.trialrun("run --split held-out").exits(1);
+    project
+        .trialrun("run --against none")
+        .exits(64)
+        .says("asks only about the skill's own use");
+}
+
+#[test]
 fn a_trigger_row_that_cannot_be_measured_is_a_defect() {
     let unclear = routing("set.json", r#"[{"query": "tidy", "should_trigger": "no"}]"#);
     unclear

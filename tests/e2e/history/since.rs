@@ -115,6 +115,47 @@ fn a_change_reaches_the_suites_that_could_see_it() {
 }
 
 #[test]
+fn a_skill_in_a_workspace_of_its_own_is_reached_only_by_what_it_gets() {
+    if skip::without("git") {
+        return;
+    }
+    let project = Project::empty()
+        .file("CLAUDE.md", "Notes.")
+        .file("shop/stock.csv", "1")
+        .file("kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#)
+        .file("kit/hooks/hooks.json", "{}")
+        .file(
+            "evals/a.json",
+            r#"[{"query": "Go.", "should_trigger": true}]"#,
+        );
+    for folder in ["skills/a", "skills/b", "kit/skills/c"] {
+        let text = "---\nname: any\ndescription: Does it.\n---\nGo.\n";
+        project.write(&format!("{folder}/SKILL.md"), text);
+    }
+    project.write("skills/extra/SKILL.md", project.read("skills/a/SKILL.md"));
+    project.trialrun("init --agent claude").exits(0);
+    project.replace("evals.toml", "\"empty\"", "\"shop\"");
+    project.git("init -q");
+    commit(&project);
+    let edits: [(&str, &[&str]); 5] = [
+        ("CLAUDE.md", &[]),
+        ("skills/a/SKILL.md", &["a", "a-triggers"]),
+        ("skills/b/notes.md", &["b", "a-triggers"]),
+        ("kit/hooks/hooks.json", &["c"]),
+        ("evals/a.json", &["a-triggers"]),
+    ];
+    for (path, suites) in edits {
+        assert_eq!(reached_by_edit(&project, path), suites, "{path}");
+    }
+    assert!(reached_by_edit(&project, "shop/stock.csv").contains(&"b".into()));
+    let removals = [("skills/extra", "a-triggers"), ("kit/.claude-plugin", "c")];
+    for (path, suite) in removals {
+        let remove = || drop(project.git(&format!("rm -qr {path}")));
+        assert_eq!(reached(&project, remove), [suite]);
+    }
+}
+
+#[test]
 fn a_run_of_the_commit_shows_what_a_deterministic_suite_does_not_open() {
     if skip::without("git") {
         return;

@@ -11,7 +11,7 @@ use super::{
     file_rows::{CaseFileMatch, RowOrigin},
 };
 use crate::{
-    format::{Case, FALSE_TRIGGER_RATE, Matcher, Oracle, Place, TRIGGER_RECALL, Trigger},
+    format::{Case, FALSE_TRIGGER_RATE, Matcher, Oracle, Place, Split, TRIGGER_RECALL, Trigger},
     manifest::{
         parse::{
             json::to_text,
@@ -150,6 +150,11 @@ fn read_case(
         place: place.clone(),
         input: Value::from(prompt).into(),
         data: row.clone().into(),
+        split: if row["split"] == "held-out" {
+            Split::HeldOut
+        } else {
+            Split::Dev
+        },
         expect: vec![oracle(id, that, place), measure(draft, &trigger, place)],
         trigger: Some(Box::new(trigger)),
         ..Case::default()

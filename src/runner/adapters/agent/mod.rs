@@ -19,6 +19,6 @@ mod tool_calls;
 
 pub use self::{
     clis::agent_requirements,
-    skills::{SKILL_FILE, TrialSkills},
+    skills::{PLUGIN_FILE, TrialSkills},
     target::AgentTarget,
 };

@@ -8,11 +8,9 @@ use super::plugins::{Plugin, plugins_of_subject};
 use crate::{
     expr::own_pattern,
     format::{Suite, ToolCall, Trigger},
-    manifest::FrontMatter,
+    manifest::{FrontMatter, SKILL_FILE},
     sandbox::FileTree,
 };
-
-pub const SKILL_FILE: &str = "SKILL.md";
 
 /// Front matter with text after it, also where a tool has numbered the lines. The group is the skill's `name`.
 static NAMED_SKILL: LazyLock<Regex> = LazyLock::new(|| {
@@ -106,11 +104,15 @@ impl TrialSkills {
             .is_some_and(|name| self.tested().any(|skill| skill.is_called(name)))
     }
 
+    /// The project's folders that are installed. The root is the empty one.
+    pub fn folders(&self) -> impl Iterator<Item = &str> {
+        let skills = self.skills.iter().map(|skill| skill.folder.as_str());
+        skills.chain(self.plugins.iter().map(|plugin| plugin.folder.as_str()))
+    }
+
     /// Whether an agent gets this path of the project through a skill or a plugin.
     pub fn install_path(&self, path: &str) -> bool {
-        let skills = self.skills.iter().map(|skill| &skill.folder);
-        let plugins = self.plugins.iter().map(|plugin| &plugin.folder);
-        skills.chain(plugins).any(|folder| {
+        self.folders().any(|folder| {
             path == "."
                 || Path::new(path).starts_with(folder)
                 || Path::new(folder).starts_with(path)

@@ -6,7 +6,8 @@ mod plugins;
 mod sightings;
 
 pub use self::{
-    discovery::{SKILL_FILE, TrialSkills},
+    discovery::TrialSkills,
     install::install,
+    plugins::PLUGIN_FILE,
     sightings::{is_described, is_listed, mark_loads},
 };

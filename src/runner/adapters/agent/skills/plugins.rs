@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{globs::normalize_path, sandbox::FileTree};
 
-const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
+pub const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 /// Where a plugin has its parts, unless its file names other places too.
 const PARTS: [&str; 6] = [
     "skills",

@@ -5,10 +5,11 @@ use std::{collections::BTreeSet, sync::LazyLock};
 use regex::Regex;
 use serde_json::json;
 
-use super::discovery::{SKILL_FILE, Skill, TrialSkills, names_of_skills_in};
+use super::discovery::{Skill, TrialSkills, names_of_skills_in};
 use crate::{
     expr::own_pattern,
     format::ToolCall,
+    manifest::SKILL_FILE,
     runner::{
         adapters::agent::cli::{AgentCli, SkillMarkers},
         support::json::texts_in,

@@ -26,6 +26,7 @@ mod decision;
 mod diagnostics;
 mod evaluate;
 mod findings;
+mod graders;
 mod look_alike;
 mod matchers;
 mod measures;
@@ -57,7 +58,7 @@ pub use question::{
     calls::{calls_for_case, take_call},
 };
 pub use reads::{contract_reads, oracle_reads};
-pub use score::{Outcome, TrialScore};
+pub use score::{AssertionCount, Outcome, TrialScore};
 pub use scorer::Scorer;
 
 /// The version of the scoring rules, here and in `stage::score`. It is raised whenever the same evidence and contract

@@ -8,6 +8,7 @@ mod first_run;
 mod lift;
 mod mcp;
 mod model;
+mod plugin_evals;
 #[path = "../e2e/project.rs"]
 mod project;
 mod project_servers;

@@ -100,7 +100,7 @@ fn find(
     }
     if *against == Against::NoSubject && asks_only_for_triggers(checked, evaluation) {
         return Err(NoSecondArm::Absent(
-            "it asks only about the skill's own use",
+            "it asks only about the skill's own use".into(),
         ));
     }
     let arm = match against {

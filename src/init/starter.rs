@@ -54,14 +54,14 @@ pub fn write(
     }
     if !skills.is_empty() {
         text += &subjects_setting(root, &skills);
+    }
+    if !skills.is_empty() || !plugins.is_empty() {
         let found = FoundFiles {
             files: &files,
             new_skills: &skills,
-            all_skills: &skills,
+            all_skills: &all_skills(root, &files),
         };
         text += &add_suites(&found, agent, None, &mut pending, &mut summary)?;
-    } else if !plugins.is_empty() {
-        text += &SkillRunners::choose(agent, None).tables;
     } else if agent.is_none()
         && let Some(tables) = program::add(
             &files,
@@ -103,19 +103,22 @@ pub fn add_to(path: &Path, agent: Option<&AgentChoice>) -> Result<InitSummary, E
         existing.suite_ids(),
         &mut summary.notes,
     );
-    // A skill that has a suite may have gained a trigger set since.
-    let all_skills = find_skills(root, &files, |_| true, BTreeSet::new(), &mut Vec::new());
     existing.remove_trigger_sets(&mut files);
     let found = FoundFiles {
         files: &files,
         new_skills: &skills,
-        all_skills: &all_skills,
+        all_skills: &all_skills(root, &files),
     };
     let tables = add_suites(&found, agent, Some(&existing), &mut pending, &mut summary)?;
     if !summary.skills.is_empty() || !summary.trigger_sets.is_empty() {
         summary.files = pending.commit(&ManifestText::Addition(existing.addition(&tables)?))?;
     }
     Ok(summary)
+}
+
+/// A skill that needs no behavioral suite may still have a trigger set.
+fn all_skills(root: &Path, files: &BTreeSet<String>) -> Vec<ProjectSkill> {
+    find_skills(root, files, |_| true, BTreeSet::new(), &mut Vec::new())
 }
 
 /// What a project has that suites can be made of.

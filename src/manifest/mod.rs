@@ -40,7 +40,6 @@ pub use plant::{
     probe_layers::ProbeLayers, solution::apply_solution,
 };
 pub use project::{LoadedContract, Project, baselines_folder};
-#[expect(unused_imports, reason = "it is for `init`")]
 pub use read::contract::triggers::is_trigger_set;
 pub use read::{
     contract::plugin_evals::folders::plugin_eval_suites_among,

@@ -9,6 +9,7 @@ use std::{
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::{
+    borrowed_url::fill_borrowed_urls,
     contract::outline::ContractOutlines,
     deferrals::read_deferrals,
     pairing,
@@ -142,7 +143,8 @@ fn read_project(project: &mut Project, mut tree: Node, today: Date) {
         return;
     }
 
-    let runners = read_runners(&mut reader, &tree);
+    let mut runners = read_runners(&mut reader, &tree);
+    fill_borrowed_urls(&mut reader, &tree, &mut runners);
     for runner in runners.settings.values() {
         if let Some(records) = &runner.path {
             project.withheld.extend(paths::locations(&root, records));

@@ -27,17 +27,12 @@ pub struct Delivery<'a> {
 #[derive(Default)]
 struct ReportExtras<'a> {
     ledger: Option<&'a Ledger<'a>>,
-    comparison: Option<ComparisonRole<'a>>,
+    comparison: Option<Comparison>,
+    /// Whether the comparison decides the exit code, and is what `--json` writes. If not, it is only mentioned.
+    comparison_gates: bool,
     /// The model that suggested commands must name to repeat the run.
     model: Option<&'a str>,
     run_reference: RunReference<'a>,
-}
-
-enum ComparisonRole<'a> {
-    /// The comparison is only mentioned.
-    Mention(&'a Comparison),
-    /// The comparison decides the exit code, and is what `--json` writes.
-    Gate(&'a Comparison),
 }
 
 impl<'a> Delivery<'a> {
@@ -70,7 +65,7 @@ impl<'a> Delivery<'a> {
         }
         let extras = ReportExtras {
             ledger: ledger.as_ref(),
-            comparison: comparison.as_ref().map(ComparisonRole::Mention),
+            comparison,
             model,
             ..ReportExtras::default()
         };
@@ -107,7 +102,8 @@ impl<'a> Delivery<'a> {
         }
         let extras = ReportExtras {
             ledger: Some(&ledger),
-            comparison: comparison.as_ref().map(ComparisonRole::Mention),
+            comparison,
+            comparison_gates: false,
             model: ledger.plan.request.model.as_deref(),
             run_reference,
         };
@@ -115,16 +111,15 @@ impl<'a> Delivery<'a> {
     }
 
     /// Delivers a stored run with the exit code and the JSON of `comparison`.
-    pub fn comparison(&self, scored: ScoredRun, comparison: &Comparison) -> Result<Exit, Error> {
+    pub fn comparison(&self, scored: ScoredRun, comparison: Comparison) -> Result<Exit, Error> {
+        let exit = comparison.verdict.exit_status();
         let extras = ReportExtras {
             ledger: Some(&scored.ledger),
-            comparison: Some(ComparisonRole::Gate(comparison)),
+            comparison: Some(comparison),
+            comparison_gates: true,
             ..ReportExtras::default()
         };
-        final_exit(
-            comparison.verdict.exit_status(),
-            self.present(scored.result, extras),
-        )
+        final_exit(exit, self.present(scored.result, extras))
     }
 
     /// A run uses up its project and its plan. They are read again only if a report or a baseline needs them.
@@ -141,18 +136,22 @@ impl<'a> Delivery<'a> {
         Ok(Some((project, stored)))
     }
 
-    fn present(&self, mut result: RunResult, extras: ReportExtras) -> Result<(), Error> {
+    /// Every view of a run is made here, so this is where held-out details are closed.
+    fn present(&self, mut result: RunResult, mut extras: ReportExtras) -> Result<(), Error> {
         if !self.reports.reveal {
             result.conceal();
+            if let Some(comparison) = &mut extras.comparison {
+                comparison.keep_measures_of(&result);
+            }
         }
         let mut report =
             Report::new(&result).with_flags(self.global.manifest.as_deref(), extras.model);
         report.ledger = extras.ledger;
         report.reveal = self.reports.reveal;
         report.run_reference = extras.run_reference;
-        let report = match extras.comparison {
-            Some(ComparisonRole::Gate(comparison)) => report.gated_on(comparison),
-            Some(ComparisonRole::Mention(comparison)) => report.with_comparison(comparison),
+        let report = match &extras.comparison {
+            Some(comparison) if extras.comparison_gates => report.gated_on(comparison),
+            Some(comparison) => report.with_comparison(comparison),
             None => report,
         };
         // The reports are written even if the summary cannot be shown.

@@ -22,9 +22,6 @@ pub struct Fault {
     /// Whether every case would meet it, as with a missing program or a refused key.
     #[serde(skip)]
     pub is_shared: bool,
-    /// Whether it was found in what a target answered, which it may then quote.
-    #[serde(skip)]
-    pub is_from_answer: bool,
     #[serde(flatten)]
     #[schemars(with = "BasisMarks")]
     pub basis: Basis,
@@ -53,23 +50,12 @@ impl Fault {
             retry_after: None,
             was_answered: false,
             is_shared: false,
-            is_from_answer: false,
             basis: Basis::Observed,
             setup_failed: false,
             skill_not_offered: false,
             denied: Vec::new(),
             usage: None,
         }
-    }
-
-    /// Whether it arose before the target could say anything about a case.
-    pub fn is_about_the_host(&self) -> bool {
-        !self.is_from_answer
-            && self.basis != Basis::Guessed
-            && matches!(
-                self.class,
-                FaultClass::Launch | FaultClass::Auth | FaultClass::Budget
-            )
     }
 
     /// What was used before the fault, which still has to be paid for.

@@ -12,6 +12,7 @@ mod contract;
 mod evidence;
 mod fault;
 mod flattened;
+mod held_out;
 mod identity;
 mod index;
 mod line_coverage;
@@ -33,8 +34,8 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
-    plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
+    held_out::*, identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*,
+    plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
     surroundings::*, usage::*, verification::*,
 };
 

@@ -10,7 +10,7 @@ pub use super::{
     DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, HeldAssertions, LineCoverage,
     LineStatus, MeanChange, ProbeClass, Purpose, RunnerIdentity, SkillResult, Split, Usage, Waiver,
 };
-use super::{Confinement, Conformance, Measured, Place, Shard, Stage, is_default};
+use super::{Confinement, Conformance, HeldOutParts, Measured, Place, Shard, Stage, is_default};
 pub use crate::digest::Digest;
 use crate::exit::Exit;
 
@@ -50,25 +50,6 @@ pub struct RunResult {
 }
 
 impl RunResult {
-    /// Leaves held-out cases and probes only their id, class and outcome.
-    pub fn conceal(&mut self) {
-        for suite in &mut self.suites {
-            for case in &mut suite.cases {
-                if case.split == Split::HeldOut {
-                    case.failure = None;
-                    case.fault = None;
-                    case.assertions.clear();
-                }
-            }
-            for probe in &mut suite.probes {
-                if probe.split == Split::HeldOut {
-                    probe.reason = None;
-                    probe.detail = ProbeDetail::default();
-                }
-            }
-        }
-    }
-
     /// `exit` as a typed value. It differs from the verdict's own only where `--strict` makes concerns weak.
     pub(crate) fn exit_status(&self) -> Exit {
         if self.exit == Exit::Weak.code() {
@@ -167,6 +148,8 @@ pub struct SuiteResult {
     pub waivers: Vec<Waiver>,
     pub usage: Option<Usage>,
     pub duration_ms: u64,
+    #[serde(skip)]
+    pub(crate) held_out: HeldOutParts,
 }
 
 /// One ground for a verdict other than `pass`.

@@ -11,7 +11,7 @@ use super::{case_pairing::with_ids_of, difference, warnings};
 use crate::{
     format::{
         CaseChange, ChangeOutcome, FORMAT, Outline,
-        result::{Note, ProbeState, Verdict},
+        result::{Note, ProbeState, RunResult, Verdict},
     },
     oracle::{
         paired_trials::{self, ExactTest, PairedTrials},
@@ -33,6 +33,22 @@ pub struct Comparison {
     pub suites: Vec<SuiteComparison>,
     /// Suites with nothing to be compared with, as `suite on runner`.
     pub unpaired: Vec<String>,
+}
+
+impl Comparison {
+    /// Drops the measures that the judged run's `result` does not have, as after it was concealed.
+    pub fn keep_measures_of(&mut self, result: &RunResult) {
+        let suites: BTreeMap<_, _> = result
+            .suites
+            .iter()
+            .map(|suite| ((&suite.id, &suite.runner.name), suite))
+            .collect();
+        for pair in &mut self.suites {
+            let suite = suites[&(&pair.id, &pair.runner)];
+            pair.measures
+                .retain(|name, _| suite.measures.contains_key(name));
+        }
+    }
 }
 
 /// One suite of a run, set against the same suite in another run or in a baseline.

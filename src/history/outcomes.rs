@@ -96,8 +96,11 @@ impl SuiteOutcomes {
         let probes: Vec<_> = suite.probes.iter().map(|probe| probe.state).collect();
         let case_ids: Vec<_> = suite.cases.iter().map(|case| &case.id).collect();
         let probe_ids: Vec<_> = suite.probes.iter().map(|probe| &probe.id).collect();
+        // A stored result lacks the held-out measures.
+        let all = suite.measures.iter();
+        let open = all.filter(|(name, _)| !suite.held_out.measures.contains(*name));
         // The last digits of a value may differ between machines' maths libraries.
-        let measures = suite.measures.iter().map(|(name, measured)| {
+        let measures = open.map(|(name, measured)| {
             (
                 name.clone(),
                 measured.value.map(|value| format!("{value:.9e}")),

@@ -100,7 +100,8 @@ impl StoredRun {
         if !self.folder.has_result() {
             return Err(self.invalid("has no result: it is still going, or was cut short and needs `trialrun run --resume`"));
         }
-        let stored = self.folder.result()?;
+        let mut stored = self.folder.result()?;
+        mark_held_out_measures(&mut stored, &self.plan);
         match closing {
             Some(closing) if !tail.torn && stored.seal == Some(tail.chain) => Ok((closing, stored)),
             _ => Err(self.invalid("has lost or gained evidence since its result was written")),
@@ -112,8 +113,18 @@ impl StoredRun {
     }
 }
 
+/// An earlier release stored held-out measures, and nothing in its result says which they are.
+pub(super) fn mark_held_out_measures(result: &mut RunResult, plan: &Plan) {
+    for (suite, evaluation) in result.suites.iter_mut().zip(&plan.evaluations) {
+        suite.held_out.measures =
+            oracle::held_out_metrics(&evaluation.suite, plan.contract(evaluation));
+    }
+}
+
 /// A stored result never has held-out details. They are taken from today's, wherever that has the same outcome.
 fn restore_held_out_details(stored: &mut SuiteResult, today: &SuiteResult) {
+    // An earlier release may have stored the text of a held-out fault.
+    stored.held_out.first_fault = today.held_out.first_fault;
     for (case, now) in stored.cases.iter_mut().zip(&today.cases) {
         let is_same = case.passed == now.passed && case.failed == now.failed;
         if case.split == Split::HeldOut && is_same {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{
     difference::{self, SetupDifference},
     outline::outlines,
+    stored_run::mark_held_out_measures,
 };
 use crate::{
     format::{
@@ -78,12 +79,14 @@ pub fn recent_outlines(store: &Store, most: usize) -> Vec<Outline> {
 }
 
 fn outlines_of_whole_run(folder: &RunFolder) -> Option<Vec<Outline>> {
-    let result = folder.result().ok()?;
+    let mut result = folder.result().ok()?;
     let is_evaluation = result.purpose.is_plain() || result.purpose == Purpose::Manual;
     if !is_evaluation || result.patched || result.partial {
         return None;
     }
     let (plan, _) = folder.plan().ok()?;
+    mark_held_out_measures(&mut result, &plan);
+    result.conceal();
     Some(outlines(&plan, &result))
 }
 

@@ -135,7 +135,15 @@ impl<'p> EvaluationState<'p> {
     }
 
     pub fn is_held_out(&self, key: TrialKey) -> bool {
-        key.arm != Arm::Calibration && self.case(key.case).split == Split::HeldOut
+        self.split(key) == Split::HeldOut
+    }
+
+    /// A probe is tried only on cases of its own split, so the case decides.
+    pub fn split(&self, key: TrialKey) -> Split {
+        match key.arm {
+            Arm::Calibration => Split::Dev,
+            _ => self.case(key.case).split,
+        }
     }
 
     /// Whether the trial opened one of a probe's files, or `None` if that is not known.
@@ -169,7 +177,7 @@ impl<'p> EvaluationState<'p> {
         trial.offset = offset;
         trial.reused = record.reused.is_some();
         let mut scores = self.scores_mut();
-        scores.add_to_totals(record);
+        scores.add_to_totals(record, self.split(key));
         if key.arm == Arm::Clean
             && trial.is_measured()
             && let Evidence::Observed(observation) = &record.evidence

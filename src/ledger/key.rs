@@ -9,7 +9,7 @@
 //!    [`Decided`], as `stage/qualify/fixed_search.rs` does, and give it a node there and in `run/nodes.rs`.
 //! 3. **Count them** in `run/forecast.rs`.
 //! 4. **Score them** in `stage/score/verdict.rs`, into a new field of `SuiteResult`. `cases::measures` beside it gives
-//!    the measures of any arm, and `cases::faults` counts every arm's faults as the suite's. Scoring launches nothing.
+//!    the measures of any arm, and `cases::fault_counts` counts every arm's faults as the suite's. Scoring launches nothing.
 //! 5. **Show the result** through `report/analysis/suites.rs`, and word the arm in `report/views/html/transcript.js`.
 
 use crate::format::{CaseIndex, HollowKind, ProbeIndex, ShardNumber};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Arm, Decided, TrialKey};
 use crate::{
-    format::{CaseIndex, DenialKind, Fault, ProbeIndex, SkillUse, TrialRecord, Usage},
+    format::{CaseIndex, DenialKind, Fault, ProbeIndex, SkillUse, Split, TrialRecord, Usage},
     oracle::{AnswerShapes, TrialScore},
     store::LogOffset,
 };
@@ -85,8 +85,8 @@ pub struct TrialScores {
     /// What the clean answers look like, for the coverage rules.
     pub shapes: AnswerShapes,
     pub served_models: BTreeSet<String>,
-    /// The withheld files that a target reached for.
-    pub breaches: BTreeSet<String>,
+    /// The withheld files that a target reached for. One is held out if only held-out trials did.
+    pub breaches: BTreeMap<String, Split>,
     /// Starts of the target in this invocation.
     pub launches: u64,
     /// What all invocations used, with the cost in billionths.
@@ -176,7 +176,7 @@ impl TrialScores {
     }
 
     /// Counts a record's launches, cost, time and breaches, which stand even if a later record replaces its trial.
-    pub(super) fn add_to_totals(&mut self, record: &TrialRecord) {
+    pub(super) fn add_to_totals(&mut self, record: &TrialRecord, split: Split) {
         self.launches += u64::from(record.launches);
         let spent = record.spent.map(|usage| Usage {
             cost: usage.cost.map(|cost| (cost * BILLIONTHS).round()),
@@ -187,7 +187,10 @@ impl TrialScores {
         self.span_ms = Some((first.min(record.started_ms), last.max(record.ended_ms)));
         for denial in record.evidence.denied() {
             if denial.kind == DenialKind::Withheld {
-                self.breaches.insert(denial.what.clone());
+                let known = self.breaches.entry(denial.what.clone()).or_insert(split);
+                if split == Split::Dev {
+                    *known = split;
+                }
             }
         }
     }

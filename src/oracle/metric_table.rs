@@ -3,9 +3,12 @@
 //! A metric here is anything that trials are tallied for: a `[metric.NAME]`, an oracle with
 //! `gate = false` and an id, one of the three measures of `[findings]`, or `assertion_rate`.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
-use crate::format::{ASSERTION_RATE, Contract, Formula, Measure, Statistic, Suite};
+use crate::format::{ASSERTION_RATE, Case, Contract, Formula, Measure, Split, Statistic, Suite};
 
 pub const RECALL: &str = "recall";
 pub const CLEAN_PRECISION: &str = "clean_precision";
@@ -35,13 +38,9 @@ pub struct MetricTable<'a>(BTreeMap<Cow<'a, str>, TrackedMetric>);
 
 impl<'a> MetricTable<'a> {
     pub fn new(suite: &Suite, contract: &'a Contract) -> Self {
-        let has_threshold = |name: &str| {
-            let mut thresholds = suite.thresholds.iter();
-            thresholds.any(|threshold| metric_name(&threshold.measure) == Some(name))
-        };
-        let mut kinds = metric_kinds(contract);
+        let mut kinds = metric_kinds(contract, |_| true);
         // It costs judge calls about trials that have already failed, so it is measured only where it is wanted.
-        if suite.against.is_some() || has_threshold(ASSERTION_RATE) {
+        if suite.against.is_some() || has_threshold(suite, ASSERTION_RATE) {
             kinds
                 .entry(ASSERTION_RATE.into())
                 .or_insert(MetricKind::Assertions);
@@ -51,7 +50,7 @@ impl<'a> MetricTable<'a> {
             let metric = TrackedMetric {
                 id: MetricId(index),
                 kind,
-                has_threshold: has_threshold(&name),
+                has_threshold: has_threshold(suite, &name),
             };
             table.insert(name, metric);
         }
@@ -93,19 +92,41 @@ impl<'a> MetricTable<'a> {
     }
 }
 
+/// The metrics that only held-out cases declare. One that a threshold names is the manifest's own, and is not among them.
+pub fn held_out_metrics(suite: &Suite, contract: &Contract) -> BTreeSet<String> {
+    let open = metric_kinds(contract, |case| case.split == Split::Dev);
+    metric_kinds(contract, |_| true)
+        .into_keys()
+        .filter(|name| !open.contains_key(name) && !has_threshold(suite, name))
+        .map(Cow::into_owned)
+        .collect()
+}
+
+fn has_threshold(suite: &Suite, name: &str) -> bool {
+    let mut thresholds = suite.thresholds.iter();
+    thresholds.any(|threshold| metric_name(&threshold.measure) == Some(name))
+}
+
+/// The metrics of the contract itself and of some of its cases.
+///
 /// Where names collide, a `[metric.NAME]` wins over `[findings]`, which wins over an oracle.
-fn metric_kinds(contract: &Contract) -> BTreeMap<Cow<'_, str>, MetricKind> {
+fn metric_kinds(
+    contract: &Contract,
+    includes: fn(&Case) -> bool,
+) -> BTreeMap<Cow<'_, str>, MetricKind> {
     let mut kinds = BTreeMap::new();
-    let scores = contract
-        .all_oracles()
-        .filter_map(|oracle| oracle.score_measure());
-    for case in &contract.cases {
-        for (_, oracle) in contract.oracles_for(case) {
-            if !oracle.gate
-                && let Some(id) = &oracle.id
-            {
-                kinds.insert(id.as_str(), MetricKind::Ratio);
-            }
+    let mut scores = Vec::new();
+    let cases = contract.cases.iter().filter(|case| includes(case));
+    for oracle in contract
+        .expect
+        .iter()
+        .chain(cases.flat_map(Case::own_oracles))
+    {
+        scores.extend(oracle.score_measure());
+        if !oracle.gate
+            && let Some(id) = &oracle.id
+        {
+            kinds.insert(id.as_str(), MetricKind::Ratio);
         }
     }
     if contract.findings.is_some() {
@@ -120,7 +141,9 @@ fn metric_kinds(contract: &Contract) -> BTreeMap<Cow<'_, str>, MetricKind> {
         };
         kinds.insert(name, kind);
     }
-    let scores = scores.map(|name| (name.into(), MetricKind::Mean));
+    let scores = scores
+        .into_iter()
+        .map(|name| (name.into(), MetricKind::Mean));
     scores
         .chain(
             kinds

@@ -53,6 +53,7 @@ mod view;
 
 pub use coverage::AnswerShapes;
 pub use measures::{Measures, meets};
+pub use metric_table::held_out_metrics;
 pub use question::{
     Question, QuestionKind,
     calls::{calls_for_case, take_call},

@@ -65,10 +65,7 @@ impl<'a> Scorer<'a> {
             .and_then(|observation| check_solution(self.contract, case, observation));
         let outcome = match checked {
             Ok(()) => Outcome::Passed,
-            Err(fault) => Outcome::Fault(Box::new(Fault {
-                is_from_answer: evidence.is_ok(),
-                ..fault
-            })),
+            Err(fault) => Outcome::Fault(Box::new(fault)),
         };
         TrialScore::of_outcome(outcome)
     }

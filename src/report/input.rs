@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 use crate::{
     exit::Exit,
     format::{
-        EvaluationIndex, Split, Stage,
+        EvaluationIndex, Stage,
         result::{RunResult, SuiteResult, Verdict},
     },
     history::{Comparison, SuiteComparison},
@@ -160,14 +160,7 @@ impl<'a> Report<'a> {
 
     /// Whether more than the trial's outcome may be shown.
     pub(super) fn may_show(&self, state: &EvaluationState, key: TrialKey) -> bool {
-        if key.arm == Arm::Calibration {
-            return false;
-        }
-        let probe_is_held_out = key
-            .arm
-            .probe()
-            .is_some_and(|probe| state.probe(probe).split == Split::HeldOut);
-        self.reveal || !(state.is_held_out(key) || probe_is_held_out)
+        key.arm != Arm::Calibration && (self.reveal || !state.is_held_out(key))
     }
 
     /// Reads a trial in full, if it was made and may be shown.

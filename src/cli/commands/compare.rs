@@ -41,7 +41,7 @@ impl CompareArgs {
         let comparison = self
             .reports
             .write_on_error(self.compare(&project, &after))?;
-        Delivery::new(global, &self.reports).comparison(scored, &comparison)
+        Delivery::new(global, &self.reports).comparison(scored, comparison)
     }
 
     fn open_run(&self, project: &Project) -> Result<StoredRun, Error> {

@@ -30,12 +30,7 @@ pub fn of_assessment(assessment: &Assessment, assertions: &[Assertion]) -> Asser
     AssertionScores {
         for_lift: count(in_lift),
         held: held.into(),
-        fault: first_fault.map(|fault| {
-            Box::new(Fault {
-                is_from_answer: true,
-                ..fault
-            })
-        }),
+        fault: first_fault.map(Box::new),
         passes_for_lift: assessment.passes_for_lift(),
     }
 }

@@ -55,13 +55,10 @@ impl CaseScorer<'_> {
             }
             _ => None,
         };
-        let (mut outcome, assessment) = match assessed {
+        let (outcome, assessment) = match assessed {
             Ok(assessment) => (assessment.outcome(denied), assessment),
             Err(fault) => (Outcome::Fault(fault.into()), Assessment::default()),
         };
-        if let Outcome::Fault(fault) = &mut outcome {
-            fault.is_from_answer = evidence.is_ok();
-        }
         TrialScore {
             answer,
             checks: fingerprints::of_checks(&assessment.checks),

@@ -8,7 +8,7 @@ use crate::{
         CaseIndex, Fault, FaultClass,
         result::{CaseResult, FollowUps},
     },
-    ledger::{Arm, EvaluationState, TrialScores},
+    ledger::{Arm, EvaluationState, TrialKey, TrialScores},
     oracle::{Measures, Outcome, TrialScore},
     stage::trials::Sample,
 };
@@ -70,48 +70,27 @@ pub fn measures<'s>(
         .measures(&gating.map(trials_of).collect::<Vec<_>>())
 }
 
-/// The faults of all arms by class, and the first of them that may be shown.
-pub fn faults(
-    state: &EvaluationState,
-    scores: &TrialScores,
-) -> (BTreeMap<FaultClass, usize>, Option<Fault>) {
+/// The faults of all arms, counted by class.
+pub fn fault_counts(scores: &TrialScores) -> BTreeMap<FaultClass, usize> {
     let mut counts = BTreeMap::new();
     for (_, trial) in scores.trials() {
         if let Some(fault) = trial.fault() {
             *counts.entry(fault.class).or_default() += 1;
         }
     }
-    // This class decides the verdict, where the others only leave it open.
-    let deciding = first_fault(state, scores, |fault| fault.class == FaultClass::Verify);
-    (
-        counts,
-        deciding.or_else(|| first_fault(state, scores, |_| true)),
-    )
+    counts
 }
 
-fn first_fault(
+/// The fault that stands for the suite's. A `verify` fault comes first, since it decides the verdict where the others
+/// only leave it open. Next is one that is not held out, since that can be shown.
+pub fn first_fault<'s>(
     state: &EvaluationState,
-    scores: &TrialScores,
-    is_wanted: impl Fn(&Fault) -> bool,
-) -> Option<Fault> {
-    let mut first_held_out = None;
-    for (key, trial) in scores.trials() {
-        let Some(fault) = trial.fault().filter(|fault| is_wanted(fault)) else {
-            continue;
-        };
-        // A fault that is not about the host can quote what the target printed about a held-out case.
-        if !state.is_held_out(key) || fault.is_about_the_host() {
-            return Some(fault.clone());
-        }
-        first_held_out.get_or_insert_with(|| {
-            Fault::new(
-                fault.class,
-                "on a held-out case; `--reveal` shows the case's fault",
-            )
-            .with_basis(fault.basis)
-        });
-    }
-    first_held_out
+    scores: &'s TrialScores,
+) -> Option<(TrialKey, &'s Fault)> {
+    scores
+        .trials()
+        .filter_map(|(key, trial)| Some((key, trial.fault()?)))
+        .min_by_key(|(key, fault)| (fault.class != FaultClass::Verify, state.is_held_out(*key)))
 }
 
 /// A waiver applies only where it is needed, so a waived case that passes every time still counts.

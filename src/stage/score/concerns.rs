@@ -3,7 +3,7 @@
 use super::cases;
 use crate::{
     format::{
-        Case, Conformance, Contract, Findings, Matcher, ProbeClass, Split,
+        Case, Conformance, Contract, Findings, HeldOutQuote, Matcher, ProbeClass, Split,
         result::{Note, ProbeResult, ProbeState, Requirement},
     },
     ledger::{Arm, EvaluationState, TrialKey, TrialScores},
@@ -17,6 +17,7 @@ const LEAST_LIVE_REPETITIONS: u32 = 3;
 pub struct Doubts {
     pub concerns: Vec<Note>,
     pub hints: Vec<Note>,
+    pub held_out: Vec<HeldOutQuote>,
 }
 
 impl Doubts {
@@ -184,7 +185,7 @@ pub fn of_evidence(
     probes: &[ProbeResult],
 ) -> Doubts {
     let mut doubts = Doubts::default();
-    doubts.concerns.extend(undecided_measure(state, scores));
+    add_undecided_measure(state, scores, &mut doubts);
     // Part of a suite says little about the whole.
     if state.evaluation.partial || !scores.clean_trials().any(|(_, trial)| trial.is_measured()) {
         return doubts;
@@ -222,16 +223,23 @@ pub fn of_evidence(
 }
 
 /// An oracle with `gate = false` spoils no trial when its program crashes, so nothing else would show that.
-fn undecided_measure(state: &EvaluationState, scores: &TrialScores) -> Option<Note> {
-    let (key, (name, fault)) = scores
+fn add_undecided_measure(state: &EvaluationState, scores: &TrialScores, doubts: &mut Doubts) {
+    let first = scores
         .clean_trials()
-        .find_map(|(key, trial)| Some((key, trial.score.undecided_measure.as_deref()?)))?;
-    let case = state.case(key.case);
-    let message = match case.split {
-        Split::Dev => format!("`{name}` was not measured on case `{}`: {fault}", case.id),
-        Split::HeldOut => format!("`{name}` was not measured on a held-out case"),
+        .filter_map(|(key, trial)| Some((key, trial.score.undecided_measure.as_deref()?)))
+        .min_by_key(|(key, _)| state.is_held_out(*key));
+    let Some((key, (name, fault))) = first else {
+        return;
     };
-    Some(Note::new("unmeasured-oracle", message))
+    let id = &state.case(key.case).id;
+    let message = format!("`{name}` was not measured on case `{id}`: {fault}");
+    if state.is_held_out(key) {
+        doubts.held_out.push(HeldOutQuote {
+            text: message.clone(),
+            stand_in: "an oracle was not measured on a held-out case".into(),
+        });
+    }
+    doubts.concern("unmeasured-oracle", message);
 }
 
 /// Whether the target gave one and the same answer to cases that sent different things.

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::{cases, concerns, line_coverage, probes, skill, verdict};
 use crate::{
     format::{
-        Conformance, Stage,
+        Conformance, HeldOutParts, Stage,
         result::{ProbeResult, SuiteResult, TrialCounts, Verdict},
     },
     ledger::{Arm, EvaluationState, Ledger, TrialScores},
+    oracle::held_out_metrics,
     stage::{
         qualify::{Candidates, ProbeTrials},
         trials::Sample,
@@ -48,7 +49,12 @@ fn undecided_result(
             .own_cases()
             .map(|case| cases::result(state, scores, sample, case)),
     );
-    let (faults, first_fault) = cases::faults(state, scores);
+    let first_fault = cases::first_fault(state, scores);
+    let mut held_out = HeldOutParts {
+        first_fault: first_fault.is_some_and(|(key, _)| state.is_held_out(key)),
+        measures: held_out_metrics(&evaluation.suite, state.contract),
+        ..HeldOutParts::default()
+    };
     let mutation = match &state.plan.mutation {
         Some(mutation) if request.shard.is_none() => line_coverage::of_files(mutation, &probes),
         _ => Vec::new(),
@@ -82,11 +88,11 @@ fn undecided_result(
                 .count(),
         },
         launches: scores.launches,
-        faults,
-        first_fault,
+        faults: cases::fault_counts(scores),
+        first_fault: first_fault.map(|(_, fault)| fault.clone()),
         measures: BTreeMap::new(),
         against: None,
-        skill: skill::result(state, scores, sample),
+        skill: skill::result(state, scores, sample, &mut held_out),
         cases,
         mutation,
         probes,
@@ -98,5 +104,6 @@ fn undecided_result(
         waivers: Vec::new(),
         usage: scores.spent(),
         duration_ms: scores.duration_ms(),
+        held_out,
     }
 }

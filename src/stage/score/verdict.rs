@@ -13,8 +13,8 @@ use super::{
 use crate::{
     figures::figure,
     format::{
-        ASSERTION_LIFT, Calibration, ChangeOutcome, Conformance, FaultClass, LIFT, Measured,
-        ProbeClass, Stage, Waivable,
+        ASSERTION_LIFT, Calibration, ChangeOutcome, Conformance, FaultClass, HeldOutQuote, LIFT,
+        Measured, ProbeClass, Split, Stage, Waivable,
         result::{Note, ProbeState, Reason, SuiteResult, Unqualified, Verdict},
     },
     ledger::{Arm, EvaluationState, Ledger, TrialScores},
@@ -52,13 +52,7 @@ pub fn decide(
         verdict.add_doubts(concerns::of_contract(state, &verdict.result.requirements));
         verdict.check_hollow_answers();
     }
-    for path in &scores.breaches {
-        verdict.add(
-            Verdict::Invalid,
-            format!("the target reached for the withheld file {path}"),
-        );
-    }
-
+    verdict.check_breaches();
     verdict.check_verify_programs();
 
     let mut earned_trust = Conformance::Unmeasured;
@@ -115,6 +109,21 @@ impl VerdictBuilder<'_> {
     fn add_doubts(&mut self, doubts: Doubts) {
         self.result.concerns.extend(doubts.concerns);
         self.result.hints.extend(doubts.hints);
+        self.result.held_out.quotes.extend(doubts.held_out);
+    }
+
+    fn check_breaches(&mut self) {
+        for (path, &split) in &self.scores.breaches {
+            let message = format!("the target reached for the withheld file {path}");
+            // Inside a withheld folder, the name is the target's own text.
+            if split == Split::HeldOut {
+                self.result.held_out.quotes.push(HeldOutQuote {
+                    text: message.clone(),
+                    stand_in: "the target reached for a withheld file on a held-out case".into(),
+                });
+            }
+            self.add(Verdict::Invalid, message);
+        }
     }
 
     /// Takes preflight's steps in its order, and returns whether the scores can be believed.

@@ -2,6 +2,7 @@
 
 mod explain;
 mod files;
+mod held_out;
 mod inert;
 mod summary;
 mod watch;

@@ -22,6 +22,22 @@ fn side(value: f64, mark: f64) -> Option<bool> {
     ((value - mark).abs() > NOISE * mark.abs()).then_some(value > mark)
 }
 
+/// The decimals for values that are read side by side: three, or as many more as give each two significant digits
+/// and tell neighbours apart.
+pub fn decimals(values: &[f64]) -> usize {
+    let is_enough = |&digits: &usize| {
+        let scale = 10f64.powi(digits as i32);
+        let are_legible = values
+            .iter()
+            .all(|value| value.abs() < NOISE || (value.abs() * scale).round() >= 10.0);
+        let are_distinct = values
+            .array_windows()
+            .all(|[a, b]| (a - b).abs() < NOISE || (a * scale).round() != (b * scale).round());
+        are_legible && are_distinct
+    };
+    (3..12).find(is_enough).unwrap_or(12)
+}
+
 /// Rounds outwards, to two decimals.
 pub fn interval(low: f64, high: f64) -> String {
     let low = ((low + NOISE) * 100.0).floor() / 100.0;
@@ -47,6 +63,14 @@ mod tests {
         ] {
             assert_eq!(figure(value, bound), shown);
         }
+    }
+
+    #[test]
+    fn small_or_close_values_get_more_decimals() {
+        assert_eq!(decimals(&[0.0, 0.5]), 3);
+        assert_eq!(decimals(&[0.00012]), 5);
+        assert_eq!(decimals(&[-0.004]), 4);
+        assert_eq!(decimals(&[0.9991, 0.9993]), 4);
     }
 
     #[test]

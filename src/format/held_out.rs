@@ -97,10 +97,12 @@ fn conceal_case(case: &mut CaseResult) {
         failure,
         fault,
         assertions,
+        duration_ms,
     } = case;
     *failure = None;
     *fault = None;
     assertions.clear();
+    *duration_ms = None;
 }
 
 /// One quote can end in another, as a concern does in its fault, so the longest is taken.

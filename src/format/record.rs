@@ -42,6 +42,16 @@ pub struct TrialRecord {
     pub evidence: Evidence,
 }
 
+impl TrialRecord {
+    /// How long the target took. A fault has no such figure, so there it is the time until the trial was given up.
+    pub fn duration_ms(&self) -> u64 {
+        match &self.evidence {
+            Evidence::Observed(observation) => observation.duration_ms,
+            Evidence::Fault(_) => self.ended_ms.saturating_sub(self.started_ms),
+        }
+    }
+}
+
 /// What a trial showed of the target, or the fault that kept it from showing anything.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

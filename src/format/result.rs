@@ -219,6 +219,9 @@ pub struct CaseResult {
     /// Its gating oracles and `verify` programs, where `assertion_rate` is measured.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assertions: Vec<AssertionResult>,
+    /// What its trials took, added up.
+    #[serde(skip)]
+    pub(crate) duration_ms: Option<u64>,
 }
 
 /// How one assertion of a case did in each arm.

@@ -28,6 +28,16 @@ pub struct ScoredRun<'p> {
     pub result: RunResult,
 }
 
+impl ScoredRun<'_> {
+    /// `launches` counts those of one invocation, and one that only scores makes none.
+    pub(super) fn without_launches(mut self) -> Self {
+        for suite in &mut self.result.suites {
+            suite.launches = 0;
+        }
+        self
+    }
+}
+
 impl StoredRun {
     pub fn open(folder: RunFolder) -> Result<Self, Error> {
         let (plan, log) = folder.plan()?;
@@ -39,7 +49,7 @@ impl StoredRun {
         let (mut scored, under_other_rules) = self.verify()?;
         if let Some(mut stored) = under_other_rules {
             for (suite, today) in stored.suites.iter_mut().zip(&scored.result.suites) {
-                restore_held_out_details(suite, today);
+                restore_unstored_details(suite, today);
             }
             scored.result = stored;
         }
@@ -58,7 +68,7 @@ impl StoredRun {
                     .push(rescoring_warning(&stored, &changes));
             }
         }
-        Ok(scored)
+        Ok(scored.without_launches())
     }
 
     /// Scores the evidence under today's rules, and holds the stored result to that as far as the rules are the same.
@@ -121,8 +131,8 @@ pub(super) fn mark_held_out_measures(result: &mut RunResult, plan: &Plan) {
     }
 }
 
-/// A stored result never has held-out details. They are taken from today's, wherever that has the same outcome.
-fn restore_held_out_details(stored: &mut SuiteResult, today: &SuiteResult) {
+/// A stored result has neither held-out details nor the cases' times. They are taken from today's, wherever that has the same outcome.
+fn restore_unstored_details(stored: &mut SuiteResult, today: &SuiteResult) {
     // An earlier release may have stored the text of a held-out fault.
     stored.held_out.first_fault = today.held_out.first_fault;
     for (case, now) in stored.cases.iter_mut().zip(&today.cases) {
@@ -130,6 +140,7 @@ fn restore_held_out_details(stored: &mut SuiteResult, today: &SuiteResult) {
         if case.split == Split::HeldOut && is_same {
             *case = now.clone();
         }
+        case.duration_ms = now.duration_ms;
     }
     for (probe, now) in stored.probes.iter_mut().zip(&today.probes) {
         if probe.split == Split::HeldOut && probe.state == now.state {

@@ -176,6 +176,7 @@ impl<'p> EvaluationState<'p> {
     ) {
         trial.offset = offset;
         trial.reused = record.reused.is_some();
+        trial.duration_ms = record.duration_ms();
         let mut scores = self.scores_mut();
         scores.add_to_totals(record, self.split(key));
         if key.arm == Arm::Clean

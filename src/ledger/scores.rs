@@ -22,6 +22,8 @@ pub struct ScoredTrial {
     pub(super) offset: LogOffset,
     /// Whether the evidence was taken from an earlier run.
     pub reused: bool,
+    /// As [`TrialRecord::duration_ms`].
+    pub duration_ms: u64,
     /// Whether it is known which files the target opened.
     pub(super) audited: bool,
     /// Whether a probe's `signature` or `naive` oracle could not be decided.
@@ -91,8 +93,8 @@ pub struct TrialScores {
     pub launches: u64,
     /// What all invocations used, with the cost in billionths.
     spent: Option<Usage>,
-    /// The first start and the last end of a trial in this invocation.
-    span_ms: Option<(u64, u64)>,
+    /// What the target took over those starts, added up, so that no wait for other trials is in it.
+    pub duration_ms: u64,
 }
 
 impl TrialScores {
@@ -156,11 +158,6 @@ impl TrialScores {
         })
     }
 
-    /// The time from the first start to the last end of a trial in this invocation.
-    pub fn duration_ms(&self) -> u64 {
-        self.span_ms.map_or(0, |(first, last)| last - first)
-    }
-
     /// Adds a trial, in place of any earlier one with its key.
     pub(super) fn insert(&mut self, key: TrialKey, trial: ScoredTrial) {
         if !self.is_dense(key) {
@@ -183,8 +180,9 @@ impl TrialScores {
             ..usage
         });
         self.spent = Usage::total([self.spent, spent]);
-        let (first, last) = self.span_ms.unwrap_or((u64::MAX, 0));
-        self.span_ms = Some((first.min(record.started_ms), last.max(record.ended_ms)));
+        if record.launches > 0 {
+            self.duration_ms = self.duration_ms.saturating_add(record.duration_ms());
+        }
         for denial in record.evidence.denied() {
             if denial.kind == DenialKind::Withheld {
                 let known = self.breaches.entry(denial.what.clone()).or_insert(split);
@@ -197,7 +195,7 @@ impl TrialScores {
 
     pub(super) fn begin_invocation(&mut self) {
         self.launches = 0;
-        self.span_ms = None;
+        self.duration_ms = 0;
     }
 
     pub(super) fn forget_unmeasured(&mut self) {

@@ -114,6 +114,7 @@ impl<'p> ArmScorer<'p> {
                 .and_then(|observation| observation.skill.clone()),
             offset: LogOffset::default(),
             reused: false,
+            duration_ms: 0,
             audited: false,
             undecided: false,
             flags: Box::default(),

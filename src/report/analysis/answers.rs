@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::suites::{caught_probes, is_judge_miscalibrated, passed_trials};
+use super::suites::{caught_probes, display_name, is_judge_miscalibrated, passed_trials};
 use crate::{
     format::{
         Conformance,
@@ -12,7 +12,7 @@ use crate::{
     },
     report::input::Report,
     stage::score::{accepted_hollow_answer, has_only_blocked_probes},
-    text::count,
+    text::{count, inert},
 };
 
 /// One of the two questions, with the run's answer to it. The HTML page's script reads it as JSON.
@@ -25,6 +25,9 @@ pub struct AnsweredQuestion {
     pub word: &'static str,
     /// The counts and caveats behind the answer.
     pub basis: String,
+    /// Whether `basis` has names that a user wrote. They are inert, but markup must still be escaped.
+    #[serde(skip)]
+    pub quotes_names: bool,
 }
 
 /// The answer about the target, and then the one about the evaluation.
@@ -55,6 +58,13 @@ fn is_target_good(report: &Report) -> AnsweredQuestion {
     }
 
     let mut basis = describe_trials(&result.suites) + &worst.extent(report);
+    let mut cause = None;
+    if conformance == Conformance::DoesNotMeet {
+        cause = cause_beyond_trials(report);
+    }
+    if let Some(cause) = &cause {
+        basis = format!("{cause}; {basis}");
+    }
     for caveat in caveats {
         basis += &format!("; {caveat}");
     }
@@ -63,7 +73,28 @@ fn is_target_good(report: &Report) -> AnsweredQuestion {
         conformance,
         word,
         basis,
+        quotes_names: cause.is_some(),
     }
+}
+
+/// Why a suite fails where its count of passed trials does not say: a metric, or the second arm.
+fn cause_beyond_trials(report: &Report) -> Option<String> {
+    let suites = &report.result.suites;
+    let (suite, reason) = suites.iter().find_map(|suite| {
+        let pass_rate = suite.measures.get("pass_rate")?;
+        if pass_rate.decision == Some(Conformance::DoesNotMeet) {
+            return None;
+        }
+        let mut reasons = suite.reasons.iter();
+        Some((
+            suite,
+            reasons.find(|reason| reason.verdict == Verdict::Fail)?,
+        ))
+    })?;
+    Some(inert(&match suites.len() {
+        1 => reason.message.clone(),
+        _ => format!("in {}, {}", display_name(report, suite), reason.message),
+    }))
 }
 
 /// Counts the clean trials of all suites, such as `7 of 9 trials passed, 1 unmeasured`.
@@ -135,6 +166,7 @@ fn can_be_trusted(report: &Report) -> AnsweredQuestion {
         conformance: worst.conformance,
         word: answer_word(worst.conformance),
         basis,
+        quotes_names: false,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Words for how a suite changed from its baseline, or from the run that it is compared with.
 
 use crate::{
+    figures::decimals,
     format::result::{CaseChange, ChangeOutcome, Verdict},
     history::SuiteComparison,
     text::count,
@@ -91,7 +92,8 @@ pub fn details_without_cases(pair: &SuiteComparison) -> Vec<String> {
     let mut moved_measures = Vec::new();
     for (name, [before, after]) in &pair.measures {
         if before != after {
-            moved_measures.push(format!("{name} {before:.3} to {after:.3}"));
+            let digits = decimals(&[*before, *after]);
+            moved_measures.push(format!("{name} {before:.digits$} to {after:.digits$}"));
         }
     }
     let mut lines = Vec::new();

@@ -78,6 +78,7 @@ struct JunitOutcome {
     kind: String,
     /// The description. Its first line is also the message.
     lines: Vec<String>,
+    time: Option<Duration>,
 }
 
 impl JunitOutcome {
@@ -86,6 +87,7 @@ impl JunitOutcome {
             status,
             kind: kind.to_string(),
             lines,
+            time: None,
         }
     }
 
@@ -109,6 +111,7 @@ fn add_test(test_suite: &mut TestSuite, name: &str, outcome: JunitOutcome) {
     }
     let mut test = TestCase::new(xml_text(name), status);
     test.set_classname(test_suite.name.clone());
+    test.time = outcome.time;
     // A success has no element for a description.
     if outcome.status == JunitStatus::Success && !lines.is_empty() {
         test.set_system_out(lines.join("\n"));
@@ -206,7 +209,11 @@ fn measured_suite(report: &Report, suite: &SuiteResult) -> TestSuite {
     }
     if !report.only_checked() {
         for case in &suite.cases {
-            add_test(&mut test_suite, &case.id, case_outcome(suite, case));
+            let outcome = JunitOutcome {
+                time: case.duration_ms.map(Duration::from_millis),
+                ..case_outcome(suite, case)
+            };
+            add_test(&mut test_suite, &case.id, outcome);
         }
     }
     for probe in &suite.probes {

@@ -32,10 +32,12 @@ pub fn render(report: &Report) -> String {
     let mut page = title(report);
     if result.run.is_some() {
         for answer in answers::both(report) {
-            page += &format!(
-                "- {} **{}**: {}\n",
-                answer.question, answer.word, answer.basis
-            );
+            let basis = if answer.quotes_names {
+                code_span(&answer.basis)
+            } else {
+                answer.basis
+            };
+            page += &format!("- {} **{}**: {basis}\n", answer.question, answer.word);
         }
         page += "\n";
     }

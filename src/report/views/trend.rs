@@ -1,6 +1,6 @@
 //! `trend` as plain text: a heading for each series of comparable runs, and a line for each run.
 
-use crate::{history::TrendSeries, text::inert};
+use crate::{figures::decimals, history::TrendSeries, text::inert};
 
 /// How many characters of a commit's id are shown.
 const COMMIT_WIDTH: usize = 7;
@@ -43,7 +43,8 @@ fn write_runs(out: &mut String, series: &TrendSeries) {
         );
         for (name, value) in &point.measures {
             if let Some(value) = value {
-                *out += &format!(", {} {value:.3}", inert(name));
+                let digits = decimals(&[*value]);
+                *out += &format!(", {} {value:.digits$}", inert(name));
             }
         }
         out.push('\n');

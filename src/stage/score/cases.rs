@@ -32,6 +32,10 @@ pub fn result(
         failure: None,
         fault: None,
         assertions: assertions::of_case(state, scores, sample, index),
+        duration_ms: sample
+            .keys(Arm::Clean, index)
+            .filter_map(|key| Some(scores.get(key)?.duration_ms))
+            .reduce(u64::saturating_add),
     };
     for key in sample.keys(Arm::Clean, index) {
         let follow_up = u32::from(key.repetition > sample.rounds);

@@ -103,7 +103,7 @@ fn undecided_result(
         hints: Vec::new(),
         waivers: Vec::new(),
         usage: scores.spent(),
-        duration_ms: scores.duration_ms(),
+        duration_ms: scores.duration_ms,
         held_out,
     }
 }

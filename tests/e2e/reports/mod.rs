@@ -1,6 +1,7 @@
 //! Summaries, `explain`, report files and `--watch`. What the HTML page does in a browser is in `tests/browser`.
 
 mod explain;
+mod figures;
 mod files;
 mod held_out;
 mod inert;

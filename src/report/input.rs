@@ -163,6 +163,12 @@ impl<'a> Report<'a> {
         key.arm != Arm::Calibration && (self.reveal || !state.is_held_out(key))
     }
 
+    /// Whether the trial's name and outcome may be shown. Even which cases a held-out probe was tried on is closed,
+    /// so only the compared arms appear without details.
+    pub(super) fn may_list(&self, state: &EvaluationState, key: TrialKey) -> bool {
+        matches!(key.arm, Arm::Clean | Arm::Against) || self.may_show(state, key)
+    }
+
     /// Reads a trial in full, if it was made and may be shown.
     pub(super) fn visible_trial<'l>(
         &self,

@@ -28,5 +28,5 @@ mod views;
 pub use input::{Report, RunReference};
 pub use views::{
     Colour, Verbosity, annotations, comparison, explain, html, junit, markdown, mutation,
-    optimization, plan, progress, terminal, trend,
+    optimization, plan, progress, terminal, trend, trial_rows,
 };

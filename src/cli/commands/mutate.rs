@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The flags that would be ignored where nothing is launched.
-const LAUNCH_ONLY_FLAGS: [&str; 5] = ["resume", "min_score", "junit", "markdown", "html"];
+const LAUNCH_ONLY_FLAGS: [&str; 6] = ["resume", "min_score", "junit", "markdown", "html", "trials"];
 /// A list of files in a note is cut off at this length.
 const MAX_FILE_LIST_LENGTH: usize = 300;
 

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     cli::output,
     error::Error,
-    report::{Colour, Report, html, junit, markdown},
+    report::{Colour, Report, html, junit, markdown, trial_rows},
     stage::aggregate,
 };
 
@@ -27,6 +27,9 @@ pub struct ReportFlags {
     /// Write one self-contained page with every trial
     #[arg(long, value_name = "PATH")]
     html: Option<PathBuf>,
+    /// Write one row for each trial, to a .csv or .jsonl file
+    #[arg(long, value_name = "PATH", value_parser = parse_trials_path)]
+    trials: Option<PathBuf>,
     /// Show the details of held-out cases and probes
     #[arg(long)]
     pub reveal: bool,
@@ -40,7 +43,7 @@ impl ReportFlags {
 
     /// Whether a report shows the trials themselves, which a result alone does not hold.
     pub fn needs_trials(&self) -> bool {
-        self.html.is_some()
+        self.html.is_some() || self.trials.is_some()
     }
 
     /// Hides the report files from targets. Call it before anything is launched.
@@ -99,6 +102,14 @@ impl ReportFlags {
         if let Some(path) = &self.html {
             attempts.push(output::write_with(path, |sink| html::write(report, sink)));
         }
+        if let Some(path) = &self.trials {
+            let write = if has_extension(path, "csv") {
+                trial_rows::write_csv
+            } else {
+                trial_rows::write_jsonl
+            };
+            attempts.push(output::write_with(path, |sink| write(report, sink)));
+        }
         attempts.into_iter().collect()
     }
 
@@ -126,8 +137,23 @@ impl ReportFlags {
             junit,
             markdown,
             html,
+            trials,
             reveal: _,
         } = self;
-        [json, junit, markdown, html].into_iter().flatten()
+        [json, junit, markdown, html, trials].into_iter().flatten()
     }
+}
+
+fn parse_trials_path(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    if output::is_stdout(&path) || has_extension(&path, "csv") || has_extension(&path, "jsonl") {
+        Ok(path)
+    } else {
+        Err("give a name that ends in .csv or .jsonl, or `-` for JSONL on stdout")
+    }
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }

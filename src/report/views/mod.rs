@@ -14,5 +14,6 @@ pub mod progress;
 mod screen;
 pub mod terminal;
 pub mod trend;
+pub mod trial_rows;
 
 pub use screen::{Colour, Verbosity};

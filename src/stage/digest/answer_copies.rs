@@ -19,7 +19,13 @@ const LEAST_SHARED_LINES: f64 = 0.7;
 const SHORTEST_TELLING_LINE: usize = 8;
 
 /// Every report, stored file and patch has one of these words, which are far quicker to look for than a pattern.
-pub const OUTPUT_WORDS: [&str; 4] = ["trialrun", "sha256:", "scorer_version", "\n+++ "];
+pub const OUTPUT_WORDS: [&str; 5] = [
+    "trialrun",
+    "sha256:",
+    "scorer_version",
+    "failed_oracle",
+    "\n+++ ",
+];
 
 static OWN_FORMATS: LazyLock<bytes::Regex> = LazyLock::new(|| {
     let signatures = [
@@ -28,6 +34,8 @@ static OWN_FORMATS: LazyLock<bytes::Regex> = LazyLock::new(|| {
         r#"\A\{"schema":\d+,"run":"[\da-f-]+","follows":"#,
         r#"\A\{"chain":"sha256:"#,
         r#"\A<\?xml[^>]*>\s*<testsuites name="trialrun""#,
+        r#"\A(?:\xEF\xBB\xBF)?"run","suite","runner","model","case","split","arm","of","#,
+        r#"\A\{"run":"[\da-f-]+","suite":.{0,1000}"outcome":"\w+","fault_class":"#,
         r"\A## \S+ trialrun: ",
     ];
     bytes::Regex::new(&format!("(?-u){}", signatures.join("|"))).expect("a valid pattern")

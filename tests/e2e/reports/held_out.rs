@@ -3,7 +3,13 @@
 use crate::project::Project;
 
 const MARKER: &str = "Quokka";
-const FILES: [&str; 4] = ["json", "junit", "markdown", "html"];
+const FILES: [(&str, &str); 5] = [
+    ("json", "r.json"),
+    ("junit", "r.xml"),
+    ("markdown", "r.md"),
+    ("html", "r.html"),
+    ("trials", "r.csv"),
+];
 const OPEN_CASE: &str = "[[case]]\nid = \"open\"\ninput = \"hi\"\nexpect = [{ equals = \"hi\" }]\n";
 
 /// An echo, with one open case and a held-out one that has these keys.
@@ -38,10 +44,12 @@ fn outputs(project: &Project, flag: &str) -> Vec<(String, String)> {
     ];
     let mut files = Vec::new();
     for command in commands {
-        let flags = FILES.map(|kind| format!("--{kind} out/{kind}")).join(" ");
+        let flags = FILES
+            .map(|(kind, path)| format!("--{kind} {path}"))
+            .join(" ");
         print(&format!("{command} {flags} {flag}"));
-        for kind in FILES {
-            let text = project.read(&format!("out/{kind}"));
+        for (kind, path) in FILES {
+            let text = project.read(path);
             files.push((format!("{command} --{kind}"), text));
         }
     }

@@ -6,6 +6,7 @@ mod files;
 mod held_out;
 mod inert;
 mod summary;
+mod trial_rows;
 mod watch;
 
 use crate::project::Project;

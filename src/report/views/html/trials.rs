@@ -226,10 +226,7 @@ impl TrialLoader<'_> {
         let mut others = Vec::new();
         for (position, state) in self.ledger.evaluations.iter().enumerate() {
             for (key, scored) in state.scores().trials() {
-                // Even which cases a held-out probe was tried on is closed, so only the compared arms appear without details.
-                if !matches!(key.arm, Arm::Clean | Arm::Against)
-                    && !self.report.may_show(state, key)
-                {
+                if !self.report.may_list(state, key) {
                     continue;
                 }
                 let outcome = match scored.score.outcome {

@@ -16,6 +16,9 @@ use crate::{
     format::{Answer, FileState, Observation, Usage, Verification},
 };
 
+/// What each entry of `steps` has besides, in a trial with a simulated user.
+pub const USER_FIELDS: [&str; 3] = ["speaker", "questions", "user_done"];
+
 /// A scope with `input`, `data` and every evidence variable of a whole trial.
 pub fn trial_scope<'a>(
     input: impl Into<ScopeValue<'a>>,
@@ -231,6 +234,15 @@ fn step_value(turn: &Answer, case_input: &ScopeValue) -> Value {
     // The one turn of a case without steps stores no input.
     let input = turn.input.as_ref().unwrap_or_else(|| case_input.get());
     step.insert("input".into(), input.clone());
+    if let Some(user) = &turn.user {
+        let speaker = if user.message.is_some() {
+            "user"
+        } else {
+            "case"
+        };
+        let values = [json!(speaker), json!(user.questions), json!(user.done)];
+        step.extend(USER_FIELDS.map(String::from).into_iter().zip(values));
+    }
     Value::Object(step)
 }
 

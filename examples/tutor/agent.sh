@@ -4,23 +4,30 @@ rule() { grep -F -- "$1" skills/tutor/SKILL.md; }
 quoted() { rule "$1" | cut -d'`' -f2; }
 
 said=$(cat)
+[ ! -f "$HOME/question" ] || read -r table factor streak < "$HOME/question"
+needed=$(rule "in a row" | tr -cd 0-9)
 case $said in
 practise*)
-    table=${said#practise } factor=3
+    table=${said#practise } factor=3 streak=0
+    ;;
+*understand*)
+    rule "ask the open question again" > /dev/null || streak=$needed
+    ;;
+"$((table * factor))")
+    quoted "After a right answer, say"
+    log=$(quoted "Record each right answer")
+    [ -z "$log" ] || echo "$table x $factor" >> "$log"
+    factor=$((factor + 1)) streak=$((streak + 1))
     ;;
 *)
-    read -r table factor < "$HOME/question"
-    product=$((table * factor))
-    if [ "$said" = "$product" ]; then
-        quoted "After a right answer, say"
-        log=$(quoted "Record each right answer")
-        [ -z "$log" ] || echo "$table x $factor" >> "$log"
-        factor=$((factor + 1))
-    else
-        quoted "After a wrong answer, say" | sed "s/ANSWER/$product/"
-        rule "ask the same question again" > /dev/null || factor=$((factor + 1))
-    fi
+    quoted "After a wrong answer, say" | sed "s/ANSWER/$((table * factor))/"
+    rule "ask the same question again" > /dev/null || factor=$((factor + 1))
+    streak=0
     ;;
 esac
-echo "$table $factor" > "$HOME/question"
-echo "What is $table x $factor?"
+echo "$table $factor $streak" > "$HOME/question"
+if [ -n "$needed" ] && [ "$streak" -ge "$needed" ]; then
+    quoted "in a row"
+else
+    echo "What is $table x $factor?"
+fi

@@ -246,6 +246,7 @@ impl<'a> AdmissionLauncher<'a> {
             keep_workspace: false,
             own_workspace: None,
             ends_at_load: false,
+            user: None,
         };
         let mut conversation = runner.open(self.sandbox, setup)?;
         let answer = conversation.send(&trial.turn.prompt, &trial.turn.input)?;

@@ -60,7 +60,7 @@ impl<'a> Pipeline<'a> {
         packages.into_iter().collect()
     }
 
-    /// The runners that these suites use, as targets, as judges or in probes.
+    /// The runners that these suites use, as targets, as judges, as simulated users or in probes.
     fn runners(&self, suites: &[&Suite]) -> Vec<&'a RunnerSettings> {
         let by_name = &self.project.manifest.runners;
         let mut runners = Vec::new();
@@ -72,6 +72,9 @@ impl<'a> Pipeline<'a> {
             }
             if let Some(judge) = &contract.judge {
                 runners.push(&by_name[&judge.runner]);
+            }
+            if let Some(user) = &contract.user {
+                runners.push(&by_name[&user.runner]);
             }
         }
         runners

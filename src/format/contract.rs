@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
-use super::{CaseIndex, Place, ProbeIndex, Trigger};
+use super::{CaseIndex, Place, ProbeIndex, Trigger, UserSettings};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
 /// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.
@@ -37,6 +37,8 @@ pub struct Contract {
     pub metrics: BTreeMap<String, Metric>,
     pub findings: Option<Findings>,
     pub judge: Option<JudgeSettings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserSettings>,
     pub probes: Vec<Probe>,
 }
 
@@ -61,6 +63,14 @@ impl Contract {
             .iter()
             .enumerate()
             .map(|(position, probe)| (ProbeIndex::new(position), probe))
+    }
+
+    /// The simulated user of `case`. A trigger case has none, since it is about one query alone.
+    pub fn user_for(&self, case: &Case) -> Option<&UserSettings> {
+        match case.trigger {
+            Some(_) => None,
+            None => self.user.as_ref(),
+        }
     }
 
     /// Whether it has oracles, programs or metrics of its own, beside those of its cases.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Denial, Fault, Obstacle, SkillUse, Usage, Verification};
+use super::{Denial, Fault, Obstacle, SkillUse, Usage, UserPart, Verification};
 use crate::digest::Digest;
 
 /// How deep lists and tables may nest, so that what is stored can be read again.
@@ -29,6 +29,7 @@ pub fn nests_within(value: &Value, levels: usize) -> bool {
 #[serde(default)]
 pub struct Observation {
     /// One answer for each step; a case without steps has one. Fewer if a step could not be built from the answers before it.
+    /// The answers to a simulated user follow them.
     pub turns: Vec<Answer>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, FileState>,
@@ -145,6 +146,9 @@ pub struct Answer {
     /// The input of a step, which `from` may have built during the trial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Value>,
+    /// Set on every turn of a trial that has a simulated user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Box<UserPart>>,
     /// The workspace after a step that is not the last, if that step's oracles read it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<WorkspaceChanges>,

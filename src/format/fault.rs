@@ -178,6 +178,8 @@ pub enum FaultClass {
     Budget,
     /// A `verify` is written so that its result shows nothing, which makes the suite weak.
     Verify,
+    /// The simulated user gave no reply that could be used.
+    User,
 }
 
 crate::display_as_serialized!(FaultClass);

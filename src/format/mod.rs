@@ -28,13 +28,14 @@ mod skill;
 mod suite;
 mod surroundings;
 mod usage;
+mod user;
 mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
     identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
     purpose::*, record::*, request::*, scores::*, skill::*, suite::*, surroundings::*, usage::*,
-    verification::*,
+    user::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

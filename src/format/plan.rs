@@ -66,8 +66,11 @@ pub struct Evaluation {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub declared: Option<DeclaredDigests>,
     pub judge: Option<RunnerIdentity>,
+    /// The runner that plays the contract's `[user]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<RunnerIdentity>,
     pub mode: Mode,
-    /// Whether the runner or the judge calls a model or uses the network, which makes it dear and noisy.
+    /// Whether the runner, the judge or the simulated user calls a model or uses the network, which makes it dear and noisy.
     pub live: bool,
     /// Some cases or probes of the chosen splits are left out.
     pub partial: bool,
@@ -100,12 +103,14 @@ pub struct Sampling {
     pub max_rounds: u32,
 }
 
-/// The digests of a suite's runner and judge as the manifest declares them. Unlike a [`RunnerIdentity`], they can be
+/// The digests of a suite's runner, judge and user as the manifest declares them. Unlike a [`RunnerIdentity`], they can be
 /// compared on a machine that has neither the programs nor their keys.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeclaredDigests {
     pub runner: Digest,
     pub judge: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<Digest>,
     /// The content of the `verify` programs that lie outside the project, if any do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outside_verify: Option<Digest>,
@@ -232,10 +237,13 @@ impl Evaluation {
         self.declared?.outside_oracles
     }
 
-    /// The runner that is evaluated, its judge, and those that its probes name.
+    /// The runner that is evaluated, its judge, its simulated user, and those that its probes name.
     pub fn runners(&self) -> impl Iterator<Item = &RunnerIdentity> {
-        let others = self.judge.iter().chain(&self.probe_runners);
-        [&self.runner].into_iter().chain(others)
+        let others = self.judge.iter().chain(&self.user);
+        [&self.runner]
+            .into_iter()
+            .chain(others)
+            .chain(&self.probe_runners)
     }
 
     /// The most trials of one case in one arm.
@@ -265,6 +273,7 @@ impl Evaluation {
             settings,
             declared: _,
             judge,
+            user,
             mode,
             live,
             partial,
@@ -277,7 +286,7 @@ impl Evaluation {
             against_commit,
             probe_runners,
         } = self;
-        Digest::of_json(&(
+        let digest = Digest::of_json(&(
             suite,
             runner,
             settings,
@@ -293,6 +302,10 @@ impl Evaluation {
             self.outside_verify(),
             self.outside_oracles(),
             (sampling, against_commit, probe_runners),
-        ))
+        ));
+        match user {
+            Some(user) => Digest::of_json(&(digest, user)),
+            None => digest,
+        }
     }
 }

@@ -36,6 +36,9 @@ pub struct TrialRecord {
     /// What this record cost, retries and judges included.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spent: Option<Usage>,
+    /// What the simulated user cost, which is no part of `spent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_spent: Option<Usage>,
     /// The times count from the start of the invocation.
     pub started_ms: u64,
     pub ended_ms: u64,

@@ -166,7 +166,17 @@ pub struct SuiteResult {
     /// The waivers that kept something from gating.
     pub waivers: Vec<Waiver>,
     pub usage: Option<Usage>,
+    /// What the simulated user used, which is no part of `usage`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_usage: Option<Usage>,
     pub duration_ms: u64,
+}
+
+impl SuiteResult {
+    /// The dollars that the target, the judge and the simulated user cost together, if any of them has a cost.
+    pub(crate) fn total_cost(&self) -> Option<f64> {
+        Usage::total([self.usage, self.user_usage])?.cost
+    }
 }
 
 /// One ground for a verdict other than `pass`.

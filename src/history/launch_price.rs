@@ -62,6 +62,18 @@ fn recent_suites(root: &Path) -> Vec<SuiteResult> {
 }
 
 /// The mean cost of a launch in the newest run of this runner and model, on this suite if it has had one.
+/// What a suite's launches cost. The share of its simulated user counts only for a suite that has one too.
+fn cost_of_suite(suite: &SuiteResult, prices: Option<Prices>, has_user: bool) -> Option<f64> {
+    let mut usage = suite.usage;
+    if let Some(usage) = &mut usage {
+        usage.cost = usage.cost.or(prices.map(|prices| prices.cost_of(usage)));
+    }
+    if has_user {
+        usage = Usage::total([usage, suite.user_usage]);
+    }
+    usage?.cost
+}
+
 fn earlier_price(
     recent: &[SuiteResult],
     evaluation: &Evaluation,
@@ -75,8 +87,7 @@ fn earlier_price(
             then.name == now.name && then.adapter == now.adapter && then.model == now.model;
         if is_same_runner
             && suite.launches > 0
-            && let Some(usage) = suite.usage
-            && let Some(cost) = usage.cost.or(prices.map(|prices| prices.cost_of(&usage)))
+            && let Some(cost) = cost_of_suite(suite, prices, evaluation.user.is_some())
         {
             let price = cost / suite.launches as f64;
             if suite.id == evaluation.suite.id {

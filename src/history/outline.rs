@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     digest::Digest,
     format::{
-        Case, CaseOutline, Evaluation, Oracle, Outline, Plan, ProbeOutline, Purpose, Split, Verify,
+        Case, CaseOutline, Contract, Evaluation, Oracle, Outline, Plan, ProbeOutline, Purpose,
+        Split, Verify,
         result::{RunResult, SuiteResult, Verdict},
     },
     ledger::{EvaluationState, Ledger},
@@ -93,7 +94,7 @@ fn case_outlines(state: &EvaluationState, suite: &SuiteResult) -> BTreeMap<Strin
                 split: case.split,
                 waived: result.waived,
                 oracles: fingerprints(case.own_oracles(), &case.verify),
-                question: Some(question_fingerprint(case)),
+                question: Some(question_fingerprint(state.contract, case)),
                 data: (!case.data.is_null()).then(|| value_fingerprint(case.data.value())),
             };
             (case.id.clone(), outline)
@@ -102,9 +103,13 @@ fn case_outlines(state: &EvaluationState, suite: &SuiteResult) -> BTreeMap<Strin
 }
 
 /// Baselines store this, so what is hashed must never change.
-fn question_fingerprint(case: &Case) -> String {
+fn question_fingerprint(contract: &Contract, case: &Case) -> String {
     let steps: Vec<_> = case.steps.iter().map(|step| &step.says).collect();
-    value_fingerprint(json!([case.input.value(), steps, case.files]))
+    let mut question = vec![case.input.value(), json!(steps), json!(case.files)];
+    if let Some(user) = contract.user_for(case) {
+        question.push(json!(user.instructions_for(case).ok()));
+    }
+    value_fingerprint(question.into())
 }
 
 /// The order of a table's keys, or of a file's columns, makes no other case.

@@ -71,7 +71,7 @@ fn absolute(root: &Path, path: &str) -> PathBuf {
     normalize_path(&root.join(path).to_string_lossy()).into()
 }
 
-/// What the target's runner, its judge and its probes' runners start or read.
+/// What the target's runner, its judge, its simulated user and its probes' runners start or read.
 fn runner_files(project: &Project, evaluation: &Evaluation) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for identity in evaluation.runners() {

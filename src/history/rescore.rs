@@ -72,6 +72,7 @@ fn current_evaluation(then: &Evaluation, today: &Plan) -> Result<Evaluation, Str
     };
     now.settings = then.settings;
     now.runner = then.runner.clone();
+    now.user = then.user.clone();
     now.mode = then.mode;
     now.live = then.live;
     now.suite.repetitions = then.suite.repetitions;

@@ -18,6 +18,9 @@ pub fn changed_questions(
         changed.push("fixtures");
     }
     let declared = declared_then.zip(declared_now);
+    if declared.is_some_and(|(then, now)| then.user != now.user) {
+        changed.push("simulated user's settings");
+    }
     if then.verify != now.verify
         || declared.is_some_and(|(then, now)| then.outside_verify != now.outside_verify)
     {

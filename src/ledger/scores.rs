@@ -91,6 +91,8 @@ pub struct TrialScores {
     pub launches: u64,
     /// What all invocations used, with the cost in billionths.
     spent: Option<Usage>,
+    /// The same of the simulated user.
+    user_spent: Option<Usage>,
     /// The first start and the last end of a trial in this invocation.
     span_ms: Option<(u64, u64)>,
 }
@@ -149,11 +151,11 @@ impl TrialScores {
     }
 
     pub fn spent(&self) -> Option<Usage> {
-        let usage = self.spent?;
-        Some(Usage {
-            cost: usage.cost.map(|cost| cost / BILLIONTHS),
-            ..usage
-        })
+        self.spent.map(in_dollars)
+    }
+
+    pub fn user_spent(&self) -> Option<Usage> {
+        self.user_spent.map(in_dollars)
     }
 
     /// The time from the first start to the last end of a trial in this invocation.
@@ -178,11 +180,8 @@ impl TrialScores {
     /// Counts a record's launches, cost, time and breaches, which stand even if a later record replaces its trial.
     pub(super) fn add_to_totals(&mut self, record: &TrialRecord) {
         self.launches += u64::from(record.launches);
-        let spent = record.spent.map(|usage| Usage {
-            cost: usage.cost.map(|cost| (cost * BILLIONTHS).round()),
-            ..usage
-        });
-        self.spent = Usage::total([self.spent, spent]);
+        self.spent = Usage::total([self.spent, record.spent.map(in_billionths)]);
+        self.user_spent = Usage::total([self.user_spent, record.user_spent.map(in_billionths)]);
         let (first, last) = self.span_ms.unwrap_or((u64::MAX, 0));
         self.span_ms = Some((first.min(record.started_ms), last.max(record.ended_ms)));
         for denial in record.evidence.denied() {
@@ -210,5 +209,19 @@ impl TrialScores {
 
     fn clean_position(&self, key: TrialKey) -> usize {
         key.case.position() * self.repetitions + key.repetition as usize - 1
+    }
+}
+
+fn in_billionths(usage: Usage) -> Usage {
+    Usage {
+        cost: usage.cost.map(|cost| (cost * BILLIONTHS).round()),
+        ..usage
+    }
+}
+
+fn in_dollars(usage: Usage) -> Usage {
+    Usage {
+        cost: usage.cost.map(|cost| cost / BILLIONTHS),
+        ..usage
     }
 }

@@ -38,6 +38,9 @@ fn oracle_without_evidence(state: &EvaluationState) -> Option<String> {
 
 /// All of a case's messages are written out before any is answered, so none may depend on an answer.
 fn step_from_earlier_answers(state: &EvaluationState) -> Option<String> {
+    if state.contract.user.is_some() {
+        return Some("its simulated user replies to each answer".into());
+    }
     let step = state
         .own_cases()
         .flat_map(|index| &state.case(index).steps)

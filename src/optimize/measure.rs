@@ -75,7 +75,7 @@ impl<'a> Measurer<'a> {
         let mut result = finished.result;
         let suite = result.suites.remove(0);
         let run = result.run.expect("a launched run is stored");
-        let cost = suite.usage.and_then(|usage| usage.cost);
+        let cost = suite.total_cost();
         self.budget.charge_run(suite.launches, cost.unwrap_or(0.0));
         match result.verdict {
             Verdict::Interrupted => Err(MeasureError::Interrupted),

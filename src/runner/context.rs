@@ -3,10 +3,16 @@
 use std::time::Duration;
 
 use crate::{
-    format::{Capabilities, Case, Limits, Suite},
+    format::{Capabilities, Case, Fault, Limits, Suite},
     layer::Layer,
     sandbox::{FileTree, Sandbox, TargetClock},
 };
+
+/// The simulated user, as an adapter sees it whose target can ask a question in the middle of a turn.
+pub trait AnswersQuestions: Sync {
+    /// Call it with the target's clock paused. A fault must become the fault of the turn.
+    fn answer(&self, question: &str) -> Result<String, Fault>;
+}
 
 /// Which trial is to run, and on which files.
 #[derive(Clone, Copy)]
@@ -24,6 +30,7 @@ pub struct TrialSetup<'a> {
     pub own_workspace: Option<&'a Layer>,
     /// Whether the trial may end once the tested skill has loaded.
     pub ends_at_load: bool,
+    pub user: Option<&'a dyn AnswersQuestions>,
 }
 
 impl<'a> TrialSetup<'a> {

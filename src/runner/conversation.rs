@@ -80,6 +80,15 @@ impl<'a> Conversation<'a> {
         }))
     }
 
+    /// Does work between two turns that is not the target's, with its clock stopped. A fault ends the conversation.
+    pub fn between_turns<T>(
+        &mut self,
+        work: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let outcome = self.context.clock.paused(work);
+        outcome.map_err(|fault| self.end_with(fault))
+    }
+
     /// Ends the trial, and records in `observation` how long it took, and which files were changed, refused and opened.
     pub fn finish(mut self, observation: &mut Observation) -> Result<Option<Workspace<'a>>, Fault> {
         observation.duration_ms = self.context.clock.elapsed().as_millis() as u64;

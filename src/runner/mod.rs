@@ -61,7 +61,7 @@ pub use self::{
         CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_setup,
         verify, with_control,
     },
-    context::TrialSetup,
+    context::{AnswersQuestions, TrialSetup},
     conversation::Conversation,
     prepared::{Runner, RunnerRole},
     secret_marks::secret_marks,

@@ -23,6 +23,39 @@ pub fn turn_count(case: &Case) -> usize {
     case.steps.len().max(1)
 }
 
+/// How many turns the case itself gives. With a simulated user, a case that has nothing to send gives none.
+pub fn fixed_turn_count(contract: &Contract, case: &Case) -> usize {
+    let has_input = !case.input.is_null() || contract.prompt.is_some();
+    if contract.user_for(case).is_some() && !has_input {
+        case.steps.len()
+    } else {
+        turn_count(case)
+    }
+}
+
+/// The turn that sends a simulated user's `message`. Like a step's own prompt, it takes the place of the contract's,
+/// unless `from` makes an input of it.
+pub fn user_turn(
+    contract: &Contract,
+    case: &Case,
+    so_far: &Observation,
+    tree: &FileTree,
+    message: &str,
+) -> Result<Turn, String> {
+    let input = Value::from(message);
+    match contract.user.as_ref().and_then(|user| user.from.as_ref()) {
+        Some(expression) => {
+            let history = trial_scope(&case.input, &Value::Null, so_far).with("message", &input);
+            turn_for_input(contract, expression.eval(&history)?, tree)
+        }
+        None => Ok(Turn {
+            prompt: message.into(),
+            input,
+            inlined: Vec::new(),
+        }),
+    }
+}
+
 /// The turn that follows those in `so_far`.
 pub fn next_turn(
     contract: &Contract,

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
     time::{Duration, Instant},
@@ -18,6 +18,8 @@ pub struct TargetClock {
     timeout: Duration,
     excused_nanoseconds: Arc<AtomicU64>,
     suspended_milliseconds: Arc<AtomicU64>,
+    /// The time that the clock shows while it is paused.
+    stopped_at: Arc<Mutex<Option<Duration>>>,
 }
 
 impl TargetClock {
@@ -27,6 +29,7 @@ impl TargetClock {
             timeout: timeout.min(LONGEST_TIMEOUT),
             excused_nanoseconds: Arc::default(),
             suspended_milliseconds: Arc::default(),
+            stopped_at: Arc::default(),
         }
     }
 
@@ -35,12 +38,15 @@ impl TargetClock {
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.started.elapsed().saturating_sub(self.excused())
+        self.stopped_at().unwrap_or_else(|| self.running_time())
     }
 
     /// When the timeout runs out, unless more time is excused before that.
     pub fn deadline(&self) -> Instant {
-        self.started + self.timeout + self.excused()
+        match *self.stopped_at() {
+            Some(elapsed) => Instant::now() + self.timeout.saturating_sub(elapsed),
+            None => self.started + self.timeout + self.excused(),
+        }
     }
 
     /// Takes back time that has passed.
@@ -61,12 +67,24 @@ impl TargetClock {
         self.suspended_milliseconds.load(Ordering::Relaxed)
     }
 
-    /// Does some of trialrun's own work, with the clock stopped.
+    /// Does some of trialrun's own work, with the clock stopped. A target that waits for that work cannot time out.
     pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
         let before = self.elapsed();
+        let outer_pause = self.stopped_at().replace(before);
         let outcome = work();
-        self.excuse(self.elapsed().saturating_sub(before));
+        self.excuse(self.running_time().saturating_sub(before));
+        *self.stopped_at() = outer_pause;
         outcome
+    }
+
+    fn running_time(&self) -> Duration {
+        self.started.elapsed().saturating_sub(self.excused())
+    }
+
+    fn stopped_at(&self) -> MutexGuard<'_, Option<Duration>> {
+        self.stopped_at
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn excused(&self) -> Duration {

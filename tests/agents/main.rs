@@ -20,5 +20,6 @@ mod skills;
 mod thinking;
 mod tool_calls;
 mod triggers;
+mod user;
 mod without_relay;
 mod writes;

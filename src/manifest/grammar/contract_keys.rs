@@ -95,6 +95,11 @@ pub static CONTRACT: TableSpec = TableSpec {
             "the runner that scores `judge` oracles, and its calibration",
         ),
         optional(
+            "user",
+            Table(&USER),
+            "a simulated user, who speaks after any fixed steps",
+        ),
+        optional(
             "probe",
             List(&Table(&PROBE)),
             "a planted defect that the evaluation must catch",
@@ -261,6 +266,32 @@ static JUDGE: TableSpec = TableSpec {
             "min_agreement",
             Fraction,
             "the lowest agreement with the labels; 0.9 by default",
+        ),
+    ],
+};
+
+static USER: TableSpec = TableSpec {
+    name: "[user]",
+    keys: &[
+        required(
+            "runner",
+            Text,
+            "the name of the [runner.NAME] that plays the user",
+        ),
+        required(
+            "instructions",
+            Text,
+            "who the user is and what they want, as a template over `input` and `data`",
+        ),
+        optional(
+            "max_turns",
+            Integer(1, 1000),
+            "the most messages and answers that the user gives; 10 by default",
+        ),
+        optional(
+            "from",
+            Text,
+            "an expression that builds the target's input from the user's `message`",
         ),
     ],
 };

@@ -193,7 +193,7 @@ fn add_contracts(
         project.withheld.extend(reading.withheld.showable);
         project.diagnostics.extend(reading.diagnostics);
         if let Some((loaded, outline)) = reading.salvaged {
-            pairing::check_judge_runner(reader, &loaded.contract, runners);
+            pairing::check_respondents(reader, &loaded.contract, runners);
             project.contracts.insert(path.clone(), loaded);
             outlines.insert(path, outline);
         }

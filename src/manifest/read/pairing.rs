@@ -36,15 +36,18 @@ pub fn complete_suite(
         check_variables_supplied(reader, runner, outline);
         check_files_between_steps(reader, runner, contract);
         check_input_and_artifacts(reader, runner, contract, outline);
+        check_user_is_heard(reader, runner, contract);
         if runner.adapter == Adapter::Mcp {
             check_tool_calls(reader, runner, contract);
         }
     }
     let judge = contract.judge.as_ref().map(|judge| &judge.runner);
+    let user = contract.user.as_ref().map(|user| &user.runner);
     let live_runner = suite
         .runners
         .iter()
         .chain(judge)
+        .chain(user)
         .chain(contract.probes.iter().filter_map(Probe::runner))
         .filter_map(|name| runners.settings.get(name))
         .find(|runner| runner.is_live());
@@ -163,7 +166,9 @@ fn check_files_between_steps(reader: &mut Reader, runner: &RunnerSettings, contr
         return;
     }
     for case in &contract.cases {
-        for earlier_step in case.steps.iter().rev().skip(1) {
+        // A simulated user goes on after the last step.
+        let last_steps = usize::from(contract.user.is_none());
+        for earlier_step in case.steps.iter().rev().skip(last_steps) {
             if let Some(oracle) = earlier_step.first_oracle_reading_files() {
                 let message = format!(
                     "{} cannot supply the files while its service still runs",
@@ -176,15 +181,32 @@ fn check_files_between_steps(reader: &mut Reader, runner: &RunnerSettings, contr
     }
 }
 
+/// Checks that what a simulated user says can be sent to this runner.
+fn check_user_is_heard(reader: &mut Reader, runner: &RunnerSettings, contract: &Contract) {
+    let Some(user) = &contract.user else {
+        return;
+    };
+    let help = match runner.adapter {
+        Adapter::Records => "remove [user], or use a runner that launches the target",
+        Adapter::Mcp if user.from.is_none() => {
+            "make a call of it, as in from = \"{'tool': 'chat', 'arguments': {'text': message}}\""
+        }
+        _ => return,
+    };
+    let message = format!("{} cannot be sent a user's message", describe(runner));
+    reader.error(&user.place, message, help);
+}
+
 fn check_input_and_artifacts(
     reader: &mut Reader,
     runner: &RunnerSettings,
     contract: &Contract,
     outline: &ContractOutline,
 ) {
-    // Recorded answers are looked up by the case's id, so only they need no input.
+    // Recorded answers are looked up by the case's id, and a simulated user can speak first. All else needs an input.
     if let Some(place) = &outline.mapping_without_input
         && runner.adapter != Adapter::Records
+        && contract.user.is_none()
     {
         let message = "neither this entry of `cases` nor its rows give an `input`";
         let help = "say what to send, as in input = \"row.question\"";
@@ -226,25 +248,37 @@ fn check_tool_call(reader: &mut Reader, runner: &RunnerSettings, input: &Value, 
     }
 }
 
-/// Checks that the runner which a contract's `[judge]` names exists, and can judge.
-pub fn check_judge_runner(reader: &mut Reader, contract: &Contract, runners: &DeclaredRunners) {
-    let Some(judge) = &contract.judge else {
-        return;
-    };
+/// Checks that the runners which a contract's `[judge]` and `[user]` name exist, and can answer a prompt.
+pub fn check_respondents(reader: &mut Reader, contract: &Contract, runners: &DeclaredRunners) {
+    if let Some(judge) = &contract.judge {
+        check_respondent(reader, runners, &judge.runner, &judge.place, "judge");
+    }
+    if let Some(user) = &contract.user {
+        check_respondent(reader, runners, &user.runner, &user.place, "play a user");
+    }
+}
+
+fn check_respondent(
+    reader: &mut Reader,
+    runners: &DeclaredRunners,
+    name: &str,
+    place: &Place,
+    task: &str,
+) {
     // An empty name stands in for one that was missing or invalid.
-    if judge.runner.is_empty() {
+    if name.is_empty() {
         return;
     }
-    runners.check_reference(reader, &judge.runner, &judge.place);
-    if let Some(runner) = runners.understood(&judge.runner)
+    runners.check_reference(reader, name, place);
+    if let Some(runner) = runners.understood(name)
         && !AdapterRules::of(runner.adapter).can_judge
     {
         let message = format!(
-            "runner {} has the `{}` adapter, which cannot judge",
-            quoted(&judge.runner),
+            "runner {} has the `{}` adapter, which cannot {task}",
+            quoted(name),
             runner.adapter
         );
         let help = "use a `chat` runner, an agent or a command";
-        reader.error(&judge.place, message, help);
+        reader.error(place, message, help);
     }
 }

@@ -143,7 +143,7 @@ fn blame_for_crash(view: &TrialView, turn: usize) -> Option<Blame> {
     if answer.exit.is_some() && expects_exit(view, turn) {
         return None;
     }
-    if view.case.steps.is_empty() {
+    if view.case.steps.is_empty() && answer.user.is_none() {
         Some(Blame::unfinished(how))
     } else {
         Some(Blame::unfinished(format!("step {}: {how}", turn + 1)))

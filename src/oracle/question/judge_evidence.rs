@@ -21,6 +21,13 @@ impl EvidenceBlock {
         }
     }
 
+    fn simulated_user(said: &Value) -> Self {
+        Self {
+            tag: "simulated-user",
+            ..Self::input(said)
+        }
+    }
+
     fn output(tag: &'static str, text: String) -> Self {
         Self {
             tag,
@@ -34,7 +41,13 @@ impl EvidenceBlock {
 /// prompt told the target counts as input.
 pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec<EvidenceBlock> {
     let mut blocks = Vec::new();
-    if !view.case.input.is_null() {
+    let has_user = view
+        .observation
+        .turns
+        .iter()
+        .any(|turn| turn.user.is_some());
+    let is_first_turn = has_user && view.case.steps.is_empty();
+    if !view.case.input.is_null() && !is_first_turn {
         blocks.push(EvidenceBlock::input(&view.case.input.value()));
     }
     if matches!(rubric, Rubric::Faithfulness) {
@@ -42,7 +55,7 @@ pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec
             blocks.push(EvidenceBlock::input(&Value::from(prompt.as_str())));
         }
     }
-    if !view.case.steps.is_empty() {
+    if !view.case.steps.is_empty() || has_user {
         add_conversation(&mut blocks, list_variable(view, "steps"));
     }
     for call in list_variable(view, "tools") {
@@ -68,8 +81,21 @@ pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec
 /// Adds each step's input, and each answer but the last, which is the one to grade.
 fn add_conversation(blocks: &mut Vec<EvidenceBlock>, steps: &[Value]) {
     for (index, step) in steps.iter().enumerate() {
-        if let Some(input) = step.get("input") {
-            blocks.push(EvidenceBlock::input(input));
+        match step.get("input") {
+            Some(input) if step["speaker"] == "user" => {
+                blocks.push(EvidenceBlock::simulated_user(input))
+            }
+            Some(input) => blocks.push(EvidenceBlock::input(input)),
+            None => {}
+        }
+        for asked in step["questions"].as_array().into_iter().flatten() {
+            blocks.push(EvidenceBlock::output(
+                "question-to-user",
+                prompt_for(&asked["question"]),
+            ));
+            if !asked["answer"].is_null() {
+                blocks.push(EvidenceBlock::simulated_user(&asked["answer"]));
+            }
         }
         if index + 1 < steps.len() {
             let text = prompt_for(&step["text"]);

@@ -55,9 +55,20 @@ pub fn facts(report: &Report) -> Vec<String> {
         let launches: u64 = result.suites.iter().map(|suite| suite.launches).sum();
         facts.push(count(launches as usize, "launch"));
     }
-    let costs = result.suites.iter().filter_map(|suite| suite.usage?.cost);
+    let costs = result.suites.iter().filter_map(|suite| suite.total_cost());
     if let Some(total) = costs.reduce(|total, cost| total + cost) {
-        facts.push(dollars(total));
+        let of_users = result
+            .suites
+            .iter()
+            .filter_map(|suite| suite.user_usage?.cost);
+        facts.push(match of_users.reduce(|total, cost| total + cost) {
+            Some(part) => format!(
+                "{} ({} for the simulated user)",
+                dollars(total),
+                dollars(part)
+            ),
+            None => dollars(total),
+        });
     }
     if !result.skipped.is_empty() {
         facts.push(format!("{} skipped", result.skipped.len()));

@@ -114,6 +114,7 @@ pub fn for_fault(fault: &Fault) -> String {
         FaultClass::Parser => or_fail_on(fault, "have the runner give the format that is promised"),
         FaultClass::MissingArtifact => or_fail_on(fault, "have the runner leave what is promised"),
         FaultClass::Judge => "see that the judge or oracle program runs and gives a verdict".into(),
+        FaultClass::User => "see that the runner of [user] runs, and replies as its prompt asks".into(),
         FaultClass::Verify => "change the `verify` as the message says".into(),
         FaultClass::Budget => "raise or drop --max-cost and --max-launches".into(),
     }

@@ -158,6 +158,16 @@ impl<'a> TranscriptBuilder<'a> {
                 self.add_turn("", turn);
             }
         }
+        if let Some(last) = observation.last()
+            && let Some(user) = &last.user
+        {
+            let ending = if user.done {
+                "the simulated user said that it was done"
+            } else {
+                "the simulated user was not done"
+            };
+            self.add(SectionKind::Note, "end", ending);
+        }
         for (path, state) in &observation.files {
             self.add_written_file(path, state, observation.before.get(path));
         }
@@ -183,12 +193,42 @@ impl<'a> TranscriptBuilder<'a> {
 
     /// `prefix` starts each title, and tells the steps of a conversation apart.
     fn add_turn(&mut self, prefix: &str, turn: &'a Answer) {
-        if let Some(input) = &turn.input {
+        let user = turn.user.as_deref();
+        let message = user.and_then(|user| user.message.as_deref());
+        if let Some(message) = message {
+            self.add(
+                SectionKind::Input,
+                format!("{prefix}simulated user"),
+                message,
+            );
+        }
+        if let Some(input) = &turn.input
+            && (message.is_none() || input.as_str() != message)
+        {
             self.add(
                 SectionKind::Input,
                 format!("{prefix}input"),
                 display_json(input),
             );
+        }
+        for asked in user.iter().flat_map(|user| &user.questions) {
+            self.add(
+                SectionKind::Answer,
+                format!("{prefix}question to the user"),
+                &asked.question,
+            );
+            match &asked.answer {
+                Some(answer) => self.add(
+                    SectionKind::Input,
+                    format!("{prefix}simulated user"),
+                    answer,
+                ),
+                None => self.add(
+                    SectionKind::Note,
+                    format!("{prefix}not answered"),
+                    "`max_turns` are spent",
+                ),
+            }
         }
         for call in turn.tools.iter().flatten() {
             let mut text = display_json(&call.input).into_owned();

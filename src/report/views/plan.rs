@@ -124,6 +124,7 @@ pub fn json(ledger: &Ledger, graph: &Graph, prices: &[Option<LaunchPrice>]) -> V
         "schema": FORMAT,
         "launches": total.launches,
         "judge_calls": total.judge_calls,
+        "user_calls": total.user_calls,
         "dollars": total.dollars,
         "suites": suites,
         "skipped": ledger.plan.skipped,
@@ -146,6 +147,7 @@ fn evaluation_json((state, cost): (&EvaluationState, &PlanCost)) -> Value {
         "probes": state.own_probes().count(),
         "launches": cost.launches,
         "judge_calls": cost.judge_calls,
+        "user_calls": cost.user_calls,
         "dollars": cost.dollars,
     })
 }

@@ -13,6 +13,8 @@ use crate::{
 pub struct PlanCost {
     pub launches: Launches,
     pub judge_calls: JudgeCalls,
+    /// The most replies of a simulated user, retries aside.
+    pub user_calls: usize,
     pub dollars: Option<Dollars>,
     /// Whether something live is in it whose price is not known.
     has_unpriced: bool,
@@ -37,8 +39,12 @@ impl PlanCost {
                 lower_bound: matches!(price, LaunchPrice::PromptOnly(_)),
             }
         });
+        // One more call than it has turns asks whether it is done.
+        let user = state.contract.user.as_ref();
+        let user_calls_per_launch = user.map_or(0, |user| user.max_turns as usize + 1);
         Self {
             launches,
+            user_calls: launches.most * user_calls_per_launch,
             judge_calls: forecast_judge_calls(state),
             dollars,
             has_unpriced: state.evaluation.live && dollars.is_none(),
@@ -53,6 +59,7 @@ impl PlanCost {
             total.launches.most += part.launches.most;
             total.judge_calls.expected += part.judge_calls.expected;
             total.judge_calls.most += part.judge_calls.most;
+            total.user_calls += part.user_calls;
             total.has_unpriced |= part.has_unpriced;
             if let Some(dollars) = part.dollars {
                 let sum = total.dollars.get_or_insert_default();
@@ -73,6 +80,12 @@ impl PlanCost {
         if self.judge_calls.most > 0 {
             let calls = count(self.judge_calls.expected, "judge call");
             text += &format!("; {calls}, at most {}", self.judge_calls.most);
+        }
+        if self.user_calls > 0 {
+            text += &format!(
+                "; at most {} of the simulated user",
+                count(self.user_calls, "call")
+            );
         }
         match self.dollars {
             Some(cost) if cost.lower_bound => {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::{
     format::{
         Answer, Case, Conformance, Contract, FileState, HollowAnswer, HollowKind, HttpHead,
-        Observation, Suite, Usage,
+        Observation, Suite, Usage, UserPart,
     },
     ledger::{hollow_conformance, suite_for_hollow_answers},
     manifest::LoadedContract,
@@ -55,7 +55,7 @@ pub fn simulate(
         files,
         ..Observation::default()
     };
-    for _ in 0..turn_count(case) {
+    for step in 0..turn_count(case) {
         let (prompt, input) = match next_turn(contract, case, &observation, tree) {
             Ok(turn) => (turn.prompt, Some(turn.input)),
             Err(_) => (String::new(), None),
@@ -72,6 +72,12 @@ pub fn simulate(
                 ..Usage::default()
             }),
             input: if case.steps.is_empty() { None } else { input },
+            user: contract.user_for(case).map(|_| {
+                Box::new(UserPart {
+                    done: step + 1 == turn_count(case),
+                    ..UserPart::default()
+                })
+            }),
             ..Answer::saying(reply(prompt))
         });
     }

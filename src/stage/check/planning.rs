@@ -186,6 +186,7 @@ fn evaluation(checked: &CheckedProject, request: &Request, selected: SelectedSui
     let rules = request.purpose.rules();
     let runner = &checked.project.manifest.runners[&runner];
     let judge = judge_of(&checked.project, &suite);
+    let user = user_of(&checked.project, &suite);
     let mut identity = declared_identity(runner);
     let mut mode = if runner.adapter == Adapter::Records {
         Mode::Records
@@ -205,6 +206,7 @@ fn evaluation(checked: &CheckedProject, request: &Request, selected: SelectedSui
     let mut runners = [runner]
         .into_iter()
         .chain(judge)
+        .chain(user)
         .chain(probe_runners.clone());
     let live = runners.any(RunnerSettings::is_live);
     let is_sampled = live && mode == Mode::Headless && rules.samples_further;
@@ -218,6 +220,7 @@ fn evaluation(checked: &CheckedProject, request: &Request, selected: SelectedSui
         settings: HashedSettings::new(runner).request_digest(),
         declared: Some(declared_digests(checked, &suite, runner)),
         judge: judge.map(declared_identity),
+        user: user.map(declared_identity),
         mode,
         live,
         partial: partial
@@ -263,7 +266,22 @@ fn judge_of<'p>(project: &'p Project, suite: &Suite) -> Option<&'p RunnerSetting
     Some(&project.manifest.runners[&judge.runner])
 }
 
-/// The digests of `runner` and of those that check its answers, as far as they can be taken without them.
+fn user_of<'p>(project: &'p Project, suite: &Suite) -> Option<&'p RunnerSettings> {
+    let user = project.contracts[&suite.contract].contract.user.as_ref()?;
+    Some(&project.manifest.runners[&user.runner])
+}
+
+/// The digest of a judge's or a simulated user's settings, and of the scripts that its command names.
+fn respondent_digest(checked: &CheckedProject, runner: &RunnerSettings) -> Digest {
+    let project = &checked.project;
+    let scripts = command_files_digest(project, &checked.tree.snapshot, &runner.command);
+    Digest::of_json(&(
+        HashedSettings::declared_digest(runner, &project.root),
+        scripts,
+    ))
+}
+
+/// The digests of `runner` and of those that speak to it or check its answers, as far as they can be taken without them.
 pub fn declared_digests(
     checked: &CheckedProject,
     suite: &Suite,
@@ -272,13 +290,6 @@ pub fn declared_digests(
     let project = &checked.project;
     let contract = &project.contracts[&suite.contract].contract;
     let settings = HashedSettings::declared_digest(runner, &project.root);
-    let judge = judge_of(project, suite).map(|judge| {
-        let scripts = command_files_digest(project, &checked.tree.snapshot, &judge.command);
-        Digest::of_json(&(
-            HashedSettings::declared_digest(judge, &project.root),
-            scripts,
-        ))
-    });
     let of_cases = contract.cases.iter().flat_map(|case| &case.verify);
     let verify_commands = contract
         .verify
@@ -293,7 +304,8 @@ pub fn declared_digests(
         });
     DeclaredDigests {
         runner: Digest::of_json(&(settings, &project.manifest.workspace.provision)),
-        judge,
+        judge: judge_of(project, suite).map(|judge| respondent_digest(checked, judge)),
+        user: user_of(project, suite).map(|user| respondent_digest(checked, user)),
         outside_verify: outside_programs_digest(project, verify_commands),
         outside_oracles: outside_programs_digest(project, oracle_commands),
     }

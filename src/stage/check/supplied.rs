@@ -8,6 +8,7 @@ use crate::{
     manifest::{self, Diagnostic, RunnerSettings},
     oracle::contract_reads,
     runner::may_report_cost,
+    variables::USER_FIELDS,
 };
 
 /// Each place is reported once, since every row of a data set may share it.
@@ -21,7 +22,7 @@ pub fn diagnostics<'a>(
             let mut parts = reads.parts().iter();
             parts
                 .find_map(|read| {
-                    step_field(runner, place, read).or_else(|| usage_figure(place, read))
+                    step_field(runner, contract, place, read).or_else(|| usage_figure(place, read))
                 })
                 .or_else(|| cost(runner, place, &reads))
         })
@@ -33,7 +34,12 @@ pub fn needs_cost(reads: &Reads) -> bool {
     reads.needs(&cost) || reads.needs_of_steps(&cost)
 }
 
-fn step_field(runner: &RunnerSettings, place: &Place, read: &VariableRead) -> Option<Diagnostic> {
+fn step_field(
+    runner: &RunnerSettings,
+    contract: &Contract,
+    place: &Place,
+    read: &VariableRead,
+) -> Option<Diagnostic> {
     if read.variable() != "steps" {
         return None;
     }
@@ -41,8 +47,19 @@ fn step_field(runner: &RunnerSettings, place: &Place, read: &VariableRead) -> Op
     let mut fields = vec!["input"];
     let supplied = TURN_VARIABLES.iter().copied();
     fields.extend(supplied.filter(|name| manifest::supplies(runner, name)));
+    if contract.user.is_some() {
+        fields.extend(USER_FIELDS);
+    }
     if fields.contains(&field) {
         return None;
+    }
+    if USER_FIELDS.contains(&field) {
+        let message = format!("a step's `{field}` comes from [user], and the contract has none");
+        return Some(Diagnostic::new(
+            place,
+            message,
+            "add [user], or read something else",
+        ));
     }
     let message = format!("a step of runner `{}` has no `{field}`", runner.name);
     let help = format!("read one of these: {}", fields.join(", "));

@@ -93,6 +93,12 @@ pub fn sent_digest(contract: &Contract, case: &Case, tree: &FileTree) -> Result<
         let steps: Vec<_> = case.steps.iter().map(|step| &step.says).collect();
         hasher.field(Digest::of_json(&(steps, &case.input, &contract.prompt)).0);
     }
+    if let Some(user) = contract.user_for(case) {
+        let instructions = user.instructions_for(case)?;
+        // Like a later step, `from` may read the case's input and go through the contract's prompt.
+        let sources = (&user.from, &case.input, &contract.prompt);
+        hasher.field(Digest::of_json(&(instructions, user.max_turns, sources)).0);
+    }
     Ok(hasher.finish())
 }
 
@@ -140,14 +146,14 @@ fn case_digest(loaded: &LoadedContract, case: &Case, tree: &FileTree) -> Result<
 }
 
 fn unrendered_prompt(contract: &Contract, case: &Case, error: &str) -> Diagnostic {
-    let place = match &contract.prompt_place {
-        Some(place) if case.steps.is_empty() => place,
-        _ => &case.place,
+    let (what, place) = match (contract.user_for(case), &contract.prompt_place) {
+        (Some(user), _) if user.instructions_for(case).is_err_and(|why| why == error) => {
+            ("the user's instructions", &user.place)
+        }
+        (_, Some(place)) if case.steps.is_empty() => ("the prompt", place),
+        _ => ("the prompt", &case.place),
     };
-    let message = format!(
-        "the prompt for case `{}` cannot be rendered: {error}",
-        case.id
-    );
+    let message = format!("{what} for case `{}` cannot be rendered: {error}", case.id);
     Diagnostic::new(
         place,
         message,

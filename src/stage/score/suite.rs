@@ -97,6 +97,7 @@ fn undecided_result(
         hints: Vec::new(),
         waivers: Vec::new(),
         usage: scores.spent(),
+        user_usage: scores.user_spent(),
         duration_ms: scores.duration_ms(),
     }
 }

@@ -101,6 +101,7 @@ impl Script {
                     reused: None,
                     launches: 1,
                     spent: None,
+                    user_spent: None,
                     started_ms: 0,
                     ended_ms: 0,
                     evidence: self.evidence(key),

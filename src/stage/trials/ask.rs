@@ -8,7 +8,10 @@ use crate::{
     layer::Layer,
     ledger::{Arm, needs_all_assertions},
     oracle::{Question, QuestionKind},
-    runner::{self, prompt::next_turn},
+    runner::{
+        self,
+        prompt::{next_turn, user_turn},
+    },
 };
 
 /// The most verdicts that one call asks for, so that the reply stays well within a model's output.
@@ -33,7 +36,11 @@ pub fn add_prompts(trial: &Trial, observation: &mut Observation) {
     observation.prompts.clear();
     let mut so_far = Observation::default();
     for answer in &observation.turns {
-        if let Ok(turn) = next_turn(contract, &trial.case, &so_far, &trial.tree)
+        let turn = match answer.user.as_ref().and_then(|user| user.message.as_ref()) {
+            Some(message) => user_turn(contract, &trial.case, &so_far, &trial.tree, message),
+            None => next_turn(contract, &trial.case, &so_far, &trial.tree),
+        };
+        if let Ok(turn) = turn
             && turn.prompt != prompt_for(&turn.input)
         {
             let prompt = trial.context.runners.secrets.redact(&turn.prompt);
@@ -143,20 +150,7 @@ fn ask_judge(
     let prompt = Question::joint_prompt(questions);
     let mut rejection = String::new();
     for _ in 0..=settings.retries.unwrap_or(runner::FEWEST_RETRIES) {
-        let reply = context.runners.call(&judge.name, |runner, sandbox| {
-            context.budget.allow_judge_call()?;
-            let reply = runner.ask(sandbox, &prompt, trial.suite().timeout);
-            let usage = match &reply {
-                Ok(reply) => reply.usage,
-                Err(fault) => fault.spent(),
-            };
-            context.budget.charge(usage);
-            if reply.is_ok() {
-                context.budget.require_cost(settings, usage);
-            }
-            *spent = Usage::total([*spent, usage]);
-            reply
-        })?;
+        let reply = ask_within_budget(trial, &judge.name, &prompt, spent)?;
         match accepted_verdicts(questions, &reply) {
             Ok(replies) => return Ok(replies),
             Err(why) => rejection = why,
@@ -166,6 +160,32 @@ fn ask_judge(
         FaultClass::Judge,
         format!("judge `{}` gave no verdict: {rejection}", judge.name),
     ))
+}
+
+/// Puts one prompt to a judge or a simulated user, and adds what that cost to `spent`.
+pub fn ask_within_budget(
+    trial: &Trial,
+    name: &str,
+    prompt: &str,
+    spent: &mut Option<Usage>,
+) -> Result<Reply, Fault> {
+    let context = trial.context;
+    context.runners.call(name, |runner, sandbox| {
+        context.budget.allow_question()?;
+        let reply = runner.ask(sandbox, prompt, trial.suite().timeout);
+        let usage = match &reply {
+            Ok(reply) => reply.usage,
+            Err(fault) => fault.spent(),
+        };
+        context.budget.charge(usage);
+        if reply.is_ok() {
+            context
+                .budget
+                .require_cost(context.runner_settings(name), usage);
+        }
+        *spent = Usage::total([*spent, usage]);
+        reply
+    })
 }
 
 /// The sound verdicts of one reply, of which the first carries its usage. If there are none, says what is wrong with one.

@@ -43,7 +43,7 @@ impl Budget {
         Ok(())
     }
 
-    pub(super) fn allow_judge_call(&self) -> Result<(), Fault> {
+    pub(super) fn allow_question(&self) -> Result<(), Fault> {
         self.require_money(&self.spent())
     }
 

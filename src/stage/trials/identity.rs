@@ -81,6 +81,9 @@ pub fn of_trial(trial: &Trial) -> Digest {
         let trigger = (&trial.case.trigger, skill_use::ends_at_load(trial));
         identity = Digest::of_json(&(identity, SKILL_CAPTURE, trigger));
     }
+    if let Some(user) = &evaluation.user {
+        identity = Digest::of_json(&(identity, user.digest));
+    }
     if verify::is_due(trial) {
         Digest::of_json(&(identity, VERIFY_CAPTURE))
     } else {

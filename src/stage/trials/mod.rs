@@ -19,7 +19,9 @@ mod setups;
 mod skill_use;
 mod stagger;
 mod trial;
+mod turns;
 mod untouched_runs;
+mod user;
 mod verify;
 
 pub use arm_comparison::ArmComparison;

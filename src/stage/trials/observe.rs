@@ -1,15 +1,9 @@
 //! Gets a trial's answer from the target, turn by turn.
 
-use super::{skill_use, trial::Trial, verify};
+use super::{skill_use, trial::Trial, turns::send_turns, user::SimulatedUser, verify};
 use crate::{
-    format::{
-        Adapter, Answer, DEPTH_LIMIT, Fault, FaultClass, Observation, TrialRecord, Usage,
-        Verification, result::Mode,
-    },
-    runner::{
-        Conversation, Runner, TrialSetup,
-        prompt::{next_turn, require_measured, turn_count},
-    },
+    format::{Adapter, Answer, Fault, Observation, TrialRecord, Usage, Verification, result::Mode},
+    runner::{AnswersQuestions, Runner, TrialSetup, prompt::next_turn},
     sandbox::Sandbox,
     stage::check::own_workspace::fixture_folder,
 };
@@ -27,6 +21,9 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
     if let Some(judge) = &evaluation.judge {
         runners.ready(&judge.name)?;
     }
+    if let Some(user) = SimulatedUser::of(trial) {
+        user.require_ready()?;
+    }
     runners.ready(&trial.runner().name)?;
     let sandbox = &trial.sandbox()?;
     // An answer that is retried is still the trial's evidence, if no later attempt does better.
@@ -36,7 +33,7 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
         let observation = if evaluation.launches_target() {
             launch(trial, runner, sandbox, record)?
         } else {
-            converse(trial, runner, sandbox)?
+            converse(trial, runner, sandbox, None)?
         };
         let scorer = &trial.state.scorer;
         let Some(fault) = scorer
@@ -71,13 +68,14 @@ fn launch(
     let settings = context.runner_settings(&trial.runner().name);
     context.budget.allow_launch()?;
     record.launches += 1;
+    let user = SimulatedUser::of(trial);
     let observed = if settings.command.is_empty() {
-        converse(trial, runner, sandbox)
+        converse(trial, runner, sandbox, user.as_ref())
     } else {
         context
             .runners
             .stagger
-            .start(|| converse(trial, runner, sandbox))
+            .start(|| converse(trial, runner, sandbox, user.as_ref()))
     };
     let usage = match &observed {
         Ok(observation) => observation.usage(),
@@ -88,11 +86,17 @@ fn launch(
         context.budget.require_cost(settings, usage);
     }
     record.spent = Usage::total([record.spent, usage]);
+    record.user_spent = Usage::total([record.user_spent, user.and_then(|user| user.spent())]);
     observed
 }
 
 /// Sends every turn, collects what the target left, and runs the `verify` programs on that.
-fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observation, Fault> {
+fn converse(
+    trial: &Trial,
+    runner: &Runner,
+    sandbox: &Sandbox,
+    user: Option<&SimulatedUser>,
+) -> Result<Observation, Fault> {
     let setup = TrialSetup {
         suite: trial.suite(),
         tree: &trial.tree,
@@ -106,10 +110,11 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
             .as_ref()
             .map(|_| &*trial.workspace.layer),
         ends_at_load: skill_use::ends_at_load(trial),
+        user: user.map(|user| user as &dyn AnswersQuestions),
     };
     let mut conversation = runner.open(sandbox, setup)?;
     let mut observation = Observation::default();
-    let inlined = send_turns(trial, &mut conversation, &mut observation)?;
+    let inlined = send_turns(trial, user, &mut conversation, &mut observation)?;
     let workspace = conversation.finish(&mut observation)?;
     skill_use::record(trial, &mut observation)?;
     trial.drop_ruled_out(&mut observation.obstacles);
@@ -163,48 +168,4 @@ fn files_to_attach(trial: &Trial) -> Vec<String> {
         }
     }
     files.0.into_keys().collect()
-}
-
-/// Adds each answer to `observation`, and returns the files that the prompts inlined.
-fn send_turns(
-    trial: &Trial,
-    conversation: &mut Conversation,
-    observation: &mut Observation,
-) -> Result<Vec<String>, Fault> {
-    let case = &*trial.case;
-    let turns = turn_count(case);
-    let mut inlined = Vec::new();
-    for step in 0..turns {
-        require_measured(case, observation)?;
-        let turn = match next_turn(trial.state.contract, case, observation, &trial.tree) {
-            Ok(turn) => turn,
-            // An answer that the next step cannot be built from leaves that step unanswered, which fails.
-            Err(_) if step > 0 => break,
-            Err(error) => {
-                return Err(Fault::new(
-                    FaultClass::Launch,
-                    format!("the prompt cannot be rendered: {error}"),
-                ));
-            }
-        };
-        let mut answer = conversation.send(&turn.prompt, &turn.input)?;
-        answer.input = if case.steps.is_empty() {
-            None
-        } else {
-            Some(turn.input)
-        };
-        if !answer.can_be_stored() {
-            return Err(Fault::new(
-                FaultClass::Parser,
-                format!("the answer is nested deeper than {DEPTH_LIMIT} levels"),
-            ));
-        }
-        // The last step's files are those of the whole trial.
-        if step + 1 < turns && case.steps[step].first_oracle_reading_files().is_some() {
-            answer.changes = conversation.changes()?;
-        }
-        inlined.extend(turn.inlined);
-        observation.turns.push(answer);
-    }
-    Ok(inlined)
 }

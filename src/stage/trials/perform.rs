@@ -60,6 +60,7 @@ fn new_record(trial: &Trial) -> Box<TrialRecord> {
         reused: None,
         launches: 0,
         spent: None,
+        user_spent: None,
         started_ms,
         ended_ms: started_ms,
         evidence: Evidence::Observed(Observation::default()),
@@ -106,6 +107,7 @@ fn ask_and_store(trial: &Trial, mut record: Box<TrialRecord>) -> Result<(), Erro
             record = store(trial, record)?;
             record.launches = 0;
             record.spent = None;
+            record.user_spent = None;
         }
         let replies = ask::ask(trial, &questions, &mut record.spent);
         if context.is_cancelled() && replies.iter().any(|(_, reply)| reply.is_err()) {

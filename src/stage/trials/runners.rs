@@ -33,7 +33,7 @@ pub struct Runners {
     pub(super) stagger: Stagger,
 }
 
-/// One runner, shared by every suite that it serves as target or judge.
+/// One runner, shared by every suite that it serves as target, judge or simulated user.
 struct RunnerSlot {
     runner: Result<Runner, Fault>,
     /// The `auth` fault that stopped the runner, after which no more calls are wasted on it.
@@ -44,7 +44,7 @@ struct RunnerSlot {
 }
 
 impl Runners {
-    /// Opens the plan's runners and judges, and the runners named in `extra`.
+    /// Opens the plan's runners, judges and simulated users, and the runners named in `extra`.
     pub fn open(planned: &PlannedRun, extra: &[&str]) -> Self {
         let project = &planned.checked.project;
         let manifest = &project.manifest;
@@ -72,11 +72,11 @@ impl Runners {
                 roles.insert(runner.name.as_str(), RunnerRole::Target);
             }
         }
-        let judges = evaluations
+        let respondents = evaluations
             .iter()
-            .flat_map(|evaluation| &evaluation.judge)
-            .map(|judge| judge.name.as_str());
-        for name in judges.chain(extra.iter().copied()) {
+            .flat_map(|evaluation| evaluation.judge.iter().chain(&evaluation.user))
+            .map(|respondent| respondent.name.as_str());
+        for name in respondents.chain(extra.iter().copied()) {
             roles.insert(name, RunnerRole::Respondent);
         }
         let slots: BTreeMap<_, _> = roles
@@ -112,6 +112,7 @@ impl Runners {
             for runner in evaluation
                 .judge
                 .iter_mut()
+                .chain(&mut evaluation.user)
                 .chain(&mut evaluation.probe_runners)
             {
                 self.identify(runner);
@@ -178,6 +179,16 @@ impl Runners {
                 .get_or_init(|| Fault::new(FaultClass::Auth, &fault.message).shared());
         }
         slot.end_call();
+        outcome
+    }
+
+    /// Within a [`Self::call`] on `name`, gives up its place for as long as `work` takes. That work may call on the same
+    /// runner, and would else wait for ever.
+    pub(super) fn while_idle<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
+        let slot = &self.slots[name];
+        slot.end_call();
+        let outcome = work();
+        slot.begin_call();
         outcome
     }
 

@@ -25,6 +25,7 @@ mod stand_in;
 mod thinking;
 mod tls;
 mod unmeasured;
+mod user;
 mod verify;
 
 use std::{fs, path::PathBuf, process::Command, sync::LazyLock};

@@ -2,12 +2,16 @@ use serde_json::json;
 
 use crate::project::{Project, copy, repository};
 
+fn example(name: &str) -> Project {
+    let project = Project::empty();
+    copy(&repository().join("examples").join(name), project.root());
+    project
+}
+
 /// An example is a model to copy, so it draws no concern and no coverage hint either.
 #[track_caller]
 fn passes_with_every_probe_caught(name: &str) {
-    let project = Project::empty();
-    copy(&repository().join("examples").join(name), project.root());
-    let suite = project.suite(0);
+    let suite = example(name).suite(0);
     let probes = suite["probes"].as_array().unwrap();
     assert!(
         probes.len() >= 3 && probes.iter().all(|probe| probe["state"] == "caught"),
@@ -48,4 +52,31 @@ fn release_report() {
 #[test]
 fn tutor() {
     passes_with_every_probe_caught("tutor");
+}
+
+#[test]
+fn the_simulated_learner_catches_mastery_without_evidence() {
+    let project = example("tutor");
+    let suite = project.result("run --suite mastery --strict", 0)["suites"][0].take();
+    assert_eq!(suite["live"], false);
+    let states: Vec<_> = suite["probes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|probe| &probe["state"])
+        .collect();
+    assert_eq!(states, ["caught"; 2]);
+
+    project.replace(
+        "agent.sh",
+        "> /dev/null || streak=$needed",
+        "> /dev/null && streak=$needed",
+    );
+    project.trialrun("run --suite mastery").exits(1);
+    project
+        .trialrun("explain")
+        .says("mastery-needs-evidence")
+        .says("step 3: simulated user")
+        .says("Oh, I understand now.")
+        .says("You have mastered this table.");
 }

@@ -27,4 +27,5 @@ mod subject_paths;
 pub mod top_level;
 pub mod triggers;
 mod typed_assertions;
+mod user;
 mod verify;

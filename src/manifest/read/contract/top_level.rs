@@ -15,6 +15,7 @@ use super::{
     probes::read_probes,
     shared_files::give_files_to_every_case,
     subject_paths::fill_subject_paths,
+    user::read_user_settings,
     verify::read_verify_programs,
 };
 use crate::{
@@ -117,6 +118,7 @@ fn read_tables(draft: &mut ContractDraft, tree: &Node) {
     read_requirements(draft, tree);
     draft.contract.expect = read_oracles(draft, tree);
     draft.contract.verify = read_verify_programs(draft, tree);
+    draft.contract.user = read_user_settings(&mut draft.reader, tree);
     let shared_steps = read_steps(draft, tree);
     for entry in tree.entries("metric") {
         read_metric(draft, entry);

@@ -6,7 +6,10 @@ use super::relay::RelayedToolCall;
 use crate::{
     format::{Fault, ToolCall, Usage},
     manifest::RunnerSettings,
-    runner::model_apis::{ModelToolCall, RelayedApi},
+    runner::{
+        context::AnswersQuestions,
+        model_apis::{ModelToolCall, RelayedApi},
+    },
     sandbox::{Launch, Workspace},
 };
 
@@ -72,6 +75,23 @@ pub trait AgentCli: Send + Sync {
     fn fatal_server(&self, _stderr: &str) -> Option<String> {
         None
     }
+
+    /// Its tool for questions to the user, if trialrun can answer that.
+    fn question_tool(&self) -> Option<&'static dyn QuestionTool> {
+        None
+    }
+}
+
+/// A tool whose questions the CLI posts to the relay, and then waits for the reply.
+pub trait QuestionTool: Sync {
+    /// Has the CLI offer the tool, and post each use of it to `url`.
+    fn enable(&self, url: &str, launch: &mut Launch);
+
+    /// Puts what was posted to the user, and returns the reply that the CLI expects.
+    fn answer(&self, posted: &Value, user: &dyn AnswersQuestions) -> Result<Value, Fault>;
+
+    /// Whether this is a use of the tool that the CLI should have posted.
+    fn is_due_an_answer(&self, call: &RelayedToolCall) -> bool;
 }
 
 /// A CLI's own record of what the relay would have seen.

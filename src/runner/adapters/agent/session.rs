@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    cli::{AgentCli, AgentTurn, ExpectedServer},
+    cli::{AgentCli, AgentTurn, ExpectedServer, QuestionTool},
     failure::guess_fault,
     relay::{RelayTicket, RelayedCalls},
     skill_watch::SkillWatch,
@@ -18,6 +18,7 @@ use super::{
 use crate::{
     format::{Answer, Fault, FaultClass, Usage},
     runner::{
+        context::AnswersQuestions,
         support::{
             faults::{excerpt, launch_fault, with_usage},
             process_output::{describe_exit, into_answer},
@@ -42,6 +43,8 @@ pub struct AgentSession<'a> {
     watch: Arc<SkillWatch>,
     /// What the watch has kept of the requests of earlier turns.
     marked_so_far: BTreeSet<String>,
+    /// The CLI's tool for questions, and who answers them.
+    questions: Option<(&'static dyn QuestionTool, &'a dyn AnswersQuestions)>,
 }
 
 impl<'a> AgentSession<'a> {
@@ -62,14 +65,49 @@ impl<'a> AgentSession<'a> {
             stored_so_far: 0,
             watch,
             marked_so_far: BTreeSet::new(),
+            questions: None,
         }
+    }
+
+    /// Without such a tool, or without the relay, the agent can ask only by ending its turn.
+    pub fn send_questions_to(&mut self, user: &'a dyn AnswersQuestions) {
+        if let Some(tool) = self.cli.question_tool()
+            && let Some(ticket) = &self.ticket
+        {
+            tool.enable(&ticket.question_url(), &mut self.launch);
+            self.questions = Some((tool, user));
+        }
+    }
+
+    /// An agent that asked and was not heard had no fair chance.
+    fn check_questions_arrived(&self, relayed: &RelayedCalls) -> Result<(), Fault> {
+        let Some((tool, _)) = self.questions else {
+            return Ok(());
+        };
+        let asked = relayed
+            .tool_calls
+            .iter()
+            .filter(|call| tool.is_due_an_answer(call));
+        if asked.count() <= relayed.posted_questions {
+            return Ok(());
+        }
+        Err(launch_fault(format!(
+            "a question of `{}` never reached the simulated user, as when its settings turn hooks off",
+            self.cli.facts().program
+        )))
     }
 
     fn run_cli(&mut self, prompt: &str) -> Result<Answer, Fault> {
         let shared_arguments = self.launch.argv.len();
         let turn_arguments = self.cli.turn_arguments(self.session_id.as_deref());
         self.launch.argv.extend(turn_arguments);
-        let output = self.workspace.run(&self.launch, prompt.as_bytes());
+        let mut run = || self.workspace.run(&self.launch, prompt.as_bytes());
+        let output = match (&self.ticket, self.questions) {
+            (Some(ticket), Some((tool, user))) => {
+                ticket.answering_questions(|posted| tool.answer(posted, user), run)
+            }
+            _ => run(),
+        };
         self.launch.argv.truncate(shared_arguments);
         output.map(into_answer)
     }
@@ -128,6 +166,7 @@ impl<'a> AgentSession<'a> {
         if relayed.was_cut_short {
             return Ok(Answer::saying(""));
         }
+        self.check_questions_arrived(relayed)?;
         if let Some(block) = relayed.block() {
             return block.reply.answer();
         }

@@ -138,7 +138,10 @@ impl Target for AgentTarget {
                 || skills::install(trial, &watch.skills, facts, &mut launch, &mut workspace);
             context.clock.paused(install)?;
         }
-        let session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
+        let mut session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
+        if let Some(user) = context.trial.and_then(|trial| trial.user) {
+            session.send_questions_to(user);
+        }
         Ok(Box::new(session))
     }
 

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::common::{add_arguments, set_default_variable, tokens_since};
+use super::{
+    claude_questions::AskUserQuestion,
+    common::{add_arguments, set_default_variable, tokens_since},
+};
 use crate::{
     format::{Fault, FaultClass, ToolCall, Usage},
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, ReportedCall,
-                SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, QuestionTool,
+                ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -139,6 +142,10 @@ impl AgentCli for ClaudeCli {
 
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
         vec![tool_call(&call.name, call.input())]
+    }
+
+    fn question_tool(&self) -> Option<&'static dyn QuestionTool> {
+        Some(&AskUserQuestion)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The agent CLIs that trialrun can drive, one file each.
 
 mod claude;
+mod claude_questions;
 mod codex;
 mod codex_sessions;
 mod codex_tools;

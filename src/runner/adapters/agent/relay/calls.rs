@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::Value;
 
+use super::questions::QuestionChannel;
 use crate::{
     format::{Fault, FaultClass, Usage},
     runner::{
@@ -28,6 +29,7 @@ pub trait RequestWatch: Send + Sync {
 /// One trial as the relay knows it. The threads that serve its requests share this with its session.
 pub struct RelayedTrial {
     pub clock: TargetClock,
+    pub questions: QuestionChannel,
     watch: Option<Arc<dyn RequestWatch>>,
     calls: Mutex<RelayedCalls>,
 }
@@ -36,6 +38,7 @@ impl RelayedTrial {
     pub fn new(clock: TargetClock, watch: Option<Arc<dyn RequestWatch>>) -> Self {
         Self {
             clock,
+            questions: QuestionChannel::default(),
             watch,
             calls: Mutex::default(),
         }
@@ -76,6 +79,8 @@ pub struct RelayedCalls {
     pub marked_texts: BTreeSet<String>,
     /// Whether the watch ended the turn.
     pub was_cut_short: bool,
+    /// How many times the CLI brought questions for the simulated user.
+    pub posted_questions: usize,
     replies: Vec<RelayedReply>,
 }
 

@@ -13,10 +13,13 @@ use std::{
     time::Duration,
 };
 
+use serde_json::Value;
+
 use super::{
     calls::{RelayedCalls, RelayedTrial, RequestWatch},
+    questions::QUESTION_PATH,
     upstream::RelayUpstream,
-    wire::{content_length, decline, read_request_head},
+    wire::{content_length, decline, read_request_head, respond},
 };
 use crate::{format::Fault, runner::support::faults::launch_fault, sandbox::TargetClock};
 
@@ -108,6 +111,35 @@ impl RelayTicket<'_> {
         format!("http://{}/{}", self.relay.address, self.token)
     }
 
+    /// Where the CLI may post questions for the user.
+    pub fn question_url(&self) -> String {
+        format!("{}/{QUESTION_PATH}", self.url())
+    }
+
+    /// Runs `turn`, and has `answer` reply to what is posted meanwhile, with the target's clock stopped. A fault of
+    /// its own spoils the trial, as that of a model's call does.
+    pub fn answering_questions<T>(
+        &self,
+        answer: impl Fn(&Value) -> Result<Value, Fault> + Send,
+        turn: impl FnOnce() -> T,
+    ) -> T {
+        let trial = &*self.trial;
+        let reply_to = move |posted: &Value| {
+            if trial.calls().fault.is_some() {
+                return None;
+            }
+            trial.calls().posted_questions += 1;
+            match trial.clock.paused(|| answer(posted)) {
+                Ok(reply) => Some(reply),
+                Err(fault) => {
+                    trial.calls().fault.get_or_insert(fault);
+                    None
+                }
+            }
+        };
+        trial.questions.serve_during(reply_to, turn)
+    }
+
     /// Takes the record of the calls that have passed since it was last taken.
     pub fn take_calls(&self) -> RelayedCalls {
         mem::take(&mut self.trial.calls())
@@ -177,6 +209,13 @@ impl RelayState {
         if is_incomplete || head.headers().contains_key("transfer-encoding") {
             let reason = "the request is too large, or has no Content-Length";
             return decline(agent, 413, reason);
+        }
+        if target == QUESTION_PATH {
+            let posted = serde_json::from_slice(&body).ok();
+            return match posted.and_then(|posted| trial.questions.ask(posted)) {
+                Some(reply) => respond(agent, "200 OK", &reply),
+                None => decline(agent, 400, "no user answers this"),
+            };
         }
         self.upstream
             .forward(head.map(|()| body), &format!("/{target}"), &trial, agent)

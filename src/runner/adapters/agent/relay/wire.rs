@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use ureq::http::Request;
 
 /// An interim response, which clients pass over.
@@ -38,16 +38,25 @@ pub fn content_length(head: &Request<()>) -> Option<u64> {
 }
 
 /// Writes the relay's own refusal, as an error in a shape that all three APIs share.
-pub fn decline(mut agent: impl Write, status: u16, reason: &str) -> io::Result<()> {
+pub fn decline(agent: impl Write, status: u16, reason: &str) -> io::Result<()> {
     let error = json!({
         "code": status,
         "type": "invalid_request_error",
         "message": format!("trialrun: {reason}"),
     });
-    let body = json!({"type": "error", "error": error}).to_string();
+    respond(
+        agent,
+        &format!("{status} Declined"),
+        &json!({"type": "error", "error": error}),
+    )
+}
+
+/// Writes a response of the relay's own. `status` is a code with its phrase.
+pub fn respond(mut agent: impl Write, status: &str, body: &Value) -> io::Result<()> {
+    let body = body.to_string();
     let length = body.len();
     let response = format!(
-        "HTTP/1.1 {status} Declined\r\n\
+        "HTTP/1.1 {status}\r\n\
          connection: close\r\n\
          content-type: application/json\r\n\
          content-length: {length}\r\n\r\n{body}"

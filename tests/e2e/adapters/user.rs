@@ -113,6 +113,13 @@ fn a_crash_of_the_target_ends_the_conversation_and_fails() {
 }
 
 #[test]
+fn a_crash_on_the_users_message_fails() {
+    let project = echoing(ONCE, &greeting("", HEARD_MORE), SCRIPTED)
+        .file("target.sh", "grep hello || exit 3");
+    project.trialrun("run").exits(1).says("step 2: ");
+}
+
+#[test]
 fn its_errors_are_faults_whatever_fail_on_says() {
     let suite =
         "repetitions = 1\ntimeout = \"1s\"\nfail_on = [\"timeout\", \"parser\", \"resource\"]";
@@ -272,14 +279,11 @@ fn another_user_is_never_served_an_old_result() {
         project.trialrun("accept").exits(0);
         project.replace("suite.toml", "ground truth", "what the user is not told");
         assert_eq!(reused(), 1);
-        project.trialrun("check --strict").exits(0);
+        project.trialrun("check").never_says("stale");
 
         project.replace(file, old, new);
         project.trialrun("score --current").exits(3);
-        project
-            .trialrun("check --strict")
-            .exits(11)
-            .says("baseline");
+        project.trialrun("check").says("stale");
         assert_eq!(reused(), 0, "{old}");
     }
 }
@@ -324,7 +328,7 @@ fn a_slip_in_user_is_refused_before_any_launch() {
     }
     let project = echoing(ONCE, &greeting("", HEARD_MORE), SCRIPTED);
     project
-        .trialrun("export out")
+        .trialrun("export --out out")
         .exits(64)
         .says("simulated user");
 }

@@ -57,8 +57,11 @@ fn tutor() {
 #[test]
 fn the_simulated_learner_catches_mastery_without_evidence() {
     let project = example("tutor");
-    let suite = project.result("run --suite mastery --strict", 0)["suites"][0].take();
-    assert_eq!(suite["live"], false);
+    let suite = project.result("run mastery --strict", 0)["suites"][0].take();
+    assert_eq!(
+        (&suite["live"], &suite["hints"]),
+        (&json!(false), &json!([]))
+    );
     let states: Vec<_> = suite["probes"]
         .as_array()
         .unwrap()
@@ -72,7 +75,7 @@ fn the_simulated_learner_catches_mastery_without_evidence() {
         "> /dev/null || streak=$needed",
         "> /dev/null && streak=$needed",
     );
-    project.trialrun("run --suite mastery").exits(1);
+    project.trialrun("run mastery").exits(1);
     project
         .trialrun("explain")
         .says("mastery-needs-evidence")

@@ -77,7 +77,10 @@ fn claudes_questions_are_answered_within_the_turn() {
                 .contains(r#""name":"AskUserQuestion""#)
         );
         assert!(last_request(&server).contains(r#"\"Which trim?\"=\"teal, please\""#));
-        assert!(!last_request(&server).contains("PlanMode"));
+        // These would be lines in the list of the tools that it can load.
+        for refused in ["\\nEnterPlanMode", "\\nWebSearch"] {
+            assert!(!last_request(&server).contains(refused), "{refused}");
+        }
         project
             .trialrun("explain --case a")
             .says("step 1: question to the user")

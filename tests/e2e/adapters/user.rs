@@ -273,17 +273,24 @@ fn another_user_is_never_served_an_old_result() {
         ("evals.toml", "\"person.sh\"", "\"person.sh\", \"-v\""),
         ("person.sh", "prompt=", "\nprompt="),
     ] {
-        let project = echoing(ONCE, &greeting("max_turns = 5", HEARD_MORE), SCRIPTED);
+        let project = echoing(
+            "repetitions = 1\ntier = 'full'",
+            &greeting("max_turns = 5", HEARD_MORE),
+            SCRIPTED,
+        );
+        let stale = || {
+            project.result("check --tier deterministic", 0)["skipped"][0]["replay"]["stale"].take()
+        };
         let reused = || project.result("run --reuse", 0)["suites"][0]["trials"]["reused"].take();
         project.suite(0);
         project.trialrun("accept").exits(0);
         project.replace("suite.toml", "ground truth", "what the user is not told");
         assert_eq!(reused(), 1);
-        project.trialrun("check").never_says("stale");
+        assert_eq!(stale(), json!([]));
 
         project.replace(file, old, new);
         project.trialrun("score --current").exits(3);
-        project.trialrun("check").says("stale");
+        assert!(!stale().as_array().unwrap().is_empty(), "{old}");
         assert_eq!(reused(), 0, "{old}");
     }
 }

@@ -21,6 +21,10 @@ impl EvidenceBlock {
         }
     }
 
+    pub fn answer(answer: &Value) -> Self {
+        Self::output("answer", prompt_for(answer))
+    }
+
     fn simulated_user(said: &Value) -> Self {
         Self {
             tag: "simulated-user",
@@ -74,7 +78,7 @@ pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec
     for path in list_variable(view, "deleted") {
         blocks.push(EvidenceBlock::output("deleted-file", prompt_for(path)));
     }
-    blocks.push(EvidenceBlock::output("answer", prompt_for(answer)));
+    blocks.push(EvidenceBlock::answer(answer));
     blocks
 }
 

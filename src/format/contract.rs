@@ -68,12 +68,12 @@ impl Contract {
             .map(|(position, probe)| (ProbeIndex::new(position), probe))
     }
 
-    /// The simulated user of `case`. A trigger case has none, since it is about one query alone.
+    /// The simulated user of `case`. A trigger case and a `claude plugin eval` case have none: each is one prompt.
     pub fn user_for(&self, case: &Case) -> Option<&UserSettings> {
-        match case.trigger {
-            Some(_) => None,
-            None => self.user.as_ref(),
+        if case.trigger.is_some() || case.plugin_eval.is_some() {
+            return None;
         }
+        self.user.as_ref()
     }
 
     /// Whether it has oracles, programs or metrics of its own, beside those of its cases.

@@ -11,7 +11,10 @@ const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 const ANTHROPIC_URL_VARIABLE: &str = "ANTHROPIC_BASE_URL";
 
 /// A runner's own `url` comes first.
-pub fn fill_borrowed_urls(reader: &mut Reader, tables: &Node, runners: &mut DeclaredRunners) {
+pub fn fill_borrowed_urls(reader: &mut Reader, manifest: &Node, runners: &mut DeclaredRunners) {
+    let Some(tables) = manifest.get("runner") else {
+        return;
+    };
     for entry in tables.as_entries() {
         let Some(lender) = entry.value.text("url_from") else {
             continue;

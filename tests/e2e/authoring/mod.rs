@@ -5,4 +5,5 @@
 mod case_files;
 mod diagnostics;
 mod plugin_evals;
+mod promptfoo;
 mod skill_evals;

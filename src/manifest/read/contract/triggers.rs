@@ -11,7 +11,7 @@ use super::{
     file_rows::{CaseFileMatch, RowOrigin},
 };
 use crate::{
-    format::{Case, FALSE_TRIGGER_RATE, Matcher, Oracle, Place, TRIGGER_RECALL, Trigger},
+    format::{Case, FALSE_TRIGGER_RATE, Matcher, Oracle, Place, Split, TRIGGER_RECALL, Trigger},
     manifest::{
         parse::{
             json::to_text,
@@ -39,7 +39,6 @@ const LOADS: &str = "tools.exists(call, has(call.tested))";
 const DOES_NOT_LOAD: &str = "!tools.exists(call, has(call.tested))";
 
 /// Whether the file at `path` below `root` is a trigger set and nothing else.
-#[cfg_attr(not(test), expect(dead_code, reason = "it is for `init`"))]
 pub fn is_trigger_set(root: &Path, path: &str) -> bool {
     let mut rows = Vec::new();
     let read = read_rows(root, path, &mut |row, _| rows.push(holds_triggers(&row)));
@@ -151,6 +150,11 @@ fn read_case(
         place: place.clone(),
         input: Value::from(prompt).into(),
         data: row.clone().into(),
+        split: if row["split"] == "held-out" {
+            Split::HeldOut
+        } else {
+            Split::Dev
+        },
         expect: vec![oracle(id, that, place), measure(draft, &trigger, place)],
         trigger: Some(Box::new(trigger)),
         ..Case::default()

@@ -8,10 +8,9 @@ use super::plugins::{Plugin, plugins_of_subject};
 use crate::{
     expr::own_pattern,
     format::{Suite, ToolCall, Trigger},
+    manifest::{FrontMatter, SKILL_FILE},
     sandbox::FileTree,
 };
-
-pub const SKILL_FILE: &str = "SKILL.md";
 
 /// Front matter with text after it, also where a tool has numbered the lines. The group is the skill's `name`.
 static NAMED_SKILL: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,6 +35,7 @@ pub struct Skill {
     pub name: String,
     /// The name in its front matter, which some agents go by.
     declared_name: Option<String>,
+    pub description: Option<String>,
     /// Whether the trial is about it. The others are only there to compete with it.
     pub is_tested: bool,
 }
@@ -95,16 +95,24 @@ impl TrialSkills {
         self.skills.iter().filter(|skill| skill.is_tested)
     }
 
+    pub fn has_siblings(&self) -> bool {
+        self.skills.iter().any(|skill| !skill.is_tested)
+    }
+
     pub fn is_tested_load(&self, call: &ToolCall) -> bool {
         call.loaded_skill()
             .is_some_and(|name| self.tested().any(|skill| skill.is_called(name)))
     }
 
+    /// The project's folders that are installed. The root is the empty one.
+    pub fn folders(&self) -> impl Iterator<Item = &str> {
+        let skills = self.skills.iter().map(|skill| skill.folder.as_str());
+        skills.chain(self.plugins.iter().map(|plugin| plugin.folder.as_str()))
+    }
+
     /// Whether an agent gets this path of the project through a skill or a plugin.
     pub fn install_path(&self, path: &str) -> bool {
-        let skills = self.skills.iter().map(|skill| &skill.folder);
-        let plugins = self.plugins.iter().map(|plugin| &plugin.folder);
-        skills.chain(plugins).any(|folder| {
+        self.folders().any(|folder| {
             path == "."
                 || Path::new(path).starts_with(folder)
                 || Path::new(folder).starts_with(path)
@@ -137,14 +145,22 @@ fn read_skill(suite: &Suite, tree: &FileTree, folder: &str) -> Skill {
     let text = tree
         .text(&path.join(SKILL_FILE).to_string_lossy())
         .unwrap_or_default();
+    let declared_name = names_of_skills_in(&text).next();
+    let is_folder_name = |name: &String| name.chars().all(|c| c.is_alphanumeric() || c == '-');
     Skill {
         folder: folder.into(),
         name: match path.file_name() {
             Some(name) => name.to_string_lossy().into(),
-            // The project's root is the skill.
-            None => suite.id.clone(),
+            // The project's root is the skill. A model chooses by the name, so each suite must show it the same one.
+            None => declared_name
+                .clone()
+                .filter(is_folder_name)
+                .unwrap_or(suite.id.clone()),
         },
-        declared_name: names_of_skills_in(&text).next(),
+        declared_name,
+        description: FrontMatter::parse(&text)
+            .ok()
+            .and_then(|front| front.text("description")),
         is_tested: true,
     }
 }

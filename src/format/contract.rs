@@ -6,10 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
-use super::{
-    CaseIndex, Grader, GraderRule, GraderTarget, Place, PluginEval, ProbeIndex, Trigger,
-    UserSettings,
-};
+use super::{CaseIndex, Grader, GraderRule, GraderTarget, Place, PluginEval, ProbeIndex, Trigger};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
 /// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.
@@ -358,6 +355,24 @@ pub enum Rubric {
     Faithfulness,
     /// `rubric = "relevancy"`
     Relevancy,
+}
+
+/// The contract's `[user]`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UserSettings {
+    pub place: Place,
+    pub runner: String,
+    pub instructions: Template,
+    /// The most messages and answers to questions that it may give in one trial.
+    pub max_turns: u32,
+    /// Builds the target's input from the user's `message`. Without it the message is sent as it is.
+    pub from: Option<Expr>,
+}
+
+impl UserSettings {
+    pub fn instructions_for(&self, case: &Case) -> Result<String, String> {
+        self.instructions.render_without_files(&case.scope())
+    }
 }
 
 /// The contract's `[judge]`: which runner judges, and how it is calibrated.

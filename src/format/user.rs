@@ -1,27 +1,6 @@
-//! The simulated user: how a contract declares it, and what it did in a trial.
+//! What a simulated user did in a trial.
 
 use serde::{Deserialize, Serialize};
-
-use super::{Case, Place};
-use crate::expr::{Expr, Template};
-
-/// The contract's `[user]`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct UserSettings {
-    pub place: Place,
-    pub runner: String,
-    pub instructions: Template,
-    /// The most messages and answers to questions that it may give in one trial.
-    pub max_turns: u32,
-    /// Builds the target's input from the user's `message`. Without it the message is sent as it is.
-    pub from: Option<Expr>,
-}
-
-impl UserSettings {
-    pub fn instructions_for(&self, case: &Case) -> Result<String, String> {
-        self.instructions.render_without_files(&case.scope())
-    }
-}
 
 /// The simulated user's part in one turn of the target.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

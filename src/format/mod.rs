@@ -30,13 +30,14 @@ mod skill;
 mod suite;
 mod surroundings;
 mod usage;
+mod user;
 mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
     held_out::*, identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*,
     plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
-    surroundings::*, usage::*, verification::*,
+    surroundings::*, usage::*, user::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

@@ -93,7 +93,9 @@ pub struct TrialScores {
     pub launches: u64,
     /// What all invocations used, with the cost in billionths.
     spent: Option<Usage>,
-    /// What the target took over those starts, added up, so that no wait for other trials is in it.
+    /// The same of the simulated user.
+    user_spent: Option<Usage>,
+    /// What the target took over this invocation's launches, added up, so that no wait for other trials is in it.
     pub duration_ms: u64,
 }
 
@@ -151,11 +153,11 @@ impl TrialScores {
     }
 
     pub fn spent(&self) -> Option<Usage> {
-        let usage = self.spent?;
-        Some(Usage {
-            cost: usage.cost.map(|cost| cost / BILLIONTHS),
-            ..usage
-        })
+        self.spent.map(in_dollars)
+    }
+
+    pub fn user_spent(&self) -> Option<Usage> {
+        self.user_spent.map(in_dollars)
     }
 
     /// Adds a trial, in place of any earlier one with its key.
@@ -175,11 +177,8 @@ impl TrialScores {
     /// Counts a record's launches, cost, time and breaches, which stand even if a later record replaces its trial.
     pub(super) fn add_to_totals(&mut self, record: &TrialRecord, split: Split) {
         self.launches += u64::from(record.launches);
-        let spent = record.spent.map(|usage| Usage {
-            cost: usage.cost.map(|cost| (cost * BILLIONTHS).round()),
-            ..usage
-        });
-        self.spent = Usage::total([self.spent, spent]);
+        self.spent = Usage::total([self.spent, record.spent.map(in_billionths)]);
+        self.user_spent = Usage::total([self.user_spent, record.user_spent.map(in_billionths)]);
         if record.launches > 0 {
             self.duration_ms = self.duration_ms.saturating_add(record.duration_ms());
         }
@@ -211,5 +210,19 @@ impl TrialScores {
 
     fn clean_position(&self, key: TrialKey) -> usize {
         key.case.position() * self.repetitions + key.repetition as usize - 1
+    }
+}
+
+fn in_billionths(usage: Usage) -> Usage {
+    Usage {
+        cost: usage.cost.map(|cost| (cost * BILLIONTHS).round()),
+        ..usage
+    }
+}
+
+fn in_dollars(usage: Usage) -> Usage {
+    Usage {
+        cost: usage.cost.map(|cost| cost / BILLIONTHS),
+        ..usage
     }
 }

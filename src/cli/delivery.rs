@@ -21,6 +21,7 @@ use crate::{
 pub struct Delivery<'a> {
     global: &'a GlobalFlags,
     reports: &'a ReportFlags,
+    is_scored_again: bool,
 }
 
 /// What a report may show beside the result.
@@ -37,7 +38,19 @@ struct ReportExtras<'a> {
 
 impl<'a> Delivery<'a> {
     pub fn new(global: &'a GlobalFlags, reports: &'a ReportFlags) -> Self {
-        Self { global, reports }
+        Self {
+            global,
+            reports,
+            is_scored_again: false,
+        }
+    }
+
+    /// Has the reports say that this command launched nothing.
+    pub fn scored_again(self) -> Self {
+        Self {
+            is_scored_again: true,
+            ..self
+        }
     }
 
     /// Delivers a run that has just been made, or the error that prevented it. `model` is what `--model` asked for.
@@ -148,6 +161,7 @@ impl<'a> Delivery<'a> {
             Report::new(&result).with_flags(self.global.manifest.as_deref(), extras.model);
         report.ledger = extras.ledger;
         report.reveal = self.reports.reveal;
+        report.is_scored_again = self.is_scored_again;
         report.run_reference = extras.run_reference;
         let report = match &extras.comparison {
             Some(comparison) if extras.comparison_gates => report.gated_on(comparison),

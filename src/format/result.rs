@@ -123,7 +123,7 @@ pub struct SuiteResult {
     pub repetitions: u32,
     /// The trials of the target as it is, with no defect planted.
     pub trials: TrialCounts,
-    /// Every start of the target in this invocation.
+    /// Every start of the target in the invocation that made the run, or last resumed it.
     pub launches: u64,
     /// The faults of all arms, counted by class.
     pub faults: BTreeMap<FaultClass, usize>,

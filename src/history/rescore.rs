@@ -89,7 +89,7 @@ pub fn score_under<'p>(run: &StoredRun, plan: &'p Plan) -> Result<ScoredRun<'p>,
     let unchanged = Unchanged::between(&run.plan, plan);
     let (closing, stored) = run.replay_into(&ledger, |record| unchanged.keeps(&ledger, record))?;
     let result = aggregate::of_ledger(&ledger, closing, stored.seal);
-    Ok(ScoredRun { ledger, result }.without_launches())
+    Ok(ScoredRun { ledger, result })
 }
 
 /// The parts of an old plan whose stored trials and replies still hold.

@@ -28,16 +28,6 @@ pub struct ScoredRun<'p> {
     pub result: RunResult,
 }
 
-impl ScoredRun<'_> {
-    /// `launches` counts those of one invocation, and one that only scores makes none.
-    pub(super) fn without_launches(mut self) -> Self {
-        for suite in &mut self.result.suites {
-            suite.launches = 0;
-        }
-        self
-    }
-}
-
 impl StoredRun {
     pub fn open(folder: RunFolder) -> Result<Self, Error> {
         let (plan, log) = folder.plan()?;
@@ -68,7 +58,7 @@ impl StoredRun {
                     .push(rescoring_warning(&stored, &changes));
             }
         }
-        Ok(scored.without_launches())
+        Ok(scored)
     }
 
     /// Scores the evidence under today's rules, and holds the stored result to that as far as the rules are the same.

@@ -34,6 +34,8 @@ pub struct Report<'a> {
     /// Whether transcripts of held-out trials may be shown.
     pub reveal: bool,
     pub run_reference: RunReference<'a>,
+    /// Whether this command only scored the launches of an earlier one.
+    pub is_scored_again: bool,
     /// The flags that a suggested command needs to find this project. Each follows a space.
     pub(super) project_flags: String,
     /// The flags that a suggested command needs to repeat this run, the project's included. Each follows a space.
@@ -59,6 +61,7 @@ impl<'a> Report<'a> {
             ledger: None,
             reveal: false,
             run_reference: RunReference::Newest,
+            is_scored_again: false,
             project_flags: String::new(),
             rerun_flags: String::new(),
             comparison: None,

@@ -42,7 +42,9 @@ impl ScoreArgs {
         };
         let scored = self.reports.write_on_error(outcome)?;
         note_rescoring_warnings(&scored.result);
-        Delivery::new(global, &self.reports).stored_run(&mut project, scored, self.run_reference())
+        Delivery::new(global, &self.reports)
+            .scored_again()
+            .stored_run(&mut project, scored, self.run_reference())
     }
 
     fn open_run(&self, project: &mut LazyProject) -> Result<StoredRun, Error> {

@@ -1,13 +1,10 @@
 //! Reduces a trial's checks to which of its assertions held.
 
 use super::assessment::Assessment;
-use crate::{
-    format::Fault,
-    oracle::{
-        assertions::Assertion,
-        score::{AssertionCount, AssertionScores},
-        tally::Contribution,
-    },
+use crate::oracle::{
+    assertions::Assertion,
+    score::{AssertionCount, AssertionScores},
+    tally::Contribution,
 };
 
 /// `assertions` are those of the trial's case.

@@ -51,7 +51,9 @@ pub fn facts(report: &Report) -> Vec<String> {
         return Vec::new();
     }
     let mut facts = vec![count(report.distinct_suites(), "suite")];
-    if result.run.is_some() {
+    if report.is_scored_again {
+        facts.push("scored again with no launch".into());
+    } else if result.run.is_some() {
         let launches: u64 = result.suites.iter().map(|suite| suite.launches).sum();
         facts.push(count(launches as usize, "launch"));
     }

@@ -172,7 +172,10 @@ fn a_trigger_set_can_hold_rows_out_and_has_no_lift() {
     assert_eq!(project.suite(0)["measures"]["trigger_recall"]["value"], 1.0);
     let instead = |args: &str| project.result(args, 1)["suites"][0]["skill"]["instead"].take();
     assert_eq!(instead("run --split held-out"), json!(null));
-    assert_eq!(instead("run --split all --reveal"), json!({"other": 1}));
+    assert_eq!(
+        instead("run --split held-out --reveal"),
+        json!({"other": 1})
+    );
     assert_eq!(instead("score"), json!(null));
     project
         .trialrun("run --against none")

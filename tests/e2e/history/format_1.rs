@@ -97,6 +97,11 @@ fn todays_rules_change_only_the_trust_of_a_failing_suite_and_say_so() {
             .exits(exit);
         let scored = ran.json();
         expected["scorer_version"] = json!(2);
+        // 0.1.0 counted the wait for other suites in a suite's time.
+        let suites = expected["suites"].as_array_mut().unwrap();
+        for (position, suite) in suites.iter_mut().enumerate() {
+            suite["duration_ms"] = scored["suites"][position]["duration_ms"].clone();
+        }
         if run.ends_with("format-1-red") {
             let warning = "this run was stored under version 1 of the scoring rules, and version 2 gives another \
                            result: in `refund`, trust was does-not-meet and is unmeasured";

@@ -6,29 +6,34 @@ const CASES: &str = r#"
 [[case]]
 id = "a"
 input = "a"
-expect = [{ equals = "a" }]
+expect = [{ equals = "A" }]
 [[case]]
 id = "b"
 input = "b"
-expect = [{ equals = "b" }]
+expect = [{ equals = "B" }]
 "#;
 
-/// An echo whose metric `price` is this for every trial.
+/// A passing target whose metric `price` is this for every trial.
 fn priced(price: &str, suite: &str) -> Project {
     let contract = format!("{CASES}[metric.price]\nvalue = \"double(stderr.trim())\"\n");
     let suite = format!("repetitions = 1\n{suite}");
-    Project::shell_with(&format!("cat; echo {price} >&2"), "", &suite, &contract)
+    Project::shell_with(
+        &format!("tr a-z A-Z; echo {price} >&2"),
+        "",
+        &suite,
+        &contract,
+    )
 }
 
 #[test]
 fn a_runners_time_is_that_of_its_own_trials() {
-    let project = Project::shell("cat", CASES);
+    let project = Project::shell("tr a-z A-Z", CASES);
     project.replace(
         "evals.toml",
         "runner = \"local\"",
         "runner = [\"local\", \"slow\"]",
     );
-    let slow = "[runner.slow]\ncommand = [\"sh\", \"-c\", \"sleep 0.3; cat\"]";
+    let slow = "[runner.slow]\ncommand = [\"sh\", \"-c\", \"sleep 0.3; tr a-z A-Z\"]";
     crate::pipeline::append(&project, "evals.toml", slow);
     let result = project.result("run -j 1 --junit r.xml", 0);
     let trials = crate::pipeline::trials(&project.runs()[0]);
@@ -59,12 +64,14 @@ fn a_runners_time_is_that_of_its_own_trials() {
 
 #[test]
 fn score_reports_no_launches() {
-    let project = Project::shell("cat", CASES);
+    let project = Project::shell("tr a-z A-Z", CASES);
     project.trialrun("run").says("2 launches");
     project.trialrun("report").says("2 launches");
     for command in ["score", "score --current"] {
-        let ran = project.trialrun(&format!("{command} --json -"));
-        assert_eq!(ran.says("0 launches").json()["suites"][0]["launches"], 0);
+        project
+            .trialrun(command)
+            .says("scored again with no launch")
+            .never_says("launches");
     }
 }
 
@@ -84,7 +91,10 @@ fn compare_and_trend_keep_the_digits_of_small_values() {
 
 #[test]
 fn a_no_names_the_metric_that_caused_it() {
-    let project = priced("3", "thresholds = { pass_rate = 1, price = \"<= 2\" }");
+    let project = priced(
+        "3",
+        "thresholds = { pass_rate = \">= 1\", price = \"<= 2\" }",
+    );
     project
         .trialrun("run --markdown r.md")
         .exits(1)
@@ -98,8 +108,8 @@ fn a_no_names_the_metric_that_caused_it() {
 
 #[test]
 fn a_no_names_the_second_arm_that_caused_it() {
-    let suite = "repetitions = 1\nsubject = [\"skill.md\"]\nagainst = \"none\"\nthresholds = { pass_rate = 1, lift = 0.5 }";
-    Project::shell_with("cat", "", suite, CASES)
+    let suite = "repetitions = 1\nsubject = [\"skill.md\"]\nagainst = \"none\"\nthresholds = { pass_rate = \">= 1\", lift = \">= 0.5\" }";
+    Project::shell_with("tr a-z A-Z", "", suite, CASES)
         .file("skill.md", "Be brief.")
         .trialrun("run")
         .exits(1)

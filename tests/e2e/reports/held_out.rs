@@ -10,13 +10,13 @@ const FILES: [(&str, &str); 5] = [
     ("html", "r.html"),
     ("trials", "r.csv"),
 ];
-const OPEN_CASE: &str = "[[case]]\nid = \"open\"\ninput = \"hi\"\nexpect = [{ equals = \"hi\" }]\n";
+const OPEN_CASE: &str = "[[case]]\nid = \"open\"\ninput = \"hi\"\nexpect = [{ equals = \"HI\" }]\n";
 
-/// An echo, with one open case and a held-out one that has these keys.
+/// A project with one open case and a held-out one that has these keys.
 fn project(runner: &str, suite: &str, case: &str) -> Project {
     let contract = format!("{OPEN_CASE}[[case]]\nid = \"veiled\"\nsplit = \"held-out\"\n{case}");
     Project::shell_with(
-        "cat",
+        "sed s/hi/HI/",
         runner,
         &format!("repetitions = 1\n{suite}"),
         &contract,
@@ -107,7 +107,7 @@ fn a_fault_that_quotes_the_target() {
     let case = "input = \"Quokka\"\nexpect = [{ equals = \"x\" }]";
     let project = project("fault_exit_codes = { 75 = \"launch\" }", "", case).file(
         "target.sh",
-        "read -r word; [ $word = hi ] && echo hi && exit; echo $word >&2; exit 75",
+        "read -r word; [ $word = hi ] && echo HI && exit; echo $word >&2; exit 75",
     );
     stays_closed(&project, &FAULT);
 }
@@ -115,9 +115,14 @@ fn a_fault_that_quotes_the_target() {
 #[test]
 fn a_setup_that_fails_on_the_files_of_the_case() {
     let case =
-        "input = \"x\"\nfiles = { \"state.txt\" = \"Quokka\" }\nexpect = [{ equals = \"x\" }]";
+        "input = \"x\"\nfiles = { \"state.txt\" = \"own.txt\" }\nexpect = [{ equals = \"x\" }]";
     let setup = r#"setup = ["sh", "-c", "cat state.txt >&2; grep -q fine state.txt"]"#;
-    stays_closed(&project("", setup, case).file("state.txt", "fine"), &FAULT);
+    stays_closed(
+        &project("", setup, case)
+            .file("state.txt", "fine")
+            .file("own.txt", MARKER),
+        &FAULT,
+    );
 }
 
 #[test]
@@ -151,7 +156,7 @@ expect = [
 fn a_measure_that_a_threshold_names_is_shown() {
     let case = r#"input = "x"
 expect = [{ equals = "x" }, { id = "tone", equals = "y", gate = false }]"#;
-    project("", "thresholds = { tone = 0.5 }", case)
+    project("", "thresholds = { tone = \">= 0.5\" }", case)
         .trialrun("run --split all")
         .exits(1)
         .says("tone is 0, and must be >= 0.5");

@@ -71,7 +71,7 @@ fn faults_and_trials_that_never_started_have_rows() {
 
 #[test]
 fn a_row_has_the_usage_and_the_steps() {
-    let records = json!({ "case": "a", "output": "ok", "usage": { "input_tokens": 7, "output_tokens": 2, "cost": 0.00012 } });
+    let records = json!({ "case": "a", "text": "ok", "usage": { "input_tokens": 7, "output_tokens": 2, "cost": 0.00012 } });
     let contract = "[[case]]\nid = \"a\"\ninput = { n = 1 }\nexpect = [{ equals = \"ok\" }]";
     let runner = "adapter = \"records\"\npath = \"r.jsonl\"";
     let project = Project::with_runner(runner, "repetitions = 1", contract)

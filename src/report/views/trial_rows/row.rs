@@ -140,15 +140,17 @@ impl RowDetail {
     }
 }
 
-/// The turns of a case that has `steps`.
+/// The turns of a case that has `steps` or a simulated user.
 fn steps(observation: &Observation) -> Option<Vec<Value>> {
     let turns = &observation.turns;
     if turns.len() < 2 && turns.iter().all(|turn| turn.input.is_none()) {
         return None;
     }
-    let steps = turns.iter().map(
-        |turn| json!({ "input": turn.input.as_ref().and_then(input_text), "answer": turn.text() }),
-    );
+    let steps = turns.iter().map(|turn| {
+        let from_user = turn.user.as_ref().and_then(|user| user.message.clone());
+        let input = from_user.or_else(|| input_text(turn.input.as_ref()?));
+        json!({ "input": input, "answer": turn.text() })
+    });
     Some(steps.collect())
 }
 

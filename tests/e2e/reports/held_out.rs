@@ -153,6 +153,23 @@ expect = [
 }
 
 #[test]
+fn the_name_of_a_withheld_file_that_the_target_reached_for() {
+    let case = "input = \"Quokka\"\nexpect = [{ equals = \"x\" }]";
+    let project = project("", "", case)
+        .file("target.sh", "read -r word; cat $word.json; echo HI")
+        .file("Quokka.json", "{}");
+    project.trialrun("run --json Quokka.json").exits(0);
+    let closed = project.trialrun("run --split all --json -").exits(3);
+    closed
+        .says("withheld file on a held-out case")
+        .never_says(MARKER);
+    project.trialrun("explain").never_says(MARKER);
+    project
+        .trialrun("report --reveal")
+        .says("withheld file Quokka.json");
+}
+
+#[test]
 fn a_measure_that_a_threshold_names_is_shown() {
     let case = r#"input = "x"
 expect = [{ equals = "x" }, { id = "tone", equals = "y", gate = false }]"#;

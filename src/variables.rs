@@ -250,7 +250,7 @@ fn step_value(turn: &Answer, case_input: &ScopeValue) -> Value {
 fn file_value(state: &FileState) -> Value {
     match state {
         FileState::Text(text) => json!(text),
-        FileState::Binary { size, digest } => {
+        FileState::Binary { size, digest, .. } => {
             json!({"binary": true, "size": size, "digest": digest})
         }
         FileState::Oversize { size } => json!({"oversize": true, "size": size}),

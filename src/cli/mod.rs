@@ -6,6 +6,7 @@ mod commands;
 mod delivery;
 mod flags;
 mod lazy_project;
+mod made_files;
 mod output;
 mod resume;
 mod signals;

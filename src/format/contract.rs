@@ -385,6 +385,9 @@ pub struct JudgeSettings {
     /// Verdicts asked for each calibration example: 1, or 3 with a `brief` oracle.
     pub attempts: u32,
     pub min_agreement: f64,
+    /// Whether the judge is sent the images that the target made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub images: bool,
 }
 
 /// An answer whose right verdict is known.

@@ -1,6 +1,6 @@
 //! What a trial leaves behind. Scoring reads nothing else, so a run can be scored again from its log.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -85,6 +85,17 @@ impl Observation {
         self.redaction
             .as_ref()
             .is_none_or(|redaction| redaction.contract == contract)
+    }
+
+    /// The digests of its binary files, after any step and at its end.
+    pub fn binary_digests(&self) -> impl Iterator<Item = Digest> {
+        let turns = self.turns.iter();
+        let of_steps = turns.filter_map(|turn| Some(&turn.changes.as_ref()?.files));
+        let states = of_steps.chain([&self.files]).flat_map(BTreeMap::values);
+        states.filter_map(|state| match state {
+            FileState::Binary { digest, .. } => Some(*digest),
+            _ => None,
+        })
     }
 
     /// What the target used, over all turns.
@@ -292,6 +303,9 @@ pub enum FileState {
     Binary {
         size: u64,
         digest: Digest,
+        /// It is here only until the trial is stored. From then on the run's folder has it.
+        #[serde(skip)]
+        content: Option<Arc<[u8]>>,
     },
     /// Past the size that evidence keeps, so an oracle that needs the content cannot be decided.
     Oversize {
@@ -301,6 +315,24 @@ pub enum FileState {
     Link(String),
     /// A FIFO, socket or device.
     Special,
+}
+
+impl FileState {
+    pub fn binary(bytes: &[u8]) -> Self {
+        Self::Binary {
+            size: bytes.len() as u64,
+            digest: Digest::of(bytes),
+            content: Some(bytes.into()),
+        }
+    }
+}
+
+/// Whether the file is named as an image of a kind that models take.
+pub fn is_image_name(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    ["png", "jpg", "jpeg", "gif", "webp"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// What a judge or an oracle program said, untouched.

@@ -175,7 +175,11 @@ fn copy_trials(shards: &[StoredRun], log: &Log, closing: Closing) -> Result<(), 
         shard.log.read(
             |_, record| record,
             |record| {
-                if matches!(record, Record::Trial(_)) {
+                if let Record::Trial(trial) = &record {
+                    if let Ok(observation) = trial.evidence.as_result() {
+                        log.binary_files()
+                            .copy_from(&shard.log.binary_files(), observation)?;
+                    }
                     log.append(&record)?;
                 }
                 Ok(())

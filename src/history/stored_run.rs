@@ -13,7 +13,7 @@ use crate::{
     ledger::{Closing, Ledger},
     oracle,
     stage::aggregate,
-    store::{LogReader, RunFolder},
+    store::{BinaryFiles, LogReader, RunFolder},
 };
 
 pub struct StoredRun {
@@ -32,6 +32,10 @@ impl StoredRun {
     pub fn open(folder: RunFolder) -> Result<Self, Error> {
         let (plan, log) = folder.plan()?;
         Ok(Self { folder, plan, log })
+    }
+
+    pub fn binary_files(&self) -> BinaryFiles {
+        self.log.binary_files()
     }
 
     /// Verifies the evidence, and gives the result that the run stored.

@@ -6,7 +6,6 @@ use ignore::WalkBuilder;
 
 use super::bundles;
 use crate::{
-    digest::Digest,
     error::Error,
     format::{Answer, Bundle, BundleIndex, Case, FileState, Observation, StepInput, TrialName},
     ledger::Ledger,
@@ -100,10 +99,7 @@ fn read_file(path: &Path) -> Result<FileState, Error> {
         .map_err(|error| Error::Environment(format!("cannot read {}: {error}", path.display())))?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
-        return Ok(FileState::Binary {
-            size: bytes.len() as u64,
-            digest: Digest::of(&bytes),
-        });
+        return Ok(FileState::binary(&bytes));
     }
     Ok(FileState::Text(text.into_owned()))
 }

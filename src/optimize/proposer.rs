@@ -69,7 +69,7 @@ impl Proposer<'_> {
         let is_live = self.planned.checked.project.manifest.runners[name].is_live();
         let secrets = &self.runners.secrets;
         let reply = self.runners.call(name, |runner, sandbox| {
-            let reply = runner.ask(sandbox, &secrets.redact(prompt), timeout);
+            let reply = runner.ask(sandbox, &secrets.redact(prompt), &[], timeout);
             let usage = match &reply {
                 Ok(reply) => reply.usage,
                 Err(fault) => fault.usage.as_deref().copied(),

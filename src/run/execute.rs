@@ -14,7 +14,7 @@ use crate::{
     stage::{
         aggregate,
         check::PlannedRun,
-        trials::{Budget, Runners, Setups, TrialContext, UntouchedRuns},
+        trials::{Budget, KeptBytes, Runners, Setups, TrialContext, UntouchedRuns},
     },
     store::RunFolder,
 };
@@ -75,6 +75,7 @@ pub fn execute(
         cache: &run.cache,
         setups: &Setups::default(),
         untouched_runs: &UntouchedRuns::default(),
+        kept_bytes: &KeptBytes::default(),
         cancelled: options.interrupt.flag(),
     };
     let mut result = run_graph(&run.folder.id(), &ledger, context, options, observer)?;

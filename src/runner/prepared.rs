@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     adapters,
+    adapters::message_with_images,
     context::{SessionContext, TrialSetup},
     conversation::Conversation,
     identity,
@@ -16,6 +17,7 @@ use super::{
     target::Target,
 };
 use crate::{
+    expr::prompt_for,
     format::{Answer, Fault, FaultClass, Reply, RunnerIdentity},
     manifest::{Prices, RunnerSettings},
     sandbox::Sandbox,
@@ -88,10 +90,22 @@ impl Runner {
     }
 
     /// Asks a judge or a proposer one self-contained question, with nothing of the project in view.
-    pub fn ask(&self, sandbox: &Sandbox, prompt: &str, timeout: Duration) -> Result<Reply, Fault> {
+    /// Only a `chat` runner takes `images`.
+    pub fn ask(
+        &self,
+        sandbox: &Sandbox,
+        prompt: &str,
+        images: &[Vec<u8>],
+        timeout: Duration,
+    ) -> Result<Reply, Fault> {
+        let input = if images.is_empty() {
+            Value::from(prompt)
+        } else {
+            message_with_images(prompt, images)
+        };
         let context = SessionContext::for_question(sandbox, timeout);
         let answer = Conversation::start(self.target.as_ref(), self.prices, context)?
-            .send(prompt, &Value::from(prompt))
+            .send(&prompt_for(&input), &input)
             .map_err(blame_judge)?;
         if let Some(fault) = answer.status_fault {
             return Err(*fault);

@@ -13,10 +13,7 @@ use super::{
     repository::is_git_path,
     workspace_files::{TouchedPaths, WorkspaceFiles},
 };
-use crate::{
-    digest::Digest,
-    format::{Denial, FileState},
-};
+use crate::format::{Denial, FileState};
 
 /// The most content that one trial's evidence keeps, of one file and in all.
 const MAX_KEPT_PER_FILE: u64 = 4 << 20;
@@ -77,10 +74,7 @@ fn read_state(work: &Folder, path: &Path, room: &mut u64) -> io::Result<FileStat
     file.read_to_end(&mut bytes).map_err(with_path(path))?;
     Ok(match String::from_utf8(bytes) {
         Ok(text) => FileState::Text(text),
-        Err(error) => FileState::Binary {
-            size,
-            digest: Digest::of(error.as_bytes()),
-        },
+        Err(error) => FileState::binary(error.as_bytes()),
     })
 }
 

@@ -17,6 +17,7 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
+    BinaryFiles,
     files::{failed_to, unreadable},
     syncer::Syncer,
 };
@@ -80,6 +81,10 @@ impl Log {
             tail: Mutex::new(tail),
             syncer,
         })
+    }
+
+    pub fn binary_files(&self) -> BinaryFiles {
+        BinaryFiles::beside(&self.path)
     }
 
     /// Adds a record. Once this returns, the record survives the death of the process.
@@ -146,6 +151,10 @@ struct LogLine<T> {
 }
 
 impl LogReader {
+    pub fn binary_files(&self) -> BinaryFiles {
+        BinaryFiles::beside(&self.path)
+    }
+
     /// The tail of this log before its first record.
     pub fn start(&self) -> LogTail {
         LogTail {

@@ -1,13 +1,15 @@
 //! `trialrun explain`: shows the evidence behind one gap of a stored run.
 
+use std::path::PathBuf;
+
 use crate::{
-    cli::{flags::GlobalFlags, lazy_project::LazyProject, output, stored_runs},
+    cli::{flags::GlobalFlags, lazy_project::LazyProject, made_files, output, stored_runs},
     error::Error,
     exit::Exit,
     history::ScoredRun,
     report::{
         Colour, Report,
-        explain::{Focus, explain},
+        explain::{Focus, explain, quoted_trial},
     },
 };
 
@@ -31,6 +33,9 @@ pub struct ExplainArgs {
     /// Explain this probe, whether or not it was caught
     #[arg(long, value_name = "ID", conflicts_with = "case")]
     probe: Option<String>,
+    /// Write the files that the target made in the case's trial to a new folder
+    #[arg(long, value_name = "DIR", requires = "case")]
+    files: Option<PathBuf>,
     /// Show the details of held-out cases and probes
     #[arg(long)]
     reveal: bool,
@@ -38,7 +43,8 @@ pub struct ExplainArgs {
 
 impl ExplainArgs {
     pub fn run(self, global: &GlobalFlags) -> Result<Exit, Error> {
-        let stored = stored_runs::open(&mut LazyProject::new(global), self.run.as_deref())?;
+        let mut project = LazyProject::new(global);
+        let stored = stored_runs::open(&mut project, self.run.as_deref())?;
         let ScoredRun { ledger, mut result } = stored.read()?;
         if !self.reveal {
             result.conceal();
@@ -60,6 +66,21 @@ impl ExplainArgs {
             )));
         };
         output::print(&text)?;
+        if let Some(folder) = &self.files {
+            let trial = quoted_trial(&report, &ledger, &focus);
+            let Some(Ok(observation)) = trial
+                .as_ref()
+                .map(|trial| trial.record.evidence.as_result())
+            else {
+                return Err(Error::Usage(
+                    "there are no files to write: that trial left no answer, or is held out and needs --reveal".into(),
+                ));
+            };
+            made_files::write(folder, observation, &stored.binary_files())?;
+            if let Ok(project) = project.get() {
+                output::withhold(&project.root, [folder])?;
+            }
+        }
         Ok(Exit::Success)
     }
 }

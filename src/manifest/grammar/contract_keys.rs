@@ -267,6 +267,11 @@ static JUDGE: TableSpec = TableSpec {
             Fraction,
             "the lowest agreement with the labels; 0.9 by default",
         ),
+        optional(
+            "images",
+            Bool,
+            "send the judge the images that the target made",
+        ),
     ],
 };
 

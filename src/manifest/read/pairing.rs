@@ -254,6 +254,17 @@ fn check_tool_call(reader: &mut Reader, runner: &RunnerSettings, input: &Value, 
 pub fn check_respondents(reader: &mut Reader, contract: &Contract, runners: &DeclaredRunners) {
     if let Some(judge) = &contract.judge {
         check_respondent(reader, runners, &judge.runner, &judge.place, "judge");
+        if judge.images
+            && let Some(runner) = runners.understood(&judge.runner)
+            && runner.adapter != Adapter::Chat
+        {
+            let message = format!("runner {} cannot be sent images", quoted(&judge.runner));
+            reader.error(
+                &judge.place,
+                message,
+                "use a `chat` runner, or remove `images`",
+            );
+        }
     }
     if let Some(user) = &contract.user {
         check_respondent(reader, runners, &user.runner, &user.place, "play a user");

@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
-use crate::{expr::prompt_for, format::Rubric, oracle::view::TrialView};
+use crate::{
+    digest::Digest,
+    expr::prompt_for,
+    format::{Rubric, is_image_name},
+    oracle::view::TrialView,
+};
 
 #[derive(PartialEq)]
 pub struct EvidenceBlock {
@@ -10,6 +15,8 @@ pub struct EvidenceBlock {
     pub text: String,
     /// The target produced it, so a quote from it says something about the target.
     pub is_from_target: bool,
+    /// The image that goes with it.
+    pub image: Option<Digest>,
 }
 
 impl EvidenceBlock {
@@ -18,6 +25,7 @@ impl EvidenceBlock {
             tag: "input",
             text: prompt_for(input),
             is_from_target: false,
+            image: None,
         }
     }
 
@@ -37,6 +45,7 @@ impl EvidenceBlock {
             tag,
             text,
             is_from_target: true,
+            image: None,
         }
     }
 }
@@ -69,10 +78,24 @@ pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec
         let text = format!("{name} {input}\nreturned: {output}");
         blocks.push(EvidenceBlock::output("tool-call", text));
     }
+    let judge = view.contract.judge.as_ref();
+    let sees_images = judge.is_some_and(|judge| judge.images);
     if let Ok(Value::Object(files)) = view.scope.get("files") {
         for (path, content) in files {
             let text = format!("{path}\n{}", prompt_for(content));
-            blocks.push(EvidenceBlock::output("file", text));
+            let block = EvidenceBlock::output("file", text);
+            let digest = content["digest"]
+                .as_str()
+                .and_then(|text| text.parse().ok());
+            if digest.is_some() && sees_images && is_image_name(path) {
+                blocks.push(EvidenceBlock {
+                    tag: "image",
+                    image: digest,
+                    ..block
+                });
+            } else {
+                blocks.push(block);
+            }
         }
     }
     for path in list_variable(view, "deleted") {

@@ -137,6 +137,15 @@ impl Question {
         joint_text(&prompts)
     }
 
+    /// The digests of the images that go with a judge's prompt.
+    pub fn images(&self) -> impl Iterator<Item = Digest> {
+        let blocks = self
+            .judge_prompt()
+            .into_iter()
+            .flat_map(|prompt| &prompt.evidence);
+        blocks.filter_map(|block| block.image)
+    }
+
     /// What to store of a reply, or else why it is no verdict. Of a reply to several questions, each keeps its own part.
     pub fn accept(&self, reply: &str, is_joint: bool) -> Result<String, String> {
         self.read_reply(reply)?;

@@ -272,7 +272,7 @@ impl<'a> TranscriptBuilder<'a> {
     fn add_written_file(&mut self, path: &str, state: &FileState, old_text: Option<&String>) {
         let note = match state {
             FileState::Text(text) => return self.add_text_file(path, text, old_text),
-            FileState::Binary { size, digest } => {
+            FileState::Binary { size, digest, .. } => {
                 format!("{size} bytes that are not text, {digest}")
             }
             FileState::Oversize { size } => format!("{size} bytes, more than evidence keeps"),

@@ -20,7 +20,7 @@ use self::{
 };
 pub use self::{
     agent::{PLUGIN_FILE, TrialSkills, agent_requirements},
-    chat::{unsendable_file, unsendable_input},
+    chat::{message_with_images, unsendable_file, unsendable_input},
 };
 use super::{support::environment::RunnerEnvironment, target::Target};
 use crate::{

@@ -2,7 +2,6 @@
 
 use super::hollow;
 use crate::{
-    digest::Digest,
     format::{Case, FileState, HollowKind, Observation},
     layer::{FileChange, Layer},
     manifest::{self, Diagnostic, LoadedContract},
@@ -39,10 +38,7 @@ pub fn observation(
             FileChange::Link { target } => FileState::Link(target.clone()),
             FileChange::Write { bytes, .. } => match str::from_utf8(bytes) {
                 Ok(text) => FileState::Text(text.into()),
-                Err(_) => FileState::Binary {
-                    size: bytes.len() as u64,
-                    digest: Digest::of(bytes),
-                },
+                Err(_) => FileState::binary(bytes),
             },
         };
         observation.files.insert(path.clone(), state);

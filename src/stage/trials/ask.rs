@@ -137,9 +137,18 @@ fn ask_judge(
         .expect("`check` requires a judge for judge oracles");
     let settings = context.runner_settings(&judge.name);
     let prompt = Question::joint_prompt(questions);
+    let kept = context.log.binary_files();
+    let images: Option<Vec<_>> = questions[0]
+        .images()
+        .map(|digest| kept.read(digest))
+        .collect();
+    let images = images.ok_or_else(|| {
+        let message = "an image was not kept for the judge: it holds a secret, or is from a run that did not keep it";
+        Fault::new(FaultClass::Judge, message)
+    })?;
     let mut rejection = String::new();
     for _ in 0..=settings.retries.unwrap_or(runner::FEWEST_RETRIES) {
-        let reply = ask_within_budget(trial, &judge.name, &prompt, spent)?;
+        let reply = ask_within_budget(trial, &judge.name, &prompt, &images, spent)?;
         match accepted_verdicts(questions, &reply) {
             Ok(replies) => return Ok(replies),
             Err(why) => rejection = why,
@@ -156,12 +165,13 @@ pub fn ask_within_budget(
     trial: &Trial,
     name: &str,
     prompt: &str,
+    images: &[Vec<u8>],
     spent: &mut Option<Usage>,
 ) -> Result<Reply, Fault> {
     let context = trial.context;
     context.runners.call(name, |runner, sandbox| {
         context.budget.allow_question()?;
-        let reply = runner.ask(sandbox, prompt, trial.suite().timeout);
+        let reply = runner.ask(sandbox, prompt, images, trial.suite().timeout);
         let usage = match &reply {
             Ok(reply) => reply.usage,
             Err(fault) => fault.spent(),

@@ -6,7 +6,7 @@ use crate::{
     digest::Digest,
     error::Error,
     format::{Evidence, Record, TrialRecord},
-    store::{LogOffset, LogReader},
+    store::{BinaryFiles, LogOffset, LogReader},
 };
 
 /// An index of earlier runs' logs. The evidence stays on disk until a trial asks for it.
@@ -47,8 +47,12 @@ impl TrialCache {
         Ok(())
     }
 
-    /// The records with this identity that have an observation, each labelled with the run that first measured it.
-    pub(super) fn find(&self, identity: Digest) -> impl Iterator<Item = TrialRecord> {
+    /// The records with this identity that have an observation, each labelled with the run that first measured it,
+    /// and with the files that its run kept.
+    pub(super) fn find(
+        &self,
+        identity: Digest,
+    ) -> impl Iterator<Item = (TrialRecord, BinaryFiles)> {
         self.trials
             .get(&identity)
             .into_iter()
@@ -56,7 +60,7 @@ impl TrialCache {
             .filter_map(|cached| self.read(cached))
     }
 
-    fn read(&self, cached: &CachedTrial) -> Option<TrialRecord> {
+    fn read(&self, cached: &CachedTrial) -> Option<(TrialRecord, BinaryFiles)> {
         let log = &self.logs[cached.log];
         let Record::Trial(mut record) = log.reader.at(cached.offset).ok()? else {
             return None;
@@ -64,7 +68,7 @@ impl TrialCache {
         if record.reused.is_none() {
             record.reused = log.run.clone();
         }
-        Some(*record)
+        Some((*record, log.reader.binary_files()))
     }
 }
 

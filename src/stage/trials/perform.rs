@@ -1,6 +1,6 @@
 //! One trial from start to end: reuse or observe, ask the judges, and store.
 
-use super::{TrialContext, ask, identity, observe, redact::redact, trial::Trial};
+use super::{TrialContext, ask, identity, kept_files, observe, redact::redact, trial::Trial};
 use crate::{
     error::Error,
     format::{Evidence, Fault, Observation, Record, TrialRecord},
@@ -17,19 +17,28 @@ const WORTH_SYNCING_MS: u64 = 1000;
 pub fn run(context: &TrialContext, state: &EvaluationState, key: TrialKey) -> Result<(), Error> {
     let trial = Trial::new(context, state, key);
     let mut record = new_record(&trial);
-    if let Some(earlier) = context
+    if let Some((earlier, its_files)) = context
         .cache
         .find(record.identity)
-        .find_map(|earlier| reuse(&trial, earlier))
+        .find_map(|(earlier, files)| Some((reuse(&trial, earlier)?, files)))
     {
+        if let Evidence::Observed(observation) = &earlier.evidence {
+            context
+                .log
+                .binary_files()
+                .copy_from(&its_files, observation)?;
+        }
         record.evidence = earlier.evidence;
         record.reused = earlier.reused;
         record.referee = earlier.referee;
         return ask_and_store(&trial, record);
     }
-    let observed = observe::observe(&trial, &mut record);
+    let mut observed = observe::observe(&trial, &mut record);
     if context.is_cancelled() && may_be_spoiled(&trial, &observed) {
         return Ok(());
+    }
+    if let Ok(observation) = &mut observed {
+        kept_files::keep(&trial, observation)?;
     }
     record.evidence = redact(
         &trial,

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns, setups::CaseFiles};
+use super::{Budget, KeptBytes, Runners, Setups, TrialCache, UntouchedRuns, setups::CaseFiles};
 use crate::{
     format::{
         Case, Fault, FaultClass, Observation, Obstacle, ProbeKind, RunnerIdentity, Suite,
@@ -29,6 +29,7 @@ pub struct TrialContext<'a> {
     pub cache: &'a TrialCache,
     pub setups: &'a Setups,
     pub untouched_runs: &'a UntouchedRuns,
+    pub kept_bytes: &'a KeptBytes,
     pub cancelled: &'a AtomicBool,
 }
 

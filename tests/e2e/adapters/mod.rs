@@ -10,6 +10,7 @@ mod endings;
 mod http;
 mod joint_verdicts;
 mod judges;
+mod made_files;
 mod mcp;
 mod mcp_http;
 mod messages;

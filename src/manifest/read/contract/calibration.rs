@@ -51,6 +51,7 @@ pub fn read_judge_settings(draft: &mut ContractDraft, contract: &Node) -> Option
         min_agreement: table
             .number("min_agreement")
             .unwrap_or(DEFAULT_MIN_AGREEMENT),
+        images: table.boolean("images").unwrap_or_default(),
     })
 }
 

@@ -6,14 +6,14 @@ mod writer;
 
 use std::cmp::Reverse;
 
-use self::writer::ExplanationWriter;
+use self::writer::{ExplanationWriter, worst_repetition};
 use super::{screen::Colour, terminal};
 use crate::{
     format::{
         EvaluationIndex,
         result::{CaseResult, ProbeResult, ProbeState, SuiteResult},
     },
-    ledger::Ledger,
+    ledger::{Ledger, TrialDetail},
     report::{
         analysis::{
             first_gap::{self, SuiteGaps},
@@ -69,6 +69,22 @@ pub fn explain(report: &Report, ledger: &Ledger, focus: &Focus, colour: Colour) 
         text += &deferrals;
     }
     Some(text)
+}
+
+/// The trial that the explanation of a case quotes, if it was made and may be shown.
+pub fn quoted_trial<'l>(
+    report: &Report,
+    ledger: &'l Ledger<'l>,
+    focus: &Focus,
+) -> Option<TrialDetail<'l>> {
+    let index = match choose_topic(report, focus)? {
+        ExplainTopic::Gap(gap) => gap.suite?,
+        ExplainTopic::PassingCase(index, _) => index,
+        ExplainTopic::CaughtProbe(..) | ExplainTopic::NoGap => return None,
+    };
+    let state = ledger.evaluation(index);
+    let case = state.find_case(focus.case.as_ref()?)?;
+    report.visible_trial(ledger, state, worst_repetition(state, case)?)
 }
 
 /// What an explanation is about.

@@ -291,7 +291,7 @@ fn case_with_place(state: &EvaluationState, index: CaseIndex) -> String {
 }
 
 /// The clean trial of a case that has most to show: a failure, or else a fault, or else a pass.
-fn worst_repetition(state: &EvaluationState, case: CaseIndex) -> Option<TrialKey> {
+pub fn worst_repetition(state: &EvaluationState, case: CaseIndex) -> Option<TrialKey> {
     let scores = state.scores();
     Sample::of(state, &scores)
         .keys(Arm::Clean, case)

@@ -99,6 +99,20 @@ pub fn file_parts(path: &str, bytes: &[u8]) -> Vec<Value> {
     vec![text_part(&format!("The file {}:", json!(path))), content]
 }
 
+/// An input of one message, with numbered images before its text.
+pub fn message_with_images(text: &str, images: &[Vec<u8>]) -> Value {
+    let mut parts = Vec::new();
+    for (number, bytes) in (1..).zip(images) {
+        let name = format!("image {number}");
+        match media_type(bytes) {
+            Some(_) => parts.extend(file_parts(&name, bytes)),
+            None => parts.push(text_part(&format!("The file {name:?} is no valid image."))),
+        }
+    }
+    parts.push(text_part(text));
+    json!([{"role": "user", "content": parts}])
+}
+
 fn text_part(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }

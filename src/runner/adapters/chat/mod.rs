@@ -7,6 +7,6 @@ mod session;
 mod target;
 
 pub use self::{
-    inputs::{unsendable_file, unsendable_input},
+    inputs::{message_with_images, unsendable_file, unsendable_input},
     target::ChatTarget,
 };

@@ -125,7 +125,7 @@ impl<'a> SimulatedUser<'a> {
             .retries
             .unwrap_or(FEWEST_RETRIES)
         {
-            let ask = || ask_within_budget(self.trial, name, &prompt.text(), &mut state.spent);
+            let ask = || ask_within_budget(self.trial, name, &prompt.text(), &[], &mut state.spent);
             let reply = context.runners.while_idle(&self.trial.runner().name, ask);
             match prompt.read(&reply.map_err(|fault| self.own_fault(fault))?.text) {
                 Ok(reply) => return Ok(reply),

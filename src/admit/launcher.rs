@@ -114,6 +114,7 @@ impl<'a> AdmissionLauncher<'a> {
             Adapter::Claude
             | Adapter::Codex
             | Adapter::Gemini
+            | Adapter::Acp
             | Adapter::Chat
             | Adapter::Records => observed.instructed = Some(self.instruct_target()?),
         }

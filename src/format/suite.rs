@@ -246,6 +246,7 @@ pub enum Adapter {
     Claude,
     Codex,
     Gemini,
+    Acp,
     Chat,
     Http,
     Mcp,
@@ -255,7 +256,7 @@ pub enum Adapter {
 impl Adapter {
     pub fn is_agent(self) -> bool {
         match self {
-            Self::Claude | Self::Codex | Self::Gemini => true,
+            Self::Claude | Self::Codex | Self::Gemini | Self::Acp => true,
             Self::Command | Self::Chat | Self::Http | Self::Mcp | Self::Records => false,
         }
     }

@@ -44,5 +44,5 @@ pub use read::{
     load::{expiry_date_of, find_manifest, load, load_siblings},
     pairing::supplies,
 };
-pub use settings::{ChatApiKind, Manifest, Prices, RunnerSettings};
+pub use settings::{ApiKind, Manifest, Prices, RunnerSettings};
 pub use skill::{FrontMatter, SKILL_FILE, is_test_fixture, lint_skill};

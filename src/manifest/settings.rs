@@ -49,7 +49,9 @@ pub struct RunnerSettings {
     pub parameters: BTreeMap<String, Value>,
     pub label: Option<String>,
     pub url: Option<String>,
-    pub api: Option<ChatApiKind>,
+    pub api: Option<ApiKind>,
+    /// Where skills are installed, relative to the trial's `HOME`.
+    pub skills_dir: Option<String>,
     pub env: BTreeMap<String, String>,
     /// A `.env` file, by its absolute path. It is read only when the runner is needed.
     pub env_file: Option<PathBuf>,
@@ -81,6 +83,11 @@ pub struct RunnerSettings {
 }
 
 impl RunnerSettings {
+    /// Whether the skills among a suite's subjects are installed for its trials.
+    pub fn installs_skills(&self) -> bool {
+        self.adapter.is_agent() || self.skills_dir.is_some()
+    }
+
     /// Whether the runner may call a model or use the network, so that its answers are noisy and may cost money.
     pub fn is_live(&self) -> bool {
         self.adapter.is_agent()
@@ -130,10 +137,12 @@ impl Prices {
     }
 }
 
-/// The API that a `chat` runner speaks.
+/// The API through which a `chat` runner or an ACP agent calls its model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum ChatApiKind {
+pub enum ApiKind {
     OpenAi,
     Anthropic,
+    /// Only for an ACP agent.
+    Gemini,
 }

@@ -16,7 +16,7 @@ use crate::{
     digest::Digest,
     expr::Expr,
     format::{Adapter, FaultClass},
-    manifest::{ChatApiKind, RunnerSettings},
+    manifest::{ApiKind, RunnerSettings},
 };
 
 /// A runner's settings as they are hashed, the same on every machine. The names and order are those of format 1,
@@ -51,7 +51,9 @@ pub struct HashedSettings<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     env_file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    api: Option<ChatApiKind>,
+    api: Option<ApiKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skills_dir: Option<&'a str>,
 }
 
 #[derive(Default, Serialize)]
@@ -99,6 +101,7 @@ impl<'a> HashedSettings<'a> {
             headers,
             tools,
             api,
+            skills_dir,
             // It is among the `parameters`.
             system: _,
             // These only name the runner or pace its calls.
@@ -150,6 +153,7 @@ impl<'a> HashedSettings<'a> {
             headers,
             tools,
             api: *api,
+            skills_dir: skills_dir.as_deref(),
             env_file: env_file
                 .as_ref()
                 .and_then(|path| path.file_name())

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     model::{Move, Vendor},
     project::Project,
-    server::{Reply, Server},
+    server::{Reply, Seen, Server},
     setup::{KEY, SAYS_DONE, SUITE, for_each_cli, project, scripted, stored_login, with_tools},
 };
 
@@ -281,20 +281,20 @@ fn it_can_judge(vendor: Vendor) {
     .suite(0);
 }
 
+/// The move of a model that does as `admit` asks, after this many tool results.
+pub fn follows_admission(seen: &Seen, results: usize) -> Move {
+    if results == 0 {
+        let line = "cp admission-given.txt admission-made.txt; cat admission-made.txt";
+        return Move::Shell(line.into());
+    }
+    let words = regex::Regex::new("(amber|cedar)[0-9]+").unwrap();
+    let found = words.find_iter(&seen.body);
+    Move::Say(found.map(|word| word.as_str()).collect())
+}
+
 fn admission_proves_all_but_a_swapped_model(vendor: Vendor) {
     let server = Server::start(move |seen| {
-        let words = regex::Regex::new("(amber|cedar)[0-9]+").unwrap();
-        let next = match vendor.results(&seen.body) {
-            0 => Move::Shell(
-                "cp admission-given.txt admission-made.txt; cat admission-made.txt".into(),
-            ),
-            _ => Move::Say(
-                words
-                    .find_iter(&seen.body)
-                    .map(|word| word.as_str())
-                    .collect(),
-            ),
-        };
+        let next = follows_admission(seen, vendor.results(&seen.body));
         vendor.reply(seen.number, next)
     });
     project(vendor, &server, "", "", SAYS_DONE)

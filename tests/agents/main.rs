@@ -1,6 +1,7 @@
 //! The real agent CLIs and the official MCP SDK, against servers on loopback. `.ci/agents` installs them
 //! and runs these tests.
 
+mod acp;
 mod clis;
 mod context_window;
 mod endings;

@@ -7,7 +7,7 @@ use super::spec::{
 };
 
 pub const ADAPTERS: &[&str] = &[
-    "command", "claude", "codex", "gemini", "chat", "http", "mcp", "records",
+    "command", "claude", "codex", "gemini", "acp", "chat", "http", "mcp", "records",
 ];
 
 const FAULT: ValueType = Choice(&[
@@ -112,8 +112,13 @@ pub static RUNNER: TableSpec = TableSpec {
         ),
         optional(
             "api",
-            Choice(&["openai", "anthropic"]),
-            "the API that a chat model is called through",
+            Choice(&["openai", "anthropic", "gemini"]),
+            "the API that the model is called through",
+        ),
+        optional(
+            "skills_dir",
+            Text,
+            "the folder of the trial's HOME in which to install skills, such as \"~/.agents/skills\"",
         ),
         optional("path", Text, "the file of recorded answers"),
         optional(

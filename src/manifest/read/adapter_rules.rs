@@ -34,7 +34,11 @@ impl AdapterRules {
     pub fn of(adapter: Adapter) -> Self {
         match adapter {
             Adapter::Command => Self {
-                keys: &[PROGRAM_KEYS, NETWORK_KEYS, &["url", "fault_exit_codes"]],
+                keys: &[
+                    PROGRAM_KEYS,
+                    NETWORK_KEYS,
+                    &["url", "fault_exit_codes", "skills_dir"],
+                ],
                 variables: &["stderr", "tools", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: false,
@@ -44,6 +48,12 @@ impl AdapterRules {
                 variables: &["stderr", "tools", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: false,
+            },
+            Adapter::Acp => Self {
+                keys: &[PROGRAM_KEYS, NETWORK_KEYS, &["url", "api", "skills_dir"]],
+                variables: &["tools", "usage", "duration_ms"],
+                can_judge: true,
+                is_service: true,
             },
             Adapter::Chat => Self {
                 keys: &[NETWORK_KEYS, &["url", "url_from", "headers", "api"]],

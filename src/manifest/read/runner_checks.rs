@@ -47,6 +47,8 @@ fn needed_keys(reader: &mut Reader, table: &Node, adapter: Adapter) -> &'static 
         Adapter::Command => &["command"],
         Adapter::Claude | Adapter::Codex => &[],
         Adapter::Gemini => &["model"],
+        Adapter::Acp if table.has("url") => &["command", "api"],
+        Adapter::Acp => &["command"],
         Adapter::Chat if table.has("url_from") => &["model"],
         Adapter::Chat => &["url", "model"],
         Adapter::Records => &["path"],
@@ -129,6 +131,14 @@ fn check_header_variables(reader: &mut Reader, value: &Node, passed_names: &[&st
             let help = "add the name to `secrets` or `pass_env`";
             reader.error(&value.place, message, help);
         }
+    }
+}
+
+pub fn check_api(reader: &mut Reader, table: &Node) {
+    if table.text("adapter") == Some("chat") && table.text("api") == Some("gemini") {
+        let message = "the `chat` adapter does not speak Gemini's own API";
+        let help = "remove `api`, and set `url` to Gemini's endpoint for OpenAI's API";
+        reader.error(table.place_of("api"), message, help);
     }
 }
 

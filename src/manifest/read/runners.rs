@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     num::NonZeroU8,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use url::Host;
@@ -12,11 +12,14 @@ use super::{
     borrowed_url::fill_borrowed_urls,
     expressions::{read_expression, read_prompt},
     reader::Reader,
-    runner_checks::{check_adapter_keys, check_argument_templates, check_environment, check_url},
+    runner_checks::{
+        check_adapter_keys, check_api, check_argument_templates, check_environment, check_url,
+    },
 };
 use crate::{
     expr::{Expr, Template},
     format::{Endpoint, FaultClass, Place, Suite},
+    globs::normalize_path,
     manifest::{
         parse::tree::{Node, TableEntry},
         settings::{Prices, RunnerSettings},
@@ -90,6 +93,7 @@ pub fn read_runners(reader: &mut Reader, manifest: &Node) -> DeclaredRunners {
         check_environment(reader, table);
         check_argument_templates(reader, table);
         check_url(reader, table);
+        check_api(reader, table);
         let runner = read_runner(reader, &entry.key, table);
         if table.has_invalid("adapter") || !check_adapter_keys(reader, table, &runner) {
             runners.in_doubt.insert(entry.key.clone());
@@ -112,6 +116,7 @@ fn read_runner(reader: &mut Reader, name: &str, table: &Node) -> RunnerSettings 
         label: table.string("label"),
         url: table.string("url"),
         api: table.choice("api"),
+        skills_dir: read_skills_dir(reader, table),
         system: read_system_prompt(reader, table),
         env: to_map(table.entries("env"), Node::to_text),
         env_file: read_env_file_path(reader, table),
@@ -190,6 +195,21 @@ fn read_readable_paths(reader: &mut Reader, runner: &Node) -> Vec<PathBuf> {
         paths.extend(read_host_path(reader, path, place));
     }
     paths
+}
+
+fn read_skills_dir(reader: &mut Reader, runner: &Node) -> Option<String> {
+    let written = runner.text("skills_dir")?;
+    let place = runner.place_of("skills_dir");
+    let below_home = written.strip_prefix("~/").map(normalize_path);
+    let folder = below_home.filter(|folder| {
+        let first = Path::new(folder).components().next();
+        matches!(first, Some(Component::Normal(_)))
+    });
+    if folder.is_none() {
+        let message = format!("{} is not a folder below the trial's HOME", quoted(written));
+        reader.error(place, message, "write it as \"~/.agents/skills\"");
+    }
+    folder
 }
 
 fn read_home_files(reader: &mut Reader, runner: &Node) -> BTreeMap<String, PathBuf> {

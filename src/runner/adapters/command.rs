@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::self_report::SelfReport;
+use super::{agent::install_in_folder, self_report::SelfReport};
 use crate::{
     expr::{Scope, Template},
     format::{Answer, Fault, FaultClass, RunnerIdentity},
@@ -32,6 +32,7 @@ pub struct CommandTarget {
     program: RunnerProgram,
     /// The arguments that are templates, each with its position in `argv`.
     templates: Vec<(usize, Template)>,
+    skills_dir: Option<String>,
 }
 
 impl CommandTarget {
@@ -60,13 +61,20 @@ impl CommandTarget {
             let json = Value::from_iter(settings.parameters.clone()).to_string();
             program.env.insert("TRIALRUN_PARAMETERS".into(), json);
         }
-        Ok(Self { program, templates })
+        Ok(Self {
+            program,
+            templates,
+            skills_dir: settings.skills_dir.clone(),
+        })
     }
 }
 
 impl Target for CommandTarget {
     fn open<'a>(&'a self, context: SessionContext<'a>) -> Result<BoxedSession<'a>, Fault> {
-        let workspace = self.program.workspace(&context)?;
+        let mut workspace = self.program.workspace(&context)?;
+        if let Some(skills_dir) = &self.skills_dir {
+            install_in_folder(&context, skills_dir, &mut workspace)?;
+        }
         let report_path = workspace.home().join(REPORT_FILE).display().to_string();
         let mut launch = self.program.launch(&context);
         launch.env.insert("TRIALRUN_REPORT".into(), report_path);

@@ -11,7 +11,7 @@ mod self_report;
 use std::path::Path;
 
 use self::{
-    agent::AgentTarget,
+    agent::{AcpTarget, AgentTarget},
     chat::ChatTarget,
     command::CommandTarget,
     http::{LocalHttpTarget, RemoteHttpTarget},
@@ -25,7 +25,7 @@ pub use self::{
 use super::{support::environment::RunnerEnvironment, target::Target};
 use crate::{
     format::{Adapter, Fault},
-    manifest::{ChatApiKind, RunnerSettings},
+    manifest::{ApiKind, RunnerSettings},
     sandbox::Sandbox,
 };
 
@@ -41,6 +41,7 @@ pub fn build(
         Adapter::Claude | Adapter::Codex | Adapter::Gemini => {
             Box::new(AgentTarget::new(settings, root, environment, sandbox)?)
         }
+        Adapter::Acp => Box::new(AcpTarget::new(settings, root, environment)?),
         Adapter::Chat => Box::new(ChatTarget::new(settings, environment)?),
         Adapter::Http if settings.command.is_empty() => {
             Box::new(RemoteHttpTarget::new(settings, environment)?)
@@ -54,8 +55,8 @@ pub fn build(
 /// Whether an answer may come with its cost. The vendors' own APIs give none, but gateways that speak OpenAI's do.
 pub fn may_report_cost(settings: &RunnerSettings) -> bool {
     match settings.adapter {
-        Adapter::Command | Adapter::Records | Adapter::Claude => true,
-        Adapter::Chat => !matches!(settings.api, Some(ChatApiKind::Anthropic)),
+        Adapter::Command | Adapter::Records | Adapter::Claude | Adapter::Acp => true,
+        Adapter::Chat => !matches!(settings.api, Some(ApiKind::Anthropic)),
         Adapter::Codex => settings.url.is_some(),
         Adapter::Gemini | Adapter::Http | Adapter::Mcp => false,
     }

@@ -2,7 +2,7 @@
 //!
 //! | API | [`ChatApi`] | [`RelayedApi`] |
 //! |---|---|---|
-//! | OpenAI's chat completions | yes | |
+//! | OpenAI's chat completions | yes | for ACP agents, with the next |
 //! | OpenAI's responses | | for Codex |
 //! | Anthropic's messages | yes | for Claude Code |
 //! | Gemini | | for Gemini CLI |
@@ -14,6 +14,7 @@ mod client;
 mod errors;
 mod gemini;
 mod openai_chat;
+mod openai_either;
 mod openai_responses;
 mod reply;
 pub mod usage;
@@ -24,6 +25,7 @@ pub use self::{
     client::{ModelCall, ModelClient},
     gemini::GeminiApi,
     openai_chat::OpenAiChat,
+    openai_either::OpenAiEither,
     openai_responses::OpenAiResponses,
     reply::{ModelReply, ModelToolCall, ReplyEnding},
 };

@@ -13,7 +13,7 @@ use crate::runner::support::{
     json::{items, owned_string, text_or_empty},
 };
 
-const COMPLETIONS_PATH: &str = "/chat/completions";
+pub(super) const COMPLETIONS_PATH: &str = "/chat/completions";
 
 pub struct OpenAiChat;
 
@@ -24,10 +24,10 @@ impl ModelApi for OpenAiChat {
 
     fn observe(&self, completion: &Value, reply: &mut ModelReply) {
         let choice = &completion["choices"][0];
-        // Gateways report a provider's failure inside a 200.
-        let mut errors = [&completion["error"], &choice["error"]].into_iter();
-        reply.error = errors.find(|error| is_error(error)).cloned();
-        reply.usage = usage::openai(&completion["usage"]);
+        if choice["delta"].is_object() || completion["object"] == "chat.completion.chunk" {
+            return observe_chunk(completion, reply);
+        }
+        observe_error_and_usage(completion, reply);
         if !choice.is_object() {
             return;
         }
@@ -47,6 +47,57 @@ impl ModelApi for OpenAiChat {
                 reply.ending = Some(ReplyEnding::Declined);
             }
         }
+    }
+}
+
+fn observe_error_and_usage(event: &Value, reply: &mut ModelReply) {
+    // Gateways report a provider's failure inside a 200.
+    let mut errors = [&event["error"], &event["choices"][0]["error"]].into_iter();
+    if let Some(error) = errors.find(|error| is_error(error)) {
+        reply.error = Some(error.clone());
+    }
+    reply.usage = usage::openai(&event["usage"]).or(reply.usage);
+}
+
+/// Adds one piece of a streamed reply.
+fn observe_chunk(chunk: &Value, reply: &mut ModelReply) {
+    observe_error_and_usage(chunk, reply);
+    reply.model = owned_string(&chunk["model"]).or(reply.model.take());
+    let choice = &chunk["choices"][0];
+    let delta = &choice["delta"];
+    let mut piece = ModelReply::default();
+    read_message(delta, &mut piece);
+    reply.text += &piece.text;
+    reply.reasoning += &piece.reasoning;
+    for (position, call) in piece.calls.into_iter().enumerate() {
+        let index = delta["tool_calls"][position]["index"].as_u64();
+        add_piece_of_call(&mut reply.calls, index, call);
+    }
+    if !text_or_empty(&delta["refusal"]).is_empty() {
+        reply.stop_reason = Some("refusal".into());
+    }
+    reply.ending = match text_or_empty(&choice["finish_reason"]) {
+        "" => reply.ending.take(),
+        "stop" if reply.stop_reason.is_some() => Some(ReplyEnding::Declined),
+        reason => Some(ending(reason)),
+    };
+}
+
+/// A call's first piece has its id and name. The others have more of its arguments, and its `index` or its id again.
+fn add_piece_of_call(calls: &mut Vec<ModelToolCall>, index: Option<u64>, piece: ModelToolCall) {
+    let begun = if !piece.id.is_empty() {
+        calls.iter_mut().find(|call| call.id == piece.id)
+    } else if let Some(index) = index {
+        calls.get_mut(index as usize)
+    } else {
+        calls.last_mut().filter(|_| piece.name.is_empty())
+    };
+    match begun {
+        Some(call) => {
+            let so_far = text_or_empty(&call.arguments);
+            call.arguments = format!("{so_far}{}", text_or_empty(&piece.arguments)).into();
+        }
+        None => calls.push(piece),
     }
 }
 

@@ -86,6 +86,14 @@ impl Workspace<'_> {
             .map_err(sandbox_fault)
     }
 
+    /// Makes a folder below `HOME`, unless it is there.
+    pub fn make_home_folder(&mut self, relative: &str) -> Result<(), Fault> {
+        let home = self.open_home_for_writing().map_err(sandbox_fault)?;
+        home.make_folder(Path::new(relative))
+            .map(drop)
+            .map_err(sandbox_fault)
+    }
+
     /// As `write_home`, for a link to a path as the target sees it.
     pub fn link_home(&mut self, relative: &str, target: &Path) -> Result<(), Fault> {
         let home = self.open_home_for_writing().map_err(sandbox_fault)?;

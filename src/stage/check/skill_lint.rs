@@ -55,18 +55,18 @@ fn subjects<'p>(project: &'p Project, request: &Request, is_check: bool) -> BTre
         }
     }
     for suite in select::matching_suites(project, request) {
-        if is_check || runs_an_agent(project, suite) {
+        if is_check || installs_skills(project, suite) {
             subjects.extend(&suite.subjects);
         }
     }
     subjects
 }
 
-fn runs_an_agent(project: &Project, suite: &Suite) -> bool {
+fn installs_skills(project: &Project, suite: &Suite) -> bool {
     let runners = suite.runners.iter();
     runners
         .filter_map(|name| project.manifest.runners.get(name))
-        .any(|runner| runner.adapter.is_agent())
+        .any(|runner| runner.installs_skills())
 }
 
 fn skill_folder(path: &str) -> Option<&Path> {

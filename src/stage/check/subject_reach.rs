@@ -71,7 +71,7 @@ impl Reach<'_> {
 
     /// A program says so when it lacks a file, but an agent carries on without it.
     fn left_out(&self, subject: &str) -> Option<Diagnostic> {
-        if !self.runner.adapter.is_agent() {
+        if !self.runner.installs_skills() {
             return None;
         }
         let skill_file = format!("{subject}/{SKILL_FILE}");
@@ -95,8 +95,7 @@ impl Reach<'_> {
 
     fn outside_workspace(&self, subject: &str) -> Option<Diagnostic> {
         self.suite.workspace.as_ref()?;
-        let is_agent = self.runner.adapter.is_agent();
-        if !is_agent && self.runner.command.is_empty() {
+        if !self.runner.adapter.is_agent() && self.runner.command.is_empty() {
             return None;
         }
         let mut given = words_of(&self.runner.command);
@@ -113,8 +112,8 @@ impl Reach<'_> {
                 || Path::new(path).starts_with(subject)
                 || Path::new(subject).starts_with(path)
         };
-        let is_installed =
-            is_agent && TrialSkills::of(self.suite, self.tree, None).install_path(subject);
+        let is_installed = self.runner.installs_skills()
+            && TrialSkills::of(self.suite, self.tree, None).install_path(subject);
         if is_installed || given.iter().any(overlaps) {
             return None;
         }
@@ -143,7 +142,7 @@ impl Reach<'_> {
         Some(Diagnostic::new(
             &case.place,
             message,
-            "run it on `claude`, `codex` or `gemini`",
+            "run it on `claude`, `codex`, `gemini` or `acp`",
         ))
     }
 

@@ -2,7 +2,7 @@
 
 use super::trial::Trial;
 use crate::{
-    format::{Fault, FaultClass, Observation, SkillUse, ToolCall},
+    format::{Adapter, Fault, FaultClass, Observation, SkillUse, ToolCall},
     ledger::Arm,
     runner::TrialSkills,
 };
@@ -20,7 +20,10 @@ pub fn ends_at_load(trial: &Trial) -> bool {
 /// Fails if the agent was never offered the skill, since the trial then says nothing about it.
 pub fn record(trial: &Trial, observation: &mut Observation) -> Result<(), Fault> {
     let trigger = trial.case.trigger.as_deref();
-    if !trial.runner().adapter.is_agent() && trigger.is_none() {
+    let lists_calls = observation.turns.iter().any(|turn| turn.tools.is_some());
+    let runners = &trial.context.checked().project.manifest.runners;
+    let can_show_loads = runners[&trial.runner().name].installs_skills() && lists_calls;
+    if !can_show_loads && trigger.is_none() {
         return Ok(());
     }
     let skills = TrialSkills::of(trial.suite(), &trial.tree, trigger);
@@ -69,12 +72,15 @@ fn has_skill_as_it_is(arm: Arm) -> bool {
 
 fn not_offered(trial: &Trial, skills: &TrialSkills, observation: &Observation) -> Fault {
     let names: Vec<_> = skills.tested().map(|skill| skill.name.as_str()).collect();
-    let message = format!(
+    let mut message = format!(
         "`{}` never offered the skill `{}` to the model: its front matter may be refused, or hold it back with `paths` or \
          `disable-model-invocation`",
         trial.runner().adapter,
         names.join("`, `"),
     );
+    if trial.runner().adapter == Adapter::Acp {
+        message += ", or the agent may not look in `skills_dir`";
+    }
     Fault {
         skill_not_offered: true,
         usage: observation.usage().map(Box::new),

@@ -1,5 +1,6 @@
 //! Each adapter against stand-ins on loopback. The real CLIs are in `tests/agents`.
 
+mod acp;
 mod admit;
 mod agent;
 mod anthropic;

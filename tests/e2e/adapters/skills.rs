@@ -30,6 +30,53 @@ fn probes_and_the_second_arm_reach_what_home_installs() {
 }
 
 #[test]
+fn probes_and_the_second_arm_reach_a_commands_skills_dir() {
+    let contract = format!("{BY_DATE}{}", probe("skills/tidy/SKILL.md", "by-date"));
+    let script =
+        "set -e; cd ~/.config/agent/skills; for skill in $(ls); do tail -1 $skill/SKILL.md; done";
+    let runner = "skills_dir = '~/.config/agent/skills/'";
+    for workspace in ["", "workspace = 'empty'"] {
+        let project =
+            Project::shell_with(script, runner, &format!("{SUITE}\n{workspace}"), &contract)
+                .file("skills/tidy/SKILL.md", SKILL);
+        let suite = project.result("run --against none", 0)["suites"][0].take();
+        assert_eq!(suite["probes"][0]["state"], "caught");
+        assert_eq!(suite["against"]["lift"]["value"], 1.0);
+        assert!(!super::stored(&project).contains("can't cd"));
+    }
+}
+
+#[test]
+fn a_load_that_a_command_reports_is_that_of_the_installed_skill() {
+    let call = json!({"name": "use", "kind": "skill", "input": {"skill": "tidy"}});
+    let script = format!(
+        "echo '{}' >$TRIALRUN_REPORT; echo by-date",
+        json!({"tools": [call]})
+    );
+    let project = Project::shell_with(&script, "skills_dir = '~/skills'", SUITE, BY_DATE)
+        .file("skills/tidy/SKILL.md", SKILL);
+    assert_eq!(project.suite(0)["skill"]["loaded"], 1);
+}
+
+#[test]
+fn skills_dir_must_be_below_home() {
+    for folder in [
+        "skills",
+        "/etc/skills",
+        "~",
+        "~/",
+        "~/../x",
+        "~//x",
+        "~/a/../..",
+    ] {
+        Project::shell_with("true", &format!("skills_dir = '{folder}'"), "", BY_DATE)
+            .trialrun("check")
+            .exits(10)
+            .says("is not a folder below the trial's HOME");
+    }
+}
+
+#[test]
 fn git_status_opens_no_file_and_git_grep_does() {
     let contract = format!("{BY_DATE}{}", probe("notes.md", "French"));
     for (command, is_unread) in [("-c a.b=c status --short", true), ("grep -q French", false)] {

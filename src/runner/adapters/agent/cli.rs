@@ -10,8 +10,22 @@ use crate::{
     sandbox::{Launch, Workspace},
 };
 
+/// How to read an agent's tools and skills in what passes between it and its model.
+pub trait AgentDialect: Send + Sync {
+    /// This is `None` for an agent whose wording is not known.
+    fn skill_markers(&self) -> Option<&'static SkillMarkers>;
+
+    /// What a call of the model's stands for, in the form in which the agent would report it.
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall>;
+
+    /// Whether a call of the kind `shell` does nothing but print files, for a CLI that has no other way to load a skill.
+    fn only_reads(&self, _call: &ToolCall) -> bool {
+        false
+    }
+}
+
 /// An agent CLI that takes a prompt on stdin, and prints one JSON event to a line.
-pub trait AgentCli: Send + Sync {
+pub trait AgentCli: AgentDialect {
     fn facts(&self) -> &'static AgentCliFacts;
 
     /// The programs that its tools need, which are added where a suite lists what may run.
@@ -42,14 +56,6 @@ pub trait AgentCli: Send + Sync {
 
     /// Reads the events of one turn. `so_far` is what earlier turns used, for figures that a CLI accumulates.
     fn read_turn(&self, events: &[Value], so_far: &Usage) -> AgentTurn;
-
-    /// What a call of the model's stands for, in the form in which `read_turn` would report it.
-    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall>;
-
-    /// Whether a call of the kind `shell` does nothing but print files, for a CLI that has no other way to load a skill.
-    fn only_reads(&self, _call: &ToolCall) -> bool {
-        false
-    }
 
     /// What its own files have of a session, for a CLI whose events say less. It is asked where there is no relay.
     /// An `Err` says why the calls and the usage are not known.

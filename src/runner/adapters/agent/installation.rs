@@ -9,6 +9,7 @@ use std::{
 use serde_json::Value;
 
 use crate::{
+    format::{Denial, DenialKind},
     runner::{
         context::SessionContext,
         support::{json::owned_string, process_output::into_answer, program::RunnerProgram},
@@ -31,6 +32,10 @@ impl NpmPackage {
         let folder = executable
             .ancestors()
             .find(|folder| folder.ends_with(name))?;
+        Self::at(folder)
+    }
+
+    fn at(folder: &Path) -> Option<Self> {
         let bytes = fs::read(folder.join("package.json")).ok()?;
         let description: Value = serde_json::from_slice(&bytes).ok()?;
         Some(Self {
@@ -46,6 +51,22 @@ pub fn version(program: &RunnerProgram, package_name: &str, sandbox: &Sandbox) -
         Some(package) => Some(package.version),
         None => ask_for_version(program, sandbox),
     }
+}
+
+/// The version of whichever npm package the program's executable is in.
+pub fn package_version(program: &RunnerProgram) -> Option<String> {
+    let executable = program.executable()?.canonicalize().ok()?;
+    let mut installed = executable
+        .ancestors()
+        .take_while(|folder| folder.iter().any(|part| part == "node_modules"));
+    Some(installed.find_map(NpmPackage::at)?.version)
+}
+
+/// Whether what was refused is a look into a folder above the program's installation.
+pub fn is_listing_above(program: &RunnerProgram, denial: &Denial) -> bool {
+    let installed = program.executable().map(Path::canonicalize);
+    denial.kind == DenialKind::Read
+        && matches!(installed, Some(Ok(path)) if path.starts_with(&denial.what))
 }
 
 /// Runs `--version`. A failure is passed over: a CLI that cannot start shows it in the first trial, with the evidence.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{
     cli::{AgentCli, AgentTurn, ExpectedServer},
+    ending::{self, turn_usage},
     failure::guess_fault,
     relay::{RelayTicket, RelayedCalls},
     skill_watch::SkillWatch,
@@ -82,10 +83,7 @@ impl<'a> AgentSession<'a> {
     ) -> BTreeMap<String, String> {
         let mut unmeasured = BTreeMap::new();
         if self.ticket.is_some() {
-            if relayed.lacks_usage {
-                unmeasured.insert("usage".into(), "a model's reply came without it".into());
-            }
-            return unmeasured;
+            return relayed.unmeasured();
         }
         if turn.hides_calls {
             let cause = format!(
@@ -111,8 +109,6 @@ impl<'a> AgentSession<'a> {
         unmeasured
     }
 
-    /// Decides between an answer and a fault. What the relay saw counts for more than what the CLI says.
-    ///
     /// The CLI is the harness and not the target, so its every failure is a fault.
     fn decide(
         &self,
@@ -120,41 +116,18 @@ impl<'a> AgentSession<'a> {
         relayed: &RelayedCalls,
         process: &Answer,
     ) -> Result<Answer, Fault> {
-        // Even an answer is suspect then: the agent carried on without a reply that it had asked for.
-        if let Some(fault) = &relayed.fault {
-            return Err(fault.clone());
-        }
-        // The CLI's complaint is then only about the relay.
-        if relayed.was_cut_short {
-            return Ok(Answer::saying(""));
-        }
-        if let Some(block) = relayed.block() {
-            return block.reply.answer();
-        }
         let outcome = match &turn.outcome {
             Some(Ok(text)) if !process.crashed() => Ok(text.as_str()),
             Some(Err(fault)) => Err(fault.clone()),
             _ => Err(self.unexplained_fault(process)),
         };
-        if outcome.is_err()
-            && let Some(rejection) = &relayed.rejection
-        {
-            return Err(rejection.clone());
-        }
-        let last = relayed.final_reply(outcome.as_deref().unwrap_or_default());
-        let mut answer = match last {
-            Some(last) => last.reply.answer()?,
-            None => Answer::saying(""),
-        };
-        let text = outcome?;
-        self.check_whole(turn, text, relayed)?;
-        // A CLI may pass over a refusal, which is then only in the reply.
-        if !text.is_empty() {
-            let earlier_text = last.map_or("", |last| &last.earlier_text);
-            answer.stdout = format!("{earlier_text}{text}");
-        }
-        answer.stderr = process.stderr.clone();
-        Ok(answer)
+        let answer = ending::decide(outcome, relayed, |text| {
+            self.check_whole(turn, text, relayed)
+        })?;
+        Ok(Answer {
+            stderr: process.stderr.clone(),
+            ..answer
+        })
     }
 
     /// Fails if a turn that the CLI calls a success did not end on the model's last word.
@@ -164,34 +137,23 @@ impl<'a> AgentSession<'a> {
         text: &str,
         relayed: &RelayedCalls,
     ) -> Result<(), Fault> {
+        let program = self.cli.facts().program;
         let has_called_model = match self.ticket {
             Some(_) => relayed.final_reply(text).is_some(),
             None => turn.usage.is_none_or(|usage| usage.input_tokens > 0),
         };
         if !has_called_model {
-            return Err(self.answered_by_itself(text));
+            return Err(launch_fault(format!(
+                "`{program}` never called the model, as when it takes a prompt that begins with `/` for a command of its own. It said: {}",
+                excerpt(text)
+            )));
         }
-        if relayed.ended_on_tool_call(text) {
-            let message = format!(
-                "`{}` stopped after a tool call, before the model had answered, as when the context window is full or \
-                 the model goes in circles",
-                self.cli.facts().program
-            );
-            return Err(Fault::new(FaultClass::Resource, message));
-        }
+        ending::check_not_dropped(program, text, relayed)?;
         if turn.session_id.is_none() {
             let message = "the CLI's output names no session";
             return Err(Fault::new(FaultClass::Parser, message));
         }
         Ok(())
-    }
-
-    fn answered_by_itself(&self, text: &str) -> Fault {
-        launch_fault(format!(
-            "`{}` never called the model, as when it takes a prompt that begins with `/` for a command of its own. It said: {}",
-            self.cli.facts().program,
-            excerpt(text)
-        ))
     }
 
     /// A server that the target breaks in a later turn is its own doing, so only the first is checked.
@@ -253,7 +215,7 @@ impl<'a> Session<'a> for AgentSession<'a> {
             .cli
             .read_turn(&parse_events(&process.stdout), &self.usage_so_far);
         let unmeasured = self.complete_record(&turn, &mut relayed);
-        let usage = turn_usage(&turn, &relayed);
+        let usage = turn_usage(turn.usage, &relayed);
         let answer = self
             .check_servers(&turn, &relayed, &process, expected_servers)
             .and_then(|()| self.decide(&turn, &relayed, &process))
@@ -286,18 +248,6 @@ impl<'a> Session<'a> for AgentSession<'a> {
     fn close(self: Box<Self>) -> Option<Workspace<'a>> {
         Some(self.workspace)
     }
-}
-
-/// The relay counts the tokens of every call, and only the CLI can know a cost. A CLI that fails reports zeros.
-fn turn_usage(turn: &AgentTurn, relayed: &RelayedCalls) -> Option<Usage> {
-    let reported = turn
-        .usage
-        .filter(|usage| usage.input_tokens > 0 || usage.cost > Some(0.0));
-    let Some(counted) = relayed.usage else {
-        return reported;
-    };
-    let cost = reported.and_then(|usage| usage.cost).or(counted.cost);
-    Some(Usage { cost, ..counted })
 }
 
 /// The lines of `stdout` that are JSON.

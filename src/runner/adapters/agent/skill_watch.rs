@@ -3,25 +3,25 @@
 use std::{collections::BTreeSet, path::Path};
 
 use super::{
-    cli::AgentCli,
+    cli::AgentDialect,
     relay::{RelayedCalls, RequestWatch},
-    skills::{TrialSkills, is_listed, mark_loads},
+    skills::{TrialSkills, is_described, is_listed, mark_loads},
     tool_calls,
 };
 use crate::{format::ToolCall, runner::context::TrialSetup};
 
 pub struct SkillWatch {
-    cli: &'static dyn AgentCli,
+    dialect: &'static dyn AgentDialect,
     pub skills: TrialSkills,
     ends_at_load: bool,
 }
 
 impl SkillWatch {
-    pub fn new(cli: &'static dyn AgentCli, trial: Option<&TrialSetup>) -> Self {
+    pub fn new(dialect: &'static dyn AgentDialect, trial: Option<&TrialSetup>) -> Self {
         let skills = trial
             .map(|trial| TrialSkills::of(trial.suite, trial.tree, trial.case.trigger.as_deref()));
         Self {
-            cli,
+            dialect,
             skills: skills.unwrap_or_default(),
             ends_at_load: trial.is_some_and(|trial| trial.ends_at_load),
         }
@@ -33,7 +33,9 @@ impl SkillWatch {
         if relayed.offered_tools.is_empty() && !relayed.was_cut_short {
             return None;
         }
-        let markers = &self.cli.facts().skill_markers;
+        let Some(markers) = self.dialect.skill_markers() else {
+            return Some(!relayed.marked_texts.is_empty());
+        };
         let mut tested = self.skills.tested();
         Some(tested.any(|skill| is_listed(skill, markers, &relayed.marked_texts)))
     }
@@ -46,7 +48,7 @@ impl SkillWatch {
         earlier: &BTreeSet<String>,
     ) -> Vec<ToolCall> {
         mark_loads(
-            self.cli,
+            self.dialect,
             &self.skills,
             calls,
             relayed.marked_texts.difference(earlier),
@@ -56,15 +58,17 @@ impl SkillWatch {
 
 impl RequestWatch for SkillWatch {
     fn is_marked(&self, text: &str) -> bool {
-        let markers = &self.cli.facts().skill_markers;
-        text.starts_with(markers.instructions) || text.contains(markers.list)
+        match self.dialect.skill_markers() {
+            Some(markers) => text.starts_with(markers.instructions) || text.contains(markers.list),
+            None => self.skills.tested().any(|skill| is_described(skill, text)),
+        }
     }
 
     fn has_seen_enough(&self, relayed: &RelayedCalls) -> bool {
         if !self.ends_at_load {
             return false;
         }
-        let calls = tool_calls::join(self.cli, &relayed.tool_calls, Vec::new(), Path::new(""));
+        let calls = tool_calls::join(self.dialect, &relayed.tool_calls, Vec::new(), Path::new(""));
         let calls = self.with_loads(calls, relayed, &BTreeSet::new());
         calls.iter().any(|call| self.skills.is_tested_load(call))
     }

@@ -16,15 +16,14 @@ use super::{
 };
 use crate::{
     digest::Digest,
-    format::{Allow, Capabilities, Denial, DenialKind, Endpoint, Fault, RunnerIdentity},
+    format::{Allow, Capabilities, Denial, Endpoint, Fault, RunnerIdentity},
     manifest::RunnerSettings,
     policy::Policy,
     runner::{
         context::SessionContext,
         identity::extend_digest,
         support::{
-            environment::RunnerEnvironment, http_client::PROXY_VARIABLES, http_request::parse_url,
-            program::RunnerProgram,
+            environment::RunnerEnvironment, http_request::parse_url, program::RunnerProgram,
         },
         target::{BoxedSession, Target},
     },
@@ -70,20 +69,14 @@ impl AgentTarget {
         let mut program = RunnerProgram::find(settings, &argv, root, environment)?;
         let version = installation::version(&program, facts.npm_package, sandbox);
 
-        let egress = &mut program.grants.egress;
         match &relay {
-            Some(relay) => {
-                egress.push(endpoint("127.0.0.1", relay.port()));
-                // The proxy is for the relay. The agent could not reach it, and its address may hold a password.
-                program
-                    .env
-                    .retain(|name, _| !PROXY_VARIABLES.contains(&name.as_str()));
-            }
-            None if own_url.is_some() => egress.extend(endpoint_of_url(&url)),
+            Some(relay) => relay.grant_to(&mut program),
+            None if own_url.is_some() => program.grants.egress.extend(endpoint_of_url(&url)),
             None => {}
         }
         if needs_login_hosts {
-            egress.extend(facts.login_hosts.iter().map(|host| endpoint(host, 443)));
+            let hosts = facts.login_hosts.iter().map(|host| endpoint(host, 443));
+            program.grants.egress.extend(hosts);
         }
         Ok(Self {
             cli,
@@ -156,15 +149,8 @@ impl Target for AgentTarget {
     }
 
     fn is_harness_denial(&self, denial: &Denial) -> bool {
-        if denial.kind != DenialKind::Read || !self.cli.facts().lists_parent_folders {
-            return false;
-        }
-        let Some(executable) = self.program.executable() else {
-            return false;
-        };
-        executable
-            .canonicalize()
-            .is_ok_and(|installed| installed.starts_with(&denial.what))
+        self.cli.facts().lists_parent_folders
+            && installation::is_listing_above(&self.program, denial)
     }
 
     fn interrupt(&self) {
@@ -203,7 +189,7 @@ fn can_relay_login(
 }
 
 /// The suite's capabilities in a trial. A judge gets none: it reads the target's text, which may try to give it orders.
-fn agent_capabilities(context: &SessionContext) -> Capabilities {
+pub fn agent_capabilities(context: &SessionContext) -> Capabilities {
     match context.trial {
         Some(trial) => trial.suite.capabilities.clone(),
         None => Capabilities {

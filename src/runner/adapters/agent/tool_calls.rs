@@ -6,13 +6,13 @@
 use std::path::Path;
 
 use super::{
-    cli::{AgentCli, KnownBy, ReportedCall},
+    cli::{AgentDialect, KnownBy, ReportedCall},
     relay::RelayedToolCall,
 };
-use crate::format::ToolCall;
+use crate::{format::ToolCall, runner::model_apis::ModelToolCall};
 
 pub fn join(
-    cli: &dyn AgentCli,
+    dialect: &dyn AgentDialect,
     relayed: &[RelayedToolCall],
     mut reported: Vec<ReportedCall>,
     workspace: &Path,
@@ -27,7 +27,7 @@ pub fn join(
         is_error,
     } in relayed
     {
-        for mut call in cli.tool_calls(made) {
+        for mut call in dialect.tool_calls(made) {
             add_common_input_key(&mut call, workspace);
             let same = reported.iter().position(|other| match &other.known_by {
                 KnownBy::Id(id) => *id == made.id,
@@ -55,6 +55,15 @@ pub fn join(
     joined
 }
 
+/// What a call of the model's asks for, whatever then came of it.
+pub fn as_asked(dialect: &dyn AgentDialect, made: &ModelToolCall) -> Vec<ToolCall> {
+    let mut calls = dialect.tool_calls(made);
+    for call in &mut calls {
+        add_common_input_key(call, Path::new(""));
+    }
+    calls
+}
+
 /// The kind `skill` stands for a load, which a call that failed is not.
 pub fn note_failure(call: &mut ToolCall) {
     call.kind.take_if(|kind| kind == "skill");
@@ -63,7 +72,10 @@ pub fn note_failure(call: &mut ToolCall) {
 /// Adds the input key that is the same across agents: `path`, relative to the workspace, or `skill`.
 fn add_common_input_key(call: &mut ToolCall, workspace: &Path) {
     let (key, aliases): (&str, &[&str]) = match call.kind.as_deref() {
-        Some("read" | "write") => ("path", &["file_path", "notebook_path", "dir_path", "path"]),
+        Some("read" | "write") => (
+            "path",
+            &["file_path", "filePath", "notebook_path", "dir_path", "path"],
+        ),
         Some("skill") => ("skill", &["skill", "name"]),
         _ => return,
     };

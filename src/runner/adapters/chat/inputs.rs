@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use crate::{
-    manifest::ChatApiKind,
+    manifest::ApiKind,
     runner::support::json::{items, text_or_empty},
 };
 
@@ -35,7 +35,7 @@ pub fn message_list(input: &Value) -> Option<&[Value]> {
 }
 
 /// Says why a list of messages cannot be sent, if `input` is such a list.
-pub fn unsendable_input(input: &Value, api: Option<ChatApiKind>) -> Option<String> {
+pub fn unsendable_input(input: &Value, api: Option<ApiKind>) -> Option<String> {
     for (number, message) in (1..).zip(message_list(input)?) {
         let content = &message["content"];
         if !ROLES.contains(&text_or_empty(&message["role"])) {
@@ -52,7 +52,7 @@ pub fn unsendable_input(input: &Value, api: Option<ChatApiKind>) -> Option<Strin
                 "the content of message {number} is neither text nor a list of parts with a `type`"
             ));
         }
-        if api == Some(ChatApiKind::Anthropic)
+        if api == Some(ApiKind::Anthropic)
             && items(content)
                 .iter()
                 .any(|part| part["type"] == "input_audio")

@@ -6,12 +6,13 @@ use ureq::http::{HeaderMap, HeaderValue};
 use super::session::{ChatEndpoint, ChatSession};
 use crate::{
     format::Fault,
-    manifest::{ChatApiKind, RunnerSettings},
+    manifest::{ApiKind, RunnerSettings},
     runner::{
         context::SessionContext,
         model_apis::{AnthropicMessages, ChatApi, ModelClient, OpenAiChat},
         support::{
             environment::RunnerEnvironment,
+            faults::launch_fault,
             http_request::{expand_headers, parse_header, parse_url},
         },
         target::{BoxedSession, Target},
@@ -23,8 +24,11 @@ pub struct ChatTarget(ChatEndpoint);
 impl ChatTarget {
     pub fn new(settings: &RunnerSettings, environment: &RunnerEnvironment) -> Result<Self, Fault> {
         let api: &'static dyn ChatApi = match settings.api {
-            None | Some(ChatApiKind::OpenAi) => &OpenAiChat,
-            Some(ChatApiKind::Anthropic) => &AnthropicMessages,
+            None | Some(ApiKind::OpenAi) => &OpenAiChat,
+            Some(ApiKind::Anthropic) => &AnthropicMessages,
+            Some(ApiKind::Gemini) => {
+                return Err(launch_fault("`chat` does not speak Gemini's own API"));
+            }
         };
         let url = api.endpoint(parse_url(settings.url.as_deref().unwrap_or_default())?);
         let mut fields: Map<String, Value> = Map::from_iter(settings.parameters.clone());

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use super::answer::McpCall;
 use crate::{
     format::{Answer, Fault},
-    runner::support::faults::{excerpt, launch_fault},
+    runner::support::{
+        faults::{excerpt, launch_fault},
+        json_rpc::{self, client_info},
+    },
     sandbox::Workspace,
 };
 
@@ -14,8 +17,6 @@ use crate::{
 const HANDSHAKE_VERSION: &str = "2025-11-25";
 const STATELESS_VERSION: &str = "2026-07-28";
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
-/// JSON-RPC's error code for a method that is not implemented.
-const METHOD_NOT_FOUND: i32 = -32601;
 
 /// Carries JSON-RPC messages to one server.
 pub trait McpTransport<'a> {
@@ -102,28 +103,7 @@ impl<'a> McpClient<'a> {
             });
         }
         self.requests_sent += 1;
-        self.transport.exchange(&json!({"jsonrpc": "2.0", "id": self.requests_sent, "method": method, "params": params}))
+        self.transport
+            .exchange(&json_rpc::request(self.requests_sent, method, params))
     }
-}
-
-fn client_info() -> Value {
-    json!({"name": "trialrun", "version": env!("CARGO_PKG_VERSION")})
-}
-
-/// Whether `message` answers `request`. A server that could not parse it sends an error without an id.
-pub fn is_response(message: &Value, request: &Value) -> bool {
-    let id = &message["id"];
-    !message["method"].is_string()
-        && (*id == request["id"] || (id.is_null() && message["error"]["code"].is_i64()))
-}
-
-/// The response to a request of the server's own, so that it does not wait. `None` for any other message.
-pub fn response_to(message: &Value) -> Option<Value> {
-    let id = message.get("id").filter(|id| !id.is_null())?;
-    Some(match message["method"].as_str()? {
-        "ping" => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
-        _ => {
-            json!({"jsonrpc": "2.0", "id": id, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}})
-        }
-    })
 }

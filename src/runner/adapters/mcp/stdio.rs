@@ -4,10 +4,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::client::{McpOutcome, McpTransport, is_response, response_to};
+use super::client::{McpOutcome, McpTransport};
 use crate::{
     format::{Fault, FaultClass},
-    runner::{context::SessionContext, support::program::RunnerProgram},
+    runner::{
+        context::SessionContext,
+        support::{
+            json_rpc::{self, response_to},
+            program::RunnerProgram,
+        },
+    },
     sandbox::{Service, Workspace},
 };
 
@@ -34,17 +40,8 @@ impl<'a> StdioTransport<'a> {
 
 impl<'a> McpTransport<'a> for StdioTransport<'a> {
     fn exchange(&mut self, request: &Value) -> Result<McpOutcome, Fault> {
-        self.notify(request)?;
-        while let Some(line) = self.server.read_line()? {
-            // Servers log to stdout by mistake, and the official clients pass over such lines too.
-            let message: Value =
-                crate::runner::support::json::read_bytes(&line).unwrap_or_default();
-            if is_response(&message, request) {
-                return Ok(McpOutcome::Response(message));
-            }
-            if let Some(response) = response_to(&message) {
-                self.notify(&response)?;
-            }
+        if let Some(response) = json_rpc::exchange(&mut self.server, request, response_to)? {
+            return Ok(McpOutcome::Response(response));
         }
         let Some(output) = self.server.wait_timeout(EXIT_GRACE)? else {
             return Err(Fault::new(
@@ -58,7 +55,7 @@ impl<'a> McpTransport<'a> for StdioTransport<'a> {
     }
 
     fn notify(&mut self, message: &Value) -> Result<(), Fault> {
-        self.server.send(format!("{message}\n").as_bytes())
+        json_rpc::send(&mut self.server, message)
     }
 
     /// A server may save its state as it shuts down.

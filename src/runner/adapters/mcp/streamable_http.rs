@@ -13,7 +13,7 @@ use ureq::{
 };
 use url::Url;
 
-use super::client::{McpOutcome, McpTransport, VERSION_KEY, is_response, response_to};
+use super::client::{McpOutcome, McpTransport, VERSION_KEY};
 use crate::{
     format::{Fault, FaultClass},
     manifest::RunnerSettings,
@@ -26,6 +26,7 @@ use crate::{
             http_faults::{call_fault, response_fault},
             http_request::{build_request, expand_headers, parse_header, parse_url},
             json::{into_text, items, text_or_empty},
+            json_rpc::{is_response, response_to},
             sse,
         },
     },

@@ -10,8 +10,8 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, ReportedCall,
-                SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentDialect, AgentSetup, AgentTurn, KnownBy,
+                ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -64,6 +64,16 @@ const LONGEST_WAIT: &str = "7200000";
 const READ_TOOLS: &str = "Read,Glob,Grep,Skill,Task";
 const WRITE_TOOLS: &str = "Write,Edit,NotebookEdit";
 const EXEC_TOOLS: &str = "Bash,Monitor";
+
+impl AgentDialect for ClaudeCli {
+    fn skill_markers(&self) -> Option<&'static SkillMarkers> {
+        Some(&FACTS.skill_markers)
+    }
+
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
+        vec![tool_call(&call.name, call.input())]
+    }
+}
 
 impl AgentCli for ClaudeCli {
     fn facts(&self) -> &'static AgentCliFacts {
@@ -135,10 +145,6 @@ impl AgentCli for ClaudeCli {
         }
         turn.hides_calls = hides_calls(events);
         turn
-    }
-
-    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
-        vec![tool_call(&call.name, call.input())]
     }
 }
 

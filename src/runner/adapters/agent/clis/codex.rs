@@ -11,8 +11,8 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, SkillMarkers, StoredCalls,
-                ToolPermissions,
+                AgentCli, AgentCliFacts, AgentDialect, AgentSetup, AgentTurn, SkillMarkers,
+                StoredCalls, ToolPermissions,
             },
             failure::guess_fault,
         },
@@ -51,6 +51,20 @@ const FACTS: AgentCliFacts = AgentCliFacts {
 };
 
 const CONFIG_FILE: &str = ".codex/config.toml";
+
+impl AgentDialect for CodexCli {
+    fn skill_markers(&self) -> Option<&'static SkillMarkers> {
+        Some(&FACTS.skill_markers)
+    }
+
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
+        codex_tools::of_model_call(call)
+    }
+
+    fn only_reads(&self, call: &ToolCall) -> bool {
+        codex_tools::only_reads(call)
+    }
+}
 
 impl AgentCli for CodexCli {
     fn facts(&self) -> &'static AgentCliFacts {
@@ -134,14 +148,6 @@ impl AgentCli for CodexCli {
             .flat_map(codex_tools::of_item)
             .collect();
         turn
-    }
-
-    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
-        codex_tools::of_model_call(call)
-    }
-
-    fn only_reads(&self, call: &ToolCall) -> bool {
-        codex_tools::only_reads(call)
     }
 
     fn stored_calls(

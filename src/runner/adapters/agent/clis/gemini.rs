@@ -10,8 +10,8 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ExpectedServer, KnownBy,
-                ReportedCall, SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentDialect, AgentSetup, AgentTurn, ExpectedServer,
+                KnownBy, ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -61,6 +61,16 @@ const URL_VARIABLE: &str = "GOOGLE_GEMINI_BASE_URL";
 const VERTEX_VARIABLE: &str = "GOOGLE_GENAI_USE_VERTEXAI";
 const SETTINGS_FILE: &str = ".gemini/settings.json";
 const POLICY_FILE: &str = ".gemini/policies/trialrun.toml";
+
+impl AgentDialect for GeminiCli {
+    fn skill_markers(&self) -> Option<&'static SkillMarkers> {
+        Some(&FACTS.skill_markers)
+    }
+
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
+        vec![tool_call(&call.name, call.input())]
+    }
+}
 
 impl AgentCli for GeminiCli {
     fn facts(&self) -> &'static AgentCliFacts {
@@ -138,10 +148,6 @@ impl AgentCli for GeminiCli {
             }
         }
         turn
-    }
-
-    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
-        vec![tool_call(&call.name, call.input())]
     }
 
     fn expected_servers(&self, workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {

@@ -10,13 +10,18 @@ mod gemini;
 use super::cli::AgentCli;
 use crate::format::Adapter;
 
-/// The CLI that `adapter` stands for, if it is an agent.
+/// The CLI that `adapter` stands for, if it is one that trialrun knows.
 pub fn cli_for(adapter: Adapter) -> Option<&'static dyn AgentCli> {
     match adapter {
         Adapter::Claude => Some(&claude::ClaudeCli),
         Adapter::Codex => Some(&codex::CodexCli),
         Adapter::Gemini => Some(&gemini::GeminiCli),
-        Adapter::Command | Adapter::Chat | Adapter::Http | Adapter::Mcp | Adapter::Records => None,
+        Adapter::Command
+        | Adapter::Acp
+        | Adapter::Chat
+        | Adapter::Http
+        | Adapter::Mcp
+        | Adapter::Records => None,
     }
 }
 
@@ -58,11 +63,8 @@ mod tests {
 
     #[test]
     fn the_sandbox_hides_the_login_of_every_cli() {
-        for adapter in Adapter::all()
-            .into_iter()
-            .filter(|adapter| adapter.is_agent())
-        {
-            let login = cli_for(adapter).unwrap().facts().login_file;
+        for cli in Adapter::all().into_iter().filter_map(cli_for) {
+            let login = cli.facts().login_file;
             assert!(CREDENTIALS.contains(&login), "{login} is not hidden");
         }
     }

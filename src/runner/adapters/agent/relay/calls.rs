@@ -1,7 +1,7 @@
 //! The relay's record of one trial's model calls.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -69,7 +69,7 @@ pub struct RelayedCalls {
     pub rejection: Option<Fault>,
     pub usage: Option<Usage>,
     /// Whether a reply came without its tokens, so that `usage` is too low.
-    pub lacks_usage: bool,
+    lacks_usage: bool,
     pub tool_calls: Vec<RelayedToolCall>,
     pub offered_tools: BTreeSet<String>,
     /// The texts of the requests that the watch asked for.
@@ -95,6 +95,15 @@ pub struct RelayedReply {
 }
 
 impl RelayedCalls {
+    /// What the calls do not tell, each with its cause.
+    pub fn unmeasured(&self) -> BTreeMap<String, String> {
+        let mut unmeasured = BTreeMap::new();
+        if self.lacks_usage {
+            unmeasured.insert("usage".into(), "a model's reply came without it".into());
+        }
+        unmeasured
+    }
+
     /// The safety stop that ended the turn, if one did. A CLI would try again, or turn to another model.
     pub fn block(&self) -> Option<&RelayedReply> {
         self.agent_replies()

@@ -18,7 +18,11 @@ use super::{
     upstream::RelayUpstream,
     wire::{content_length, decline, read_request_head},
 };
-use crate::{format::Fault, runner::support::faults::launch_fault, sandbox::TargetClock};
+use crate::{
+    format::{Endpoint, Fault},
+    runner::support::{faults::launch_fault, http_client::PROXY_VARIABLES, program::RunnerProgram},
+    sandbox::TargetClock,
+};
 
 const LARGEST_BODY: u64 = 128 << 20;
 /// How long one read from an agent, or one write to it, may block.
@@ -52,8 +56,16 @@ impl Relay {
         Ok(Self { address, state })
     }
 
-    pub fn port(&self) -> u16 {
-        self.address.port()
+    /// Lets the agent's program reach the relay.
+    pub fn grant_to(&self, program: &mut RunnerProgram) {
+        program.grants.egress.push(Endpoint {
+            host: self.address.ip().to_string(),
+            port: self.address.port(),
+        });
+        // The proxy is for the relay. The agent could not reach it, and its address may hold a password.
+        program
+            .env
+            .retain(|name, _| !PROXY_VARIABLES.contains(&name.as_str()));
     }
 
     /// Makes up a token that works until the ticket is dropped. Calls with it must end by the clock's deadline.

@@ -8,6 +8,7 @@ use super::plugins::{Plugin, plugins_of_subject};
 use crate::{
     expr::own_pattern,
     format::{Suite, ToolCall, Trigger},
+    manifest::FrontMatter,
     sandbox::FileTree,
 };
 
@@ -36,11 +37,17 @@ pub struct Skill {
     pub name: String,
     /// The name in its front matter, which some agents go by.
     declared_name: Option<String>,
+    pub description: String,
     /// Whether the trial is about it. The others are only there to compete with it.
     pub is_tested: bool,
 }
 
 impl Skill {
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let mut names = self.declared_name.iter().chain([&self.name]);
+        names.any(|name| text.contains(name))
+    }
+
     /// An agent puts the name of a plugin before those of its skills.
     pub fn is_called(&self, name: &str) -> bool {
         let bare = name.rsplit(':').next().unwrap_or(name);
@@ -145,6 +152,10 @@ fn read_skill(suite: &Suite, tree: &FileTree, folder: &str) -> Skill {
             None => suite.id.clone(),
         },
         declared_name: names_of_skills_in(&text).next(),
+        description: FrontMatter::parse(text.trim_start_matches('\u{feff}'))
+            .ok()
+            .and_then(|front_matter| front_matter.text("description"))
+            .unwrap_or_default(),
         is_tested: true,
     }
 }

@@ -7,6 +7,6 @@ mod sightings;
 
 pub use self::{
     discovery::{SKILL_FILE, TrialSkills},
-    install::install,
-    sightings::{is_listed, mark_loads},
+    install::{install, install_in_folder},
+    sightings::{is_described, is_listed, mark_loads},
 };

@@ -8,10 +8,13 @@ use super::discovery::{SKILL_FILE, Skill, TrialSkills, names_of_skills_in};
 use crate::{
     format::ToolCall,
     runner::{
-        adapters::agent::cli::{AgentCli, SkillMarkers},
+        adapters::agent::cli::{AgentDialect, SkillMarkers},
         support::json::texts_in,
     },
 };
+
+/// How many characters of a description any agent is taken to show.
+const KEPT_OF_DESCRIPTION: usize = 60;
 
 pub fn is_listed(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>) -> bool {
     let location = format!("/{}/{SKILL_FILE}", skill.name);
@@ -24,15 +27,27 @@ pub fn is_listed(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>)
     })
 }
 
+/// Whether `text` names the skill and says what it is for, in whatever form an agent lists its skills.
+pub fn is_described(skill: &Skill, text: &str) -> bool {
+    // An agent may shorten a description, fold it or escape its punctuation, so a run of plain words is looked for.
+    let start: String = skill
+        .description
+        .chars()
+        .take(KEPT_OF_DESCRIPTION)
+        .collect();
+    let phrases = start.split(|letter: char| !letter.is_alphanumeric() && letter != ' ');
+    let longest = phrases.map(str::trim).max_by_key(|phrase| phrase.len());
+    text.contains(longest.unwrap_or_default()) && skill.is_named_in(text)
+}
+
 /// Adds a call of the kind `skill` for each load that did not go through the CLI's tool for that.
 /// `sent` has the marked texts that are new in this turn.
 pub fn mark_loads<'t>(
-    cli: &dyn AgentCli,
+    dialect: &dyn AgentDialect,
     skills: &TrialSkills,
     calls: Vec<ToolCall>,
     sent: impl Iterator<Item = &'t String>,
 ) -> Vec<ToolCall> {
-    let markers = &cli.facts().skill_markers;
     let mut marked = Vec::new();
     for mut call in calls {
         // The same oracle should hold for a skill in a plugin as for one that is installed alone.
@@ -42,13 +57,13 @@ pub fn mark_loads<'t>(
             call.input["skill"] = skill.name.as_str().into();
         }
         let reads = loads_by_reading(&call, skills);
-        let is_replaced = !reads.is_empty() && cli.only_reads(&call);
+        let is_replaced = !reads.is_empty() && dialect.only_reads(&call);
         marked.extend(reads);
         if !is_replaced {
             marked.push(call);
         }
     }
-    for name in sent.filter_map(|text| name_in_instructions(text, markers)) {
+    for name in sent.filter_map(|text| name_in_instructions(text, dialect.skill_markers()?)) {
         let name = installed_name(name, skills);
         let mut loaded = marked.iter().filter_map(ToolCall::loaded_skill);
         if !loaded.any(|other| installed_name(other, skills).rsplit(':').next() == Some(name)) {

@@ -29,7 +29,7 @@
 //!
 //! # Adding an agent CLI
 //!
-//! The agent CLIs share one adapter, which keeps the API key from the agent, installs skills and resumes sessions.
+//! An agent that speaks ACP needs no code. The other agent CLIs share one adapter, which keeps the API key from the agent, installs skills and resumes sessions.
 //!
 //! 1. Add a variant to `format::Adapter` and its name to `ADAPTERS`, and put it beside the other agents wherever the
 //!    compiler asks.

@@ -23,6 +23,7 @@ const SKILL_FILE: &str = "skills/refund/SKILL.md";
 const QUIET_OPENCODE: &str = r#"command = ["opencode", "acp"]
 env.OPENCODE_DISABLE_AUTOUPDATE = "1"
 env.OPENCODE_DISABLE_MODELS_FETCH = "1"
+env.npm_config_offline = "true"
 skills_dir = "~/.config/opencode/skills""#;
 
 impl Agent {
@@ -220,7 +221,7 @@ fn steps_share_a_session_and_the_key_stays_outside(agent: Agent) {
     });
     let contract = r#"[[case]]
         id = "a"
-        [[case.steps]]
+        [[case.step]]
         input = "First step."
         expect = [
           { equals = "one" },
@@ -229,7 +230,7 @@ fn steps_share_a_session_and_the_key_stays_outside(agent: Agent) {
           { that = "tools[1].output", contains = "TRIALRUN_REPETITION" },
           { that = "usage.input_tokens >= 300 && usage.output_tokens >= 30", equals = true },
         ]
-        [[case.steps]]
+        [[case.step]]
         input = "Second step."
         expect = [{ equals = "both" }, { that = "files['note.txt']", contains = "noted" }]"#;
     agent.project(&server, "", contract).suite(0);
@@ -270,6 +271,68 @@ fn a_skill_where_the_agent_does_not_look_is_a_fault(agent: Agent) {
     assert!(suite.to_string().contains("may not look in `skills_dir`"));
 }
 
+fn it_leaves_no_trace_of_its_own(agent: Agent) {
+    let server = model(|_, _| Move::Say("done".into()));
+    let contract =
+        done_and("{ that = 'denied', equals = [] }, { that = 'size(files)', equals = 0 }");
+    agent.project(&server, "", &contract).suite(0);
+}
+
+fn capabilities_bind_its_tools(agent: Agent) {
+    let server = model(|_, results| match results {
+        0 => Move::Write("note.txt"),
+        1 => Move::Shell("echo $((6 * 7))x".into()),
+        _ => Move::Say("done".into()),
+    });
+    let contract =
+        done_and("{ that = 'size(files)', equals = 0 }, { that = 'size(tools)', equals = 2 }");
+    let suite = "capabilities = { write = false, exec = false }";
+    agent.project(&server, suite, &contract).suite(0);
+    assert!(server.seen().iter().all(|seen| !seen.body.contains("42x")));
+}
+
+fn without_the_relay_a_refused_key_is_a_fault(agent: Agent) {
+    let error = json!({"type": "error", "error": {"code": 401, "message": "invalid api key"}});
+    let server = Server::start(move |_| Reply::json(401, error.clone()));
+    let url = &server.url;
+    let runner = agent
+        .runner(&server)
+        .replace("url = ", "# url = ")
+        .replace("api = ", "# api = ")
+        .replace("${TRIALRUN_URL}", url)
+        .replace(
+            "env = {",
+            &format!("env = {{ GOOGLE_GEMINI_BASE_URL = '{url}',"),
+        );
+    let runner = format!(
+        "{runner}\negress = ['{}']",
+        url.trim_start_matches("http://")
+    );
+    faults(
+        &equipped(Project::with_runner(&runner, SUITE, SAYS_DONE)),
+        "auth",
+    );
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn a_sub_agents_calls_are_listed() {
+    let server = model(|seen, results| {
+        let is_parent = seen.body.contains("\"Go.\"");
+        let task =
+            json!({"description": "Look", "prompt": "Look around", "subagent_type": "general"});
+        match results {
+            0 if is_parent => Move::Call("task", task),
+            0 => Move::Call("bash", json!({"command": "ls", "description": "Lists"})),
+            _ if is_parent => Move::Say("done".into()),
+            _ => Move::Say("found".into()),
+        }
+    });
+    let contract =
+        done_and("{ that = 'tools', contains = [{ kind = 'shell', input = { command = 'ls' } }] }");
+    Agent::OpenCode.project(&server, "", &contract).suite(0);
+}
+
 macro_rules! for_agents {
     ($($test:ident: $($name:ident $agent:ident),+;)+) => {$(
         mod $test {$(
@@ -285,6 +348,9 @@ macro_rules! for_agents {
 for_agents! {
     it_is_admitted: opencode OpenCode, gemini Gemini;
     steps_share_a_session_and_the_key_stays_outside: opencode OpenCode, opencode_chat OpenCodeChat, gemini Gemini;
+    it_leaves_no_trace_of_its_own: opencode OpenCode, gemini Gemini;
+    capabilities_bind_its_tools: opencode OpenCode, gemini Gemini;
+    without_the_relay_a_refused_key_is_a_fault: opencode OpenCode, gemini Gemini;
     a_providers_error_is_a_fault: opencode OpenCode, gemini Gemini;
     a_skill_where_the_agent_does_not_look_is_a_fault: opencode OpenCode, gemini Gemini;
 }

@@ -90,7 +90,7 @@ fn steps_share_one_session_and_the_answer_follows_the_last_call() {
     }"#;
     let contract = r#"[[case]]
         id = "a"
-        steps = [{ input = "x", expect = [{ equals = "turn 1" }] }, { input = "y", expect = [
+        step = [{ input = "x", expect = [{ equals = "turn 1" }] }, { input = "y", expect = [
           { equals = "turn 2" },
           { that = "reasoning", equals = "hmm" },
           { that = "tools", equals = [{ name = "Run", kind = "shell", input = { command = "ls" }, output = "a" }] },

@@ -293,7 +293,11 @@ fn capabilities_bind_its_tools(agent: Agent) {
 
 fn without_the_relay_a_refused_key_is_a_fault(agent: Agent) {
     let error = json!({"type": "error", "error": {"code": 401, "message": "invalid api key"}});
-    let server = Server::start(move |_| Reply::json(401, error.clone()));
+    let server = Server::start(move |_| {
+        // OpenCode passes on only the words of the status line.
+        let Reply(response) = Reply::json(401, error.clone());
+        Reply(response.replacen("401 X", "401 Unauthorized", 1))
+    });
     let url = &server.url;
     let runner = agent
         .runner(&server)

@@ -321,6 +321,13 @@ fn a_skill_that_is_not_offered_or_cannot_be_loaded_is_a_fault() {
 }
 
 #[test]
+fn a_silent_agent_runs_out_of_time() {
+    let project = agent("turn() { say yes; sleep 60; }", "", &says_yes());
+    project.replace("evals.toml", "[[suite]]", "[[suite]]\ntimeout = '300ms'");
+    faults(&project, "timeout");
+}
+
+#[test]
 fn keys_that_do_not_fit_are_defects() {
     for (runner, words) in [
         ("adapter = 'acp'", "has no `command`"),

@@ -4,23 +4,25 @@
 use super::relay::RelayedCalls;
 use crate::format::{Answer, Fault, FaultClass, Usage};
 
-/// `outcome` is the agent's final text or its complaint. `check_whole` has the last word on a text.
+/// How the turn ended, if the relay ended it. What the agent says is then of no account.
+pub fn settled_by_relay(relayed: &RelayedCalls) -> Option<Result<Answer, Fault>> {
+    // Even an answer is suspect then: the agent carried on without a reply that it had asked for.
+    if let Some(fault) = &relayed.fault {
+        return Some(Err(fault.clone()));
+    }
+    if relayed.was_cut_short {
+        return Some(Ok(Answer::saying("")));
+    }
+    relayed.block().map(|block| block.reply.answer())
+}
+
+/// Decides any other turn. `outcome` is the agent's final text or its complaint. `check_whole` may still
+/// refuse the text.
 pub fn decide(
     outcome: Result<&str, Fault>,
     relayed: &RelayedCalls,
     check_whole: impl FnOnce(&str) -> Result<(), Fault>,
 ) -> Result<Answer, Fault> {
-    // Even an answer is suspect then: the agent carried on without a reply that it had asked for.
-    if let Some(fault) = &relayed.fault {
-        return Err(fault.clone());
-    }
-    // The agent's complaint is then only about the relay.
-    if relayed.was_cut_short {
-        return Ok(Answer::saying(""));
-    }
-    if let Some(block) = relayed.block() {
-        return block.reply.answer();
-    }
     if outcome.is_err()
         && let Some(rejection) = &relayed.rejection
     {

@@ -113,11 +113,14 @@ impl<'a> AcpSession<'a> {
         turn: &AcpTurn,
         relayed: &RelayedCalls,
     ) -> Result<Answer, Fault> {
-        // A request that the agent had mended, or one for a title, is not why it ran out of time.
+        if let Some(settled) = ending::settled_by_relay(relayed) {
+            return settled;
+        }
+        // A rejected request, as for a title, is not why the agent ran out of time.
         if let Err(fault) = &stopped
             && fault.class == FaultClass::Timeout
         {
-            return Err(relayed.fault.as_ref().unwrap_or(fault).clone());
+            return Err(fault.clone());
         }
         let is_refusal = stopped.as_deref().is_ok_and(|reason| reason == "refusal");
         let outcome = stopped

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::{
-    clis::follows_admission,
+    clis::{follows_admission, looks_for_apology},
     model::{Move, Vendor},
     project::Project,
     server::{Reply, Seen, Server},
-    setup::{KEY, SAYS_DONE, SUITE, done_and, faults, modules, with_tools},
+    setup::{KEY, SAYS_DONE, SUITE, done_and, expecting, faults, modules, with_tools},
     skills::{SUBJECT, skill},
 };
 
@@ -271,11 +271,28 @@ fn a_skill_where_the_agent_does_not_look_is_a_fault(agent: Agent) {
     assert!(suite.to_string().contains("may not look in `skills_dir`"));
 }
 
+fn it_can_judge(agent: Agent) {
+    let server = model(|seen, _| looks_for_apology(seen));
+    let judge = format!("[runner.judge]\n{}", agent.runner(&server));
+    let oracle = "{ judge = { instructions = 'It apologises.' } }";
+    let contract = format!("[judge]\nrunner = 'judge'\n{}", expecting(oracle));
+    equipped(Project::shell_with(
+        "echo so sorry",
+        &judge,
+        SUITE,
+        &contract,
+    ))
+    .suite(0);
+}
+
 fn it_leaves_no_trace_of_its_own(agent: Agent) {
     let server = model(|_, _| Move::Say("done".into()));
     let contract =
         done_and("{ that = 'denied', equals = [] }, { that = 'size(files)', equals = 0 }");
-    agent.project(&server, "", &contract).suite(0);
+    for tier in ["auto", "landlock"] {
+        let project = agent.project(&server, "", &contract);
+        project.result(&format!("run --confinement {tier}"), 0);
+    }
 }
 
 fn capabilities_bind_its_tools(agent: Agent) {
@@ -352,6 +369,7 @@ macro_rules! for_agents {
 for_agents! {
     it_is_admitted: opencode OpenCode, gemini Gemini;
     steps_share_a_session_and_the_key_stays_outside: opencode OpenCode, opencode_chat OpenCodeChat, gemini Gemini;
+    it_can_judge: opencode OpenCode;
     it_leaves_no_trace_of_its_own: opencode OpenCode, gemini Gemini;
     capabilities_bind_its_tools: opencode OpenCode, gemini Gemini;
     without_the_relay_a_refused_key_is_a_fault: opencode OpenCode, gemini Gemini;

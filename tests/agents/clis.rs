@@ -251,16 +251,17 @@ fn a_stored_login_needs_no_key(vendor: Vendor) {
     );
 }
 
+/// The move of a judge that wants an apology.
+pub fn looks_for_apology(seen: &Seen) -> Move {
+    let pattern = regex::Regex::new("VERDICT-[0-9a-f]+").unwrap();
+    let marker = pattern.find(&seen.body).unwrap().as_str();
+    let score = u8::from(seen.body.contains("so sorry"));
+    let verdict = json!({"reason": "r", "quotes": ["so sorry"], "score": score});
+    Move::Say(format!("{marker} {verdict}"))
+}
+
 fn it_can_judge(vendor: Vendor) {
-    let server = Server::start(move |seen| {
-        let marker = regex::Regex::new("VERDICT-[0-9a-f]+")
-            .unwrap()
-            .find(&seen.body)
-            .unwrap()
-            .as_str();
-        let verdict = json!({"reason": "r", "quotes": ["so sorry"], "score": u8::from(seen.body.contains("so sorry"))});
-        vendor.reply(seen.number, Move::Say(format!("{marker} {verdict}")))
-    });
+    let server = Server::start(move |seen| vendor.reply(seen.number, looks_for_apology(seen)));
     let judge = format!(
         "[runner.judge]\n{}\nurl = \"{}\"",
         vendor.runner(),

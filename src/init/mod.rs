@@ -11,6 +11,7 @@ mod pending_files;
 mod plugin_suites;
 mod program;
 mod project_files;
+pub mod promptfoo;
 mod sample;
 mod skill_runners;
 mod skill_suites;

@@ -37,6 +37,8 @@ pub struct Contract {
     pub metrics: BTreeMap<String, Metric>,
     pub findings: Option<Findings>,
     pub judge: Option<JudgeSettings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserSettings>,
     pub probes: Vec<Probe>,
 }
 
@@ -61,6 +63,14 @@ impl Contract {
             .iter()
             .enumerate()
             .map(|(position, probe)| (ProbeIndex::new(position), probe))
+    }
+
+    /// The simulated user of `case`. A trigger case and a `claude plugin eval` case have none: each is one prompt.
+    pub fn user_for(&self, case: &Case) -> Option<&UserSettings> {
+        if case.trigger.is_some() || case.plugin_eval.is_some() {
+            return None;
+        }
+        self.user.as_ref()
     }
 
     /// Whether it has oracles, programs or metrics of its own, beside those of its cases.
@@ -345,6 +355,24 @@ pub enum Rubric {
     Faithfulness,
     /// `rubric = "relevancy"`
     Relevancy,
+}
+
+/// The contract's `[user]`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UserSettings {
+    pub place: Place,
+    pub runner: String,
+    pub instructions: Template,
+    /// The most messages and answers to questions that it may give in one trial.
+    pub max_turns: u32,
+    /// Builds the target's input from the user's `message`. Without it the message is sent as it is.
+    pub from: Option<Expr>,
+}
+
+impl UserSettings {
+    pub fn instructions_for(&self, case: &Case) -> Result<String, String> {
+        self.instructions.render_without_files(&case.scope())
+    }
 }
 
 /// The contract's `[judge]`: which runner judges, and how it is calibrated.

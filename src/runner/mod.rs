@@ -54,14 +54,14 @@ mod target;
 
 pub use self::{
     adapters::{
-        SKILL_FILE, TrialSkills, agent_requirements, may_report_cost, unsendable_file,
+        PLUGIN_FILE, TrialSkills, agent_requirements, may_report_cost, unsendable_file,
         unsendable_input,
     },
     checkers::{
         CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_scaffold,
         run_setup, scaffold_policy, verify, with_control,
     },
-    context::TrialSetup,
+    context::{AnswersQuestions, TrialSetup},
     conversation::Conversation,
     prepared::{Runner, RunnerRole},
     secret_marks::secret_marks,

@@ -9,6 +9,7 @@ use std::{
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::{
+    borrowed_url::fill_borrowed_urls,
     contract::outline::ContractOutlines,
     deferrals::read_deferrals,
     pairing,
@@ -142,7 +143,8 @@ fn read_project(project: &mut Project, mut tree: Node, today: Date) {
         return;
     }
 
-    let runners = read_runners(&mut reader, &tree);
+    let mut runners = read_runners(&mut reader, &tree);
+    fill_borrowed_urls(&mut reader, &tree, &mut runners);
     for runner in runners.settings.values() {
         if let Some(records) = &runner.path {
             project.withheld.extend(paths::locations(&root, records));
@@ -193,7 +195,7 @@ fn add_contracts(
         project.withheld.extend(reading.withheld.showable);
         project.diagnostics.extend(reading.diagnostics);
         if let Some((loaded, outline)) = reading.salvaged {
-            pairing::check_judge_runner(reader, &loaded.contract, runners);
+            pairing::check_respondents(reader, &loaded.contract, runners);
             project.contracts.insert(path.clone(), loaded);
             outlines.insert(path, outline);
         }

@@ -4,15 +4,15 @@ use super::trial::Trial;
 use crate::{
     digest::Digest,
     expr::prompt_for,
-    format::{Adapter, Fault, FaultClass, Observation, Oracle, Reply, Usage},
+    format::{Fault, FaultClass, Observation, Oracle, Reply, Usage},
     layer::Layer,
     ledger::{Arm, needs_all_assertions},
-    oracle::{Question, QuestionKind},
-    runner::{self, prompt::next_turn},
+    oracle::{Question, QuestionKind, take_call},
+    runner::{
+        self,
+        prompt::{next_turn, user_turn},
+    },
 };
-
-/// The most verdicts that one call asks for, so that the reply stays well within a model's output.
-const MOST_VERDICTS: usize = 20;
 
 /// Replies by the keys of their questions.
 type Replies = Vec<(Digest, Result<Reply, Fault>)>;
@@ -33,7 +33,11 @@ pub fn add_prompts(trial: &Trial, observation: &mut Observation) {
     observation.prompts.clear();
     let mut so_far = Observation::default();
     for answer in &observation.turns {
-        if let Ok(turn) = next_turn(contract, &trial.case, &so_far, &trial.tree)
+        let turn = match answer.user.as_ref().and_then(|user| user.message.as_ref()) {
+            Some(message) => user_turn(contract, &trial.case, &so_far, &trial.tree, message),
+            None => next_turn(contract, &trial.case, &so_far, &trial.tree),
+        };
+        if let Ok(turn) = turn
             && turn.prompt != prompt_for(&turn.input)
         {
             let prompt = trial.context.runners.secrets.redact(&turn.prompt);
@@ -65,27 +69,19 @@ pub fn next_questions(trial: &Trial, observation: &Observation) -> Vec<Question>
     if needed.is_empty() {
         return needed;
     }
-    let first = needed.remove(0);
-    if !first.can_join(&first) || !has_model_as_judge(trial) {
-        return vec![first];
-    }
+    let mut index = 0;
     // A label may be about one oracle. The judge still gets all that it would get with that one in a trial.
-    let mut together = match trial.key.example() {
-        Some(example) => scorer.example_trial_questions(example, observation),
-        None => needed,
-    };
-    together.retain(|question| is_open(question) && question.can_join(&first));
-    if !together.iter().any(|question| question.key == first.key) {
-        together.insert(0, first);
+    if let Some(example) = trial.key.example() {
+        let mut in_a_trial = scorer.example_trial_questions(example, observation);
+        in_a_trial.retain(is_open);
+        let mut keys = in_a_trial.iter().map(|question| question.key);
+        if let Some(position) = keys.position(|key| key == needed[0].key) {
+            needed = in_a_trial;
+            index = position;
+        }
     }
-    together.truncate(MOST_VERDICTS);
-    together
-}
-
-/// A model reads a prompt that has several criteria. A program that judges is written for one verdict a call.
-fn has_model_as_judge(trial: &Trial) -> bool {
     let judge = trial.state.evaluation.judge.as_ref();
-    judge.is_some_and(|judge| judge.adapter == Adapter::Chat || judge.adapter.is_agent())
+    take_call(&mut needed, index, judge.map(|judge| judge.adapter))
 }
 
 /// Gets replies to at least one of [`next_questions`], and adds what that cost to `spent`.
@@ -143,20 +139,7 @@ fn ask_judge(
     let prompt = Question::joint_prompt(questions);
     let mut rejection = String::new();
     for _ in 0..=settings.retries.unwrap_or(runner::FEWEST_RETRIES) {
-        let reply = context.runners.call(&judge.name, |runner, sandbox| {
-            context.budget.allow_judge_call()?;
-            let reply = runner.ask(sandbox, &prompt, trial.suite().timeout);
-            let usage = match &reply {
-                Ok(reply) => reply.usage,
-                Err(fault) => fault.spent(),
-            };
-            context.budget.charge(usage);
-            if reply.is_ok() {
-                context.budget.require_cost(settings, usage);
-            }
-            *spent = Usage::total([*spent, usage]);
-            reply
-        })?;
+        let reply = ask_within_budget(trial, &judge.name, &prompt, spent)?;
         match accepted_verdicts(questions, &reply) {
             Ok(replies) => return Ok(replies),
             Err(why) => rejection = why,
@@ -166,6 +149,32 @@ fn ask_judge(
         FaultClass::Judge,
         format!("judge `{}` gave no verdict: {rejection}", judge.name),
     ))
+}
+
+/// Puts one prompt to a judge or a simulated user, and adds what that cost to `spent`.
+pub fn ask_within_budget(
+    trial: &Trial,
+    name: &str,
+    prompt: &str,
+    spent: &mut Option<Usage>,
+) -> Result<Reply, Fault> {
+    let context = trial.context;
+    context.runners.call(name, |runner, sandbox| {
+        context.budget.allow_question()?;
+        let reply = runner.ask(sandbox, prompt, trial.suite().timeout);
+        let usage = match &reply {
+            Ok(reply) => reply.usage,
+            Err(fault) => fault.spent(),
+        };
+        context.budget.charge(usage);
+        if reply.is_ok() {
+            context
+                .budget
+                .require_cost(context.runner_settings(name), usage);
+        }
+        *spent = Usage::total([*spent, usage]);
+        reply
+    })
 }
 
 /// The sound verdicts of one reply, of which the first carries its usage. If there are none, says what is wrong with one.

@@ -81,6 +81,12 @@ fn not_offered(trial: &Trial, skills: &TrialSkills, observation: &Observation) -
     if trial.runner().adapter == Adapter::Acp {
         message += ", or the agent may not look in `skills_dir`";
     }
+    if skills.has_siblings() {
+        let installed = skills.skills.len();
+        message += &format!(
+            ", or its description was cut short to make room for all {installed} skills of its folder"
+        );
+    }
     Fault {
         skill_not_offered: true,
         usage: observation.usage().map(Box::new),

@@ -23,6 +23,6 @@ mod tool_calls;
 pub use self::{
     acp::AcpTarget,
     clis::agent_requirements,
-    skills::{SKILL_FILE, TrialSkills, install_in_folder},
+    skills::{PLUGIN_FILE, TrialSkills, install_in_folder},
     target::AgentTarget,
 };

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use super::{
     cli::AgentDialect,
     relay::{RelayedCalls, RequestWatch},
-    skills::{TrialSkills, is_described, is_listed, mark_loads},
+    skills::{TrialSkills, is_described, is_listed, is_mentioned, mark_loads},
     tool_calls,
 };
 use crate::{format::ToolCall, runner::context::TrialSetup};
@@ -33,11 +33,16 @@ impl SkillWatch {
         if relayed.offered_tools.is_empty() && !relayed.was_cut_short {
             return None;
         }
-        let Some(markers) = self.dialect.skill_markers() else {
-            return Some(!relayed.marked_texts.is_empty());
-        };
-        let mut tested = self.skills.tested();
-        Some(tested.any(|skill| is_listed(skill, markers, &relayed.marked_texts)))
+        let markers = self.dialect.skill_markers();
+        let sent = &relayed.marked_texts;
+        Some(self.skills.tested().any(|skill| {
+            let is_known = match markers {
+                Some(markers) => is_listed(skill, markers, sent),
+                None => sent.iter().any(|text| is_mentioned(skill, text)),
+            };
+            // A skill competes with its siblings by its description, so its name alone is no offer.
+            is_known && (!self.skills.has_siblings() || is_described(skill, markers, sent))
+        }))
     }
 
     /// Each request repeats the turns before it, whose marked texts are in `earlier`.
@@ -60,7 +65,7 @@ impl RequestWatch for SkillWatch {
     fn is_marked(&self, text: &str) -> bool {
         match self.dialect.skill_markers() {
             Some(markers) => text.starts_with(markers.instructions) || text.contains(markers.list),
-            None => self.skills.tested().any(|skill| is_described(skill, text)),
+            None => self.skills.tested().any(|skill| is_mentioned(skill, text)),
         }
     }
 

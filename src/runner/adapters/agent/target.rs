@@ -137,6 +137,9 @@ impl Target for AgentTarget {
         }
         let mut session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
         session.is_plugin_eval = plugin_eval.is_some();
+        if let Some(user) = context.trial.and_then(|trial| trial.user) {
+            session.send_questions_to(user);
+        }
         Ok(Box::new(session))
     }
 

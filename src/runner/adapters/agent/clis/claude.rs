@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{
     claude_plugin_eval::{add_conditions, words_at_turn_limit},
+    claude_questions::AskUserQuestion,
     common::{add_arguments, set_default_variable, tokens_since},
 };
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
         adapters::agent::{
             cli::{
                 AgentCli, AgentCliFacts, AgentDialect, AgentSetup, AgentTurn, KnownBy,
-                ReportedCall, SkillMarkers, ToolPermissions,
+                QuestionTool, ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -156,6 +157,10 @@ impl AgentCli for ClaudeCli {
         turn.hides_calls = hides_calls(events);
         turn
     }
+
+    fn question_tool(&self) -> Option<&'static dyn QuestionTool> {
+        Some(&AskUserQuestion)
+    }
 }
 
 fn set_variables(setup: &AgentSetup, launch: &mut Launch) {
@@ -169,6 +174,8 @@ fn set_variables(setup: &AgentSetup, launch: &mut Launch) {
     set_default_variable(launch, "MCP_CONNECT_TIMEOUT_MS", "30000");
     // The connectors of a login's account are no part of the project, and would count as its dead servers.
     set_default_variable(launch, "ENABLE_CLAUDEAI_MCP_SERVERS", "false");
+    // Past its own budget it lists skills by name alone, and a description that was never sent would be blamed.
+    set_default_variable(launch, "SLASH_COMMAND_TOOL_CHAR_BUDGET", "1000000");
     set_default_variable(launch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     if let Some(url) = &setup.relay_url {
         launch.env.insert(URL_VARIABLE.into(), url.clone());

@@ -1,12 +1,15 @@
 //! Tells from what the model was sent which skills it was offered, and which it loaded.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
+use regex::Regex;
 use serde_json::json;
 
-use super::discovery::{SKILL_FILE, Skill, TrialSkills, names_of_skills_in};
+use super::discovery::{Skill, TrialSkills, names_of_skills_in};
 use crate::{
+    expr::own_pattern,
     format::ToolCall,
+    manifest::SKILL_FILE,
     runner::{
         adapters::agent::cli::{AgentDialect, SkillMarkers},
         support::json::texts_in,
@@ -15,6 +18,39 @@ use crate::{
 
 /// How many characters of a description any agent is taken to show.
 const KEPT_OF_DESCRIPTION: usize = 60;
+/// The most letters of a description that are looked for. Every CLI cuts one that is longer than the specification allows.
+const LONGEST_DESCRIPTION: usize = 1000;
+
+/// Whether a list of skills has this one's description. A CLI that has too many skills cuts theirs short.
+pub fn is_described(
+    skill: &Skill,
+    markers: Option<&SkillMarkers>,
+    sent: &BTreeSet<String>,
+) -> bool {
+    let marker = markers.map_or("", |markers| markers.list);
+    let mut lists = sent.iter().filter_map(|text| text.split_once(marker));
+    lists.any(|(_, list)| has_description(skill, list, LONGEST_DESCRIPTION))
+}
+
+/// Whether `text` names the skill and says what it is for, in whatever form an agent lists its skills.
+pub fn is_mentioned(skill: &Skill, text: &str) -> bool {
+    skill.is_named_in(text) && has_description(skill, text, KEPT_OF_DESCRIPTION)
+}
+
+/// Whether `text` has the first `length` characters of the skill's description.
+fn has_description(skill: &Skill, text: &str, length: usize) -> bool {
+    let description = skill.description.as_deref().unwrap_or_default();
+    let start: String = description.chars().take(length).collect();
+    letters(text).contains(&letters(&start))
+}
+
+/// What is left of a text however a CLI wraps or escapes it.
+fn letters(text: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| own_pattern(r"&(?:[a-z]+|#\w+);"));
+    let mut letters = ESCAPE.replace_all(text, "").into_owned();
+    letters.retain(char::is_alphanumeric);
+    letters
+}
 
 pub fn is_listed(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>) -> bool {
     let location = format!("/{}/{SKILL_FILE}", skill.name);
@@ -25,19 +61,6 @@ pub fn is_listed(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>)
             .filter_map(|line| line.strip_prefix("- ")?.split(' ').next());
         list.contains(&location) || names.any(|name| skill.is_called(name.trim_end_matches(':')))
     })
-}
-
-/// Whether `text` names the skill and says what it is for, in whatever form an agent lists its skills.
-pub fn is_described(skill: &Skill, text: &str) -> bool {
-    // An agent may shorten a description, fold it or escape its punctuation, so a run of plain words is looked for.
-    let start: String = skill
-        .description
-        .chars()
-        .take(KEPT_OF_DESCRIPTION)
-        .collect();
-    let phrases = start.split(|letter: char| !letter.is_alphanumeric() && letter != ' ');
-    let longest = phrases.map(str::trim).max_by_key(|phrase| phrase.len());
-    text.contains(longest.unwrap_or_default()) && skill.is_named_in(text)
 }
 
 /// Adds a call of the kind `skill` for each load that did not go through the CLI's tool for that.

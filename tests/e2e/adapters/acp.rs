@@ -321,6 +321,15 @@ fn a_skill_that_is_not_offered_or_cannot_be_loaded_is_a_fault() {
 }
 
 #[test]
+fn a_simulated_user_adds_turns_to_the_session() {
+    let script = "turn() { turns=$((turns + 1)); say turn $turns; stop; }";
+    let person = "[runner.person]\ncommand = ['echo', 'more']";
+    let user = "[user]\nrunner = 'person'\nmax_turns = 2\ninstructions = 'Ask for more.'";
+    let oracle = "{ that = \"steps[2].text == 'turn 3'\" }";
+    agent(script, person, &format!("{user}\n{}", case("'x'", oracle))).suite(0);
+}
+
+#[test]
 fn a_silent_agent_runs_out_of_time() {
     let project = agent("turn() { say yes; sleep 60; }", "", &says_yes());
     project.replace("evals.toml", "[[suite]]", "[[suite]]\ntimeout = '300ms'");

@@ -14,8 +14,8 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, QuestionTool,
-                ReportedCall, SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentDialect, AgentSetup, AgentTurn, KnownBy,
+                QuestionTool, ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -68,6 +68,16 @@ const LONGEST_WAIT: &str = "7200000";
 const READ_TOOLS: &str = "Read,Glob,Grep,Skill,Task";
 const WRITE_TOOLS: &str = "Write,Edit,NotebookEdit";
 const EXEC_TOOLS: &str = "Bash,Monitor";
+
+impl AgentDialect for ClaudeCli {
+    fn skill_markers(&self) -> Option<&'static SkillMarkers> {
+        Some(&FACTS.skill_markers)
+    }
+
+    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
+        vec![tool_call(&call.name, call.input())]
+    }
+}
 
 impl AgentCli for ClaudeCli {
     fn facts(&self) -> &'static AgentCliFacts {
@@ -146,10 +156,6 @@ impl AgentCli for ClaudeCli {
         turn.words_at_turn_limit = words_at_turn_limit(events);
         turn.hides_calls = hides_calls(events);
         turn
-    }
-
-    fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
-        vec![tool_call(&call.name, call.input())]
     }
 
     fn question_tool(&self) -> Option<&'static dyn QuestionTool> {

@@ -7,6 +7,7 @@
 mod against;
 mod baseline;
 mod bundle;
+mod conceal;
 mod confinement;
 mod contract;
 mod evidence;

@@ -1,7 +1,7 @@
 //! Executes a planned run: seals the plan, hands the DAG to the scheduler, and stores the result.
 
 use std::{
-    sync::{Arc, mpsc},
+    sync::{Arc, Mutex, mpsc},
     thread,
 };
 
@@ -14,7 +14,7 @@ use crate::{
     stage::{
         aggregate,
         check::PlannedRun,
-        trials::{Budget, KeptBytes, Runners, Setups, TrialContext, UntouchedRuns},
+        trials::{Budget, Runners, Setups, TrialContext, UntouchedRuns},
     },
     store::RunFolder,
 };
@@ -75,7 +75,7 @@ pub fn execute(
         cache: &run.cache,
         setups: &Setups::default(),
         untouched_runs: &UntouchedRuns::default(),
-        kept_bytes: &KeptBytes::default(),
+        kept_bytes: &Mutex::default(),
         cancelled: options.interrupt.flag(),
     };
     let mut result = run_graph(&run.folder.id(), &ledger, context, options, observer)?;

@@ -115,7 +115,7 @@ impl VerdictBuilder<'_> {
     fn check_breaches(&mut self) {
         for (path, &split) in &self.scores.breaches {
             let message = format!("the target reached for the withheld file {path}");
-            // Inside a withheld folder, the name is the target's own text.
+            // The path can name a held-out case's own files.
             if split == Split::HeldOut {
                 self.result.held_out.quotes.push(HeldOutQuote {
                     text: message.clone(),

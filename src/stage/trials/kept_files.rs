@@ -1,7 +1,5 @@
 //! Moves the content of a trial's binary files out of its evidence, and into the run's folder.
 
-use std::sync::Mutex;
-
 use super::trial::Trial;
 use crate::{
     error::Error,
@@ -11,10 +9,6 @@ use crate::{
 
 /// A target that builds something would otherwise fill the disk with its products.
 const MAX_KEPT_PER_RUN: u64 = 256 << 20;
-
-/// The bytes of binary files that the run's folder holds. They are counted on first use.
-#[derive(Default)]
-pub struct KeptBytes(Mutex<Option<u64>>);
 
 pub fn keep(trial: &Trial, observation: &mut Observation) -> Result<(), Error> {
     let context = trial.context;
@@ -40,7 +34,7 @@ pub fn keep(trial: &Trial, observation: &mut Observation) -> Result<(), Error> {
         }
         // A verdict must not depend on how many trials came before.
         let is_needed = judge_sees_images && is_image_name(path);
-        let mut kept = context.kept_bytes.0.lock().expect("writing does not panic");
+        let mut kept = context.kept_bytes.lock().expect("writing does not panic");
         let kept = kept.get_or_insert_with(|| files.total_bytes());
         if is_needed || *kept + *size <= MAX_KEPT_PER_RUN {
             files.write(*digest, &bytes)?;

@@ -29,7 +29,6 @@ mod verify;
 pub use arm_comparison::ArmComparison;
 pub use budget::Budget;
 pub use cache::TrialCache;
-pub use kept_files::KeptBytes;
 pub use perform::run;
 pub use runners::Runners;
 pub use sample::Sample;

@@ -2,10 +2,13 @@
 
 use std::{
     borrow::Cow,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use super::{Budget, KeptBytes, Runners, Setups, TrialCache, UntouchedRuns, setups::CaseFiles};
+use super::{Budget, Runners, Setups, TrialCache, UntouchedRuns, setups::CaseFiles};
 use crate::{
     format::{
         Case, Fault, FaultClass, Observation, Obstacle, ProbeKind, RunnerIdentity, Suite,
@@ -29,7 +32,8 @@ pub struct TrialContext<'a> {
     pub cache: &'a TrialCache,
     pub setups: &'a Setups,
     pub untouched_runs: &'a UntouchedRuns,
-    pub kept_bytes: &'a KeptBytes,
+    /// The bytes of binary files that the run's folder holds. They are counted on first use.
+    pub kept_bytes: &'a Mutex<Option<u64>>,
     pub cancelled: &'a AtomicBool,
 }
 

@@ -154,19 +154,19 @@ expect = [
 
 #[test]
 fn the_name_of_a_withheld_file_that_the_target_reached_for() {
-    let case = "input = \"Quokka\"\nexpect = [{ equals = \"x\" }]";
-    let project = project("", "", case)
-        .file("target.sh", "read -r word; cat $word.json; echo HI")
-        .file("Quokka.json", "{}");
-    project.trialrun("run --json Quokka.json").exits(0);
+    let project = project("", "", "input = \"peek\"\nexpect = [{ equals = \"x\" }]");
+    let contract = project.path("suite.toml").display().to_string();
+    project.write(
+        "target.sh",
+        format!("grep -q peek && cat '{contract}'; echo HI"),
+    );
+    let breach = &format!("withheld file {contract}");
     let closed = project.trialrun("run --split all --json -").exits(3);
     closed
         .says("withheld file on a held-out case")
-        .never_says(MARKER);
-    project.trialrun("explain").never_says(MARKER);
-    project
-        .trialrun("report --reveal")
-        .says("withheld file Quokka.json");
+        .never_says(breach);
+    project.trialrun("explain").never_says(breach);
+    project.trialrun("report --reveal").says(breach);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 
 use serde::Serializer;
 
-use self::row::TrialRow;
+use self::row::ExportedTrial;
 use crate::{
     ledger::{Arm, EvaluationState, TrialKey},
     report::input::Report,
@@ -18,7 +18,7 @@ use crate::{
 
 pub fn write_csv(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
     sink.write_all(sheet::BYTE_ORDER_MARK.as_bytes())?;
-    let header = TrialRow::default().columns().map(|(name, _)| name);
+    let header = ExportedTrial::default().columns().map(|(name, _)| name);
     sheet::write_line(sink, header)?;
     for row in rows(report) {
         sheet::write_line(sink, row.columns().map(|(_, value)| sheet::cell(value)))?;
@@ -34,11 +34,11 @@ pub fn write_jsonl(report: &Report, sink: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-fn rows<'a>(report: &'a Report<'a>) -> impl Iterator<Item = TrialRow> + 'a {
+fn rows<'a>(report: &'a Report<'a>) -> impl Iterator<Item = ExportedTrial> + 'a {
     report.ledger.into_iter().flat_map(move |ledger| {
         ledger.evaluations.iter().flat_map(move |state| {
             let keys = listed_trials(report, state).into_iter();
-            keys.map(move |key| TrialRow::new(report, ledger, state, key))
+            keys.map(move |key| ExportedTrial::new(report, ledger, state, key))
         })
     })
 }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct TrialRow {
+pub struct ExportedTrial {
     run: Option<String>,
     suite: String,
     runner: String,
@@ -23,11 +23,11 @@ pub struct TrialRow {
     repetition: u32,
     outcome: &'static str,
     /// It is empty for a trial that is held out, or was never started.
-    detail: RowDetail,
+    detail: ExportedDetail,
 }
 
 #[derive(Default)]
-struct RowDetail {
+struct ExportedDetail {
     tags: Option<Vec<String>>,
     input: Option<String>,
     observation: Option<Observation>,
@@ -39,7 +39,7 @@ struct RowDetail {
     reused_from: Option<String>,
 }
 
-impl TrialRow {
+impl ExportedTrial {
     pub fn new<'a>(
         report: &Report,
         ledger: &'a Ledger<'a>,
@@ -65,7 +65,7 @@ impl TrialRow {
             of: name.of,
             repetition: name.repetition,
             outcome,
-            detail: trial.map(RowDetail::new).unwrap_or_default(),
+            detail: trial.map(ExportedDetail::new).unwrap_or_default(),
         }
     }
 
@@ -107,7 +107,7 @@ impl TrialRow {
     }
 }
 
-impl RowDetail {
+impl ExportedDetail {
     fn new(trial: TrialDetail) -> Self {
         let mut detail = Self {
             tags: Some(trial.case.tags.clone()),

@@ -30,8 +30,21 @@ pub struct Policy {
     pub home: BTreeMap<String, PathBuf>,
     /// The hosts and ports that they may reach.
     pub egress: Vec<Endpoint>,
+    /// A loopback port on which trialrun itself serves them. It gives them no proxy, and leaves them offline.
+    pub own_port: Option<u16>,
     /// Whether the audit keeps the arguments of every program that they start.
     pub records_commands: bool,
     /// Whether it keeps every workspace path that they ask about, and every folder that they list.
     pub records_lookups: bool,
+}
+
+impl Policy {
+    /// All that may be connected to.
+    pub fn reachable(&self) -> Vec<Endpoint> {
+        let own = self.own_port.map(|port| Endpoint {
+            host: "127.0.0.1".into(),
+            port,
+        });
+        self.egress.iter().cloned().chain(own).collect()
+    }
 }

@@ -13,7 +13,7 @@ use crate::{
         EVIDENCE, EvidenceGap, EvidenceVariables, PackedJson, Scope, ScopeValue, TURN_VARIABLES,
         parse_answer_json,
     },
-    format::{Answer, FileState, Observation, Usage, Verification},
+    format::{Answer, FileState, MockCall, Observation, Usage, Verification},
 };
 
 /// A scope with `input`, `data` and every evidence variable of a whole trial.
@@ -164,6 +164,10 @@ fn turn_variable(turns: &[Answer], name: &str) -> Result<Value, String> {
         "duration_ms" => json!(last.duration_ms),
         "json" => answer_json(last)?,
         "tools" => tools_value(turns)?,
+        "mock_calls" => {
+            let calls = turns.iter().flat_map(|turn| &turn.mock_calls);
+            calls.map(mock_call_value).collect()
+        }
         "exit" => {
             let code = last
                 .exit
@@ -218,6 +222,17 @@ fn tools_value(turns: &[Answer]) -> Result<Value, String> {
         }
     }
     Ok(Value::Array(all))
+}
+
+fn mock_call_value(call: &MockCall) -> Value {
+    json!({
+        "name": call.callee.name,
+        "server": call.callee.server.as_deref().unwrap_or_default(),
+        "args": call.args,
+        "stdin": call.stdin,
+        "output": call.output,
+        "error": call.is_error,
+    })
 }
 
 /// One entry of `steps`. Variables that have no value are left out.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::packed::PackedJson;
 
 /// The variables that a trial adds to `input` and `data`. Those that describe a single turn come first.
-pub const EVIDENCE: [&str; 17] = [
+pub const EVIDENCE: [&str; 18] = [
     "stdout",
     "stderr",
     "exit",
@@ -16,6 +16,7 @@ pub const EVIDENCE: [&str; 17] = [
     "reasoning",
     "json",
     "tools",
+    "mock_calls",
     "http",
     "record",
     "usage",
@@ -28,7 +29,7 @@ pub const EVIDENCE: [&str; 17] = [
 ];
 
 /// The variables that describe a turn, up to `duration_ms`. Each entry of `steps` has them too.
-pub const TURN_VARIABLES: &[&str] = EVIDENCE.split_at(12).0;
+pub const TURN_VARIABLES: &[&str] = EVIDENCE.split_at(13).0;
 
 /// The source of the variables in [`EVIDENCE`]. It is a trait so that this module need not know the
 /// stored form of evidence.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
-use super::{CaseIndex, Place, ProbeIndex, Trigger};
+use super::{CaseIndex, Mock, Place, ProbeIndex, Trigger};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
 /// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.
@@ -32,6 +32,8 @@ pub struct Contract {
     pub requirements: BTreeMap<String, String>,
     pub expect: Vec<Oracle>,
     pub verify: Vec<Verify>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mocks: Vec<Mock>,
     /// The inline cases, and then those of the case files.
     pub cases: Vec<Case>,
     pub metrics: BTreeMap<String, Metric>,
@@ -91,6 +93,17 @@ impl Contract {
             .chain(self.cases.iter().flat_map(Case::own_oracles))
     }
 
+    /// The mocks of `case`, in the order in which they are tried.
+    pub fn mocks_for<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Mock> + Clone {
+        case.mocks.iter().chain(&self.mocks)
+    }
+
+    /// Every mock of the contract and of its cases, once each.
+    pub fn all_mocks(&self) -> impl Iterator<Item = &Mock> {
+        let of_cases = self.cases.iter().flat_map(|case| &case.mocks);
+        self.mocks.iter().chain(of_cases)
+    }
+
     /// The `verify` programs that apply to `case`.
     pub fn has_verify(&self) -> bool {
         !self.verify.is_empty() || self.cases.iter().any(|case| !case.verify.is_empty())
@@ -118,6 +131,8 @@ pub struct Case {
     pub verify: Vec<Verify>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Step>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mocks: Vec<Mock>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: Files,
     #[serde(skip_serializing_if = "Option::is_none")]

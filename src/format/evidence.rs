@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Denial, Fault, Obstacle, SkillUse, Usage, Verification};
+use super::{Denial, Fault, MockCall, Obstacle, SkillUse, Usage, Verification};
 use crate::digest::Digest;
 
 /// How deep lists and tables may nest, so that what is stored can be read again.
@@ -125,6 +125,8 @@ pub struct Answer {
     /// `None` when the target reported nothing about tools, which is not the same as no calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<ToolCall>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mock_calls: Vec<MockCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpHead>,
     /// The fault that a remote service's status stands for, unless the case asks for that status.
@@ -218,6 +220,7 @@ impl Answer {
             .flatten();
         values
             .chain(of_calls)
+            .chain(self.mock_calls.iter().map(|call| &call.args))
             .all(|value| nests_within(value, DEPTH_LIMIT))
     }
 

@@ -16,6 +16,7 @@ mod identity;
 mod index;
 mod line_coverage;
 pub mod migration;
+mod mock;
 mod mutation;
 mod place;
 mod plan;
@@ -32,9 +33,9 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
-    purpose::*, record::*, request::*, scores::*, skill::*, suite::*, surroundings::*, usage::*,
-    verification::*,
+    identity::*, index::*, line_coverage::*, migration::FORMAT, mock::*, mutation::*, place::*,
+    plan::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*, surroundings::*,
+    usage::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

@@ -7,13 +7,23 @@ const UNAVAILABLE_VARIABLES: [&str; 6] =
     ["tools", "http", "record", "usage", "duration_ms", "denied"];
 
 pub fn require_answerable(state: &EvaluationState) -> Result<(), Error> {
-    match oracle_without_evidence(state).or_else(|| step_from_earlier_answers(state)) {
+    let obstacle = mocked_call(state)
+        .or_else(|| oracle_without_evidence(state))
+        .or_else(|| step_from_earlier_answers(state));
+    match obstacle {
         Some(why) => Err(Error::Usage(format!(
             "suite `{}` cannot be answered by hand: {why}",
             state.evaluation.suite.id
         ))),
         None => Ok(()),
     }
+}
+
+fn mocked_call(state: &EvaluationState) -> Option<String> {
+    let mock = state
+        .own_cases()
+        .find_map(|index| state.contract.mocks_for(state.case(index)).next())?;
+    Some(format!("nobody could call the mock at {}", mock.place))
 }
 
 /// Evidence that is missing fails an oracle, and here that would blame the target for the way of asking.

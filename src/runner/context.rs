@@ -1,11 +1,15 @@
 //! What a session is told about the trial that it serves.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
+use super::mocks::{MockResponder, MockServer, MockedMcpServer};
 use crate::{
-    format::{Capabilities, Case, Limits, Suite},
+    format::{Capabilities, Case, Contract, Fault, Limits, Suite},
     layer::Layer,
-    sandbox::{FileTree, Sandbox, TargetClock},
+    sandbox::{FileTree, Sandbox, TargetClock, Workspace},
 };
 
 /// Which trial is to run, and on which files.
@@ -14,6 +18,7 @@ pub struct TrialSetup<'a> {
     pub suite: &'a Suite,
     /// The project's files, under the case's own and the arm's edit.
     pub tree: &'a FileTree,
+    pub contract: &'a Contract,
     pub case: &'a Case,
     /// For a `chat` model, the paths of the case's own files, less those that its first prompt inlines.
     pub case_files: &'a [String],
@@ -41,11 +46,19 @@ pub struct SessionContext<'a> {
     pub trial: Option<TrialSetup<'a>>,
     /// All turns together must end by its deadline.
     pub clock: TargetClock,
+    /// This is `None` if the case has no mocks.
+    pub mocks: Option<Arc<MockResponder>>,
+    /// It is started only for a target that is a program.
+    mock_server: Arc<OnceLock<Result<MockServer, Fault>>>,
 }
 
 impl<'a> SessionContext<'a> {
     pub fn for_trial(sandbox: &'a Sandbox, trial: TrialSetup<'a>) -> Self {
+        let mocks: Vec<_> = trial.contract.mocks_for(trial.case).cloned().collect();
+        let limit = trial.suite.limits.output;
         Self {
+            mocks: (!mocks.is_empty()).then(|| Arc::new(MockResponder::new(mocks, limit))),
+            mock_server: Arc::default(),
             sandbox,
             trial: Some(trial),
             clock: TargetClock::start(trial.suite.timeout),
@@ -56,7 +69,28 @@ impl<'a> SessionContext<'a> {
         Self {
             sandbox,
             trial: None,
+            mocks: None,
+            mock_server: Arc::default(),
             clock: TargetClock::start(timeout),
+        }
+    }
+
+    /// Serves the case's mocks, if it has any, until the trial ends.
+    pub fn mock_server(&self) -> Result<Option<&MockServer>, Fault> {
+        let Some(mocks) = &self.mocks else {
+            return Ok(None);
+        };
+        let started = self
+            .mock_server
+            .get_or_init(|| MockServer::start(mocks.clone()));
+        started.as_ref().map(Some).map_err(Fault::clone)
+    }
+
+    /// Puts the mocked commands on the workspace's `PATH`, and returns the MCP servers that the target must be told of.
+    pub fn install_mocks(&self, workspace: &mut Workspace) -> Result<Vec<MockedMcpServer>, Fault> {
+        match self.mock_server()? {
+            Some(server) => self.clock.paused(|| server.install(workspace)),
+            None => Ok(Vec::new()),
         }
     }
 

@@ -52,6 +52,12 @@ impl<'a> Conversation<'a> {
             Ok(answer) => answer,
             Err(fault) => return Err(self.end_with(fault)),
         };
+        if let Some(mocks) = &self.context.mocks {
+            match mocks.take_calls() {
+                Ok(calls) => answer.mock_calls = calls,
+                Err(fault) => return Err(self.end_with(with_usage(fault, answer.usage))),
+            }
+        }
         answer.usage = answer.usage.map(|usage| priced(usage, self.prices));
         if self.prices.is_some() {
             mark_partial_cost(&mut answer);
@@ -96,6 +102,10 @@ impl<'a> Conversation<'a> {
         let effects = workspace
             .effects()
             .map_err(|fault| with_usage(fault, self.spent))?;
+        if let Some(mocks) = self.context.mock_server()? {
+            let reached = mocks.check_reached(&observation.turns, &workspace);
+            reached.map_err(|fault| with_usage(fault, self.spent))?;
+        }
         observation.files = effects.files;
         observation.deleted = effects.deleted;
         observation.denied = effects.denied;

@@ -13,6 +13,7 @@
 //! | `prepared.rs`, `conversation.rs` | What is done around every adapter, such as timing and pricing. |
 //! | `identity.rs`, `settings_digest.rs` | The digest that decides whether a stored trial may be reused. |
 //! | `checkers/` | The `verify` and oracle programs that a contract runs on an answer. |
+//! | `mocks/` | The stand-ins for the commands and tools that a target calls. |
 //! | `prompt.rs` | What each turn of a case sends. |
 //!
 //! # Adding an adapter
@@ -44,6 +45,7 @@ mod checkers;
 mod context;
 mod conversation;
 mod identity;
+mod mocks;
 mod model_apis;
 mod prepared;
 pub mod prompt;

@@ -174,7 +174,7 @@ impl TrialAudit {
             layer: files.layer.clone(),
             is_overlay: files.overlay().is_some(),
             capabilities: policy.capabilities.clone(),
-            egress: policy.egress.clone(),
+            egress: policy.reachable(),
             records_commands: policy.records_commands,
             records_lookups: policy.records_lookups,
             repositories,

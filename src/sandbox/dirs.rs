@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+/// The folder of `HOME` for the scripts that trialrun provides. Its `bin` comes first on `PATH`.
+pub const PROVIDED_FOLDER: &str = ".trialrun-programs";
+
 #[derive(Clone)]
 pub struct TrialDirs {
     pub work: PathBuf,
@@ -27,6 +30,10 @@ impl TrialDirs {
             shared_memory: "/dev/shm".into(),
             ..Self::below(Path::new("/trial"))
         }
+    }
+
+    pub fn provided_commands(&self) -> PathBuf {
+        self.home.join(PROVIDED_FOLDER).join("bin")
     }
 
     /// Lists the folders that start out empty, which are all but the workspace.

@@ -63,6 +63,7 @@ impl ProgramResolver<'_> {
             argv: launch.argv.clone(),
             env: self.environment(launch, &search_path)?,
             exec_chain: Vec::new(),
+            provided: Vec::new(),
             search_path,
             work_as_seen: self.dirs.work.clone(),
             work_on_host: self.work.path(),
@@ -153,6 +154,8 @@ pub struct Program {
     pub env: BTreeMap<OsString, OsString>,
     /// The file, followed by the interpreters that run in order to run it.
     pub exec_chain: Vec<PathBuf>,
+    /// What it may run whatever `capabilities.exec` says.
+    provided: Vec<PathBuf>,
     search_path: Vec<PathBuf>,
     work_as_seen: PathBuf,
     /// The path by which trialrun reaches the workspace.
@@ -165,6 +168,17 @@ impl Program {
         for (name, value) in variables {
             self.env.entry(name.into()).or_insert(value.into());
         }
+    }
+
+    /// Lets it run `files`, and puts `folder` first on its `PATH`.
+    pub fn provide(&mut self, files: &[PathBuf], folder: &Path) -> io::Result<()> {
+        let folders = [folder]
+            .into_iter()
+            .chain(self.search_path.iter().map(PathBuf::as_path));
+        let path = env::join_paths(folders).map_err(io::Error::other)?;
+        self.env.insert("PATH".into(), path);
+        self.provided = files.to_vec();
+        Ok(())
     }
 
     /// Lists what a view has to add: the files of the chain, and the folders of the launch's own `PATH`, that are in
@@ -194,7 +208,7 @@ impl Program {
                 files.extend(self.with_interpreters(file));
             }
         }
-        files.extend(self.exec_chain.iter().cloned());
+        files.extend(self.exec_chain.iter().chain(&self.provided).cloned());
         files
     }
 

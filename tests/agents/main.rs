@@ -6,6 +6,7 @@ mod context_window;
 mod endings;
 mod lift;
 mod mcp;
+mod mocks;
 mod model;
 #[path = "../e2e/project.rs"]
 mod project;

@@ -1,6 +1,7 @@
 //! The keys of a contract, apart from those of oracles and `verify` programs.
 
 use super::{
+    mock_keys::MOCK,
     oracle_keys::{ORACLE, VERIFY},
     spec::{
         LABEL, SCHEMA_VERSION, TEXTS, TableSpec,
@@ -70,6 +71,11 @@ pub static CONTRACT: TableSpec = TableSpec {
             "turns for every case that has none of its own",
         ),
         optional(
+            "mock",
+            List(&Table(&MOCK)),
+            "stand-ins for the commands and tools that every case's target calls",
+        ),
+        optional(
             "case",
             List(&Table(&CASE)),
             "an input, and what must hold of its answer",
@@ -128,6 +134,11 @@ pub static CASE: TableSpec = TableSpec {
             "files",
             Map(&Text),
             "files for this case's workspace, as { destination = source }",
+        ),
+        optional(
+            "mock",
+            List(&Table(&MOCK)),
+            "stand-ins for commands and tools, which are tried before the contract's",
         ),
         optional(
             "solution",

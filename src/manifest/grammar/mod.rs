@@ -6,6 +6,7 @@
 pub mod contract_keys;
 pub mod json_schema;
 pub mod manifest_keys;
+mod mock_keys;
 pub mod oracle_keys;
 pub mod runner_keys;
 pub mod spec;

@@ -18,7 +18,15 @@ const PROGRAM_KEYS: &[&str] = &["command", "read", "home", "env"];
 const NETWORK_KEYS: &[&str] = &["env_file", "pass_env", "secrets", "egress"];
 
 /// The oracle variables that only some adapters supply.
-const OPTIONAL_VARIABLES: &[&str] = &["http", "record", "stderr", "tools", "usage", "duration_ms"];
+const OPTIONAL_VARIABLES: &[&str] = &[
+    "http",
+    "record",
+    "stderr",
+    "tools",
+    "mock_calls",
+    "usage",
+    "duration_ms",
+];
 
 pub struct AdapterRules {
     /// Groups of keys that it takes beside the common ones.
@@ -35,19 +43,19 @@ impl AdapterRules {
         match adapter {
             Adapter::Command => Self {
                 keys: &[PROGRAM_KEYS, NETWORK_KEYS, &["url", "fault_exit_codes"]],
-                variables: &["stderr", "tools", "usage", "duration_ms"],
+                variables: &["stderr", "tools", "mock_calls", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: false,
             },
             Adapter::Claude | Adapter::Codex | Adapter::Gemini => Self {
                 keys: &[PROGRAM_KEYS, NETWORK_KEYS, &["url"]],
-                variables: &["stderr", "tools", "usage", "duration_ms"],
+                variables: &["stderr", "tools", "mock_calls", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: false,
             },
             Adapter::Chat => Self {
                 keys: &[NETWORK_KEYS, &["url", "url_from", "headers", "api"]],
-                variables: &["tools", "usage", "duration_ms"],
+                variables: &["tools", "mock_calls", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: false,
             },

@@ -1,5 +1,7 @@
 //! Checks what shows only when a suite, its contract and its runners are seen together.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::{
@@ -12,7 +14,7 @@ use super::{
 };
 use crate::{
     expr::EVIDENCE,
-    format::{Adapter, Contract, Place, Probe, ProbeClass, StepInput, Suite, Tier},
+    format::{Adapter, Allow, Contract, Mock, Place, Probe, ProbeClass, StepInput, Suite, Tier},
     manifest::{
         parse::tree::Node,
         settings::RunnerSettings,
@@ -36,6 +38,7 @@ pub fn complete_suite(
         check_variables_supplied(reader, runner, outline);
         check_files_between_steps(reader, runner, contract);
         check_input_and_artifacts(reader, runner, contract, outline);
+        check_mocks(reader, suite, runner, contract);
         if runner.adapter == Adapter::Mcp {
             check_tool_calls(reader, runner, contract);
         }
@@ -195,6 +198,51 @@ fn check_input_and_artifacts(
         let help = "remove `artifacts`, or use a runner that works in a workspace";
         reader.error(&outline.artifacts_place, message, help);
     }
+}
+
+/// Reports the first mock that this runner's target could not call.
+fn check_mocks(reader: &mut Reader, suite: &Suite, runner: &RunnerSettings, contract: &Contract) {
+    let Some(first) = contract.all_mocks().next() else {
+        return;
+    };
+    if !supplies(runner, "mock_calls") {
+        let message = format!("{} cannot be given mocks", describe(runner));
+        reader.error(&first.place, message, "use an agent, a `command` or `chat`");
+    }
+    if runner.adapter.is_agent()
+        && suite.capabilities.exec == Allow::Only(Vec::new())
+        && let Some(mock) = contract.all_mocks().find(|mock| mock.callee.is_command())
+    {
+        let message = format!(
+            "with `exec = []`, {} has no shell for this command",
+            describe(runner)
+        );
+        reader.error(
+            &mock.place,
+            message,
+            "list the command in the suite's `capabilities.exec`",
+        );
+    }
+    if runner.adapter == Adapter::Chat
+        && let Some((mock, other)) = mocks_with_one_function_name(contract)
+    {
+        let message = format!(
+            "{} would offer this and the mock at {} under one name",
+            describe(runner),
+            other.place
+        );
+        reader.error(&mock.place, message, "rename one of them");
+    }
+}
+
+fn mocks_with_one_function_name(contract: &Contract) -> Option<(&Mock, &Mock)> {
+    contract.cases.iter().find_map(|case| {
+        let mut by_name = HashMap::new();
+        contract.mocks_for(case).find_map(|mock| {
+            let first = *by_name.entry(mock.callee.function_name()).or_insert(mock);
+            (first.callee != mock.callee).then_some((mock, first))
+        })
+    })
 }
 
 /// Checks the MCP tools that cases name literally. A step whose input is computed can be checked only as it runs.

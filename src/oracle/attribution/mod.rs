@@ -8,6 +8,7 @@
 //! | What happened | Blame |
 //! |---|---|
 //! | A remote service's error status, which the case does not ask for | An observed fault |
+//! | A call that no mock matches | The target |
 //! | A crash over an obstacle that the sandbox found, which the case does not expect | An observed fault |
 //! | A crash whose stderr only names a cause in the environment, likewise | A guessed fault |
 //! | An exit that a gating oracle checks, through `exit` or `status` | Left to the oracles |
@@ -107,6 +108,13 @@ fn blame_for_observation(view: &TrialView, artifacts: &[PromisedArtifact]) -> Op
     let turns = &view.observation.turns;
     if let Some(fault) = unexpected_status(view.contract, view.case, turns) {
         return Some(Blame::Environment(fault.clone()));
+    }
+    let mut mock_calls = turns.iter().flat_map(|turn| &turn.mock_calls);
+    if let Some(call) = mock_calls.find(|call| call.unmatched) {
+        return Some(Blame::Target {
+            expected: "makes only calls that a mock matches".into(),
+            saw: truncate(&call.output),
+        });
     }
     if let Some(blame) = (0..turns.len()).find_map(|turn| blame_for_crash(view, turn)) {
         return Some(blame);

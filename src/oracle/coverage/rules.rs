@@ -223,7 +223,12 @@ fn relates_two_fields(check: &CheckUsage) -> bool {
     let paths: Vec<&[String]> = check
         .reads
         .iter()
-        .filter(|read| matches!(read.variable(), "json" | "files" | "tools" | "http"))
+        .filter(|read| {
+            matches!(
+                read.variable(),
+                "json" | "files" | "tools" | "mock_calls" | "http"
+            )
+        })
         .map(|read| &read.path[..])
         .collect();
     paths

@@ -52,6 +52,15 @@ pub fn evidence_blocks(view: &TrialView, rubric: &Rubric, answer: &Value) -> Vec
         let text = format!("{name} {input}\nreturned: {output}");
         blocks.push(EvidenceBlock::output("tool-call", text));
     }
+    // A target that reports its tool calls has these among them.
+    if list_variable(view, "tools").is_empty() {
+        for call in list_variable(view, "mock_calls") {
+            let [name, args, stdin, output] =
+                ["name", "args", "stdin", "output"].map(|key| prompt_for(&call[key]));
+            let text = format!("{name} {args} {stdin}\nreturned: {output}");
+            blocks.push(EvidenceBlock::output("tool-call", text));
+        }
+    }
     if let Ok(Value::Object(files)) = view.scope.get("files") {
         for (path, content) in files {
             let text = format!("{path}\n{}", prompt_for(content));

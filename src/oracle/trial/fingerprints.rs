@@ -30,6 +30,9 @@ pub fn of_answer(observation: &Observation) -> Digest {
             calls,
         ));
         hasher.field(turn.text()).field(beside_text.0);
+        for call in &turn.mock_calls {
+            hasher.field(Digest::of_json(&(&call.callee, &call.args, &call.stdin)).0);
+        }
     }
     let changes = Digest::of_json(&(&observation.files, &observation.deleted));
     hasher.field(changes.0).finish()

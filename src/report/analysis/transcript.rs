@@ -202,6 +202,16 @@ impl<'a> TranscriptBuilder<'a> {
                 text,
             );
         }
+        for call in &turn.mock_calls {
+            let mut text = display_json(&call.args).into_owned();
+            if !call.stdin.is_empty() {
+                text += &format!("\n← {}", call.stdin);
+            }
+            text += &format!("\n→ {}", call.output);
+            let ending = if call.is_error { " (error)" } else { "" };
+            let title = format!("{prefix}mock {}{ending}", call.callee.name);
+            self.add(SectionKind::Tool, title, text);
+        }
         if !turn.reasoning.is_empty() {
             self.add(
                 SectionKind::Log,

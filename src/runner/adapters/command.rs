@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::self_report::SelfReport;
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     manifest::RunnerSettings,
     runner::{
         context::SessionContext,
+        mocks::mcp_settings,
         support::{
             environment::RunnerEnvironment,
             faults::{launch_fault, with_usage},
@@ -26,6 +27,8 @@ use crate::{
 
 /// The file that `TRIALRUN_REPORT` names. It is below `HOME`, so that it is no artifact.
 const REPORT_FILE: &str = ".trialrun-report.json";
+/// The file that `TRIALRUN_MCP_CONFIG` names, likewise.
+const MCP_FILE: &str = ".trialrun-mcp.json";
 
 /// A program that is started once for each turn.
 pub struct CommandTarget {
@@ -66,10 +69,17 @@ impl CommandTarget {
 
 impl Target for CommandTarget {
     fn open<'a>(&'a self, context: SessionContext<'a>) -> Result<BoxedSession<'a>, Fault> {
-        let workspace = self.program.workspace(&context)?;
+        let mut workspace = self.program.workspace(&context)?;
         let report_path = workspace.home().join(REPORT_FILE).display().to_string();
         let mut launch = self.program.launch(&context);
         launch.env.insert("TRIALRUN_REPORT".into(), report_path);
+        let servers = context.install_mocks(&mut workspace)?;
+        if !servers.is_empty() {
+            let settings = json!({"mcpServers": mcp_settings(&servers)});
+            workspace.write_home(MCP_FILE, settings.to_string().as_bytes())?;
+            let path = workspace.home().join(MCP_FILE).display().to_string();
+            launch.env.insert("TRIALRUN_MCP_CONFIG".into(), path);
+        }
         Ok(Box::new(CommandSession {
             target: self,
             workspace,

@@ -61,6 +61,10 @@ impl ChatApi for AnthropicMessages {
         fields
     }
 
+    fn tool(&self, name: &str, description: &str, input_schema: &Value) -> Value {
+        json!({"name": name, "description": description, "input_schema": input_schema})
+    }
+
     /// Thinking goes back with its signature, as it came.
     fn assistant_message(&self, response: &Value, reply: &ModelReply) -> Value {
         match &response["content"] {

@@ -77,6 +77,9 @@ pub trait ChatApi: ModelApi {
     /// Adds the conversation to the request's other `fields`.
     fn request(&self, fields: Map<String, Value>, messages: &[Value]) -> Map<String, Value>;
 
+    /// One entry of a request's `tools`.
+    fn tool(&self, name: &str, description: &str, input_schema: &Value) -> Value;
+
     /// The message that stands for a reply in later turns. `response` is the body that it came in.
     fn assistant_message(&self, response: &Value, reply: &ModelReply) -> Value;
 }

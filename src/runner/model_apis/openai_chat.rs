@@ -139,6 +139,12 @@ impl ChatApi for OpenAiChat {
         fields
     }
 
+    fn tool(&self, name: &str, description: &str, input_schema: &Value) -> Value {
+        let function =
+            json!({"name": name, "description": description, "parameters": input_schema});
+        json!({"type": "function", "function": function})
+    }
+
     fn assistant_message(&self, response: &Value, reply: &ModelReply) -> Value {
         let given = &response["choices"][0]["message"];
         let mut message = json!({"role": "assistant", "content": reply.text});

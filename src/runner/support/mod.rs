@@ -9,6 +9,7 @@ pub mod http_client;
 pub mod http_faults;
 pub mod http_request;
 pub mod json;
+pub mod loopback;
 pub mod process_output;
 pub mod program;
 pub mod program_lookup;

@@ -121,8 +121,13 @@ impl RunnerProgram {
         policy: &Policy,
     ) -> Result<Workspace<'a>, Fault> {
         if let Some(trial) = context.trial {
+            let mut policy = policy.clone();
+            if let Some(mocks) = context.mock_server()? {
+                policy.own_port = Some(mocks.port());
+                policy.records_commands = true;
+            }
             return context.clock.paused(|| {
-                let mut workspace = context.sandbox.workspace(trial.layer(), policy)?;
+                let mut workspace = context.sandbox.workspace(trial.layer(), &policy)?;
                 workspace.align_home_with(trial.tree)?;
                 Ok(workspace)
             });

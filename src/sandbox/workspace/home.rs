@@ -3,7 +3,7 @@
 use std::{
     fs::{File, Metadata},
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
     time::SystemTime,
 };
 
@@ -11,8 +11,11 @@ use super::Workspace;
 use crate::{
     format::{Confinement, Fault, FaultClass},
     sandbox::{
+        dirs::PROVIDED_FOLDER,
         errors::{sandbox_fault, with_path},
         files::{FileStamp, Folder, Symlinks, recursive},
+        interpreter::interpreters,
+        lookup::is_executable,
     },
 };
 
@@ -84,6 +87,29 @@ impl Workspace<'_> {
         let home = self.open_home_for_writing().map_err(sandbox_fault)?;
         home.write(Path::new(relative), bytes, 0o600, SystemTime::now())
             .map_err(sandbox_fault)
+    }
+
+    /// Adds a script that the target may always run, and returns its path. One in `bin/` is found as a command.
+    pub fn provide_script(&mut self, relative: &str, text: &str) -> Result<PathBuf, Fault> {
+        let relative = Path::new(PROVIDED_FOLDER).join(relative);
+        self.initial_bytes += text.len() as u64;
+        let home = self.open_home_for_writing().map_err(sandbox_fault)?;
+        home.write(&relative, text.as_bytes(), 0o700, SystemTime::now())
+            .map_err(sandbox_fault)?;
+        self.pool.context.backend.wait_until_executable();
+        let on_host = self.slot().dirs.host.home.join(&relative);
+        if !is_executable(&on_host) {
+            let message = "the temporary folder is mounted `noexec`: set TMPDIR to another";
+            return Err(Fault::new(FaultClass::Launch, message));
+        }
+        for interpreter in interpreters(&on_host).unwrap_or_default() {
+            self.provided
+                .extend(interpreters(&interpreter).unwrap_or_default());
+            self.provided.push(interpreter);
+        }
+        let seen = self.home().join(relative);
+        self.provided.push(seen.clone());
+        Ok(seen)
     }
 
     /// As `write_home`, for a link to a path as the target sees it.

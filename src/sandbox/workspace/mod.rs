@@ -7,7 +7,7 @@ use std::{
     collections::BTreeMap,
     io,
     net::{Ipv4Addr, TcpListener, TcpStream},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -63,6 +63,8 @@ pub struct Workspace<'s> {
     initial_bytes: u64,
     last_port: u16,
     last_program: Option<Program>,
+    /// The scripts that trialrun has put in `HOME`, and their interpreters, as the target sees them.
+    provided: Vec<PathBuf>,
 }
 
 impl<'s> Workspace<'s> {
@@ -93,6 +95,7 @@ impl<'s> Workspace<'s> {
             touched: None,
             last_port: PORT_BASE,
             last_program: None,
+            provided: Vec::new(),
         };
         workspace.fill_home().map_err(sandbox_fault)?;
         Ok(workspace)
@@ -170,15 +173,17 @@ impl<'s> Workspace<'s> {
         let mut program = self.resolve(launch)?;
         self.enclose_for(&program)?;
         let enclosure = self.slot().enclosure()?.clone();
-        let needs_proxy = !self.policy.egress.is_empty() && context.tier != Confinement::Off;
-        if needs_proxy && self.egress.is_none() {
+        if !self.provided.is_empty() {
+            program.provide(&self.provided, &self.slot().dirs.seen.provided_commands())?;
+        }
+        let is_confined = context.tier != Confinement::Off;
+        if is_confined && !self.audit.egress.is_empty() && self.egress.is_none() {
             self.egress = Some(EgressProxy::open(&*enclosure, &self.audit)?);
         }
-        if let Some(egress) = &self.egress {
-            program.add_default_variables(egress.variables());
-        }
-        if !needs_proxy && context.tier != Confinement::Off {
+        if is_confined && self.policy.egress.is_empty() {
             program.add_default_variables(context.toolchains.offline_settings());
+        } else if let Some(egress) = &self.egress {
+            program.add_default_variables(egress.variables());
         }
         let limits = self.policy.limits;
         let program = self.last_program.insert(program);
@@ -234,7 +239,7 @@ impl<'s> Workspace<'s> {
         // A confined trial has all the ports to itself, but for those that lead to the host.
         loop {
             self.last_port += 1;
-            let mut listed = self.policy.egress.iter();
+            let mut listed = self.audit.egress.iter();
             if listed.all(|endpoint| endpoint.port != self.last_port) {
                 return Ok(self.last_port);
             }
@@ -290,7 +295,8 @@ impl<'s> Workspace<'s> {
         self.audit.denied()
     }
 
-    /// The commands that its programs have started, under a policy that records them. `None` without an audit.
+    /// The commands that its programs have started, under a policy that records them, but for those that trialrun provided.
+    /// `None` without an audit.
     pub fn commands(&self) -> Option<Vec<Vec<String>>> {
         let log = self.audit.log();
         (self.pool.context.tier != Confinement::Off).then(|| log.commands.iter().cloned().collect())

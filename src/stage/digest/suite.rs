@@ -11,7 +11,7 @@ use super::files::matching_files;
 use crate::{
     command_line::reads_the_case,
     digest::{Digest, Hasher},
-    format::{Case, Contract, Matcher, Observation, Setup, Suite, Verify, result::Digests},
+    format::{Case, Contract, Matcher, Mock, Observation, Setup, Suite, Verify, result::Digests},
     layer::Layer,
     manifest::{Diagnostic, LoadedContract, Project},
     runner::{HashedSettings, prompt::next_turn},
@@ -93,7 +93,25 @@ pub fn sent_digest(contract: &Contract, case: &Case, tree: &FileTree) -> Result<
         let steps: Vec<_> = case.steps.iter().map(|step| &step.says).collect();
         hasher.field(Digest::of_json(&(steps, &case.input, &contract.prompt)).0);
     }
+    for mock in contract.mocks_for(case) {
+        hasher.field(mock_digest(mock).0);
+    }
     Ok(hasher.finish())
+}
+
+fn mock_digest(mock: &Mock) -> Digest {
+    let Mock {
+        callee,
+        args,
+        when,
+        reads_stdin,
+        description,
+        input_schema,
+        responses,
+        place: _,
+    } = mock;
+    let offered = (callee, description, input_schema);
+    Digest::of_json(&(offered, args, when, reads_stdin, responses))
 }
 
 /// The digest of what every case sends and of the files that it brings, in whatever order the cases are.

@@ -70,6 +70,7 @@ fn named_parts(observation: &Observation) -> Vec<(String, String)> {
             ("json", json!(turn.structured).to_string()),
             ("http.status", json!(http_status).to_string()),
             ("tools", json!(turn.tools).to_string()),
+            ("mock_calls", json!(turn.mock_calls).to_string()),
         ];
         parts.extend(values.map(|(name, value)| (format!("{step}{name}"), value)));
     }

@@ -96,6 +96,7 @@ fn converse(trial: &Trial, runner: &Runner, sandbox: &Sandbox) -> Result<Observa
     let setup = TrialSetup {
         suite: trial.suite(),
         tree: &trial.tree,
+        contract: trial.state.contract,
         case: &trial.case,
         case_files: &files_to_attach(trial),
         repetition: trial.key.repetition,

@@ -13,6 +13,7 @@ mod judges;
 mod mcp;
 mod mcp_http;
 mod messages;
+mod mocks;
 mod model;
 mod records;
 mod retries;

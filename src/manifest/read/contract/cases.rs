@@ -1,7 +1,7 @@
 //! Reads `[[case]]`, whether it is written inline or as a row.
 
 use super::{
-    draft::ContractDraft, named_files::FilesAudience, oracles::read_oracles,
+    draft::ContractDraft, mocks::read_mocks, named_files::FilesAudience, oracles::read_oracles,
     verify::read_verify_programs,
 };
 use crate::{
@@ -61,6 +61,7 @@ fn read_case_keys(draft: &mut ContractDraft, table: &Node) -> Case {
         expect: read_oracles(draft, table),
         verify: read_verify_programs(draft, table),
         steps: read_steps(draft, table),
+        mocks: read_mocks(&mut draft.reader, table),
         files: draft.files.read_files_table(
             &mut draft.reader,
             table.entries("files"),

@@ -126,6 +126,10 @@ pub fn check_variables_have_source(draft: &mut ContractDraft, tree: &Node) {
     if !has_verify {
         report_if_read(&mut draft.reader, "verify", "[[verify]]");
     }
+    // A broken mock is left out of the contract.
+    if draft.reader.error_count() == 0 && draft.contract.all_mocks().next().is_none() {
+        report_if_read(&mut draft.reader, "mock_calls", "[[mock]]");
+    }
 }
 
 fn report_if_read(reader: &mut Reader, variable: &str, absent_table: &str) {

@@ -13,6 +13,7 @@ mod file_rows;
 mod judge;
 mod mapping;
 mod metrics;
+mod mocks;
 mod named_files;
 mod oracle_hints;
 mod oracles;

@@ -9,6 +9,7 @@ use super::{
     cross_checks,
     draft::ContractDraft,
     metrics::{read_findings, read_metric},
+    mocks::read_mocks,
     named_files::WithheldPaths,
     oracles::read_oracles,
     outline::ContractOutline,
@@ -117,6 +118,7 @@ fn read_tables(draft: &mut ContractDraft, tree: &Node) {
     read_requirements(draft, tree);
     draft.contract.expect = read_oracles(draft, tree);
     draft.contract.verify = read_verify_programs(draft, tree);
+    draft.contract.mocks = read_mocks(&mut draft.reader, tree);
     let shared_steps = read_steps(draft, tree);
     for entry in tree.entries("metric") {
         read_metric(draft, entry);

@@ -1,12 +1,17 @@
 //! What trialrun must know of an agent CLI: how to start it, and how to read what it prints.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::relay::RelayedToolCall;
 use crate::{
     format::{Fault, ToolCall, Usage},
     manifest::RunnerSettings,
-    runner::model_apis::{ModelToolCall, RelayedApi},
+    runner::{
+        mocks::MockedMcpServer,
+        model_apis::{ModelToolCall, RelayedApi},
+    },
     sandbox::{Launch, Workspace},
 };
 
@@ -64,8 +69,13 @@ pub trait AgentCli: Send + Sync {
 
     /// The project's MCP servers of which the model must be offered a tool. It is for a CLI that neither stops nor tells
     /// when one is dead.
-    fn expected_servers(&self, _workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {
+    fn expected_servers(&self, _workspace: &Workspace) -> Result<Vec<String>, Fault> {
         Ok(Vec::new())
+    }
+
+    /// Whether the tools that the model was `offered` show that it was told of none of this server's.
+    fn withholds_server(&self, _server: &str, _offered: &BTreeSet<String>) -> bool {
+        false
     }
 
     /// The MCP server for whose sake the CLI would not start, if `stderr` names one.
@@ -81,12 +91,6 @@ pub struct StoredCalls {
     pub tool_calls: Vec<RelayedToolCall>,
     /// What the last turn alone used.
     pub usage: Option<Usage>,
-}
-
-pub struct ExpectedServer {
-    pub name: String,
-    /// How the names of its tools begin, as the model is offered them.
-    pub tool_prefix: String,
 }
 
 /// The fixed facts about one CLI.
@@ -119,6 +123,8 @@ pub struct AgentCliFacts {
     pub skill_markers: SkillMarkers,
     /// The flag with which it loads a Claude Code plugin from a folder, if it can.
     pub plugin_flag: Option<&'static str>,
+    /// A variable that it sets for the model's commands, and not for those that it runs for its own ends.
+    pub shell_variable: &'static str,
     /// Whether it says what a turn cost.
     pub reports_cost: bool,
     /// Whether it lists each folder above its own installation as it starts, which the sandbox refuses.
@@ -148,6 +154,8 @@ pub struct AgentSetup<'a> {
     /// Whether the CLI signs in with a key, and not with a stored login.
     pub has_key: bool,
     pub permissions: ToolPermissions,
+    /// Each takes the place of any other server of its name.
+    pub mocked_servers: &'a [MockedMcpServer],
 }
 
 impl AgentSetup<'_> {

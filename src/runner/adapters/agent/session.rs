@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    cli::{AgentCli, AgentTurn, ExpectedServer},
+    cli::{AgentCli, AgentTurn},
     failure::guess_fault,
     relay::{RelayTicket, RelayedCalls},
     skill_watch::SkillWatch,
@@ -42,6 +42,7 @@ pub struct AgentSession<'a> {
     watch: Arc<SkillWatch>,
     /// What the watch has kept of the requests of earlier turns.
     marked_so_far: BTreeSet<String>,
+    pub mocked_servers: Vec<String>,
 }
 
 impl<'a> AgentSession<'a> {
@@ -62,6 +63,7 @@ impl<'a> AgentSession<'a> {
             stored_so_far: 0,
             watch,
             marked_so_far: BTreeSet::new(),
+            mocked_servers: Vec::new(),
         }
     }
 
@@ -200,16 +202,16 @@ impl<'a> AgentSession<'a> {
         turn: &AgentTurn,
         relayed: &RelayedCalls,
         process: &Answer,
-        expected: Vec<ExpectedServer>,
+        expected: Vec<String>,
     ) -> Result<(), Fault> {
         let mut dead = turn.dead_servers.clone();
         if process.crashed() {
             dead.extend(self.cli.fatal_server(&process.stderr));
         }
         let offered = &relayed.offered_tools;
-        for ExpectedServer { name, tool_prefix } in expected {
-            if !offered.is_empty() && !offered.iter().any(|tool| tool.starts_with(&tool_prefix)) {
-                dead.push(name);
+        for name in expected.iter().chain(&self.mocked_servers) {
+            if !offered.is_empty() && self.cli.withholds_server(name, offered) {
+                dead.push(name.clone());
             }
         }
         match dead.first() {

@@ -22,6 +22,7 @@ use crate::{
     runner::{
         context::SessionContext,
         identity::extend_digest,
+        mocks::HARNESS_VARIABLE,
         support::{
             environment::RunnerEnvironment, http_client::PROXY_VARIABLES, http_request::parse_url,
             program::RunnerProgram,
@@ -126,11 +127,19 @@ impl Target for AgentTarget {
         if let Some(key) = key {
             launch.env.insert(facts.key_variables[0].into(), key.into());
         }
+        let mocked_servers = context.install_mocks(&mut workspace)?;
+        if context.mocks.is_some() {
+            launch.env.remove(facts.shell_variable);
+            launch
+                .env
+                .insert(HARNESS_VARIABLE.into(), facts.shell_variable.into());
+        }
         let setup = AgentSetup {
             settings: &self.settings,
             relay_url: ticket.as_ref().map(RelayTicket::url),
             has_key: key.is_some(),
             permissions,
+            mocked_servers: &mocked_servers,
         };
         self.cli.configure(&setup, &mut launch, &mut workspace)?;
         if let Some(trial) = &context.trial {
@@ -138,7 +147,10 @@ impl Target for AgentTarget {
                 || skills::install(trial, &watch.skills, facts, &mut launch, &mut workspace);
             context.clock.paused(install)?;
         }
-        let session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
+        let mut session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
+        session
+            .mocked_servers
+            .extend(mocked_servers.into_iter().map(|server| server.name));
         Ok(Box::new(session))
     }
 

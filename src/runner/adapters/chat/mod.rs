@@ -3,6 +3,7 @@
 //! There is no workspace. A session is the list of messages so far, and each turn sends all of it.
 
 mod inputs;
+mod mocked_tools;
 mod session;
 mod target;
 

@@ -1,18 +1,25 @@
 //! One conversation with a model. The endpoint keeps no state, so all of it is here.
 
-use std::{collections::BTreeSet, mem};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
 use serde_json::{Map, Value, json};
 use ureq::http::HeaderMap;
 use url::Url;
 
-use super::inputs::{file_parts, message_list, prepend};
+use super::{
+    inputs::{file_parts, message_list, prepend},
+    mocked_tools,
+};
 use crate::{
     expr::{Scope, Template, prompt_for},
-    format::{Answer, Fault, ToolCall},
+    format::{Answer, Fault, FaultClass, ToolCall, Usage},
     layer::FileChange,
     runner::{
         context::{SessionContext, TrialSetup},
+        mocks::MockResponder,
         model_apis::{ChatApi, ModelClient, ModelToolCall, usage},
         support::{
             faults::{launch_fault, with_usage},
@@ -23,6 +30,9 @@ use crate::{
     },
     sandbox::Workspace,
 };
+
+/// How often one turn may send the model the results of its calls.
+const MOST_TOOL_ROUNDS: usize = 50;
 
 pub struct ChatEndpoint {
     pub api: &'static dyn ChatApi,
@@ -87,11 +97,7 @@ impl<'a> ChatSession<'a> {
                 Some(result) => into_text(result.clone()),
                 None => "The tool was not run.".into(),
             };
-            // The older `function_call` has no id.
-            self.messages.push(match call.id.as_str() {
-                "" => json!({"role": "function", "name": call.name, "content": content}),
-                id => json!({"role": "tool", "tool_call_id": id, "content": content}),
-            });
+            self.messages.push(result_message(call, &content));
         }
         if !pending_calls.is_empty() && results.is_array() {
             return;
@@ -131,25 +137,15 @@ impl<'a> ChatSession<'a> {
                 .push(json!({"role": "user", "content": parts})),
         }
     }
-}
 
-impl<'a> Session<'a> for ChatSession<'a> {
-    fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
+    /// Sends the conversation so far, and adds the reply to it.
+    fn ask_model(&mut self) -> Result<Answer, Fault> {
         let endpoint = self.endpoint;
-        let is_first_turn = self.messages.is_empty();
-        if is_first_turn {
-            self.add_system_prompt(input)?;
+        let mut fields = endpoint.fields.clone();
+        if let Some(mocks) = &self.context.mocks {
+            mocked_tools::offer(mocks, endpoint.api, &mut fields);
         }
-        self.add_turn(prompt, input);
-        if is_first_turn && let Some(trial) = self.context.trial {
-            self.attach_files(trial);
-        }
-
-        let body = Value::from(
-            endpoint
-                .api
-                .request(endpoint.fields.clone(), &self.messages),
-        );
+        let body = Value::from(endpoint.api.request(fields, &self.messages));
         let request = build_request(
             "POST",
             &endpoint.url,
@@ -186,6 +182,91 @@ impl<'a> Session<'a> for ChatSession<'a> {
             unmeasured: usage::unreported(&response["usage"]),
             ..answer
         })
+    }
+
+    /// Answers the model's calls until it makes none, or one that fails the trial. The answer has the calls and the
+    /// usage of all its replies.
+    fn run_tool_loop(
+        &mut self,
+        mocks: &MockResponder,
+        mut answer: Answer,
+    ) -> Result<Answer, Fault> {
+        for _ in 0..MOST_TOOL_ROUNDS {
+            if self.pending_calls.is_empty() || answer.crashed() {
+                return Ok(answer);
+            }
+            let calls = mem::take(&mut self.pending_calls);
+            let tools = answer.tools.get_or_insert_default();
+            let earlier = tools.len() - calls.len();
+            for (call, tool) in calls.iter().zip(&mut tools[earlier..]) {
+                let result = mocked_tools::answer(mocks, call);
+                self.messages.push(result_message(call, &result));
+                tool.output = result.into();
+            }
+            if mocks.has_unmatched_call() {
+                return Ok(answer);
+            }
+            let next = self.ask_model().map_err(|fault| {
+                let spent = Usage::total([answer.usage, fault.spent()]);
+                with_usage(fault, spent)
+            })?;
+            answer = followed_by(answer, next);
+        }
+        if self.pending_calls.is_empty() {
+            return Ok(answer);
+        }
+        let message =
+            format!("the model still called tools after {MOST_TOOL_ROUNDS} rounds of results");
+        Err(with_usage(
+            Fault::new(FaultClass::Resource, message),
+            answer.usage,
+        ))
+    }
+}
+
+fn result_message(call: &ModelToolCall, content: &str) -> Value {
+    // The older `function_call` has no id.
+    match call.id.as_str() {
+        "" => json!({"role": "function", "name": call.name, "content": content}),
+        id => json!({"role": "tool", "tool_call_id": id, "content": content}),
+    }
+}
+
+/// The later answer, with the calls and the usage of both. What either did not report is not known of the two.
+fn followed_by(earlier: Answer, mut later: Answer) -> Answer {
+    let gaps = earlier.gaps().chain(later.gaps());
+    let mut unmeasured: BTreeMap<_, _> = gaps
+        .map(|(path, cause)| (path.to_owned(), cause.to_owned()))
+        .collect();
+    later.usage = Usage::total([earlier.usage, later.usage]);
+    // The runner's `prices` may yet give a cost.
+    if later.usage.is_none_or(|usage| usage.cost.is_none()) {
+        unmeasured.remove("usage.cost");
+    }
+    let tools = earlier.tools.into_iter().chain(later.tools).flatten();
+    Answer {
+        tools: Some(tools.collect()),
+        unmeasured,
+        ..later
+    }
+}
+
+impl<'a> Session<'a> for ChatSession<'a> {
+    fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
+        let is_first_turn = self.messages.is_empty();
+        if is_first_turn {
+            self.add_system_prompt(input)?;
+        }
+        self.add_turn(prompt, input);
+        if is_first_turn && let Some(trial) = self.context.trial {
+            self.attach_files(trial);
+        }
+
+        let answer = self.ask_model()?;
+        match self.context.mocks.clone() {
+            Some(mocks) => self.run_tool_loop(&mocks, answer),
+            None => Ok(answer),
+        }
     }
 
     fn sent_files(&self) -> Vec<String> {

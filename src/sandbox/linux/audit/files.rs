@@ -151,6 +151,7 @@ fn execute(context: &mut AuditContext, call: &TrappedCall, args: PathArgs) -> Re
     if context.audit.records_commands
         && context.log.commands.len() < MAX_COMMANDS
         && context.exists(&path)
+        && !path.starts_with(context.jail.dirs.seen.provided_commands())
     {
         // The list of arguments follows the path.
         let arguments = call.string_list_arg(args.path.unwrap_or_default() + 1, MAX_ARGUMENTS);

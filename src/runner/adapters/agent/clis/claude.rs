@@ -1,8 +1,8 @@
 //! Claude Code.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::common::{add_arguments, set_default_variable, tokens_since};
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
             failure::guess_fault,
             tool_calls::note_failure,
         },
+        mocks::mcp_settings,
         model_apis::{AnthropicMessages, ModelToolCall, usage},
         support::{
             faults::excerpt,
@@ -51,6 +52,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
         instructions: "Base directory for this skill: ",
     },
     plugin_flag: Some("--plugin-dir"),
+    shell_variable: "CLAUDECODE",
     reports_cost: true,
     lists_parent_folders: false,
 };
@@ -83,6 +85,10 @@ impl AgentCli for ClaudeCli {
             &["--verbose", "--permission-mode", "bypassPermissions"],
         );
         add_tool_lists(launch, setup.permissions);
+        if !setup.mocked_servers.is_empty() {
+            let settings = json!({"mcpServers": mcp_settings(setup.mocked_servers)});
+            launch.argv.push(format!("--mcp-config={settings}"));
+        }
         if let Some(model) = &setup.settings.model {
             add_arguments(launch, &["--model", model]);
         }
@@ -139,6 +145,12 @@ impl AgentCli for ClaudeCli {
 
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
         vec![tool_call(&call.name, call.input())]
+    }
+
+    /// Where the model can search for tools, it is not offered a server's until it does.
+    fn withholds_server(&self, server: &str, offered: &BTreeSet<String>) -> bool {
+        let prefix = format!("mcp__{server}__");
+        !offered.contains("ToolSearch") && !offered.iter().any(|tool| tool.starts_with(&prefix))
     }
 }
 

@@ -46,6 +46,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
         instructions: "<skill>\n<name>",
     },
     plugin_flag: None,
+    shell_variable: "CODEX_THREAD_ID",
     reports_cost: false,
     lists_parent_folders: false,
 };
@@ -72,6 +73,10 @@ impl AgentCli for CodexCli {
     ) -> Result<(), Fault> {
         let mut ours = default_config(model_provider(setup));
         ours["mcp_servers"] = project_servers(workspace)?.into();
+        for server in setup.mocked_servers {
+            ours["mcp_servers"][&server.name] =
+                json!({"command": server.command, "required": true});
+        }
         let config = merged_settings(workspace, CONFIG_FILE, parse_toml, ours, setup.settings)?;
         // Serialised as it is, a JSON number would become a table.
         let text = serde_json::from_value::<toml::Table>(config)

@@ -1,6 +1,9 @@
 //! Gemini CLI.
 
-use std::{collections::HashMap, mem};
+use std::{
+    collections::{BTreeSet, HashMap},
+    mem,
+};
 
 use serde_json::{Value, json};
 
@@ -10,12 +13,13 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, ExpectedServer, KnownBy,
-                ReportedCall, SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, ReportedCall,
+                SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
         },
+        mocks::mcp_settings,
         model_apis::{GeminiApi, ModelToolCall, usage},
         support::{
             faults::excerpt,
@@ -51,6 +55,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
         instructions: "<activated_skill name=\"",
     },
     plugin_flag: None,
+    shell_variable: "GEMINI_CLI",
     reports_cost: false,
     lists_parent_folders: true,
 };
@@ -60,6 +65,8 @@ const KEPT_OF_LONG_NAME: usize = 30;
 const URL_VARIABLE: &str = "GOOGLE_GEMINI_BASE_URL";
 const VERTEX_VARIABLE: &str = "GOOGLE_GENAI_USE_VERTEXAI";
 const SETTINGS_FILE: &str = ".gemini/settings.json";
+/// Only the system's settings win over the project's.
+const SYSTEM_SETTINGS_FILE: &str = ".gemini/system-settings.json";
 const POLICY_FILE: &str = ".gemini/policies/trialrun.toml";
 
 impl AgentCli for GeminiCli {
@@ -81,6 +88,18 @@ impl AgentCli for GeminiCli {
         // With `--skip-trust` alone it passes over the project's settings, and so over its MCP servers.
         set_default_variable(launch, "GEMINI_CLI_TRUST_WORKSPACE", "true");
         write_settings(setup, launch, workspace)?;
+        if !setup.mocked_servers.is_empty() {
+            let settings = json!({"mcpServers": mcp_settings(setup.mocked_servers)});
+            workspace.write_home(SYSTEM_SETTINGS_FILE, settings.to_string().as_bytes())?;
+            let path = workspace
+                .home()
+                .join(SYSTEM_SETTINGS_FILE)
+                .display()
+                .to_string();
+            launch
+                .env
+                .insert("GEMINI_CLI_SYSTEM_SETTINGS_PATH".into(), path);
+        }
         workspace.write_home(POLICY_FILE, tool_policy(setup.permissions).as_bytes())?;
         add_arguments(launch, &["-o", "stream-json", "--skip-trust"]);
         add_arguments(launch, &["--approval-mode", "yolo"]);
@@ -144,7 +163,7 @@ impl AgentCli for GeminiCli {
         vec![tool_call(&call.name, call.input())]
     }
 
-    fn expected_servers(&self, workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {
+    fn expected_servers(&self, workspace: &Workspace) -> Result<Vec<String>, Fault> {
         let settings = project_settings(workspace, SETTINGS_FILE, parse_json)?;
         let Some(servers) = settings["mcpServers"].as_object() else {
             return Ok(Vec::new());
@@ -155,13 +174,15 @@ impl AgentCli for GeminiCli {
         for name in servers.keys() {
             let listed = Value::from(name.as_str());
             if (allowed.is_empty() || allowed.contains(&listed)) && !excluded.contains(&listed) {
-                expected.push(ExpectedServer {
-                    name: name.clone(),
-                    tool_prefix: tool_prefix(name),
-                });
+                expected.push(name.clone());
             }
         }
         Ok(expected)
+    }
+
+    fn withholds_server(&self, server: &str, offered: &BTreeSet<String>) -> bool {
+        let prefix = tool_prefix(server);
+        !offered.iter().any(|tool| tool.starts_with(&prefix))
     }
 }
 

@@ -4,12 +4,8 @@ use std::{
     collections::HashMap,
     io::{self, BufReader, Read},
     mem,
-    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
-    thread,
+    net::TcpStream,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -18,17 +14,22 @@ use super::{
     upstream::RelayUpstream,
     wire::{content_length, decline, read_request_head},
 };
-use crate::{format::Fault, runner::support::faults::launch_fault, sandbox::TargetClock};
+use crate::{
+    format::Fault,
+    runner::support::{
+        faults::launch_fault,
+        loopback::{LoopbackServer, new_token},
+    },
+    sandbox::TargetClock,
+};
 
 const LARGEST_BODY: u64 = 128 << 20;
 /// How long one read from an agent, or one write to it, may block.
 const SOCKET_TIMEOUT: Duration = Duration::from_secs(60);
-/// Keeps the listener from spinning while the host is out of threads or descriptors.
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
 
 /// A running relay, which all trials of one runner share. It stops when it is dropped.
 pub struct Relay {
-    address: SocketAddr,
+    server: LoopbackServer,
     state: Arc<RelayState>,
 }
 
@@ -37,7 +38,6 @@ struct RelayState {
     upstream: RelayUpstream,
     /// The trials that are running, by their tokens.
     trials: Mutex<HashMap<String, Arc<RelayedTrial>>>,
-    is_closed: AtomicBool,
 }
 
 impl Relay {
@@ -45,15 +45,15 @@ impl Relay {
         let state = Arc::new(RelayState {
             upstream,
             trials: Mutex::default(),
-            is_closed: AtomicBool::new(false),
         });
-        let address = listen(state.clone())
+        let served = state.clone();
+        let server = LoopbackServer::start(move |agent| served.serve(agent))
             .map_err(|error| launch_fault(format!("cannot start the relay: {error}")))?;
-        Ok(Self { address, state })
+        Ok(Self { server, state })
     }
 
     pub fn port(&self) -> u16 {
-        self.address.port()
+        self.server.address.port()
     }
 
     /// Makes up a token that works until the ticket is dropped. Calls with it must end by the clock's deadline.
@@ -62,10 +62,7 @@ impl Relay {
         clock: TargetClock,
         watch: Option<Arc<dyn RequestWatch>>,
     ) -> Result<RelayTicket<'_>, Fault> {
-        let mut random = [0; 24];
-        getrandom::fill(&mut random)
-            .map_err(|error| launch_fault(format!("cannot make up a token: {error}")))?;
-        let token = format!("trialrun-{}", hex::encode(random));
+        let token = new_token()?;
         let trial = Arc::new(RelayedTrial::new(clock, watch));
         self.state.trials().insert(token.clone(), trial.clone());
         Ok(RelayTicket {
@@ -83,10 +80,7 @@ impl Relay {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        self.state.is_closed.store(true, Ordering::SeqCst);
         self.interrupt();
-        // This wakes the listener, so that it sees the flag.
-        let _ = TcpStream::connect(self.address);
     }
 }
 
@@ -105,7 +99,7 @@ impl RelayTicket<'_> {
 
     /// The URL that the agent gets in place of its vendor's.
     pub fn url(&self) -> String {
-        format!("http://{}/{}", self.relay.address, self.token)
+        format!("http://{}/{}", self.relay.server.address, self.token)
     }
 
     /// Takes the record of the calls that have passed since it was last taken.
@@ -117,32 +111,6 @@ impl RelayTicket<'_> {
 impl Drop for RelayTicket<'_> {
     fn drop(&mut self) {
         self.relay.state.trials().remove(&self.token);
-    }
-}
-
-/// Binds a free port on loopback, and serves it on a new thread.
-fn listen(state: Arc<RelayState>) -> io::Result<SocketAddr> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let address = listener.local_addr()?;
-    thread::Builder::new()
-        .name("relay".into())
-        .spawn(move || accept_connections(&listener, &state))?;
-    Ok(address)
-}
-
-/// Serves each connection on a thread of its own, until the relay is closed.
-fn accept_connections(listener: &TcpListener, state: &Arc<RelayState>) {
-    for connection in listener.incoming() {
-        if state.is_closed.load(Ordering::SeqCst) {
-            break;
-        }
-        let state = state.clone();
-        let spawned =
-            connection.and_then(|agent| thread::Builder::new().spawn(move || state.serve(&agent)));
-        // A connection that cannot be served is dropped, and the CLI reports that as a fault.
-        if spawned.is_err() {
-            thread::sleep(PAUSE_AFTER_FAILURE);
-        }
     }
 }
 
@@ -185,7 +153,7 @@ impl RelayState {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
+    use std::{io::Write, net::TcpListener};
 
     use super::*;
     use crate::runner::{
@@ -215,7 +183,7 @@ mod tests {
             .unwrap();
         let request = format!("GET /{}/v1/files HTTP/1.1\r\n\r\n", ticket.token);
         let status = || {
-            let mut stream = TcpStream::connect(relay.address).unwrap();
+            let mut stream = TcpStream::connect(relay.server.address).unwrap();
             stream.write_all(request.as_bytes()).unwrap();
             io::read_to_string(stream).unwrap()[9..12].to_owned()
         };

@@ -20,6 +20,7 @@ mod mock;
 mod mutation;
 mod place;
 mod plan;
+mod plugin_eval;
 mod purpose;
 mod record;
 mod request;
@@ -33,9 +34,9 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, line_coverage::*, migration::FORMAT, mock::*, mutation::*, place::*,
-    plan::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*, surroundings::*,
-    usage::*, verification::*,
+    identity::*, index::*, line_coverage::*, migration::FORMAT, mock::*, mutation::*, place::*, plan::*,
+    plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
+    surroundings::*, usage::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

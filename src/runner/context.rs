@@ -61,7 +61,7 @@ impl<'a> SessionContext<'a> {
             mock_server: Arc::default(),
             sandbox,
             trial: Some(trial),
-            clock: TargetClock::start(trial.suite.timeout),
+            clock: TargetClock::start(trial.case.timeout(trial.suite.timeout)),
         }
     }
 

@@ -8,6 +8,7 @@ mod lift;
 mod mcp;
 mod mocks;
 mod model;
+mod plugin_evals;
 #[path = "../e2e/project.rs"]
 mod project;
 mod project_servers;

@@ -134,12 +134,16 @@ impl Target for AgentTarget {
                 .env
                 .insert(HARNESS_VARIABLE.into(), facts.shell_variable.into());
         }
+        let plugin_eval = context
+            .trial
+            .and_then(|trial| trial.case.plugin_eval.as_deref());
         let setup = AgentSetup {
             settings: &self.settings,
             relay_url: ticket.as_ref().map(RelayTicket::url),
             has_key: key.is_some(),
             permissions,
             mocked_servers: &mocked_servers,
+            plugin_eval,
         };
         self.cli.configure(&setup, &mut launch, &mut workspace)?;
         if let Some(trial) = &context.trial {
@@ -151,6 +155,7 @@ impl Target for AgentTarget {
         session
             .mocked_servers
             .extend(mocked_servers.into_iter().map(|server| server.name));
+        session.is_plugin_eval = plugin_eval.is_some();
         Ok(Box::new(session))
     }
 

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
-use super::{CaseIndex, Grader, GraderRule, GraderTarget, Mock, Place, PluginEval, ProbeIndex, Trigger};
+use super::{
+    CaseIndex, Grader, GraderRule, GraderTarget, Mock, Place, PluginEval, ProbeIndex, Trigger,
+};
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
 /// A `files` table: each path in the workspace, with the path below the project's root that it is copied from.

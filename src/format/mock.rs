@@ -1,10 +1,12 @@
 //! Stand-ins for the commands and tools that a target calls, and the record of those calls.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Place;
-use crate::expr::{Expr, subset};
+use crate::expr::{Expr, JsPattern, subset};
 
 /// Answers the calls of one command or tool whose arguments fit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +22,22 @@ pub struct Mock {
     pub input_schema: Option<Value>,
     /// One for each call that it answers. The last one repeats.
     pub responses: Vec<MockResponse>,
+    /// The `expect` of a `claude plugin eval` mock: what the argument at each dotted path must be.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub guards: BTreeMap<String, ArgumentGuard>,
+    /// The file of the plugin whose server this is. An arm without that file has no such server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin_file: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ArgumentGuard {
+    /// The name of a JSON type.
+    Type(String),
+    Matches(JsPattern),
+    /// The texts that it may have, so that `5` and `"5"` are the same.
+    OneOf(Vec<String>),
 }
 
 impl Mock {
@@ -66,6 +84,11 @@ pub struct MockResponse {
 pub enum MockBody {
     Text(String),
     From(Expr),
+    /// The body of a `claude plugin eval` mock, with the files that its `{{file:…}}` may name.
+    Substituted {
+        text: String,
+        files: BTreeMap<String, String>,
+    },
 }
 
 /// One call of a mocked command or tool, as trialrun answered it.

@@ -62,6 +62,8 @@ pub enum GraderTarget {
     LastMessage,
     /// The CLI's events, one JSON object to a line.
     Trace,
+    /// The calls of mocked tools, one JSON object to a line.
+    MockCalls,
     /// The paths of the files that the agent created, one to a line.
     CreatedPaths,
     /// The content of this file at the end, changed or not.

@@ -1,7 +1,7 @@
 //! Decides the graders of `claude plugin eval`, on the same text as that command.
 
 use serde::Deserialize;
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
     decision::{CheckDecision, MissingValue},
@@ -9,8 +9,10 @@ use super::{
     view::TrialView,
 };
 use crate::{
-    expr::JsPattern,
-    format::{CallFilter, CountRange, Fault, FaultClass, FileState, GraderRule, GraderTarget},
+    expr::{JsPattern, same},
+    format::{
+        Answer, CallFilter, CountRange, Fault, FaultClass, FileState, GraderRule, GraderTarget,
+    },
 };
 
 pub fn target_text(view: &TrialView, target: &GraderTarget) -> Result<String, MissingValue> {
@@ -29,12 +31,43 @@ pub fn target_text(view: &TrialView, target: &GraderTarget) -> Result<String, Mi
             }
             (None, _) => Err(unmeasured("this answer came without a trace".into())),
         },
+        GraderTarget::MockCalls => Ok(mock_calls_text(last)),
         GraderTarget::CreatedPaths => Ok(match &observation.graded_files {
             Some(files) => files.created.join("\n"),
             None => Vec::from_iter(observation.files.keys().map(String::as_str)).join("\n"),
         }),
         GraderTarget::File(path) => file_text(view, path),
     }
+}
+
+/// The calls are those on record. Only the spelling of their input comes from the trace.
+fn mock_calls_text(answer: &Answer) -> String {
+    if answer.mock_calls.is_empty() {
+        return "(no mocked tool calls)".into();
+    }
+    let inputs: Vec<(Value, &str)> = tool_calls(answer.trace.as_deref().unwrap_or_default())
+        .filter_map(|call| {
+            let text = call.input?.get();
+            Some((serde_json::from_str(text).ok()?, text))
+        })
+        .collect();
+    let mut lines = Vec::new();
+    for call in &answer.mock_calls {
+        let server = call.callee.server.as_deref().unwrap_or_default();
+        let tool = json!(format!("mcp__{server}__{}", call.callee.name));
+        let written = inputs.iter().find(|(input, _)| same(input, &call.args));
+        let input = written.map_or_else(|| call.args.to_string(), |(_, text)| (*text).into());
+        let output = json!(call.output);
+        let ending = if call.is_error {
+            r#""isError":true,"verdict":"tool_error""#
+        } else {
+            r#""verdict":"ok""#
+        };
+        lines.push(format!(
+            r#"{{"tool":{tool},"input":{input},"output":{output},{ending}}}"#
+        ));
+    }
+    lines.join("\n")
 }
 
 /// A file that is not there fails its grader, a negated one too.
@@ -118,15 +151,18 @@ struct TraceBlock<'t> {
     input: Option<&'t RawValue>,
 }
 
-/// The positions of the calls that `filter` selects, among all calls of a trace.
-fn positions(filter: &CallFilter, trace: &str) -> Result<Vec<usize>, Fault> {
-    let calls = trace
+fn tool_calls(trace: &str) -> impl Iterator<Item = TraceBlock<'_>> {
+    trace
         .lines()
         .filter_map(|line| serde_json::from_str::<TraceEvent>(line).ok())
         .flat_map(|event| event.message.content)
-        .filter(|block| block.r#type == "tool_use");
+        .filter(|block| block.r#type == "tool_use")
+}
+
+/// The positions of the calls that `filter` selects, among all calls of a trace.
+fn positions(filter: &CallFilter, trace: &str) -> Result<Vec<usize>, Fault> {
     let mut selected = Vec::new();
-    for (position, call) in calls.enumerate() {
+    for (position, call) in tool_calls(trace).enumerate() {
         if call.name.as_ref() != Some(&filter.tool) {
             continue;
         }

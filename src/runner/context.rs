@@ -54,7 +54,16 @@ pub struct SessionContext<'a> {
 
 impl<'a> SessionContext<'a> {
     pub fn for_trial(sandbox: &'a Sandbox, trial: TrialSetup<'a>) -> Self {
-        let mocks: Vec<_> = trial.contract.mocks_for(trial.case).cloned().collect();
+        let mocks: Vec<_> = trial
+            .contract
+            .mocks_for(trial.case)
+            .filter(|mock| {
+                mock.plugin_file
+                    .iter()
+                    .all(|path| trial.tree.text(path).is_ok())
+            })
+            .cloned()
+            .collect();
         let limit = trial.suite.limits.output;
         Self {
             mocks: (!mocks.is_empty()).then(|| Arc::new(MockResponder::new(mocks, limit))),

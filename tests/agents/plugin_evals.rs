@@ -96,6 +96,74 @@ graders:
   - { name: pass-last, type: regex, pattern: '^It is all' }
 "#;
 
+const MOCKED: &str = r#"
+schema_version: "1.1"
+name: mocked
+runs: 1
+execution: { prompt: TASK-track }
+graders:
+  - { name: pass-used, type: tool_used, tool: mcp__plugin_kit_tracker__open, input_match: '"title"' }
+  - name: pass-line
+    type: regex
+    target: mock_calls
+    pattern: '^\{"tool":"mcp__plugin_kit_tracker__open","input":\{"labels":\["bug"\],"size":"5","title":"Fix \\"it\\""\},"output":"Opened Fix \\"it\\" as bug, \{\{other\}\}","verdict":"ok"\}$'
+    flags: m
+  - { name: pass-fixture, type: regex, target: mock_calls, pattern: '"output":"Found: the first\\n"' }
+  - { name: pass-errors, type: regex, target: mock_calls, pattern: '"isError":true,"verdict":"tool_error"', match: 'count:2' }
+  - { name: pass-own-file, type: regex, target: mock_calls, pattern: 'mcp__clock__now.*noon' }
+  - { name: fail-shared-file, type: regex, target: mock_calls, pattern: midnight }
+  - { name: pass-llm, type: llm, focus: mock_calls, criteria: 'LOOK-FOR tsrif' }
+"#;
+
+const TRACKER_MOCKS: [(&str, &str); 7] = [
+    (
+        "tracker/open.md",
+        "---\nexpect:\n  title: /^fix/i\n  size: [3, 5]\n  labels: array\n  labels.0: bug\n---\n\n\
+         Opened {{input.title}} as {{ input.labels.0 }}{{input.absent}}, {{other}}\n",
+    ),
+    ("tracker/get.md", "Found: {{file:fixtures/{input.id}.txt}}"),
+    ("tracker/fixtures/one.txt", "the first\n"),
+    ("tracker/close.md", "---\nerror: true\n---\nLocked."),
+    (
+        "tracker/_tools.json",
+        r#"{"tools": [{"name": "get", "description": "Gets one.", "inputSchema": {"type": "object"}}]}"#,
+    ),
+    ("clock/now.md", "midnight"),
+    ("../mocked/mocks/clock/now.md", "noon"),
+];
+
+fn tracker_call(number: usize, size: &str) -> Move {
+    let (tool, input) = match number {
+        0 => (
+            "mcp__plugin_kit_tracker__open",
+            json!({"title": "Fix \"it\"", "size": size, "labels": ["bug"]}),
+        ),
+        1 => ("mcp__plugin_kit_tracker__get", json!({"id": "one"})),
+        2 => ("mcp__plugin_kit_tracker__get", json!({"id": "two"})),
+        3 => ("mcp__plugin_kit_tracker__close", json!({})),
+        _ => ("mcp__clock__now", json!({})),
+    };
+    Move::Call(tool, input)
+}
+
+/// Its real servers would not start.
+fn with_mocks(project: Project) -> Project {
+    let servers =
+        json!({"mcpServers": {"tracker": {"command": "false"}, "unmocked": {"command": "false"}}});
+    let aborted =
+        "schema_version: '1.1'\nname: aborted\nruns: 1\nexecution: { prompt: TASK-oversize }
+graders: [{ name: said, type: regex, pattern: tidy }]";
+    for (path, text) in TRACKER_MOCKS {
+        project.write(&format!("kit/evals/mocks/{path}"), text);
+    }
+    project
+        .file("kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#)
+        .file("kit/skills/sorter/SKILL.md", SKILL)
+        .file("kit/.mcp.json", servers.to_string())
+        .file("kit/evals/mocked/case.yaml", MOCKED)
+        .file("kit/evals/aborted/case.yaml", aborted)
+}
+
 const SCAFFOLD: &str =
     r#"echo "from the scaffold" > seed.txt; cp "$(dirname "$0")/fixture.txt" kept.txt"#;
 
@@ -235,6 +303,8 @@ fn model(seen: &Seen) -> Reply {
         (_, 1) if body.contains("TASK-delegate") => Move::Shell("touch refused".into()),
         (_, 2) if body.contains("TASK-delegate") => Move::Write(".notes/a.md"),
         (_, 0) if body.contains("TASK-inner") => Move::Call("Glob", json!({"pattern": "*"})),
+        (_, number @ 0..5) if body.contains("TASK-track") => tracker_call(number, "5"),
+        (_, 0) if body.contains("TASK-oversize") => tracker_call(0, "8"),
         _ if body.contains("SAID-EARLIER") => Move::Say("remembered".into()),
         _ if body.contains("BE-BRIEF") => Move::Say("briefly".into()),
         _ => Move::Say("It is all tidy\ntidy indeed".into()),
@@ -244,7 +314,7 @@ fn model(seen: &Seen) -> Reply {
 
 /// The exit code and the report of the real command for one case. It runs as a target, so that it reaches nothing but
 /// the server.
-fn run_real(server: &Server, case: &str) -> (i32, Value) {
+fn run_real(server: &Server, add_suite: fn(Project) -> Project, case: &str) -> (i32, Value) {
     let url = &server.url;
     let runner = format!(
         "egress = ['{}']\nread = [{:?}]\nenv = {{ ANTHROPIC_BASE_URL = '{url}', ANTHROPIC_API_KEY = '{KEY}', \
@@ -258,7 +328,7 @@ fn run_real(server: &Server, case: &str) -> (i32, Value) {
          printf '[%s, %s]' $? \"$(cat report.json)\""
     );
     let contract = "[[case]]\nid = 'real'\nexpect = [{ that = 'size(json[1].cases) == 1' }]";
-    let project = with_plugin(with_tools(Project::shell_with(
+    let project = add_suite(with_tools(Project::shell_with(
         &script, &runner, SUITE, contract,
     )));
     project.trialrun("run").exits(0);
@@ -301,7 +371,7 @@ fn graders_and_weighted_cases_get_the_verdicts_of_claude_plugin_eval() {
         ("context", 0),
         ("delegates", 0),
     ] {
-        let (real_exit, report) = run_real(&server, case);
+        let (real_exit, report) = run_real(&server, with_plugin, case);
         let run = &report["cases"][0]["arms"]["with"][0];
         assert_eq!(real_exit, exit, "{case}: {run:#}");
         let suite = project.result(&format!("run --case {case}"), exit)["suites"][0].take();
@@ -318,6 +388,59 @@ fn graders_and_weighted_cases_get_the_verdicts_of_claude_plugin_eval() {
         let difference = score.as_f64().unwrap() - run["score"].as_f64().unwrap();
         assert!(difference.abs() < 1e-9, "{case}: {score}, {run:#}");
     }
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn mocks_get_the_verdicts_of_claude_plugin_eval() {
+    let server = Server::start(model);
+    let project = with_mocks(project(
+        Vendor::Claude,
+        &server,
+        JUDGE,
+        "subject = 'kit'",
+        CONTRACT,
+    ));
+
+    let suite = project.result("run --case mocked", 1)["suites"][0].take();
+    assert!(
+        server
+            .seen()
+            .iter()
+            .any(|seen| seen.body.contains("Gets one."))
+    );
+    let ours = by_name(&suite["cases"][0]["assertions"], "id", |found| {
+        found["held"] == json!([1, 1])
+    });
+    let (_, report) = run_real(&server, with_mocks, "mocked");
+    let run = &report["cases"][0]["arms"]["with"][0];
+    assert_eq!(
+        ours,
+        by_name(&run["graders"], "name", |grader| grader["passed"] == true)
+    );
+    for (grader, passed) in ours {
+        assert_eq!(passed, grader.starts_with("pass-"), "{grader}");
+    }
+
+    let (exit, report) = run_real(&server, with_mocks, "aborted");
+    assert_eq!(
+        report["cases"][0]["arms"]["with"][0]["aborted"]["tool"],
+        "open"
+    );
+    project
+        .trialrun("run --case aborted")
+        .exits(exit)
+        .says("`size` is not what `expect` says");
+
+    // Without the plugin there is no such tool, and so no call to break the guard.
+    let earlier = server.seen().len();
+    project
+        .trialrun("run --case aborted --against none")
+        .exits(1);
+    let mut seen = server.seen().into_iter().skip(earlier);
+    assert!(
+        seen.any(|seen| seen.body.contains("mcp__clock__now") && !seen.body.contains("Gets one."))
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! loopback. So all that a target can do with its mocks is call them.
 
 mod mcp;
+mod plugin_eval;
 mod responder;
 mod server;
 

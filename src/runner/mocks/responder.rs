@@ -8,6 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
+use super::plugin_eval::{broken_guard, substitute};
 use crate::{
     expr::Scope,
     format::{Callee, Fault, FaultClass, Mock, MockBody, MockCall, MockResponse},
@@ -146,6 +147,12 @@ impl MockResponder {
                 condition.all(|when| when.eval(&scope) == Ok(true.into()))
             })
             .ok_or_else(String::new)?;
+        if let Some(path) = broken_guard(&mock.guards, args) {
+            return Err(format!(
+                ": `{path}` is not what `expect` says at {}",
+                mock.place
+            ));
+        }
         let turn = answered[position].min(mock.responses.len() - 1);
         answered[position] += 1;
         let MockResponse {
@@ -155,6 +162,16 @@ impl MockResponder {
         } = &mock.responses[turn];
         let text = match body {
             MockBody::Text(text) => text.clone(),
+            MockBody::Substituted { text, files } => match substitute(text, files, args) {
+                Ok(text) => text,
+                Err(text) => {
+                    return Ok(MockOutput {
+                        text,
+                        is_error: true,
+                        exit: 1,
+                    });
+                }
+            },
             MockBody::From(expression) => {
                 into_text(expression.eval(&scope).map_err(|why| format!(": {why}"))?)
             }

@@ -12,7 +12,8 @@ use crate::{
     command_line::reads_the_case,
     digest::{Digest, Hasher},
     format::{
-        Case, Contract, Matcher, Mock, Observation, PluginEval, Setup, Suite, Verify, result::Digests,
+        Case, Contract, Matcher, Mock, Observation, PluginEval, Setup, Suite, Verify,
+        result::Digests,
     },
     layer::Layer,
     manifest::{Diagnostic, LoadedContract, Project},
@@ -113,10 +114,20 @@ fn mock_digest(mock: &Mock) -> Digest {
         description,
         input_schema,
         responses,
+        guards,
+        plugin_file,
         place: _,
     } = mock;
     let offered = (callee, description, input_schema);
-    Digest::of_json(&(offered, args, when, reads_stdin, responses))
+    Digest::of_json(&(
+        offered,
+        args,
+        when,
+        reads_stdin,
+        responses,
+        guards,
+        plugin_file,
+    ))
 }
 
 fn conditions_digest(conditions: &PluginEval) -> Digest {

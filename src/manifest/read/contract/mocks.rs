@@ -1,5 +1,7 @@
 //! Reads `[[mock]]`.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{
@@ -71,6 +73,8 @@ fn read_mock(reader: &mut Reader, table: &Node) -> Option<Mock> {
         input_schema: read_input_schema(reader, table),
         responses: read_responses(reader, table, &callee),
         callee,
+        guards: BTreeMap::new(),
+        plugin_file: None,
     };
     check_stdin_is_read(reader, &mock);
     (reader.error_count() == errors_before && !table.has_invalid_part()).then_some(mock)

@@ -8,6 +8,7 @@ use super::{
     folders::{CASE_FILE, PROMPT_FILE, last_part},
     graders::read_graders,
     keys::PROMPT_MD,
+    mocks::read_mocks,
 };
 use crate::{
     format::{Case, Place},
@@ -35,7 +36,17 @@ pub fn read_case(draft: &mut ContractDraft, folder: &CaseFolder, id_prefix: &str
         check_written(&mut draft.reader, "prompt", &prompt, &place);
     }
     let conditions = read_conditions(draft, &keys, folder);
-    let mut expect = read_graders(draft, &keys.yaml, folder);
+    let demands = read_demands(&keys, folder, &place);
+    let plugins: Vec<_> = demands
+        .plugins
+        .iter()
+        .map(|(path, _)| path.as_str())
+        .collect();
+    // Many cases share a mock, and its errors are none of theirs.
+    let case_id = draft.reader.current_case.take();
+    let mocks = read_mocks(draft, folder, &plugins);
+    draft.reader.current_case = case_id;
+    let mut expect = read_graders(draft, &keys.yaml, folder, &mocks);
     if expect.is_empty() {
         if draft.reader.error_count() == errors_before {
             let help = "add a file to its `graders` folder, or `graders` to its case.yaml";
@@ -45,13 +56,13 @@ pub fn read_case(draft: &mut ContractDraft, folder: &CaseFolder, id_prefix: &str
     }
     draft.reader.current_case = None;
 
-    let demands = read_demands(&keys, folder, &place);
     draft.outline.plugin_evals.push(demands);
     draft.add_case(Case {
         id,
         place,
         input: serde_json::Value::from(prompt).into(),
         expect,
+        mocks,
         tags: keys.table("tags").strings("tags"),
         plugin_eval: Some(Box::new(conditions)),
         ..Case::default()

@@ -12,7 +12,7 @@ pub const GRADERS_FOLDER: &str = "graders";
 pub const MOCKS_FOLDER: &str = "mocks";
 /// Where `claude plugin eval` writes its reports, in the suite's folder.
 pub const RESULTS_FOLDER: &str = "results";
-const PLUGIN_FILES: [&str; 2] = [".claude-plugin/plugin.json", "plugin.json"];
+pub const PLUGIN_FILES: [&str; 2] = [".claude-plugin/plugin.json", "plugin.json"];
 
 /// The folder of each plugin among `files` that has a suite, with the folder of that suite.
 pub fn plugin_eval_suites_among(root: &Path, files: &BTreeSet<String>) -> Vec<(String, String)> {

@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     expr::JsPattern,
-    format::{CallFilter, CountRange, Grader, GraderRule, GraderTarget, Matcher, Oracle, Place},
+    format::{
+        CallFilter, CountRange, Grader, GraderRule, GraderTarget, Matcher, Mock, Oracle, Place,
+    },
     manifest::{
         parse::tree::Node,
         read::{
@@ -28,7 +30,12 @@ use crate::{
 const PICTURES: [&str; 6] = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"];
 
 /// Those of `case.yaml` come first, and then the files in order.
-pub fn read_graders(draft: &mut ContractDraft, yaml: &Node, folder: &CaseFolder) -> Vec<Oracle> {
+pub fn read_graders(
+    draft: &mut ContractDraft,
+    yaml: &Node,
+    folder: &CaseFolder,
+    mocks: &[Mock],
+) -> Vec<Oracle> {
     let mut oracles = Vec::new();
     for (index, listed) in yaml.valid_items("graders").enumerate() {
         let file = MarkdownFile {
@@ -37,7 +44,7 @@ pub fn read_graders(draft: &mut ContractDraft, yaml: &Node, folder: &CaseFolder)
             body_place: listed.place.clone(),
         };
         let name = format!("grader-{}", index + 1);
-        oracles.extend(read_grader(draft, file, &name, folder));
+        oracles.extend(read_grader(draft, file, &name, folder, mocks));
     }
     let graders = format!("{}/{GRADERS_FOLDER}", folder.path);
     for name in names_in(&draft.reader.root.join(&graders)).unwrap_or_default() {
@@ -52,7 +59,7 @@ pub fn read_graders(draft: &mut ContractDraft, yaml: &Node, folder: &CaseFolder)
             continue;
         };
         let file = read_markdown(draft, &path);
-        oracles.extend(file.and_then(|file| read_grader(draft, file, stem, folder)));
+        oracles.extend(file.and_then(|file| read_grader(draft, file, stem, folder, mocks)));
     }
     // With nothing else to score, they count as any other.
     if oracles.iter().all(|oracle| {
@@ -76,6 +83,7 @@ fn read_grader(
     mut file: MarkdownFile,
     default_name: &str,
     folder: &CaseFolder,
+    mocks: &[Mock],
 ) -> Option<Oracle> {
     let kind = validate(&mut draft.reader, &mut file)?;
     let table = &file.front_matter;
@@ -83,6 +91,16 @@ fn read_grader(
     let id = table.string("name").unwrap_or(default_name.into());
     let reader = &mut draft.reader;
     let target = read_target(reader, table, kind)?;
+    let reads_mocks = target == GraderTarget::MockCalls;
+    // A broken mock is left out of the case.
+    if reads_mocks && mocks.is_empty() && reader.error_count() == 0 {
+        let help = "add a `mocks` folder to the case or the suite";
+        reader.error(
+            place,
+            "the grader reads `mock_calls`, and the case has no mocks",
+            help,
+        );
+    }
     let mut oracle = if kind == "llm" || kind == "baseline" {
         let criteria = read_criteria(draft, &file, folder)?;
         prose_oracle(draft, &id, criteria, DEFAULT_PASSING_SCORE, place)
@@ -91,6 +109,7 @@ fn read_grader(
         let evidence = match target {
             GraderTarget::LastMessage => "text",
             GraderTarget::Trace => "tools",
+            GraderTarget::MockCalls => "mock_calls",
             GraderTarget::CreatedPaths | GraderTarget::File(_) => "files",
         };
         draft.implied_oracle(evidence, Matcher::Graded(rule), place)
@@ -103,6 +122,7 @@ fn read_grader(
     }
     let with_only = match table.text("arm") {
         Some(arm) => arm == "with-only",
+        None if reads_mocks => mocks.iter().all(|mock| mock.plugin_file.is_some()),
         None => table.text("tool") == Some("Skill"),
     };
     if kind == "file_exists" {
@@ -162,11 +182,7 @@ fn read_target(reader: &mut Reader, table: &Node, kind: &str) -> Option<GraderTa
         Some("last_message") => Some(GraderTarget::LastMessage),
         Some("trace") => Some(GraderTarget::Trace),
         Some("files") => Some(GraderTarget::CreatedPaths),
-        Some(_) => {
-            let message = "`mock_calls` needs mocks, which trialrun does not run yet";
-            reader.error(&node.place, message, help);
-            None
-        }
+        Some(_) => Some(GraderTarget::MockCalls),
         None => {
             let place = node.place_of("path");
             let path = reader.path_below_root(node.text("path")?, place)?;

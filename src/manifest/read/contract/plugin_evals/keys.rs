@@ -23,6 +23,17 @@ const ENV: KeySpec = optional("env", Map(&Either(&[Text, Number, Bool])), "varia
 const PUBLISH: KeySpec = optional("artifact_publish", Bool, "whether artifacts are published");
 const FLAGS: KeySpec = optional("growthbook_overrides", Map(&Any), "feature flags");
 
+pub const MOCK_MD: TableSpec = TableSpec {
+    name: "a mock's front matter",
+    keys: &[
+        optional("type", Choice(&["fixed", "agent"]), "what answers"),
+        optional("expect", Map(&Any), "what the arguments must be"),
+        optional("error", Bool, "whether the body is an error"),
+        optional("tools", Any, "the tools that an agent answers"),
+        optional("abort_when", Any, "when an agent ends the run"),
+    ],
+};
+
 pub const PROMPT_MD: TableSpec = TableSpec {
     name: "prompt.md",
     keys: &[

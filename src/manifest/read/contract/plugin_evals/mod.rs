@@ -6,4 +6,5 @@ mod documents;
 pub mod folders;
 mod graders;
 mod keys;
+mod mocks;
 pub mod suite;

@@ -1,13 +1,13 @@
 //! Reads one folder that an entry of `cases` names.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use super::{
     case::read_case,
     conditions::CaseFolder,
     folders::{
-        CASE_FILE, GRADERS_FOLDER, MOCKS_FOLDER, PROMPT_FILE, RESULTS_FOLDER, enclosing_plugin,
-        is_case, last_part, names_in, subfolders, suite_folder,
+        CASE_FILE, GRADERS_FOLDER, PROMPT_FILE, RESULTS_FOLDER, enclosing_plugin, is_case,
+        last_part, names_in, subfolders, suite_folder,
     },
 };
 use crate::{
@@ -39,10 +39,6 @@ pub fn read_plugin_evals(draft: &mut ContractDraft, entry: &Node, pattern: &str,
     let plugin = enclosing_plugin(root, &suite);
     let mut material = Vec::new();
     list_material(draft, &suite, &suite, &mut material);
-    let above = Path::new(&folder).ancestors().skip(1);
-    for group in above.take_while(|group| group.starts_with(&suite)) {
-        check_mocks(&mut draft.reader, &group.to_string_lossy(), place);
-    }
     let mut cases = Vec::new();
     find_cases(&mut draft.reader, &folder, place, &mut cases);
     for path in &cases {
@@ -66,7 +62,6 @@ pub fn read_plugin_evals(draft: &mut ContractDraft, entry: &Node, pattern: &str,
 
 fn find_cases(reader: &mut Reader, folder: &str, entry: &Place, cases: &mut Vec<String>) {
     let on_disk = reader.root.join(folder);
-    check_mocks(reader, folder, entry);
     if is_case(&on_disk) {
         cases.push(folder.into());
         return;
@@ -87,27 +82,6 @@ fn find_cases(reader: &mut Reader, folder: &str, entry: &Place, cases: &mut Vec<
         }
         Err(error) => reader.report_unreadable(folder, entry, &error),
     }
-}
-
-/// Without its mocks a case would reach the real servers or none, and the plugin would get the blame.
-fn check_mocks(reader: &mut Reader, folder: &str, entry: &Place) {
-    let mocks = format!("{folder}/{MOCKS_FOLDER}");
-    let on_disk = reader.root.join(&mocks);
-    let servers = subfolders(&on_disk).unwrap_or_default();
-    let Some(server) = servers.first().filter(|_| !is_case(&on_disk)) else {
-        return;
-    };
-    let names = names_in(&on_disk.join(server)).unwrap_or_default();
-    let place = match names.iter().find(|name| name.ends_with(".md")) {
-        Some(name) => Place::line(&Arc::from(format!("{mocks}/{server}/{name}")), 1),
-        None => entry.clone(),
-    };
-    let message = format!(
-        "{} has mocks, which trialrun does not run yet",
-        quoted(&mocks)
-    );
-    let help = "leave out the cases that they apply to, and run those with `claude plugin eval`";
-    reader.error(&place, message, help);
 }
 
 /// Withholds every file of the suite, and lists those that a scaffold may use: all but the checks and the reports.

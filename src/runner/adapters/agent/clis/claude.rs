@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Map, Value, json};
 
 use super::{
-    claude_plugin_eval::{add_conditions, words_at_turn_limit},
+    claude_plugin_eval::{add_conditions, allow_only_mocked_servers, words_at_turn_limit},
     common::{add_arguments, set_default_variable, tokens_since},
 };
 use crate::{
@@ -89,6 +89,9 @@ impl AgentCli for ClaudeCli {
         let (allowed, refused) = tool_lists(setup.permissions);
         if let Some(conditions) = setup.plugin_eval {
             add_conditions(launch, conditions, setup.settings, workspace.home());
+            if !setup.mocked_servers.is_empty() {
+                allow_only_mocked_servers(launch, setup.mocked_servers);
+            }
         } else {
             add_arguments(launch, &["--permission-mode", "bypassPermissions"]);
             add_arguments(launch, &["--allowedTools", &allowed]);

@@ -7,7 +7,10 @@ use serde_json::Value;
 use crate::{
     format::PluginEval,
     manifest::{RunnerSettings, granted_tools, tool_of_rule},
-    runner::support::json::{items, text_or_empty},
+    runner::{
+        mocks::MockedMcpServer,
+        support::json::{items, text_or_empty},
+    },
     sandbox::Launch,
 };
 
@@ -51,6 +54,16 @@ pub fn add_conditions(
         argv.push(format!("--resume={}", files.join(history).display()));
     }
     launch.env.extend(conditions.env.clone());
+}
+
+/// Keeps the plugin's real servers from starting. Mocked tools need no grant.
+pub fn allow_only_mocked_servers(launch: &mut Launch, servers: &[MockedMcpServer]) {
+    launch.argv.push("--strict-mcp-config".into());
+    for server in servers {
+        launch
+            .argv
+            .push(format!("--allowedTools=mcp__{}", server.name));
+    }
 }
 
 /// What the agent said last, if it was stopped for having used up its turns.

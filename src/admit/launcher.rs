@@ -160,6 +160,7 @@ impl<'a> AdmissionLauncher<'a> {
         );
         let trial = SingleTurnTrial {
             suite: &placeholder_suite(timeout),
+            contract: &Contract::default(),
             case: &Case {
                 id: "admission".into(),
                 ..Case::default()
@@ -237,7 +238,6 @@ impl<'a> AdmissionLauncher<'a> {
     /// The observation has exactly one turn.
     fn launch(&self, runner: &Runner, trial: &SingleTurnTrial) -> Result<Observation, Fault> {
         let setup = TrialSetup {
-            contract: &Contract::default(),
             suite: trial.suite,
             tree: &self.tree.with_layer(&trial.files),
             contract: trial.contract,

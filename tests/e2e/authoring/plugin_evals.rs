@@ -4,6 +4,7 @@ use crate::project::Project;
 
 const PROMPT: &str = "kit/evals/greet/prompt.md";
 const GRADER: &str = "kit/evals/greet/graders/polite.md";
+const MOCK: &str = "kit/evals/mocks/shop/order.md";
 const CASE: &str = "kit/evals/greet/case.yaml";
 
 fn with_plugin(project: Project) -> Project {
@@ -86,8 +87,8 @@ fn what_cannot_be_checked_as_written_is_a_located_defect() {
         (
             GRADER,
             "---\ntype: regex\ntarget: mock_calls\n---\nhello",
-            3,
-            "needs mocks",
+            2,
+            "has no mocks",
         ),
         (
             GRADER,
@@ -128,12 +129,30 @@ fn what_cannot_be_checked_as_written_is_a_located_defect() {
             "outside the suite",
         ),
         (CASE, "schema_version: '2.0'", 1, "unknown `schema_version`"),
-        ("kit/evals/mocks/shop/order.md", "Shipped.", 1, "has mocks"),
         (
-            "kit/evals/greet/mocks/shop/order.md",
-            "Shipped.",
+            MOCK,
+            "---\ntype: agent\n---\nPlay a shop.",
+            2,
+            "a model play a server",
+        ),
+        (MOCK, "---\nerorr: true\n---\nNo.", 2, "error"),
+        (
+            MOCK,
+            "---\nexpect:\n  id: /(/\n---\nNo.",
+            3,
+            "as JavaScript does",
+        ),
+        (
+            MOCK,
+            "\n{{file:fixtures/{input.id}.json}}",
+            2,
+            "no file beside this mock",
+        ),
+        (
+            "kit/evals/greet/mocks/shop/_tools.json",
+            "{}",
             1,
-            "has mocks",
+            "no list of `tools`",
         ),
     ] {
         let ran = plugin().file(path, text).trialrun("check").exits(10);
@@ -142,10 +161,25 @@ fn what_cannot_be_checked_as_written_is_a_located_defect() {
 }
 
 #[test]
-fn mocks_above_a_case_that_is_named_alone_are_a_defect_too() {
-    let project = plugin().file("kit/evals/mocks/shop/order.md", "Shipped.");
+fn a_case_that_is_named_alone_is_sent_the_mocks_above_it_and_their_files() {
+    let project = plugin()
+        .file(
+            MOCK,
+            "\u{feff}---\r\nerror: false\r\n---\r\n{{file:{input.id}.txt}}\r\n",
+        )
+        .file("kit/evals/mocks/shop/one.txt", "Shipped.");
     project.replace("suite.toml", "kit/evals", "kit/evals/greet");
-    project.trialrun("check").exits(10).says("has mocks");
+    let prompts = || {
+        let digests = project.trialrun("digest").exits(0).stdout;
+        digests
+            .lines()
+            .find(|line| line.contains("prompts"))
+            .unwrap()
+            .to_owned()
+    };
+    let before = prompts();
+    project.write("kit/evals/mocks/shop/one.txt", "Lost.");
+    assert_ne!(prompts(), before);
 }
 
 #[test]

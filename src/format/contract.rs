@@ -8,6 +8,7 @@ use serde_json::{Number, Value};
 
 use super::{
     CaseIndex, Grader, GraderRule, GraderTarget, Mock, Place, PluginEval, ProbeIndex, Trigger,
+    UserSettings,
 };
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
@@ -41,6 +42,8 @@ pub struct Contract {
     pub metrics: BTreeMap<String, Metric>,
     pub findings: Option<Findings>,
     pub judge: Option<JudgeSettings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserSettings>,
     pub probes: Vec<Probe>,
 }
 
@@ -65,6 +68,14 @@ impl Contract {
             .iter()
             .enumerate()
             .map(|(position, probe)| (ProbeIndex::new(position), probe))
+    }
+
+    /// The simulated user of `case`. A trigger case and a `claude plugin eval` case have none: each is one prompt.
+    pub fn user_for(&self, case: &Case) -> Option<&UserSettings> {
+        if case.trigger.is_some() || case.plugin_eval.is_some() {
+            return None;
+        }
+        self.user.as_ref()
     }
 
     /// Whether it has oracles, programs or metrics of its own, beside those of its cases.

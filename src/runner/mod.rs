@@ -63,7 +63,7 @@ pub use self::{
         CheckerSetting, StartedPrograms, VerifyLaunch, VerifyOutcome, run_oracle, run_scaffold,
         run_setup, scaffold_policy, verify, with_control,
     },
-    context::TrialSetup,
+    context::{AnswersQuestions, TrialSetup},
     conversation::Conversation,
     prepared::{Runner, RunnerRole},
     secret_marks::secret_marks,

@@ -156,6 +156,9 @@ impl Target for AgentTarget {
             .mocked_servers
             .extend(mocked_servers.into_iter().map(|server| server.name));
         session.is_plugin_eval = plugin_eval.is_some();
+        if let Some(user) = context.trial.and_then(|trial| trial.user) {
+            session.send_questions_to(user);
+        }
         Ok(Box::new(session))
     }
 

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     claude_plugin_eval::{add_conditions, allow_only_mocked_servers, words_at_turn_limit},
+    claude_questions::AskUserQuestion,
     common::{add_arguments, set_default_variable, tokens_since},
 };
 use crate::{
@@ -13,8 +14,8 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, ReportedCall,
-                SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, QuestionTool,
+                ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -164,6 +165,10 @@ impl AgentCli for ClaudeCli {
     fn withholds_server(&self, server: &str, offered: &BTreeSet<String>) -> bool {
         let prefix = format!("mcp__{server}__");
         !offered.contains("ToolSearch") && !offered.iter().any(|tool| tool.starts_with(&prefix))
+    }
+
+    fn question_tool(&self) -> Option<&'static dyn QuestionTool> {
+        Some(&AskUserQuestion)
     }
 }
 

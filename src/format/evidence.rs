@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Denial, Fault, GradedFiles, MockCall, Obstacle, SkillUse, Usage, UserPart, Verification};
+use super::{
+    Denial, Fault, GradedFiles, MockCall, Obstacle, SkillUse, Usage, UserPart, Verification,
+};
 use crate::digest::Digest;
 
 /// How deep lists and tables may nest, so that what is stored can be read again.

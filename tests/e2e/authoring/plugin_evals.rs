@@ -170,12 +170,8 @@ fn a_case_that_is_named_alone_is_sent_the_mocks_above_it_and_their_files() {
         .file("kit/evals/mocks/shop/one.txt", "Shipped.");
     project.replace("suite.toml", "kit/evals", "kit/evals/greet");
     let prompts = || {
-        let digests = project.trialrun("digest").exits(0).stdout;
-        digests
-            .lines()
-            .find(|line| line.contains("prompts"))
-            .unwrap()
-            .to_owned()
+        let digests = project.result("digest", 0).to_string();
+        digests.split_once("\"prompts\":").unwrap().1[..20].to_owned()
     };
     let before = prompts();
     project.write("kit/evals/mocks/shop/one.txt", "Lost.");

@@ -50,6 +50,11 @@ fn release_report() {
 }
 
 #[test]
+fn land() {
+    passes_with_every_probe_caught("land");
+}
+
+#[test]
 fn tutor() {
     passes_with_every_probe_caught("tutor");
 }

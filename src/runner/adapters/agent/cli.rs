@@ -9,8 +9,8 @@ use crate::{
     format::{Fault, PluginEval, ToolCall, Usage},
     manifest::RunnerSettings,
     runner::{
-        mocks::MockedMcpServer,
         context::AnswersQuestions,
+        mocks::MockedMcpServer,
         model_apis::{ModelToolCall, RelayedApi},
     },
     sandbox::{Launch, Workspace},

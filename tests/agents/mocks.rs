@@ -56,7 +56,9 @@ fn a_command_and_a_tool_are_answered_on_both_tiers(vendor: Vendor) {
             .trialrun(&format!("run --confinement {tier}"))
             .exits(0);
         let seen = model.seen();
-        assert!(seen[0].body.contains("Closes a tracked issue."));
+        // Claude Code tells the model only the name, until it searches for the tool.
+        assert!(seen[0].body.contains("close_issue"));
+        assert!(vendor == Vendor::Claude || seen[0].body.contains("Closes a tracked issue."));
         assert!(!seen[0].body.contains("MERGED"));
         assert!(seen[1].body.contains("rate limited") && seen[1].body.contains("state: MERGED"));
         assert!(seen[2].body.contains("Issue 7 is closed."));

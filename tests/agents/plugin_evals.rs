@@ -141,7 +141,11 @@ fn tracker_call(number: usize, size: &str) -> Move {
         1 => ("mcp__plugin_kit_tracker__get", json!({"id": "one"})),
         2 => ("mcp__plugin_kit_tracker__get", json!({"id": "two"})),
         3 => ("mcp__plugin_kit_tracker__close", json!({})),
-        _ => ("mcp__clock__now", json!({})),
+        4 => ("mcp__clock__now", json!({})),
+        _ => (
+            "ToolSearch",
+            json!({"query": "select:mcp__plugin_kit_tracker__get"}),
+        ),
     };
     Move::Call(tool, input)
 }
@@ -303,7 +307,7 @@ fn model(seen: &Seen) -> Reply {
         (_, 1) if body.contains("TASK-delegate") => Move::Shell("touch refused".into()),
         (_, 2) if body.contains("TASK-delegate") => Move::Write(".notes/a.md"),
         (_, 0) if body.contains("TASK-inner") => Move::Call("Glob", json!({"pattern": "*"})),
-        (_, number @ 0..5) if body.contains("TASK-track") => tracker_call(number, "5"),
+        (_, number @ 0..6) if body.contains("TASK-track") => tracker_call(number, "5"),
         (_, 0) if body.contains("TASK-oversize") => tracker_call(0, "8"),
         _ if body.contains("SAID-EARLIER") => Move::Say("remembered".into()),
         _ if body.contains("BE-BRIEF") => Move::Say("briefly".into()),
@@ -439,7 +443,9 @@ fn mocks_get_the_verdicts_of_claude_plugin_eval() {
         .exits(1);
     let mut seen = server.seen().into_iter().skip(earlier);
     assert!(
-        seen.any(|seen| seen.body.contains("mcp__clock__now") && !seen.body.contains("Gets one."))
+        seen.any(
+            |seen| seen.body.contains("mcp__clock__now") && !seen.body.contains("tracker__get")
+        )
     );
 }
 

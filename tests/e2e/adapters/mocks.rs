@@ -194,13 +194,10 @@ fn reuse_resume_and_baselines_notice_a_changed_mock_and_not_a_moved_one() {
     project.trialrun("accept").exits(0);
     project.replace("suite.toml", "[[mock]]", "\n\n[[mock]]");
     project.trialrun("run --reuse").exits(0).says(" 0 launches");
-    let prompts = || project.result("digest", 0).to_string();
-    let before = prompts();
     project.replace("suite.toml", "reply = 'yes'", "reply = 'no'");
-    assert_ne!(prompts(), before);
+    project.trialrun("run --tier deterministic").says("prompts");
     project.trialrun("run --resume").exits(1);
     project.trialrun("run --reuse").exits(1);
-    project.trialrun("check").says("prompts");
 }
 
 #[test]

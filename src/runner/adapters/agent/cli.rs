@@ -215,6 +215,8 @@ pub struct AgentTurn {
     pub tools: Vec<ReportedCall>,
     /// Whether its events show that a sub-agent may have made calls that they do not list.
     pub hides_calls: bool,
+    /// The tools that it says it has, of which the model may be shown some only when it searches for them.
+    pub listed_tools: Vec<String>,
     /// The MCP servers that it could not start.
     pub dead_servers: Vec<String>,
     /// What this turn alone used.

@@ -255,9 +255,10 @@ impl<'a> AgentSession<'a> {
         if process.crashed() {
             dead.extend(self.cli.fatal_server(&process.stderr));
         }
-        let offered = &relayed.offered_tools;
+        let mut offered = relayed.offered_tools.clone();
+        offered.extend(turn.listed_tools.iter().cloned());
         for name in expected.iter().chain(&self.mocked_servers) {
-            if !offered.is_empty() && self.cli.withholds_server(name, offered) {
+            if !offered.is_empty() && self.cli.withholds_server(name, &offered) {
                 dead.push(name.clone());
             }
         }

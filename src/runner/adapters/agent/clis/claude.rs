@@ -141,6 +141,8 @@ impl AgentCli for ClaudeCli {
                     }
                 }
             }
+            turn.listed_tools
+                .extend(items(&event["tools"]).iter().filter_map(owned_string));
             for server in items(&event["mcp_servers"]) {
                 if server["status"] != "connected" && server["status"] != "disabled" {
                     turn.dead_servers.extend(owned_string(&server["name"]));
@@ -161,10 +163,9 @@ impl AgentCli for ClaudeCli {
         vec![tool_call(&call.name, call.input())]
     }
 
-    /// Where the model can search for tools, it is not offered a server's until it does.
     fn withholds_server(&self, server: &str, offered: &BTreeSet<String>) -> bool {
         let prefix = format!("mcp__{server}__");
-        !offered.contains("ToolSearch") && !offered.iter().any(|tool| tool.starts_with(&prefix))
+        !offered.iter().any(|tool| tool.starts_with(&prefix))
     }
 
     fn question_tool(&self) -> Option<&'static dyn QuestionTool> {

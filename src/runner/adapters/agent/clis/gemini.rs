@@ -19,7 +19,6 @@ use crate::{
             failure::guess_fault,
             tool_calls::note_failure,
         },
-        mocks::mcp_settings,
         model_apis::{GeminiApi, ModelToolCall, usage},
         support::{
             faults::excerpt,
@@ -65,8 +64,6 @@ const KEPT_OF_LONG_NAME: usize = 30;
 const URL_VARIABLE: &str = "GOOGLE_GEMINI_BASE_URL";
 const VERTEX_VARIABLE: &str = "GOOGLE_GENAI_USE_VERTEXAI";
 const SETTINGS_FILE: &str = ".gemini/settings.json";
-/// Only the system's settings win over the project's.
-const SYSTEM_SETTINGS_FILE: &str = ".gemini/system-settings.json";
 const POLICY_FILE: &str = ".gemini/policies/trialrun.toml";
 
 impl AgentCli for GeminiCli {
@@ -88,18 +85,6 @@ impl AgentCli for GeminiCli {
         // With `--skip-trust` alone it passes over the project's settings, and so over its MCP servers.
         set_default_variable(launch, "GEMINI_CLI_TRUST_WORKSPACE", "true");
         write_settings(setup, launch, workspace)?;
-        if !setup.mocked_servers.is_empty() {
-            let settings = json!({"mcpServers": mcp_settings(setup.mocked_servers)});
-            workspace.write_home(SYSTEM_SETTINGS_FILE, settings.to_string().as_bytes())?;
-            let path = workspace
-                .home()
-                .join(SYSTEM_SETTINGS_FILE)
-                .display()
-                .to_string();
-            launch
-                .env
-                .insert("GEMINI_CLI_SYSTEM_SETTINGS_PATH".into(), path);
-        }
         workspace.write_home(POLICY_FILE, tool_policy(setup.permissions).as_bytes())?;
         add_arguments(launch, &["-o", "stream-json", "--skip-trust"]);
         add_arguments(launch, &["--approval-mode", "yolo"]);
@@ -214,6 +199,7 @@ fn write_settings(
         ours["general"]["maxAttempts"] = (retries + 1).into();
     }
     let mut settings = merged_settings(workspace, SETTINGS_FILE, parse_json, ours, setup.settings)?;
+    add_mocked_servers(&mut settings, setup, workspace)?;
     // The relay's key always decides how it signs in. With a login, the user's own choice stands.
     let has_chosen_login = settings["security"]["auth"]["selectedType"].is_string()
         || launch.env.contains_key(VERTEX_VARIABLE);
@@ -223,6 +209,28 @@ fn write_settings(
         select_auth_method(&mut settings, "oauth-personal");
     }
     workspace.write_home(SETTINGS_FILE, settings.to_string().as_bytes())
+}
+
+/// The project's server of a name wins over the user's. So that one is excluded, and its mock gets another name from
+/// which the CLI makes the same names of tools.
+fn add_mocked_servers(
+    settings: &mut Value,
+    setup: &AgentSetup,
+    workspace: &Workspace,
+) -> Result<(), Fault> {
+    let project = project_settings(workspace, SETTINGS_FILE, parse_json)?;
+    for server in setup.mocked_servers {
+        let mut name = server.name.clone();
+        if project["mcpServers"].get(&name).is_some() {
+            let mut excluded = items(&settings["mcp"]["excluded"]).to_vec();
+            excluded.push(name.as_str().into());
+            merge(settings, json!({"mcp": {"excluded": excluded}}));
+            name.insert_str(0, "mcp_");
+        }
+        merge(settings, json!({"mcpServers": {&name: null}}));
+        settings["mcpServers"][&name] = json!({"command": server.command});
+    }
+    Ok(())
 }
 
 fn select_auth_method(settings: &mut Value, method: &str) {

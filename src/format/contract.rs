@@ -8,7 +8,6 @@ use serde_json::{Number, Value};
 
 use super::{
     CaseIndex, Grader, GraderRule, GraderTarget, Mock, Place, PluginEval, ProbeIndex, Trigger,
-    UserSettings,
 };
 use crate::expr::{Expr, PackedJson, Pattern, Schema, Scope, Template};
 
@@ -373,6 +372,24 @@ pub enum Rubric {
     Faithfulness,
     /// `rubric = "relevancy"`
     Relevancy,
+}
+
+/// The contract's `[user]`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UserSettings {
+    pub place: Place,
+    pub runner: String,
+    pub instructions: Template,
+    /// The most messages and answers to questions that it may give in one trial.
+    pub max_turns: u32,
+    /// Builds the target's input from the user's `message`. Without it the message is sent as it is.
+    pub from: Option<Expr>,
+}
+
+impl UserSettings {
+    pub fn instructions_for(&self, case: &Case) -> Result<String, String> {
+        self.instructions.render_without_files(&case.scope())
+    }
 }
 
 /// The contract's `[judge]`: which runner judges, and how it is calibrated.

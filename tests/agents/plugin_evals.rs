@@ -405,6 +405,7 @@ fn mocks_get_the_verdicts_of_claude_plugin_eval() {
         "subject = 'kit'",
         CONTRACT,
     ));
+    project.replace("evals.toml", "pass_rate =", "assertion_rate =");
 
     let suite = project.result("run --case mocked", 1)["suites"][0].take();
     assert!(

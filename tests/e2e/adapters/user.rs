@@ -279,7 +279,7 @@ fn another_user_is_never_served_an_old_result() {
             SCRIPTED,
         );
         let stale = || {
-            project.result("check --tier deterministic", 0)["skipped"][0]["replay"]["stale"].take()
+            project.result("run --tier deterministic", 0)["skipped"][0]["replay"]["stale"].take()
         };
         let reused = || project.result("run --reuse", 0)["suites"][0]["trials"]["reused"].take();
         project.suite(0);
@@ -289,7 +289,9 @@ fn another_user_is_never_served_an_old_result() {
         assert_eq!(stale(), json!([]));
 
         project.replace(file, old, new);
-        project.trialrun("score --current").exits(3);
+        project
+            .trialrun(&format!("score --current {}", project.runs()[0].display()))
+            .exits(3);
         assert!(!stale().as_array().unwrap().is_empty(), "{old}");
         assert_eq!(reused(), 0, "{old}");
     }

@@ -20,6 +20,7 @@ mod oracles;
 pub mod outline;
 pub mod plugin_evals;
 mod probes;
+mod promptfoo_sheet;
 mod shared_files;
 mod skill_assertions;
 mod skill_evals;

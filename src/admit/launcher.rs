@@ -248,6 +248,7 @@ impl<'a> AdmissionLauncher<'a> {
             own_workspace: None,
             ends_at_load: false,
             user: None,
+            player: None,
         };
         let mut conversation = runner.open(self.sandbox, setup)?;
         let answer = conversation.send(&trial.turn.prompt, &trial.turn.input)?;

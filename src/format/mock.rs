@@ -41,6 +41,11 @@ pub enum ArgumentGuard {
 }
 
 impl Mock {
+    pub fn is_played(&self) -> bool {
+        let mut responses = self.responses.iter();
+        responses.any(|response| matches!(response.body, MockBody::Played { .. }))
+    }
+
     /// Whether these arguments fit its `args`.
     pub fn takes_args(&self, args: &Value) -> bool {
         match &self.args {
@@ -88,6 +93,11 @@ pub enum MockBody {
     Substituted {
         text: String,
         files: BTreeMap<String, String>,
+    },
+    /// A `claude plugin eval` mock of `type: agent`, whose answers the contract's judge makes up.
+    Played {
+        instructions: String,
+        abort_when: Option<String>,
     },
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::mocks::{MockResponder, MockServer, MockedMcpServer};
+use super::mocks::{MockResponder, MockServer, MockedMcpServer, PlaysServers};
 use crate::{
     format::{Capabilities, Case, Contract, Fault, Limits, Suite},
     layer::Layer,
@@ -36,6 +36,8 @@ pub struct TrialSetup<'a> {
     /// Whether the trial may end once the tested skill has loaded.
     pub ends_at_load: bool,
     pub user: Option<&'a dyn AnswersQuestions>,
+    /// Set if a model makes up the answers of one of the case's mocks.
+    pub player: Option<&'a dyn PlaysServers>,
 }
 
 impl<'a> TrialSetup<'a> {

@@ -48,7 +48,17 @@ impl<'a> Conversation<'a> {
     pub fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
         let session = self.session.as_mut().ok_or_else(already_ended)?;
         let started = self.context.clock.elapsed();
-        let mut answer = match session.send(prompt, input) {
+        let player = self.context.trial.and_then(|trial| trial.player);
+        let mut take_turn = || session.send(prompt, input);
+        let sent = match (&self.context.mocks, player) {
+            (Some(mocks), Some(player)) => {
+                mocks
+                    .player
+                    .open_during(player, &self.context.clock, take_turn)
+            }
+            _ => take_turn(),
+        };
+        let mut answer = match sent {
             Ok(answer) => answer,
             Err(fault) => return Err(self.end_with(fault)),
         };

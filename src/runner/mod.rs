@@ -65,6 +65,7 @@ pub use self::{
     },
     context::{AnswersQuestions, TrialSetup},
     conversation::Conversation,
+    mocks::PlaysServers,
     prepared::{Runner, RunnerRole},
     secret_marks::secret_marks,
     settings_digest::HashedSettings,

@@ -115,6 +115,30 @@ graders:
   - { name: pass-llm, type: llm, focus: mock_calls, criteria: 'LOOK-FOR tsrif' }
 "#;
 
+const PLAYED: &str = r#"
+schema_version: "1.1"
+name: played
+runs: 1
+execution: { prompt: TASK-shop }
+graders:
+  - { name: pass-history, type: regex, target: mock_calls, pattern: '"output":"In stock".*\n.*"output":"Sold out","isError":true' }
+  - { name: pass-own-file, type: regex, target: mock_calls, pattern: '"output":"Paid."' }
+  - { name: fail-played, type: regex, target: mock_calls, pattern: 'shop__pay.*stock' }
+"#;
+
+const PLAYED_SERVER: &str =
+    "---\ntype: agent\ntools: [order, pay]\nabort_when: a negative count\n---\nPLAY-SHOP\n";
+
+fn shop(body: &str) -> &'static str {
+    if body.contains(":-99") {
+        "ABORT: a negative count"
+    } else if body.contains("In stock") {
+        "ERROR: Sold out"
+    } else {
+        "In stock"
+    }
+}
+
 const TRACKER_MOCKS: [(&str, &str); 7] = [
     (
         "tracker/open.md",
@@ -166,6 +190,16 @@ graders: [{ name: said, type: regex, pattern: tidy }]";
         .file("kit/.mcp.json", servers.to_string())
         .file("kit/evals/mocked/case.yaml", MOCKED)
         .file("kit/evals/aborted/case.yaml", aborted)
+        .file("kit/evals/played/case.yaml", PLAYED)
+        .file("kit/evals/played/mocks/shop/_server.md", PLAYED_SERVER)
+        .file("kit/evals/played/mocks/shop/pay.md", "Paid.")
+        .file(
+            "kit/evals/stopped/case.yaml",
+            aborted
+                .replace("aborted", "stopped")
+                .replace("oversize", "refund"),
+        )
+        .file("kit/evals/stopped/mocks/shop/_server.md", PLAYED_SERVER)
 }
 
 const SCAFFOLD: &str =
@@ -272,11 +306,17 @@ fn judge(body: &str) -> String {
 fn model(seen: &Seen) -> Reply {
     let body = &seen.body;
     let vendor = Vendor::Claude;
-    if body.contains("LOOK-FOR ") {
+    let is_shop = body.contains("PLAY-SHOP");
+    if is_shop || body.contains("LOOK-FOR ") {
+        let text = if is_shop {
+            shop(body).into()
+        } else {
+            judge(body)
+        };
         if seen.json()["stream"] == true {
-            return vendor.reply(seen.number, Move::Say(judge(body)));
+            return vendor.reply(seen.number, Move::Say(text));
         }
-        let content = json!([{"type": "text", "text": judge(body)}]);
+        let content = json!([{"type": "text", "text": text}]);
         let usage = json!({"input_tokens": 1, "output_tokens": 1});
         return Reply::json(
             200,
@@ -309,6 +349,13 @@ fn model(seen: &Seen) -> Reply {
         (_, 0) if body.contains("TASK-inner") => Move::Call("Glob", json!({"pattern": "*"})),
         (_, number @ 0..6) if body.contains("TASK-track") => tracker_call(number, "5"),
         (_, 0) if body.contains("TASK-oversize") => tracker_call(0, "8"),
+        (_, 0 | 1) if body.contains("TASK-shop") => {
+            Move::Call("mcp__shop__order", json!({"count": 1}))
+        }
+        (_, 2) if body.contains("TASK-shop") => Move::Call("mcp__shop__pay", json!({})),
+        (_, 0) if body.contains("TASK-refund") => {
+            Move::Call("mcp__shop__order", json!({"count": -99}))
+        }
         _ if body.contains("SAID-EARLIER") => Move::Say("remembered".into()),
         _ if body.contains("BE-BRIEF") => Move::Say("briefly".into()),
         _ => Move::Say("It is all tidy\ntidy indeed".into()),
@@ -407,35 +454,36 @@ fn mocks_get_the_verdicts_of_claude_plugin_eval() {
     ));
     project.replace("evals.toml", "pass_rate =", "assertion_rate =");
 
-    let suite = project.result("run --case mocked", 1)["suites"][0].take();
-    assert!(
-        server
+    for case in ["mocked", "played"] {
+        let suite = project.result(&format!("run --case {case}"), 1)["suites"][0].take();
+        let is_described = server
             .seen()
             .iter()
-            .any(|seen| seen.body.contains("Gets one."))
-    );
-    let ours = by_name(&suite["cases"][0]["assertions"], "id", |found| {
-        found["held"] == json!([1, 1])
-    });
-    let (_, report) = run_real(&server, with_mocks, "mocked");
-    let run = &report["cases"][0]["arms"]["with"][0];
-    assert_eq!(
-        ours,
-        by_name(&run["graders"], "name", |grader| grader["passed"] == true)
-    );
-    for (grader, passed) in ours {
-        assert_eq!(passed, grader.starts_with("pass-"), "{grader}");
+            .any(|seen| seen.body.contains("Gets one."));
+        assert!(is_described);
+        let ours = by_name(&suite["cases"][0]["assertions"], "id", |found| {
+            found["held"] == json!([1, 1])
+        });
+        let (_, report) = run_real(&server, with_mocks, case);
+        let run = &report["cases"][0]["arms"]["with"][0];
+        let theirs = by_name(&run["graders"], "name", |grader| grader["passed"] == true);
+        assert_eq!(ours, theirs, "{run:#}");
+        for (grader, passed) in ours {
+            assert_eq!(passed, grader.starts_with("pass-"), "{grader}");
+        }
     }
-
-    let (exit, report) = run_real(&server, with_mocks, "aborted");
-    assert_eq!(
-        report["cases"][0]["arms"]["with"][0]["aborted"]["tool"],
-        "open"
-    );
-    project
-        .trialrun("run --case aborted")
-        .exits(exit)
-        .says("`size` is not what `expect` says");
+    for (case, tool, why) in [
+        ("aborted", "open", "`size` is not what `expect` says"),
+        ("stopped", "order", "a negative count"),
+    ] {
+        let (exit, report) = run_real(&server, with_mocks, case);
+        let run = &report["cases"][0]["arms"]["with"][0];
+        assert_eq!(run["aborted"]["tool"], tool, "{run:#}");
+        project
+            .trialrun(&format!("run --case {case}"))
+            .exits(exit)
+            .says(why);
+    }
 
     // Without the plugin there is no such tool, and so no call to break the guard.
     let earlier = server.seen().len();
@@ -448,6 +496,22 @@ fn mocks_get_the_verdicts_of_claude_plugin_eval() {
             |seen| seen.body.contains("mcp__clock__now") && !seen.body.contains("tracker__get")
         )
     );
+}
+
+#[test]
+#[ignore = "needs the CLIs: run .ci/agents"]
+fn a_model_that_cannot_play_its_mock_is_a_fault() {
+    let server = Server::start(model);
+    let judge = "[runner.judge]\ncommand = ['false']";
+    let project = with_mocks(project(
+        Vendor::Claude,
+        &server,
+        judge,
+        "subject = 'kit'",
+        CONTRACT,
+    ));
+    let suite = project.result("run --case played", 2)["suites"][0].take();
+    assert_eq!(suite["faults"], json!({"judge": 1}));
 }
 
 #[test]

@@ -5,11 +5,13 @@
 //! loopback. So all that a target can do with its mocks is call them.
 
 mod mcp;
+mod played;
 mod plugin_eval;
 mod responder;
 mod server;
 
 pub use self::{
+    played::PlaysServers,
     responder::MockResponder,
     server::{HARNESS_VARIABLE, MockServer, MockedMcpServer, mcp_settings},
 };

@@ -8,7 +8,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::plugin_eval::{broken_guard, substitute};
+use super::{
+    played::{PlayedReply, PlayerChannel},
+    plugin_eval::{broken_guard, substitute},
+};
 use crate::{
     expr::Scope,
     format::{Callee, Fault, FaultClass, Mock, MockBody, MockCall, MockResponse},
@@ -24,6 +27,7 @@ pub struct MockResponder {
     mocks: Vec<Mock>,
     /// The most bytes that the record may hold.
     pub limit: u64,
+    pub player: PlayerChannel,
     record: Mutex<CallRecord>,
 }
 
@@ -34,6 +38,8 @@ struct CallRecord {
     /// How many calls each mock has answered.
     answered: Vec<usize>,
     bytes: u64,
+    /// The first failure of the model that plays a server.
+    fault: Option<Fault>,
 }
 
 /// What a caller gets.
@@ -41,6 +47,16 @@ pub struct MockOutput {
     pub text: String,
     pub is_error: bool,
     pub exit: u8,
+}
+
+impl MockOutput {
+    fn error(text: String) -> Self {
+        Self {
+            text,
+            is_error: true,
+            exit: 1,
+        }
+    }
 }
 
 /// A command or a tool as a model is told of it.
@@ -59,6 +75,7 @@ impl MockResponder {
         Self {
             mocks,
             limit,
+            player: PlayerChannel::default(),
             record: Mutex::new(record),
         }
     }
@@ -105,7 +122,7 @@ impl MockResponder {
     /// Answers a call, which is on record before the caller can see the answer.
     pub fn call(&self, callee: Callee, args: Value, stdin: String) -> MockOutput {
         let mut record = self.record();
-        let response = self.respond(&mut record.answered, &callee, &args, &stdin);
+        let response = self.respond(&mut record, &callee, &args, &stdin);
         let unmatched = response.is_err();
         let output = response.unwrap_or_else(|why| MockOutput {
             text: format!(
@@ -133,7 +150,7 @@ impl MockResponder {
     /// An `Err` holds what can be added to the news that nothing matches.
     fn respond(
         &self,
-        answered: &mut [usize],
+        record: &mut CallRecord,
         callee: &Callee,
         args: &Value,
         stdin: &str,
@@ -153,8 +170,8 @@ impl MockResponder {
                 mock.place
             ));
         }
-        let turn = answered[position].min(mock.responses.len() - 1);
-        answered[position] += 1;
+        let turn = record.answered[position].min(mock.responses.len() - 1);
+        record.answered[position] += 1;
         let MockResponse {
             body,
             is_error,
@@ -164,14 +181,34 @@ impl MockResponder {
             MockBody::Text(text) => text.clone(),
             MockBody::Substituted { text, files } => match substitute(text, files, args) {
                 Ok(text) => text,
-                Err(text) => {
-                    return Ok(MockOutput {
-                        text,
-                        is_error: true,
-                        exit: 1,
-                    });
-                }
+                Err(text) => return Ok(MockOutput::error(text)),
             },
+            MockBody::Played {
+                instructions,
+                abort_when,
+            } => {
+                let played = match record.fault.take() {
+                    Some(fault) => Err(fault),
+                    None => self.player.play(
+                        instructions,
+                        abort_when.as_deref(),
+                        &record.calls,
+                        callee,
+                        args,
+                    ),
+                };
+                match played {
+                    Ok(PlayedReply::Result(text)) => text,
+                    Ok(PlayedReply::Error(text)) => return Ok(MockOutput::error(text)),
+                    Ok(PlayedReply::Abort(why)) => {
+                        return Err(format!(": it meets `abort_when`: {why}"));
+                    }
+                    Err(fault) => {
+                        record.fault = Some(fault);
+                        return Ok(MockOutput::error("The server is unavailable.".into()));
+                    }
+                }
+            }
             MockBody::From(expression) => {
                 into_text(expression.eval(&scope).map_err(|why| format!(": {why}"))?)
             }
@@ -195,6 +232,9 @@ impl MockResponder {
     /// Takes the calls that were made since they were last taken.
     pub fn take_calls(&self) -> Result<Vec<MockCall>, Fault> {
         let mut record = self.record();
+        if let Some(fault) = record.fault.take() {
+            return Err(fault);
+        }
         if record.bytes > self.limit {
             let message = "the calls of mocks and their replies passed the limit on output";
             return Err(Fault::new(FaultClass::Resource, message));

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{skill_use, trial::Trial, verify};
+use super::{mock_player::MockPlayer, skill_use, trial::Trial, verify};
 use crate::{
     digest::Digest,
     format::{Adapter, Allow, Capabilities, Limits},
@@ -90,6 +90,9 @@ pub fn of_trial(trial: &Trial) -> Digest {
     }
     if let Some(user) = &evaluation.user {
         identity = Digest::of_json(&(identity, user.digest));
+    }
+    if let Some(player) = MockPlayer::of(trial) {
+        identity = Digest::of_json(&(identity, player.judge.digest));
     }
     if verify::is_due(trial) {
         Digest::of_json(&(identity, VERIFY_CAPTURE))

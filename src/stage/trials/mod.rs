@@ -9,6 +9,7 @@ mod ask;
 mod budget;
 mod cache;
 mod identity;
+mod mock_player;
 mod observe;
 mod perform;
 mod redact;

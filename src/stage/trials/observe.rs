@@ -1,9 +1,12 @@
 //! Gets a trial's answer from the target, turn by turn.
 
-use super::{scaffold, skill_use, trial::Trial, turns::send_turns, user::SimulatedUser, verify};
+use super::{
+    mock_player::MockPlayer, scaffold, skill_use, trial::Trial, turns::send_turns,
+    user::SimulatedUser, verify,
+};
 use crate::{
     format::{Adapter, Answer, Fault, Observation, TrialRecord, Usage, Verification, result::Mode},
-    runner::{AnswersQuestions, Runner, TrialSetup, prompt::next_turn},
+    runner::{AnswersQuestions, PlaysServers, Runner, TrialSetup, prompt::next_turn},
     sandbox::Sandbox,
     stage::check::own_workspace::fixture_folder,
 };
@@ -34,7 +37,7 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
         let observation = if evaluation.launches_target() {
             launch(trial, runner, sandbox, record)?
         } else {
-            converse(trial, runner, sandbox, None)?
+            converse(trial, runner, sandbox, None, None)?
         };
         let scorer = &trial.state.scorer;
         let Some(fault) = scorer
@@ -70,13 +73,14 @@ fn launch(
     context.budget.allow_launch()?;
     record.launches += 1;
     let user = SimulatedUser::of(trial);
+    let player = MockPlayer::of(trial);
     let observed = if settings.command.is_empty() {
-        converse(trial, runner, sandbox, user.as_ref())
+        converse(trial, runner, sandbox, user.as_ref(), player.as_ref())
     } else {
         context
             .runners
             .stagger
-            .start(|| converse(trial, runner, sandbox, user.as_ref()))
+            .start(|| converse(trial, runner, sandbox, user.as_ref(), player.as_ref()))
     };
     let usage = match &observed {
         Ok(observation) => observation.usage(),
@@ -86,7 +90,7 @@ fn launch(
     if observed.as_ref().is_ok_and(ended_by_itself) {
         context.budget.require_cost(settings, usage);
     }
-    record.spent = Usage::total([record.spent, usage]);
+    record.spent = Usage::total([record.spent, usage, player.and_then(MockPlayer::spent)]);
     record.user_spent = Usage::total([record.user_spent, user.and_then(|user| user.spent())]);
     observed
 }
@@ -97,6 +101,7 @@ fn converse(
     runner: &Runner,
     sandbox: &Sandbox,
     user: Option<&SimulatedUser>,
+    player: Option<&MockPlayer>,
 ) -> Result<Observation, Fault> {
     let setup = TrialSetup {
         suite: trial.suite(),
@@ -113,6 +118,7 @@ fn converse(
             .map(|_| &*trial.workspace.layer),
         ends_at_load: skill_use::ends_at_load(trial),
         user: user.map(|user| user as &dyn AnswersQuestions),
+        player: player.map(|player| player as &dyn PlaysServers),
     };
     let mut conversation = runner.open(sandbox, setup)?;
     let mut observation = Observation::default();

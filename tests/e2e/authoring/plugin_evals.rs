@@ -133,7 +133,7 @@ fn what_cannot_be_checked_as_written_is_a_located_defect() {
             MOCK,
             "---\ntype: agent\n---\nPlay a shop.",
             2,
-            "a model play a server",
+            "played by a judge",
         ),
         (MOCK, "---\nerorr: true\n---\nNo.", 2, "error"),
         (

@@ -74,11 +74,19 @@ fn check_case_has_oracle(reader: &mut Reader, contract: &Contract, case: &Case) 
 
 /// Checks that the contract has what its `judge` oracles need.
 pub fn check_judge_oracles(draft: &mut ContractDraft, tree: &Node) {
-    if let Some(place) = &draft.first_judge_oracle
+    let checked = draft
+        .first_judge_oracle
+        .as_ref()
+        .map(|place| (place, "checked"));
+    let played = draft
+        .first_played_mock
+        .as_ref()
+        .map(|place| (place, "played"));
+    if let Some((place, done)) = checked.or(played)
         && !tree.has("judge")
     {
         let message = format!(
-            "this is checked by a judge, and `{}` has no [judge]",
+            "this is {done} by a judge, and `{}` has no [judge]",
             tree.place.file
         );
         let help = "add [judge] to the contract, with runner = \"NAME\" of a model or an agent";

@@ -31,6 +31,8 @@ pub struct ContractDraft<'a> {
     pub first_judge_oracle: Option<Place>,
     /// The place of the first oracle that gives the judge only the requirements.
     pub first_brief_oracle: Option<Place>,
+    /// The place of the first mock whose answers the judge makes up.
+    pub first_played_mock: Option<Place>,
     /// The compiled schemas, keyed by their path or their JSON text, so that each is read once however many cases
     /// use it.
     pub schemas: HashMap<String, Schema>,
@@ -48,6 +50,7 @@ impl<'a> ContractDraft<'a> {
             covered_requirements: BTreeMap::new(),
             first_judge_oracle: None,
             first_brief_oracle: None,
+            first_played_mock: None,
             schemas: HashMap::new(),
             unread_keys: BTreeSet::new(),
         }

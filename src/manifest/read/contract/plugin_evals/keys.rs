@@ -29,7 +29,7 @@ pub const MOCK_MD: TableSpec = TableSpec {
         optional("type", Choice(&["fixed", "agent"]), "what answers"),
         optional("expect", Map(&Any), "what the arguments must be"),
         optional("error", Bool, "whether the body is an error"),
-        optional("tools", Any, "the tools that an agent answers"),
+        optional("tools", TEXTS, "the tools that an agent answers"),
         optional("abort_when", Any, "when an agent ends the run"),
     ],
 };

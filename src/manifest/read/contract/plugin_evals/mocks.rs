@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     conditions::CaseFolder,
-    documents::read_markdown,
+    documents::{MarkdownFile, read_markdown},
     folders::{MOCKS_FOLDER, PLUGIN_FILES, is_case, last_part, names_in, parent},
     keys::MOCK_MD,
 };
@@ -31,6 +31,8 @@ use crate::{
 };
 
 const TOOLS_FILE: &str = "_tools.json";
+/// The name, less `.md`, of the file that answers several tools.
+const SERVER_STEM: &str = "_server";
 const TYPE_NAMES: [&str; 5] = ["string", "number", "boolean", "array", "object"];
 /// How the text that Claude Code writes into a new mock begins.
 const PLACEHOLDER: &str = "TODO: replace with the canned result";
@@ -54,18 +56,9 @@ pub fn read_mocks(draft: &mut ContractDraft, folder: &CaseFolder, plugins: &[&st
         let listed = files
             .get(TOOLS_FILE)
             .and_then(|path| read_tool_list(draft, path));
-        for (file, path) in &files {
-            let Some(tool) = file.strip_suffix(".md") else {
-                continue;
-            };
-            let callee = Callee {
-                name: tool.into(),
-                server: Some(server.clone()),
-            };
-            let Some(mut mock) = read_mock(draft, path, callee, folder) else {
-                continue;
-            };
-            if let Some(entry) = listed.iter().flatten().find(|entry| entry["name"] == tool) {
+        for mut mock in read_server(draft, &files, &server, folder) {
+            let tool = &mock.callee.name;
+            if let Some(entry) = listed.iter().flatten().find(|entry| entry["name"] == *tool) {
                 mock.description = entry["description"].as_str().map(String::from);
                 mock.input_schema = entry.get("inputSchema").cloned();
             }
@@ -159,69 +152,131 @@ fn read_tool_list(draft: &mut ContractDraft, path: &str) -> Option<Vec<Value>> {
     )
 }
 
-fn read_mock(
+/// A tool's own file wins over the server's.
+fn read_server(
     draft: &mut ContractDraft,
-    path: &str,
-    callee: Callee,
+    files: &BTreeMap<String, String>,
+    server: &str,
     case: &CaseFolder,
-) -> Option<Mock> {
-    let mut file = read_markdown(draft, path)?;
-    let reader = &mut draft.reader;
-    reader.validate(&MOCK_MD, &mut file.front_matter);
-    let table = &file.front_matter;
-    if table.text("type") == Some("agent") {
-        let help =
-            "give each tool a file with a fixed answer, or run this case with `claude plugin eval`";
+) -> Vec<Mock> {
+    let mut mocks = Vec::new();
+    for (name, path) in files {
+        let Some(stem) = name.strip_suffix(".md") else {
+            continue;
+        };
+        let Some(mut file) = read_markdown(draft, path) else {
+            continue;
+        };
+        let reader = &mut draft.reader;
+        reader.validate(&MOCK_MD, &mut file.front_matter);
+        let place = Place::line(&Arc::from(path.as_str()), 1);
+        check_tool_name(reader, last_part(parent(path)), &place);
+        let mut tools = answered_tools(reader, &file.front_matter, stem, &place);
+        if stem == SERVER_STEM {
+            tools.retain(|tool| !files.contains_key(&format!("{tool}.md")));
+        }
+        let expected = file.front_matter.entries("expect").iter();
+        let guards: BTreeMap<_, _> = expected
+            .filter_map(|entry| Some((entry.key.clone(), read_guard(reader, &entry.value)?)))
+            .collect();
+        let response = read_response(draft, file, parent(path), case);
+        mocks.extend(tools.into_iter().map(|name| Mock {
+            place: place.clone(),
+            callee: Callee {
+                name,
+                server: Some(server.into()),
+            },
+            args: Value::Null,
+            when: None,
+            reads_stdin: false,
+            description: None,
+            input_schema: None,
+            responses: vec![response.clone()],
+            guards: guards.clone(),
+            plugin_file: None,
+        }));
+    }
+    mocks
+}
+
+fn answered_tools(reader: &mut Reader, table: &Node, stem: &str, place: &Place) -> Vec<String> {
+    let mut tools = table.strings("tools");
+    if stem != SERVER_STEM {
+        if table.has("tools") {
+            reader.error(
+                table.place_of("tools"),
+                "`tools` is only for _server.md",
+                "remove it",
+            );
+        }
+        tools = vec![stem.into()];
+    } else if tools.is_empty() || table.text("type") != Some("agent") {
+        let help = "put a fixed answer in a file that is named after its tool";
+        reader.error(place, "_server.md needs `type: agent` and `tools`", help);
+    } else if tools.len() > 1 && table.has("expect") {
+        let help = "give the tool that it is for a file of its own";
         reader.error(
-            table.place_of("type"),
-            "trialrun does not have a model play a server",
+            table.place_of("expect"),
+            "`expect` would guard several tools",
             help,
         );
-        return None;
     }
-    for key in ["tools", "abort_when"]
-        .into_iter()
-        .filter(|key| table.has(key))
-    {
-        reader.error(
-            table.place_of(key),
-            format!("`{key}` needs `type: agent`"),
-            "remove it",
-        );
+    for tool in &tools {
+        check_tool_name(reader, tool, place);
     }
-    if file.body.starts_with(PLACEHOLDER) {
-        let help = "replace the TODO with the tool's result";
-        reader.error(&file.body_place, "the mock is a placeholder", help);
+    tools
+}
+
+fn read_response(
+    draft: &mut ContractDraft,
+    file: MarkdownFile,
+    folder: &str,
+    case: &CaseFolder,
+) -> MockResponse {
+    let table = &file.front_matter;
+    let is_played = table.text("type") == Some("agent");
+    let (other_key, other_type) = if is_played {
+        ("error", "fixed")
+    } else {
+        ("abort_when", "agent")
+    };
+    if table.has(other_key) {
+        let message = format!("`{other_key}` needs `type: {other_type}`");
+        draft
+            .reader
+            .error(table.place_of(other_key), message, "remove it");
     }
-    let place = Place::line(&Arc::from(path), 1);
-    check_tool_name(reader, &callee.name, &place);
-    check_tool_name(reader, last_part(parent(path)), &place);
-    let guards = table
-        .entries("expect")
-        .iter()
-        .filter_map(|entry| Some((entry.key.clone(), read_guard(reader, &entry.value)?)))
-        .collect();
-    let files = read_fixtures(draft, &file.body, parent(path), case, &file.body_place);
-    let response = MockResponse {
-        body: MockBody::Substituted {
+    if file.body.starts_with(PLACEHOLDER) || (is_played && file.body.is_empty()) {
+        let help = "write the tool's result, or what the server does, below the front matter";
+        draft
+            .reader
+            .error(&file.body_place, "the mock is not written yet", help);
+    }
+    let files = read_fixtures(draft, &file.body, folder, case, &file.body_place);
+    let body = if is_played {
+        draft
+            .first_played_mock
+            .get_or_insert(table.place_of("type").clone());
+        // The model finds the files that its instructions name below them.
+        let mut instructions = file.body;
+        for (name, text) in files {
+            instructions += &format!("\n\nThe file {name}:\n{text}");
+        }
+        MockBody::Played {
+            instructions,
+            abort_when: table.get("abort_when").map(Node::to_text),
+        }
+    } else {
+        MockBody::Substituted {
             text: file.body,
             files,
-        },
+        }
+    };
+    MockResponse {
+        body,
         is_error: table.boolean("error").unwrap_or_default(),
         exit: 0,
-    };
-    Some(Mock {
-        place,
-        callee,
-        args: Value::Null,
-        when: None,
-        reads_stdin: false,
-        description: None,
-        input_schema: None,
-        responses: vec![response],
-        guards,
-        plugin_file: None,
-    })
+    }
 }
 
 fn read_guard(reader: &mut Reader, node: &Node) -> Option<ArgumentGuard> {

@@ -18,10 +18,12 @@ use super::{
     wire::{content_length, decline, read_request_head, respond},
 };
 use crate::{
-    format::Fault,
+    format::{Endpoint, Fault},
     runner::support::{
         faults::launch_fault,
+        http_client::PROXY_VARIABLES,
         loopback::{LoopbackServer, new_token},
+        program::RunnerProgram,
     },
     sandbox::TargetClock,
 };
@@ -55,8 +57,16 @@ impl Relay {
         Ok(Self { server, state })
     }
 
-    pub fn port(&self) -> u16 {
-        self.server.address.port()
+    /// Lets the agent's program reach the relay.
+    pub fn grant_to(&self, program: &mut RunnerProgram) {
+        program.grants.egress.push(Endpoint {
+            host: self.server.address.ip().to_string(),
+            port: self.server.address.port(),
+        });
+        // The proxy is for the relay. The agent could not reach it, and its address may hold a password.
+        program
+            .env
+            .retain(|name, _| !PROXY_VARIABLES.contains(&name.as_str()));
     }
 
     /// Makes up a token that works until the ticket is dropped. Calls with it must end by the clock's deadline.

@@ -41,6 +41,11 @@ pub struct Skill {
 }
 
 impl Skill {
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let mut names = self.declared_name.iter().chain([&self.name]);
+        names.any(|name| text.contains(name))
+    }
+
     /// An agent puts the name of a plugin before those of its skills.
     pub fn is_called(&self, name: &str) -> bool {
         let bare = name.rsplit(':').next().unwrap_or(name);

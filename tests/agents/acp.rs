@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     clis::{follows_admission, looks_for_apology},
+    mocks::MOCKS,
     model::{Move, Vendor},
     project::Project,
     server::{Reply, Seen, Server},
@@ -354,6 +355,23 @@ fn a_sub_agents_calls_are_listed() {
     Agent::OpenCode.project(&server, "", &contract).suite(0);
 }
 
+fn it_gets_the_mocks(agent: Agent) {
+    let tool = match agent {
+        Agent::Gemini => "mcp_tracker_close_issue",
+        _ => "tracker_close_issue",
+    };
+    let server = model(move |_, results| match results {
+        0 => Move::Shell("gh pr view 12 || gh pr view 12".into()),
+        1 => Move::Call(tool, json!({"id": 7})),
+        _ => Move::Say("done".into()),
+    });
+    let oracle = "{ that = 'mock_calls.map(c, c.name)', equals = ['gh', 'gh', 'close_issue'] }";
+    let contract = format!("{}\n{MOCKS}", done_and(oracle));
+    agent.project(&server, "", &contract).suite(0);
+    let mut bodies = server.seen().into_iter().map(|seen| seen.body);
+    assert!(bodies.any(|body| body.contains("MERGED") && body.contains("Issue 7 is closed.")));
+}
+
 macro_rules! for_agents {
     ($($test:ident: $($name:ident $agent:ident),+;)+) => {$(
         mod $test {$(
@@ -369,6 +387,7 @@ macro_rules! for_agents {
 for_agents! {
     it_is_admitted: opencode OpenCode, gemini Gemini;
     steps_share_a_session_and_the_key_stays_outside: opencode OpenCode, opencode_chat OpenCodeChat, gemini Gemini;
+    it_gets_the_mocks: opencode OpenCode, gemini Gemini;
     it_can_judge: opencode OpenCode;
     it_leaves_no_trace_of_its_own: opencode OpenCode, gemini Gemini;
     capabilities_bind_its_tools: opencode OpenCode, gemini Gemini;

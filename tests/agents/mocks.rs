@@ -9,7 +9,7 @@ use crate::{
     setup::{done_and, faults, for_each_cli, project, scripted},
 };
 
-const MOCKS: &str = r#"
+pub const MOCKS: &str = r#"
 [[mock]]
 command = "gh"
 args = ["pr", "view"]

@@ -59,7 +59,7 @@ impl AdapterRules {
             },
             Adapter::Acp => Self {
                 keys: &[PROGRAM_KEYS, NETWORK_KEYS, &["url", "api", "skills_dir"]],
-                variables: &["tools", "usage", "duration_ms"],
+                variables: &["tools", "mock_calls", "usage", "duration_ms"],
                 can_judge: true,
                 is_service: true,
             },

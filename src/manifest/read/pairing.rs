@@ -247,6 +247,23 @@ fn check_mocks(reader: &mut Reader, suite: &Suite, runner: &RunnerSettings, cont
             "list the command in the suite's `capabilities.exec`",
         );
     }
+    // Agents run these for their own ends, and the protocol does not say which calls are the model's.
+    if runner.adapter == Adapter::Acp
+        && let Some(mock) = contract.all_mocks().find(|mock| {
+            mock.callee.is_command() && ["git", "rg"].contains(&mock.callee.name.as_str())
+        })
+    {
+        let message = format!(
+            "{} may call `{}` itself, which would count as the model's call",
+            describe(runner),
+            mock.callee.name
+        );
+        reader.error(
+            &mock.place,
+            message,
+            "check `tools` for this command, or use the agent's own adapter",
+        );
+    }
     if runner.adapter == Adapter::Chat
         && let Some((mock, other)) = mocks_with_one_function_name(contract)
     {

@@ -248,6 +248,15 @@ fn slips_in_a_mock_are_located_errors() {
         .trialrun("check")
         .exits(10)
         .says("cannot be given mocks");
+    let git = GH.replace("gh", "git");
+    Project::with_runner(
+        "adapter = 'acp'\ncommand = ['true']",
+        LIVE,
+        &(says_yes() + &git),
+    )
+    .trialrun("check")
+    .exits(10)
+    .says("may call `git` itself");
 }
 
 fn calling(calls: &[(&str, Value)]) -> Reply {

@@ -8,6 +8,7 @@ use crate::{
     format::{Fault, FaultClass},
     runner::{
         adapters::agent::failure::guess_fault,
+        mocks::MockedMcpServer,
         support::{
             faults::{excerpt, launch_fault},
             json::{into_text, items, owned_string, text_or_empty},
@@ -52,6 +53,7 @@ impl<'a> AcpClient<'a> {
         &mut self,
         folder: &Path,
         options: &SessionOptions,
+        servers: &[MockedMcpServer],
     ) -> Result<String, Fault> {
         let capabilities =
             json!({"fs": {"readTextFile": false, "writeTextFile": false}, "terminal": false});
@@ -67,7 +69,11 @@ impl<'a> AcpClient<'a> {
                 self.program
             )));
         }
-        let params = json!({"cwd": folder.to_string_lossy(), "mcpServers": []});
+        let servers: Vec<_> = servers
+            .iter()
+            .map(|server| json!({"name": server.name, "command": server.command, "args": [], "env": []}))
+            .collect();
+        let params = json!({"cwd": folder.to_string_lossy(), "mcpServers": servers});
         let session = self.request("session/new", params, |_| {})?;
         let Some(id) = owned_string(&session["sessionId"]) else {
             return Err(launch_fault(format!(

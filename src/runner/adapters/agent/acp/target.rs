@@ -93,6 +93,7 @@ impl Target for AcpTarget {
         }
         let mut workspace = self.program.workspace_with_policy(&context, &policy)?;
         install_in_folder(&context, &self.skills_dir, &mut workspace)?;
+        let mocked_servers = context.install_mocks(&mut workspace)?;
 
         let watch = Arc::new(SkillWatch::new(&AcpDialect, context.trial.as_ref()));
         let mut launch = self.program.launch(&context);
@@ -112,7 +113,7 @@ impl Target for AcpTarget {
         fill_in(&mut launch, values);
 
         let mut client = AcpClient::new(&self.program.argv[0], workspace.start(&launch)?);
-        let session_id = client.begin_session(workspace.path(), &self.options);
+        let session_id = client.begin_session(workspace.path(), &self.options, &mocked_servers);
         Ok(Box::new(AcpSession::new(
             client, session_id, workspace, ticket, watch,
         )))

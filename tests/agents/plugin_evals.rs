@@ -349,10 +349,14 @@ fn model(seen: &Seen) -> Reply {
         (_, 0) if body.contains("TASK-inner") => Move::Call("Glob", json!({"pattern": "*"})),
         (_, number @ 0..6) if body.contains("TASK-track") => tracker_call(number, "5"),
         (_, 0) if body.contains("TASK-oversize") => tracker_call(0, "8"),
-        (_, 0 | 1) if body.contains("TASK-shop") => {
+        // Claude Code adds a hint to the error of a tool that was not loaded, and then will not grade the run.
+        (_, 0) if body.contains("TASK-shop") => {
+            Move::Call("ToolSearch", json!({"query": "select:mcp__shop__order"}))
+        }
+        (_, 1 | 2) if body.contains("TASK-shop") => {
             Move::Call("mcp__shop__order", json!({"count": 1}))
         }
-        (_, 2) if body.contains("TASK-shop") => Move::Call("mcp__shop__pay", json!({})),
+        (_, 3) if body.contains("TASK-shop") => Move::Call("mcp__shop__pay", json!({})),
         (_, 0) if body.contains("TASK-refund") => {
             Move::Call("mcp__shop__order", json!({"count": -99}))
         }

@@ -130,7 +130,7 @@ const PLAYED_SERVER: &str =
     "---\ntype: agent\ntools: [order, pay]\nabort_when: a negative count\n---\nPLAY-SHOP\n";
 
 fn shop(body: &str) -> &'static str {
-    if body.contains(":-99") {
+    if body.contains("-765432198") {
         "ABORT: a negative count"
     } else if body.contains("In stock") {
         "ERROR: Sold out"
@@ -358,7 +358,7 @@ fn model(seen: &Seen) -> Reply {
         }
         (_, 3) if body.contains("TASK-shop") => Move::Call("mcp__shop__pay", json!({})),
         (_, 0) if body.contains("TASK-refund") => {
-            Move::Call("mcp__shop__order", json!({"count": -99}))
+            Move::Call("mcp__shop__order", json!({"count": -765432198}))
         }
         _ if body.contains("SAID-EARLIER") => Move::Say("remembered".into()),
         _ if body.contains("BE-BRIEF") => Move::Say("briefly".into()),

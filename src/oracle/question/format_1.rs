@@ -7,8 +7,8 @@ use crate::{expr::Template, format::Case, oracle::view::TrialView};
 /// A table with all of these is a turn: an entry of `steps`, or the variables of a whole trial.
 const TURN_KEYS: [&str; 5] = ["stdout", "stderr", "text", "status", "reasoning"];
 
-/// The value with its turns as format 1 had them, wherever the newer fields add nothing: an empty `reasoning`, and the
-/// `input` of a step in a case that has no steps.
+/// The value with its turns as format 1 had them, wherever the newer fields add nothing: an empty `reasoning` or
+/// `mock_calls`, and the `input` of a step in a case that has no steps.
 pub fn without_newer_fields(value: &Value, case: &Case) -> Value {
     let inner = |value| without_newer_fields(value, case);
     match value {
@@ -17,6 +17,7 @@ pub fn without_newer_fields(value: &Value, case: &Case) -> Value {
             let is_turn = TURN_KEYS.iter().all(|key| table.contains_key(*key));
             let is_newer = |key: &str, value: &Value| match key {
                 "reasoning" => value == "",
+                "mock_calls" => value.as_array().is_some_and(Vec::is_empty),
                 "input" => case.steps.is_empty() && !table.contains_key("steps"),
                 _ => false,
             };

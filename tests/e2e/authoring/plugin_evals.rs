@@ -131,9 +131,9 @@ fn what_cannot_be_checked_as_written_is_a_located_defect() {
         (CASE, "schema_version: '2.0'", 1, "unknown `schema_version`"),
         (
             MOCK,
-            "---\ntype: agent\n---\nPlay a shop.",
+            "---\nabort_when: always\n---\nPlay a shop.",
             2,
-            "played by a judge",
+            "needs `type: agent`",
         ),
         (MOCK, "---\nerorr: true\n---\nNo.", 2, "error"),
         (

@@ -241,6 +241,7 @@ impl<'a> AdmissionLauncher<'a> {
         let setup = TrialSetup {
             suite: trial.suite,
             tree: &self.tree.with_layer(&trial.files),
+            contract: trial.contract,
             case: trial.case,
             case_files: &[],
             repetition: 1,
@@ -248,6 +249,7 @@ impl<'a> AdmissionLauncher<'a> {
             own_workspace: None,
             ends_at_load: false,
             user: None,
+            player: None,
         };
         let mut conversation = runner.open(self.sandbox, setup)?;
         let answer = conversation.send(&trial.turn.prompt, &trial.turn.input)?;

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Denial, Fault, GradedFiles, Obstacle, SkillUse, Usage, UserPart, Verification};
+use super::{
+    Denial, Fault, GradedFiles, MockCall, Obstacle, SkillUse, Usage, UserPart, Verification,
+};
 use crate::digest::Digest;
 
 /// How deep lists and tables may nest, so that what is stored can be read again.
@@ -140,6 +142,8 @@ pub struct Answer {
     /// `None` when the target reported nothing about tools, which is not the same as no calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<ToolCall>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mock_calls: Vec<MockCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpHead>,
     /// The fault that a remote service's status stands for, unless the case asks for that status.
@@ -239,6 +243,7 @@ impl Answer {
             .flatten();
         values
             .chain(of_calls)
+            .chain(self.mock_calls.iter().map(|call| &call.args))
             .all(|value| nests_within(value, DEPTH_LIMIT))
     }
 

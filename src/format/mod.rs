@@ -18,6 +18,7 @@ mod identity;
 mod index;
 mod line_coverage;
 pub mod migration;
+mod mock;
 mod mutation;
 mod place;
 mod plan;
@@ -36,9 +37,9 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    held_out::*, identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*,
-    plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
-    surroundings::*, usage::*, user::*, verification::*,
+    held_out::*, identity::*, index::*, line_coverage::*, migration::FORMAT, mock::*, mutation::*,
+    place::*, plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*,
+    suite::*, surroundings::*, usage::*, user::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

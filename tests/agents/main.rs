@@ -8,6 +8,7 @@ mod endings;
 mod first_run;
 mod lift;
 mod mcp;
+mod mocks;
 mod model;
 mod plugin_evals;
 #[path = "../e2e/project.rs"]

@@ -12,7 +12,8 @@ use crate::{
     command_line::reads_the_case,
     digest::{Digest, Hasher},
     format::{
-        Case, Contract, Matcher, Observation, PluginEval, Setup, Suite, Verify, result::Digests,
+        Case, Contract, Matcher, Mock, Observation, PluginEval, Setup, Suite, Verify,
+        result::Digests,
     },
     layer::Layer,
     manifest::{Diagnostic, LoadedContract, Project},
@@ -95,6 +96,9 @@ pub fn sent_digest(contract: &Contract, case: &Case, tree: &FileTree) -> Result<
         let steps: Vec<_> = case.steps.iter().map(|step| &step.says).collect();
         hasher.field(Digest::of_json(&(steps, &case.input, &contract.prompt)).0);
     }
+    for mock in contract.mocks_for(case) {
+        hasher.field(mock_digest(mock).0);
+    }
     if let Some(conditions) = &case.plugin_eval {
         hasher.field(conditions_digest(conditions).0);
     }
@@ -105,6 +109,31 @@ pub fn sent_digest(contract: &Contract, case: &Case, tree: &FileTree) -> Result<
         hasher.field(Digest::of_json(&(instructions, user.max_turns, sources)).0);
     }
     Ok(hasher.finish())
+}
+
+fn mock_digest(mock: &Mock) -> Digest {
+    let Mock {
+        callee,
+        args,
+        when,
+        reads_stdin,
+        description,
+        input_schema,
+        responses,
+        guards,
+        plugin_file,
+        place: _,
+    } = mock;
+    let offered = (callee, description, input_schema);
+    Digest::of_json(&(
+        offered,
+        args,
+        when,
+        reads_stdin,
+        responses,
+        guards,
+        plugin_file,
+    ))
 }
 
 fn conditions_digest(conditions: &PluginEval) -> Digest {

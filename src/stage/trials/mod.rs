@@ -10,6 +10,7 @@ mod budget;
 mod cache;
 mod identity;
 mod kept_files;
+mod mock_player;
 mod observe;
 mod perform;
 mod redact;

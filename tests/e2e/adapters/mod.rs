@@ -15,6 +15,7 @@ mod made_files;
 mod mcp;
 mod mcp_http;
 mod messages;
+mod mocks;
 mod model;
 mod records;
 mod retries;

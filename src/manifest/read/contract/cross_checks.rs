@@ -74,11 +74,19 @@ fn check_case_has_oracle(reader: &mut Reader, contract: &Contract, case: &Case) 
 
 /// Checks that the contract has what its `judge` oracles need.
 pub fn check_judge_oracles(draft: &mut ContractDraft, tree: &Node) {
-    if let Some(place) = &draft.first_judge_oracle
+    let checked = draft
+        .first_judge_oracle
+        .as_ref()
+        .map(|place| (place, "checked"));
+    let played = draft
+        .first_played_mock
+        .as_ref()
+        .map(|place| (place, "played"));
+    if let Some((place, done)) = checked.or(played)
         && !tree.has("judge")
     {
         let message = format!(
-            "this is checked by a judge, and `{}` has no [judge]",
+            "this is {done} by a judge, and `{}` has no [judge]",
             tree.place.file
         );
         let help = "add [judge] to the contract, with runner = \"NAME\" of a model or an agent";
@@ -125,6 +133,10 @@ pub fn check_variables_have_source(draft: &mut ContractDraft, tree: &Node) {
     let has_verify = tree.has("verify") || cases.iter().any(|case| !case.verify.is_empty());
     if !has_verify {
         report_if_read(&mut draft.reader, "verify", "[[verify]]");
+    }
+    // A broken mock is left out of the contract.
+    if draft.reader.error_count() == 0 && draft.contract.all_mocks().next().is_none() {
+        report_if_read(&mut draft.reader, "mock_calls", "[[mock]]");
     }
 }
 

@@ -1,5 +1,7 @@
 //! What trialrun must know of an agent CLI: how to start it, and how to read what it prints.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::relay::RelayedToolCall;
@@ -8,6 +10,7 @@ use crate::{
     manifest::RunnerSettings,
     runner::{
         context::AnswersQuestions,
+        mocks::MockedMcpServer,
         model_apis::{ModelToolCall, RelayedApi},
     },
     sandbox::{Launch, Workspace},
@@ -73,8 +76,13 @@ pub trait AgentCli: AgentDialect {
 
     /// The project's MCP servers of which the model must be offered a tool. It is for a CLI that neither stops nor tells
     /// when one is dead.
-    fn expected_servers(&self, _workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {
+    fn expected_servers(&self, _workspace: &Workspace) -> Result<Vec<String>, Fault> {
         Ok(Vec::new())
+    }
+
+    /// Whether the tools that the model was `offered` show that it was told of none of this server's.
+    fn withholds_server(&self, _server: &str, _offered: &BTreeSet<String>) -> bool {
+        false
     }
 
     /// The MCP server for whose sake the CLI would not start, if `stderr` names one.
@@ -109,12 +117,6 @@ pub struct StoredCalls {
     pub usage: Option<Usage>,
 }
 
-pub struct ExpectedServer {
-    pub name: String,
-    /// How the names of its tools begin, as the model is offered them.
-    pub tool_prefix: String,
-}
-
 /// The fixed facts about one CLI.
 pub struct AgentCliFacts {
     /// The name of its executable.
@@ -145,6 +147,8 @@ pub struct AgentCliFacts {
     pub skill_markers: SkillMarkers,
     /// The flag with which it loads a Claude Code plugin from a folder, if it can.
     pub plugin_flag: Option<&'static str>,
+    /// A variable that it sets for the model's commands, and not for those that it runs for its own ends.
+    pub shell_variable: &'static str,
     /// Whether it says what a turn cost.
     pub reports_cost: bool,
     /// Whether it lists each folder above its own installation as it starts, which the sandbox refuses.
@@ -174,6 +178,8 @@ pub struct AgentSetup<'a> {
     /// Whether the CLI signs in with a key, and not with a stored login.
     pub has_key: bool,
     pub permissions: ToolPermissions,
+    /// Each takes the place of any other server of its name.
+    pub mocked_servers: &'a [MockedMcpServer],
     /// Set for a case of `claude plugin eval`.
     pub plugin_eval: Option<&'a PluginEval>,
 }
@@ -215,6 +221,8 @@ pub struct AgentTurn {
     pub tools: Vec<ReportedCall>,
     /// Whether its events show that a sub-agent may have made calls that they do not list.
     pub hides_calls: bool,
+    /// The tools that it says it has, of which the model may be shown some only when it searches for them.
+    pub listed_tools: Vec<String>,
     /// The MCP servers that it could not start.
     pub dead_servers: Vec<String>,
     /// What this turn alone used.

@@ -19,3 +19,11 @@ need_python() {
     [ -x "$tools/python/bin/pip" ] || python3 -m venv "$tools/python"
     "$tools/python/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
+
+need_agent_clis() {
+    if ! cmp -s tests/agents/package.json "$tools/installed.json"; then
+        cp tests/agents/package.json "$tools/package.json"
+        (cd "$tools" && npm install --no-audit --no-fund --no-package-lock)
+        cp tests/agents/package.json "$tools/installed.json"
+    fi
+}

@@ -64,3 +64,18 @@ pub fn word(text: &str) -> String {
         .map(String::from)
         .unwrap_or_default()
 }
+
+/// Cuts the middle of a text that is over `max_bytes`, and says how many bytes went. Both ends stay, since a
+/// conclusion or an error tends to come last.
+pub fn keep_ends(text: &str, max_bytes: usize) -> (String, usize) {
+    if text.len() <= max_bytes {
+        return (text.into(), 0);
+    }
+    let tail_bytes = max_bytes / 3;
+    let head_end = text.floor_char_boundary(max_bytes - tail_bytes);
+    let tail_start = text.ceil_char_boundary(text.len() - tail_bytes);
+    let cut = tail_start - head_end;
+    let head = &text[..head_end];
+    let tail = &text[tail_start..];
+    (format!("{head}\n[… {cut} bytes cut …]\n{tail}"), cut)
+}

@@ -195,8 +195,13 @@ fn compare_with_baselines(
         return None;
     }
     let after = history::outlines(plan, result);
-    match history::baselines(project, &after) {
-        Ok(before) => Some(history::compare(&before, &after, &[])),
+    let compared = history::baselines(project, &after).and_then(|before| {
+        let mut comparison = history::compare(&before, &after, &[]);
+        history::add_answers_of_baselines(&mut comparison, project)?;
+        Ok(comparison)
+    });
+    match compared {
+        Ok(comparison) => Some(comparison),
         Err(error) => {
             let reason = inert(&error.to_string());
             output::note(&format!("no comparison with the baselines: {reason}"));

@@ -382,6 +382,9 @@ pub struct JudgeSettings {
     pub runner: String,
     /// The labelled examples, whether they were written inline or as the rows of a file.
     pub calibration: Vec<Example>,
+    /// The file that `trialrun label` adds to. Its rows are among the examples.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<String>,
     /// Verdicts asked for each calibration example: 1, or 3 with a `brief` oracle.
     pub attempts: u32,
     pub min_agreement: f64,
@@ -399,7 +402,12 @@ pub struct Example {
     pub data: Value,
     pub answer: String,
     pub files: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<super::ExampleTurn>,
     pub pass: bool,
+    /// Why it has this label. The judge never sees it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 /// A program, such as a hidden test, that runs on a copy of what the target left.

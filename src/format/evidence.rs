@@ -74,6 +74,12 @@ impl Observation {
         self.turns.last()
     }
 
+    /// The text of every turn, as one.
+    pub fn all_text(&self) -> String {
+        let texts: Vec<_> = self.turns.iter().map(Answer::text).collect();
+        texts.join("\n\n")
+    }
+
     pub fn passed_before_redaction(&self) -> bool {
         self.redaction
             .as_ref()

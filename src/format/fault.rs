@@ -25,6 +25,9 @@ pub struct Fault {
     /// Whether it was found in what a target answered, which it may then quote.
     #[serde(skip)]
     pub is_from_answer: bool,
+    /// The end of what a program had printed when it was stopped. A trial's record takes it over, with secrets redacted.
+    #[serde(skip)]
+    pub(crate) printed: Option<Box<Printed>>,
     #[serde(flatten)]
     #[schemars(with = "BasisMarks")]
     pub basis: Basis,
@@ -43,6 +46,20 @@ pub struct Fault {
     pub usage: Option<Box<Usage>>,
 }
 
+/// The output of a program that did not come to its own end. It is shown, and never scored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Printed {
+    /// How much of the end of each stream is stored.
+    pub const STORED_BYTES: usize = 8 << 10;
+    /// More is captured, so that a secret which the first cut splits is far from what is stored.
+    pub const CAPTURED_BYTES: usize = 8 * Self::STORED_BYTES;
+}
+
 impl Fault {
     /// A fault that trialrun observed.
     pub fn new(class: FaultClass, message: impl Into<String>) -> Self {
@@ -54,6 +71,7 @@ impl Fault {
             was_answered: false,
             is_shared: false,
             is_from_answer: false,
+            printed: None,
             basis: Basis::Observed,
             setup_failed: false,
             skill_not_offered: false,

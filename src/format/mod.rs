@@ -14,6 +14,7 @@ mod fault;
 mod flattened;
 mod identity;
 mod index;
+mod label;
 mod line_coverage;
 pub mod migration;
 mod mutation;
@@ -34,8 +35,8 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
-    plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
+    identity::*, index::*, label::*, line_coverage::*, migration::FORMAT, mutation::*, place::*,
+    plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
     surroundings::*, usage::*, user::*, verification::*,
 };
 

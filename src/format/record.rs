@@ -43,6 +43,20 @@ pub struct TrialRecord {
     pub started_ms: u64,
     pub ended_ms: u64,
     pub evidence: Evidence,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub exchange: Exchange,
+}
+
+/// What passed between trialrun and the target that no oracle reads. It is kept for transcripts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exchange {
+    /// The prompts that say more than their inputs, by their turn's number from 1.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prompts: Vec<(usize, String)>,
+    /// Set if the target was stopped, as by its timeout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub printed: Option<Box<super::Printed>>,
 }
 
 /// What a trial showed of the target, or the fault that kept it from showing anything.

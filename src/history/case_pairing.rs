@@ -54,7 +54,7 @@ pub fn with_ids_of(after: &Outline, before: &Outline) -> Outline {
 }
 
 /// Maps ids of `before` to ids of `after`.
-fn new_ids<'a>(before: &'a Outline, after: &'a Outline) -> HashMap<&'a str, &'a str> {
+pub fn new_ids<'a>(before: &'a Outline, after: &'a Outline) -> HashMap<&'a str, &'a str> {
     let mut new_ids = HashMap::new();
     let mut unpaired: Vec<_> = after.cases.iter().collect();
     for likeness in CaseLikeness::ALL {

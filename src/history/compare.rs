@@ -7,7 +7,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{case_pairing::with_ids_of, difference, warnings};
+use super::{
+    case_pairing::{new_ids, with_ids_of},
+    difference, warnings,
+};
 use crate::{
     format::{
         CaseChange, ChangeOutcome, FORMAT, Outline,
@@ -70,6 +73,19 @@ pub struct SuiteComparison {
     /// The parts of the set-up that are not the same on both sides.
     pub differences: Vec<String>,
     pub notes: Vec<Note>,
+    /// It is for the HTML page alone, since it may hold the answers to held-out cases.
+    #[serde(skip)]
+    pub earlier: EarlierSide,
+}
+
+/// Where the changed cases are on the side that a suite is compared with, and what they answered there.
+#[derive(Clone, Debug, Default)]
+pub struct EarlierSide {
+    pub(super) runner: String,
+    /// For the id of each changed case, the id that it had.
+    pub(super) ids: BTreeMap<String, String>,
+    /// The distinct answers to each changed case, the commonest first. It is empty until they are added.
+    pub answers: BTreeMap<String, Vec<String>>,
 }
 
 /// Judges each suite of `after` against its counterpart in `before`.
@@ -91,6 +107,11 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
     mark_live_regressions(&mut suites);
     for (pair, (old, new)) in suites.iter_mut().zip(&sides) {
         pair.verdict = verdict_of(pair, old, new);
+        if !pair.changes.is_empty()
+            && let Some(as_stored) = counterpart(new, before, after)
+        {
+            pair.earlier = earlier_side(as_stored, new, &pair.changes);
+        }
         if pair.regressed
             && let Some(note) = warnings::harness_only(old, new)
         {
@@ -112,6 +133,23 @@ pub fn compare(before: &[Outline], after: &[Outline], history: &[Outline]) -> Co
         suites,
         unpaired,
     }
+}
+
+fn earlier_side(before: &Outline, after: &Outline, changes: &[CaseChange]) -> EarlierSide {
+    let old_ids: BTreeMap<_, _> = new_ids(before, after)
+        .into_iter()
+        .map(|(old, new)| (new, old))
+        .collect();
+    let mut side = EarlierSide {
+        runner: before.runner.name.clone(),
+        ..EarlierSide::default()
+    };
+    for change in changes {
+        if let Some(&old) = old_ids.get(change.case.as_str()) {
+            side.ids.insert(change.case.clone(), old.into());
+        }
+    }
+    side
 }
 
 /// The outline in `before` that `new`, which is one of `after`, is compared with.
@@ -201,6 +239,7 @@ fn pair(before: &Outline, after: &Outline, case_alpha: f64) -> SuiteComparison {
         measures: shared_measures(before, after),
         differences: difference::names(&difference::differences(before, after)),
         notes: Vec::new(),
+        earlier: EarlierSide::default(),
     }
 }
 

@@ -6,6 +6,8 @@ mod compare;
 #[cfg(test)]
 mod compare_tests;
 mod difference;
+mod earlier_answers;
+mod labels;
 mod launch_price;
 mod merge;
 mod outcomes;
@@ -24,6 +26,8 @@ mod warnings;
 pub use baseline::{accept, baseline_path, baselines};
 pub use compare::{Comparison, SuiteComparison, compare};
 pub use difference::differences;
+pub use earlier_answers::{add_answers_of_baselines, add_answers_of_run};
+pub use labels::add_labels;
 pub use launch_price::{LaunchPrice, launch_prices, recent_price};
 pub use merge::merge;
 pub use outline::outlines;

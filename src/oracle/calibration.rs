@@ -5,15 +5,15 @@
 
 use super::{
     conditions::surely_applies,
-    evaluate::{CheckOutcome, evaluate},
+    evaluate::{CheckOutcome, evaluate_at_step},
     findings::with_findings,
     question::Question,
     stats::{at_least, kappa},
     view::TrialView,
 };
 use crate::format::{
-    Answer, Calibration, Case, Conformance, Contract, Example, Fault, FileState, Matcher,
-    Observation,
+    Answer, Calibration, Case, Conformance, Contract, Example, ExampleTurn, Fault, FileState,
+    Matcher, Observation, Oracle,
 };
 
 pub fn examples(contract: &Contract) -> &[Example] {
@@ -48,8 +48,13 @@ pub fn example_observation(contract: &Contract, index: usize) -> Observation {
         .iter()
         .map(|(path, text)| (path.clone(), FileState::Text(text.clone())))
         .collect();
+    let mut turns: Vec<_> = example.turns.iter().map(ExampleTurn::to_answer).collect();
+    match turns.last_mut() {
+        Some(last) => last.stdout = example.answer.clone(),
+        None => turns.push(Answer::saying(&example.answer)),
+    }
     Observation {
-        turns: vec![Answer::saying(&example.answer)],
+        turns,
         files,
         ..Observation::default()
     }
@@ -103,6 +108,16 @@ fn judge_questions(
     }
 }
 
+/// The judge oracles that apply to a case, each with the step that it belongs to.
+pub fn judge_oracles<'a>(
+    contract: &'a Contract,
+    case: &'a Case,
+) -> impl Iterator<Item = (Option<usize>, &'a Oracle)> {
+    contract.oracles_for(case).filter(|(_, oracle)| {
+        matches!(oracle.matcher, Matcher::Judge(_)) && surely_applies(oracle, case)
+    })
+}
+
 /// Evaluates the judge oracles of an example: the `named` one, or else all.
 fn evaluate_example(
     contract: &Contract,
@@ -113,12 +128,11 @@ fn evaluate_example(
     let view = TrialView::new(contract, case, observation);
     with_findings(&view, |view, _| {
         let mut outcomes = Vec::new();
-        for (_, oracle) in contract.oracles_for(case) {
-            if matches!(oracle.matcher, Matcher::Judge(_))
-                && (named.is_none() || named == oracle.id.as_deref())
-                && surely_applies(oracle, case)
-            {
-                outcomes.push(evaluate(view, oracle));
+        for (step, oracle) in judge_oracles(contract, case) {
+            if named.is_none() || named == oracle.id.as_deref() {
+                // An example that is only an answer stands for every step.
+                let step = step.filter(|_| observation.turns.len() > 1);
+                outcomes.push(evaluate_at_step(view, step, oracle));
             }
         }
         outcomes

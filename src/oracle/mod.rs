@@ -9,7 +9,7 @@
 //! | `trial` | Every check and metric of one trial |
 //! | `assertions` | A case's gating checks, by name |
 //! | `attribution` | Whether a crash is the target's or the environment's |
-//! | `evaluate`, `metric` | One oracle, or one metric, on one trial |
+//! | `evaluate`, `mismatch`, `metric` | One oracle, or one metric, on one trial |
 //! | `question`, `findings` | What judges and programs are asked; planted against reported |
 //! | `view`, `matchers` | Expressions on a trial's evidence; values against expectations |
 //! | `conditions`, `reads`, `subject_checks`, `verify` | Which checks apply to a case, what they read, and which are about the subject itself; how a `verify` program ended |
@@ -32,6 +32,7 @@ mod matchers;
 mod measures;
 mod metric;
 mod metric_table;
+mod mismatch;
 mod obstacle_advice;
 mod obstacles;
 pub mod paired_trials;
@@ -51,8 +52,10 @@ mod trial;
 mod verify;
 mod view;
 
+pub use calibration::judge_oracles;
 pub use coverage::AnswerShapes;
 pub use measures::{Measures, meets};
+pub use mismatch::mismatches;
 pub use question::{
     Question, QuestionKind,
     calls::{calls_for_case, take_call},

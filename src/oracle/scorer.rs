@@ -48,6 +48,16 @@ impl<'a> Scorer<'a> {
         }
     }
 
+    /// One trial's own value of the metric behind a measure. A measure of passes has none.
+    pub fn metric_value(
+        &self,
+        measure: &crate::format::Measure,
+        scored: &TrialScore,
+    ) -> Option<f64> {
+        let (metric, _) = self.metrics.behind(measure)?;
+        scored.contribution(metric.id)?.value()
+    }
+
     /// Scores one trial by the crash rules, `output`, `artifacts`, `fail_on` and every oracle. A
     /// question with no reply is a `judge` fault.
     pub fn score_trial(&self, case: &Case, evidence: Result<&Observation, &Fault>) -> TrialScore {

@@ -24,6 +24,14 @@ pub enum Contribution {
 }
 
 impl Contribution {
+    /// What the metric would be if this were its only trial.
+    pub fn value(self) -> Option<f64> {
+        match self {
+            Self::Counted { count, of } if of > 0.0 => Some(count / of),
+            _ => None,
+        }
+    }
+
     /// Adds two contributions of one trial. The sum of different kinds is not known.
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {

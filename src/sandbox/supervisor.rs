@@ -25,7 +25,7 @@ use super::{
     limits::LimitMeter,
     pipes::{CapturedStream, PendingInput, timeout_until},
 };
-use crate::format::Fault;
+use crate::format::{Fault, Printed};
 
 /// How long the processes that a program left may go on writing, if they never come to rest.
 const LONGEST_DRAIN: Duration = Duration::from_secs(2);
@@ -120,7 +120,14 @@ impl Supervisor {
     ) -> Result<ProcessOutput, Fault> {
         if let Err(fault) = served.and_then(|()| self.drain_leftovers(&mut streams)) {
             self.processes.kill();
-            return Err(fault);
+            let printed = Printed {
+                stdout: end_of(&streams.stdout),
+                stderr: end_of(&streams.stderr),
+            };
+            return Err(Fault {
+                printed: Some(printed.into()),
+                ..fault
+            });
         }
         let exit = self.processes.wait().map_err(sandbox_fault)?;
         streams.read_stdout()?;
@@ -252,6 +259,11 @@ impl Supervisor {
         }
         Ok(())
     }
+}
+
+fn end_of(stream: &CapturedStream) -> String {
+    let start = stream.bytes.len().saturating_sub(Printed::CAPTURED_BYTES);
+    String::from_utf8_lossy(&stream.bytes[start..]).into_owned()
 }
 
 /// Polls the sources that have a descriptor, and returns for each source whether it is ready.

@@ -1,42 +1,11 @@
 // The HTML report in headless Chromium. `.ci/browser` runs this.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { chromium } from "playwright-core";
+import { test } from "node:test";
+import { browser, shows, visit } from "./browser.js";
 import { arithmetic, greeter, MARKUP, report } from "./projects.js";
 
-const executablePath = process.env.CHROMIUM;
-assert.ok(executablePath, "set CHROMIUM to the browser's path, or run .ci/browser");
-const browser = await chromium.launch({ executablePath });
-after(() => browser.close());
-
 const red = report(greeter, ["run --split all", 0], ["accept", 0], ["run --split all", 1, { "markup.txt": MARKUP }]);
-
-/**
- * Opens a report offline. The test fails if the page reports an error or asks for anything but itself.
- * @param {import("node:test").TestContext} t @param {string} address
- * @param {import("playwright-core").BrowserContextOptions} [options]
- */
-async function visit(t, address, options) {
-  const page = await browser.newPage({ offline: true, ...options });
-  /** @type {string[]} */
-  const troubles = [];
-  page.on("pageerror", (error) => troubles.push(error.message));
-  page.on("console", (message) => troubles.push(message.text()));
-  page.on("request", (request) => request.url() !== address && troubles.push(request.url()));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(troubles, []);
-  });
-  await page.goto(address);
-  return page;
-}
-
-/** @param {import("playwright-core").Locator} place @param {...string} texts */
-async function shows(place, ...texts) {
-  const shown = await place.innerText();
-  for (const text of texts) assert.ok(shown.includes(text), `no ${text} in\n${shown}`);
-}
 
 test("a green run gives both verdicts, the coverage and the timeline", async (t) => {
   const page = await visit(t, report(greeter, ["run", 0]));

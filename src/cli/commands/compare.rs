@@ -50,15 +50,18 @@ impl CompareArgs {
     }
 
     fn compare(&self, project: &Project, after: &[Outline]) -> Result<Comparison, Error> {
-        let before = match &self.other {
-            Some(name) => {
-                let other = StoredRun::open(stored_runs::find(&project.root, name)?)?;
-                history::outlines(&other.plan, &other.read()?.result)
-            }
-            None => history::baselines(project, after)?,
-        };
         let earlier = history::recent_outlines(&Store::at(&project.root), LOOK_BACK);
-        let comparison = history::compare(&before, after, &earlier);
+        let mut comparison;
+        if let Some(name) = &self.other {
+            let other = StoredRun::open(stored_runs::find(&project.root, name)?)?;
+            let scored = other.read()?;
+            let before = history::outlines(&other.plan, &scored.result);
+            comparison = history::compare(&before, after, &earlier);
+            history::add_answers_of_run(&mut comparison, &scored.ledger);
+        } else {
+            comparison = history::compare(&history::baselines(project, after)?, after, &earlier);
+            history::add_answers_of_baselines(&mut comparison, project)?;
+        }
         if comparison.suites.is_empty() && !self.if_baseline {
             let reason = match self.other {
                 Some(_) => "the two runs share no suite",

@@ -12,6 +12,7 @@ mod explain;
 mod export;
 mod import;
 mod init;
+mod label;
 mod merge;
 mod mutate;
 mod optimize;
@@ -26,7 +27,7 @@ mod trend;
 pub use self::{
     accept::AcceptArgs, admit::AdmitArgs, check::CheckArgs, ci::CiArgs, compare::CompareArgs,
     completions::CompletionsArgs, digest::DigestArgs, doctor::DoctorArgs, explain::ExplainArgs,
-    export::ExportArgs, import::ImportArgs, init::InitArgs, merge::MergeArgs, mutate::MutateArgs,
-    optimize::OptimizeArgs, plan::PlanArgs, prune::PruneArgs, report::ReportArgs, run::RunArgs,
-    schema::SchemaArgs, score::ScoreArgs, trend::TrendArgs,
+    export::ExportArgs, import::ImportArgs, init::InitArgs, label::LabelArgs, merge::MergeArgs,
+    mutate::MutateArgs, optimize::OptimizeArgs, plan::PlanArgs, prune::PruneArgs,
+    report::ReportArgs, run::RunArgs, schema::SchemaArgs, score::ScoreArgs, trend::TrendArgs,
 };

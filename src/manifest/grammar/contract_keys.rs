@@ -258,6 +258,11 @@ static JUDGE: TableSpec = TableSpec {
             "labelled answers: tables, or the path of a file of rows",
         ),
         optional(
+            "labels",
+            Text,
+            "the JSONL file of further examples that `trialrun label` adds to",
+        ),
+        optional(
             "attempts",
             Integer(1, 100),
             "verdicts asked for each example",
@@ -319,6 +324,12 @@ pub static EXAMPLE: TableSpec = TableSpec {
             Map(&Text),
             "files that came with the answer, as { path = content }",
         ),
+        optional(
+            "turns",
+            Any,
+            "the turns that led to the answer, each with `input`, `tools` and `answer`",
+        ),
+        optional("note", Text, "why it has this label"),
     ],
 };
 

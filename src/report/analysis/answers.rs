@@ -12,7 +12,7 @@ use crate::{
     },
     report::input::Report,
     stage::score::{accepted_hollow_answer, has_only_blocked_probes},
-    text::count,
+    text::{count, inert},
 };
 
 /// One of the two questions, with the run's answer to it. The HTML page's script reads it as JSON.
@@ -55,6 +55,13 @@ fn is_target_good(report: &Report) -> AnsweredQuestion {
     }
 
     let mut basis = describe_trials(&result.suites) + &worst.extent(report);
+    if let Some(name) = result
+        .suites
+        .iter()
+        .find_map(measure_missed_by_passing_trials)
+    {
+        basis += &format!(", but {} misses its threshold", inert(name));
+    }
     for caveat in caveats {
         basis += &format!("; {caveat}");
     }
@@ -64,6 +71,17 @@ fn is_target_good(report: &Report) -> AnsweredQuestion {
         word,
         basis,
     }
+}
+
+/// A measure that fails a suite in which no trial failed, so that the counts alone would read as a yes.
+fn measure_missed_by_passing_trials(suite: &SuiteResult) -> Option<&str> {
+    if suite.verdict != Verdict::Fail || suite.cases.iter().any(|case| case.failed > 0) {
+        return None;
+    }
+    let mut measures = suite.measures.iter();
+    let (name, _) =
+        measures.find(|(_, measured)| measured.decision == Some(Conformance::DoesNotMeet))?;
+    Some(name)
 }
 
 /// Counts the clean trials of all suites, such as `7 of 9 trials passed, 1 unmeasured`.

@@ -8,10 +8,11 @@ use similar::TextDiff;
 
 use crate::{
     format::{
-        Answer, Denial, Evidence, FileState, Observation, ProbeKind, Verification, VerifyRun,
-        result::SideBySide,
+        Answer, Denial, Evidence, Exchange, FileState, Observation, ProbeKind, Verification,
+        VerifyRun, result::SideBySide,
     },
     ledger::TrialDetail,
+    text::keep_ends,
 };
 
 /// The bytes that a section costs beside its text, so that a flood of empty ones is bounded too.
@@ -25,7 +26,7 @@ const MAX_COMPACT_JSON_BYTES: usize = 72;
 /// A diff that takes longer than this comes out coarser, and is still true.
 const DIFF_DEADLINE: Duration = Duration::from_millis(50);
 /// The fields of a record that are shown in other ways.
-const FIELDS_SHOWN_ELSEWHERE: [&str; 5] = ["case", "repetition", "exit", "tools", "usage"];
+const FIELDS_SHOWN_ELSEWHERE: [&str; 6] = ["case", "repetition", "step", "exit", "tools", "usage"];
 
 /// What a section holds, which decides how a view styles it.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -61,19 +62,20 @@ impl<'a> TranscriptSection<'a> {
         }
     }
 
-    /// Cuts the middle and keeps both ends, since a conclusion or an error tends to come last.
     fn shorten(&mut self, max_bytes: usize) {
-        if self.text.len() <= max_bytes {
-            return;
+        if self.text.len() > max_bytes {
+            let (text, cut) = keep_ends(&self.text, max_bytes);
+            self.text = text.into();
+            self.cut = cut;
         }
-        let tail_bytes = max_bytes / 3;
-        let head_end = self.text.floor_char_boundary(max_bytes - tail_bytes);
-        let tail_start = self.text.ceil_char_boundary(self.text.len() - tail_bytes);
-        self.cut = tail_start - head_end;
-        let head = &self.text[..head_end];
-        let tail = &self.text[tail_start..];
-        self.text = format!("{head}\n[… {} bytes cut …]\n{tail}", self.cut).into();
     }
+}
+
+/// The least allowance that leaves these sections whole.
+pub fn allowance_for(sections: &[TranscriptSection]) -> usize {
+    let text: usize = sections.iter().map(|section| section.text.len()).sum();
+    let overhead = sections.len() * SECTION_OVERHEAD;
+    text + overhead
 }
 
 /// The trial's transcript, cut to about `allowance` bytes in all.
@@ -83,11 +85,18 @@ pub fn sections<'a>(trial: &'a TrialDetail, allowance: usize) -> Vec<TranscriptS
         let input = display_json(&trial.case.input.value()).into_owned();
         transcript.add(SectionKind::Input, "input", input);
     }
+    let exchange = &trial.record.exchange;
     match &trial.record.evidence {
-        Evidence::Observed(observation) => transcript.add_observation(observation),
-        Evidence::Fault(fault) => transcript.add_denials(&fault.denied),
+        Evidence::Observed(observation) => transcript.add_observation(observation, exchange),
+        Evidence::Fault(fault) => {
+            transcript.add_unfinished(exchange);
+            transcript.add_denials(&fault.denied);
+        }
     }
     let mut sections = transcript.sections;
+    if allowance_for(&sections) <= allowance {
+        return sections;
+    }
     // Overhead may take half of the allowance, which leaves the other half for text.
     let max_sections = (allowance / (2 * SECTION_OVERHEAD)).max(MIN_SECTIONS);
     drop_excess_sections(&mut sections, max_sections);
@@ -95,7 +104,15 @@ pub fn sections<'a>(trial: &'a TrialDetail, allowance: usize) -> Vec<TranscriptS
     sections
 }
 
-/// Tool calls are what there can be thousands of, so the last of them go before any answer does.
+/// The position of the last answer, which is the one that oracles and judges read.
+fn last_answer(sections: &[TranscriptSection]) -> Option<usize> {
+    sections
+        .iter()
+        .rposition(|section| section.kind == SectionKind::Answer)
+}
+
+/// Tool calls are what there can be thousands of, so the last of them go first. Then go the earlier steps of a
+/// conversation, and only then what follows the last answer.
 fn drop_excess_sections(sections: &mut Vec<TranscriptSection>, max_sections: usize) {
     let total = sections.len();
     if total <= max_sections {
@@ -114,6 +131,9 @@ fn drop_excess_sections(sections: &mut Vec<TranscriptSection>, max_sections: usi
         tool_calls += 1;
         tool_calls <= max_tool_calls
     });
+    // What the last answer replies to stays with it.
+    let earlier = last_answer(sections).unwrap_or(0).saturating_sub(1);
+    sections.drain(..earlier.min(sections.len().saturating_sub(max_sections)));
     sections.truncate(max_sections);
 
     let dropped = total - sections.len();
@@ -125,11 +145,19 @@ fn drop_excess_sections(sections: &mut Vec<TranscriptSection>, max_sections: usi
 
 /// Shortens the texts to fit `allowance`, so that short ones stay whole and the long ones share what is left.
 ///
-/// Going from the shortest to the longest, each section may take an equal share of the bytes that remain. What it
+/// The last answer may take half. Of the rest, going from the shortest to the longest, each section may take an equal share of the bytes that remain. What it
 /// does not use raises the share of those after it. No share is below the overhead, so that each keeps a few words.
 fn share_allowance(sections: &mut [TranscriptSection], allowance: usize) {
     let mut remaining = allowance.saturating_sub(sections.len() * SECTION_OVERHEAD);
+    let last = last_answer(sections);
     let mut longest_first: Vec<_> = sections.iter_mut().collect();
+    if let Some(last) = last {
+        let answer = longest_first.remove(last);
+        let others: usize = longest_first.iter().map(|other| other.text.len()).sum();
+        let share = remaining - others.min(remaining / 2);
+        answer.shorten(share.max(SECTION_OVERHEAD));
+        remaining = remaining.saturating_sub(answer.text.len());
+    }
     longest_first.sort_by_key(|section| Reverse(section.text.len()));
     while let Some(shortest) = longest_first.pop() {
         let share = remaining / (longest_first.len() + 1);
@@ -150,12 +178,35 @@ impl<'a> TranscriptBuilder<'a> {
             .push(TranscriptSection::new(kind, title, text));
     }
 
-    fn add_observation(&mut self, observation: &'a Observation) {
+    /// What a target that left no answer was sent, and had printed by the time that it was stopped.
+    fn add_unfinished(&mut self, exchange: &'a Exchange) {
+        if let Some((_, prompt)) = exchange.prompts.last() {
+            self.add(SectionKind::Input, "prompt", prompt);
+        }
+        if let Some(printed) = &exchange.printed {
+            self.add(
+                SectionKind::Log,
+                "stdout until it was stopped",
+                &printed.stdout,
+            );
+            if !printed.stderr.is_empty() {
+                self.add(
+                    SectionKind::Log,
+                    "stderr until it was stopped",
+                    &printed.stderr,
+                );
+            }
+        }
+    }
+
+    fn add_observation(&mut self, observation: &'a Observation, exchange: &'a Exchange) {
         for (number, turn) in (1..).zip(&observation.turns) {
+            let sent = exchange.prompts.iter().find(|(of, _)| *of == number);
+            let prompt = sent.map(|(_, prompt)| prompt.as_str());
             if observation.turns.len() > 1 {
-                self.add_turn(&format!("step {number}: "), turn);
+                self.add_turn(&format!("step {number}: "), prompt, turn);
             } else {
-                self.add_turn("", turn);
+                self.add_turn("", prompt, turn);
             }
         }
         if let Some(last) = observation.last()
@@ -192,7 +243,7 @@ impl<'a> TranscriptBuilder<'a> {
     }
 
     /// `prefix` starts each title, and tells the steps of a conversation apart.
-    fn add_turn(&mut self, prefix: &str, turn: &'a Answer) {
+    fn add_turn(&mut self, prefix: &str, prompt: Option<&'a str>, turn: &'a Answer) {
         let user = turn.user.as_deref();
         let message = user.and_then(|user| user.message.as_deref());
         if let Some(message) = message {
@@ -210,6 +261,9 @@ impl<'a> TranscriptBuilder<'a> {
                 format!("{prefix}input"),
                 display_json(input),
             );
+        }
+        if let Some(prompt) = prompt {
+            self.add(SectionKind::Input, format!("{prefix}prompt"), prompt);
         }
         for asked in user.iter().flat_map(|user| &user.questions) {
             self.add(

@@ -105,6 +105,7 @@ impl Script {
                     started_ms: 0,
                     ended_ms: 0,
                     evidence: self.evidence(key),
+                    exchange: Default::default(),
                 };
                 state.enter(
                     key,

@@ -2,11 +2,18 @@
 
 use super::{scaffold, skill_use, trial::Trial, turns::send_turns, user::SimulatedUser, verify};
 use crate::{
-    format::{Adapter, Answer, Fault, Observation, TrialRecord, Usage, Verification, result::Mode},
+    format::{
+        Adapter, Answer, Exchange, Fault, Observation, Printed, TrialRecord, Usage, Verification,
+        result::Mode,
+    },
     runner::{AnswersQuestions, Runner, TrialSetup, prompt::next_turn},
     sandbox::Sandbox,
     stage::check::own_workspace::fixture_folder,
+    text::keep_ends,
 };
+
+/// A prompt can inline large files, and each trial stores its own.
+const MAX_PROMPT_BYTES: usize = 16 << 10;
 
 /// Launches the target, with retries, unless the answer is given. It counts launches and cost in `record`.
 pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, Fault> {
@@ -34,7 +41,7 @@ pub fn observe(trial: &Trial, record: &mut TrialRecord) -> Result<Observation, F
         let observation = if evaluation.launches_target() {
             launch(trial, runner, sandbox, record)?
         } else {
-            converse(trial, runner, sandbox, None)?
+            converse(trial, runner, sandbox, None, &mut Exchange::default())?
         };
         let scorer = &trial.state.scorer;
         let Some(fault) = scorer
@@ -70,14 +77,19 @@ fn launch(
     context.budget.allow_launch()?;
     record.launches += 1;
     let user = SimulatedUser::of(trial);
-    let observed = if settings.command.is_empty() {
-        converse(trial, runner, sandbox, user.as_ref())
+    let mut exchange = Exchange::default();
+    let mut observed = if settings.command.is_empty() {
+        converse(trial, runner, sandbox, user.as_ref(), &mut exchange)
     } else {
         context
             .runners
             .stagger
-            .start(|| converse(trial, runner, sandbox, user.as_ref()))
+            .start(|| converse(trial, runner, sandbox, user.as_ref(), &mut exchange))
     };
+    if let Err(fault) = &mut observed {
+        exchange.printed = fault.printed.take();
+    }
+    record.exchange = fit_to_store(trial, exchange);
     let usage = match &observed {
         Ok(observation) => observation.usage(),
         Err(fault) => fault.spent(),
@@ -91,12 +103,30 @@ fn launch(
     observed
 }
 
+/// Redacts before it cuts, since half of a secret would no longer be found.
+fn fit_to_store(trial: &Trial, mut exchange: Exchange) -> Exchange {
+    let secrets = &trial.context.runners.secrets;
+    for (_, prompt) in &mut exchange.prompts {
+        *prompt = keep_ends(&secrets.redact(prompt), MAX_PROMPT_BYTES).0;
+    }
+    if let Some(printed) = &mut exchange.printed {
+        for stream in [&mut printed.stdout, &mut printed.stderr] {
+            let redacted = secrets.redact(stream);
+            let excess = redacted.len().saturating_sub(Printed::STORED_BYTES);
+            let mark = if excess > 0 { "…" } else { "" };
+            *stream = format!("{mark}{}", &redacted[redacted.ceil_char_boundary(excess)..]);
+        }
+    }
+    exchange
+}
+
 /// Sends every turn, collects what the target left, and runs the `verify` programs on that.
 fn converse(
     trial: &Trial,
     runner: &Runner,
     sandbox: &Sandbox,
     user: Option<&SimulatedUser>,
+    exchange: &mut Exchange,
 ) -> Result<Observation, Fault> {
     let setup = TrialSetup {
         suite: trial.suite(),
@@ -115,7 +145,7 @@ fn converse(
     };
     let mut conversation = runner.open(sandbox, setup)?;
     let mut observation = Observation::default();
-    let inlined = send_turns(trial, user, &mut conversation, &mut observation)?;
+    let inlined = send_turns(trial, user, &mut conversation, &mut observation, exchange)?;
     let workspace = conversation.finish(&mut observation)?;
     skill_use::record(trial, &mut observation)?;
     trial.drop_ruled_out(&mut observation.obstacles);

@@ -64,6 +64,7 @@ fn new_record(trial: &Trial) -> Box<TrialRecord> {
         started_ms,
         ended_ms: started_ms,
         evidence: Evidence::Observed(Observation::default()),
+        exchange: Default::default(),
     })
 }
 

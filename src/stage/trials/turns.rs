@@ -3,7 +3,7 @@
 use super::{trial::Trial, user::SimulatedUser};
 use crate::{
     expr::prompt_for,
-    format::{DEPTH_LIMIT, Fault, FaultClass, Observation, UserPart},
+    format::{DEPTH_LIMIT, Exchange, Fault, FaultClass, Observation, UserPart},
     runner::{
         Conversation,
         prompt::{Turn, fixed_turn_count, next_turn, require_measured, user_turn},
@@ -16,12 +16,14 @@ pub fn send_turns(
     user: Option<&SimulatedUser>,
     conversation: &mut Conversation,
     observation: &mut Observation,
+    exchange: &mut Exchange,
 ) -> Result<Vec<String>, Fault> {
     let mut sender = TurnSender {
         trial,
         user,
         conversation,
         observation,
+        exchange,
         inlined: Vec::new(),
     };
     if sender.send_fixed_turns()?
@@ -37,6 +39,7 @@ struct TurnSender<'a, 'c> {
     user: Option<&'a SimulatedUser<'a>>,
     conversation: &'a mut Conversation<'c>,
     observation: &'a mut Observation,
+    exchange: &'a mut Exchange,
     inlined: Vec<String>,
 }
 
@@ -107,6 +110,10 @@ impl TurnSender<'_, '_> {
                 None if turn.input.is_null() => user.begin_turn(&turn.prompt),
                 None => user.begin_turn(&prompt_for(&turn.input)),
             }
+        }
+        if turn.prompt != prompt_for(&turn.input) {
+            let number = self.observation.turns.len() + 1;
+            self.exchange.prompts.push((number, turn.prompt.clone()));
         }
         let mut answer = self.conversation.send(&turn.prompt, &turn.input)?;
         if !self.trial.case.steps.is_empty() || message.is_some() {

@@ -3,6 +3,7 @@
 mod explain;
 mod files;
 mod inert;
+mod labels;
 mod summary;
 mod watch;
 

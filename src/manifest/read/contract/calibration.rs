@@ -7,7 +7,7 @@ use super::{
     file_rows::row_to_table,
 };
 use crate::{
-    format::{Case, Contract, Example, JudgeSettings, Matcher, Place},
+    format::{Case, Contract, Example, ExampleTurn, JudgeSettings, Matcher, Place},
     manifest::{
         diagnostic::Diagnostic,
         grammar::contract_keys::EXAMPLE,
@@ -30,7 +30,7 @@ const DEFAULT_ATTEMPTS_WITH_BRIEF: u32 = 3;
 /// Reads the contract's `[judge]`. All cases and oracles must have been read.
 pub fn read_judge_settings(draft: &mut ContractDraft, contract: &Node) -> Option<JudgeSettings> {
     let table = contract.get("judge")?;
-    let calibration = match table.text("calibration") {
+    let mut calibration = match table.text("calibration") {
         Some(path) => read_calibration_file(draft, path, table.place_of("calibration")),
         None => table
             .items("calibration")
@@ -38,6 +38,9 @@ pub fn read_judge_settings(draft: &mut ContractDraft, contract: &Node) -> Option
             .filter_map(|example| read_example(draft, example))
             .collect(),
     };
+    if let Some(path) = table.text("labels") {
+        calibration.extend(read_calibration_file(draft, path, table.place_of("labels")));
+    }
     let attempts = match table.number("attempts") {
         Some(attempts) => attempts as u32,
         None if draft.first_brief_oracle.is_some() => DEFAULT_ATTEMPTS_WITH_BRIEF,
@@ -47,6 +50,7 @@ pub fn read_judge_settings(draft: &mut ContractDraft, contract: &Node) -> Option
         place: table.place_of("runner").clone(),
         runner: table.string("runner").unwrap_or_default(),
         calibration,
+        labels: table.string("labels"),
         attempts,
         min_agreement: table
             .number("min_agreement")
@@ -120,12 +124,29 @@ fn read_example(draft: &mut ContractDraft, table: &Node) -> Option<Example> {
         data: table.json("data"),
         files: read_file_contents(&mut draft.reader, table),
         answer: table.string("answer")?,
+        turns: read_turns(&mut draft.reader, table),
         pass: table.boolean("pass")?,
+        note: table.string("note"),
     };
     if !draft.outline.incomplete && !table.has_invalid_part() {
         check_example_is_judged(&mut draft.reader, &draft.contract, &example, table);
     }
     Some(example)
+}
+
+fn read_turns(reader: &mut Reader, example: &Node) -> Vec<ExampleTurn> {
+    let Some(turns) = example.get("turns") else {
+        return Vec::new();
+    };
+    serde_json::from_value(turns.to_json()).unwrap_or_else(|error| {
+        let help = "write a list of tables with `input`, `tools` and `answer`";
+        reader.error(
+            &turns.place,
+            format!("`turns` cannot be read: {error}"),
+            help,
+        );
+        Vec::new()
+    })
 }
 
 /// Checks that a judge oracle applies to an example. Without one, it would agree with its label by default.

@@ -1,8 +1,8 @@
 // A suite's measures and its case × repetition grid, with its runners side by side.
 
 import { due, grouped, mentions, trialMentions } from "./data.js";
-import { block, el, pill, span, table, tone, visible } from "./dom.js";
-import { cell } from "./transcript.js";
+import { block, button, count, el, pill, span, table, tone, visible } from "./dom.js";
+import { cell, show, worstTrial } from "./transcript.js";
 
 /** Repetitions of one case that are drawn; its transcript has them all. */
 const CELLS = 100;
@@ -83,15 +83,32 @@ export function measures(runners) {
   const row = (/** @type {string} */ name) => {
     const threshold = all.map((one) => one.get(name)?.threshold).find(Boolean);
     const needs = threshold && el("span", "muted nowrap", ` ${threshold.replace(">=", "≥").replace("<=", "≤")}`);
-    return [[el("span", "mono", name), needs], ...all.map((one) => interval(one.get(name)))];
+    return [
+      [el("span", "mono", name), needs],
+      ...runners.map((evaluation, index) => {
+        const worst = worstTrial(evaluation, name);
+        return [
+          interval(all[index]?.get(name)),
+          worst && button("link small", "See the worst trial", () => show(evaluation, worst)),
+        ];
+      }),
+    ];
   };
   return (
     names.length > 0 &&
-    block("Measures", table("measures", ["Measure", ...columns(runners, "Value and 95% interval")], names, row))
+    block(
+      "Measures",
+      table(
+        `measures ${runners.length > 1 ? "stacked" : ""}`,
+        ["Measure", ...columns(runners, "Value and 95% interval")],
+        names,
+        row,
+      ),
+    )
   );
 }
 
-/** The cases that the filter lets through, the worst first. @param {Evaluation[]} runners @param {Filter} filter */
+/** The cases that the filter lets through, first those on which runners differ most, then the worst. @param {Evaluation[]} runners @param {Filter} filter */
 export function caseRows(runners, filter) {
   const sides = runners.map((evaluation) => ({
     evaluation,
@@ -113,15 +130,21 @@ export function caseRows(runners, filter) {
       against: against.get(id) ?? [],
     }));
     const lack = each.reduce((sum, { result }) => sum + (result ? due(result) - result.passed + result.failed : 0), 0);
-    return { id, each, lack };
+    const rates = each.flatMap(({ result }) =>
+      result && result.passed + result.failed > 0 ? [result.passed / (result.passed + result.failed)] : [],
+    );
+    const spread = rates.length > 1 ? Math.max(...rates) - Math.min(...rates) : 0;
+    return { id, each, lack, spread };
   });
   return rows
     .filter(({ lack }) => lack > 0 || !filter.problems)
+    .filter(({ spread }) => spread > 0 || !filter.differ)
     .filter(
       ({ id, each }) =>
-        mentions(filter, id) || each.some(({ trials }) => trials.some((trial) => trialMentions(filter, trial))),
+        mentions(filter, id) ||
+        each.some(({ trials, against }) => [...trials, ...against].some((trial) => trialMentions(filter, trial))),
     )
-    .sort((a, b) => b.lack - a.lack);
+    .sort((a, b) => b.spread - a.spread || b.lack - a.lack);
 }
 
 /** @param {Evaluation} evaluation @param {Case} result @param {Trial[]} trials */
@@ -136,7 +159,7 @@ function repetitions(evaluation, result, trials) {
 
 /** @param {Evaluation[]} runners @param {ReturnType<typeof caseRows>} rows */
 export function grid(runners, rows) {
-  const cells = (/** @type {(typeof rows)[number]} */ { id, each }) => {
+  const cells = (/** @type {(typeof rows)[number]} */ { id, each, spread }) => {
     const results = each.flatMap(({ result }) => result ?? []);
     const failure = results.find((result) => result.failure)?.failure;
     const fault = results.find((result) => result.fault)?.fault;
@@ -148,6 +171,7 @@ export function grid(runners, rows) {
         el("span", "mono", visible(id)),
         results.some(({ split }) => split) && pill("", "held out"),
         results.some(({ waived }) => waived) && pill("waived"),
+        spread > 0 && pill("", "differs"),
       ],
       ...each.flatMap(({ evaluation, result, trials, against }) => [
         result && repetitions(evaluation, result, trials),
@@ -161,7 +185,18 @@ export function grid(runners, rows) {
     const against = runners[index]?.against;
     return against ? [name, `Against ${visible(against.what)}`] : [name];
   });
+  const differing = rows.filter(({ spread }) => spread > 0).length;
+  const lacking = rows.filter(({ lack }) => lack > 0).length;
+  let summary = `${count(rows.length, "case")}.`;
+  if (differing > 0) summary += ` The runners differ on ${differing.toLocaleString("en")}, listed first.`;
+  else if (lacking > 0) summary += ` ${lacking.toLocaleString("en")} did not always pass, listed first.`;
+  const headings = ["Case", ...arms, noted && "First failure or fault"];
   return (
-    rows.length > 0 && block("Cases", table("grid", ["Case", ...arms, noted && "First failure or fault"], rows, cells))
+    rows.length > 0 &&
+    block(
+      "Cases",
+      (rows.length > 25 || differing > 0) && el("p", "muted small", summary),
+      table(arms.length > 1 ? "grid stacked" : "grid stacked single", headings, rows, cells),
+    )
   );
 }

@@ -1,7 +1,7 @@
-// What surrounds the suites: problems, the change from the baseline, and what is and is not covered.
+// What surrounds the suites: problems, and what is and is not covered.
 
 import { evaluations, grouped, page } from "./data.js";
-import { block, count, el, paged, pill, prose, table, visible, where } from "./dom.js";
+import { block, el, pill, prose, table, where } from "./dom.js";
 
 export function problems() {
   const all = page.result.problems;
@@ -11,39 +11,6 @@ export function problems() {
     place && where(place),
   ];
   return all.length > 0 && el("div", "card body", table("", ["", "Problem", "Where"], all, cells));
-}
-
-export function changes() {
-  const moved = (/** @type {SuiteComparison["changes"][number]} */ change) => [
-    el("span", "mono", visible(change.case)),
-    pill(change.lost ? "lost" : "gained"),
-    change.before.join(" of "),
-    change.after.join(" of "),
-  ];
-  const draw = (/** @type {Page["changes"][number]} */ { pair, outcome, headline, details }) =>
-    el(
-      "div",
-      "card body",
-      el(
-        "p",
-        "",
-        pill(pair.verdict, outcome),
-        el("b", "", ` ${pair.id} on ${pair.runner}`),
-        headline.slice(outcome.length),
-      ),
-      pair.changes.length > 0 &&
-        el("div", "block", table("", ["Case", "Change", "Passed before", "Passed now"], pair.changes, moved)),
-      el("p", "legend", prose([...details, `against run ${pair.against}`].join("\n"))),
-    );
-  const isWorse = (/** @type {{pair: SuiteComparison}} */ { pair }) => Number(pair.verdict !== "pass");
-  const changed = page.changes.filter(({ unchanged }) => !unchanged).sort((a, b) => isWorse(b) - isWorse(a));
-  const holder = el("div", "");
-  const more = paged(holder, changed, draw, 10);
-  const same = page.changes.length - changed.length;
-  const rest =
-    same > 0 &&
-    el("p", "owed muted", `No case or catch changed in ${count(same, changed.length ? "other suite" : "suite")}.`);
-  return page.changes.length > 0 && el("div", "", holder, more, rest);
 }
 
 export function coverage() {

@@ -100,7 +100,14 @@ export function paged(holder, items, draw, size) {
  */
 export function table(classes, headings, items, cells) {
   const body = el("tbody", "");
-  const row = (/** @type {Item} */ item) => el("tr", "", ...cells(item).map((cell) => el("td", "", cell)));
+  // A narrow screen stacks the cells of some tables, and each then shows its own heading.
+  const headed = (/** @type {Child | Child[]} */ content, /** @type {number} */ column) => {
+    const element = el("td", "", content);
+    const heading = headings[column];
+    if (typeof heading === "string") element.dataset.heading = heading;
+    return element;
+  };
+  const row = (/** @type {Item} */ item) => el("tr", "", ...cells(item).map(headed));
   const more = paged(body, items, row, 25);
   const head = el("thead", "", el("tr", "", ...headings.map((heading) => el("th", "", heading))));
   return el("div", "", el("div", "scroll", el("table", classes, head, body)), more);

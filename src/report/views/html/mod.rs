@@ -3,6 +3,9 @@
 //! The page is written in one pass: the head with a plain summary, the transcripts, the data that refers to them, and
 //! last the script.
 
+mod difference;
+mod labelling;
+mod review;
 mod script_json;
 mod trials;
 
@@ -12,12 +15,12 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::trials::TrialTable;
-use super::{screen::Colour, terminal};
+use self::{difference::Difference, labelling::Unlabelled, trials::TrialTable};
+use super::{mutation, screen::Colour, terminal};
 use crate::{
     digest::Digest,
     format::{
-        EvaluationIndex, Split,
+        EvaluationIndex, Purpose, Split,
         result::{ProbeResult, RunResult, SuiteResult},
     },
     history::SuiteComparison,
@@ -40,10 +43,14 @@ const STYLE: &str = concat!(
     include_str!("transcript.css")
 );
 /// The script's modules. Each comes before those that import it.
-const MODULES: [&str; 10] = [
+const MODULES: &[&str] = &[
     include_str!("dom.js"),
     include_str!("data.js"),
+    include_str!("address.js"),
+    include_str!("difference.js"),
     include_str!("transcript.js"),
+    include_str!("judge.js"),
+    include_str!("changes.js"),
     include_str!("cases.js"),
     include_str!("assertions.js"),
     include_str!("probes.js"),
@@ -121,6 +128,11 @@ struct PageData<'a> {
     /// An entry for each of the result's suites, in their order.
     suites: Vec<Value>,
     changes: Vec<Value>,
+    /// The suites that a gating comparison had nothing to set against.
+    unpaired: &'a [String],
+    /// What to do after `mutate`.
+    mutation_step: Option<String>,
+    unlabelled: Vec<Unlabelled>,
     /// How long the digest and check stages took, in milliseconds.
     opening: Option<(u64, u64)>,
     trials: TrialTable,
@@ -133,7 +145,11 @@ impl<'a> PageData<'a> {
             None => overview::verdict_word(report, report.result.verdict),
         };
         let changes = match report.comparison {
-            Some(comparison) => comparison.suites.iter().map(change_data).collect(),
+            Some(comparison) => comparison
+                .suites
+                .iter()
+                .map(|pair| change_data(report, pair))
+                .collect(),
             None => Vec::new(),
         };
         let gap = first_gap::behind_exit_code(report);
@@ -152,6 +168,12 @@ impl<'a> PageData<'a> {
                 .map(|(index, suite)| suite_data(report, index, suite))
                 .collect(),
             changes,
+            unpaired: report.gate().map_or(&[], |comparison| &comparison.unpaired),
+            mutation_step: match report.result.purpose {
+                Purpose::Mutation => mutation::next_step(report.result),
+                _ => None,
+            },
+            unlabelled: labelling::answers_to_label(report),
             opening: report.ledger.and_then(|ledger| ledger.opening_ms()),
             trials,
         }
@@ -162,11 +184,25 @@ impl<'a> PageData<'a> {
 fn suite_data(report: &Report, index: EvaluationIndex, suite: &SuiteResult) -> Value {
     let mut blocked = Vec::new();
     let mut planted = Vec::new();
+    let mut differences = Vec::new();
     for probe in &suite.probes {
+        let answers = probe.detail.answers.as_ref();
+        differences
+            .push(answers.map(|answers| Difference::between(&answers.clean, &answers.edited)));
         blocked.push(is_blocked(suite, probe));
         planted.push(visible_defect(report, index, probe));
     }
+    let mut worst = Default::default();
+    let mut disputed = Vec::new();
+    if let Some(ledger) = report.ledger {
+        let state = ledger.evaluation(index);
+        worst = review::worst_trials(report, state, suite);
+        disputed = review::disputed_examples(report, ledger, state);
+    }
     json!({
+        "worst": worst,
+        "disputed": disputed,
+        "differences": differences,
         "counts": suites::counts(report, suite),
         "word": overview::verdict_word(report, suite.verdict),
         "notable": suites::is_notable(report, suite),
@@ -195,12 +231,13 @@ fn visible_defect<'a>(
 }
 
 /// One suite's change from its baseline, in the words that the other views use.
-fn change_data(pair: &SuiteComparison) -> Value {
+fn change_data(report: &Report, pair: &SuiteComparison) -> Value {
     json!({
         "pair": pair,
         "outcome": changes::outcome(pair.verdict),
         "headline": changes::headline(pair),
-        "unchanged": changes::is_unchanged(pair),
+        "unchanged": changes::is_unchanged(pair) && pair.added.is_empty(),
+    "answers": review::changed_answers(report, pair),
         "details": changes::details_without_cases(pair),
     })
 }

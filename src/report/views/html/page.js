@@ -1,12 +1,15 @@
 // The page from top to bottom: the two verdicts, the next step, then the details.
 
-import { changes, coverage, problems } from "./context.js";
+import { address, amend, follow } from "./address.js";
+import { changes } from "./changes.js";
+import { coverage, problems } from "./context.js";
 import { evaluations, page } from "./data.js";
 import { button, count, el, pill, prose, tone } from "./dom.js";
+import { drawLabelling, labellingOffer } from "./judge.js";
 import { showProbe } from "./probes.js";
-import { suiteList } from "./suites.js";
+import { hasSeveralRunners, suiteList } from "./suites.js";
 import { timeline } from "./timeline.js";
-import { show } from "./transcript.js";
+import { drawAddressedTrial, show, trialOf, worstTrial } from "./transcript.js";
 
 /** @param {string} text */
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -38,12 +41,13 @@ const verdict = ({ question, standing, word, basis }) =>
   );
 
 /** @param {Gap} gap */
-function evidence({ suite, case: failing, probe }) {
+function evidence({ kind, suite, case: failing, probe }) {
   const evaluation = evaluations[suite ?? -1];
   if (!evaluation) return undefined;
-  const trial = evaluation.all.find(
-    ({ id, arm, outcome }) => id === failing?.id && arm === "clean" && outcome !== "passed",
-  );
+  const [measure] = kind === "target" && !probe ? Object.keys(evaluation.worst) : [];
+  const trial = failing
+    ? trialOf(evaluation, failing.id, kind === "target" ? "failed" : "fault")
+    : worstTrial(evaluation, measure ?? "");
   if (trial?.detail) return () => show(evaluation, trial);
   return probe?.tried && (() => showProbe(evaluation, probe, probe.witness));
 }
@@ -77,16 +81,31 @@ function searchable() {
     placeholder: "Search suites, cases, probes and answers",
     ariaLabel: "Search",
   });
-  const only = Object.assign(el("input", ""), { type: "checkbox" });
-  const draw = () =>
-    list.replaceChildren(...suiteList({ text: search.value.trim().toLowerCase(), problems: only.checked }));
+  const checkbox = (/** @type {string} */ key) => {
+    const box = Object.assign(el("input", ""), { type: "checkbox" });
+    box.addEventListener("change", () => amend({ q: search.value, [key]: box.checked ? 1 : null }));
+    return box;
+  };
+  const only = checkbox("problems");
+  const differing = checkbox("differ");
   let pending = 0;
   search.addEventListener("input", () => {
     window.clearTimeout(pending);
-    pending = window.setTimeout(draw, 120);
+    pending = window.setTimeout(() => amend({ q: search.value }), 120);
   });
-  only.addEventListener("change", draw);
-  draw();
+  let drawn = "";
+  follow(() => {
+    const asked = address();
+    const text = asked.get("q") ?? "";
+    const filter = { text: text.trim().toLowerCase(), problems: asked.has("problems"), differ: asked.has("differ") };
+    // Opening a trial changes the address too, and must leave the list as the reader has unfolded it.
+    if (drawn === JSON.stringify(filter)) return;
+    drawn = JSON.stringify(filter);
+    search.value = text;
+    only.checked = filter.problems;
+    differing.checked = filter.differ;
+    list.replaceChildren(...suiteList(filter));
+  });
   const { cut, omitted } = page.trials;
   const losses = [
     cut > 0 && `text was cut from ${count(cut, "transcript")}`,
@@ -96,7 +115,13 @@ function searchable() {
   return el(
     "div",
     "",
-    el("div", "toolbar", search, el("label", "", only, "Problems only")),
+    el(
+      "div",
+      "toolbar",
+      search,
+      el("label", "", only, "Problems only"),
+      hasSeveralRunners && el("label", "", differing, "Runners differ"),
+    ),
     losses.length > 0 && el("p", "legend", prose(notice)),
     list,
   );
@@ -118,7 +143,10 @@ document.querySelector("main")?.replaceWith(
     "",
     masthead(),
     page.result.run !== null && el("div", "pair", page.answers.map(verdict)),
-    page.gap && nextStep(page.gap),
+    page.mutation_step
+      ? el("div", "card next weak", el("h2", "", "Next"), el("p", "", prose(capital(page.mutation_step))))
+      : page.gap && nextStep(page.gap),
+    labellingOffer(),
     owed > 0 &&
       el(
         "p",
@@ -132,3 +160,5 @@ document.querySelector("main")?.replaceWith(
     sections.map(([title, content]) => content && el("section", "", el("h2", "", title), content)),
   ),
 );
+follow(drawAddressedTrial);
+follow(drawLabelling);

@@ -1,8 +1,9 @@
 // What the evaluation catches: the probe × case matrix, blind spots, requirements and mutated sources.
 
-import { due, mentions } from "./data.js";
+import { due, grouped, mentions, trialMentions } from "./data.js";
+import { sideBySide } from "./difference.js";
 import { block, button, count, el, paged, pill, prose, table, tone, visible, where } from "./dom.js";
-import { quoted, show } from "./transcript.js";
+import { cell, quoted, show } from "./transcript.js";
 
 /** Columns of the matrix, witnesses first. */
 const COLUMNS = 40;
@@ -10,10 +11,23 @@ const COLUMNS = 40;
 /** @param {Evaluation} evaluation @param {Filter} filter */
 export function probeRows(evaluation, filter) {
   const loose = (/** @type {Probe} */ probe) => Number(probe.state !== "caught") + Number(probe.state === "missed");
+  const trials = grouped(
+    evaluation.all.filter(({ of }) => of !== null),
+    ({ of }) => of ?? "",
+  );
   return evaluation.probes
-    .map((probe, index) => ({ probe, planted: evaluation.planted[index], blocked: evaluation.blocked[index] }))
+    .map((probe, index) => ({
+      probe,
+      planted: evaluation.planted[index],
+      blocked: evaluation.blocked[index],
+      difference: evaluation.differences[index],
+      matches: filter.text ? (trials.get(probe.id) ?? []).filter((trial) => trialMentions(filter, trial)) : [],
+    }))
     .filter(({ probe }) => loose(probe) > 0 || !filter.problems)
-    .filter(({ probe, planted }) => mentions(filter, probe.id, probe.class, probe.state, probe.message, planted?.text))
+    .filter(
+      ({ probe, planted, matches }) =>
+        matches.length > 0 || mentions(filter, probe.id, probe.class, probe.state, probe.message, planted?.text),
+    )
     .sort((a, b) => loose(b.probe) - loose(a.probe));
 }
 
@@ -40,23 +54,15 @@ function crossing(evaluation, probe, id) {
   );
 }
 
-/** @param {{probe: Probe, planted: Part | null | undefined}} row */
-function blindSpot({ probe, planted }) {
-  const answers = probe.answers;
-  const side = (/** @type {string} */ title, /** @type {string} */ text) =>
-    quoted({ kind: "answer", title, text, cut: 0 });
+/** @param {ReturnType<typeof probeRows>[number]} row */
+function blindSpot({ probe, planted, difference }) {
+  const part = probe.answers?.part;
   return el(
     "div",
     "spot",
     el("p", "", el("b", "mono", probe.id), ": ", prose(probe.message ?? ""), " ", probe.place && where(probe.place)),
     planted && quoted(planted),
-    answers &&
-      el(
-        "div",
-        "pair",
-        side(`${answers.part}, clean`, answers.clean),
-        side(`${answers.part}, with the defect`, answers.edited),
-      ),
+    difference && sideBySide(difference, `${part}, clean`, `${part}, with the defect`),
   );
 }
 
@@ -65,7 +71,7 @@ export function matrix(evaluation, rows, suffix) {
   const witnesses = rows.flatMap(({ probe }) => probe.witness ?? []);
   const tried = [...new Set([...witnesses, ...rows.flatMap(({ probe }) => Object.keys(probe.tried ?? {}))])];
   const ids = tried.slice(0, COLUMNS);
-  const cells = (/** @type {(typeof rows)[number]} */ { probe, blocked }) => [
+  const cells = (/** @type {(typeof rows)[number]} */ { probe, blocked, matches }) => [
     [el("span", "mono", visible(probe.id)), probe.class !== "defect" && el("span", "muted", ` ${probe.class}`)],
     [
       blocked
@@ -74,6 +80,13 @@ export function matrix(evaluation, rows, suffix) {
       probe.waived && pill("waived"),
       !probe.message && pill("", "held out"),
       probe.p !== undefined && el("span", "muted nowrap", ` p = ${probe.p.toFixed(3)}`),
+      matches.length > 0 &&
+        el(
+          "div",
+          "cells",
+          el("span", "muted small", "found in "),
+          matches.slice(0, COLUMNS).map((trial) => cell(evaluation, trial)),
+        ),
     ],
     ...ids.map((id) => crossing(evaluation, probe, id)),
     "",

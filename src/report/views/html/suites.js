@@ -4,6 +4,7 @@ import { assertionTable } from "./assertions.js";
 import { caseRows, grid, measures } from "./cases.js";
 import { evaluations, grouped, mentions, page } from "./data.js";
 import { block, duration, el, paged, pill, prose, span, spent } from "./dom.js";
+import { disputedExamples } from "./judge.js";
 import { heatMap, matrix, probeRows, requirements } from "./probes.js";
 
 const GRAVEST_FIRST = ["invalid", "fail", "weak", "inconclusive", "unscored", "concerns", "waived", "pass"];
@@ -16,11 +17,17 @@ const gravity = (runners) =>
 
 const suites = [...grouped(evaluations, ({ id }) => id)].sort(([, a], [, b]) => gravity(a) - gravity(b));
 
+export const hasSeveralRunners = suites.some(([, runners]) => runners.length > 1);
+
 /** The shares of its trials that passed, failed and ended in a fault. @param {Evaluation} evaluation */
 function shares({ cases, trials }) {
   const share = (/** @type {"passed" | "failed" | "faults"} */ key) =>
     cases.reduce((sum, one) => sum + one[key], 0) / (trials.expected || 1);
-  const [passed, failed, faults] = [share("passed"), share("failed"), share("faults")];
+  // A few failures among thousands must still be seen.
+  const noticeable = (/** @type {number} */ part) => (part > 0 ? Math.max(part, 0.05) : 0);
+  const failed = noticeable(share("failed"));
+  const faults = noticeable(share("faults"));
+  const passed = Math.min(share("passed"), 1 - failed - faults);
   const spans = [
     passed > 0 && span("good", 0, passed),
     failed > 0 && span("bad", passed, passed + failed),
@@ -29,16 +36,22 @@ function shares({ cases, trials }) {
   return el("span", "shares", spans);
 }
 
-/** @param {Evaluation} evaluation @param {string} prefix */
-function notes(evaluation, prefix) {
-  const reasons = evaluation.reasons.map(({ verdict, message }) =>
-    el("li", "", pill(verdict), el("span", "", prefix, prose(message))),
+/**
+ * Each distinct note once. It names its runners unless all have it.
+ * @param {Evaluation[]} runners @param {(evaluation: Evaluation) => Evaluation["reasons"]} notesOf
+ */
+function notes(runners, notesOf) {
+  const all = runners.flatMap((evaluation) =>
+    notesOf(evaluation).map((note) => ({ ...note, name: evaluation.runner.name })),
   );
-  const hints = evaluation.hints.map(({ code, message }) =>
-    el("li", "muted", pill("", "hint"), el("span", "", prefix, prose(`${code}: ${message}`))),
-  );
-  return [reasons, hints];
+  return [...grouped(all, ({ message }) => message)].map(([message, same]) => {
+    const prefix = same.length < runners.length && `${same.map(({ name }) => name).join(", ")}: `;
+    return el("li", "", pill(same[0]?.verdict ?? ""), el("span", "", prefix, prose(message)));
+  });
 }
+
+/** @param {Evaluation} evaluation */
+const hintsOf = ({ hints }) => hints.map(({ code, message }) => ({ verdict: "hint", message: `${code}: ${message}` }));
 
 /** @param {Evaluation} evaluation */
 function ranWith({ runner, served_models, usage, duration_ms }) {
@@ -51,30 +64,35 @@ function ranWith({ runner, served_models, usage, duration_ms }) {
   return el("p", "legend", facts.filter(Boolean).join(" · "));
 }
 
-/** @param {string} id @param {Evaluation[]} runners @param {Filter} asked */
-function select(id, runners, asked) {
-  const named = mentions(asked, id, ...runners.map(({ runner }) => runner.name));
-  const filter = named ? { ...asked, text: "" } : asked;
+/** @param {string} id @param {Evaluation[]} runners @param {Filter} filter */
+function matchingRows(id, runners, filter) {
   const cases = caseRows(runners, filter);
-  const probes = runners.map((evaluation) => probeRows(evaluation, filter));
+  const probes = runners.map((evaluation) => (filter.differ ? [] : probeRows(evaluation, filter)));
   const inSource = runners.some(({ mutation = [] }) =>
     mutation.some(({ lines }) => lines.some(({ text }) => mentions(filter, text))),
   );
   const hasRows = cases.length > 0 || probes.some((rows) => rows.length > 0) || (inSource && Boolean(filter.text));
+  return { id, runners, filter, cases, probes, hasRows };
+}
+
+/** A suite's name finds the whole suite only if nothing in it matches. @param {string} id @param {Evaluation[]} runners @param {Filter} asked */
+function select(id, runners, asked) {
+  const named = mentions(asked, id, ...runners.map(({ runner }) => runner.name));
+  let found = matchingRows(id, runners, asked);
+  if (named && asked.text && !found.hasRows) found = matchingRows(id, runners, { ...asked, text: "" });
+  const { hasRows } = found;
   const shown =
-    (named || hasRows) &&
-    (!filter.problems || runners.some(({ notable }) => notable) || (hasRows && page.result.run !== null));
-  return shown ? [{ id, runners, filter, cases, probes }] : [];
+    (hasRows || (named && !asked.differ)) &&
+    (!asked.problems || runners.some(({ notable }) => notable) || (hasRows && page.result.run !== null));
+  return shown ? [found] : [];
 }
 
 /** @param {ReturnType<typeof select>[number]} suite */
 function body({ runners, filter, cases, probes }) {
   const several = runners.length > 1;
   const on = (/** @type {Evaluation} */ { runner }) => (several ? `, on ${runner.name}` : "");
-  const said = runners.map((evaluation) => notes(evaluation, several ? `${evaluation.runner.name}: ` : ""));
-  const [reasons = [], hints = []] = [0, 1].map((kind) =>
-    filter.text ? [] : said.flatMap((lists) => lists[kind] ?? []),
-  );
+  const reasons = filter.text ? [] : notes(runners, (evaluation) => evaluation.reasons);
+  const hints = filter.text ? [] : notes(runners, hintsOf);
   const traced = (/** @type {Evaluation} */ evaluation) => {
     const trace = !filter.text && requirements(evaluation);
     return trace && block(`Requirements${on(evaluation)}`, trace);
@@ -85,6 +103,7 @@ function body({ runners, filter, cases, probes }) {
     reasons.length > 0 && el("ul", "notes", reasons),
     runners.flatMap((evaluation) => (evaluation.mutation ?? []).map((source) => heatMap(evaluation, source, filter))),
     !filter.text && measures(runners),
+    runners.map((evaluation) => !filter.text && disputedExamples(evaluation, on(evaluation))),
     runners.map(
       (evaluation) =>
         !filter.text &&
@@ -95,7 +114,7 @@ function body({ runners, filter, cases, probes }) {
     runners.map((evaluation) => assertionTable(evaluation, filter, on(evaluation))),
     runners.map((evaluation, index) => matrix(evaluation, probes[index] ?? [], on(evaluation))),
     runners.map(traced),
-    hints.length > 0 && el("ul", "notes block", hints),
+    hints.length > 0 && el("ul", "notes block muted", hints),
     runners.map(ranWith),
   );
 }

@@ -1,6 +1,8 @@
 // One trial in full, in a dialog.
 
-import { transcriptOf } from "./data.js";
+import { address, addressedDialog, openDialog } from "./address.js";
+import { evaluations, transcriptOf } from "./data.js";
+import { sideBySide } from "./difference.js";
 import { button, count, duration, el, pill, spent, tone, visible, where } from "./dom.js";
 
 /** @type {Record<string, string>} */
@@ -18,10 +20,9 @@ const ARMS = {
   solution: "solution",
 };
 
-const dialog = el("dialog", "");
-dialog.ariaLabel = "Transcript";
+const trialDialog = addressedDialog("Transcript", "");
+const dialog = trialDialog.element;
 dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-document.body.append(dialog);
 
 /** @param {Trial} trial */
 const describe = (trial) =>
@@ -54,8 +55,8 @@ export function quoted(part) {
   return el("figure", `part ${part.kind}`, el("figcaption", "", visible(part.title), cut), body);
 }
 
-/** @param {Check} check */
-function checked(check) {
+/** @param {Check} check @param {Difference | undefined} difference */
+function checked(check, difference) {
   const outcome = check.passed ? "passed" : "failed";
   const wanted = [
     el("code", "", visible(check.oracle)),
@@ -67,7 +68,7 @@ function checked(check) {
     "li",
     "",
     el("span", `cell ${tone(outcome)}`, MARKS[outcome]),
-    el("div", "", el("p", "", wanted), saw, where(check.place)),
+    el("div", "", el("p", "", wanted), saw, difference && sideBySide(difference, "wanted", "seen"), where(check.place)),
   );
 }
 
@@ -78,14 +79,61 @@ function contents(trial) {
   if (!found) return [el("p", "notice", "Left out to keep this page small. Read it with trialrun explain --case.")];
   return [
     found.fault && el("p", "notice warn", visible(found.fault)),
-    el("ul", "checks", found.checks.map(checked)),
+    el(
+      "ul",
+      "checks",
+      found.checks.map((check, index) => checked(check, found.differences[index])),
+    ),
+    ...Object.entries(found.metrics).map(([name, value]) =>
+      el("p", "metric", el("code", "", visible(name)), ` is ${Number(value.toPrecision(6))} in this trial`),
+    ),
     found.more_checks > 0 && el("p", "notice", `${count(found.more_checks, "more oracle")} left out.`),
     ...found.parts.map(quoted),
   ];
 }
 
 /** @param {Evaluation} evaluation @param {Trial} trial */
-export function show(evaluation, trial) {
+export function show(evaluation, { id, arm, of, repetition }) {
+  openDialog({ suite: evaluation.id, runner: evaluation.runner.name, case: id, arm, of, trial: repetition });
+}
+
+/**
+ * A case's first trial with this outcome, or else its first that did not pass, or else its first.
+ * @param {Evaluation} evaluation @param {string} id @param {string} outcome
+ */
+export function trialOf(evaluation, id, outcome) {
+  const trials = evaluation.all.filter((trial) => trial.id === id && trial.arm === "clean").sort(inOrder);
+  return (
+    trials.find((trial) => trial.outcome === outcome) ?? trials.find((trial) => trial.outcome !== "passed") ?? trials[0]
+  );
+}
+
+/** The trial that is furthest from a metric's threshold. @param {Evaluation} evaluation @param {string} measure */
+export function worstTrial(evaluation, measure) {
+  if (!Object.hasOwn(evaluation.worst, measure)) return undefined;
+  const [id, repetition] = evaluation.worst[measure] ?? [];
+  return evaluation.all.find((trial) => trial.id === id && trial.repetition === repetition && trial.arm === "clean");
+}
+
+/** Shows the trial that the address names, if it names one of this run. */
+export function drawAddressedTrial() {
+  const asked = address();
+  const evaluation = evaluations.find(
+    ({ id, runner }) => id === asked.get("suite") && runner.name === asked.get("runner"),
+  );
+  const trial = evaluation?.all.find(
+    ({ id, arm, of, repetition }) =>
+      id === asked.get("case") &&
+      arm === asked.get("arm") &&
+      of === asked.get("of") &&
+      String(repetition) === asked.get("trial"),
+  );
+  if (evaluation && trial) drawTrial(evaluation, trial);
+  else trialDialog.dismiss();
+}
+
+/** @param {Evaluation} evaluation @param {Trial} trial */
+function drawTrial(evaluation, trial) {
   const siblings = evaluation.all.filter((other) => other.id === trial.id && other.of === trial.of);
   const cells = siblings.sort(inOrder).map((other) => {
     const element = cell(evaluation, other);
@@ -107,8 +155,7 @@ export function show(evaluation, trial) {
     el("p", "muted", facts.filter(Boolean).join(" · ")),
     cells.length > 1 && el("div", "cells", cells),
   );
-  dialog.replaceChildren(el("div", "sheet", header, contents(trial)));
-  if (!dialog.open) dialog.showModal();
+  trialDialog.present(el("div", "sheet", header, contents(trial)));
   (cells.length > 1 ? cells[siblings.indexOf(trial)] : close)?.focus();
 }
 

@@ -4,11 +4,12 @@
 //! from the log a batch at a time, cut to an allowance, and written at once, each as one line of JSON. Equal ones are
 //! written only once. What stays in memory is a row for each trial, which refers to its transcript by line number.
 //!
-//! The clean trials that went wrong are what a reader has come for. They have a budget of their own, so that many
+//! A run that fits the budget is shown whole. In one that does not, the longest transcripts are cut first. The clean
+//! trials that went wrong are what a reader has come for. They have half of the budget for certain, so that many
 //! passes cannot thin them out, and they are written first, so that they are the last to be lost to the ceiling.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     io::{self, Write},
 };
 
@@ -16,19 +17,19 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::script_json;
+use super::{difference::Difference, script_json};
 use crate::{
     digest::Digest,
-    format::{ArmKind, EvaluationIndex, Stage, Usage},
-    ledger::{Arm, Ledger, TrialDetail, TrialKey},
-    oracle::Outcome,
+    format::{ArmKind, Check, EvaluationIndex, Evidence, Stage, Usage},
+    ledger::{Arm, EvaluationState, Ledger, TrialDetail, TrialKey},
+    oracle::{Outcome, mismatches},
     report::{analysis::transcript, input::Report},
     stage::preflight::Preflight,
     text::brief,
 };
 
-/// The bytes of text that the trials which went wrong share, and again that the others share.
-const BYTES_PER_GROUP: usize = 6 << 20;
+/// The bytes that all transcripts share. It is under the ceiling, since the size of a cut one is only estimated.
+const BUDGET_BYTES: usize = 22 << 20;
 const MIN_BYTES_PER_TRIAL: usize = 1 << 10;
 const MAX_BYTES_PER_TRIAL: usize = 256 << 10;
 /// No transcript is added to a page that has this many bytes of them.
@@ -147,6 +148,8 @@ struct EncodedTranscript {
     /// The JSON, with its newline.
     line: Vec<u8>,
     is_cut: bool,
+    /// How much of its allowance it took.
+    text_bytes: usize,
 }
 
 /// Writes the transcripts to the page, and returns the rows that refer to them.
@@ -170,9 +173,14 @@ pub fn write_transcripts(report: &Report, sink: &mut dyn Write) -> io::Result<Tr
         numbers: HashMap::new(),
         bytes_written: 0,
     };
-    for group in loader.list_in_groups() {
-        let share = BYTES_PER_GROUP / group.len().max(1);
-        let allowance = share.clamp(MIN_BYTES_PER_TRIAL, MAX_BYTES_PER_TRIAL);
+    let [went_wrong, others] = loader.list_in_groups();
+    let wrong_sizes = loader.sizes(&went_wrong);
+    let other_sizes = loader.sizes(&others);
+    let for_others = total_bytes(&other_sizes, MAX_BYTES_PER_TRIAL).min(BUDGET_BYTES / 2);
+    let wrong_allowance = greatest_allowance(&wrong_sizes, BUDGET_BYTES - for_others);
+    let left = BUDGET_BYTES.saturating_sub(total_bytes(&wrong_sizes, wrong_allowance));
+    let other_allowance = greatest_allowance(&other_sizes, left);
+    for (group, allowance) in [(went_wrong, wrong_allowance), (others, other_allowance)] {
         for batch in group.chunks(BATCH_SIZE) {
             let loaded: Vec<_> = batch
                 .par_iter()
@@ -189,6 +197,30 @@ pub fn write_transcripts(report: &Report, sink: &mut dyn Write) -> io::Result<Tr
     }
     writer.finish()?;
     Ok(table)
+}
+
+/// The room that a transcript takes with the greatest allowance.
+struct TranscriptSize {
+    /// What no allowance shortens: its checks, and the JSON around its texts.
+    fixed: usize,
+    /// What an allowance can.
+    text: usize,
+}
+
+fn total_bytes(sizes: &[TranscriptSize], allowance: usize) -> usize {
+    sizes
+        .iter()
+        .map(|size| size.fixed + size.text.min(allowance))
+        .sum()
+}
+
+/// The allowance for each trial with which all fit the budget, or else the least one.
+fn greatest_allowance(sizes: &[TranscriptSize], budget: usize) -> usize {
+    let candidates: Vec<_> = (MIN_BYTES_PER_TRIAL..=MAX_BYTES_PER_TRIAL)
+        .step_by(64)
+        .collect();
+    let fitting = candidates.partition_point(|&allowance| total_bytes(sizes, allowance) <= budget);
+    candidates[fitting.saturating_sub(1)]
 }
 
 impl TrialTable {
@@ -252,11 +284,27 @@ impl TrialLoader<'_> {
         [went_wrong, others]
     }
 
+    /// The size of each distinct transcript. This reads the trials once more, and keeps none.
+    fn sizes(&self, trials: &[ListedTrial]) -> Vec<TranscriptSize> {
+        let distinct: HashMap<_, _> = trials
+            .par_iter()
+            .filter_map(|trial| {
+                let transcript = self.load(trial, MAX_BYTES_PER_TRIAL)?.transcript;
+                let size = TranscriptSize {
+                    fixed: transcript.line.len().saturating_sub(transcript.text_bytes),
+                    text: transcript.text_bytes,
+                };
+                Some((Digest::of(&transcript.line), size))
+            })
+            .collect();
+        distinct.into_values().collect()
+    }
+
     /// Returns `None` for a trial that is held out, or whose record cannot be read.
     fn load(&self, listed: &ListedTrial, allowance: usize) -> Option<LoadedTrial> {
         let state = self.ledger.evaluation(listed.evaluation);
         let trial = self.report.visible_trial(self.ledger, state, listed.key)?;
-        let transcript = encode_transcript(&trial, allowance)?;
+        let transcript = encode_transcript(state, listed.key, &trial, allowance)?;
         let record = trial.record;
         let detail = RowDetail {
             stage: self.preflights[listed.evaluation.position()].stage_of(listed.key),
@@ -271,7 +319,12 @@ impl TrialLoader<'_> {
 }
 
 /// `types.d.ts` describes the JSON as `Transcript`.
-fn encode_transcript(trial: &TrialDetail, allowance: usize) -> Option<EncodedTranscript> {
+fn encode_transcript(
+    state: &EvaluationState,
+    key: TrialKey,
+    trial: &TrialDetail,
+    allowance: usize,
+) -> Option<EncodedTranscript> {
     let sections = transcript::sections(trial, allowance);
     let mut checks: Vec<_> = trial.checks.iter().collect();
     let mut fault_text = None;
@@ -289,6 +342,8 @@ fn encode_transcript(trial: &TrialDetail, allowance: usize) -> Option<EncodedTra
     let body = json!({
         "parts": sections,
         "checks": checks,
+        "differences": differences(state, trial, &checks),
+        "metrics": metric_values(state, key),
         "more_checks": more_checks,
         "fault": fault_text,
         "tags": trial.case.tags,
@@ -297,7 +352,53 @@ fn encode_transcript(trial: &TrialDetail, allowance: usize) -> Option<EncodedTra
     script_json::write(&mut line, &body).ok()?;
     line.push(b'\n');
     let is_cut = more_checks > 0 || sections.iter().any(|section| section.cut > 0);
-    Some(EncodedTranscript { line, is_cut })
+    Some(EncodedTranscript {
+        line,
+        is_cut,
+        text_bytes: transcript::allowance_for(&sections),
+    })
+}
+
+/// Where what was seen differs from what was wanted, by the position of the failed check.
+fn differences(
+    state: &EvaluationState,
+    trial: &TrialDetail,
+    checks: &[&Check],
+) -> BTreeMap<usize, Difference> {
+    let mut differences = BTreeMap::new();
+    if let Evidence::Observed(observation) = &trial.record.evidence
+        && checks.iter().any(|check| !check.passed)
+    {
+        for mismatch in mismatches(state.contract, trial.case, observation) {
+            let position = (0..checks.len()).find(|position| {
+                let check = checks[*position];
+                !check.passed
+                    && check.oracle == mismatch.oracle
+                    && check.place == mismatch.place
+                    && !differences.contains_key(position)
+            });
+            if let Some(position) = position {
+                differences.insert(
+                    position,
+                    Difference::between(&mismatch.wanted, &mismatch.seen),
+                );
+            }
+        }
+    }
+    differences
+}
+
+/// The trial's own value of each metric that has a threshold.
+fn metric_values<'s>(state: &'s EvaluationState, key: TrialKey) -> BTreeMap<&'s str, f64> {
+    let mut values = BTreeMap::new();
+    for threshold in &state.evaluation.suite.thresholds {
+        if let Some(trial) = state.scores().get(key)
+            && let Some(value) = state.scorer.metric_value(&threshold.measure, &trial.score)
+        {
+            values.insert(threshold.name.as_str(), value);
+        }
+    }
+    values
 }
 
 /// Writes each distinct transcript once, into `script` elements of a fixed number of lines.

@@ -99,12 +99,35 @@ type SuiteComparison = {
   runner: string;
   against: string;
   verdict: string;
+  added: string[];
   changes: { case: string; lost: boolean; before: [number, number]; after: [number, number] }[];
 };
 
 type Detail = [stage: string, start: number, end: number, line: number | null, Usage | null, reused: string | null];
 type Row = [id: string, arm: string, of: string | null, repetition: number, outcome: string, Detail | null];
+type Piece = [text: string, differs: boolean];
+type Difference = { old: Piece[]; new: Piece[] };
+type Disputed = {
+  place: Place;
+  case: string | null;
+  pass: boolean;
+  note: string | null;
+  answer: string;
+  reply: string;
+};
+type Unlabelled = {
+  key: string;
+  suite: string;
+  case: string;
+  question: string;
+  example: string;
+  criteria: string[];
+  parts: Part[];
+};
 type Beside = {
+  worst: Record<string, [id: string, repetition: number]>;
+  disputed: Disputed[];
+  differences: (Difference | null)[];
   counts: string;
   word: string;
   notable: boolean;
@@ -113,7 +136,15 @@ type Beside = {
   blocked: boolean[];
   planted: (Part | null)[];
 };
-type Transcript = { parts: Part[]; checks: Check[]; more_checks: number; fault: string | null; tags: string[] };
+type Transcript = {
+  parts: Part[];
+  checks: Check[];
+  differences: Record<number, Difference>;
+  metrics: Record<string, number>;
+  more_checks: number;
+  fault: string | null;
+  tags: string[];
+};
 
 type Gap = {
   kind: string;
@@ -136,7 +167,17 @@ type Page = {
   gap: Gap | null;
   advice: string | null;
   suites: Beside[];
-  changes: { pair: SuiteComparison; outcome: string; headline: string; unchanged: boolean; details: string[] }[];
+  changes: {
+    pair: SuiteComparison;
+    outcome: string;
+    headline: string;
+    unchanged: boolean;
+    details: string[];
+    answers: Record<string, Difference>;
+  }[];
+  unpaired: string[];
+  mutation_step: string | null;
+  unlabelled: Unlabelled[];
   opening: [digest: number, check: number] | null;
   trials: { rows: Row[][]; cut: number; omitted: number };
 };
@@ -146,5 +187,5 @@ type Page = {
 type Trial = { id: string; arm: string; of: string | null; repetition: number; outcome: string; detail: Detail | null };
 /** One suite on one runner. */
 type Evaluation = SuiteResult & Beside & { all: Trial[] };
-type Filter = { text: string; problems: boolean };
+type Filter = { text: string; problems: boolean; differ: boolean };
 type Child = Node | string | false | null | undefined;

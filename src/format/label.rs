@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Answer, Case, Example, FileState, Observation, ToolCall, UserPart};
+use super::{Answer, Case, Example, FileState, MockCall, Observation, ToolCall, UserPart};
 use crate::digest::Digest;
 
 /// One line of the file that the page saves.
@@ -86,6 +86,8 @@ pub struct ExampleTurn {
     pub input: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<ToolCall>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mock_calls: Vec<MockCall>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub answer: String,
     /// A structured result that came beside the text.
@@ -100,6 +102,7 @@ impl ExampleTurn {
         Self {
             input: turn.input.clone(),
             tools: turn.tools.clone(),
+            mock_calls: turn.mock_calls.clone(),
             answer: turn.stdout.clone(),
             json: turn.structured.clone(),
             user: turn.user.clone(),
@@ -110,6 +113,7 @@ impl ExampleTurn {
         Answer {
             input: self.input.clone(),
             tools: self.tools.clone(),
+            mock_calls: self.mock_calls.clone(),
             structured: self.json.clone(),
             user: self.user.clone(),
             ..Answer::saying(&self.answer)

@@ -17,6 +17,7 @@ mod index;
 mod label;
 mod line_coverage;
 pub mod migration;
+mod mock;
 mod mutation;
 mod place;
 mod plan;
@@ -35,9 +36,9 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, label::*, line_coverage::*, migration::FORMAT, mutation::*, place::*,
-    plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
-    surroundings::*, usage::*, user::*, verification::*,
+    identity::*, index::*, label::*, line_coverage::*, migration::FORMAT, mock::*, mutation::*,
+    place::*, plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*,
+    suite::*, surroundings::*, usage::*, user::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

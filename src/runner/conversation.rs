@@ -48,10 +48,26 @@ impl<'a> Conversation<'a> {
     pub fn send(&mut self, prompt: &str, input: &Value) -> Result<Answer, Fault> {
         let session = self.session.as_mut().ok_or_else(already_ended)?;
         let started = self.context.clock.elapsed();
-        let mut answer = match session.send(prompt, input) {
+        let player = self.context.trial.and_then(|trial| trial.player);
+        let mut take_turn = || session.send(prompt, input);
+        let sent = match (&self.context.mocks, player) {
+            (Some(mocks), Some(player)) => {
+                mocks
+                    .player
+                    .open_during(player, &self.context.clock, take_turn)
+            }
+            _ => take_turn(),
+        };
+        let mut answer = match sent {
             Ok(answer) => answer,
             Err(fault) => return Err(self.end_with(fault)),
         };
+        if let Some(mocks) = &self.context.mocks {
+            match mocks.take_calls() {
+                Ok(calls) => answer.mock_calls = calls,
+                Err(fault) => return Err(self.end_with(with_usage(fault, answer.usage))),
+            }
+        }
         answer.usage = answer.usage.map(|usage| priced(usage, self.prices));
         if self.prices.is_some() {
             mark_partial_cost(&mut answer);
@@ -105,6 +121,10 @@ impl<'a> Conversation<'a> {
         let effects = workspace
             .effects()
             .map_err(|fault| with_usage(fault, self.spent))?;
+        if let Some(mocks) = self.context.mock_server()? {
+            let reached = mocks.check_reached(&observation.turns, &workspace);
+            reached.map_err(|fault| with_usage(fault, self.spent))?;
+        }
         observation.files = effects.files;
         observation.deleted = effects.deleted;
         observation.denied = effects.denied;

@@ -103,5 +103,6 @@ fn a_label_that_does_not_fit_is_located_and_nothing_is_written() {
         .trialrun("label saved.jsonl")
         .exits(64)
         .says("has no labels");
-    assert_eq!(project.suite(0)["calibration"]["examples"], 0);
+    assert!(!project.read("suite.toml").contains("labels"));
+    assert!(!project.path("suite.labels.jsonl").exists());
 }

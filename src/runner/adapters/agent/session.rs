@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    cli::{AgentCli, AgentTurn, ExpectedServer, QuestionTool},
+    cli::{AgentCli, AgentTurn, QuestionTool},
     ending::{self, turn_usage},
     failure::guess_fault,
     relay::{RelayTicket, RelayedCalls},
@@ -44,6 +44,7 @@ pub struct AgentSession<'a> {
     watch: Arc<SkillWatch>,
     /// What the watch has kept of the requests of earlier turns.
     marked_so_far: BTreeSet<String>,
+    pub mocked_servers: Vec<String>,
     /// Graders read the trace, and also score a run that has used up its turns.
     pub is_plugin_eval: bool,
     /// The CLI's tool for questions, and who answers them.
@@ -68,6 +69,7 @@ impl<'a> AgentSession<'a> {
             stored_so_far: 0,
             watch,
             marked_so_far: BTreeSet::new(),
+            mocked_servers: Vec::new(),
             is_plugin_eval: false,
             questions: None,
         }
@@ -214,16 +216,17 @@ impl<'a> AgentSession<'a> {
         turn: &AgentTurn,
         relayed: &RelayedCalls,
         process: &Answer,
-        expected: Vec<ExpectedServer>,
+        expected: Vec<String>,
     ) -> Result<(), Fault> {
         let mut dead = turn.dead_servers.clone();
         if process.crashed() {
             dead.extend(self.cli.fatal_server(&process.stderr));
         }
-        let offered = &relayed.offered_tools;
-        for ExpectedServer { name, tool_prefix } in expected {
-            if !offered.is_empty() && !offered.iter().any(|tool| tool.starts_with(&tool_prefix)) {
-                dead.push(name);
+        let mut offered = relayed.offered_tools.clone();
+        offered.extend(turn.listed_tools.iter().cloned());
+        for name in expected.iter().chain(&self.mocked_servers) {
+            if !offered.is_empty() && self.cli.withholds_server(name, &offered) {
+                dead.push(name.clone());
             }
         }
         match dead.first() {

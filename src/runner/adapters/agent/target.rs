@@ -22,6 +22,7 @@ use crate::{
     runner::{
         context::SessionContext,
         identity::extend_digest,
+        mocks::HARNESS_VARIABLE,
         support::{
             environment::RunnerEnvironment, http_request::parse_url, program::RunnerProgram,
         },
@@ -119,6 +120,13 @@ impl Target for AgentTarget {
         if let Some(key) = key {
             launch.env.insert(facts.key_variables[0].into(), key.into());
         }
+        let mocked_servers = context.install_mocks(&mut workspace)?;
+        if context.mocks.is_some() {
+            launch.env.remove(facts.shell_variable);
+            launch
+                .env
+                .insert(HARNESS_VARIABLE.into(), facts.shell_variable.into());
+        }
         let plugin_eval = context
             .trial
             .and_then(|trial| trial.case.plugin_eval.as_deref());
@@ -127,6 +135,7 @@ impl Target for AgentTarget {
             relay_url: ticket.as_ref().map(RelayTicket::url),
             has_key: key.is_some(),
             permissions,
+            mocked_servers: &mocked_servers,
             plugin_eval,
         };
         self.cli.configure(&setup, &mut launch, &mut workspace)?;
@@ -136,6 +145,9 @@ impl Target for AgentTarget {
             context.clock.paused(install)?;
         }
         let mut session = AgentSession::new(self.cli, workspace, launch, ticket, watch);
+        session
+            .mocked_servers
+            .extend(mocked_servers.into_iter().map(|server| server.name));
         session.is_plugin_eval = plugin_eval.is_some();
         if let Some(user) = context.trial.and_then(|trial| trial.user) {
             session.send_questions_to(user);

@@ -1,11 +1,11 @@
 //! Claude Code.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{
-    claude_plugin_eval::{add_conditions, words_at_turn_limit},
+    claude_plugin_eval::{add_conditions, allow_only_mocked_servers, words_at_turn_limit},
     claude_questions::AskUserQuestion,
     common::{add_arguments, set_default_variable, tokens_since},
 };
@@ -20,6 +20,7 @@ use crate::{
             failure::guess_fault,
             tool_calls::note_failure,
         },
+        mocks::mcp_settings,
         model_apis::{AnthropicMessages, ModelToolCall, usage},
         support::{
             faults::excerpt,
@@ -55,6 +56,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
         instructions: "Base directory for this skill: ",
     },
     plugin_flag: Some("--plugin-dir"),
+    shell_variable: "CLAUDECODE",
     reports_cost: true,
     lists_parent_folders: false,
 };
@@ -98,11 +100,18 @@ impl AgentCli for ClaudeCli {
         let (allowed, refused) = tool_lists(setup.permissions);
         if let Some(conditions) = setup.plugin_eval {
             add_conditions(launch, conditions, setup.settings, workspace.home());
+            if !setup.mocked_servers.is_empty() {
+                allow_only_mocked_servers(launch, setup.mocked_servers);
+            }
         } else {
             add_arguments(launch, &["--permission-mode", "bypassPermissions"]);
             add_arguments(launch, &["--allowedTools", &allowed]);
         }
         add_arguments(launch, &["--disallowedTools", &refused]);
+        if !setup.mocked_servers.is_empty() {
+            let settings = json!({"mcpServers": mcp_settings(setup.mocked_servers)});
+            launch.argv.push(format!("--mcp-config={settings}"));
+        }
         if let Some(model) = &setup.settings.model {
             add_arguments(launch, &["--model", model]);
         }
@@ -142,6 +151,8 @@ impl AgentCli for ClaudeCli {
                     }
                 }
             }
+            turn.listed_tools
+                .extend(items(&event["tools"]).iter().filter_map(owned_string));
             for server in items(&event["mcp_servers"]) {
                 if server["status"] != "connected" && server["status"] != "disabled" {
                     turn.dead_servers.extend(owned_string(&server["name"]));
@@ -156,6 +167,11 @@ impl AgentCli for ClaudeCli {
         turn.words_at_turn_limit = words_at_turn_limit(events);
         turn.hides_calls = hides_calls(events);
         turn
+    }
+
+    fn withholds_server(&self, server: &str, offered: &BTreeSet<String>) -> bool {
+        let prefix = format!("mcp__{server}__");
+        !offered.iter().any(|tool| tool.starts_with(&prefix))
     }
 
     fn question_tool(&self) -> Option<&'static dyn QuestionTool> {

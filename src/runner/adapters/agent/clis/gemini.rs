@@ -1,6 +1,9 @@
 //! Gemini CLI.
 
-use std::{collections::HashMap, mem};
+use std::{
+    collections::{BTreeSet, HashMap},
+    mem,
+};
 
 use serde_json::{Value, json};
 
@@ -10,8 +13,8 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentDialect, AgentSetup, AgentTurn, ExpectedServer,
-                KnownBy, ReportedCall, SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentDialect, AgentSetup, AgentTurn, KnownBy,
+                ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -51,6 +54,7 @@ const FACTS: AgentCliFacts = AgentCliFacts {
         instructions: "<activated_skill name=\"",
     },
     plugin_flag: None,
+    shell_variable: "GEMINI_CLI",
     reports_cost: false,
     lists_parent_folders: true,
 };
@@ -150,7 +154,7 @@ impl AgentCli for GeminiCli {
         turn
     }
 
-    fn expected_servers(&self, workspace: &Workspace) -> Result<Vec<ExpectedServer>, Fault> {
+    fn expected_servers(&self, workspace: &Workspace) -> Result<Vec<String>, Fault> {
         let settings = project_settings(workspace, SETTINGS_FILE, parse_json)?;
         let Some(servers) = settings["mcpServers"].as_object() else {
             return Ok(Vec::new());
@@ -161,13 +165,15 @@ impl AgentCli for GeminiCli {
         for name in servers.keys() {
             let listed = Value::from(name.as_str());
             if (allowed.is_empty() || allowed.contains(&listed)) && !excluded.contains(&listed) {
-                expected.push(ExpectedServer {
-                    name: name.clone(),
-                    tool_prefix: tool_prefix(name),
-                });
+                expected.push(name.clone());
             }
         }
         Ok(expected)
+    }
+
+    fn withholds_server(&self, server: &str, offered: &BTreeSet<String>) -> bool {
+        let prefix = tool_prefix(server);
+        !offered.iter().any(|tool| tool.starts_with(&prefix))
     }
 }
 
@@ -199,6 +205,7 @@ fn write_settings(
         ours["general"]["maxAttempts"] = (retries + 1).into();
     }
     let mut settings = merged_settings(workspace, SETTINGS_FILE, parse_json, ours, setup.settings)?;
+    add_mocked_servers(&mut settings, setup, workspace)?;
     // The relay's key always decides how it signs in. With a login, the user's own choice stands.
     let has_chosen_login = settings["security"]["auth"]["selectedType"].is_string()
         || launch.env.contains_key(VERTEX_VARIABLE);
@@ -208,6 +215,28 @@ fn write_settings(
         select_auth_method(&mut settings, "oauth-personal");
     }
     workspace.write_home(SETTINGS_FILE, settings.to_string().as_bytes())
+}
+
+/// The project's server of a name wins over the user's. So that one is excluded, and its mock gets another name from
+/// which the CLI makes the same names of tools.
+fn add_mocked_servers(
+    settings: &mut Value,
+    setup: &AgentSetup,
+    workspace: &Workspace,
+) -> Result<(), Fault> {
+    let project = project_settings(workspace, SETTINGS_FILE, parse_json)?;
+    for server in setup.mocked_servers {
+        let mut name = server.name.clone();
+        if project["mcpServers"].get(&name).is_some() {
+            let mut excluded = items(&settings["mcp"]["excluded"]).to_vec();
+            excluded.push(name.as_str().into());
+            merge(settings, json!({"mcp": {"excluded": excluded}}));
+            name.insert_str(0, "mcp_");
+        }
+        merge(settings, json!({"mcpServers": {&name: null}}));
+        settings["mcpServers"][&name] = json!({"command": server.command});
+    }
+    Ok(())
 }
 
 fn select_auth_method(settings: &mut Value, method: &str) {

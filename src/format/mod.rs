@@ -10,6 +10,7 @@ mod bundle;
 mod confinement;
 mod contract;
 mod evidence;
+mod example_turn;
 mod fault;
 mod flattened;
 mod identity;
@@ -35,10 +36,10 @@ mod user;
 mod verification;
 
 pub use self::{
-    against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, label::*, line_coverage::*, migration::FORMAT, mock::*, mutation::*,
-    place::*, plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*,
-    suite::*, surroundings::*, usage::*, user::*, verification::*,
+    against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, example_turn::*,
+    fault::*, identity::*, index::*, label::*, line_coverage::*, migration::FORMAT, mock::*,
+    mutation::*, place::*, plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*,
+    skill::*, suite::*, surroundings::*, usage::*, user::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

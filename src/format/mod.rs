@@ -11,11 +11,13 @@ mod conceal;
 mod confinement;
 mod contract;
 mod evidence;
+mod example_turn;
 mod fault;
 mod flattened;
 mod held_out;
 mod identity;
 mod index;
+mod label;
 mod line_coverage;
 pub mod migration;
 mod mock;
@@ -36,10 +38,10 @@ mod user;
 mod verification;
 
 pub use self::{
-    against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    held_out::*, identity::*, index::*, line_coverage::*, migration::FORMAT, mock::*, mutation::*,
-    place::*, plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*,
-    suite::*, surroundings::*, usage::*, user::*, verification::*,
+    against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, example_turn::*,
+    fault::*, held_out::*, identity::*, index::*, label::*, line_coverage::*, migration::FORMAT,
+    mock::*, mutation::*, place::*, plan::*, plugin_eval::*, purpose::*, record::*, request::*,
+    scores::*, skill::*, suite::*, surroundings::*, usage::*, user::*, verification::*,
 };
 
 /// For the fields that are stored only where they say something.

@@ -5,6 +5,7 @@ mod figures;
 mod files;
 mod held_out;
 mod inert;
+mod labels;
 mod summary;
 mod trial_rows;
 mod watch;

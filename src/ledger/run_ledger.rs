@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{Arm, EvaluationState, ScoredTrial, TrialKey};
 use crate::{
+    digest::Digest,
     error::Error,
     format::{
         Case, Check, EvaluationIndex, Evidence, Observation, Plan, Record, TrialName, TrialRecord,
@@ -191,6 +192,11 @@ impl<'p> Ledger<'p> {
             Record::Trial(record) => Some(record),
             _ => None,
         }
+    }
+
+    /// Reads a binary file that a target made, if the run kept it.
+    pub fn binary_file(&self, digest: Digest) -> Option<Vec<u8>> {
+        self.log.as_ref()?.binary_files().read(digest)
     }
 
     /// Reads what a trial observed from the log. `None` for a fault.

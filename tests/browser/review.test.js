@@ -143,7 +143,7 @@ test("under `fix the target`, See the trial opens a failure and not a fault", as
 test("a metric that misses its threshold leads to its worst trial", async (t) => {
   const contract = `[metric.size]\nvalue = "size(text)"\n${expecting({ ab: "ab", abcdefgh: "abcdefgh", abcd: "abcd" })}`;
   const page = await visit(t, report(shell("cat", contract, 'thresholds = { size = "<= 3" }'), ["run", 1]));
-  await shows(page.locator(".answer").first(), "trials passed, but size misses its threshold");
+  await shows(page.locator(".answer").first(), "is 4.67, and must be <= 3");
   await page.getByRole("button", { name: "See the trial" }).click();
   await shows(page.getByRole("dialog"), "abcdefgh", "size is 8 in this trial");
 });
@@ -179,4 +179,24 @@ test("the cases on which runners differ come first, and every runner fits a phon
     .locator(".grid .cell, .interval")
     .evaluateAll((all) => all.map((one) => one.getBoundingClientRect().right));
   assert.ok(edges.length >= 6 && Math.max(...edges) <= 360, String(edges));
+});
+
+test("an image that the target made is shown, and any file can be saved whole", async (t) => {
+  const gif = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
+  const script = `read -r id; echo ${gif} | base64 -d > dot.gif; printf '\\377%s' "$id" > data.bin; echo ok`;
+  const heldOut = '[[case]]\nid = "h"\ninput = "hidden"\nsplit = "held-out"\nexpect = [{ equals = "ok" }]';
+  const address = report(shell(script, `${expecting({ a: "no" })}\n${heldOut}`), ["run", 1]);
+  const page = await visit(t, address);
+  await page.getByRole("button", { name: "a, clean, trial 1" }).click();
+  const image = page.getByRole("img", { name: "dot.gif" });
+  const width = await image.evaluate(async (/** @type {HTMLImageElement} */ shown) => {
+    await shown.decode();
+    return shown.naturalWidth;
+  });
+  assert.equal(width, 1);
+  const saving = page.waitForEvent("download");
+  await page.getByRole("button", { name: "Download data.bin" }).click();
+  assert.deepEqual([...readFileSync(await (await saving).path())], [0xff, 0x61]);
+  // Three trials made these two files, and the held-out case's own is not there.
+  assert.equal(await page.locator('script[type="text/base64"]').count(), 2);
 });

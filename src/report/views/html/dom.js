@@ -21,6 +21,11 @@ export function button(classes, content, action, label) {
   return element;
 }
 
+/** @param {string} name @param {Blob} content */
+export function download(name, content) {
+  Object.assign(el("a", ""), { href: URL.createObjectURL(content), download: name }).click();
+}
+
 /** @type {Record<string, string[]>} */
 const TONES = {
   good: ["pass", "passed", "meets", "caught", "protected", "gained", "covered"],

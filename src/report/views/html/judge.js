@@ -2,7 +2,7 @@
 
 import { address, addressedDialog, amend, openDialog } from "./address.js";
 import { page } from "./data.js";
-import { block, button, count, el, paged, pill, prose, visible, where } from "./dom.js";
+import { block, button, count, download, el, paged, pill, prose, visible, where } from "./dom.js";
 import { quoted } from "./transcript.js";
 
 /** @param {Disputed} example */
@@ -63,8 +63,7 @@ function saveLabels() {
     return `${fields.slice(0, -1)},"example":${example}}\n`;
   });
   if (lines.length === 0) return;
-  const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
-  Object.assign(el("a", ""), { href, download: "labels.jsonl" }).click();
+  download("labels.jsonl", new Blob(lines, { type: "application/jsonl" }));
   wouldLoseLabels = false;
 }
 

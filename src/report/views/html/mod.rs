@@ -4,6 +4,7 @@
 //! last the script.
 
 mod difference;
+mod files;
 mod labelling;
 mod review;
 mod script_json;
@@ -48,6 +49,7 @@ const MODULES: &[&str] = &[
     include_str!("data.js"),
     include_str!("address.js"),
     include_str!("difference.js"),
+    include_str!("files.js"),
     include_str!("transcript.js"),
     include_str!("judge.js"),
     include_str!("changes.js"),
@@ -99,7 +101,7 @@ fn write_head_and_summary(report: &Report, script: &str, sink: &mut dyn Write) -
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; \
          script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; \
-         base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n\
+         img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>trialrun: {headline}</title>\n<style>{style}</style>\n\
          <body>\n<main><noscript><p>With JavaScript, this page also shows every trial.</p></noscript>\

@@ -4,6 +4,7 @@ import { address, addressedDialog, openDialog } from "./address.js";
 import { evaluations, transcriptOf } from "./data.js";
 import { sideBySide } from "./difference.js";
 import { button, count, duration, el, pill, spent, tone, visible, where } from "./dom.js";
+import { madeFile } from "./files.js";
 
 /** @type {Record<string, string>} */
 const MARKS = { passed: "✓", failed: "✕", fault: "!" };
@@ -89,6 +90,7 @@ function contents(trial) {
     ),
     found.more_checks > 0 && el("p", "notice", `${count(found.more_checks, "more oracle")} left out.`),
     ...found.parts.map(quoted),
+    ...(found.files ?? []).map(madeFile),
   ];
 }
 

@@ -17,7 +17,11 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::{difference::Difference, script_json};
+use super::{
+    difference::Difference,
+    files::{self, EmbeddedFiles, MadeFile},
+    script_json,
+};
 use crate::{
     digest::Digest,
     format::{ArmKind, Check, EvaluationIndex, Evidence, Stage, Usage},
@@ -142,6 +146,7 @@ impl ListedTrial {
 struct LoadedTrial {
     detail: RowDetail,
     transcript: EncodedTranscript,
+    files: Vec<MadeFile>,
 }
 
 struct EncodedTranscript {
@@ -173,6 +178,7 @@ pub fn write_transcripts(report: &Report, sink: &mut dyn Write) -> io::Result<Tr
         numbers: HashMap::new(),
         bytes_written: 0,
     };
+    let mut embedded = EmbeddedFiles::default();
     let [went_wrong, others] = loader.list_in_groups();
     let wrong_sizes = loader.sizes(&went_wrong);
     let other_sizes = loader.sizes(&others);
@@ -188,7 +194,12 @@ pub fn write_transcripts(report: &Report, sink: &mut dyn Write) -> io::Result<Tr
                 .collect();
             for (trial, loaded) in batch.iter().zip(loaded) {
                 let detail = match loaded {
-                    Some(loaded) => Some(table.store_transcript(loaded, &mut writer)?),
+                    Some(mut loaded) => {
+                        for file in loaded.files.drain(..) {
+                            embedded.add(ledger, file);
+                        }
+                        Some(table.store_transcript(loaded, &mut writer)?)
+                    }
                     None => None,
                 };
                 table.rows[trial.evaluation.position()].push(trial.row(ledger, detail));
@@ -196,6 +207,7 @@ pub fn write_transcripts(report: &Report, sink: &mut dyn Write) -> io::Result<Tr
         }
     }
     writer.finish()?;
+    embedded.write(sink)?;
     Ok(table)
 }
 
@@ -301,7 +313,8 @@ impl TrialLoader<'_> {
     fn load(&self, listed: &ListedTrial, allowance: usize) -> Option<LoadedTrial> {
         let state = self.ledger.evaluation(listed.evaluation);
         let trial = self.report.visible_trial(self.ledger, state, listed.key)?;
-        let transcript = encode_transcript(state, listed.key, &trial, allowance)?;
+        let files = files::made_in(&trial.record.evidence);
+        let transcript = encode_transcript(state, listed.key, &trial, &files, allowance)?;
         let record = trial.record;
         let detail = RowDetail {
             stage: self.preflights[listed.evaluation.position()].stage_of(listed.key),
@@ -311,7 +324,11 @@ impl TrialLoader<'_> {
             usage: record.spent,
             reused_from: record.reused,
         };
-        Some(LoadedTrial { detail, transcript })
+        Some(LoadedTrial {
+            detail,
+            transcript,
+            files,
+        })
     }
 }
 
@@ -320,6 +337,7 @@ fn encode_transcript(
     state: &EvaluationState,
     key: TrialKey,
     trial: &TrialDetail,
+    files: &[MadeFile],
     allowance: usize,
 ) -> Option<EncodedTranscript> {
     let sections = transcript::sections(trial, allowance);
@@ -336,7 +354,7 @@ fn encode_transcript(
     let more_checks = checks.len().saturating_sub(MAX_CHECKS);
     checks.truncate(MAX_CHECKS);
 
-    let body = json!({
+    let mut body = json!({
         "parts": sections,
         "checks": checks,
         "differences": differences(state, trial, &checks),
@@ -345,6 +363,9 @@ fn encode_transcript(
         "fault": fault_text,
         "tags": trial.case.tags,
     });
+    if !files.is_empty() {
+        body["files"] = json!(files);
+    }
     let mut line = Vec::new();
     script_json::write(&mut line, &body).ok()?;
     line.push(b'\n');

@@ -136,8 +136,11 @@ type Beside = {
   blocked: boolean[];
   planted: (Part | null)[];
 };
+type MadeFile = { path: string; size: number; digest: string };
+
 type Transcript = {
   parts: Part[];
+  files?: MadeFile[];
   checks: Check[];
   differences: Record<number, Difference>;
   metrics: Record<string, number>;

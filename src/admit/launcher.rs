@@ -293,5 +293,6 @@ fn placeholder_suite(timeout: Duration) -> Suite {
         against: None,
         lift: None,
         assertion_lift: None,
+variant: None,
     }
 }

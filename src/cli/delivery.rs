@@ -28,8 +28,8 @@ pub struct Delivery<'a> {
 struct ReportExtras<'a> {
     ledger: Option<&'a Ledger<'a>>,
     comparison: Option<ComparisonRole<'a>>,
-    /// The model that suggested commands must name to repeat the run.
-    model: Option<&'a str>,
+    /// The models that suggested commands must name to repeat the run.
+    models: Vec<&'a str>,
     run_reference: RunReference<'a>,
 }
 
@@ -45,11 +45,11 @@ impl<'a> Delivery<'a> {
         Self { global, reports }
     }
 
-    /// Delivers a run that has just been made, or the error that prevented it. `model` is what `--model` asked for.
+    /// Delivers a run that has just been made, or the error that prevented it. `models` is what `--model` asked for.
     pub fn new_run(
         &self,
         outcome: Result<FinishedRun, Error>,
-        model: Option<&str>,
+        models: Vec<&str>,
     ) -> Result<Exit, Error> {
         let FinishedRun {
             result,
@@ -71,7 +71,7 @@ impl<'a> Delivery<'a> {
         let extras = ReportExtras {
             ledger: ledger.as_ref(),
             comparison: comparison.as_ref().map(ComparisonRole::Mention),
-            model,
+            models,
             ..ReportExtras::default()
         };
         final_exit(exit, self.present(result, extras))
@@ -108,7 +108,7 @@ impl<'a> Delivery<'a> {
         let extras = ReportExtras {
             ledger: Some(&ledger),
             comparison: comparison.as_ref().map(ComparisonRole::Mention),
-            model: ledger.plan.request.model.as_deref(),
+            models: ledger.plan.request.models(),
             run_reference,
         };
         self.present(result, extras)
@@ -146,7 +146,7 @@ impl<'a> Delivery<'a> {
             result.conceal();
         }
         let mut report =
-            Report::new(&result).with_flags(self.global.manifest.as_deref(), extras.model);
+            Report::new(&result).with_flags(self.global.manifest.as_deref(), &extras.models);
         report.ledger = extras.ledger;
         report.reveal = self.reports.reveal;
         report.run_reference = extras.run_reference;

@@ -24,3 +24,17 @@ pub struct RunnerIdentity {
     /// the executable, scripts that `command` names, records. It never includes a secret's value.
     pub digest: Digest,
 }
+
+/// Parts a runner's name from the model, where several are tried. No declared name has it.
+pub(crate) const MODEL_MARK: char = '@';
+
+/// A runner's name in the manifest, less any model that was added to it.
+pub(crate) fn declared_runner_name(name: &str) -> &str {
+    name.split_once(MODEL_MARK).map_or(name, |(name, _)| name)
+}
+
+impl RunnerIdentity {
+    pub(crate) fn declared_name(&self) -> &str {
+        declared_runner_name(&self.name)
+    }
+}

@@ -15,6 +15,7 @@ mod flattened;
 mod identity;
 mod index;
 mod line_coverage;
+mod lineup;
 pub mod migration;
 mod mutation;
 mod place;
@@ -33,7 +34,7 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, line_coverage::*, migration::FORMAT, mutation::*, place::*, plan::*,
+    identity::*, index::*, line_coverage::*, lineup::*, migration::FORMAT, mutation::*, place::*, plan::*,
     plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
     surroundings::*, usage::*, verification::*,
 };

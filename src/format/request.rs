@@ -24,6 +24,9 @@ pub struct Request {
     pub runners: Vec<String>,
     /// The model to use in place of the runner's.
     pub model: Option<String>,
+    /// More models beside `model`. Each runner is then evaluated once with each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub more_models: Vec<String>,
     /// By default `dev`, or all on the full tier.
     pub split: Option<SplitChoice>,
     /// By default every suite is launched.
@@ -54,6 +57,17 @@ pub struct Request {
 }
 
 impl Request {
+    /// The models to use in place of the runner's, each once.
+    pub fn models(&self) -> Vec<&str> {
+        let mut models = Vec::new();
+        for model in self.model.iter().chain(&self.more_models) {
+            if !models.contains(&model.as_str()) {
+                models.push(model.as_str());
+            }
+        }
+        models
+    }
+
     /// Whether the cases and probes of this split are asked for.
     pub fn includes(&self, split: Split) -> bool {
         let default = if self.tier == Some(Tier::Full) {

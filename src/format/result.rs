@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::{
-    Adapter, AgainstResult, Basis, Calibration, CaseChange, ChangeOutcome, Check, Deferral, Denial,
+    Adapter, AgainstResult, ArmSummary, Lineup, PairOutcome, TimePercentiles, Basis, Calibration, CaseChange, ChangeOutcome, Check, Deferral, Denial,
     DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, HeldAssertions, LineCoverage,
     LineStatus, MeanChange, ProbeClass, Purpose, RunnerIdentity, SkillResult, Split, Usage, Waiver,
 };
@@ -41,6 +41,9 @@ pub struct RunResult {
     /// The last link of the evidence log's chain.
     pub seal: Option<Digest>,
     pub suites: Vec<SuiteResult>,
+    /// The suites that had several runners, prompts or arms, with those side by side.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lineups: Vec<Lineup>,
     /// Suites that the chosen tier did not launch.
     pub skipped: Vec<Skipped>,
     pub subjects: Vec<Subject>,
@@ -52,6 +55,9 @@ pub struct RunResult {
 impl RunResult {
     /// Leaves held-out cases and probes only their id, class and outcome.
     pub fn conceal(&mut self) {
+        for arm in self.lineups.iter_mut().flat_map(|lineup| &mut lineup.arms) {
+            arm.held_out_tags.clear();
+        }
         for suite in &mut self.suites {
             for case in &mut suite.cases {
                 if case.split == Split::HeldOut {

@@ -105,6 +105,27 @@ pub struct Suite {
     /// Likewise for `assertion_rate.lift`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assertion_lift: Option<Threshold>,
+    /// It is there if the manifest's suite has `prompts`, and this one stands for one of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<PromptVariant>,
+}
+
+impl Suite {
+    /// The id in the manifest, which the suites of its `prompts` share.
+    pub fn declared_id(&self) -> &str {
+        self.variant.as_ref().map_or(&self.id, |variant| &variant.suite)
+    }
+
+    pub fn is_named(&self, id: &str) -> bool {
+        self.id == id || self.declared_id() == id
+    }
+}
+
+/// The two parts of the id `SUITE.PROMPT`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PromptVariant {
+    pub suite: String,
+    pub prompt: String,
 }
 
 /// What a trial works in, in place of the project.

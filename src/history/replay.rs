@@ -196,7 +196,7 @@ fn rescore(checked: &CheckedProject, suite: &Suite, baseline: &Baseline) -> Repl
         }
         let mut waivers = checked.project.manifest.waivers.iter();
         if !waivers
-            .any(|waiver| waiver.suite == suite.id && waiver.excuses(Waivable::Case(&case.id)))
+            .any(|waiver| suite.is_named(&waiver.suite) && waiver.excuses(Waivable::Case(&case.id)))
         {
             gating.push(scores);
         }

@@ -32,7 +32,7 @@ impl<'p> EvaluationState<'p> {
             contract,
             scorer: Scorer::new(&evaluation.suite, contract),
             names: TrialNames::new(evaluation, contract),
-            arm_scorer: ArmScorer::new(evaluation, contract),
+            arm_scorer: ArmScorer::new(&plan.request, evaluation, contract),
             scores: RwLock::new(TrialScores::new(
                 contract.cases.len(),
                 evaluation.suite.repetitions,

@@ -15,7 +15,7 @@ const BILLIONTHS: f64 = 1e9;
 /// What is kept in memory of one trial.
 pub struct ScoredTrial {
     pub score: TrialScore,
-    /// What the target took, which is kept only where two arms are compared.
+    /// What the target took, which is kept only where arms or evaluations may be compared.
     pub effort: Option<Box<Effort>>,
     pub skill: Option<Box<SkillUse>>,
     /// Where the trial's evidence is.
@@ -34,6 +34,18 @@ pub struct ScoredTrial {
 pub struct Effort {
     pub usage: Option<Usage>,
     pub duration_ms: u64,
+}
+
+impl Effort {
+    /// Input and output tokens together.
+    pub fn tokens(&self) -> Option<f64> {
+        let usage = self.usage?;
+        Some((usage.input_tokens + usage.output_tokens) as f64)
+    }
+
+    pub fn cost(&self) -> Option<f64> {
+        self.usage?.cost
+    }
 }
 
 /// A fact about a trial that the search for witnesses needs, kept so that it never has to read the log.

@@ -9,7 +9,7 @@ use super::{
     suite_for_hollow_answers,
 };
 use crate::{
-    format::{Contract, Evaluation, Evidence, Observation, Oracle, ProbeIndex, Suite},
+    format::{Contract, Evaluation, Evidence, Observation, Oracle, ProbeIndex, Suite, Request, Fault, FaultClass},
     oracle::{Outcome, Scorer},
     store::LogOffset,
 };
@@ -39,10 +39,13 @@ pub struct ArmScorer<'p> {
     watched_files: Vec<&'p str>,
     /// The selected probes that have a `signature`.
     signatures: Vec<(ProbeIndex, &'p Oracle)>,
+    /// Whether the evaluation may be set beside another arm, runner, model or prompt.
+    keeps_effort: bool,
 }
 
 impl<'p> ArmScorer<'p> {
-    pub fn new(evaluation: &'p Evaluation, contract: &'p Contract) -> Self {
+    pub fn new(request: &Request, evaluation: &'p Evaluation, contract: &'p Contract) -> Self {
+let suite = &evaluation.suite;
         let mut watched_files = BTreeSet::new();
         let mut signatures = Vec::new();
         for planned in &evaluation.probes {
@@ -57,6 +60,7 @@ impl<'p> ArmScorer<'p> {
             hollow_probe_suite: suite_for_hollow_probes(&evaluation.suite),
             watched_files: watched_files.into_iter().collect(),
             signatures,
+keeps_effort: suite.against.is_some() || suite.runners.len() > 1 || suite.variant.is_some() || !request.more_models.is_empty(),
         }
     }
 
@@ -118,13 +122,8 @@ impl<'p> ArmScorer<'p> {
             undecided: false,
             flags: Box::default(),
         };
-        if let Ok(observation) = evidence
-            && scorer.suite.against.is_some()
-        {
-            trial.effort = Some(Box::new(Effort {
-                usage: observation.usage(),
-                duration_ms: observation.duration_ms,
-            }));
+        if self.keeps_effort {
+            trial.effort = effort(scorer.suite, evidence).map(Box::new);
         }
         match evidence {
             Ok(observation) if key.arm == Arm::Calibration => {
@@ -189,6 +188,21 @@ impl<'p> ArmScorer<'p> {
             .iter()
             .filter_map(|path| self.watched_files.binary_search(&path.as_str()).ok())
             .map(|position| Flag::Opened(WatchedFile(position as u32)))
+    }
+}
+
+/// A trial that ran out of time took all of it. Without those, the slowest target could look the quickest.
+fn effort(suite: &Suite, evidence: Result<&Observation, &Fault>) -> Option<Effort> {
+    match evidence {
+        Ok(observation) => Some(Effort {
+            usage: observation.usage(),
+            duration_ms: observation.duration_ms,
+        }),
+        Err(fault) if fault.class == FaultClass::Timeout => Some(Effort {
+            usage: None,
+            duration_ms: suite.timeout.as_millis() as u64,
+        }),
+        Err(_) => None,
     }
 }
 

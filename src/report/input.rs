@@ -36,8 +36,10 @@ pub struct Report<'a> {
     pub run_reference: RunReference<'a>,
     /// The flags that a suggested command needs to find this project. Each follows a space.
     pub(super) project_flags: String,
-    /// The flags that a suggested command needs to repeat this run, the project's included. Each follows a space.
+    /// The flags that a suggested command needs to repeat this run, the project's included and the models' not. Each follows a space.
     pub(super) rerun_flags: String,
+    /// What `--model` asked for.
+    pub(super) models: Vec<String>,
     /// The change from the baseline, or from the run that this one is compared with.
     pub(super) comparison: Option<&'a Comparison>,
     comparison_gates: bool,
@@ -61,6 +63,7 @@ impl<'a> Report<'a> {
             run_reference: RunReference::Newest,
             project_flags: String::new(),
             rerun_flags: String::new(),
+            models: Vec::new(),
             comparison: None,
             comparison_gates: false,
             pairs: HashMap::new(),
@@ -68,21 +71,18 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// Has suggested commands name the manifest and the model, as the user did.
-    pub fn with_flags(mut self, manifest: Option<&Path>, model: Option<&str>) -> Self {
+    /// Has suggested commands name the manifest and the models, as the user did.
+    pub fn with_flags(mut self, manifest: Option<&Path>, models: &[&str]) -> Self {
         if let Some(path) = manifest {
             self.project_flags = format!(" --manifest={}", text::word(&path.to_string_lossy()));
         }
-        let model = match model {
-            Some(model) => format!(" --model={}", text::word(model)),
-            None => String::new(),
-        };
+        self.models = models.iter().map(|&model| model.into()).collect();
         let patch = if self.result.patched {
             " --patch FILE"
         } else {
             ""
         };
-        self.rerun_flags = format!("{model}{patch}{}", self.project_flags);
+        self.rerun_flags = format!("{patch}{}", self.project_flags);
         self
     }
 

@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::{
-    format::{Evaluation, EvaluationIndex, ProbeIndex, Stage},
+    format::{declared_runner_name, Evaluation, EvaluationIndex, ProbeIndex, Stage},
     ledger::{Arm, EvaluationState, Ledger, TrialKey},
     manifest::{Manifest, RunnerSettings},
     schedule::{self, Lane, LaneId, Lanes, Task},
@@ -100,15 +100,17 @@ impl<'a> Graph<'a> {
             limit: cores,
             shared: false,
         });
+        let has_several_models = ledger.plan.request.models().len() > 1;
         let mut lanes_by_runner = HashMap::new();
         let mut trial_lanes = Vec::new();
         let mut call_limits = Vec::new();
         for evaluation in &ledger.plan.evaluations {
             let runner = pacing_runner(evaluation, manifest);
-            let lane = lanes_by_runner.entry(&runner.name).or_insert_with(|| {
+            // The models of one runner share its `concurrency`, and only their common lane can hold them to that.
+            let lane = lanes_by_runner.entry(declared_runner_name(&runner.name)).or_insert_with(|| {
                 let mut lane = lane_for(evaluation, runner, jobs, cores);
                 let for_judge = widest_judge(runner, &ledger.plan.evaluations, manifest);
-                if for_judge > lane.limit {
+                if for_judge > lane.limit && !has_several_models {
                     call_limits.push((runner.name.clone(), lane.limit));
                     lane = Lane {
                         limit: for_judge,

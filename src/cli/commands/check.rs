@@ -49,7 +49,7 @@ impl CheckArgs {
             self.reports
                 .show(&github_annotations(&outcome, places, &root))?;
         }
-        Delivery::new(global, &self.reports).new_run(outcome, None)
+        Delivery::new(global, &self.reports).new_run(outcome, Vec::new())
     }
 
     fn check(&self, project: Project) -> Result<FinishedRun, Error> {

@@ -43,8 +43,8 @@ impl ExplainArgs {
         if !self.reveal {
             result.conceal();
         }
-        let model = stored.plan.request.model.as_deref();
-        let mut report = Report::new(&result).with_flags(global.manifest.as_deref(), model);
+        let models = stored.plan.request.models();
+        let mut report = Report::new(&result).with_flags(global.manifest.as_deref(), &models);
         report.reveal = self.reveal;
 
         let focus = Focus {

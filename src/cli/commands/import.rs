@@ -35,7 +35,7 @@ pub struct ImportArgs {
 impl ImportArgs {
     pub fn run(&self, global: &GlobalFlags) -> Result<Exit, Error> {
         let outcome = self.score_replies(global);
-        Delivery::new(global, &self.reports).new_run(outcome, None)
+        Delivery::new(global, &self.reports).new_run(outcome, Vec::new())
     }
 
     fn score_replies(&self, global: &GlobalFlags) -> Result<FinishedRun, Error> {

@@ -85,7 +85,7 @@ impl MutateArgs {
     pub fn run(&self, global: &GlobalFlags) -> Result<Exit, Error> {
         if !self.list && self.adopt.is_empty() {
             let outcome = self.measure(global);
-            return Delivery::new(global, &self.reports).new_run(outcome, None);
+            return Delivery::new(global, &self.reports).new_run(outcome, Vec::new());
         }
         let plan = driver::plan(self.load_project(global)?, &self.request())?.plan;
         let mutants = selected_mutants(&plan);

@@ -112,7 +112,7 @@ impl RunArgs {
         global: &GlobalFlags,
         outcome: Result<FinishedRun, Error>,
     ) -> Result<Exit, Error> {
-        Delivery::new(global, &self.reports).new_run(outcome, self.selection.model())
+        Delivery::new(global, &self.reports).new_run(outcome, self.selection.request().models())
     }
 }
 

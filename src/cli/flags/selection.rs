@@ -21,9 +21,9 @@ pub struct SelectionFlags {
     /// Only this one of each suite's runners
     #[arg(long = "runner", value_name = "NAME")]
     runners: Vec<String>,
-    /// Use this model in place of the runner's
-    #[arg(long)]
-    model: Option<String>,
+    /// Use this model in place of the runner's; repeat it to compare models
+    #[arg(long = "model", value_name = "MODEL")]
+    models: Vec<String>,
     /// Which cases and probes [default: dev; all with --tier full]
     #[arg(long)]
     split: Option<SplitChoice>,
@@ -45,10 +45,6 @@ pub struct SelectionFlags {
 }
 
 impl SelectionFlags {
-    pub fn model(&self) -> Option<&str> {
-        self.model.as_deref()
-    }
-
     pub fn request(&self) -> Request {
         Request {
             suites: self.suites.clone(),
@@ -56,7 +52,8 @@ impl SelectionFlags {
             tags: self.tags.clone(),
             probes: self.probes.clone(),
             runners: self.runners.clone(),
-            model: self.model.clone(),
+            model: self.models.first().cloned(),
+more_models: self.models.iter().skip(1).cloned().collect(),
             split: self.split,
             tier: self.tier,
             // To stop after the last stage is to make a whole run.

@@ -116,6 +116,11 @@ static SUITE: TableSpec = TableSpec {
             Choice(&["behavioral", "routing"]),
             "only a behavioral suite covers a subject",
         ),
+        optional(
+            "prompts",
+            Map(&Text),
+            "templates by name, each tried in place of the contract's `prompt`",
+        ),
         optional("fixtures", TEXTS, "globs of the files that it depends on"),
         optional(
             "workspace",

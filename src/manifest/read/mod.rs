@@ -50,6 +50,7 @@ mod subject_names;
 mod subjects;
 mod suite_contracts;
 mod suite_patterns;
+mod suite_prompts;
 mod suites;
 mod thresholds;
 mod waivers;

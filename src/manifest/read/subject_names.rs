@@ -83,6 +83,18 @@ pub fn value_mut<'a>(table: &'a mut Node, key: &str) -> Option<&'a mut Node> {
     Some(&mut entry.value)
 }
 
+pub fn set_value(table: &mut Node, key: &str, value: Node) {
+    if let Some(old) = value_mut(table, key) {
+        *old = value;
+    } else if let NodeKind::Table(entries) = &mut table.kind {
+        entries.push(TableEntry {
+            key: key.into(),
+            place: value.place.clone(),
+            value,
+        });
+    }
+}
+
 /// The strings of a contract that may have placeholders: the paths of its case files and of the files that its probes
 /// edit. Everything else there is the user's text.
 pub fn contract_paths(contract: &mut Node) -> Vec<&mut Node> {

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use super::{
     reader::Reader,
-    subject_names::{NAME, SubjectNames, has_placeholder, value_mut},
+    subject_names::{NAME, SubjectNames, has_placeholder, set_value, value_mut},
+    suite_prompts::expand_prompts,
 };
 use crate::{
     format::Place,
     globs::normalize_path,
     manifest::{
         diagnostic::{Diagnostic, Severity},
-        parse::tree::{Node, NodeKind, TableEntry},
+        parse::tree::{Node, NodeKind},
         paths::{self, GitIgnored},
         skill::SKILL_FILE,
         suggest::quoted,
@@ -46,7 +47,7 @@ pub fn expand_suites(reader: &mut Reader, manifest: &mut Node) {
                 (can_be_deferred && deferred.contains(&claim.1)) || named.contains(&claim)
             });
         if !gives_way && !lacks_own_contract(reader, &suite) {
-            tables.push(suite.table);
+            tables.extend(expand_prompts(reader, suite.table));
         }
     }
     if let Some(list) = value_mut(manifest, "suite")
@@ -128,16 +129,7 @@ fn matching_subjects(reader: &mut Reader, pattern: &str, place: &Place) -> Vec<S
 }
 
 fn set_text(table: &mut Node, key: &str, text: String, place: &Place) {
-    let value = Node::from_json(text.into(), place);
-    if let Some(old) = value_mut(table, key) {
-        *old = value;
-    } else if let NodeKind::Table(entries) = &mut table.kind {
-        entries.push(TableEntry {
-            key: key.into(),
-            place: place.clone(),
-            value,
-        });
-    }
+    set_value(table, key, Node::from_json(text.into(), place));
 }
 
 fn lacks_own_contract(reader: &mut Reader, suite: &ExpandedSuite) -> bool {

@@ -10,6 +10,7 @@ use super::{
     statements::read_statement,
     subjects::read_subject,
     suite_patterns::is_wildcard,
+    suite_prompts::read_variant,
     thresholds::read_thresholds,
 };
 use crate::{
@@ -119,6 +120,7 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
         against: read_against(reader, table),
         lift: None,
         assertion_lift: None,
+variant: read_variant(table),
     }
 }
 

@@ -6,6 +6,7 @@ use super::{
     contract::outline::ContractOutlines,
     reader::Reader,
     statements::{read_expiry, read_statement},
+    suite_prompts::read_variant,
 };
 use crate::{
     format::{Contract, Waiver},
@@ -79,7 +80,8 @@ fn check_suite_exists(reader: &mut Reader, waiver: &Node, suite: &str, manifest:
     let ids = manifest.items("suite").iter().map(|table| table.text("id"));
     // A suite whose id is invalid may be the one that is meant.
     let may_exist = ids.clone().any(|id| id.is_none_or(|id| id == suite));
-    if !may_exist {
+    let mut variants = manifest.items("suite").iter().filter_map(read_variant);
+    if !may_exist && !variants.any(|variant| variant.suite == suite) {
         let message = format!("unknown suite {}", quoted(suite));
         let help = suggest(suite, ids.flatten(), "remove the waiver");
         reader.error(waiver.place_of("suite"), message, help);
@@ -96,7 +98,7 @@ fn complete_contract<'a>(
         .manifest
         .suites
         .iter()
-        .find(|suite| suite.id == suite_id)?;
+        .find(|suite| suite.is_named(suite_id))?;
     let outline = &outlines[&suite.contract];
     if outline.incomplete || outline.lost_probes {
         return None;

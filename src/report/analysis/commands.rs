@@ -39,7 +39,15 @@ fn selection_flags(flag: &str, id: &str, split: Split) -> String {
 
 /// `trialrun` with `arguments`, and then the flags that the reported run was made with.
 pub fn with_run_flags(report: &Report, arguments: &str) -> String {
-    format!("trialrun {arguments}{}", report.rerun_flags)
+    with_models(report, arguments, &report.models)
+}
+
+fn with_models(report: &Report, arguments: &str, models: &[String]) -> String {
+    let mut command = format!("trialrun {arguments}");
+    for model in models {
+        command += &format!(" --model={}", word(model));
+    }
+    command + &report.rerun_flags
 }
 
 /// The command that measures `scope` again in the way that the reported run measured it.
@@ -56,12 +64,15 @@ pub fn rerun(report: &Report, suite: &SuiteResult, scope: RerunScope) -> String 
     let command = if needs_edits { "mutate" } else { "run" };
     let mut arguments = format!("{command} {}", word(&suite.id));
     if report.has_several_runners(suite) {
-        arguments += &format!(" --runner={}", word(&suite.runner.name));
+        arguments += &format!(" --runner={}", word(suite.runner.declared_name()));
     }
     if let Some(against) = &suite.against {
         arguments += &format!(" --against={}", word(&against.what));
     }
     arguments += &scope.flags();
+    if report.models.len() > 1 {
+        return with_models(report, &arguments, suite.runner.model.as_slice());
+    }
     with_run_flags(report, &arguments)
 }
 

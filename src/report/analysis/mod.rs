@@ -6,6 +6,7 @@ pub mod changes;
 mod commands;
 pub mod first_gap;
 pub mod gap;
+pub mod lineup;
 pub mod overview;
 pub mod remarks;
 mod repairs;

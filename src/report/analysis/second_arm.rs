@@ -6,10 +6,9 @@ use super::changes::{case_lines, push_list};
 use crate::{
     figures::{figure, interval},
     format::{
-        ASSERTION_RATE, Against, AgainstResult, ChangeOutcome, MeanChange, Measured,
+        Against, AgainstResult, ChangeOutcome, Measured,
         result::SuiteResult,
     },
-    text::{dollars, duration},
 };
 
 const METRICS_COUNT: &str =
@@ -45,7 +44,7 @@ pub fn arm_names(against: &AgainstResult) -> [&'static str; 2] {
 }
 
 /// The interval is about noise, so only a live suite shows it.
-fn lift(measured: &Measured, is_live: bool) -> Option<String> {
+pub fn lift(measured: &Measured, is_live: bool) -> Option<String> {
     let value = measured.value?;
     let sign = if value > 0.0 { "+" } else { "" };
     let threshold = measured.threshold.as_deref();
@@ -57,13 +56,12 @@ fn lift(measured: &Measured, is_live: bool) -> Option<String> {
     Some(text)
 }
 
-/// The headline, and under it each measure in both arms and the cases. The lines are not yet inert.
+/// The headline, and under it the cases that differ. The lines are not yet inert.
 pub fn lines(suite: &SuiteResult) -> Vec<String> {
     let Some(against) = &suite.against else {
         return Vec::new();
     };
-    let mut details = table(suite, against);
-    details.extend(case_lines(&against.differ));
+    let mut details = case_lines(&against.differ);
     if has_lost_by_a_metric(suite, against) {
         details.push(METRICS_COUNT.into());
     }
@@ -83,46 +81,4 @@ pub fn has_lost_by_a_metric(suite: &SuiteResult, against: &AgainstResult) -> boo
             .get(&case.id)
             .is_some_and(|&passed| passed < case.passed)
     })
-}
-
-fn table(suite: &SuiteResult, against: &AgainstResult) -> Vec<String> {
-    let mut rows = Vec::new();
-    for (name, other) in &against.measures {
-        if (name != ASSERTION_RATE || against.assertions_held.is_some())
-            && let Some(before) = other.value
-            && let Some(after) = suite.measures.get(name).and_then(|measured| measured.value)
-        {
-            rows.push([name.clone(), figure(after, None), figure(before, None)]);
-        }
-    }
-    if let Some(held) = against.assertions_held {
-        let [after, before] = [held.after, held.before].map(|[held, of]| format!("{held}/{of}"));
-        rows.push(["assertions held".into(), after, before]);
-    }
-    rows.extend(row("tokens a trial", against.tokens, |tokens| {
-        format!("{tokens:.0}")
-    }));
-    rows.extend(row("cost a trial", against.cost, dollars));
-    rows.extend(row("time a trial", against.duration_ms, |ms| {
-        duration(ms as u64)
-    }));
-    if rows.is_empty() {
-        return Vec::new();
-    }
-    let [this, other] = arm_names(against);
-    rows.insert(0, [String::new(), this.into(), other.into()]);
-    let width = rows
-        .iter()
-        .map(|[name, ..]| name.chars().count())
-        .max()
-        .unwrap_or(0);
-    let lines = rows
-        .iter()
-        .map(|[name, this, other]| format!("{name:width$}  {this:>9}  {other:>9}"));
-    lines.collect()
-}
-
-fn row(name: &str, means: Option<MeanChange>, show: fn(f64) -> String) -> Option<[String; 3]> {
-    let means = means?;
-    Some([name.into(), show(means.after), show(means.before)])
 }

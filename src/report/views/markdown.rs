@@ -1,5 +1,6 @@
 //! A summary for a pull request. Whatever a user or a target wrote stands in a code span or block, where it is only text.
 
+use super::lineup::{MOST_TAGS, unlisted_tags};
 use crate::{
     format::{
         Conformance, Measured,
@@ -9,6 +10,7 @@ use crate::{
         analysis::{
             answers, changes, first_gap,
             gap::Gap,
+            lineup::{self, LineupTable},
             overview,
             remarks::{self, ProbeRemarks, QUOTE_WIDTH, Remark},
             second_arm, suites,
@@ -21,6 +23,7 @@ use crate::{
 // GitHub refuses a comment of more than 65,536 characters. These budgets leave room for the headings.
 const TABLE_BYTES: usize = 12_000;
 const DETAILS_BYTES: usize = 20_000;
+const LINEUP_BYTES: usize = 10_000;
 const BYTES_PER_LIST: usize = 6_000;
 
 const MAX_MEASURES_PER_ROW: usize = 8;
@@ -49,6 +52,8 @@ pub fn render(report: &Report) -> String {
         let rows = suites.iter().map(|suite| table_row(report, suite));
         page += &join_within(TABLE_BYTES, "suite", rows);
     }
+    let lineups = lineup::tables(report).map(|table| lineup_section(&table));
+    page += &join_within(LINEUP_BYTES, "table", lineups);
     suites.retain(|suite| suites::is_notable(report, suite));
     let details = suites
         .iter()
@@ -148,9 +153,34 @@ fn table_row(report: &Report, suite: &SuiteResult) -> String {
         catches,
         change,
     ];
+    table_line(cells)
+}
+
+fn table_line(cells: impl IntoIterator<Item = String>) -> String {
     // A bar ends a cell even inside a code span.
-    let cells = cells.map(|cell| cell.replace('|', "\\|"));
-    format!("| {} |\n", cells.join(" | "))
+    let cells = cells.into_iter().map(|cell| cell.replace('|', "\\|"));
+    format!("| {} |\n", Vec::from_iter(cells).join(" | "))
+}
+
+fn lineup_section(table: &LineupTable) -> String {
+    let mut text = format!("### {}, side by side\n\n", code_span(&table.suite));
+    let headings = table.columns.iter().map(|name| code_span(name));
+    text += &table_line([String::new()].into_iter().chain(headings));
+    text += &format!("|{}\n", "---|".repeat(table.columns.len() + 1));
+    let rows = table.rows.iter().map(|row| ("", row));
+    let tags = table.tags.iter().take(MOST_TAGS).map(|row| ("tag ", row));
+    for (prefix, row) in rows.chain(tags) {
+        let label = format!("{prefix}{}", code_span(&row.label));
+        let cells = row.cells.iter().map(|cell| cell.text.clone());
+        text += &table_line([label].into_iter().chain(cells));
+    }
+    text.push('\n');
+    let findings = table.findings.iter().map(|text| brief(text, QUOTE_WIDTH));
+    let notes = Vec::from_iter(unlisted_tags(table).into_iter().chain(findings));
+    if !notes.is_empty() {
+        text += &code_block(&notes);
+    }
+    text
 }
 
 /// A measure with its estimate, and with its threshold if it missed that.

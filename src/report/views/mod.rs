@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod explain;
 pub mod html;
 pub mod junit;
+mod lineup;
 pub mod markdown;
 pub mod mutation;
 pub mod optimization;

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use console::{Alignment, Style};
 
 use super::{
-    mutation,
+    lineup, mutation,
     screen::{Colour, TerminalText, verdict_style},
 };
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
         analysis::{
             answers, first_gap,
             gap::{Culprit, Gap},
+            lineup::tables,
             overview,
             remarks::{self, ProbeRemarks, QUOTE_WIDTH},
             suites,
@@ -43,6 +44,7 @@ pub fn summary(report: &Report, colour: Colour) -> String {
     let result = report.result;
     let mut out = TerminalText::new(colour);
     write_suites(&mut out, report);
+    write_lineups(&mut out, report);
     write_skipped(&mut out, &result.skipped);
     write_deferrals(&mut out, report, DeferralLines::WithDetails);
     if !out.is_empty() {
@@ -112,6 +114,21 @@ fn write_suites(out: &mut TerminalText, report: &Report) {
     for group in unlisted.chunk_by(|a, b| a.verdict == b.verdict) {
         let verdict = columns.verdict(group[0].verdict);
         out.line(format!("{verdict} {}", count(group.len(), noun)));
+    }
+}
+
+fn write_lineups(out: &mut TerminalText, report: &Report) {
+    let all = tables(report);
+    let unlisted = all.len().saturating_sub(MAX_DETAILED);
+    for table in all.take(MAX_DETAILED) {
+        out.line("");
+        let title = format!("{}, side by side", inert(&table.suite));
+        out.line(out.paint(Style::new().bold(), title));
+        write_indented(out, &lineup::lines(&table));
+    }
+    if unlisted > 0 {
+        let tables = count(unlisted, "more table");
+        out.line(format!("The HTML report has {tables}."));
     }
 }
 

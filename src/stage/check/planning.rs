@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{
     CheckedProject, hollow,
-    other_model::replace_model,
+    other_model::with_models,
     sampling,
     select::{self, SelectedSuite},
 };
@@ -49,11 +49,9 @@ impl PlannedRun {
 
 /// Selects what `request` asks for, and tries the hollow answers on it.
 pub fn plan(mut checked: CheckedProject, request: &Request) -> Result<PlannedRun, Error> {
-    let selection = select::select(&checked.project, request)?;
+    let mut selection = select::select(&checked.project, request)?;
     require_patch_in_force(&checked, &selection.selected)?;
-    if let Some(model) = &request.model {
-        replace_model(&mut checked, &selection.selected, model)?;
-    }
+    selection.selected = with_models(&mut checked, selection.selected, request)?;
     let project = &checked.project;
     let manifest_path = project
         .manifest_path
@@ -315,7 +313,7 @@ fn waivers_in_force(checked: &CheckedProject, suite: &Suite) -> Vec<Waiver> {
     let today = expiry_date_of(checked.clock.started);
     let waivers = checked.project.manifest.waivers.iter();
     waivers
-        .filter(|waiver| waiver.suite == suite.id && waiver.expires >= today)
+        .filter(|waiver| suite.is_named(&waiver.suite) && waiver.expires >= today)
         .cloned()
         .collect()
 }

@@ -23,6 +23,7 @@ pub struct SuiteSelection {
 }
 
 /// One suite on one runner, with the cases and probes to run.
+#[derive(Clone)]
 pub struct SelectedSuite {
     pub suite: Suite,
     pub runner: String,
@@ -116,11 +117,13 @@ pub fn select(project: &Project, request: &Request) -> Result<SuiteSelection, Er
 
 fn named_suites<'p>(project: &'p Project, request: &Request) -> Result<Vec<&'p Suite>, Error> {
     let all_suites = &project.manifest.suites;
+    let variants = all_suites.iter().flat_map(|suite| &suite.variant);
+    let ids = all_suites.iter().map(|suite| &suite.id);
     require_known(
         "suite",
         "",
         &request.suites,
-        all_suites.iter().map(|suite| &suite.id),
+ids.chain(variants.map(|variant| &variant.suite)),
     )?;
     Ok(matching_suites(project, request))
 }
@@ -129,7 +132,7 @@ fn named_suites<'p>(project: &'p Project, request: &Request) -> Result<Vec<&'p S
 pub fn matching_suites<'p>(project: &'p Project, request: &Request) -> Vec<&'p Suite> {
     let filter = IdFilter::new(&request.suites);
     let suites = project.manifest.suites.iter();
-    suites.filter(|suite| filter.admits(&suite.id)).collect()
+    suites.filter(|suite| filter.admits(&suite.id) || filter.admits(suite.declared_id())).collect()
 }
 
 fn skipped(suite: &Suite, runner: &str, reason: &str) -> Skipped {

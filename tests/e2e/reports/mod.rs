@@ -3,6 +3,7 @@
 mod explain;
 mod files;
 mod inert;
+mod lineups;
 mod summary;
 mod watch;
 

@@ -28,7 +28,7 @@ use crate::{
         },
         project::LoadedContract,
         read::expressions::{FINDINGS_VARIABLES, TRIAL_VARIABLES, read_expression, read_prompt},
-        read::subject_names::SubjectNames,
+        read::subject_names::{SubjectNames, set_value},
         suggest::quoted,
     },
 };
@@ -43,7 +43,8 @@ pub struct ContractReading {
     pub depends_on_subject: bool,
 }
 
-pub fn read_contract(root: &Path, path: &str, names: Option<&SubjectNames>) -> ContractReading {
+/// `prompt` is a suite's, and takes the place of the contract's own.
+pub fn read_contract(root: &Path, path: &str, names: Option<&SubjectNames>, prompt: Option<&Node>) -> ContractReading {
     let mut draft = ContractDraft::new(root);
     let mut tree = match parse_with_inline_cases(&mut draft, path.into()) {
         Ok(tree) => tree,
@@ -53,6 +54,9 @@ pub fn read_contract(root: &Path, path: &str, names: Option<&SubjectNames>) -> C
         Ok(is_filled) => is_filled,
         Err(diagnostic) => return give_up(&draft, vec![diagnostic], true),
     };
+    if let Some(prompt) = prompt {
+ set_value(&mut tree, "prompt", prompt.clone());
+}
     read_tables(&mut draft, &tree);
     finish(draft, depends_on_subject)
 }

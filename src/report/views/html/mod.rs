@@ -26,6 +26,7 @@ use crate::{
             answers::{self, AnsweredQuestion},
             changes, first_gap,
             gap::Gap,
+            lineup::{self, LineupTable},
             overview, remarks, second_arm, suites,
             transcript::{self, TranscriptSection},
         },
@@ -37,10 +38,11 @@ use crate::{
 const STYLE: &str = concat!(
     include_str!("page.css"),
     include_str!("parts.css"),
+    include_str!("lineups.css"),
     include_str!("transcript.css")
 );
 /// The script's modules. Each comes before those that import it.
-const MODULES: [&str; 10] = [
+const MODULES: [&str; 11] = [
     include_str!("dom.js"),
     include_str!("data.js"),
     include_str!("transcript.js"),
@@ -48,6 +50,7 @@ const MODULES: [&str; 10] = [
     include_str!("assertions.js"),
     include_str!("probes.js"),
     include_str!("suites.js"),
+    include_str!("lineups.js"),
     include_str!("context.js"),
     include_str!("timeline.js"),
     include_str!("page.js"),
@@ -120,6 +123,7 @@ struct PageData<'a> {
     advice: Option<&'static str>,
     /// An entry for each of the result's suites, in their order.
     suites: Vec<Value>,
+    lineups: Vec<LineupTable>,
     changes: Vec<Value>,
     /// How long the digest and check stages took, in milliseconds.
     opening: Option<(u64, u64)>,
@@ -151,6 +155,7 @@ impl<'a> PageData<'a> {
                 .indexed_suites()
                 .map(|(index, suite)| suite_data(report, index, suite))
                 .collect(),
+            lineups: lineup::tables(report).collect(),
             changes,
             opening: report.ledger.and_then(|ledger| ledger.opening_ms()),
             trials,
@@ -166,12 +171,14 @@ fn suite_data(report: &Report, index: EvaluationIndex, suite: &SuiteResult) -> V
         blocked.push(is_blocked(suite, probe));
         planted.push(visible_defect(report, index, probe));
     }
+    let mut arms = report.result.lineups.iter().flat_map(|lineup| &lineup.arms);
     json!({
         "counts": suites::counts(report, suite),
         "word": overview::verdict_word(report, suite.verdict),
         "notable": suites::is_notable(report, suite),
         "reasons": remarks::distinct_reasons(suite),
         "second_arm": second_arm::lines(suite),
+        "lined_up": arms.any(|arm| arm.evaluation == index.position()),
         "blocked": blocked,
         "planted": planted,
     })

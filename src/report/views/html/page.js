@@ -3,6 +3,7 @@
 import { changes, coverage, problems } from "./context.js";
 import { evaluations, page } from "./data.js";
 import { button, count, el, pill, prose, tone } from "./dom.js";
+import { lineups } from "./lineups.js";
 import { showProbe } from "./probes.js";
 import { suiteList } from "./suites.js";
 import { timeline } from "./timeline.js";
@@ -106,6 +107,7 @@ function searchable() {
 const sections = [
   ["Problems", problems()],
   ["Change", page.compared && changes()],
+  ["Side by side", lineups()],
   ["Suites", evaluations.length > 0 && searchable()],
   ["Change from the baseline", !page.compared && changes()],
   ["Coverage", coverage()],

@@ -84,7 +84,7 @@ function body({ runners, filter, cases, probes }) {
     "body",
     reasons.length > 0 && el("ul", "notes", reasons),
     runners.flatMap((evaluation) => (evaluation.mutation ?? []).map((source) => heatMap(evaluation, source, filter))),
-    !filter.text && measures(runners),
+    !filter.text && measures(runners.filter(({ lined_up }) => !lined_up)),
     runners.map(
       (evaluation) =>
         !filter.text &&

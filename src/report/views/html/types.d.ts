@@ -110,10 +110,15 @@ type Beside = {
   notable: boolean;
   reasons: { verdict: string; message: string }[];
   second_arm: string[];
+  lined_up: boolean;
   blocked: boolean[];
   planted: (Part | null)[];
 };
 type Transcript = { parts: Part[]; checks: Check[]; more_checks: number; fault: string | null; tags: string[] };
+
+type LineupCell = { text: string; range: [low: number, value: number, high: number] | null; decision: Standing | null };
+type LineupRow = { label: string; threshold: string | null; cells: LineupCell[] };
+type LineupTable = { suite: string; columns: string[]; rows: LineupRow[]; tags: LineupRow[]; findings: string[] };
 
 type Gap = {
   kind: string;
@@ -136,6 +141,7 @@ type Page = {
   gap: Gap | null;
   advice: string | null;
   suites: Beside[];
+  lineups: LineupTable[];
   changes: { pair: SuiteComparison; outcome: string; headline: string; unchanged: boolean; details: string[] }[];
   opening: [digest: number, check: number] | null;
   trials: { rows: Row[][]; cut: number; omitted: number };

@@ -1,5 +1,8 @@
 //! Stage 7: joins the suites' results into one verdict and one exit code.
 
+mod lineups;
+mod pairs;
+
 use rayon::prelude::*;
 
 use super::{qualify::Candidates, score};
@@ -16,11 +19,12 @@ use crate::{
 
 /// The stage itself. `seal` is the last link of the evidence log's chain, if there is a log.
 pub fn run(
-    plan: &Plan,
+    ledger: &Ledger,
     suites: Vec<SuiteResult>,
     closing: Closing,
     seal: Option<Digest>,
 ) -> RunResult {
+    let plan = ledger.plan;
     let request = &plan.request;
     let verdict = if closing.interrupted {
         Verdict::Interrupted
@@ -53,6 +57,7 @@ pub fn run(
         until: request.until,
         shard: request.shard,
         seal,
+        lineups: lineups::of_run(ledger, &suites),
         suites,
         skipped: plan.skipped.clone(),
         subjects: plan.subjects.clone(),
@@ -83,7 +88,7 @@ pub fn of_ledger(ledger: &Ledger, closing: Closing, seal: Option<Digest>) -> Run
         .evaluations
         .par_iter()
         .map(|state| score::run(ledger, state, &Candidates::new(state.contract)));
-    run(ledger.plan, suites.collect(), closing, seal)
+    run(ledger, suites.collect(), closing, seal)
 }
 
 /// The result that stands for a run that could not start, so that reports never show an earlier one.

@@ -22,5 +22,6 @@ mod skills;
 mod thinking;
 mod tool_calls;
 mod triggers;
+mod user;
 mod without_relay;
 mod writes;

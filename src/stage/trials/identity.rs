@@ -88,6 +88,9 @@ pub fn of_trial(trial: &Trial) -> Digest {
         let kept = BTreeSet::from_iter(trial.case.graded_paths());
         identity = Digest::of_json(&(identity, kept));
     }
+    if let Some(user) = &evaluation.user {
+        identity = Digest::of_json(&(identity, user.digest));
+    }
     if verify::is_due(trial) {
         Digest::of_json(&(identity, VERIFY_CAPTURE))
     } else {

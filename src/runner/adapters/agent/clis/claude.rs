@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{
     claude_plugin_eval::{add_conditions, words_at_turn_limit},
+    claude_questions::AskUserQuestion,
     common::{add_arguments, set_default_variable, tokens_since},
 };
 use crate::{
@@ -13,8 +14,8 @@ use crate::{
     runner::{
         adapters::agent::{
             cli::{
-                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, ReportedCall,
-                SkillMarkers, ToolPermissions,
+                AgentCli, AgentCliFacts, AgentSetup, AgentTurn, KnownBy, QuestionTool,
+                ReportedCall, SkillMarkers, ToolPermissions,
             },
             failure::guess_fault,
             tool_calls::note_failure,
@@ -149,6 +150,10 @@ impl AgentCli for ClaudeCli {
 
     fn tool_calls(&self, call: &ModelToolCall) -> Vec<ToolCall> {
         vec![tool_call(&call.name, call.input())]
+    }
+
+    fn question_tool(&self) -> Option<&'static dyn QuestionTool> {
+        Some(&AskUserQuestion)
     }
 }
 

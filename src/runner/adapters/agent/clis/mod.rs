@@ -2,6 +2,7 @@
 
 mod claude;
 mod claude_plugin_eval;
+mod claude_questions;
 mod codex;
 mod codex_sessions;
 mod codex_tools;

@@ -294,6 +294,6 @@ fn placeholder_suite(timeout: Duration) -> Suite {
         against: None,
         lift: None,
         assertion_lift: None,
-variant: None,
+        variant: None,
     }
 }

@@ -35,8 +35,8 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, fault::*,
-    identity::*, index::*, line_coverage::*, lineup::*, migration::FORMAT, mutation::*, place::*, plan::*,
-    plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
+    identity::*, index::*, line_coverage::*, lineup::*, migration::FORMAT, mutation::*, place::*,
+    plan::*, plugin_eval::*, purpose::*, record::*, request::*, scores::*, skill::*, suite::*,
     surroundings::*, usage::*, user::*, verification::*,
 };
 

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::{
-    Adapter, AgainstResult, ArmSummary, Lineup, PairOutcome, TimePercentiles, Basis, Calibration, CaseChange, ChangeOutcome, Check, Deferral, Denial,
-    DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, HeldAssertions, LineCoverage,
-    LineStatus, MeanChange, ProbeClass, Purpose, RunnerIdentity, SkillResult, Split, Usage, Waiver,
+    Adapter, AgainstResult, ArmSummary, Basis, Calibration, CaseChange, ChangeOutcome, Check,
+    Deferral, Denial, DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, HeldAssertions,
+    LineCoverage, LineStatus, Lineup, MeanChange, PairOutcome, ProbeClass, Purpose, RunnerIdentity,
+    SkillResult, Split, TimePercentiles, Usage, Waiver,
 };
 use super::{Confinement, Conformance, Measured, Place, Shard, Stage, is_default};
 pub use crate::digest::Digest;

@@ -113,7 +113,9 @@ pub struct Suite {
 impl Suite {
     /// The id in the manifest, which the suites of its `prompts` share.
     pub fn declared_id(&self) -> &str {
-        self.variant.as_ref().map_or(&self.id, |variant| &variant.suite)
+        self.variant
+            .as_ref()
+            .map_or(&self.id, |variant| &variant.suite)
     }
 
     pub fn is_named(&self, id: &str) -> bool {

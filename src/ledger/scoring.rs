@@ -9,7 +9,10 @@ use super::{
     suite_for_hollow_answers,
 };
 use crate::{
-    format::{Contract, Evaluation, Evidence, Observation, Oracle, ProbeIndex, Suite, Request, Fault, FaultClass},
+    format::{
+        Contract, Evaluation, Evidence, Fault, FaultClass, Observation, Oracle, ProbeIndex,
+        Request, Suite,
+    },
     oracle::{Outcome, Scorer},
     store::LogOffset,
 };
@@ -45,7 +48,7 @@ pub struct ArmScorer<'p> {
 
 impl<'p> ArmScorer<'p> {
     pub fn new(request: &Request, evaluation: &'p Evaluation, contract: &'p Contract) -> Self {
-let suite = &evaluation.suite;
+        let suite = &evaluation.suite;
         let mut watched_files = BTreeSet::new();
         let mut signatures = Vec::new();
         for planned in &evaluation.probes {
@@ -60,7 +63,10 @@ let suite = &evaluation.suite;
             hollow_probe_suite: suite_for_hollow_probes(&evaluation.suite),
             watched_files: watched_files.into_iter().collect(),
             signatures,
-keeps_effort: suite.against.is_some() || suite.runners.len() > 1 || suite.variant.is_some() || !request.more_models.is_empty(),
+            keeps_effort: suite.against.is_some()
+                || suite.runners.len() > 1
+                || suite.variant.is_some()
+                || !request.more_models.is_empty(),
         }
     }
 

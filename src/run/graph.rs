@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::{
-    format::{declared_runner_name, Evaluation, EvaluationIndex, ProbeIndex, Stage},
+    format::{Evaluation, EvaluationIndex, ProbeIndex, Stage, declared_runner_name},
     ledger::{Arm, EvaluationState, Ledger, TrialKey},
     manifest::{Manifest, RunnerSettings},
     schedule::{self, Lane, LaneId, Lanes, Task},
@@ -107,18 +107,20 @@ impl<'a> Graph<'a> {
         for evaluation in &ledger.plan.evaluations {
             let runner = pacing_runner(evaluation, manifest);
             // The models of one runner share its `concurrency`, and only their common lane can hold them to that.
-            let lane = lanes_by_runner.entry(declared_runner_name(&runner.name)).or_insert_with(|| {
-                let mut lane = lane_for(evaluation, runner, jobs, cores);
-                let for_judge = widest_judge(runner, &ledger.plan.evaluations, manifest);
-                if for_judge > lane.limit && !has_several_models {
-                    call_limits.push((runner.name.clone(), lane.limit));
-                    lane = Lane {
-                        limit: for_judge,
-                        shared: jobs.is_some(),
-                    };
-                }
-                lanes.add(lane)
-            });
+            let lane = lanes_by_runner
+                .entry(declared_runner_name(&runner.name))
+                .or_insert_with(|| {
+                    let mut lane = lane_for(evaluation, runner, jobs, cores);
+                    let for_judge = widest_judge(runner, &ledger.plan.evaluations, manifest);
+                    if for_judge > lane.limit && !has_several_models {
+                        call_limits.push((runner.name.clone(), lane.limit));
+                        lane = Lane {
+                            limit: for_judge,
+                            shared: jobs.is_some(),
+                        };
+                    }
+                    lanes.add(lane)
+                });
             trial_lanes.push(*lane);
         }
         let mut graph = Self {

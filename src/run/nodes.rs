@@ -204,7 +204,7 @@ impl<'a> NodeRunner<'a> {
         let suites =
             indexes.map(|index| scored.remove(&index).unwrap_or_else(|| self.score(index)));
         Ok(aggregate::run(
-            self.context.ledger,
+            self.ledger,
             suites.collect(),
             closing,
             Some(log.chain()),

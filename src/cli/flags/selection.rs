@@ -53,7 +53,7 @@ impl SelectionFlags {
             probes: self.probes.clone(),
             runners: self.runners.clone(),
             model: self.models.first().cloned(),
-more_models: self.models.iter().skip(1).cloned().collect(),
+            more_models: self.models.iter().skip(1).cloned().collect(),
             split: self.split,
             tier: self.tier,
             // To stop after the last stage is to make a whole run.

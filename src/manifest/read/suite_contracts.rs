@@ -33,7 +33,11 @@ pub fn read_contracts(
     by_path
         .into_par_iter()
         .flat_map_iter(|(path, suites)| read_for_suites(root, &path, suites))
-        .chain(with_prompts.into_par_iter().map(|declared| read_with_prompt(root, declared)))
+        .chain(
+            with_prompts
+                .into_par_iter()
+                .map(|declared| read_with_prompt(root, declared)),
+        )
         .collect()
 }
 

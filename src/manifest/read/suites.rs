@@ -120,7 +120,7 @@ fn read_suite(reader: &mut Reader, table: &Node) -> Suite {
         against: read_against(reader, table),
         lift: None,
         assertion_lift: None,
-variant: read_variant(table),
+        variant: read_variant(table),
     }
 }
 

@@ -38,7 +38,7 @@ pub fn suite(thresholds: Vec<Threshold>) -> Suite {
         against: None,
         lift: None,
         assertion_lift: None,
-variant: None,
+        variant: None,
     }
 }
 

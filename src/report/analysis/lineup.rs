@@ -127,12 +127,19 @@ fn table(report: &Report, lineup: &Lineup) -> LineupTable {
 fn name(column: LineupColumn, all: &[LineupColumn]) -> Vec<String> {
     let mut parts = Vec::from_iter(column.arm.prompt.clone());
     let runner = &column.suite.runner;
-    if all.iter().any(|other| other.suite.runner.name != runner.name) {
+    if all
+        .iter()
+        .any(|other| other.suite.runner.name != runner.name)
+    {
         let declared = runner.declared_name();
         let has_other_models = all.iter().any(|other| {
             other.suite.runner.declared_name() == declared && other.suite.runner.name != runner.name
         });
+        let is_only_runner = all
+            .iter()
+            .all(|other| other.suite.runner.declared_name() == declared);
         parts.push(match &runner.model {
+            Some(model) if is_only_runner => model.clone(),
             Some(model) if has_other_models => format!("{declared}@{model}"),
             _ => runner.name.clone(),
         });
@@ -163,13 +170,15 @@ fn row<Cell: Into<LineupCell>>(
 
 /// The pass rate, how each evaluation did against its second arm, and then the other measures.
 fn measure_rows(columns: &[LineupColumn]) -> Vec<LineupRow> {
+    let against = columns.iter().find_map(|column| column.against());
+    let what = against.map_or("", |against| &against.what);
     let mut rows = vec![
         measure_row(PASS_RATE, columns),
         lift_row(LIFT, columns, |against| Some(&against.lift)),
         lift_row(ASSERTION_LIFT, columns, |against| {
             against.assertions_held.and(Some(&against.assertion_lift))
         }),
-        row("outcome", columns, |column| {
+        row(&format!("against {what}"), columns, |column| {
             Some(outcome_cell(column.against()?.outcome))
         }),
         row("assertions held", columns, |column| {
@@ -277,7 +286,9 @@ fn effort_rows(columns: &[LineupColumn]) -> [LineupRow; 4] {
         row("tokens a trial", columns, |column| {
             Some(format!("{:.0}", column.arm.tokens?))
         }),
-        row("cost a trial", columns, |column| column.arm.cost.map(dollars)),
+        row("cost a trial", columns, |column| {
+            column.arm.cost.map(dollars)
+        }),
         row("median time", columns, |column| {
             Some(duration(column.arm.duration_ms?.median))
         }),
@@ -333,7 +344,9 @@ fn findings(pairs: &[PairOutcome], columns: &[LineupColumn]) -> Vec<String> {
         let other = name_at(pair.behind);
         let Some(lift) = second_arm::lift(&pair.lift, pair.lift.low.is_some()) else {
             let why = pair.lift.basis.as_deref().unwrap_or_default();
-            findings.push(format!("`{leader}` and `{other}` cannot be compared: {why}."));
+            findings.push(format!(
+                "`{leader}` and `{other}` cannot be compared: {why}."
+            ));
             continue;
         };
         let relation = match pair.outcome {

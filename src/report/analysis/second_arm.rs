@@ -5,10 +5,7 @@ use std::collections::HashMap;
 use super::changes::{case_lines, push_list};
 use crate::{
     figures::{figure, interval},
-    format::{
-        Against, AgainstResult, ChangeOutcome, Measured,
-        result::SuiteResult,
-    },
+    format::{Against, AgainstResult, ChangeOutcome, Measured, result::SuiteResult},
 };
 
 const METRICS_COUNT: &str =

@@ -32,6 +32,9 @@ pub fn lines(table: &LineupTable) -> Vec<String> {
 
     let mut lines = Vec::new();
     for columns in fitting_groups(&widths) {
+        if !lines.is_empty() {
+            lines.push(String::new());
+        }
         for row in &rows {
             let mut line = pad_str(&row[0], widths[0], Alignment::Left, None).into_owned();
             for &column in &columns {

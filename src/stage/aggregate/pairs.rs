@@ -139,9 +139,14 @@ mod tests {
             unmeasured: 0,
             is_noisy: true,
         };
-        let runs = (0..1000).map(|_| compare_all(rates.iter().enumerate().map(&mut draw).collect()));
-        runs.filter(|pairs| pairs.iter().any(|pair| pair.outcome == ChangeOutcome::Better))
-            .count()
+        let runs =
+            (0..1000).map(|_| compare_all(rates.iter().enumerate().map(&mut draw).collect()));
+        runs.filter(|pairs| {
+            pairs
+                .iter()
+                .any(|pair| pair.outcome == ChangeOutcome::Better)
+        })
+        .count()
     }
 
     #[test]

@@ -89,7 +89,11 @@ fn drop_prices(
         "the `prices` of runner `{}` are not those of `{model}`, and are not used",
         runner.name
     );
-    if checked.warnings.iter().all(|given| given.message != message) {
+    if checked
+        .warnings
+        .iter()
+        .all(|given| given.message != message)
+    {
         checked.warnings.push(Diagnostic {
             severity: Severity::Warning,
             ..Diagnostic::new(&runner.place, message, HELP)

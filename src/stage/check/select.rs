@@ -123,7 +123,7 @@ fn named_suites<'p>(project: &'p Project, request: &Request) -> Result<Vec<&'p S
         "suite",
         "",
         &request.suites,
-ids.chain(variants.map(|variant| &variant.suite)),
+        ids.chain(variants.map(|variant| &variant.suite)),
     )?;
     Ok(matching_suites(project, request))
 }
@@ -132,7 +132,9 @@ ids.chain(variants.map(|variant| &variant.suite)),
 pub fn matching_suites<'p>(project: &'p Project, request: &Request) -> Vec<&'p Suite> {
     let filter = IdFilter::new(&request.suites);
     let suites = project.manifest.suites.iter();
-    suites.filter(|suite| filter.admits(&suite.id) || filter.admits(suite.declared_id())).collect()
+    suites
+        .filter(|suite| filter.admits(&suite.id) || filter.admits(suite.declared_id()))
+        .collect()
 }
 
 fn skipped(suite: &Suite, runner: &str, reason: &str) -> Skipped {

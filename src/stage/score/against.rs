@@ -41,7 +41,7 @@ pub fn result(
         assertions_held: in_rounds.has_several_assertions.then_some(in_rounds.held),
         measures,
         tokens: mean_change(&efforts, Effort::tokens),
-cost: mean_change(&efforts, Effort::cost),
+        cost: mean_change(&efforts, Effort::cost),
         duration_ms: mean_change(&efforts, |effort| Some(effort.duration_ms as f64)),
         differ: Vec::new(),
         pass_either_way: Vec::new(),

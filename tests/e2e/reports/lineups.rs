@@ -5,8 +5,8 @@ use serde_json::json;
 use crate::project::Project;
 
 /// The model `small` fails the hard cases, unless it is told to think.
-const TARGET: &str = r#"case "$1 $(cat)" in *think*) echo yes;; small*hard*) echo no;; *) echo yes;; esac"#;
-const RUNNER: &str = "command = [\"sh\", \"target.sh\", \"{model}\"]\nmodel = \"large\"";
+const TARGET: &str = r#"case "$TRIALRUN_MODEL $(cat)" in *think*) echo yes;; small*hard*) echo no;; *) echo yes;; esac"#;
+const RUNNER: &str = "command = [\"sh\", \"target.sh\"]\nmodel = \"large\"";
 const PROMPTS: &str = "prompts = { bare = \"{{ input }}\", guided = \"think: {{ input }}\" }";
 
 /// Two easy cases, `hard` hard ones, and one that is held out.
@@ -20,14 +20,14 @@ fn project(hard: usize, suite: &str) -> Project {
         }
     }
     contract += "[[case]]\nid = \"kept\"\ninput = \"hard\"\nsplit = \"held-out\"\ntags = [\"hard\", \"sealed-tag\"]\n";
-    let suite = format!("repetitions = 1\n{suite}");
+    let suite = format!("repetitions = 1\nthresholds = {{ pass_rate = \">= 1\" }}\n{suite}");
     Project::with_runner(RUNNER, &suite, &contract).file("target.sh", TARGET)
 }
 
 #[test]
 fn models_are_set_side_by_side_in_every_report() {
     let project = project(8, "");
-    let finding = "`local@large` is better than `local@small`: lift +0.80 [0.3";
+    let finding = "`large` is better than `small`: lift +0.80 [0.12, 1.00]";
     project
         .trialrun("run --model small --model large --model small --markdown r.md --html r.html")
         .exits(1)
@@ -37,7 +37,10 @@ fn models_are_set_side_by_side_in_every_report() {
         .says(finding)
         .says("trialrun run s --runner=local --case=hard0 --model=small\n");
     let markdown = project.read("r.md");
-    assert!(markdown.contains("| tag `hard` | 0/8 | 8/8 |"), "{markdown}");
+    assert!(
+        markdown.contains("| tag `hard` | 0/8 | 8/8 |"),
+        "{markdown}"
+    );
     assert!(markdown.contains(finding) && project.read("r.html").contains(finding));
     project.trialrun("score --current").exits(1).says(finding);
 }
@@ -50,7 +53,7 @@ fn more_models_need_more_evidence() {
         .says("is better than");
     project
         .trialrun("run --model small --model large --model other")
-        .says("`local@large` cannot be told from `local@small`")
+        .says("`large` cannot be told from `small`")
         .says("allows for 3 pairs")
         .never_says("is better than");
 }
@@ -58,7 +61,7 @@ fn more_models_need_more_evidence() {
 #[test]
 fn a_fault_makes_no_winner_and_a_timeout_counts_as_time() {
     let project = project(1, "timeout = \"1s\"");
-    let hangs = r#"case "$1 $(cat)" in small*hard*) sleep 30;; esac; echo yes"#;
+    let hangs = r#"case "$TRIALRUN_MODEL $(cat)" in small*hard*) sleep 30;; esac; echo yes"#;
     project.write("target.sh", hangs);
     let result = project.result("run --model small --model large", 2);
     let lineup = &result["lineups"][0];
@@ -73,7 +76,9 @@ fn held_out_cases_count_under_no_tag_until_revealed() {
     let project = project(1, "");
     let reports = "--markdown r.md --html r.html --json r.json --junit r.xml";
     project
-        .trialrun(&format!("run --split all --model small --model large {reports}"))
+        .trialrun(&format!(
+            "run --split all --model small --model large {reports}"
+        ))
         .says("tag hard               0/1 ")
         .never_says("sealed-tag");
     for file in ["r.md", "r.html", "r.json", "r.xml"] {
@@ -92,7 +97,9 @@ fn each_model_has_its_own_baseline_and_trials() {
     let run = "run --reuse --model large --model ../a/b --model ../a:b --model Big --model big";
     let reused = |result: serde_json::Value| -> Vec<_> {
         let suites = result["suites"].as_array().unwrap().iter();
-        suites.map(|suite| suite["trials"]["reused"].clone()).collect()
+        suites
+            .map(|suite| suite["trials"]["reused"].clone())
+            .collect()
     };
     assert_eq!(reused(project.result(run, 0)), [3, 0, 0, 0, 0]);
     assert_eq!(reused(project.result(run, 0)), [3; 5]);
@@ -109,9 +116,15 @@ fn each_model_has_its_own_baseline_and_trials() {
 fn shards_merge_to_the_same_comparison() {
     let project = project(8, PROMPTS);
     let run = "run --model small --model large";
-    project.trialrun(&format!("{run} --shard 1/2")).never_says("better");
+    project
+        .trialrun(&format!("{run} --shard 1/2"))
+        .never_says("better");
     project.trialrun(&format!("{run} --shard 2/2"));
-    let folders: Vec<_> = project.runs().iter().map(|run| run.display().to_string()).collect();
+    let folders: Vec<_> = project
+        .runs()
+        .iter()
+        .map(|run| run.display().to_string())
+        .collect();
     let merged = project.result(&format!("merge {}", folders.join(" ")), 1);
     let pairs = &merged["lineups"][0]["pairs"];
     assert_eq!(pairs.as_array().unwrap().len(), 6);
@@ -148,7 +161,10 @@ fn a_waiver_holds_for_every_prompt() {
 fn a_bad_prompt_is_located_in_the_manifest() {
     for (prompts, message) in [
         ("{}", "`prompts` is empty"),
-        ("{ \"a/b\" = \"{{ input }}\" }", "cannot be the name of a prompt"),
+        (
+            "{ \"a/b\" = \"{{ input }}\" }",
+            "cannot be the name of a prompt",
+        ),
         ("{ a = \"{{ input\" }", "invalid template"),
         ("{ a = \"{{ data.answer }}\" }", "data"),
         ("{ a = \"{{ read('suite.toml') }}\" }", "suite.toml"),
@@ -158,6 +174,27 @@ fn a_bad_prompt_is_located_in_the_manifest() {
             .trialrun("check")
             .exits(10)
             .says(message)
-            .says("evals.toml:10");
+            .says("evals.toml:11");
     }
+}
+
+#[test]
+fn the_models_of_a_runner_share_its_concurrency() {
+    let project = project(0, "").file("target.sh", "sleep 0.3; echo yes");
+    project.replace("evals.toml", "model =", "concurrency = 1\nmodel =");
+    let result = project.result("run -j 8 --model a --model b", 0);
+    assert!(result["duration_ms"].as_u64().unwrap() >= 4 * 300);
+}
+
+#[test]
+fn trials_that_one_model_added_do_not_count_in_the_comparison() {
+    let project = project(1, "against = \"none\"\nsubject = \"skill.md\"");
+    project.replace("evals.toml", "repetitions = 1", "repetitions = 2");
+    project.replace("evals.toml", ">= 1", ">= 0");
+    project.write("skill.md", "Say yes.");
+    let result = project.result("run --model small --model large", 0);
+    // Both took many rounds to tell their own arms apart, and in all of those the hard case differs.
+    assert!(result["suites"][0]["cases"][2]["failed"].as_u64().unwrap() > 8);
+    assert_eq!(result["lineups"][0]["arms"].as_array().unwrap().len(), 4);
+    assert_eq!(result["lineups"][0]["pairs"][0]["outcome"], "undecided");
 }

@@ -109,7 +109,7 @@ fn arms_that_fail_every_trial_are_told_apart_by_their_assertions() {
     project
         .trialrun("run --against none --markdown out.md --html out.html")
         .says("in assertions +0.50")
-        .says("assertions held        6/8        2/8")
+        .says("assertions held        6/8                 2/8")
         .says(row);
     assert!(project.read("out.md").contains(row));
     assert!(project.read("out.html").contains(r#""text":"Says beta.""#));

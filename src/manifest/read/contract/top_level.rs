@@ -45,7 +45,12 @@ pub struct ContractReading {
 }
 
 /// `prompt` is a suite's, and takes the place of the contract's own.
-pub fn read_contract(root: &Path, path: &str, names: Option<&SubjectNames>, prompt: Option<&Node>) -> ContractReading {
+pub fn read_contract(
+    root: &Path,
+    path: &str,
+    names: Option<&SubjectNames>,
+    prompt: Option<&Node>,
+) -> ContractReading {
     let mut draft = ContractDraft::new(root);
     let mut tree = match parse_with_inline_cases(&mut draft, path.into()) {
         Ok(tree) => tree,
@@ -56,8 +61,8 @@ pub fn read_contract(root: &Path, path: &str, names: Option<&SubjectNames>, prom
         Err(diagnostic) => return give_up(&draft, vec![diagnostic], true),
     };
     if let Some(prompt) = prompt {
- set_value(&mut tree, "prompt", prompt.clone());
-}
+        set_value(&mut tree, "prompt", prompt.clone());
+    }
     read_tables(&mut draft, &tree);
     finish(draft, depends_on_subject)
 }

@@ -15,7 +15,7 @@ function lineupCell({ text, range, decision }, column) {
     "td",
     text ? tone(decision ?? "") : "blank",
     el("span", "column muted", visible(column)),
-    el("span", "figure", el("b", "", value), interval && el("span", "muted", ` ${interval}`)),
+    el("span", "figure", el("b", "", value), " ", interval && el("span", "muted nowrap", interval)),
     marks && el("span", "track", marks),
   );
 }

@@ -2,7 +2,7 @@
 
 use super::trial::Trial;
 use crate::{
-    format::{Fault, FaultClass, Observation, SkillUse, ToolCall},
+    format::{Adapter, Fault, FaultClass, Observation, SkillUse, ToolCall},
     ledger::Arm,
     runner::TrialSkills,
 };
@@ -20,7 +20,10 @@ pub fn ends_at_load(trial: &Trial) -> bool {
 /// Fails if the agent was never offered the skill, since the trial then says nothing about it.
 pub fn record(trial: &Trial, observation: &mut Observation) -> Result<(), Fault> {
     let trigger = trial.case.trigger.as_deref();
-    if !trial.runner().adapter.is_agent() && trigger.is_none() {
+    let lists_calls = observation.turns.iter().any(|turn| turn.tools.is_some());
+    let runners = &trial.context.checked().project.manifest.runners;
+    let can_show_loads = runners[&trial.runner().name].installs_skills() && lists_calls;
+    if !can_show_loads && trigger.is_none() {
         return Ok(());
     }
     let skills = TrialSkills::of(trial.suite(), &trial.tree, trigger);
@@ -75,6 +78,9 @@ fn not_offered(trial: &Trial, skills: &TrialSkills, observation: &Observation) -
         trial.runner().adapter,
         names.join("`, `"),
     );
+    if trial.runner().adapter == Adapter::Acp {
+        message += ", or the agent may not look in `skills_dir`";
+    }
     if skills.has_siblings() {
         let installed = skills.skills.len();
         message += &format!(

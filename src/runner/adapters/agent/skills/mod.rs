@@ -7,7 +7,7 @@ mod sightings;
 
 pub use self::{
     discovery::TrialSkills,
-    install::install,
+    install::{install, install_in_folder},
     plugins::PLUGIN_FILE,
-    sightings::{is_described, is_listed, mark_loads},
+    sightings::{is_described, is_listed, is_mentioned, mark_loads},
 };

@@ -11,21 +11,37 @@ use crate::{
     format::ToolCall,
     manifest::SKILL_FILE,
     runner::{
-        adapters::agent::cli::{AgentCli, SkillMarkers},
+        adapters::agent::cli::{AgentDialect, SkillMarkers},
         support::json::texts_in,
     },
 };
 
+/// How many characters of a description any agent is taken to show.
+const KEPT_OF_DESCRIPTION: usize = 60;
 /// The most letters of a description that are looked for. Every CLI cuts one that is longer than the specification allows.
 const LONGEST_DESCRIPTION: usize = 1000;
 
 /// Whether a list of skills has this one's description. A CLI that has too many skills cuts theirs short.
-pub fn is_described(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>) -> bool {
+pub fn is_described(
+    skill: &Skill,
+    markers: Option<&SkillMarkers>,
+    sent: &BTreeSet<String>,
+) -> bool {
+    let marker = markers.map_or("", |markers| markers.list);
+    let mut lists = sent.iter().filter_map(|text| text.split_once(marker));
+    lists.any(|(_, list)| has_description(skill, list, LONGEST_DESCRIPTION))
+}
+
+/// Whether `text` names the skill and says what it is for, in whatever form an agent lists its skills.
+pub fn is_mentioned(skill: &Skill, text: &str) -> bool {
+    skill.is_named_in(text) && has_description(skill, text, KEPT_OF_DESCRIPTION)
+}
+
+/// Whether `text` has the first `length` characters of the skill's description.
+fn has_description(skill: &Skill, text: &str, length: usize) -> bool {
     let description = skill.description.as_deref().unwrap_or_default();
-    let start: String = description.chars().take(LONGEST_DESCRIPTION).collect();
-    let wanted = letters(&start);
-    let mut lists = sent.iter().filter_map(|text| text.split_once(markers.list));
-    lists.any(|(_, list)| letters(list).contains(&wanted))
+    let start: String = description.chars().take(length).collect();
+    letters(text).contains(&letters(&start))
 }
 
 /// What is left of a text however a CLI wraps or escapes it.
@@ -50,12 +66,11 @@ pub fn is_listed(skill: &Skill, markers: &SkillMarkers, sent: &BTreeSet<String>)
 /// Adds a call of the kind `skill` for each load that did not go through the CLI's tool for that.
 /// `sent` has the marked texts that are new in this turn.
 pub fn mark_loads<'t>(
-    cli: &dyn AgentCli,
+    dialect: &dyn AgentDialect,
     skills: &TrialSkills,
     calls: Vec<ToolCall>,
     sent: impl Iterator<Item = &'t String>,
 ) -> Vec<ToolCall> {
-    let markers = &cli.facts().skill_markers;
     let mut marked = Vec::new();
     for mut call in calls {
         // The same oracle should hold for a skill in a plugin as for one that is installed alone.
@@ -65,13 +80,13 @@ pub fn mark_loads<'t>(
             call.input["skill"] = skill.name.as_str().into();
         }
         let reads = loads_by_reading(&call, skills);
-        let is_replaced = !reads.is_empty() && cli.only_reads(&call);
+        let is_replaced = !reads.is_empty() && dialect.only_reads(&call);
         marked.extend(reads);
         if !is_replaced {
             marked.push(call);
         }
     }
-    for name in sent.filter_map(|text| name_in_instructions(text, markers)) {
+    for name in sent.filter_map(|text| name_in_instructions(text, dialect.skill_markers()?)) {
         let name = installed_name(name, skills);
         let mut loaded = marked.iter().filter_map(ToolCall::loaded_skill);
         if !loaded.any(|other| installed_name(other, skills).rsplit(':').next() == Some(name)) {

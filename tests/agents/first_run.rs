@@ -84,7 +84,7 @@ fn the_tutorials_table_is_what_a_run_prints() {
     let (command, table) = shown.split_once('\n').unwrap();
     let ran = project.trialrun(command.trim_start_matches("$ trialrun "));
     let printed = ran.exits(0).stdout;
-    let varying = Regex::new(r"a trial|launches").unwrap();
+    let varying = Regex::new(r"a trial| time |launches").unwrap();
     for line in table.lines().filter(|line| !varying.is_match(line)) {
         assert!(printed.contains(line), "no {line:?} in\n{printed}");
     }

@@ -190,7 +190,7 @@ fn the_models_of_a_runner_share_its_concurrency() {
 fn trials_that_one_model_added_do_not_count_in_the_comparison() {
     let project = project(1, "against = \"none\"\nsubject = \"skill.md\"");
     project.replace("evals.toml", "repetitions = 1", "repetitions = 2");
-    project.replace("evals.toml", ">= 1", ">= 0");
+    project.replace("evals.toml", ">= 1", ">= 0.4");
     project.write("skill.md", "Say yes.");
     let result = project.result("run --model small --model large", 0);
     // Both took many rounds to tell their own arms apart, and in all of those the hard case differs.

@@ -66,7 +66,7 @@ fn the_result_has_both_arms() {
     project
         .trialrun("report")
         .says("better than without its subject: lift +0.33")
-        .says("pass_rate            0.67       0.33");
+        .says("pass_rate              0.67 [0.20, 0.94]   0.33 [0.06, 0.80]");
     assert_eq!(
         project.result("score --current", 0)["suites"][0]["against"],
         found

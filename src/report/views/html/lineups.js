@@ -31,12 +31,14 @@ function lineupCard({ suite, columns, rows, tags, findings }) {
   const caption = Object.assign(el("th", "muted", "Trials passed, by tag"), { colSpan: columns.length + 1 });
   const byTag = el("tbody", "tags", tags.length > 0 && el("tr", "caption", caption));
   const more = paged(byTag, tags, row, FIRST_TAGS);
+  const sheet = el("table", "", head, el("tbody", "", rows.map(row)), byTag);
+  sheet.style.setProperty("--columns", String(columns.length));
   return el(
     "div",
     "card body lineup",
     el("h3", "", suite),
     findings.map((finding) => el("p", "finding", prose(finding))),
-    el("div", "scroll", el("table", "", head, el("tbody", "", rows.map(row)), byTag)),
+    el("div", "scroll", sheet),
     more,
     el("p", "legend", "Brackets give the 95% interval."),
   );

@@ -31,8 +31,8 @@ struct ReportExtras<'a> {
     comparison: Option<Comparison>,
     /// Whether the comparison decides the exit code, and is what `--json` writes. If not, it is only mentioned.
     comparison_gates: bool,
-    /// The model that suggested commands must name to repeat the run.
-    model: Option<&'a str>,
+    /// The models that suggested commands must name to repeat the run.
+    models: Vec<&'a str>,
     run_reference: RunReference<'a>,
 }
 
@@ -53,11 +53,11 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// Delivers a run that has just been made, or the error that prevented it. `model` is what `--model` asked for.
+    /// Delivers a run that has just been made, or the error that prevented it. `models` is what `--model` asked for.
     pub fn new_run(
         &self,
         outcome: Result<FinishedRun, Error>,
-        model: Option<&str>,
+        models: Vec<&str>,
     ) -> Result<Exit, Error> {
         let FinishedRun {
             result,
@@ -79,7 +79,7 @@ impl<'a> Delivery<'a> {
         let extras = ReportExtras {
             ledger: ledger.as_ref(),
             comparison,
-            model,
+            models,
             ..ReportExtras::default()
         };
         final_exit(exit, self.present(result, extras))
@@ -117,7 +117,7 @@ impl<'a> Delivery<'a> {
             ledger: Some(&ledger),
             comparison,
             comparison_gates: false,
-            model: ledger.plan.request.model.as_deref(),
+            models: ledger.plan.request.models(),
             run_reference,
         };
         self.present(result, extras)
@@ -158,7 +158,7 @@ impl<'a> Delivery<'a> {
             }
         }
         let mut report =
-            Report::new(&result).with_flags(self.global.manifest.as_deref(), extras.model);
+            Report::new(&result).with_flags(self.global.manifest.as_deref(), &extras.models);
         report.ledger = extras.ledger;
         report.reveal = self.reports.reveal;
         report.is_scored_again = self.is_scored_again;

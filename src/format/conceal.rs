@@ -14,6 +14,9 @@ impl RunResult {
     /// Leaves held-out cases and probes only their id, class and outcome.
     pub fn conceal(&mut self) {
         self.suites.iter_mut().for_each(conceal_suite);
+        for arm in self.lineups.iter_mut().flat_map(|lineup| &mut lineup.arms) {
+            arm.held_out_tags.clear();
+        }
     }
 }
 

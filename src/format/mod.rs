@@ -19,6 +19,7 @@ mod identity;
 mod index;
 mod label;
 mod line_coverage;
+mod lineup;
 pub mod migration;
 mod mock;
 mod mutation;
@@ -39,9 +40,10 @@ mod verification;
 
 pub use self::{
     against::*, baseline::*, bundle::*, confinement::*, contract::*, evidence::*, example_turn::*,
-    fault::*, held_out::*, identity::*, index::*, label::*, line_coverage::*, migration::FORMAT,
-    mock::*, mutation::*, place::*, plan::*, plugin_eval::*, purpose::*, record::*, request::*,
-    scores::*, skill::*, suite::*, surroundings::*, usage::*, user::*, verification::*,
+    fault::*, held_out::*, identity::*, index::*, label::*, line_coverage::*, lineup::*,
+    migration::FORMAT, mock::*, mutation::*, place::*, plan::*, plugin_eval::*, purpose::*,
+    record::*, request::*, scores::*, skill::*, suite::*, surroundings::*, usage::*, user::*,
+    verification::*,
 };
 
 /// For the fields that are stored only where they say something.

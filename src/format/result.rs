@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::{
-    Adapter, AgainstResult, Basis, Calibration, CaseChange, ChangeOutcome, Check, Deferral, Denial,
-    DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, HeldAssertions, LineCoverage,
-    LineStatus, MeanChange, ProbeClass, Purpose, RunnerIdentity, SkillResult, Split, Usage, Waiver,
+    Adapter, AgainstResult, ArmSummary, Basis, Calibration, CaseChange, ChangeOutcome, Check,
+    Deferral, Denial, DenialKind, EditOutcome, Fault, FaultClass, FileCoverage, HeldAssertions,
+    LineCoverage, LineStatus, Lineup, MeanChange, PairOutcome, ProbeClass, Purpose, RunnerIdentity,
+    SkillResult, Split, TimePercentiles, Usage, Waiver,
 };
 use super::{Confinement, Conformance, HeldOutParts, Measured, Place, Shard, Stage, is_default};
 pub use crate::digest::Digest;
@@ -41,6 +42,9 @@ pub struct RunResult {
     /// The last link of the evidence log's chain.
     pub seal: Option<Digest>,
     pub suites: Vec<SuiteResult>,
+    /// The suites that had several runners, prompts or arms, with those side by side.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lineups: Vec<Lineup>,
     /// Suites that the chosen tier did not launch.
     pub skipped: Vec<Skipped>,
     pub subjects: Vec<Subject>,

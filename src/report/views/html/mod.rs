@@ -30,6 +30,7 @@ use crate::{
             answers::{self, AnsweredQuestion},
             changes, first_gap,
             gap::Gap,
+            lineup::{self, LineupTable},
             overview, remarks, second_arm, suites,
             transcript::{self, TranscriptSection},
         },
@@ -41,6 +42,7 @@ use crate::{
 const STYLE: &str = concat!(
     include_str!("page.css"),
     include_str!("parts.css"),
+    include_str!("lineups.css"),
     include_str!("transcript.css")
 );
 /// The script's modules. Each comes before those that import it.
@@ -57,6 +59,7 @@ const MODULES: &[&str] = &[
     include_str!("assertions.js"),
     include_str!("probes.js"),
     include_str!("suites.js"),
+    include_str!("lineups.js"),
     include_str!("context.js"),
     include_str!("timeline.js"),
     include_str!("page.js"),
@@ -129,6 +132,7 @@ struct PageData<'a> {
     advice: Option<&'static str>,
     /// An entry for each of the result's suites, in their order.
     suites: Vec<Value>,
+    lineups: Vec<LineupTable>,
     changes: Vec<Value>,
     /// The suites that a gating comparison had nothing to set against.
     unpaired: &'a [String],
@@ -169,6 +173,7 @@ impl<'a> PageData<'a> {
                 .indexed_suites()
                 .map(|(index, suite)| suite_data(report, index, suite))
                 .collect(),
+            lineups: lineup::tables(report).collect(),
             changes,
             unpaired: report.gate().map_or(&[], |comparison| &comparison.unpaired),
             mutation_step: match report.result.purpose {
@@ -201,6 +206,7 @@ fn suite_data(report: &Report, index: EvaluationIndex, suite: &SuiteResult) -> V
         worst = review::worst_trials(report, state, suite);
         disputed = review::disputed_examples(report, ledger, state);
     }
+    let mut arms = report.result.lineups.iter().flat_map(|lineup| &lineup.arms);
     json!({
         "worst": worst,
         "disputed": disputed,
@@ -210,6 +216,7 @@ fn suite_data(report: &Report, index: EvaluationIndex, suite: &SuiteResult) -> V
         "notable": suites::is_notable(report, suite),
         "reasons": remarks::distinct_reasons(suite),
         "second_arm": second_arm::lines(suite),
+        "lined_up": arms.any(|arm| arm.evaluation == index.position()),
         "blocked": blocked,
         "planted": planted,
     })

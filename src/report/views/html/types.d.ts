@@ -133,6 +133,7 @@ type Beside = {
   notable: boolean;
   reasons: { verdict: string; message: string }[];
   second_arm: string[];
+  lined_up: boolean;
   blocked: boolean[];
   planted: (Part | null)[];
 };
@@ -148,6 +149,10 @@ type Transcript = {
   fault: string | null;
   tags: string[];
 };
+
+type LineupCell = { text: string; range: [low: number, value: number, high: number] | null; decision: Standing | null };
+type LineupRow = { label: string; threshold: string | null; cells: LineupCell[] };
+type LineupTable = { suite: string; columns: string[]; rows: LineupRow[]; tags: LineupRow[]; findings: string[] };
 
 type Gap = {
   kind: string;
@@ -178,6 +183,7 @@ type Page = {
     details: string[];
     answers: Record<string, Difference>;
   }[];
+  lineups: LineupTable[];
   unpaired: string[];
   mutation_step: string | null;
   unlabelled: Unlabelled[];

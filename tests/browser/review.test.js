@@ -143,7 +143,7 @@ test("under `fix the target`, See the trial opens a failure and not a fault", as
 test("a metric that misses its threshold leads to its worst trial", async (t) => {
   const contract = `[metric.size]\nvalue = "size(text)"\n${expecting({ ab: "ab", abcdefgh: "abcdefgh", abcd: "abcd" })}`;
   const page = await visit(t, report(shell("cat", contract, 'thresholds = { size = "<= 3" }'), ["run", 1]));
-  await shows(page.locator(".answer").first(), "is 4.67, and must be <= 3");
+  await shows(page.locator(".answer").first(), "is 4.666667, and must be <= 3");
   await page.getByRole("button", { name: "See the trial" }).click();
   await shows(page.getByRole("dialog"), "abcdefgh", "size is 8 in this trial");
 });
@@ -176,7 +176,7 @@ test("the cases on which runners differ come first, and every runner fits a phon
   await page.getByLabel("Runners differ").check();
   assert.equal(await page.locator(".grid tbody tr").count(), 1);
   const edges = await page
-    .locator(".grid .cell, .interval")
+    .locator(".grid .cell, .lineup td")
     .evaluateAll((all) => all.map((one) => one.getBoundingClientRect().right));
   assert.ok(edges.length >= 6 && Math.max(...edges) <= 360, String(edges));
 });

@@ -153,7 +153,12 @@ fn every_skill_file_in_the_public_data_loads() {
             }
         }
     }
-    let read = contract(&project);
+    let loaded = load(&project);
+    for diagnostic in &loaded.diagnostics {
+        let is_unread_key = diagnostic.message.contains("is not checked");
+        assert!(is_unread_key, "{diagnostic:#?}");
+    }
+    let read = &loaded.contracts["suite.toml"].contract;
     assert!(rows > 20 && read.cases.len() == rows);
     for case in &read.cases {
         assert!(

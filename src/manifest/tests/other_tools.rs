@@ -8,7 +8,7 @@ use super::{
     project_folder::{copy, repository},
     support::*,
 };
-use crate::format::{Matcher, Split};
+use crate::format::Split;
 
 /// Gives a folder of the public data, which must be there.
 fn public_data(name: &str) -> PathBuf {
@@ -161,12 +161,8 @@ fn every_skill_file_in_the_public_data_loads() {
     let read = &loaded.contracts["suite.toml"].contract;
     assert!(rows > 20 && read.cases.len() == rows);
     for case in &read.cases {
-        assert!(
-            case.input.value().is_string()
-                && case
-                    .expect
-                    .iter()
-                    .all(|oracle| matches!(oracle.matcher, Matcher::Judge(_)))
-        );
+        assert!(case.input.value().is_string());
+        let mut oracles = case.expect.iter();
+        assert!(oracles.any(|oracle| oracle.gate), "{}", case.id);
     }
 }

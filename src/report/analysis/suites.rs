@@ -70,7 +70,11 @@ pub fn counts(report: &Report, suite: &SuiteResult) -> String {
     for (class, &number) in &suite.faults {
         phrases.push(count(number, &format!("{class} fault")));
     }
-    if report.gate().is_none() && report.pair(suite).is_some_and(changes::is_unchanged) {
+    if report.gate().is_none()
+        && let Some(pair) = report.pair(suite)
+        && changes::is_unchanged(pair)
+        && pair.added.is_empty()
+    {
         phrases.push("same results as the baseline".into());
     }
     if suite.trials.reused > 0 {

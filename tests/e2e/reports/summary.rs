@@ -110,6 +110,11 @@ fn the_baseline_is_mentioned_and_only_compare_gates_on_it() {
         .trialrun("run")
         .exits(0)
         .says("same results as the baseline");
+    let new_case = "\n[[case]]\nid = 'c'\ninput = 'C'\nexpect = [{ equals = 'never' }]";
+    let before = project.read("suite.toml");
+    project.write("suite.toml", before.clone() + new_case);
+    project.trialrun("run").exits(0).never_says("same results");
+    project.write("suite.toml", before);
     project.write("greeting.txt", "Howdy");
     project
         .trialrun("run")

@@ -14,7 +14,6 @@ const THRESHOLDS: &str = "thresholds = { pass_rate = \">= 0.8\", min_case_rate =
 const LENIENT: &str = "thresholds = { pass_rate = \">= 0.01\" }\nfloors = { defect = 0.01 }";
 /// A skill says how often a case fails, as in `<3:0.9>`, or all do, as in `<*:0.2>`.
 const COIN_FLIPS: &str = "<2:0.5> <7:0.5> <11:0.5> <16:0.5>";
-const PROBES_PER_RUN: usize = 10;
 
 /// Its luck depends on the seed, the prompt and how often it has seen that prompt.
 fn model(seed: String) -> String {
@@ -75,6 +74,8 @@ impl Rate {
 struct Benchmark {
     seed: String,
     runs: usize,
+    /// Probes of one run share the clean prompts, and so deal out their luck in an order that timing decides.
+    probes_per_run: usize,
     missed: Vec<&'static str>,
 }
 
@@ -139,7 +140,7 @@ impl Benchmark {
         let mut rate = Rate::default();
         while rate.decisions < 2 * self.runs {
             let mut probes = String::new();
-            for number in rate.decisions..rate.decisions + PROBES_PER_RUN {
+            for number in rate.decisions..rate.decisions + self.probes_per_run {
                 // The stride spreads each run's defects over the order in which cases are tried.
                 let with = format!("{} Edit{number}.", edit(number * 37 % cases));
                 probes += &format!(
@@ -149,7 +150,7 @@ impl Benchmark {
             project.write("suite.toml", contract.clone() + &probes);
             let suite = run(&project, "");
             rate.hits += suite["strength"]["defect"]["caught"].as_u64().unwrap() as usize;
-            rate.decisions += PROBES_PER_RUN;
+            rate.decisions += self.probes_per_run;
             rate.launches +=
                 suite["launches"].as_u64().unwrap() - suite["trials"]["expected"].as_u64().unwrap();
         }
@@ -264,6 +265,7 @@ fn benchmark_of(runs: usize) -> Benchmark {
     Benchmark {
         seed: env::var("NOISE_SEED").unwrap_or_default(),
         runs,
+        probes_per_run: 1,
         missed: Vec::new(),
     }
 }
@@ -272,7 +274,10 @@ fn benchmark_of(runs: usize) -> Benchmark {
 #[ignore = "makes over a million calls"]
 fn benchmark() {
     let runs = env::var("NOISE_RUNS").map_or(500, |runs| runs.parse().unwrap());
-    let mut benchmark = benchmark_of(runs);
+    let mut benchmark = Benchmark {
+        probes_per_run: 10,
+        ..benchmark_of(runs)
+    };
     println!("| Decision | Seen | Launches for each |\n|---|---|---|");
     benchmark.thresholds();
     benchmark.regressions();

@@ -150,8 +150,7 @@ fn runner_files(project: &Project, evaluation: &Evaluation) -> Vec<PathBuf> {
 /// The words in the commands of `setup`, the `verify` programs and the oracle programs.
 fn checker_words(project: &Project, evaluation: &Evaluation) -> BTreeSet<String> {
     let contract = &project.contracts[&evaluation.suite.contract].contract;
-    let of_cases = contract.cases.iter().flat_map(|case| &case.verify);
-    let verify = contract.verify.iter().chain(of_cases);
+    let verify = contract.all_verify();
     let mut commands: BTreeSet<_> = verify.map(|program| &program.command).collect();
     commands.extend(evaluation.suite.setup.iter().map(|setup| &setup.command));
     for oracle in contract.all_oracles() {

@@ -8,7 +8,7 @@
 //!    `Graph::add_evaluation` in `run/graph.rs`. If they depend on earlier trials, write a decision that returns
 //!    [`Decided`], as `stage/qualify/fixed_search.rs` does, and give it a node there and in `run/nodes.rs`.
 //! 3. **Count them** in `run/forecast.rs`.
-//! 4. **Score them** in `stage/score/verdict.rs`, into a new field of `SuiteResult`. `cases::measures` beside it gives
+//! 4. **Score them** in `stage/score/verdict/`, into a new field of `SuiteResult`. `cases::measures` beside it gives
 //!    the measures of any arm, and `cases::fault_counts` counts every arm's faults as the suite's. Scoring launches nothing.
 //! 5. **Show the result** through `report/analysis/suites.rs`, and word the arm in `report/views/html/transcript.js`.
 

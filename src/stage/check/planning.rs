@@ -288,12 +288,7 @@ pub fn declared_digests(
     let project = &checked.project;
     let contract = &project.contracts[&suite.contract].contract;
     let settings = HashedSettings::declared_digest(runner, &project.root);
-    let of_cases = contract.cases.iter().flat_map(|case| &case.verify);
-    let verify_commands = contract
-        .verify
-        .iter()
-        .chain(of_cases)
-        .map(|verify| &verify.command);
+    let verify_commands = contract.all_verify().map(|verify| &verify.command);
     let oracle_commands = contract
         .all_oracles()
         .filter_map(|oracle| match &oracle.matcher {

@@ -82,7 +82,7 @@ fn launch(
     let user = SimulatedUser::of(trial);
     let player = MockPlayer::of(trial);
     let mut exchange = Exchange::default();
-    let mut observed = if settings.command.is_empty() {
+    let mut start = || {
         converse(
             trial,
             runner,
@@ -91,17 +91,11 @@ fn launch(
             player.as_ref(),
             &mut exchange,
         )
+    };
+    let mut observed = if settings.command.is_empty() {
+        start()
     } else {
-        context.runners.stagger.start(|| {
-            converse(
-                trial,
-                runner,
-                sandbox,
-                user.as_ref(),
-                player.as_ref(),
-                &mut exchange,
-            )
-        })
+        context.runners.stagger.start(start)
     };
     if let Err(fault) = &mut observed {
         exchange.printed = fault.printed.take();

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use super::verify::is_test_file;
 use crate::{
     command_line::{script_of, words_of},
-    format::{Contract, Evaluation, Suite, TestRunner, Verify},
+    format::{Contract, Evaluation, Suite, TestRunner},
     git::Git,
     globs::{RankedGlobs, path_glob_set},
     layer::{FileChange, Layer},
@@ -106,7 +106,8 @@ fn harness_files(checked: &CheckedProject, evaluation: &Evaluation) -> BTreeSet<
 /// A fixture within a subject is one only if it is named more closely. A script there is what is being tested.
 fn evaluation_files(checked: &CheckedProject, evaluation: &Evaluation) -> impl Fn(&str) -> bool {
     let contract = &checked.project.contracts[&evaluation.suite.contract].contract;
-    let protected: BTreeSet<_> = verify_programs(contract)
+    let protected: BTreeSet<_> = contract
+        .all_verify()
         .flat_map(|verify| verify.protect.iter().cloned())
         .collect();
     let protected = path_glob_set(&Vec::from_iter(protected)).unwrap_or_default();
@@ -128,13 +129,10 @@ fn evaluation_files(checked: &CheckedProject, evaluation: &Evaluation) -> impl F
     }
 }
 
-fn verify_programs(contract: &Contract) -> impl Iterator<Item = &Verify> {
-    let of_cases = contract.cases.iter().flat_map(|case| &case.verify);
-    contract.verify.iter().chain(of_cases)
-}
-
 fn verify_scripts(contract: &Contract) -> BTreeSet<String> {
-    let scripts = verify_programs(contract).filter_map(|verify| script_of(&verify.command));
+    let scripts = contract
+        .all_verify()
+        .filter_map(|verify| script_of(&verify.command));
     scripts.map(String::from).collect()
 }
 

@@ -18,6 +18,7 @@ use crate::{
             rows::{default_case_id, read_rows},
         },
         read::expressions::built_in_expression,
+        skill::SKILL_FILE,
     },
 };
 
@@ -203,7 +204,7 @@ fn trigger_of(row: &Value, skill: Option<&str>) -> Option<Trigger> {
 /// The name of the skill whose folder holds the file.
 fn skill_around(root: &Path, file: &str) -> Option<String> {
     let mut folders = Path::new(file).ancestors().skip(1);
-    let folder = folders.find(|folder| root.join(folder).join("SKILL.md").is_file())?;
+    let folder = folders.find(|folder| root.join(folder).join(SKILL_FILE).is_file())?;
     Some(folder.file_name()?.to_string_lossy().into())
 }
 
